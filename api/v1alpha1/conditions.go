@@ -1,0 +1,80 @@
+package v1alpha1
+
+// Condition types.
+const (
+	// ConditionReady is True once the API server has had time to load the policy
+	// of a requirement's current generation. It never depends on workloads.
+	ConditionReady = "Ready"
+	// ConditionReconciling is present, and True, while a requirement is on its way to Ready.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is present, and True, while a requirement cannot become Ready by itself.
+	ConditionStalled = "Stalled"
+	// ConditionCompliant tells, on both kinds, whether every pod that asks has its sidecar.
+	ConditionCompliant = "Compliant"
+	// ConditionInjectorAvailable holds what a requirement's latest probes showed.
+	ConditionInjectorAvailable = "InjectorAvailable"
+	// ConditionHealing is on a report while it is not compliant: True while
+	// something is being done, False with the reason why not.
+	ConditionHealing = "Healing"
+)
+
+// Reasons of a requirement's Ready condition. All reasons are an open set.
+const (
+	ReasonEnforcing         = "Enforcing"
+	ReasonAdmissionDisabled = "AdmissionDisabled"
+	ReasonPending           = "Pending"
+	ReasonInvalidExpression = "InvalidExpression"
+	ReasonPolicyRejected    = "PolicyRejected"
+)
+
+// Reasons of a requirement's Compliant condition.
+const (
+	ReasonAllCompliant    = "AllCompliant"
+	ReasonViolationsFound = "ViolationsFound"
+	ReasonNotReady        = "NotReady"
+	// ReasonEvaluationFailed is also a reason of a report's Compliant condition.
+	ReasonEvaluationFailed = "EvaluationFailed"
+)
+
+// Reasons of a requirement's InjectorAvailable condition.
+const (
+	ReasonInjecting       = "Injecting"
+	ReasonNotInjecting    = "NotInjecting"
+	ReasonServiceNotFound = "ServiceNotFound"
+	ReasonNotProbed       = "NotProbed"
+	// ReasonForbidden is also a reason of a report's Healing condition.
+	ReasonForbidden = "Forbidden"
+)
+
+// Reasons of a report's Compliant condition.
+const (
+	ReasonSidecarPresent  = "SidecarPresent"
+	ReasonCreationBlocked = "CreationBlocked"
+	ReasonSidecarMissing  = "SidecarMissing"
+)
+
+// Reasons of Healing=True.
+const (
+	ReasonEvicting   = "Evicting"
+	ReasonRestarting = "Restarting"
+	ReasonRetrying   = "Retrying"
+)
+
+// Reasons of Healing=False. Where several hold, the first is shown;
+// ReasonForbidden ranks after ReasonOptInChanged.
+const (
+	ReasonReportOnly          = "ReportOnly"
+	ReasonNoController        = "NoController"
+	ReasonUnknownController   = "UnknownController"
+	ReasonJobPod              = "JobPod"
+	ReasonProtected           = "Protected"
+	ReasonOptInChanged        = "OptInChanged"
+	ReasonInjectorUnavailable = "InjectorUnavailable"
+	ReasonReplacementRefused  = "ReplacementRefused"
+	ReasonBackingOff          = "BackingOff"
+	ReasonRolloutInProgress   = "RolloutInProgress"
+	ReasonCannotRestart       = "CannotRestart"
+	ReasonLastReadyPod        = "LastReadyPod"
+	ReasonDisruptionBudget    = "DisruptionBudget"
+	ReasonRateLimited         = "RateLimited"
+)

@@ -1,0 +1,290 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// SidecarRequirement says which pods ask for a sidecar and which container
+// proves that they got it. The API server then refuses pods that ask and lack
+// it, and the controller reports and heals those that already run.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=sreq,categories=sidecarguard
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="write a name of at most 63 characters"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Action",type=string,JSONPath=`.spec.admission.action`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.remediation.mode`
+// +kubebuilder:printcolumn:name="Compliant",type=string,JSONPath=`.status.conditions[?(@.type=="Compliant")].status`
+// +kubebuilder:printcolumn:name="Workloads",type=integer,JSONPath=`.status.workloads`
+// +kubebuilder:printcolumn:name="Violating",type=integer,JSONPath=`.status.violatingWorkloads`
+// +kubebuilder:printcolumn:name="Injector",type=string,JSONPath=`.status.conditions[?(@.type=="InjectorAvailable")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type SidecarRequirement struct {
+	metav1.TypeMeta `json:",inline"`
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec says who asks, what they must have, and what happens if they lack it.
+	// +required
+	Spec SidecarRequirementSpec `json:"spec"`
+
+	// status tells whether the requirement is in force, and what violates it.
+	// +kubebuilder:default={}
+	// +optional
+	Status SidecarRequirementStatus `json:"status,omitzero"`
+}
+
+// SidecarRequirementList is a list of SidecarRequirements.
+// +kubebuilder:object:root=true
+type SidecarRequirementList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []SidecarRequirement `json:"items"`
+}
+
+// SidecarRequirementSpec is judged in this order. An object that is excluded,
+// is not selected, does not ask by its annotation or needs no names is not
+// requested. One with all the names is compliant. One for which `when` is false
+// is not requested. Any other is a violation.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.annotation) || has(self.when) || has(self.requiredContainer.namesExpression) || self.?selector.matchLabels.orValue({}).size() > 0 || self.?selector.matchExpressions.orValue([]).size() > 0 || self.?namespaceSelector.matchLabels.orValue({}).size() > 0 || self.?namespaceSelector.matchExpressions.orValue([]).size() > 0",message="this would refuse every pod in the cluster: say who asks with annotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
+// +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.remediation.mode != 'Evict'",message="evicting a pod cannot heal target Deployment: write remediation.mode Restart or Auto",fieldPath=".remediation.mode"
+// +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.injector.probe != 'Canary'",message="a canary pod proves nothing for target Deployment: write injector.probe DryRun",fieldPath=".injector.probe"
+type SidecarRequirementSpec struct {
+	// selector narrows the requirement to objects with these labels. Default: all.
+	// +optional
+	Selector *LabelSelector `json:"selector,omitempty"`
+
+	// namespaceSelector narrows the requirement to namespaces with these labels. Default: all.
+	// +optional
+	NamespaceSelector *LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// excludeNamespaces names namespaces to leave out, beside the controller's
+	// own exclusions. status.excludedNamespaces shows both.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +listType=set
+	// +optional
+	ExcludeNamespaces []string `json:"excludeNamespaces,omitempty"`
+
+	// annotation is how an object asks for the sidecar. Without it, being selected is asking.
+	// +optional
+	Annotation *AnnotationOptIn `json:"annotation,omitempty"`
+
+	// when is CEL that gives a boolean; where it is false, a missing sidecar is
+	// no violation. Use it for opt-ins by label and for an injector's skip rules.
+	//
+	// It may read: of namespaceObject.metadata, name, labels and annotations; of
+	// object.metadata, namespace, labels and annotations; of the pod spec
+	// (object.spec, or object.spec.template.spec for target Deployment),
+	// hostNetwork, serviceAccountName, automountServiceAccountToken,
+	// shareProcessNamespace, and the name, image, restartPolicy and env[].name of
+	// containers and initContainers. Empty fields are absent, so write
+	// object.metadata.?labels[?'key'].orValue("").
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=16384
+	// +optional
+	When string `json:"when,omitempty"`
+
+	// requiredContainer is what an object that asks must have.
+	// +required
+	RequiredContainer RequiredContainer `json:"requiredContainer"`
+
+	// target is the kind of object that the injector changes: Pod, or Deployment
+	// for injectors that rewrite the Deployment's template. It cannot be changed.
+	// +kubebuilder:default=Pod
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="target is immutable: create another requirement for the other target"
+	// +optional
+	Target Target `json:"target,omitempty"`
+
+	// admission says what the API server does with a new violator.
+	// +kubebuilder:default={}
+	// +optional
+	Admission Admission `json:"admission,omitzero"`
+
+	// injector says where the injector runs and how to tell that it works.
+	// +kubebuilder:default={}
+	// +optional
+	Injector Injector `json:"injector,omitzero"`
+
+	// remediation says what the controller does with violators that already exist.
+	// +kubebuilder:default={}
+	// +optional
+	Remediation Remediation `json:"remediation,omitzero"`
+}
+
+// AnnotationOptIn is the annotation by which an object asks for a sidecar.
+// +kubebuilder:validation:XValidation:rule="!self.ignoreCase || has(self.values)",message="ignoreCase applies to values: list the values that ask, or remove ignoreCase"
+type AnnotationOptIn struct {
+	// key is the annotation's key, such as vault.hashicorp.com/agent-inject.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?([.][A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$`
+	// +required
+	Key string `json:"key"`
+
+	// values lists the values that ask. Without it, every value asks but the
+	// empty one and "false" in any letter case.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=253
+	// +listType=atomic
+	// +optional
+	Values []string `json:"values,omitempty"`
+
+	// ignoreCase compares values in any letter case.
+	// +kubebuilder:default=false
+	// +optional
+	IgnoreCase bool `json:"ignoreCase,omitempty"`
+
+	// inheritFromNamespace lets the namespace's annotation decide where the
+	// object's own is absent or empty.
+	// +kubebuilder:default=false
+	// +optional
+	InheritFromNamespace bool `json:"inheritFromNamespace,omitempty"`
+}
+
+// RequiredContainer names what must be among an object's containers and init containers.
+// +kubebuilder:validation:XValidation:rule="has(self.name) != has(self.namesExpression)",message="write exactly one of name and namesExpression"
+type RequiredContainer struct {
+	// name is looked for in containers and initContainers.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// namesExpression is CEL that gives the list of names that this object
+	// needs. An empty list means that it does not ask. It may read what `when` may.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=16384
+	// +optional
+	NamesExpression string `json:"namesExpression,omitempty"`
+}
+
+// Target is the kind of object that a requirement judges.
+// +kubebuilder:validation:Enum=Pod;Deployment
+// +kubebuilder:validation:MaxLength=10
+type Target string
+
+// The targets.
+const (
+	TargetPod        Target = "Pod"
+	TargetDeployment Target = "Deployment"
+)
+
+// Admission configures the generated admission policy.
+type Admission struct {
+	// action is Deny to refuse a new violator, Warn to admit it with a warning,
+	// Audit to note it in the audit log, or Disabled. Reports and healing do not depend on it.
+	// +kubebuilder:default=Deny
+	// +optional
+	Action AdmissionAction `json:"action,omitempty"`
+}
+
+// AdmissionAction is what the API server does with a new violator.
+// +kubebuilder:validation:Enum=Deny;Warn;Audit;Disabled
+type AdmissionAction string
+
+// The admission actions.
+const (
+	ActionDeny     AdmissionAction = "Deny"
+	ActionWarn     AdmissionAction = "Warn"
+	ActionAudit    AdmissionAction = "Audit"
+	ActionDisabled AdmissionAction = "Disabled"
+)
+
+// Injector describes the webhook that adds the sidecar.
+type Injector struct {
+	// service is the injector's Service. Its endpoints are watched, so that its
+	// return is noticed at once, and no requirement refuses anything in its namespace.
+	// +optional
+	Service *ServiceReference `json:"service,omitempty"`
+
+	// probe is how the controller learns that a replacement would get the
+	// sidecar: DryRun, or Canary for injectors that serve only Kubernetes' own
+	// controllers, such as Dapr's.
+	// +kubebuilder:default=DryRun
+	// +optional
+	Probe Probe `json:"probe,omitempty"`
+}
+
+// ServiceReference names a Service.
+type ServiceReference struct {
+	// namespace of the Service.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +required
+	Namespace string `json:"namespace"`
+
+	// name of the Service.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +required
+	Name string `json:"name"`
+}
+
+// Probe is a way of testing an injector.
+// +kubebuilder:validation:Enum=DryRun;Canary
+// +kubebuilder:validation:MaxLength=6
+type Probe string
+
+// The probes.
+const (
+	ProbeDryRun Probe = "DryRun"
+	ProbeCanary Probe = "Canary"
+)
+
+// Remediation configures healing.
+type Remediation struct {
+	// mode is Report to disrupt nothing, Evict to evict violators within their
+	// disruption budget, Restart to do what `kubectl rollout restart` does, or
+	// Auto to use whichever keeps the workload serving. No mode acts without
+	// evidence that the replacement will have the sidecar.
+	// +kubebuilder:default=Report
+	// +optional
+	Mode RemediationMode `json:"mode,omitempty"`
+
+	// maxConcurrentWorkloads is how many workloads are healed at a time.
+	// +kubebuilder:default=10
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	MaxConcurrentWorkloads int32 `json:"maxConcurrentWorkloads,omitempty"`
+
+	// maxPodsPerMinute is how many pods are disrupted in any minute. A restart
+	// counts all of the workload's pods.
+	// +kubebuilder:default=120
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	MaxPodsPerMinute int32 `json:"maxPodsPerMinute,omitempty"`
+
+	// onOptInChange is for pods that were fine when admitted, until they or their
+	// namespace were relabelled: Report leaves them running, Heal replaces them.
+	// +kubebuilder:default=Report
+	// +optional
+	OnOptInChange OptInChangePolicy `json:"onOptInChange,omitempty"`
+}
+
+// RemediationMode is how violators are healed.
+// +kubebuilder:validation:Enum=Report;Evict;Restart;Auto
+// +kubebuilder:validation:MaxLength=7
+type RemediationMode string
+
+// The remediation modes.
+const (
+	ModeReport  RemediationMode = "Report"
+	ModeEvict   RemediationMode = "Evict"
+	ModeRestart RemediationMode = "Restart"
+	ModeAuto    RemediationMode = "Auto"
+)
+
+// OptInChangePolicy is what happens to pods that began to ask after they were admitted.
+// +kubebuilder:validation:Enum=Report;Heal
+type OptInChangePolicy string
+
+// The policies for changed opt-ins.
+const (
+	OptInChangeReport OptInChangePolicy = "Report"
+	OptInChangeHeal   OptInChangePolicy = "Heal"
+)

@@ -1,0 +1,78 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// SidecarRequirementStatus is written by the controller.
+type SidecarRequirementStatus struct {
+	// observedGeneration is the generation that this status describes, or -1
+	// before the controller has seen the requirement.
+	// +kubebuilder:default=-1
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions are Ready (the policy is in force), Compliant (nothing
+	// violates), InjectorAvailable (what probes showed), and kstatus's
+	// Reconciling and Stalled.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// workloads counts the workloads that ask for the sidecar. Jobs and bare
+	// pods count only while they violate.
+	// +optional
+	Workloads int32 `json:"workloads"`
+
+	// violatingWorkloads counts the workloads that lack the sidecar or are blocked for want of it.
+	// +optional
+	ViolatingWorkloads int32 `json:"violatingWorkloads"`
+
+	// violatingPods counts the live pods that lack the sidecar.
+	// +optional
+	ViolatingPods int32 `json:"violatingPods"`
+
+	// violations lists the first 20 violating workloads, by namespace and name.
+	// `kubectl get sidecarreports -A` shows all.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	Violations []Violation `json:"violations,omitempty"`
+
+	// excludedNamespaces lists the namespaces that are left out by name: the
+	// controller's own, its --exclude-namespaces, and spec.excludeNamespaces.
+	// +kubebuilder:validation:MaxItems=1024
+	// +kubebuilder:validation:items:MaxLength=63
+	// +listType=atomic
+	// +optional
+	ExcludedNamespaces []string `json:"excludedNamespaces,omitempty"`
+
+	// lastGoodSpec is the latest spec that became a policy, as JSON. It stays in
+	// force, and is repaired from here, while a later edit cannot be used.
+	// +kubebuilder:validation:MaxLength=1048576
+	// +optional
+	LastGoodSpec string `json:"lastGoodSpec,omitempty"`
+}
+
+// Violation names a workload that violates a requirement.
+type Violation struct {
+	// namespace of the workload.
+	// +kubebuilder:validation:MaxLength=63
+	// +required
+	Namespace string `json:"namespace"`
+
+	// kind of the workload.
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	Kind string `json:"kind"`
+
+	// name of the workload.
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	Name string `json:"name"`
+
+	// reason is that of the Compliant condition on the workload's report.
+	// +kubebuilder:validation:MaxLength=63
+	// +required
+	Reason string `json:"reason"`
+}

@@ -1,0 +1,117 @@
+package cel
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/interpreter"
+	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+)
+
+// Input is an object laid out as the API server shows it to CEL. Build it once
+// for all rules of its target. It is not safe for concurrent use.
+type Input struct {
+	subject    Object
+	activation activation
+}
+
+// NewInput lays out an object of the given target. A nil ns means that nothing
+// is known of the namespace but its name; verdicts that turn on it are Undetermined.
+func NewInput(target v1alpha1.Target, object Object, namespace string, ns *Namespace) *Input {
+	spec := object.spec.fields()
+	if target == v1alpha1.TargetDeployment {
+		spec = fields{"template": fields{"spec": spec}}
+	}
+	in := &Input{subject: object, activation: activation{
+		object:  fields{"metadata": metadataFields("namespace", namespace, object.Labels, object.Annotations), "spec": spec},
+		request: fields{"namespace": namespace, "dryRun": false},
+	}}
+	if ns != nil {
+		in.activation.namespace = fields{"metadata": metadataFields("name", ns.Name, ns.Labels, ns.Annotations)}
+	}
+	return in
+}
+
+// fields is a JSON object, the form in which CEL takes its variables. Empty
+// values are left out, as the API server leaves them out.
+type fields = map[string]any
+
+func metadataFields(nameKey, name string, labels, annotations Pairs) fields {
+	meta := fields{nameKey: name}
+	if len(labels.sorted) > 0 {
+		meta["labels"] = maps.Collect(labels.All())
+	}
+	if len(annotations.sorted) > 0 {
+		meta["annotations"] = maps.Collect(annotations.All())
+	}
+	return meta
+}
+
+func (s *podSpec) fields() fields {
+	spec := fields{"containers": containerFields(s.containers)}
+	if len(s.initContainers) > 0 {
+		spec["initContainers"] = containerFields(s.initContainers)
+	}
+	if s.hostNetwork {
+		spec["hostNetwork"] = true
+	}
+	if s.serviceAccountName != "" {
+		spec["serviceAccountName"] = s.serviceAccountName
+	}
+	if s.automountServiceAccountToken != nil {
+		spec["automountServiceAccountToken"] = *s.automountServiceAccountToken
+	}
+	if s.shareProcessNamespace != nil {
+		spec["shareProcessNamespace"] = *s.shareProcessNamespace
+	}
+	return spec
+}
+
+func containerFields(containers []container) []any {
+	list := make([]any, len(containers))
+	for i, c := range containers {
+		f := fields{"name": c.name}
+		if c.image != "" {
+			f["image"] = c.image
+		}
+		if c.restartPolicy != "" {
+			f["restartPolicy"] = c.restartPolicy
+		}
+		if c.env != "" {
+			var env []any
+			for name := range strings.SplitSeq(strings.TrimSuffix(c.env, "\x00"), "\x00") {
+				env = append(env, fields{"name": name})
+			}
+			f["env"] = env
+		}
+		list[i] = f
+	}
+	return list
+}
+
+type activation struct {
+	object, request, namespace fields
+	// missedNamespace is set when an expression reads a namespace that is not known.
+	missedNamespace bool
+}
+
+func (a *activation) ResolveName(name string) (any, bool) {
+	switch name {
+	case plugincel.ObjectVarName:
+		return a.object, true
+	case plugincel.RequestVarName:
+		return a.request, true
+	case plugincel.NamespaceVarName:
+		if a.namespace == nil {
+			a.missedNamespace = true
+			return types.NewErr("the namespace is not known"), true
+		}
+		return a.namespace, true
+	}
+	return nil, false
+}
+
+func (*activation) Parent() interpreter.Activation { return nil }

@@ -1,0 +1,92 @@
+package cel
+
+import (
+	"fmt"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+)
+
+// The refusal never says why the injector skipped the object: a healthy
+// injector skips pods too, and the policy cannot know.
+
+// staticMessage is also what the API server falls back to when the computed one fails or is too long.
+func (r *Rule) staticMessage() string {
+	lacks := "a container"
+	if name := r.spec.RequiredContainer.Name; name != "" {
+		lacks = "container " + quote(name)
+	}
+	opening, middle, closing := r.messageFrame()
+	return opening + lacks + middle + r.askedBy() + closing
+}
+
+// computedMessage returns nothing where the static message already says it all.
+func (r *Rule) computedMessage() ([]admissionv1.Variable, string) {
+	var variables []admissionv1.Variable
+	lacks, askedBy := quote("container "+quote(r.spec.RequiredContainer.Name)), quote(r.askedBy())
+	if r.names != nil {
+		lacks = `"container " + variables.missing`
+		variables = append(variables, admissionv1.Variable{
+			Name:       "missing",
+			Expression: r.clauses.missing.cel + `.map(name, strings.quote(name)).join(", ")`,
+		})
+	}
+	if a := r.spec.Annotation; a != nil && a.InheritFromNamespace {
+		askedBy = "variables.askedBy"
+		variables = append(variables, admissionv1.Variable{
+			Name: "askedBy",
+			Expression: fmt.Sprintf(`%s != "" ? %s : %s`, valueOf(ofObject, "annotations", a.Key),
+				quote(annotationAsks("its", a.Key)), quote(annotationAsks("its namespace's", a.Key))),
+		})
+	}
+	if len(variables) == 0 {
+		return nil, ""
+	}
+	opening, middle, closing := r.messageFrame()
+	return variables, strings.Join([]string{quote(opening), lacks, quote(middle), askedBy, quote(closing)}, " + ")
+}
+
+func (r *Rule) messageFrame() (opening, middle, closing string) {
+	noun, injector := "pod", "the sidecar injector"
+	if r.spec.Target == v1alpha1.TargetDeployment {
+		noun = "Deployment"
+	}
+	if s := r.spec.Injector.Service; s != nil {
+		injector += fmt.Sprintf(" (Service %s/%s)", s.Namespace, s.Name)
+	}
+	return "this " + noun + " lacks ",
+		", which SidecarRequirement " + quote(r.name) + " requires because ",
+		fmt.Sprintf(". Check that %s is running and accepts this %s, then try again; if no sidecar is wanted, remove the opt-in", injector, noun)
+}
+
+func (r *Rule) askedBy() string {
+	switch s := r.spec; {
+	case s.Annotation != nil && s.Annotation.InheritFromNamespace:
+		return annotationAsks("its own or its namespace's", s.Annotation.Key)
+	case s.Annotation != nil:
+		return annotationAsks("its", s.Annotation.Key)
+	case s.When != "":
+		return "it matches the requirement's spec.when"
+	case s.RequiredContainer.NamesExpression != "":
+		return "it matches the requirement's spec.requiredContainer.namesExpression"
+	}
+	var by []string
+	if terms := selectorTerms(r.spec.Selector); len(terms) > 0 {
+		by = append(by, "its labels ("+describeTerms(terms)+")")
+	}
+	if terms := selectorTerms(r.spec.NamespaceSelector); len(terms) > 0 {
+		by = append(by, "its namespace's labels ("+describeTerms(terms)+")")
+	}
+	return strings.Join(by, " and ") + " ask for it"
+}
+
+func annotationAsks(whose, key string) string {
+	return whose + " annotation " + quote(key) + " asks for it"
+}
+
+func describeTerms(terms []metav1.LabelSelectorRequirement) string {
+	return metav1.FormatLabelSelector(&metav1.LabelSelector{MatchExpressions: terms})
+}

@@ -1,0 +1,114 @@
+// Package cel turns a SidecarRequirement into CEL, wraps that in admission
+// policy objects, and evaluates the same CEL in process. It uses no client.
+package cel
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	celgo "github.com/google/cel-go/cel"
+	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
+	"k8s.io/apiserver/pkg/cel/environment"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+)
+
+// Scope holds the exclusions that an installation adds to every requirement.
+type Scope struct {
+	// ControllerNamespace is always excluded. Only an offline check may leave it empty.
+	ControllerNamespace string
+	// ExcludedNamespaces is the controller's --exclude-namespaces.
+	ExcludedNamespaces []string
+}
+
+// DefaultExcludedNamespaces is the default of --exclude-namespaces.
+func DefaultExcludedNamespaces() []string {
+	return []string{"kube-system", "kube-public", "kube-node-lease"}
+}
+
+// Rule is a compiled requirement. It is immutable and safe for concurrent use.
+type Rule struct {
+	name     string
+	spec     *v1alpha1.SidecarRequirementSpec
+	excluded []string
+	clauses  clauses
+	steps    []step
+	// names is nil where the required name is fixed.
+	names celgo.Program
+	// match and lacks repeat the API server's work on a violator, in case it hits a cost limit.
+	match, lacks celgo.Program
+}
+
+// Compile checks and compiles a requirement that has passed the CRD's schema.
+// An error names the field at fault, and is meant for the requirement's author.
+func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*Rule, error) {
+	r := &Rule{name: name, spec: spec.DeepCopy()}
+	r.spec.Target = cmp.Or(spec.Target, v1alpha1.TargetPod)
+	r.spec.Admission.Action = cmp.Or(spec.Admission.Action, v1alpha1.ActionDeny)
+	if _, ok := readableEnvs[r.spec.Target]; !ok {
+		return nil, fmt.Errorf("spec.target: %q is neither Pod nor Deployment", spec.Target)
+	}
+	r.excluded = sortedSet(scope.ExcludedNamespaces, spec.ExcludeNamespaces, []string{scope.ControllerNamespace})
+
+	var err error
+	if r.clauses, err = newClauses(r.spec, r.excluded); err != nil {
+		return nil, err
+	}
+	var errs []error
+	program := func(e expression) celgo.Program {
+		if e.cel == "" {
+			return nil
+		}
+		result := admissionCompiler().CompileCELExpression(anyResult(e.cel), plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)
+		if result.Error != nil {
+			errs = append(errs, result.Error)
+		}
+		return result.Program
+	}
+	c := &r.clauses
+	r.steps = slices.DeleteFunc([]step{
+		{StepExclusions, program(c.included)},
+		{StepManagedNamespace, program(c.notManaged)},
+		{StepSelector, program(c.selected)},
+		{StepNamespaceSelector, program(c.namespaceSelected)},
+		{StepAnnotation, program(c.asks)},
+	}, func(s step) bool { return s.test == nil })
+	r.steps = append(r.steps, step{name: StepNames}, step{name: StepContainers})
+	if c.when.cel != "" {
+		r.steps = append(r.steps, step{StepWhen, program(c.when)})
+	}
+	if spec.RequiredContainer.NamesExpression != "" {
+		r.names = program(c.names)
+	}
+	r.match, r.lacks = program(r.matchCondition(nil)), program(c.lacks)
+	if len(errs) > 0 {
+		return nil, fmt.Errorf("the generated CEL does not compile: %w", errors.Join(errs...))
+	}
+	return r, nil
+}
+
+// Name is the requirement's name.
+func (r *Rule) Name() string { return r.name }
+
+// Spec is the spec that was compiled. It must not be changed.
+func (r *Rule) Spec() *v1alpha1.SidecarRequirementSpec { return r.spec }
+
+// ExcludedNamespaces lists, in order, every namespace that is excluded by name.
+func (r *Rule) ExcludedNamespaces() []string { return slices.Clone(r.excluded) }
+
+// admissionCompiler is the API server's own, with its variables and cost limits.
+var admissionCompiler = sync.OnceValue(func() plugincel.Compiler { return plugincel.NewCompiler(baseEnv()) })
+
+type anyResult string
+
+func (e anyResult) GetExpression() string    { return string(e) }
+func (anyResult) ReturnTypes() []*celgo.Type { return []*celgo.Type{celgo.AnyType} }
+
+func sortedSet(lists ...[]string) []string {
+	names := slices.DeleteFunc(slices.Concat(lists...), func(name string) bool { return name == "" })
+	slices.Sort(names)
+	return slices.Compact(names)
+}

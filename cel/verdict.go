@@ -1,0 +1,165 @@
+package cel
+
+import (
+	"fmt"
+	"reflect"
+
+	celgo "github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+)
+
+// Outcome is the result of a verdict.
+type Outcome string
+
+// The outcomes.
+const (
+	NotRequested Outcome = "not-requested"
+	Compliant    Outcome = "compliant"
+	Violation    Outcome = "violation"
+	// Failed means that a user's expression failed on this object, which is admitted and never healed.
+	Failed Outcome = "evaluation-failed"
+	// Undetermined means that the verdict turns on a namespace that is not known.
+	Undetermined Outcome = "undetermined"
+)
+
+// Step is one question of a verdict.
+type Step string
+
+// The steps, in the order in which they are asked.
+const (
+	// StepExclusions ends for namespaces excluded by name, and for mirror pods.
+	StepExclusions Step = "exclusions"
+	// StepManagedNamespace ends for namespaces that AKS hides from injectors.
+	StepManagedNamespace  Step = "managedNamespace"
+	StepSelector          Step = "selector"
+	StepNamespaceSelector Step = "namespaceSelector"
+	StepAnnotation        Step = "annotation"
+	// StepNames ends where no names are needed.
+	StepNames Step = "names"
+	// StepContainers ends where all names are present.
+	StepContainers Step = "containers"
+	StepWhen       Step = "when"
+)
+
+type step struct {
+	name Step
+	test celgo.Program
+}
+
+// Verdict is how one object stands with one requirement.
+type Verdict struct {
+	Outcome Outcome
+	// Step decided the outcome. Every step before it let the object through.
+	Step Step
+	// Required and Missing are container names, known from StepNames on.
+	Required, Missing []string
+	// Err is why the outcome is Failed.
+	Err error
+}
+
+// Steps lists the steps that this rule has, in order.
+func (r *Rule) Steps() []Step {
+	names := make([]Step, len(r.steps))
+	for i, s := range r.steps {
+		names[i] = s.name
+	}
+	return names
+}
+
+// Evaluate gives the verdict on an input of the rule's target.
+func (r *Rule) Evaluate(in *Input) Verdict {
+	var v Verdict
+	// A step that needs an unknown namespace stays open, since a later one may
+	// still show that there is no violation.
+	var open Step
+	for _, s := range r.steps {
+		if s.name == StepManagedNamespace && in.activation.namespace == nil {
+			continue // or no verdict at all could be given without the namespace
+		}
+		v.Step = s.name
+		in.activation.missedNamespace = false
+		passed, err := r.take(s, in, &v)
+		switch {
+		case err != nil && in.activation.missedNamespace:
+			if open == "" {
+				open = s.name
+			}
+		case err != nil:
+			v.Outcome, v.Err = Failed, fmt.Errorf("%s: %w", fieldOf(s.name), err)
+			return v
+		case !passed && s.name == StepContainers:
+			v.Outcome = Compliant
+			return v
+		case !passed:
+			v.Outcome = NotRequested
+			return v
+		}
+	}
+	if open != "" {
+		v.Outcome, v.Step = Undetermined, open
+		return v
+	}
+	for _, test := range []celgo.Program{r.match, r.lacks} {
+		if _, err := holdsFor(test, in); err != nil {
+			v.Outcome, v.Err = Failed, err
+			return v
+		}
+	}
+	v.Outcome = Violation
+	return v
+}
+
+// take tells whether the object is still on its way to a violation after a step.
+func (r *Rule) take(s step, in *Input, v *Verdict) (passed bool, err error) {
+	switch s.name {
+	case StepNames:
+		v.Required, err = r.requiredNames(in)
+		return len(v.Required) > 0, err
+	case StepContainers:
+		for _, name := range v.Required {
+			if _, ok := in.subject.Image(name); !ok {
+				v.Missing = append(v.Missing, name)
+			}
+		}
+		// Without Required, the names were left open.
+		return len(v.Missing) > 0 || len(v.Required) == 0, nil
+	default:
+		return holdsFor(s.test, in)
+	}
+}
+
+func (r *Rule) requiredNames(in *Input) ([]string, error) {
+	if r.names == nil {
+		return []string{r.spec.RequiredContainer.Name}, nil
+	}
+	value, _, err := r.names.Eval(&in.activation)
+	if err != nil {
+		return nil, err
+	}
+	native, err := value.ConvertToNative(reflect.TypeFor[[]string]())
+	if err != nil {
+		return nil, err
+	}
+	names, _ := native.([]string)
+	seen := make(map[string]bool, len(names))
+	var distinct []string
+	for _, name := range names {
+		if !seen[name] {
+			seen[name] = true
+			distinct = append(distinct, name)
+		}
+	}
+	return distinct, nil
+}
+
+func holdsFor(test celgo.Program, in *Input) (bool, error) {
+	value, _, err := test.Eval(&in.activation)
+	return value == types.True, err
+}
+
+func fieldOf(s Step) string {
+	if s == StepNames {
+		return "spec.requiredContainer.namesExpression"
+	}
+	return "spec." + string(s)
+}

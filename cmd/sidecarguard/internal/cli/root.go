@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -9,19 +10,53 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 )
 
-const exitCouldNotRun = 2
+const (
+	exitFine        = 0
+	exitViolations  = 1
+	exitCouldNotRun = 2
+)
+
+// errViolations ends a command that has already shown what violates.
+var errViolations = errors.New("violations found")
 
 // Main runs the command that the arguments name, and returns its exit code.
 func Main() int {
-	root := &cobra.Command{
-		Use:           "sidecarguard",
-		Short:         "Keep pods from running without the sidecar that they asked for",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	if err := root.ExecuteContext(signals.SetupSignalHandler()); err != nil {
+	root := newRootCommand()
+	adaptToKubectl(root, os.Args)
+	switch err := root.ExecuteContext(signals.SetupSignalHandler()); {
+	case err == nil:
+		return exitFine
+	case errors.Is(err, errViolations):
+		return exitViolations
+	default:
 		fmt.Fprintln(os.Stderr, "error:", err)
 		return exitCouldNotRun
 	}
-	return 0
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "sidecarguard",
+		Short: "Keep pods from running without the sidecar that they asked for",
+		Long: `Keep pods from running without the sidecar that they asked for.
+
+Exit status: 0 if all is fine, 1 if violations were found, 2 if the command
+could not run or could not tell.`,
+		Example: `  # List the workloads that lack their sidecar. This only reads.
+  sidecarguard scan
+
+  # Guard Vault's injector, once the controller is installed.
+  sidecarguard preset vault | kubectl apply -f -`,
+		Version:       currentVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("sidecarguard {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
 }

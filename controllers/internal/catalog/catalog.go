@@ -1,0 +1,166 @@
+// Package catalog compiles the cluster's requirements, and says which form of each is in effect.
+package catalog
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+)
+
+// Requirement is one generation of a SidecarRequirement, compiled. It is immutable.
+type Requirement struct {
+	Name       string
+	UID        types.UID
+	Generation int64
+
+	// Latest is this generation's rule, or nil with the cause in Invalid.
+	Latest  *cel.Rule
+	Invalid error
+	// LastGood is the spec that last became a policy, under this generation's action. It may be nil.
+	LastGood *cel.Rule
+	// Suspended tells that this generation cannot be used, which stops healing.
+	Suspended bool
+
+	lastGoodSource string
+	service        *v1alpha1.ServiceReference
+}
+
+// Rule is the rule that workloads are judged by, or nil if there has never been one.
+func (r *Requirement) Rule() *cel.Rule {
+	if r.Suspended && r.LastGood != nil {
+		return r.LastGood
+	}
+	return r.Latest
+}
+
+// Spec is the spec of Rule.
+func (r *Requirement) Spec() *v1alpha1.SidecarRequirementSpec { return r.Rule().Spec() }
+
+// Mode is the remediation mode in effect.
+func (r *Requirement) Mode() v1alpha1.RemediationMode {
+	if r.Suspended || r.Spec().Remediation.Mode == "" {
+		return v1alpha1.ModeReport
+	}
+	return r.Spec().Remediation.Mode
+}
+
+// Denies tells whether the requirement's action is Deny.
+func (r *Requirement) Denies() bool { return r.Spec().Admission.Action == v1alpha1.ActionDeny }
+
+// Catalog is the set of requirements at one moment. It is immutable.
+type Catalog struct {
+	// Version differs between any two catalogs that could judge differently.
+	Version uint64
+	// Active lists, by name, the requirements that have a rule.
+	Active []*Requirement
+	// InjectorNamespaces lists, in order, where no requirement refuses anything.
+	InjectorNamespaces []string
+
+	byName map[string]*Requirement
+}
+
+// Get returns a requirement, active or not, or nil.
+func (c *Catalog) Get(name string) *Requirement { return c.byName[name] }
+
+var versions atomic.Uint64
+
+// Build compiles the requirements, reusing what it can of an earlier catalog, which may be nil.
+func Build(objects []*v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Catalog) *Catalog {
+	if earlier == nil {
+		earlier = &Catalog{Version: versions.Add(1)}
+	}
+	c := &Catalog{Version: earlier.Version, byName: make(map[string]*Requirement, len(objects))}
+	for _, object := range objects {
+		if object.DeletionTimestamp != nil {
+			continue
+		}
+		r := compile(object, scope, earlier.byName[object.Name])
+		c.byName[r.Name] = r
+		if r.service != nil {
+			c.InjectorNamespaces = append(c.InjectorNamespaces, r.service.Namespace)
+		}
+		if r.Rule() == nil {
+			continue
+		}
+		c.Active = append(c.Active, r)
+		if service := r.Spec().Injector.Service; service != nil {
+			c.InjectorNamespaces = append(c.InjectorNamespaces, service.Namespace)
+		}
+	}
+	slices.SortFunc(c.Active, func(a, b *Requirement) int { return strings.Compare(a.Name, b.Name) })
+	slices.Sort(c.InjectorNamespaces)
+	c.InjectorNamespaces = slices.Compact(c.InjectorNamespaces)
+	alike := func(a, b *Requirement) bool { return a.Rule() == b.Rule() && a.Suspended == b.Suspended }
+	if !slices.EqualFunc(c.Active, earlier.Active, alike) || !slices.Equal(c.InjectorNamespaces, earlier.InjectorNamespaces) {
+		c.Version = versions.Add(1)
+	}
+	return c
+}
+
+func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requirement) *Requirement {
+	r := &Requirement{
+		Name: object.Name, UID: object.UID, Generation: object.Generation,
+		lastGoodSource: object.Status.LastGoodSpec, service: object.Spec.Injector.Service,
+	}
+	sameSpec := earlier != nil && earlier.UID == r.UID && earlier.Generation == r.Generation
+	if sameSpec {
+		r.Latest, r.Invalid = earlier.Latest, earlier.Invalid
+	} else {
+		r.Latest, r.Invalid = cel.Compile(r.Name, &object.Spec, scope)
+	}
+	var lastGood v1alpha1.SidecarRequirementSpec
+	switch {
+	case sameSpec && earlier.lastGoodSource == r.lastGoodSource:
+		r.LastGood = earlier.LastGood
+	case r.lastGoodSource == Encode(&object.Spec):
+		r.LastGood = r.Latest
+	case json.Unmarshal([]byte(r.lastGoodSource), &lastGood) == nil:
+		lastGood.Admission = object.Spec.Admission
+		r.LastGood, _ = cel.Compile(r.Name, &lastGood, scope) // one that no longer compiles is as good as none
+	}
+	stalled := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionStalled)
+	r.Suspended = r.Invalid != nil || stalled != nil && stalled.ObservedGeneration == r.Generation
+	return r
+}
+
+// Encode gives a spec as status.lastGoodSpec keeps it.
+func Encode(spec *v1alpha1.SidecarRequirementSpec) string {
+	encoded, _ := json.Marshal(spec) //nolint:errchkjson // a spec holds nothing that JSON cannot
+	return string(encoded)
+}
+
+// Source keeps a catalog current.
+type Source struct {
+	scope cel.Scope
+	list  func() []*v1alpha1.SidecarRequirement
+
+	mu      sync.Mutex
+	stale   atomic.Bool
+	current *Catalog
+}
+
+// NewSource returns a source that builds from what list returns.
+func NewSource(scope cel.Scope, list func() []*v1alpha1.SidecarRequirement) *Source {
+	return &Source{scope: scope, list: list}
+}
+
+// Invalidate notes that a requirement has changed.
+func (s *Source) Invalidate() { s.stale.Store(true) }
+
+// Current returns the catalog, built anew if a requirement has changed.
+func (s *Source) Current() *Catalog {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stale.Swap(false) || s.current == nil {
+		s.current = Build(s.list(), s.scope, s.current)
+	}
+	return s.current
+}

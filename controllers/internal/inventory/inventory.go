@@ -1,0 +1,227 @@
+// Package inventory keeps the little that verdicts and healing need to know
+// about pods, their owners and their surroundings, and groups it into workloads.
+package inventory
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
+)
+
+// Listener is told of changes, outside the inventory's lock.
+type Listener interface {
+	WorkloadChanged(Ref)
+	// SurroundingsChanged reports a change that bears on healing but on no
+	// verdict: a budget in that namespace or, with "", a node.
+	SurroundingsChanged(namespace string)
+}
+
+// Inventory is safe for concurrent use. A nil record removes an object.
+type Inventory struct {
+	listener Listener
+
+	mu     sync.RWMutex
+	spaces map[string]*space
+	// nodes is replaced on each change, so that snapshots can share it.
+	nodes map[string]*Node
+}
+
+// space holds one namespace. Objects arrive in any order, the namespace's own included.
+type space struct {
+	name      string
+	namespace *Namespace
+	owners    map[Ref]*Owner
+	// members lists, by workload, the owners below its top.
+	members map[Ref][]*Owner
+	pods    map[string]*Pod
+	podsOf  map[types.UID][]*Pod
+	// budgets is replaced on each change, and sorted by name.
+	budgets []*Budget
+}
+
+// New returns an empty inventory. The listener may be nil.
+func New(listener Listener) *Inventory {
+	return &Inventory{listener: listener, spaces: map[string]*space{}}
+}
+
+// edit changes a namespace's records, and announces the workloads that change returns.
+func (inv *Inventory) edit(namespace string, change func(*space) []Ref) {
+	inv.mu.Lock()
+	s := inv.spaces[namespace]
+	if s == nil {
+		s = &space{name: namespace, owners: map[Ref]*Owner{}, members: map[Ref][]*Owner{}, pods: map[string]*Pod{}, podsOf: map[types.UID][]*Pod{}}
+		inv.spaces[namespace] = s
+	}
+	changed := change(s)
+	if s.namespace == nil && len(s.owners)+len(s.pods)+len(s.budgets) == 0 {
+		delete(inv.spaces, namespace)
+	}
+	inv.mu.Unlock()
+	if inv.listener != nil {
+		for _, ref := range slices.Compact(changed) {
+			inv.listener.WorkloadChanged(ref)
+		}
+	}
+}
+
+// SetPod stores a pod, which it takes over.
+func (inv *Inventory) SetPod(key mirror.Key, pod *Pod) {
+	inv.edit(key.Namespace, func(s *space) []Ref {
+		old := s.pods[key.Name]
+		if pod != nil && old != nil {
+			if pod.share(old); *pod == *old {
+				return nil
+			}
+		}
+		var changed []Ref
+		if old != nil {
+			changed = s.appendWorkloadOf(changed, old)
+			delete(s.pods, key.Name)
+			if old.Controller != nil {
+				removeFrom(s.podsOf, old.Controller.UID, old)
+			}
+		}
+		if pod == nil {
+			return changed
+		}
+		if pod.Controller != nil {
+			siblings := s.podsOf[pod.Controller.UID]
+			if len(siblings) > 0 && (old == nil || pod.Shape != old.Shape) {
+				pod.share(siblings[len(siblings)-1])
+			}
+			s.podsOf[pod.Controller.UID] = append(siblings, pod)
+		}
+		s.pods[pod.Name] = pod
+		return s.appendWorkloadOf(changed, pod)
+	})
+}
+
+// appendWorkloadOf adds nothing for a pod whose owner is not known: the owner announces itself when it comes.
+func (s *space) appendWorkloadOf(refs []Ref, pod *Pod) []Ref {
+	if standsAlone(pod) {
+		return append(refs, Ref{GroupKind: KindPod, Namespace: s.name, Name: pod.Name})
+	}
+	if owner := s.owners[pod.Controller.In(s.name)]; owner != nil {
+		return append(refs, owner.Workload())
+	}
+	return refs
+}
+
+func standsAlone(pod *Pod) bool { return pod.Controller == nil || !MakesPods(pod.Controller.GroupKind) }
+
+// SetOwner stores an owner, which it takes over.
+func (inv *Inventory) SetOwner(ref Ref, owner *Owner) {
+	inv.edit(ref.Namespace, func(s *space) (changed []Ref) {
+		old := s.owners[ref]
+		if old != nil {
+			delete(s.owners, ref)
+			removeFrom(s.members, old.Workload(), old)
+			changed = append(changed, old.Workload())
+		}
+		if owner == nil {
+			return changed
+		}
+		owner.Namespace = s.name
+		workload := owner.Workload()
+		if old != nil {
+			owner.Template, owner.Self = owner.Template.sharing(old.Template), owner.Self.sharing(old.Self)
+		}
+		s.owners[owner.Ref] = owner
+		if workload != ref {
+			s.members[workload] = append(s.members[workload], owner)
+		}
+		return append(changed, workload)
+	})
+}
+
+// SetNamespace stores a namespace.
+func (inv *Inventory) SetNamespace(name string, namespace *Namespace) {
+	inv.edit(name, func(s *space) []Ref {
+		if reflect.DeepEqual(s.namespace, namespace) {
+			return nil
+		}
+		s.namespace = namespace
+		return s.appendWorkloads(nil)
+	})
+}
+
+// SetBudget stores a disruption budget.
+func (inv *Inventory) SetBudget(key mirror.Key, budget *Budget) {
+	inv.edit(key.Namespace, func(s *space) []Ref {
+		budgets := slices.Clone(s.budgets)
+		i, found := slices.BinarySearchFunc(budgets, key.Name, func(b *Budget, name string) int { return strings.Compare(b.Name, name) })
+		if found {
+			budgets = slices.Delete(budgets, i, i+1)
+		}
+		if budget != nil {
+			budgets = slices.Insert(budgets, i, budget)
+		}
+		s.budgets = budgets
+		return nil
+	})
+	if inv.listener != nil {
+		inv.listener.SurroundingsChanged(key.Namespace)
+	}
+}
+
+// SetNode stores a node.
+func (inv *Inventory) SetNode(name string, node *Node) {
+	inv.mu.Lock()
+	same := reflect.DeepEqual(inv.nodes[name], node)
+	if !same {
+		nodes := make(map[string]*Node, len(inv.nodes)+1)
+		maps.Copy(nodes, inv.nodes)
+		if nodes[name] = node; node == nil {
+			delete(nodes, name)
+		}
+		inv.nodes = nodes
+	}
+	inv.mu.Unlock()
+	if !same && inv.listener != nil {
+		inv.listener.SurroundingsChanged("")
+	}
+}
+
+// Workloads names every workload, and perhaps some that Workload finds incomplete.
+func (inv *Inventory) Workloads() []Ref {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	var refs []Ref
+	for _, s := range inv.spaces {
+		refs = s.appendWorkloads(refs)
+	}
+	return refs
+}
+
+func (s *space) appendWorkloads(refs []Ref) []Ref {
+	for ref, owner := range s.owners {
+		if owner.Workload() == ref {
+			refs = append(refs, ref)
+		}
+	}
+	for ref := range s.members {
+		if !IsOwnerKind(ref.GroupKind) {
+			refs = append(refs, ref)
+		}
+	}
+	for _, pod := range s.pods {
+		if standsAlone(pod) {
+			refs = s.appendWorkloadOf(refs, pod)
+		}
+	}
+	return refs
+}
+
+func removeFrom[K, V comparable](index map[K][]V, key K, value V) {
+	if rest := slices.DeleteFunc(index[key], func(v V) bool { return v == value }); len(rest) > 0 {
+		index[key] = rest
+	} else {
+		delete(index, key)
+	}
+}

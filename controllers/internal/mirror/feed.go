@@ -1,0 +1,190 @@
+// Package mirror keeps local copies of API objects. It uses client-go's
+// reflector, but reduces each object as it arrives, so that not even a cold
+// start holds more than one page of whole objects.
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const pageSize = 500
+
+// Key names an object within its kind.
+type Key = client.ObjectKey
+
+// Sink receives a feed's records, one call at a time.
+type Sink[R any] interface {
+	Put(key Key, record R)
+	Remove(key Key)
+	// Keys lists what the sink holds, so that a new list can remove what has gone.
+	Keys() []Key
+}
+
+// Runner is a Feed of any kind.
+type Runner interface {
+	// Run follows the API server until the context ends, through any outage.
+	Run(ctx context.Context)
+	// Synced tells whether the sink has had a whole list.
+	Synced() bool
+}
+
+// Feed streams objects of type T into a sink, as records of type R.
+type Feed[T client.Object, R any] struct {
+	Client client.WithWatch
+	// List is an empty list of T.
+	List    client.ObjectList
+	Options []client.ListOption
+	Reduce  func(T) R
+	Sink    Sink[R]
+	// Reached, if set, is told each resource version before the sink gets its changes.
+	Reached func(resourceVersion string)
+	// Listed, if set, is called after each whole list.
+	Listed func()
+
+	synced atomic.Bool
+}
+
+// Synced implements Runner.
+func (f *Feed[T, R]) Synced() bool { return f.synced.Load() }
+
+// Run implements Runner.
+func (f *Feed[T, R]) Run(ctx context.Context) {
+	var zero T
+	source := &cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}
+	cache.NewReflectorWithOptions(source, zero, store[T, R]{f}, cache.ReflectorOptions{
+		Name: fmt.Sprintf("%T", zero),
+		// The default of up to a minute would leave us blind just when the cluster recovers.
+		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 2 * time.Second, Steps: math.MaxInt32},
+	}).RunWithContext(ctx)
+}
+
+func (f *Feed[T, R]) watch(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+	return f.Client.Watch(ctx, emptyCopy(f.List), (&client.ListOptions{Raw: &raw}).ApplyOptions(f.Options))
+}
+
+// list ignores the reflector's options: at resource version 0 the API server
+// ignores the page size and sends everything at once.
+func (f *Feed[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	all := &metainternal.List{}
+	var err error
+	all.ResourceVersion, err = Pages(ctx, f.Client, f.List, func(object T) { all.Items = append(all.Items, f.reduce(object)) }, f.Options...)
+	return all, err
+}
+
+// Pages visits every object of a consistent list, a page at a time, and returns the list's resource version.
+func Pages[T client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, visit func(T), options ...client.ListOption) (string, error) {
+	for next := ""; ; {
+		page := emptyCopy(list)
+		if err := reader.List(ctx, page, (&client.ListOptions{Limit: pageSize, Continue: next}).ApplyOptions(options)); err != nil {
+			return "", err
+		}
+		// With its own allocation, an object that is kept does not keep its whole page alive.
+		err := meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			object, ok := item.(T)
+			if !ok {
+				return fmt.Errorf("%T holds an unexpected %T", page, item)
+			}
+			visit(object)
+			return nil
+		})
+		if next = page.GetContinue(); err != nil || next == "" {
+			return page.GetResourceVersion(), err
+		}
+	}
+}
+
+func emptyCopy(list client.ObjectList) client.ObjectList {
+	return list.DeepCopyObject().(client.ObjectList) //nolint:forcetypeassert // a copy has its original's type
+}
+
+func (f *Feed[T, R]) reduce(object T) *reduced[R] {
+	return &reduced[R]{client.ObjectKeyFromObject(object), f.Reduce(object)}
+}
+
+// reduced carries a record through the reflector, which wants API objects.
+type reduced[R any] struct {
+	key    Key
+	record R
+}
+
+func (*reduced[R]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (r *reduced[R]) DeepCopyObject() runtime.Object { return r }
+func (r *reduced[R]) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: r.key.Namespace, Name: r.key.Name}
+}
+
+// store adapts a feed to the reflector's untyped interface.
+type store[T client.Object, R any] struct{ *Feed[T, R] }
+
+func (s store[T, R]) Add(item any) error { return s.Update(item) }
+func (store[T, R]) Resync() error        { return nil }
+
+func (s store[T, R]) Update(item any) error {
+	return s.event(item, func(object T) { s.Sink.Put(client.ObjectKeyFromObject(object), s.Reduce(object)) })
+}
+
+func (s store[T, R]) Delete(item any) error {
+	return s.event(item, func(object T) { s.Sink.Remove(client.ObjectKeyFromObject(object)) })
+}
+
+func (s store[T, R]) event(item any, apply func(T)) error {
+	object, ok := item.(T)
+	if !ok {
+		return fmt.Errorf("unexpected %T in a watch", item)
+	}
+	if s.Reached != nil {
+		s.Reached(object.GetResourceVersion())
+	}
+	apply(object)
+	return nil
+}
+
+// Transformer reduces the objects of a streaming list as they arrive.
+func (s store[T, R]) Transformer() cache.TransformFunc {
+	return func(item any) (any, error) {
+		if object, ok := item.(T); ok {
+			return s.reduce(object), nil
+		}
+		return item, nil
+	}
+}
+
+func (s store[T, R]) Replace(items []any, resourceVersion string) error {
+	if s.Reached != nil {
+		s.Reached(resourceVersion)
+	}
+	gone := map[Key]struct{}{}
+	for _, key := range s.Sink.Keys() {
+		gone[key] = struct{}{}
+	}
+	for _, item := range items {
+		r, ok := item.(*reduced[R])
+		if !ok {
+			return fmt.Errorf("unexpected %T in a list", item)
+		}
+		delete(gone, r.key)
+		s.Sink.Put(r.key, r.record)
+	}
+	for key := range gone {
+		s.Sink.Remove(key)
+	}
+	s.synced.Store(true)
+	if s.Listed != nil {
+		s.Listed()
+	}
+	return nil
+}

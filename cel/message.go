@@ -30,8 +30,9 @@ func (r *Rule) computedMessage() ([]admissionv1.Variable, string) {
 	if r.names != nil {
 		lacks = `"container " + variables.missing`
 		variables = append(variables, admissionv1.Variable{
-			Name:       "missing",
-			Expression: r.clauses.missing.cel + `.map(name, strings.quote(name)).join(", ")`,
+			Name: "missing",
+			// The API server drops a warning that holds a control character.
+			Expression: r.clauses.missing.cel + `.map(name, name.matches(r"\p{Cc}") ? "(unprintable)" : strings.quote(name)).join(", ")`,
 		})
 	}
 	if a := r.spec.Annotation; a != nil && a.InheritFromNamespace {

@@ -90,7 +90,7 @@ func (s *APIServer) Start(ctx context.Context, flags ...string) error {
 		}
 		args = append(args, "--audit-policy-file="+policy, "--audit-log-path="+s.auditLog(), "--audit-log-maxsize=100000")
 	}
-	p, err := c.launch(s.name(), nil, c.program("kube-apiserver"), slices.Concat(args, c.options.APIServerFlags, s.flags, flags)...)
+	p, err := c.launch(s.name(), c.options.APIServerEnv, c.program("kube-apiserver"), slices.Concat(args, c.options.APIServerFlags, s.flags, flags)...)
 	if err != nil {
 		return err
 	}

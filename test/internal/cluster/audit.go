@@ -38,6 +38,8 @@ type Request struct {
 	Code            int
 	// Body is what was sent, as JSON.
 	Body json.RawMessage
+	// Annotations are the audit annotations, such as that of a policy with the Audit action.
+	Annotations map[string]string
 
 	user string
 }
@@ -150,7 +152,7 @@ func (a *auditReader) read(path string) (Requests, error) {
 }
 
 func requestOf(event *auditv1.Event) Request {
-	r := Request{Time: event.RequestReceivedTimestamp.Time, Verb: event.Verb, user: event.User.Username}
+	r := Request{Time: event.RequestReceivedTimestamp.Time, Verb: event.Verb, Annotations: event.Annotations, user: event.User.Username}
 	if ref := event.ObjectRef; ref != nil {
 		r.Resource, r.Namespace, r.Name = strings.TrimSuffix(ref.Resource+"/"+ref.Subresource, "/"), ref.Namespace, ref.Name
 	}

@@ -52,6 +52,8 @@ type Options struct {
 	NoAudit bool
 	// Extra flags come after ours, and so override them.
 	EtcdFlags, APIServerFlags, ControllerManagerFlags []string
+	// APIServerEnv holds extra KEY=value pairs.
+	APIServerEnv []string
 	// Progress is told about installs and builds. It defaults to standard error.
 	Progress io.Writer
 }

@@ -33,7 +33,7 @@ test: test-unit test-e2e ## Run the unit tests and every suite on the local clus
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no cluster.
-	go test $$(go list ./... | grep -v '/test/e2e/')
+	go test $$(go list ./... | grep -Ev '/test/(e2e|release)/')
 
 .PHONY: test-e2e
 test-e2e: build kubebin ## Run the suites in test/e2e. Narrow with SUITE=core FOCUS='regexp'.
@@ -48,11 +48,11 @@ kubebin: ## Install the local cluster's Kubernetes programs, and print their fol
 define generate-into
 	$(CONTROLLER_GEN) object paths=./api/... output:object:dir=$(1)/api/v1alpha1
 	$(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=$(1)/config/crd
-	$(CONTROLLER_GEN) rbac:roleName=sidecarguard paths=./controllers/... output:rbac:dir=$(1)/config/rbac
+	.ci/generate-install $(1)
 endef
 
 .PHONY: generate
-generate: ## Regenerate deep copies, CRDs and RBAC.
+generate: ## Regenerate deep copies, CRDs, the kustomizations and the files that the charts copy.
 	$(call generate-into,.)
 
 .PHONY: lint

@@ -1,5 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - role.yaml
   - account.yaml
+  - role.yaml
+  - readers.yaml
+  - self-restraint.yaml

@@ -1,0 +1,37 @@
+# Kuma: pods under the label kuma.io/sidecar-injection need kuma-sidecar.
+apiVersion: sidecarguard.io/v1alpha1
+kind: SidecarRequirement
+metadata:
+  name: kuma
+spec:
+  excludeNamespaces: [kube-system]
+  # A pod's label does nothing unless its namespace has the key too. Kuma's
+  # install sets it, to false, on its own namespace.
+  namespaceSelector:
+    matchExpressions:
+    - {key: kuma.io/sidecar-injection, operator: Exists}
+  selector:
+    matchExpressions:
+    - {key: kuma.io/sidecar-injection, operator: NotIn, values: [disabled, "false", "no"]}
+    - {key: openshift.io/build.name, operator: DoesNotExist}
+    - {key: openshift.io/deployer-pod-for.name, operator: DoesNotExist}
+  requiredContainer:
+    name: kuma-sidecar
+  when: |
+    object.metadata.namespace == 'kuma-system'
+      // In its own namespace, Kuma injects only zone proxies.
+      ? object.metadata.?labels[?'kuma.io/sidecar-injection'].orValue('') == 'enabled' &&
+        'kuma.io/mesh' in object.metadata.labels &&
+        'k8s.kuma.io/zone-proxy-type' in object.metadata.labels
+      // Elsewhere a pod asks by itself with enabled, or agrees with a namespace that asks.
+      : object.metadata.?labels[?'kuma.io/sidecar-injection'].orValue('') == 'enabled' ||
+        namespaceObject.metadata.?labels[?'kuma.io/sidecar-injection'].orValue('') in ['enabled', 'true'] &&
+        object.metadata.?labels[?'kuma.io/sidecar-injection'].orValue('true') in ['true', 'yes']
+  admission:
+    action: Deny
+  injector:
+    service:
+      namespace: kuma-system
+      name: kuma-control-plane
+  remediation:
+    mode: Report

@@ -1,0 +1,51 @@
+# OpenTelemetry: pods annotated sidecar.opentelemetry.io/inject need the collector.
+apiVersion: sidecarguard.io/v1alpha1
+kind: SidecarRequirement
+metadata:
+  name: otel-sidecar
+spec:
+  # Every value asks but false: true, or a collector's name or namespace/name.
+  annotation:
+    key: sidecar.opentelemetry.io/inject
+    inheritFromNamespace: true
+  requiredContainer:
+    name: otc-container
+  # One webhook adds both collector and instrumentation, and an error in either
+  # makes it leave the pod as it is.
+  when: |
+    // Each value must be something that a resource could be called. Where the
+    // pod says true, its namespace may still name the resource.
+    (['sidecar.opentelemetry.io/inject'] +
+      ['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'nginx', 'go', 'sdk']
+        .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
+    ).all(key,
+      (object.metadata.?annotations[?key].orValue('').lowerAscii() in ['', 'true']
+        ? namespaceObject.metadata.?annotations[?key].orValue('')
+        : object.metadata.annotations[key]
+      ).matches('^(|(?i:true|false)|([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?)$')) &&
+
+    // If instrumentation is asked for too, its lists of containers must be well formed.
+    (['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'sdk']
+      .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
+      .all(key,
+        (object.metadata.?annotations[?key].orValue('') != ''
+          ? object.metadata.annotations[key]
+          : namespaceObject.metadata.?annotations[?key].orValue('')
+        ).lowerAscii() in ['', 'false']) ||
+    ['', 'java-', 'nodejs-', 'python-', 'dotnet-', 'apache-httpd-', 'inject-nginx-', 'go-', 'sdk-']
+      .map(prefix, 'instrumentation.opentelemetry.io/' + prefix + 'container-names')
+      .all(key,
+        (object.metadata.?annotations[?key].orValue('') != ''
+          ? object.metadata.annotations[key]
+          : namespaceObject.metadata.?annotations[?key].orValue('')
+        ).matches('^[a-zA-Z0-9,-]*$')))
+  # Missing telemetry should not stop a scale-up.
+  admission:
+    action: Warn
+  injector:
+    service:
+      namespace: opentelemetry-operator-system
+      # Installed by Helm, it is <fullname>-webhook.
+      name: opentelemetry-operator-webhook-service
+  remediation:
+    mode: Report

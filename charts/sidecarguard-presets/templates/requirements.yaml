@@ -1,0 +1,41 @@
+{{- $known := dict }}
+{{- range $path, $_ := .Files.Glob "files/*.yaml" }}
+{{- $preset := $.Files.Get $path | fromYaml }}
+{{- $_ := set $known $preset.metadata.name $preset.spec }}
+{{- end }}
+
+{{- $specs := deepCopy (.Values.requirements | default dict) }}
+{{- range $name, $choice := .Values.presets }}
+{{- if not (hasKey $known $name) }}
+{{- fail (printf "presets.%s: there is no such preset; choose from %s, or write it under requirements" $name (keys $known | sortAlpha | join ", ")) }}
+{{- end }}
+{{- if $choice.enabled }}
+{{- if hasKey $specs $name }}
+{{- fail (printf "requirements.%s has the name of an enabled preset: rename it, or change the preset with presets.%s.spec" $name $name) }}
+{{- end }}
+{{- $spec := mergeOverwrite (get $known $name) (deepCopy ($choice.spec | default dict)) }}
+{{- with $choice.action }}{{ $_ := set $spec.admission "action" . }}{{ end }}
+{{- with $choice.mode }}{{ $_ := set $spec.remediation "mode" . }}{{ end }}
+{{- with $choice.injectorNamespace }}{{ $_ := set $spec.injector.service "namespace" . }}{{ end }}
+{{- with $choice.injectorService }}{{ $_ := set $spec.injector.service "name" . }}{{ end }}
+{{- $_ := set $specs $name $spec }}
+{{- end }}
+{{- end }}
+
+{{- range $name, $spec := $specs }}
+---
+apiVersion: sidecarguard.io/v1alpha1
+kind: SidecarRequirement
+metadata:
+  name: {{ quote $name }}
+  {{- with $.Values.commonLabels }}
+  labels:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- with $.Values.commonAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- toYaml $spec | nindent 2 }}
+{{- end }}

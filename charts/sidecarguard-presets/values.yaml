@@ -1,0 +1,27 @@
+# An enabled preset becomes a SidecarRequirement of the same name. Each takes:
+#
+#   action             Deny, Warn, Audit or Disabled. Default: the preset's (`sidecarguard preset` lists them).
+#   mode               Report, Evict, Restart or Auto. Default: Report.
+#   injectorNamespace  where the injector runs, if not in its usual namespace
+#   injectorService    the injector's Service, if it has another name
+#   spec               further fields, merged over the preset's; a list replaces the preset's list
+presets:
+  consul: {enabled: false}
+  dapr: {enabled: false}
+  istio: {enabled: false}
+  jaeger: {enabled: false}
+  kuma: {enabled: false}
+  linkerd: {enabled: false}
+  otel-instrumentation: {enabled: false}
+  otel-sidecar: {enabled: false}
+  vault: {enabled: false}
+
+# Your own requirements, each a name and its spec:
+#
+#   log-shipper:
+#     annotation: {key: logs.example.com/inject}
+#     requiredContainer: {name: log-shipper}
+requirements: {}
+
+commonLabels: {}
+commonAnnotations: {}

@@ -1,0 +1,320 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sidecarreports.sidecarguard.io
+spec:
+  group: sidecarguard.io
+  names:
+    categories:
+    - sidecarguard
+    kind: SidecarReport
+    listKind: SidecarReportList
+    plural: sidecarreports
+    shortNames:
+    - srep
+    singular: sidecarreport
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Compliant")].status
+      name: Compliant
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Compliant")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.violatingPods
+      name: Violating
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Healing")].reason
+      name: Healing
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Healing")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SidecarReport tells whether one workload has the sidecars that it asks for,
+          and what is being done if not. Only the controller writes it. Deleting it
+          resets the workload's back-off.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          status:
+            description: status is the whole report.
+            properties:
+              conditions:
+                description: conditions are Compliant and, while that is not True,
+                  Healing.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              healing:
+                description: healing is the record of what was done to the workload.
+                properties:
+                  attempts:
+                    description: attempts lists the latest 10 disruptions, oldest
+                      first. Each is written here before it is made.
+                    items:
+                      description: HealingAttempt is one disruption and what came
+                        of it.
+                      properties:
+                        action:
+                          description: action is Evict, Restart, or Reinject for the
+                            write that heals target Deployment.
+                          maxLength: 63
+                          type: string
+                        disruptedPods:
+                          description: disruptedPods is what the attempt counts towards
+                            maxPodsPerMinute.
+                          format: int32
+                          type: integer
+                        expectedAvailable:
+                          description: expectedAvailable is how many pods are available
+                            with their sidecar once an eviction has worked.
+                          format: int32
+                          type: integer
+                        finishedAt:
+                          description: finishedAt is when its outcome was known.
+                          format: date-time
+                          type: string
+                        generation:
+                          description: generation is the workload's generation before
+                            a restart.
+                          format: int64
+                          type: integer
+                        message:
+                          description: message says why an attempt failed or was abandoned.
+                          maxLength: 1024
+                          type: string
+                        outcome:
+                          description: |-
+                            outcome is Pending, Healed, Failed, or Abandoned where the disruption did
+                            not happen or something else overtook it.
+                          maxLength: 63
+                          type: string
+                        pods:
+                          description: pods lists the pods that were evicted.
+                          items:
+                            description: PodReference names one incarnation of a pod.
+                            properties:
+                              name:
+                                description: name of the pod.
+                                maxLength: 253
+                                type: string
+                              uid:
+                                description: uid of the pod.
+                                maxLength: 63
+                                type: string
+                            required:
+                            - name
+                            - uid
+                            type: object
+                          maxItems: 50
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        remainingViolators:
+                          description: |-
+                            remainingViolators is how many violators an eviction left. More than that
+                            afterwards means that a replacement came up bare.
+                          format: int32
+                          type: integer
+                        requirements:
+                          description: requirements names those that authorised the
+                            attempt.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        startedAt:
+                          description: startedAt is when the disruption was decided.
+                          format: date-time
+                          type: string
+                      required:
+                      - action
+                      - outcome
+                      - requirements
+                      - startedAt
+                      type: object
+                    maxItems: 10
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  failures:
+                    description: failures counts the attempts that failed in a row.
+                    format: int32
+                    type: integer
+                  notBefore:
+                    description: notBefore is the end of the back-off after the latest
+                      failure.
+                    format: date-time
+                    type: string
+                  restartReverted:
+                    description: restartReverted is true once something undid a restart.
+                      No other is tried.
+                    type: boolean
+                  templateHash:
+                    description: |-
+                      templateHash identifies the pod template that failures, notBefore and
+                      restartReverted apply to. A new template resets them.
+                    maxLength: 63
+                    type: string
+                type: object
+              requirements:
+                description: requirements has an entry for each requirement whose
+                  sidecar the workload asks for.
+                items:
+                  description: RequirementResult is how a workload stands with one
+                    requirement.
+                  properties:
+                    missingContainers:
+                      description: missingContainers lists the first 20 names that
+                        are required and absent.
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    name:
+                      description: name of the SidecarRequirement.
+                      maxLength: 63
+                      type: string
+                    pods:
+                      description: pods names the first 10 of them.
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    reason:
+                      description: reason is the reason that the Compliant condition
+                        would have for this requirement alone.
+                      maxLength: 63
+                      type: string
+                    violatingPods:
+                      description: violatingPods counts the live pods that violate
+                        this requirement.
+                      format: int32
+                      type: integer
+                  required:
+                  - name
+                  - reason
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              violatingPods:
+                description: violatingPods counts the live pods that violate any requirement.
+                format: int32
+                type: integer
+              workload:
+                description: workload is what this report is about.
+                properties:
+                  apiVersion:
+                    description: apiVersion of the workload.
+                    maxLength: 317
+                    type: string
+                  kind:
+                    description: kind of the workload.
+                    maxLength: 253
+                    type: string
+                  name:
+                    description: name of the workload.
+                    maxLength: 253
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                - name
+                type: object
+            required:
+            - workload
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,107 @@
+{{- if .Values.rbac.create }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sidecarguard
+  {{- include "sidecarguard.marks" (dict "root" .) | nindent 2 }}
+rules:
+  # Its own kinds, and the policies made from them.
+  - apiGroups: [sidecarguard.io]
+    resources: [sidecarrequirements]
+    verbs: [get, list, watch]
+  - apiGroups: [sidecarguard.io]
+    resources: [sidecarrequirements/status]
+    verbs: [update]
+  - apiGroups: [sidecarguard.io]
+    resources: [sidecarreports]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [get, list, watch, create, update, delete]
+  {{- if .Values.rbac.inject }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [get, list, watch, create, update, delete]
+  {{- end }}
+  # The CRD owns the bindings, so that deleting it ends enforcement.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [sidecarrequirements.sidecarguard.io]
+    verbs: [get]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+
+  # What a verdict and a healing decision read.
+  - apiGroups: [""]
+    resources: [pods, namespaces, nodes, replicationcontrollers]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  {{- if not .Values.rbac.readOnly }}
+
+  # Healing: dry runs of pods, evictions, and annotations that restart or wake an
+  # owner. The policy sidecarguard.self-restraint holds the account to those uses.
+  - apiGroups: [""]
+    resources: [pods, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [patch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [patch]
+  {{- end }}
+  {{- if and .Values.metrics.enabled .Values.metrics.secure }}
+
+  # Callers of the metrics endpoint are authenticated and authorised.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sidecarguard
+  namespace: {{ include "sidecarguard.namespace" . | quote }}
+  {{- include "sidecarguard.marks" (dict "root" .) | nindent 2 }}
+rules:
+  # The leader's lease, and its Events. RBAC cannot limit create to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [sidecarguard]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  {{- if not .Values.rbac.readOnly }}
+
+  # Canaries.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [create, delete]
+  {{- end }}
+{{- end }}

@@ -1,0 +1,129 @@
+# A cluster has one sidecarguard, so objects are named sidecarguard whatever the release is called.
+
+# The controller's namespace. Default: the release's. No requirement applies in
+# it, so a release in "default" gets a new namespace, sidecarguard-system.
+namespaceOverride: ""
+
+image:
+  # No image is published: push or load your own (docs/install.md).
+  repository: sidecarguard
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:..., which is used in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# For example [{name: registry-login}].
+imagePullSecrets: []
+
+crds:
+  # Install and upgrade the CRDs with the chart.
+  enabled: true
+  # Keep them on uninstall. Requirements then stay, and go on refusing pods.
+  keep: true
+
+rbac:
+  create: true
+  # Grant nothing that creates, evicts or patches a tenant's objects. Admission
+  # and reports work; probes and healing say Forbidden.
+  readOnly: false
+  # Grant the rights on MutatingAdmissionPolicies that a requirement's spec.inject needs.
+  inject: false
+  # Let the built-in role view read reports and requirements, and edit delete reports.
+  aggregate: true
+
+serviceAccount:
+  create: true
+  name: sidecarguard
+  annotations: {}
+
+# The admission policy that holds the account to dry runs and its own annotations (docs/security.md).
+selfRestraint:
+  enabled: true
+  # Deny, Warn or Audit.
+  action: Deny
+
+# Left out of every requirement, beside the controller's own namespace.
+excludeNamespaces: [kube-system, kube-public, kube-node-lease]
+
+log:
+  # debug, info, warn or error.
+  level: info
+  # json or text.
+  format: json
+
+# One leads; the others wait with warm caches.
+replicas: 2
+
+# GOMEMLIMIT follows the memory limit. There is no CPU limit, so that a cold start is not throttled.
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  limits: {memory: 512Mi}
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+priorityClass:
+  # Create a class that is scheduled ahead of applications and preempts none.
+  # Set false to use an existing class, or none with an empty name.
+  create: true
+  name: sidecarguard
+  value: 1000000000
+
+nodeSelector:
+  kubernetes.io/os: linux
+
+tolerations:
+  # A recovering cluster may have only its system nodes.
+  - {key: CriticalAddonsOnly, operator: Exists}
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  # Leave a lost node after one minute, not five.
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
+  - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
+
+# Left empty, these two prefer different nodes and different zones.
+affinity: {}
+topologySpreadConstraints: []
+
+# The image runs as 65532. No user is set here, so that OpenShift can assign one.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+metrics:
+  enabled: true
+  port: 8443
+  # HTTPS, for callers that may get /metrics. False serves plain HTTP to anyone.
+  secure: true
+  # ServiceAccounts that may scrape, for example [{namespace: monitoring, name: prometheus}].
+  readers: []
+  # These two need the Prometheus operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    # Merged over the endpoint: interval, relabelings, authorization and so on.
+    endpoint: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap with the Grafana dashboard.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
+commonLabels: {}
+commonAnnotations: {}
+# These two are merged over the opt-outs from known injectors.
+podLabels: {}
+podAnnotations: {}
+
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+# Further manifests, such as a NetworkPolicy, installed as written.
+extraObjects: []

@@ -1,0 +1,110 @@
+# promtool test rules config/prometheus/alerts_test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - name: a short outage that heals, with a change of leader, alerts nobody
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{name="sidecarguard",pod="a"}', values: 1x10 stale}
+      - {series: 'leader_election_master_status{name="sidecarguard",pod="b"}', values: 0x11 1x60}
+      - {series: 'sidecarguard_requirement_ready{requirement="vault"}', values: 0 0 1x70}
+      - {series: 'sidecarguard_injector_available{requirement="vault"}', values: 1x20 0x3 1x50}
+      - {series: 'sidecarguard_blocked_workloads{requirement="vault"}', values: 0x20 4x3 0x50}
+      - {series: 'sidecarguard_violating_pods{requirement="vault"}', values: 0x20 90x20 0x30}
+      - {series: 'sidecarguard_held_workloads{requirement="vault",reason="BackingOff"}', values: 0x25 1x2 0x45}
+      - {series: 'sidecarguard_policy_repairs_total{requirement="vault"}', values: 0x20 1x50}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[70m])', eval_time: 70m, exp_samples: []}
+
+  - name: standbys alone are no leader, and neither is another controller's
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{name="sidecarguard"}', values: 0x20}
+      - {series: 'leader_election_master_status{name="other"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: SidecarguardHasNoLeader, eval_time: 9m, exp_alerts: []}
+      - alertname: SidecarguardHasNoLeader
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No sidecarguard controller leads, or none is scraped.
+              description: Admission goes on, but nothing is reported or healed. Look at the controller's pods.
+
+  - name: a broken requirement alerts on time across a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_requirement_ready{requirement="vault",pod="a"}', values: 0x5 stale}
+      - {series: 'sidecarguard_requirement_ready{requirement="vault",pod="b"}', values: _x6 0x10}
+      - {series: 'sidecarguard_requirement_ready{requirement="dapr",pod="b"}', values: 1x16}
+    alert_rule_test:
+      - alertname: SidecarRequirementNotReady
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: The latest spec of requirement vault is not in force.
+              description: 'Its Ready condition says why: kubectl describe sidecarrequirement vault'
+
+  - name: a long outage pages for blocked workloads, and explains the missing sidecars
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_injector_available{requirement="vault"}', values: 0x40}
+      - {series: 'sidecarguard_blocked_workloads{requirement="vault"}', values: 4x40}
+      - {series: 'sidecarguard_violating_pods{requirement="vault"}', values: 9x40}
+    alert_rule_test:
+      - alertname: SidecarWorkloadsBlocked
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, requirement: vault}
+            exp_annotations:
+              summary: Requirement vault keeps 4 workloads from creating pods.
+              description: Bring the injector back, or label the namespaces sidecarguard.io/admission=disabled.
+      - alertname: SidecarInjectorUnavailable
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: The injector of requirement vault is not injecting.
+              description: New pods are refused or start without their sidecar, and none is healed.
+      - {alertname: SidecarMissing, eval_time: 35m, exp_alerts: []}
+
+  - name: violators alert where the injector was never probed
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_violating_pods{requirement="vault"}', values: 9x40}
+    alert_rule_test:
+      - {alertname: SidecarInjectorUnavailable, eval_time: 35m, exp_alerts: []}
+      - alertname: SidecarMissing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: 9 pods run without the sidecar of requirement vault.
+              description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
+
+  - name: a back-off alerts although each retry interrupts it
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_held_workloads{requirement="vault",reason="BackingOff"}', values: 2 0 2x1 0 2x3 0 2x7}
+      - {series: 'sidecarguard_held_workloads{requirement="dapr",reason="ReportOnly"}', values: 5x20}
+    alert_rule_test:
+      - alertname: SidecarHealingFails
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: Healing for requirement vault keeps failing in 2 workloads.
+              description: 'Replacements are bare, refused or never ready: sidecarguard status --all-namespaces'
+
+  - name: a policy that is rewritten again and again
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_policy_repairs_total{requirement="vault"}', values: 0+1x20}
+    alert_rule_test:
+      - alertname: SidecarPolicyOverwritten
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: info, requirement: vault}
+            exp_annotations:
+              summary: Something keeps changing the admission policy of requirement vault.
+              description: The managedFields of ValidatingAdmissionPolicy sidecarguard-vault name the writer.

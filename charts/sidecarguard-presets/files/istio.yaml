@@ -12,11 +12,13 @@ spec:
     name: istio-proxy
   when: |
     // The first of these labels that is present decides. Any revision asks, installed or not.
-    namespaceObject.metadata.?labels[?'istio-injection'].optMap(value, value == 'enabled')
-      .or(namespaceObject.metadata.?labels[?'istio.io/rev'].optMap(revision, revision != ''))
-      .or(object.metadata.?labels[?'istio.io/rev'].optMap(revision, revision != ''))
-      .or(object.metadata.?labels[?'sidecar.istio.io/inject'].optMap(value, value == 'true'))
-      .orValue(false) &&
+    (namespaceObject.metadata.?labels[?'istio-injection'].hasValue()
+      ? namespaceObject.metadata.labels['istio-injection'] == 'enabled'
+      : namespaceObject.metadata.?labels[?'istio.io/rev'].hasValue()
+      ? namespaceObject.metadata.labels['istio.io/rev'] != ''
+      : object.metadata.?labels[?'istio.io/rev'].hasValue()
+      ? object.metadata.labels['istio.io/rev'] != ''
+      : object.metadata.?labels[?'sidecar.istio.io/inject'].orValue('') == 'true') &&
 
     // The annotation can only opt out, and only where the label is absent.
     object.metadata.?labels[?'sidecar.istio.io/inject']

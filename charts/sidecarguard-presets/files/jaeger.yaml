@@ -27,12 +27,12 @@ spec:
 
       // A Deployment bound to another instance than the one named is skipped.
       // Where the Deployment says true, its namespace may still name one.
-      object.metadata.?labels[?'sidecar.jaegertracing.io/injected'].optMap(bound, bound != '' &&
+      (!object.metadata.?labels[?'sidecar.jaegertracing.io/injected'].hasValue() ||
+        object.metadata.labels['sidecar.jaegertracing.io/injected'] != '' &&
         (own.lowerAscii() in ['', 'true']
           ? namespaceObject.metadata.?annotations[?'sidecar.jaegertracing.io/inject'].orValue('')
           : own
-        ).lowerAscii() in [bound, '', 'true', 'false']
-      ).orValue(true))
+        ).lowerAscii() in ['', 'true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])]))
   # Missing telemetry should not stop a deployment.
   admission:
     action: Warn

@@ -25,7 +25,7 @@ spec:
           .map(key, object.metadata.?annotations[?key].orValue('') != ''
             ? object.metadata.annotations[key]
             : namespaceObject.metadata.?annotations[?key].orValue(''))
-        ].map(values, {'inject': values[0], 'targets': values[1] + ',' + values[2]})
+        ].map(values, {'inject': string(values[0]), 'targets': values[1] + ',' + values[2]})
         .exists(asked,
           !(asked.inject.lowerAscii() in ['', 'false']) &&
           // Without targets it is the first container. Otherwise one must exist.

@@ -1,0 +1,155 @@
+package files
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	kjson "sigs.k8s.io/json"
+)
+
+// Decode fills a typed object, and names the field at fault if it cannot.
+//
+// An unknown field is a fault, except in an object that a cluster has stored,
+// which may be newer than this binary. There, only one that looks like a slip is.
+func (o *Object) Decode(into any) error {
+	strict, err := kjson.UnmarshalStrict(o.JSON, into)
+	if err == nil && len(strict) == 0 {
+		return nil
+	}
+	if fault := o.Diagnose(into); fault != nil {
+		return fault
+	}
+	for _, fault := range strict {
+		if err == nil && strings.HasPrefix(fault.Error(), "duplicate field") {
+			err = fault
+		}
+	}
+	if err != nil {
+		return o.Wrap(err)
+	}
+	return nil
+}
+
+// Diagnose looks for a field that does not fit the type that like points to.
+func (o *Object) Diagnose(like any) error {
+	d := diagnosis{stored: o.header.Metadata.ResourceVersion != ""}
+	if err := d.check(o.JSON, reflect.TypeOf(like), ""); err != nil {
+		return o.Wrap(err)
+	}
+	return nil
+}
+
+type diagnosis struct{ stored bool }
+
+func (d diagnosis) check(data json.RawMessage, t reflect.Type, path string) error {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	value := reflect.New(t).Interface()
+	if strict, err := kjson.UnmarshalStrict(data, value); err == nil && len(strict) == 0 {
+		return nil
+	} else if _, ownFormat := value.(json.Unmarshaler); ownFormat && err != nil {
+		return fmt.Errorf("%s: %s is not valid here: %w", path, describe(data), err)
+	}
+	var members map[string]json.RawMessage
+	var elements []json.RawMessage
+	switch kind := t.Kind(); {
+	case kind == reflect.Struct && json.Unmarshal(data, &members) == nil:
+		return d.checkFields(members, fieldsOf(t), path)
+	case kind == reflect.Map && json.Unmarshal(data, &members) == nil:
+		for _, key := range slices.Sorted(maps.Keys(members)) {
+			if err := d.check(members[key], t.Elem(), path+"["+key+"]"); err != nil {
+				return err
+			}
+		}
+		return nil
+	case kind == reflect.Slice && json.Unmarshal(data, &elements) == nil:
+		for i, element := range elements {
+			if err := d.check(element, t.Elem(), fmt.Sprintf("%s[%d]", path, i)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return fmt.Errorf("%s: %w", path, mismatch(data, t.Kind()))
+}
+
+func (d diagnosis) checkFields(members map[string]json.RawMessage, fields map[string]reflect.Type, path string) error {
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		at := strings.TrimPrefix(path+"."+name, ".")
+		if t, known := fields[name]; known {
+			if err := d.check(members[name], t, at); err != nil {
+				return err
+			}
+			continue
+		}
+		for _, known := range slices.Sorted(maps.Keys(fields)) {
+			// A new field may well resemble one beside it, as podIPs does podIP.
+			if resembles(name, known) && (!d.stored || members[known] == nil) {
+				return fmt.Errorf("%s: unknown field; did you mean %s?", at, known)
+			}
+		}
+		if !d.stored || name == "labels" || name == "annotations" {
+			return fmt.Errorf("%s: unknown field; check its spelling and indentation", at)
+		}
+	}
+	return nil
+}
+
+func mismatch(data json.RawMessage, want reflect.Kind) error {
+	wanted := "a whole number in range, without quotes"
+	switch want {
+	case reflect.String:
+		if data[0] != '{' && data[0] != '[' {
+			return errors.New("must be a string, but reads as " + describe(data) + ": put it in quotes")
+		}
+		wanted = "a string"
+	case reflect.Bool:
+		wanted = "true or false, without quotes"
+	case reflect.Slice:
+		wanted = "a list"
+	case reflect.Struct, reflect.Map:
+		wanted = "a mapping"
+	}
+	return fmt.Errorf("must be %s, but is %s", wanted, describe(data))
+}
+
+func describe(data json.RawMessage) string {
+	switch data[0] {
+	case '{':
+		return "a mapping"
+	case '[':
+		return "a list"
+	case '"':
+		return fmt.Sprintf("the text %.60s", data)
+	case 't', 'f':
+		return "the boolean " + string(data)
+	}
+	return fmt.Sprintf("the number %.60s", data)
+}
+
+var fieldCache sync.Map
+
+// fieldsOf gives a struct's fields by their JSON names, with those of inline structs.
+func fieldsOf(t reflect.Type) map[string]reflect.Type {
+	if cached, ok := fieldCache.Load(t); ok {
+		return cached.(map[string]reflect.Type)
+	}
+	fields := map[string]reflect.Type{}
+	for field := range t.Fields() {
+		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case name == "" && field.Anonymous:
+			maps.Copy(fields, fieldsOf(field.Type))
+		case name != "" && name != "-":
+			fields[name] = field.Type
+		}
+	}
+	fieldCache.Store(t, fields)
+	return fields
+}

@@ -1,0 +1,210 @@
+// Package files reads Kubernetes objects from files as people really save
+// them, one object at a time, however long a List is.
+//
+// A file is cut into pieces without being parsed (split.go), and each piece is
+// parsed on its own (parse.go). Cutting is cheap, so a file is gone through
+// several times where that saves keeping its contents.
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Set is a list of files that can be read more than once.
+type Set struct {
+	files []*file
+	// OnRead, if set, is told what share of the set the current pass has read. It runs beside visit.
+	OnRead func(share float64)
+}
+
+type file struct {
+	name string
+	// copy holds what came from a pipe. Without it, the file is opened by name.
+	copy *spool
+	size int64
+	// lists gives, by number, the type of each document whose items are read
+	// one by one. kubectl writes it after them.
+	lists map[int]header
+}
+
+// Open checks that the files are whole and within the limits. A folder stands
+// for the .yaml, .yml and .json files in it, and with recursive below it.
+func Open(ctx context.Context, paths []string, recursive bool, stdin io.Reader) (*Set, error) {
+	names, err := expand(paths, recursive)
+	if err != nil {
+		return nil, err
+	}
+	set := &Set{}
+	for _, name := range names {
+		f := &file{name: name}
+		set.files = append(set.files, f)
+		if err := f.admit(ctx, stdin); err != nil {
+			set.Close()
+			return nil, err
+		}
+	}
+	return set, nil
+}
+
+// Close frees the copies of what came from pipes.
+func (s *Set) Close() {
+	for _, f := range s.files {
+		if f.copy != nil {
+			f.copy.close()
+		}
+	}
+}
+
+// String names the files, for messages.
+func (s *Set) String() string {
+	if len(s.files) == 1 {
+		return s.files[0].name
+	}
+	return fmt.Sprintf("%s and %d more", s.files[0].name, len(s.files)-1)
+}
+
+// Each visits, in order, the objects of the kinds that sidecarguard reads.
+// Given a kind, it visits only those, and does not parse most of the others.
+func (s *Set) Each(ctx context.Context, kind string, visit func(*Object) error) error {
+	var total, done int64
+	for _, f := range s.files {
+		total += f.size
+	}
+	for _, f := range s.files {
+		r, err := f.open()
+		if err != nil {
+			return err
+		}
+		err = f.each(ctx, watchedReader{r, func(n int) {
+			if done += int64(n); s.OnRead != nil && total > 0 {
+				s.OnRead(float64(done) / float64(total))
+			}
+		}}, defaultLimits, kind, visit)
+		_ = r.Close() // only read from
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *file) open() (io.ReadCloser, error) {
+	if f.copy != nil {
+		return io.NopCloser(f.copy.reader()), nil
+	}
+	return os.Open(f.name)
+}
+
+// admit surveys a file. A pipe is copied meanwhile, so that an endless one is refused at its first fault.
+func (f *file) admit(ctx context.Context, stdin io.Reader) error {
+	var r io.Reader
+	if f.name == Stdin {
+		f.name, r, f.copy = "standard input", stdin, &spool{}
+	} else {
+		opened, err := os.Open(f.name)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = opened.Close() }()
+		info, err := opened.Stat()
+		if err != nil {
+			return err
+		}
+		if info.Size() > defaultLimits.file {
+			return fmt.Errorf("%s: %w", f.name, defaultLimits.errFile())
+		}
+		if r = opened; !info.Mode().IsRegular() {
+			f.copy = &spool{}
+		}
+	}
+	if f.copy != nil {
+		r = io.TeeReader(interruptible(ctx, r), f.copy)
+	}
+	return f.survey(ctx, watchedReader{r, func(n int) { f.size += int64(n) }}, defaultLimits)
+}
+
+func expand(paths []string, recursive bool) ([]string, error) {
+	var names []string
+	for _, path := range paths {
+		found, err := filesAt(path, recursive)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, found...)
+	}
+	if len(names) == 0 {
+		return nil, errors.New("no file is named")
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(names, func(name string) bool {
+		again := seen[name]
+		seen[name] = true
+		return again
+	}), nil
+}
+
+func filesAt(path string, recursive bool) ([]string, error) {
+	if path == Stdin {
+		return []string{path}, nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil && strings.Contains(path, "://"):
+		return nil, fmt.Errorf("%s: URLs are not read: download it, or pipe it in and write -", path)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%q: no such file or folder", path)
+	case err != nil:
+		return nil, err
+	case !info.IsDir():
+		return []string{path}, nil
+	}
+	var names []string
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+			return err
+		case entry.IsDir() && (!recursive || strings.HasPrefix(entry.Name(), ".")):
+			return fs.SkipDir
+		case !entry.IsDir() && holdsObjects(entry.Name()):
+			names = append(names, filepath.Join(path, name))
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%s: the folder has no .yaml, .yml or .json file; -R looks in its subfolders too", path)
+	}
+	return names, nil
+}
+
+// holdsObjects leaves out hidden files, such as the ._ copies that macOS makes, and kustomize's own.
+func holdsObjects(name string) bool {
+	name = strings.ToLower(name)
+	extension := filepath.Ext(name)
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, extension) &&
+		!strings.HasPrefix(name, ".") && name != "kustomization"+extension
+}
+
+type watchedReader struct {
+	io.Reader
+	onRead func(n int)
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.onRead(n)
+	return n, err
+}

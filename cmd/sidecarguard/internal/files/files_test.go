@@ -1,0 +1,326 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	podA = `apiVersion: v1
+kind: Pod
+metadata:
+  name: a
+  annotations:
+    note: "é, it's [not] {a} # comment"
+spec:
+  containers:
+  - name: app
+`
+	namespace = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: shop\n"
+	podAJSON  = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a","annotations":{"note":"é, it's [not] {a} # comment"}},"spec":{"containers":[{"name":"app"}]}}`
+	nsJSON    = `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"shop"}}`
+	clean     = podA + "---\n" + namespace
+)
+
+// cutLimits send even the smallest List down the path of a long one.
+var cutLimits = func() limits { l := defaultLimits; l.whole = 0; return l }()
+
+func dashed(indent string, documents ...string) string {
+	var out strings.Builder
+	for _, document := range documents {
+		out.WriteString(indent + "- " + strings.ReplaceAll(strings.TrimSuffix(document, "\n"), "\n", "\n  "+indent) + "\n")
+	}
+	return out.String()
+}
+
+func kubectlList(documents ...string) string {
+	return "apiVersion: v1\nitems:\n" + dashed("", documents...) + "kind: List\nmetadata:\n  resourceVersion: \"\"\n"
+}
+
+func encoded(e encoding.Encoding, text string) string {
+	out, err := e.NewEncoder().String(text)
+	if err != nil {
+		panic(err)
+	}
+	return out
+}
+
+// visitAll takes both passes over a text.
+func visitAll(text string, l limits, kind string, wrap func(io.Reader) io.Reader, visit func(*Object) error) error {
+	f := &file{name: "f"}
+	if err := f.survey(context.Background(), wrap(strings.NewReader(text)), l); err != nil {
+		return err
+	}
+	return f.each(context.Background(), wrap(strings.NewReader(text)), l, kind, visit)
+}
+
+func asIs(r io.Reader) io.Reader { return r }
+
+// decodeAll gives each object as its kind and what it decodes to.
+func decodeAll(text string, l limits, kind string, wrap func(io.Reader) io.Reader) ([]string, error) {
+	var found []string
+	err := visitAll(text, l, kind, wrap, func(o *Object) error {
+		var pod corev1.Pod
+		if err := o.Decode(&pod); err != nil {
+			return err
+		}
+		pod.APIVersion, pod.Kind = o.APIVersion, o.Kind
+		data, err := json.Marshal(pod)
+		found = append(found, string(data))
+		return err
+	})
+	return found, err
+}
+
+var forms = func() map[string]string {
+	list := kubectlList(podA, namespace)
+	jsonList := `{"apiVersion":"v1","items":[` + podAJSON + "," + nsJSON + `],"kind":"List"}`
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, []byte(jsonList), "", "    "); err != nil {
+		panic(err)
+	}
+	crlf := strings.ReplaceAll(list, "\n", "\r\n")
+	untyped := func(document string) string { return strings.SplitN(document, "\n", 3)[2] }
+	const other = "apiVersion: example.com/v1\nitems:\n- just text\n- kind: Pod\nkind: Menu\n"
+	return map[string]string{
+		"kubectl's List":         list,
+		"indented List":          "kind: List\napiVersion: v1\n\"items\":  # all\n\n# first\n" + dashed("    ", podA) + "# second\n\n" + dashed("    ", namespace),
+		"indented as a whole":    "  " + strings.ReplaceAll(list, "\n", "\n  "),
+		"List in a List":         kubectlList(kubectlList(podA), namespace),
+		"typed lists":            "apiVersion: v1\nitems:\n" + dashed("", untyped(podA)) + "kind: PodList\n---\napiVersion: v1\nitems:\n" + dashed("", untyped(namespace)) + "kind: NamespaceList\n",
+		"bare sequence":          dashed("", podA, namespace),
+		"comments and empties":   "# top\n%YAML 1.2\n---\n---\n# nothing\n--- # here\n" + podA + "...\n---\nnull\n---\n\n" + namespace + "---",
+		"other kinds":            other + "---\n" + kubectlList(podA, other, "apiVersion: batch.volcano.sh/v1\nkind: Job\n", namespace),
+		"no last line end":       strings.TrimSuffix(clean, "\n"),
+		"CRLF":                   crlf,
+		"CR":                     strings.ReplaceAll(list, "\n", "\r"),
+		"byte-order marks":       "\ufeff" + podA + "\ufeff---\n" + namespace,
+		"PowerShell":             encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), crlf),
+		"UTF-16BE JSON":          encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), indented.String()),
+		"UTF-16 without a mark":  encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), list),
+		"UTF-32":                 encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), list),
+		"JSON List":              jsonList,
+		"indented JSON List":     indented.String(),
+		"JSON lines":             podAJSON + "\n" + nsJSON + "\n",
+		"JSON back to back":      podAJSON + nsJSON,
+		"JSON array":             "[" + podAJSON + ",\n" + nsJSON + "]",
+		"JSON as YAML documents": "--- " + podAJSON + " # a\n---\n" + nsJSON,
+		"KYAML": `---
+{
+  apiVersion: "v1", # it's [
+  items: [{
+    apiVersion: "v1", kind: "Pod",
+    metadata: {name: a, annotations: {note: 'é, it''s [not] {a} # comment'}},
+    spec: {containers: [{name: "app",}]},
+  }, # }
+  {apiVersion: v1, kind: Namespace, metadata: {name: shop}},
+  ],
+  kind: "List",
+}`,
+		"anchors across items": `apiVersion: &v v1
+items:
+- {apiVersion: *v, kind: ConfigMap, metadata: &meta {name: other}, data: {k: &kind Namespace}}
+` + dashed("", strings.Replace(podA, "  name: a\n", "  <<: *meta\n  name: a\n", 1)) + `- apiVersion: *v
+  kind: *kind
+  metadata: {<<: [{name: shop}, *meta]}
+kind: List
+metadata: *meta
+`,
+	}
+}()
+
+func TestEveryFormGivesTheSameObjects(t *testing.T) {
+	want, err := decodeAll(clean, defaultLimits, "", asIs)
+	if err != nil || len(want) != 2 || !strings.Contains(want[0], "é, it's [not] {a} # comment") {
+		t.Fatalf("the clean file gave %q, %v", want, err)
+	}
+	for name, text := range forms {
+		t.Run(name, func(t *testing.T) {
+			for _, l := range []limits{defaultLimits, cutLimits} {
+				for kind, want := range map[string][]string{"": want, "Namespace": want[1:]} {
+					got, err := decodeAll(text, l, kind, iotest.OneByteReader)
+					if diff := cmp.Diff(want, got); err != nil || diff != "" {
+						t.Errorf("whole=%d kind=%q: %v\n%s", l.whole, kind, err, diff)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestValuesReadAsInKubectl(t *testing.T) {
+	for _, value := range []string{
+		"yes", "No", "on", "y", `"yes"`, "!!str yes", "True", "~", "", "010", "0x1F", "1_000", "1e3", "1.50", "+1", "12:30", "10.0.0.1",
+		"2026-01-02", "2026-01-02T03:04:05Z", "!!binary aGk=", "|\n  a\n  --- b\n", ">-\n  a\n  b", `"\e[2J\u009b\"\\"`, "<<", "=",
+		"{<<: {a: 1, b: 1}, a: 2}", "{a: 2, <<: {a: 1}}", "{<<: [{a: 1}, {a: 2, b: 2}]}", strings.Repeat("x", 3*bufferSize),
+	} {
+		text := namespace + "value: " + value + "\n"
+		var got, want map[string]any
+		err := visitAll(text, defaultLimits, "", asIs, func(o *Object) error { return json.Unmarshal(o.JSON, &got) })
+		if err = errors.Join(err, yaml.Unmarshal([]byte(text), &want)); err != nil || !cmp.Equal(got, want) {
+			t.Errorf("%.40q: got %.40v, want %.40v: %v", value, got["value"], want["value"], err)
+		}
+	}
+}
+
+func TestFaultsNameTheirPlace(t *testing.T) {
+	edit := func(old, replacement string) string { return strings.Replace(podA, old, replacement, 1) }
+	stored := edit("  name: a\n", "  name: a\n  resourceVersion: \"7\"\n")
+	list := kubectlList(namespace, podA)
+	laughs := "a0: &a0 [x, x]\n"
+	merges := "m0: &m0 {}\n"
+	for i := range 60 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		merges += fmt.Sprintf("m%d: &m%[1]d {<<: [*m%d, *m%[2]d]}\n", i+1, i)
+	}
+	for name, c := range map[string][]string{
+		"misspelt field":            {namespace + "---\n" + edit("annotations", "anotations"), "f: document 2, line 6 (Pod a): metadata.anotations: unknown field; did you mean annotations?"},
+		"misspelt in a stored one":  {stored + "  initcontainers: []\n", "spec.initcontainers: unknown field; did you mean initContainers?"},
+		"misplaced in a stored one": {stored + "  labels: {}\n", "spec.labels: unknown field"},
+		"invented field":            {podA + "  sidecars: []\n", "spec.sidecars: unknown field"},
+		"unquoted true":             {kubectlList(namespace, edit("note:", "ask: true\n    note:")), "document 1, item 2", "metadata.annotations[ask]: must be a string, but reads as the boolean true: put it in quotes"},
+		"unquoted yes":              {edit("name: app", "name: yes"), "spec.containers[0].name: must be a string"},
+		"quoted boolean":            {podA + "  hostNetwork: \"true\"\n", "spec.hostNetwork: must be true or false"},
+		"bad quantity":              {podA + "    resources: {limits: {cpu: lots}}\n", "spec.containers[0].resources.limits[cpu]"},
+		"misspelt kind":             {edit("Pod", "pod"), "did you mean Pod"},
+		"wrong apiVersion":          {edit("v1", "apps/v1"), `apiVersion: "apps/v1" is not served for a Pod: write v1`},
+		"kind with a space":         {edit("Pod", `" Pod "`), "not the name of a kind"},
+		"full-width apiVersion":     {edit("v1", "ｖ1."), "not of the form"},
+		"invented kind of ours":     {"apiVersion: sidecarguard.io/v1alpha1\nkind: SidecarPolicy\n", "write SidecarRequirement"},
+		"Markdown fence":            {"```yaml\n" + podA + "```\n", "Markdown fence"},
+		"no-break space":            {edit("kind: ", "kind:\u00a0"), "no-break space"},
+		"tabs":                      {edit("  name", "\tname"), "spaces, not tabs"},
+		"comment in JSON":           {"{\n// saved\n" + podAJSON[1:], "JSON cannot have comments"},
+		"misspelt items":            {strings.Replace(list, "items", "itmes", 1), "items: missing"},
+		"List cut in an item":       {list[:len(list)-70], "document 1", "truncated"},
+		"List cut in its kind":      {list[:strings.Index(list, "kind: List")+8], "truncated"},
+		"cut in a string":           {podA[:strings.Index(podA, "[not]")], "line 6", "truncated"},
+		"JSON cut":                  {`{"items":[` + nsJSON + ",\n" + podAJSON[:50], "document 1, item 2, line 2", "truncated"},
+		"UTF-16 cut":                {encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), podA) + "a", "truncated"},
+		"one page":                  {strings.Replace(list, `resourceVersion: ""`, "continue: abc", 1), "only one page"},
+		"joined without ---":        {podA + namespace, "is given twice; if two files were joined"},
+		"Lists joined without ---":  {list + list, "is given twice; if two files were joined"},
+		"JSON key twice":            {strings.Replace(podAJSON, `"spec"`, `"spec":{},"spec"`, 1), `duplicate field "spec"`},
+		"syntax in an item":         {strings.Replace(list, "name: app", "name: a: b", 1), "line 15", "not valid YAML"},
+		"syntax after the items":    {list + "a: b: c\n", "line 19", "not valid YAML"},
+		"unknown alias":             {kubectlList(namespace, edit("name: a", "name: *a")), "unknown anchor"},
+		"template":                  {edit("name: a", "name: {{ .Name }}"), "line 4", "render it first"},
+		"a table":                   {"NAME  READY\nweb   1/1\n", "expected a Kubernetes object", "-o yaml"},
+		"text after JSON":           {podAJSON + "\nerror: lost", "line 2", "after the bracket"},
+		"Latin-1":                   {edit("é", "\xe9"), "line 6", "not UTF-8"},
+		"gzip":                      {"\x1f\x8b\x08\x00", "compressed"},
+		"binary":                    {"\x00\x00\x00\x00\x00", "zero byte"},
+		"large object":              {podA + "x: " + strings.Repeat("x", 8<<20), "limit of 8 MiB"},
+		"large JSON item":           {`{"items":["` + strings.Repeat("x", 8<<20), "item 1", "limit of 8 MiB"},
+		"deep JSON":                 {strings.Repeat("[", 1000), "limit of 200 levels"},
+		"deep YAML":                 {"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "limit of 200 levels"},
+		"very deep YAML":            {"a: " + strings.Repeat("[", 20000), "limit of 200 levels"},
+		"alias of itself":           {"a: &a [*a]\n", "limit of 200 levels"},
+		"merge of itself":           {"a: &a {<<: *a}\n", "limit of 200 levels"},
+		"billion laughs":            {laughs, "aliases expand beyond"},
+		"billion merges":            {merges, "aliases expand beyond"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, l := range []limits{defaultLimits, cutLimits} {
+				_, err := decodeAll(c[0], l, "", asIs)
+				for _, want := range c[1:] {
+					if err == nil || !strings.Contains(err.Error(), want) {
+						t.Errorf("whole=%d: got %.300v, want %q in it", l.whole, err, want)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestAStoredObjectMayHaveNewerFields(t *testing.T) {
+	text := strings.Replace(podA, "  name: a\n", "  name: a\n  resourceVersion: \"7\"\n", 1) + "  futureField: 1\n  nodeName: a\n  nodeNames: [a]\n"
+	if got, err := decodeAll(text, defaultLimits, "", asIs); err != nil || len(got) != 1 {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestLimitsAcrossItems(t *testing.T) {
+	const other = "- {apiVersion: v1, kind: Secret, data: %s}\n"
+	big := fmt.Sprintf(other, "&a "+strings.Repeat("x", 20000))
+	small := cutLimits
+	small.file, small.object, small.anchored = 1<<20, 1<<16, 1<<16
+	for want, items := range map[string]string{
+		"for one file":          strings.Repeat(fmt.Sprintf(other, "x"), 30000),
+		"define anchors exceed": strings.Repeat(big, 4),
+		"aliases expand beyond": big + strings.Repeat(fmt.Sprintf(other, "[*a, *a]"), 1000),
+	} {
+		if _, err := decodeAll("apiVersion: v1\nkind: List\nitems:\n"+items, small, "", asIs); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q in it", err, want)
+		}
+	}
+}
+
+// A List far above the limit for one object can only be read item by item.
+func TestALongPipeIsReadItemByItemAndTwice(t *testing.T) {
+	const items = 300
+	padding := strings.Repeat("x", 40000)
+	for name, text := range map[string]string{
+		"YAML": "apiVersion: v1\nitems:\n" + strings.Repeat(dashed("", podA+"x: "+padding), items) + dashed("", namespace) + "kind: List\n",
+		"JSON": `{"apiVersion":"v1","items":[` + strings.Repeat(`{"x":"`+padding+`",`+podAJSON[1:]+",", items) + nsJSON + `],"kind":"List"}`,
+	} {
+		temp := t.TempDir()
+		t.Setenv("TMPDIR", temp)
+		set, err := Open(t.Context(), []string{Stdin}, false, strings.NewReader(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for kind, want := range map[string]int{"Namespace": 1, "": items + 1} {
+			got := 0
+			if err := set.Each(t.Context(), kind, func(*Object) error { got++; return nil }); err != nil || got != want {
+				t.Errorf("%s, kind %q: got %d objects, want %d: %v", name, kind, got, want, err)
+			}
+		}
+		set.Close()
+		if left, _ := os.ReadDir(temp); len(left) > 0 {
+			t.Errorf("left behind: %v", left)
+		}
+	}
+}
+
+func TestASilentPipeCanBeInterrupted(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	silent, w := io.Pipe()
+	defer w.Close()
+	cancel()
+	if _, err := Open(ctx, []string{Stdin}, false, silent); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFolders(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"b.YML", "a.json", "notes.txt", "._a.json", "kustomization.yaml", "sub/c.yaml", ".git/d.yaml"} {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for recursive, want := range map[bool]string{false: "/a.json /b.YML", true: "/a.json /b.YML /sub/c.yaml"} {
+		names, err := expand([]string{dir, filepath.Join(dir, "a.json")}, recursive)
+		if got := strings.ReplaceAll(strings.Join(names, " "), dir, ""); err != nil || got != want {
+			t.Errorf("recursive=%t: got %q, want %q: %v", recursive, got, want, err)
+		}
+	}
+}

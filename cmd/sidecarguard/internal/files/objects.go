@@ -1,0 +1,220 @@
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	kjson "sigs.k8s.io/json"
+)
+
+// Position is a place in a file. Counts begin at 1, and 0 means that one does not apply.
+type Position struct {
+	File string
+	// Document counts only those that are not empty.
+	Document, Item, Line int
+}
+
+func (p Position) String() string {
+	var parts []string
+	for _, part := range []struct {
+		name  string
+		count int
+	}{{"document", p.Document}, {"item", p.Item}, {"line", p.Line}} {
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%s %d", part.name, part.count))
+		}
+	}
+	if len(parts) == 0 {
+		return p.File
+	}
+	return p.File + ": " + strings.Join(parts, ", ")
+}
+
+func (p Position) wrap(err error) error { return fmt.Errorf("%s: %w", p, err) }
+
+// Object is one object of a kind that sidecarguard reads.
+type Object struct {
+	APIVersion, Kind string
+	// JSON lacks apiVersion and kind where a typed list, such as a PodList, gave them.
+	JSON []byte
+	At   Position
+
+	header header
+}
+
+// Wrap puts the object's place and name in front of an error.
+func (o *Object) Wrap(err error) error {
+	name := o.header.Metadata.Name
+	if name == "" {
+		return fmt.Errorf("%s (%s): %w", o.At, o.Kind, err)
+	}
+	if namespace := o.header.Metadata.Namespace; namespace != "" {
+		name = namespace + "/" + name
+	}
+	return fmt.Errorf("%s (%s %s): %w", o.At, o.Kind, name, err)
+}
+
+// header is what tells objects apart.
+type header struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name            string `json:"name"`
+		Namespace       string `json:"namespace"`
+		ResourceVersion string `json:"resourceVersion"`
+		Continue        string `json:"continue"`
+	} `json:"metadata"`
+	Items json.RawMessage `json:"items"`
+}
+
+// readHeader takes the type from the list that holds the object, if that is a typed one.
+func readHeader(data []byte, list header) (header, error) {
+	var h header
+	if data[0] != '{' {
+		return h, fmt.Errorf("expected a Kubernetes object, but found %s; save objects with kubectl get -o yaml", describe(data))
+	}
+	// A value of the wrong type is left empty, and named when the object is decoded.
+	repeated, _ := kjson.UnmarshalStrict(data, &h, kjson.DisallowDuplicateFields)
+	if len(repeated) > 0 {
+		return h, repeated[0]
+	}
+	if kind, _ := list.itemKind(); kind != "" && h.Kind == "" {
+		h.APIVersion, h.Kind = list.APIVersion, kind
+	}
+	return h, h.checkType()
+}
+
+// survey goes through a file without parsing its objects, and notes the type of each list.
+func (f *file) survey(ctx context.Context, r io.Reader, limits limits) error {
+	f.lists = map[int]header{}
+	p := newParser(limits)
+	return split(ctx, f.name, r, limits, func(in *piece) error {
+		if in.role == wholeDocument || in.role != envelope && !hasIndicator(in.text, '&') {
+			return nil
+		}
+		data, err := p.toJSON(in)
+		if err != nil || in.role != envelope {
+			return err
+		}
+		if f.lists[in.at.Document], err = readHeader(data, header{}); err != nil {
+			return in.at.wrap(err)
+		}
+		return nil
+	})
+}
+
+// parsed is a piece as JSON, with the list that it was cut from.
+type parsed struct {
+	data []byte
+	at   Position
+	list header
+}
+
+// each parses a few pieces ahead of visit, since the two take about equally long.
+func (f *file) each(ctx context.Context, r io.Reader, limits limits, kind string, visit func(*Object) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ahead := make(chan parsed, 16)
+	var parseErr, visitErr error
+	go func() {
+		defer close(ahead)
+		parseErr = f.parse(ctx, r, limits, kind, ahead)
+	}()
+	w := walker{kind: kind, visit: visit}
+	for next := range ahead {
+		if visitErr != nil {
+			continue
+		}
+		if visitErr = w.object(next.data, next.at, next.list); visitErr != nil {
+			cancel()
+		}
+	}
+	return cmp.Or(visitErr, parseErr)
+}
+
+// parse skips the pieces that can neither be of the kind nor lend one an anchor.
+func (f *file) parse(ctx context.Context, r io.Reader, limits limits, kind string, out chan<- parsed) error {
+	p := newParser(limits)
+	return split(ctx, f.name, r, limits, func(in *piece) error {
+		list := f.lists[in.at.Document]
+		itemKind, isList := list.itemKind()
+		wanted := in.role != head && (in.role != item || isList) &&
+			(kind == "" || kind == itemKind || bytes.Contains(in.text, []byte(kind)) || hasIndicator(in.text, '*'))
+		if !wanted && (in.role == wholeDocument || !hasIndicator(in.text, '&')) {
+			return nil
+		}
+		data, err := p.toJSON(in)
+		if err == nil && wanted {
+			out <- parsed{data, in.at, list}
+		}
+		return err
+	})
+}
+
+// hasIndicator tells whether text may define an anchor (&) or use one (*).
+func hasIndicator(text []byte, indicator byte) bool {
+	for from := 0; ; {
+		i := bytes.IndexByte(text[from:], indicator) + from
+		if i < from || i+1 == len(text) {
+			return false
+		}
+		if next := text[i+1]; !isSpace(next) && next != indicator && (i == 0 || strings.IndexByte(" \t\n[{,:", text[i-1]) >= 0) {
+			return true
+		}
+		from = i + 1
+	}
+}
+
+type walker struct {
+	kind  string
+	visit func(*Object) error
+}
+
+func (w walker) object(data []byte, at Position, list header) error {
+	if string(data) == "null" {
+		return nil
+	}
+	if data[0] == '[' && at.Item == 0 {
+		return w.items(header{Items: data}, at)
+	}
+	h, err := readHeader(data, list)
+	if err != nil {
+		return at.wrap(err)
+	}
+	if _, isList := h.itemKind(); isList {
+		return w.items(h, at)
+	}
+	if !h.isRead() || w.kind != "" && w.kind != h.Kind {
+		return nil
+	}
+	return w.visit(&Object{APIVersion: h.APIVersion, Kind: h.Kind, JSON: data, At: at, header: h})
+}
+
+// items visits those that were not cut out of their list.
+func (w walker) items(list header, at Position) error {
+	var items []json.RawMessage
+	switch {
+	case list.Metadata.Continue != "":
+		return at.wrap(errors.New("metadata.continue: this is only one page of a list: save it with kubectl get, which fetches all"))
+	case list.Items == nil:
+		return at.wrap(fmt.Errorf("items: missing from the %s: the field may be misspelt, or the file truncated", list.Kind))
+	case json.Unmarshal(list.Items, &items) != nil:
+		return at.wrap(fmt.Errorf("items: must be a list, but is %s", describe(list.Items)))
+	}
+	nested := at.Item > 0
+	for i, data := range items {
+		if !nested {
+			at.Item, at.Line = i+1, 0
+		}
+		if err := w.object(data, at, list); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+)
+
+const bufferSize = 64 << 10
+
+// role is the part that a piece plays in its document.
+type role int
+
+const (
+	// wholeDocument is a document from which nothing was cut.
+	wholeDocument role = iota
+	// head is what comes before the items. It is given only for its anchors.
+	head
+	// item is one element of items.
+	item
+	// envelope is a document without its items. It follows them.
+	envelope
+)
+
+// piece is text that can be parsed on its own, except for aliases. It is valid
+// only until the function that was given it returns.
+type piece struct {
+	role role
+	text []byte
+	at   Position
+	// dashed is set on an item that still begins with its "- ".
+	dashed bool
+	// An envelope lacks gapLines lines after its line gapAfter.
+	gapAfter, gapLines int
+}
+
+// position gives the place in the file of one of the piece's own lines, counted from 1.
+func (p *piece) position(line int) Position {
+	at := p.at
+	if at.Line += line - 1; line > p.gapAfter {
+		at.Line += p.gapLines
+	}
+	return at
+}
+
+// cutter cuts one YAML document into pieces.
+type cutter interface {
+	// write takes a line, or a fragment of a very long one.
+	write(fragment []byte, startsLine bool) error
+	close() error
+}
+
+// splitter finds the documents of a file and hands each to a cutter.
+type splitter struct {
+	limits limits
+	emit   func(*piece) error
+	// at holds the current line, and counts the documents that are not empty.
+	at Position
+	// cutter is nil until the current document has content.
+	cutter    cutter
+	inComment bool
+}
+
+func split(ctx context.Context, name string, raw io.Reader, limits limits, emit func(*piece) error) error {
+	s := &splitter{limits: limits, emit: emit, at: Position{File: name}}
+	var size int64
+	text, err := asText(watchedReader{raw, func(n int) { size += int64(n) }})
+	if err != nil {
+		return s.at.wrap(err)
+	}
+	lines := bufio.NewReaderSize(text, bufferSize)
+	for startsLine := true; ; {
+		fragment, err := lines.ReadSlice('\n')
+		if startsLine && len(fragment) > 0 {
+			s.at.Line++
+		}
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull):
+			return s.at.wrap(err)
+		case size > limits.file:
+			return Position{File: name}.wrap(limits.errFile())
+		case bytes.IndexByte(fragment, 0) >= 0:
+			return s.at.wrap(errors.New("this is not YAML or JSON text: it holds a zero byte, as binary files and mixed encodings do"))
+		}
+		if err := s.write(fragment, startsLine); err != nil {
+			return err
+		}
+		if errors.Is(err, io.EOF) {
+			return s.endDocument()
+		}
+		startsLine = err == nil
+	}
+}
+
+func (s *splitter) write(fragment []byte, startsLine bool) error {
+	if startsLine {
+		s.inComment = false
+		fragment = bytes.TrimPrefix(fragment, []byte("\ufeff"))
+		if startsWithWord(fragment, "%YAML") {
+			fragment = []byte("\n")
+		}
+		if startsWithWord(fragment, "---") || startsWithWord(fragment, "...") {
+			if err := s.endDocument(); err != nil {
+				return err
+			}
+			fragment = bytes.TrimLeft(fragment[3:], " \t")
+		}
+	}
+	if s.cutter == nil {
+		content := bytes.TrimLeft(fragment, " \t\n")
+		switch {
+		case s.inComment || len(content) == 0:
+			return nil
+		case content[0] == '#':
+			s.inComment = true
+			return nil
+		case content[0] == '{' || content[0] == '[':
+			s.cutter = &flowCutter{splitter: s, previous: ' '}
+		default:
+			s.at.Document++
+			s.cutter = &blockCutter{splitter: s, document: piece{at: s.at}}
+		}
+	}
+	return s.cutter.write(fragment, startsLine)
+}
+
+func (s *splitter) endDocument() error {
+	c := s.cutter
+	if s.cutter = nil; c == nil {
+		return nil
+	}
+	return c.close()
+}
+
+// grow adds text to a piece, up to the limit for one object.
+func (s *splitter) grow(p *piece, text []byte) error {
+	if len(p.text)+len(text) > s.limits.object {
+		return p.at.wrap(s.limits.errObject())
+	}
+	p.text = append(p.text, text...)
+	return nil
+}
+
+// emitHead hands over what a document holds before its items, closed by suffix.
+func (s *splitter) emitHead(document *piece, suffix string) error {
+	return s.emit(&piece{role: head, at: document.at, text: append(bytes.Clone(document.text), suffix...)})
+}
+
+func startsWithWord(line []byte, word string) bool {
+	return len(line) >= len(word) && string(line[:len(word)]) == word && (len(line) == len(word) || isSpace(line[len(word)]))
+}
+
+func isSpace(b byte) bool { return b == ' ' || b == '\n' || b == '\t' }

@@ -16,7 +16,7 @@ import (
 var stagingModule = regexp.MustCompile(`(?m)^\s*(\S+) => \./staging/`)
 
 func installFromConda(ctx context.Context, version string, into installation) error {
-	_, err := run(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", string(into),
+	_, err := run(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--prefix", string(into),
 		"--override-channels", "--channel", "conda-forge",
 		"kubernetes-server="+version, "kubernetes-client="+version, "etcd"))
 	return err

@@ -79,7 +79,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
-              summary: 9 pods run without the sidecar of requirement vault.
+              summary: 9 pods lack the sidecar of requirement vault, or run an outdated one.
               description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
 
   - name: a back-off alerts although each retry interrupts it

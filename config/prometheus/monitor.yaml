@@ -53,8 +53,8 @@ spec:
     - alert: SidecarMissing
       annotations:
         description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
-        summary: '{{ $value }} pods run without the sidecar of requirement {{ $labels.requirement
-          }}.'
+        summary: '{{ $value }} pods lack the sidecar of requirement {{ $labels.requirement
+          }}, or run an outdated one.'
       expr: |
         max by (requirement) (sidecarguard_violating_pods) > 0
         unless on (requirement) sidecarguard_injector_available == 0

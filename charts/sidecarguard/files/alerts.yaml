@@ -43,7 +43,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: '{{ $value }} pods run without the sidecar of requirement {{ $labels.requirement }}.'
+          summary: '{{ $value }} pods lack the sidecar of requirement {{ $labels.requirement }}, or run an outdated one.'
           description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
 
       # The gauge, not the counter of failures: it survives a restart, and ends with the fault.

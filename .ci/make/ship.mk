@@ -1,6 +1,6 @@
 # The chart's appVersion is the one place that says which version this is.
 VERSION := $(shell awk '$$1 == "appVersion:" { print $$2 }' charts/sidecarguard/Chart.yaml)
-IMAGE ?= sidecarguard:$(VERSION)
+IMAGE ?= $(if $(REGISTRY),$(REGISTRY)/)sidecarguard:$(VERSION)
 # Add darwin-arm64, for example, for the command line alone. The image takes the Linux ones.
 PLATFORMS ?= linux-amd64 linux-arm64
 DIST ?= .dist
@@ -24,7 +24,7 @@ image: $(PACK_NEEDS) ## Write the image for amd64 and arm64 to an OCI archive in
 	@mkdir -p $(DIST)
 	$(call PACK,-archive $(IMAGE_ARCHIVE))
 
-push: $(PACK_NEEDS) ## Push that image as IMAGE=registry.example.com/sidecarguard:TAG.
+push: $(PACK_NEEDS) ## Push that image to REGISTRY=registry.example.com/team, or as IMAGE=NAME:TAG.
 	$(call PACK,-push)
 
 dist: image build $(RELEASE_BINARIES) ## Write image, binaries, packaged charts, install manifest and checksums to .dist.

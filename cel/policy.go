@@ -19,7 +19,7 @@ const PolicyPrefix = "sidecarguard-"
 // Nothing is refused in injectorNamespaces: those of every requirement's injector.service.
 func (r *Rule) Policy(injectorNamespaces []string) *admissionv1.ValidatingAdmissionPolicy {
 	spared := sortedSet(injectorNamespaces)
-	variables, violates := r.namespaceTests()
+	variables, violates := r.namespaceTests(all(r.clauses.notManaged, namespaceLabelIsNot(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)))
 	validation := admissionv1.Validation{
 		Expression: not(violates),
 		Message:    r.staticMessage(),
@@ -33,8 +33,8 @@ func (r *Rule) Policy(injectorNamespaces []string) *admissionv1.ValidatingAdmiss
 		ObjectMeta: r.objectMeta(),
 		Spec: admissionv1.ValidatingAdmissionPolicySpec{
 			FailurePolicy:    new(admissionv1.Ignore),
-			MatchConstraints: r.matchConstraints(spared),
-			MatchConditions:  []admissionv1.MatchCondition{{Name: "may-violate", Expression: r.matchCondition(spared).cel}},
+			MatchConstraints: r.matchConstraints(spared, notIn(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)),
+			MatchConditions:  []admissionv1.MatchCondition{{Name: "may-violate", Expression: r.mayRefuse(spared).cel}},
 			Variables:        variables,
 			Validations:      []admissionv1.Validation{validation},
 		},
@@ -70,7 +70,7 @@ func (r *Rule) objectMeta() metav1.ObjectMeta {
 // matchCondition holds every test that needs no namespace, likeliest to end it
 // first. It is one condition because the API server evaluates all that it is
 // given, and most pods end here because going on to variables costs far more.
-func (r *Rule) matchCondition(spared []string) expression {
+func (r *Rule) matchCondition(more ...expression) expression {
 	c := &r.clauses
 	var tests []expression
 	for _, t := range []expression{c.asks, c.mayAsk, c.selected, c.lacks, c.when, c.included} {
@@ -78,15 +78,22 @@ func (r *Rule) matchCondition(spared []string) expression {
 			tests = append(tests, t)
 		}
 	}
-	if len(spared) > 0 {
-		tests = append(tests, expression{cel: not("request.namespace in " + list(spared))})
-	}
-	probe := "request.?dryRun.orValue(false) && " + entry(ofObject, "annotations", v1alpha1.AnnotationProbe) + ".hasValue()"
-	return all(append(tests, expression{cel: not(probe)})...)
+	return all(append(tests, more...)...)
 }
 
-// namespaceTests returns the tests that the match condition cannot make, and their conjunction.
-func (r *Rule) namespaceTests() ([]admissionv1.Variable, string) {
+// mayRefuse is the match condition of the validating policy: it also lets probes and injectors through.
+func (r *Rule) mayRefuse(spared []string) expression {
+	var notSpared expression
+	if len(spared) > 0 {
+		notSpared.cel = not("request.namespace in " + list(spared))
+	}
+	probe := "request.?dryRun.orValue(false) && " + entry(ofObject, "annotations", v1alpha1.AnnotationProbe) + ".hasValue()"
+	return r.matchCondition(notSpared, expression{cel: not(probe)})
+}
+
+// namespaceTests returns the tests that the match condition cannot make, and
+// their conjunction. guarded is the last of them.
+func (r *Rule) namespaceTests(guarded expression) ([]admissionv1.Variable, string) {
 	c := &r.clauses
 	var variables []admissionv1.Variable
 	var terms []string
@@ -100,7 +107,7 @@ func (r *Rule) namespaceTests() ([]admissionv1.Variable, string) {
 	add("asks", c.asks)
 	add("lacks", c.lacks)
 	add("when", c.when)
-	add("guarded", all(c.notManaged, namespaceLabelIsNot(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)))
+	add("guarded", guarded)
 	if r.spec.Target == v1alpha1.TargetDeployment {
 		// A Deployment that already violates must stay writable, or it could be
 		// neither scaled, mended nor deleted. exists() rebinds the name object.
@@ -110,14 +117,14 @@ func (r *Rule) namespaceTests() ([]admissionv1.Variable, string) {
 	return variables, strings.Join(terms, " && ")
 }
 
+func notIn(key string, values ...string) metav1.LabelSelectorRequirement {
+	return metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpNotIn, Values: values}
+}
+
 // matchConstraints repeats, as selectors, part of what the CEL decides. They
 // only save time: a platform may overwrite them.
-func (r *Rule) matchConstraints(spared []string) *admissionv1.MatchResources {
-	notIn := func(key string, values ...string) metav1.LabelSelectorRequirement {
-		return metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpNotIn, Values: values}
-	}
-	namespaces := append(selectorTerms(r.spec.NamespaceSelector),
-		notIn(aksLabel, aksValue), notIn(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled))
+func (r *Rule) matchConstraints(spared []string, more ...metav1.LabelSelectorRequirement) *admissionv1.MatchResources {
+	namespaces := append(append(selectorTerms(r.spec.NamespaceSelector), notIn(aksLabel, aksValue)), more...)
 	if names := sortedSet(r.excluded, spared); len(names) > 0 {
 		namespaces = append(namespaces, notIn(corev1.LabelMetadataName, names...))
 	}

@@ -40,6 +40,8 @@ type Rule struct {
 	names celgo.Program
 	// match and lacks repeat the API server's work on a violator, in case it hits a cost limit.
 	match, lacks celgo.Program
+	// patch is the CEL that adds spec.inject to a pod.
+	patch string
 }
 
 // Compile checks and compiles a requirement that has passed the CRD's schema.
@@ -56,6 +58,11 @@ func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*
 	var err error
 	if r.clauses, err = newClauses(r.spec, r.excluded); err != nil {
 		return nil, err
+	}
+	if r.spec.Inject != nil {
+		if r.patch, err = injectionPatch(r.spec.Inject); err != nil {
+			return nil, err
+		}
 	}
 	var errs []error
 	program := func(e expression) celgo.Program {
@@ -83,7 +90,7 @@ func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*
 	if spec.RequiredContainer.NamesExpression != "" {
 		r.names = program(c.names)
 	}
-	r.match, r.lacks = program(r.matchCondition(nil)), program(c.lacks)
+	r.match, r.lacks = program(r.mayRefuse(nil)), program(c.lacks)
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("the generated CEL does not compile: %w", errors.Join(errs...))
 	}

@@ -25,6 +25,8 @@ const (
 	ReasonPending           = "Pending"
 	ReasonInvalidExpression = "InvalidExpression"
 	ReasonPolicyRejected    = "PolicyRejected"
+	// ReasonInjectionUnsupported means that spec.inject needs a newer Kubernetes or further rights.
+	ReasonInjectionUnsupported = "InjectionUnsupported"
 )
 
 // Reasons of a requirement's Compliant condition.
@@ -51,6 +53,7 @@ const (
 	ReasonSidecarPresent  = "SidecarPresent"
 	ReasonCreationBlocked = "CreationBlocked"
 	ReasonSidecarMissing  = "SidecarMissing"
+	ReasonSidecarOutdated = "SidecarOutdated"
 )
 
 // Reasons of Healing=True.

@@ -101,6 +101,12 @@ type RequirementResult struct {
 	// +optional
 	MissingContainers []string `json:"missingContainers,omitempty"`
 
+	// outdatedContainers lists the first 20 sidecars whose image is not the one that a new pod would get.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	OutdatedContainers []OutdatedContainer `json:"outdatedContainers,omitempty"`
+
 	// violatingPods counts the live pods that violate this requirement.
 	// +optional
 	ViolatingPods int32 `json:"violatingPods,omitempty"`
@@ -113,10 +119,28 @@ type RequirementResult struct {
 	Pods []string `json:"pods,omitempty"`
 }
 
+// OutdatedContainer is a sidecar that runs another image than a new pod would get.
+type OutdatedContainer struct {
+	// name of the container.
+	// +kubebuilder:validation:MaxLength=253
+	// +required
+	Name string `json:"name"`
+
+	// runningImage is the image that pods run.
+	// +kubebuilder:validation:MaxLength=1024
+	// +required
+	RunningImage string `json:"runningImage"`
+
+	// currentImage is the image that a probe got.
+	// +kubebuilder:validation:MaxLength=1024
+	// +required
+	CurrentImage string `json:"currentImage"`
+}
+
 // HealingRecord lets a new leader go on where the last one stopped.
 type HealingRecord struct {
-	// templateHash identifies the pod template that failures, notBefore and
-	// restartReverted apply to. A new template resets them.
+	// templateHash identifies the pod template that failures, notBefore,
+	// restartReverted and keptImages apply to. A new template resets them.
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	TemplateHash string `json:"templateHash,omitempty"`
@@ -132,6 +156,13 @@ type HealingRecord struct {
 	// restartReverted is true once something undid a restart. No other is tried.
 	// +optional
 	RestartReverted bool `json:"restartReverted,omitempty"`
+
+	// keptImages lists the images that a replacement got although the probe had
+	// shown another. Pods that run them are not replaced again for that image.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	KeptImages []OutdatedContainer `json:"keptImages,omitempty"`
 
 	// attempts lists the latest 10 disruptions, oldest first. Each is written here before it is made.
 	// +kubebuilder:validation:MaxItems=10
@@ -189,6 +220,11 @@ type HealingAttempt struct {
 	// expectedAvailable is how many pods are available with their sidecar once an eviction has worked.
 	// +optional
 	ExpectedAvailable int32 `json:"expectedAvailable,omitempty"`
+
+	// imagesHash identifies the images that an attempt on outdated sidecars aims for.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	ImagesHash string `json:"imagesHash,omitempty"`
 
 	// generation is the workload's generation before a restart.
 	// +optional

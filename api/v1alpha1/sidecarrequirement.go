@@ -51,6 +51,9 @@ type SidecarRequirementList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.annotation) || has(self.when) || has(self.requiredContainer.namesExpression) || self.?selector.matchLabels.orValue({}).size() > 0 || self.?selector.matchExpressions.orValue([]).size() > 0 || self.?namespaceSelector.matchLabels.orValue({}).size() > 0 || self.?namespaceSelector.matchExpressions.orValue([]).size() > 0",message="this would refuse every pod in the cluster: say who asks with annotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
 // +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.remediation.mode != 'Evict'",message="evicting a pod cannot heal target Deployment: write remediation.mode Restart or Auto",fieldPath=".remediation.mode"
 // +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.injector.probe != 'Canary'",message="a canary pod proves nothing for target Deployment: write injector.probe DryRun",fieldPath=".injector.probe"
+// +kubebuilder:validation:XValidation:rule="!has(self.inject) || self.target == 'Pod'",message="inject adds a container to pods: write target Pod, or remove inject",fieldPath=".inject"
+// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredContainer.namesExpression)",message="inject adds one fixed container: write requiredContainer.name in place of namesExpression",fieldPath=".inject"
+// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredContainer.name) || self.inject.container.name == self.requiredContainer.name",message="inject must add the required container: write the same name as in requiredContainer.name",fieldPath=".inject.container.name"
 type SidecarRequirementSpec struct {
 	// selector narrows the requirement to objects with these labels. Default: all.
 	// +optional
@@ -108,6 +111,11 @@ type SidecarRequirementSpec struct {
 	// +kubebuilder:default={}
 	// +optional
 	Injector Injector `json:"injector,omitzero"`
+
+	// inject has the API server itself add the sidecar to pods that ask and lack
+	// it, in place of an injector. It needs Kubernetes 1.36 and further rights.
+	// +optional
+	Inject *Injection `json:"inject,omitempty"`
 
 	// remediation says what the controller does with violators that already exist.
 	// +kubebuilder:default={}
@@ -264,6 +272,13 @@ type Remediation struct {
 	// +kubebuilder:default=Report
 	// +optional
 	OnOptInChange OptInChangePolicy `json:"onOptInChange,omitempty"`
+
+	// onOutdated is for sidecars whose image differs from what a new pod would
+	// get: Ignore makes no probe for them, Report shows them, and Heal also
+	// replaces them as mode says. It never affects admission.
+	// +kubebuilder:default=Ignore
+	// +optional
+	OnOutdated OutdatedPolicy `json:"onOutdated,omitempty"`
 }
 
 // RemediationMode is how violators are healed.
@@ -287,4 +302,15 @@ type OptInChangePolicy string
 const (
 	OptInChangeReport OptInChangePolicy = "Report"
 	OptInChangeHeal   OptInChangePolicy = "Heal"
+)
+
+// OutdatedPolicy is what happens to pods that run an older sidecar than a new pod would get.
+// +kubebuilder:validation:Enum=Ignore;Report;Heal
+type OutdatedPolicy string
+
+// The policies for outdated sidecars.
+const (
+	OutdatedIgnore OutdatedPolicy = "Ignore"
+	OutdatedReport OutdatedPolicy = "Report"
+	OutdatedHeal   OutdatedPolicy = "Heal"
 )

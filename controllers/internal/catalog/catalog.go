@@ -55,6 +55,12 @@ func (r *Requirement) Mode() v1alpha1.RemediationMode {
 // Denies tells whether the requirement's action is Deny.
 func (r *Requirement) Denies() bool { return r.Spec().Admission.Action == v1alpha1.ActionDeny }
 
+// TracksImages tells whether outdated sidecars are looked for.
+func (r *Requirement) TracksImages() bool {
+	policy := r.Spec().Remediation.OnOutdated
+	return policy == v1alpha1.OutdatedReport || policy == v1alpha1.OutdatedHeal
+}
+
 // Catalog is the set of requirements at one moment. It is immutable.
 type Catalog struct {
 	// Version differs between any two catalogs that could judge differently.

@@ -199,6 +199,16 @@ func (inv *Inventory) Workloads() []Ref {
 	return refs
 }
 
+// Owners lists the owners in a namespace.
+func (inv *Inventory) Owners(namespace string) []*Owner {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	if s := inv.spaces[namespace]; s != nil {
+		return slices.Collect(maps.Values(s.owners))
+	}
+	return nil
+}
+
 func (s *space) appendWorkloads(refs []Ref) []Ref {
 	for ref, owner := range s.owners {
 		if owner.Workload() == ref {

@@ -46,6 +46,9 @@ type Ref struct {
 // String gives "Deployment web".
 func (r Ref) String() string { return r.Kind + " " + r.Name }
 
+// Path gives "shop/Deployment/web".
+func (r Ref) Path() string { return r.Namespace + "/" + r.Kind + "/" + r.Name }
+
 // ReportName is the name of the workload's SidecarReport. A hash is added
 // wherever the plain form could be invalid or stand for two workloads.
 func (r Ref) ReportName() string {

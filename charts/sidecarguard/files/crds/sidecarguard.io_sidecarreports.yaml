@@ -162,6 +162,11 @@ spec:
                             a restart.
                           format: int64
                           type: integer
+                        imagesHash:
+                          description: imagesHash identifies the images that an attempt
+                            on outdated sidecars aims for.
+                          maxLength: 63
+                          type: string
                         message:
                           description: message says why an attempt failed or was abandoned.
                           maxLength: 1024
@@ -224,6 +229,34 @@ spec:
                     description: failures counts the attempts that failed in a row.
                     format: int32
                     type: integer
+                  keptImages:
+                    description: |-
+                      keptImages lists the images that a replacement got although the probe had
+                      shown another. Pods that run them are not replaced again for that image.
+                    items:
+                      description: OutdatedContainer is a sidecar that runs another
+                        image than a new pod would get.
+                      properties:
+                        currentImage:
+                          description: currentImage is the image that a probe got.
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: name of the container.
+                          maxLength: 253
+                          type: string
+                        runningImage:
+                          description: runningImage is the image that pods run.
+                          maxLength: 1024
+                          type: string
+                      required:
+                      - currentImage
+                      - name
+                      - runningImage
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-type: atomic
                   notBefore:
                     description: notBefore is the end of the back-off after the latest
                       failure.
@@ -235,8 +268,8 @@ spec:
                     type: boolean
                   templateHash:
                     description: |-
-                      templateHash identifies the pod template that failures, notBefore and
-                      restartReverted apply to. A new template resets them.
+                      templateHash identifies the pod template that failures, notBefore,
+                      restartReverted and keptImages apply to. A new template resets them.
                     maxLength: 63
                     type: string
                 type: object
@@ -260,6 +293,33 @@ spec:
                       description: name of the SidecarRequirement.
                       maxLength: 63
                       type: string
+                    outdatedContainers:
+                      description: outdatedContainers lists the first 20 sidecars
+                        whose image is not the one that a new pod would get.
+                      items:
+                        description: OutdatedContainer is a sidecar that runs another
+                          image than a new pod would get.
+                        properties:
+                          currentImage:
+                            description: currentImage is the image that a probe got.
+                            maxLength: 1024
+                            type: string
+                          name:
+                            description: name of the container.
+                            maxLength: 253
+                            type: string
+                          runningImage:
+                            description: runningImage is the image that pods run.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - currentImage
+                        - name
+                        - runningImage
+                        type: object
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
                     pods:
                       description: pods names the first 10 of them.
                       items:

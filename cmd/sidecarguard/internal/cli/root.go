@@ -56,6 +56,7 @@ could not run or could not tell.`,
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newControllerCommand(),
 		newManifestsCommand(),
 		newVersionCommand(),
 	)

@@ -1,0 +1,100 @@
+package assess
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+)
+
+// labelTemplateGeneration is on a DaemonSet's pods; unlike their hash, it can be compared without a ControllerRevision.
+const labelTemplateGeneration = "pod-template-generation"
+
+// place works out how a pod stands with its owner and its node.
+func place(w *inventory.Workload, owner *inventory.Owner, pod *inventory.Pod) Pod {
+	p := Pod{Pod: pod, Owner: owner}
+	node := w.Nodes[pod.Node]
+	p.Unreachable = node != nil && node.Unreachable
+	switch {
+	case owner == nil:
+	case owner.GroupKind == inventory.KindStatefulSet:
+		p.OldRevision = pod.Shape.Labels.Get(appsv1.StatefulSetRevisionLabel) != owner.Rollout.Revision
+	case owner.GroupKind == inventory.KindDaemonSet:
+		p.OldRevision = (owner.Rollout.Behind || !owner.Observed) && pod.Shape.Labels.Get(labelTemplateGeneration) != owner.Rollout.Revision
+		p.Stranded = node != nil && slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
+			return !slices.ContainsFunc(owner.Rollout.Tolerations, func(t corev1.Toleration) bool {
+				return t.ToleratesTaint(logr.Discard(), &taint, true)
+			})
+		})
+	}
+	return p
+}
+
+// Ordinal is a StatefulSet pod's place, counted from 0, or -1.
+func (p *Pod) Ordinal() int32 {
+	n, err := strconv.ParseInt(strings.TrimPrefix(p.Name, p.Owner.Name+"-"), 10, 32)
+	if err != nil {
+		return -1
+	}
+	return int32(n) - p.Owner.Rollout.FirstOrdinal
+}
+
+// Shortfall is a direct owner with fewer pods than it wants, and no reason of its own to wait.
+type Shortfall struct {
+	Owner *inventory.Owner
+	Has   int32
+	// Deniers names the requirements that refuse its pods unless they are injected.
+	Deniers []string
+}
+
+func (a *Assessment) shortfall(owner *inventory.Owner, pods []*Pod) (Shortfall, bool) {
+	if owner == nil || owner.Template == nil || !owner.Observed {
+		return Shortfall{}, false
+	}
+	s := Shortfall{Owner: owner}
+	// Only these two replace a pod while it is still terminating.
+	eager := owner.GroupKind == inventory.KindReplicaSet || owner.GroupKind == inventory.KindReplicationController
+	for _, pod := range pods {
+		if !pod.Stranded && (!eager || !pod.Terminating) {
+			s.Has++
+		}
+	}
+	short := s.Has < owner.Wanted
+	switch r := owner.Rollout; {
+	case r == nil:
+	case r.Ordered:
+		short = short && readyBelowFirstGap(pods)
+	case r.Surges && r.Behind && !r.OnDelete:
+		// A surge that cannot start leaves every node with just its old pod.
+		short = short || s.Has == owner.Wanted && !slices.ContainsFunc(pods, func(p *Pod) bool { return !p.OldRevision && !p.Ready })
+	}
+	if short && !a.spared() {
+		s.Deniers = a.Deniers(owner)
+	}
+	return s, short
+}
+
+func readyBelowFirstGap(pods []*Pod) bool {
+	byOrdinal := make(map[int32]*Pod, len(pods))
+	for _, pod := range pods {
+		byOrdinal[pod.Ordinal()] = pod
+	}
+	for n := int32(0); byOrdinal[n] != nil; n++ {
+		if !byOrdinal[n].Ready || byOrdinal[n].Terminating {
+			return false
+		}
+	}
+	return true
+}
+
+// spared tells whether the policies refuse nothing in the workload's namespace.
+func (a *Assessment) spared() bool {
+	return a.Space.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled ||
+		slices.Contains(a.Catalog().InjectorNamespaces, a.Namespace)
+}

@@ -1,0 +1,160 @@
+package heal
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+// counts tells whether a pod is one of those that its owner wants.
+func counts(pod *assess.Pod) bool { return !pod.Terminating && !pod.Stranded }
+
+func (s *Situation) count(test func(*assess.Pod) bool) (n int32) {
+	for _, pod := range s.Pods {
+		if counts(pod) && test(pod) {
+			n++
+		}
+	}
+	return n
+}
+
+func (s *Situation) anyReady() bool {
+	return s.count(func(pod *assess.Pod) bool { return pod.Ready }) > 0
+}
+
+func (s *Situation) wanted() (n int32) {
+	for _, set := range s.Sets {
+		if set.Owner != nil {
+			n += set.Owner.Wanted
+		}
+	}
+	return n
+}
+
+// availableAt is when a ready pod has been so for its owner's minReadySeconds.
+func availableAt(pod *assess.Pod) time.Time {
+	if pod.Owner == nil || pod.Owner.MinReadySeconds == 0 {
+		return time.Time{}
+	}
+	return pod.ReadySince.Time().Add(time.Duration(pod.Owner.MinReadySeconds) * time.Second)
+}
+
+func (s *Situation) available(pod *assess.Pod) bool {
+	return pod.Ready && !pod.Unreachable && !s.Now.Before(availableAt(pod))
+}
+
+// nextAvailable is when a pod next becomes available with no event to say so.
+func (s *Situation) nextAvailable() (next time.Time) {
+	for _, pod := range s.Pods {
+		if at := availableAt(pod); pod.Ready && at.After(s.Now) {
+			next = Sooner(next, at)
+		}
+	}
+	return next
+}
+
+// terminating returns a pod on its way out. One on an unreachable node may never finish, and is not waited for.
+func (s *Situation) terminating() *assess.Pod {
+	for _, pod := range s.Pods {
+		if pod.Terminating && !pod.Unreachable {
+			return pod
+		}
+	}
+	return nil
+}
+
+// waitsForPods holds everything while an evicted pod might not be replaced.
+func (p *planner) waitsForPods() verdict {
+	owner := p.question.Owner
+	hold := func(format string, args ...any) verdict {
+		return because(v1alpha1.ReasonRolloutInProgress, format, args...)
+	}
+	if !owner.Observed {
+		return hold("Kubernetes has not yet acted on the latest change to %s. Healing goes on once it has.", owner)
+	}
+	for _, short := range p.Shortfalls {
+		if p.Blocked || short.Owner.Refusal != "" {
+			return hold("%s is waiting to create pods that were refused. Healing goes on once it has them; `kubectl describe` shows the refusal.", short.Owner)
+		}
+	}
+	surplus := p.count(func(pod *assess.Pod) bool { return pod.Owner == owner }) > owner.Wanted
+	switch owner.GroupKind {
+	case inventory.KindStatefulSet:
+		surplus = p.count(func(pod *assess.Pod) bool { return pod.Ordinal() < 0 || pod.Ordinal() >= owner.Wanted }) > 0
+	case inventory.KindDaemonSet:
+		surplus = surplus && !owner.Rollout.Behind // else it is a surge
+	case inventory.KindDeployment:
+		surplus = false
+	}
+	if surplus || p.GroupKind == inventory.KindDeployment && len(p.Sets) == 1 && p.wanted() != p.Top.Wanted {
+		return hold("%s is being scaled. Healing goes on once it has the pods that it wants.", p.Ref)
+	}
+	return verdict{}
+}
+
+// rollout says whether one is unfinished. It compares templates and pods, since an owner's status trails both.
+func (s *Situation) rollout() verdict {
+	rolling := false
+	switch {
+	case s.Top == nil || s.GroupKind == inventory.KindDeployment:
+		var live []*inventory.Owner
+		for _, set := range s.Sets {
+			if set.Owner != nil && (set.Owner.Wanted > 0 || slices.ContainsFunc(set.Pods, func(pod *inventory.Pod) bool { return !pod.Terminating })) {
+				live = append(live, set.Owner)
+			}
+		}
+		rolling = len(live) > 1 || len(live) == 1 && s.Top != nil &&
+			(live[0].TemplateHash != s.Top.TemplateHash || live[0].RestartedAt() != s.Top.RestartedAt())
+	case s.Top.Rollout != nil && !s.Top.Rollout.OnDelete:
+		rolling = s.count(func(pod *assess.Pod) bool { return pod.OldRevision }) > 0
+	}
+	if !rolling {
+		return verdict{}
+	}
+	return because(v1alpha1.ReasonRolloutInProgress,
+		"A rollout of %s is unfinished, so its ready pods are left alone. Let it finish or undo it, and healing goes on.", s.Ref)
+}
+
+// otherRevision tells whether an eviction would also deploy a change. A lone
+// ReplicaSet or ReplicationController has no revisions, so its images tell.
+func (p *planner) otherRevision(pod *assess.Pod) bool {
+	if pod.OldRevision || p.Top != pod.Owner || p.Top.Rollout != nil {
+		return pod.OldRevision
+	}
+	for name := range pod.Owner.Template.Images() {
+		if running, ok := pod.Shape.Image(name); !ok || !assess.SameImage(running, p.evidence.Containers[name]) {
+			return true
+		}
+	}
+	return false
+}
+
+// notThisRevision says why no violator at all can be evicted.
+func (p *planner) notThisRevision() verdict {
+	for _, v := range p.violators {
+		if v.Ready {
+			return because(v1alpha1.ReasonRolloutInProgress,
+				"The replacement of pod %s would be of another revision, and healing deploys no changes. Replace the pod when you want that revision.", v.Name)
+		}
+	}
+	return because(v1alpha1.ReasonRolloutInProgress,
+		"%s would not recreate pod %s yet: it waits for the pods before it. Find out why those are not ready.", p.Ref, p.violators[0].Name)
+}
+
+// othersUnavailable holds a ready pod's eviction until nothing is terminating and all other wanted pods are available.
+func (p *planner) othersUnavailable(victim *assess.Pod) verdict {
+	if pod := p.terminating(); pod != nil {
+		return because(v1alpha1.ReasonRolloutInProgress, "No ready pod is evicted while pod %s is terminating. If that lasts, look at its finalizers and its node.", pod.Name)
+	}
+	others := p.count(func(pod *assess.Pod) bool { return pod != victim && p.available(pod) })
+	if lacking := p.wanted() - 1 - others; lacking > 0 {
+		p.d.recheckAt(p.nextAvailable())
+		return because(v1alpha1.ReasonRolloutInProgress,
+			"No ready pod is evicted until all others are available, and %s is short of %s. If that lasts, find out why they are not ready.", p.Ref, text.Count(lacking, "available pod"))
+	}
+	return verdict{}
+}

@@ -1,0 +1,182 @@
+package heal
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/rights"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+const (
+	// Most kinds leave no trace of a refusal on their status, so a shortfall
+	// must last this long before it is worth a probe.
+	shortfallPatience = 3 * time.Second
+	firstRewake       = 3 * time.Second
+	lastRewake        = 10 * time.Minute
+)
+
+// Shortages is what is remembered of a workload's owners that lack pods. Losing it costs a probe and a wake.
+type Shortages map[types.UID]Shortage
+
+// Shortage is one owner's lack of pods.
+type Shortage struct {
+	assess.Shortfall
+	// BlockedBy names the requirements that were last seen to refuse its pods.
+	BlockedBy []string
+
+	since, woken time.Time
+	wakes        int
+}
+
+// Track carries shortages over to a new assessment. reported names the
+// requirements that the report says are blocking, which is all that a new leader knows.
+func Track(a *assess.Assessment, earlier Shortages, reported []string, now time.Time) Shortages {
+	var shortages Shortages
+	for _, short := range a.Shortfalls {
+		s, known := earlier[short.Owner.UID]
+		switch {
+		case !known && len(earlier) == 0:
+			s = Shortage{since: now, BlockedBy: reported}
+		case !known || short.Has > s.Has:
+			s = Shortage{since: now}
+		}
+		if s.Shortfall = short; len(s.Deniers)+len(s.BlockedBy) > 0 {
+			if shortages == nil {
+				shortages = Shortages{}
+			}
+			shortages[short.Owner.UID] = s
+		}
+	}
+	return shortages
+}
+
+// suspectAt is when a shortage is worth a probe, or zero if nothing suggests a refusal.
+func (s Shortage) suspectAt() time.Time {
+	switch kind := s.Owner.GroupKind; {
+	case len(s.BlockedBy) > 0 || s.Owner.Refusal != "":
+		return s.since
+	case kind == inventory.KindReplicaSet || kind == inventory.KindReplicationController:
+		return time.Time{}
+	}
+	return s.since.Add(shortfallPatience)
+}
+
+func (s Shortage) rewakeAt() time.Time {
+	return s.woken.Add(min(lastRewake, firstRewake<<min(s.wakes-1, 10)))
+}
+
+func (s Shortage) question(a *assess.Assessment, now time.Time) (probe.Question, bool) {
+	q := probe.Question{Purpose: probe.ToWake, Workload: a.Ref, Owner: s.Owner, Space: a.Space, Needs: s.Deniers}
+	if s.wakes > 0 && !now.Before(s.rewakeAt()) {
+		q.After = s.rewakeAt()
+	}
+	at := s.suspectAt()
+	return q, len(s.Deniers) > 0 && !at.IsZero() && !now.Before(at)
+}
+
+// Questions lists the probes that tell whether the owners are blocked.
+func (shortages Shortages) Questions(a *assess.Assessment, now time.Time) (questions []probe.Question) {
+	for _, s := range shortages {
+		if q, due := s.question(a, now); due {
+			questions = append(questions, q)
+		}
+	}
+	return questions
+}
+
+// Woke notes that an owner has been woken.
+func (shortages Shortages) Woke(owner *inventory.Owner, now time.Time) {
+	s := shortages[owner.UID]
+	if s.wakes > 0 || len(s.Deniers) == 0 {
+		s.BlockedBy = nil // whatever holds it now, it is not us
+	}
+	s.woken, s.wakes = now, s.wakes+1
+	shortages[owner.UID] = s
+}
+
+// Waking is the decision about a workload's owners that lack pods.
+type Waking struct {
+	// Blocked lists the shortages that our policies cause.
+	Blocked []Shortage
+	// Reason and Message are the Healing condition that goes with them.
+	Reason, Message string
+	Awaiting        time.Time
+	// Wake lists the owners whose back-off to end now.
+	Wake    []*inventory.Owner
+	Recheck time.Time
+}
+
+// Unblock decides which owners are blocked and which to wake, in every mode. It notes the former in shortages.
+func (shortages Shortages) Unblock(a *assess.Assessment, evidence map[probe.Key]probe.Evidence, mayPatch bool, now time.Time) Waking {
+	var w Waking
+	var verdicts []verdict
+	for _, short := range a.Shortfalls {
+		s, tracked := shortages[short.Owner.UID]
+		if !tracked {
+			continue
+		}
+		q, due := s.question(a, now)
+		var v verdict
+		switch {
+		case len(s.Deniers) == 0 && mayPatch: // the refusal was lifted, and Kubernetes does not know
+			w.Wake = append(w.Wake, s.Owner)
+			continue
+		case len(s.Deniers) == 0:
+			s.BlockedBy = nil
+		case due:
+			v = w.judge(a, &s, evidence[q.Key()], mayPatch, now)
+		default:
+			w.Recheck = Sooner(w.Recheck, s.suspectAt())
+		}
+		if shortages[short.Owner.UID] = s; len(s.BlockedBy) > 0 {
+			w.Blocked, verdicts = append(w.Blocked, s), append(verdicts, v)
+		}
+	}
+	var d Decision
+	d.conclude(verdicts)
+	w.Reason, w.Message = d.Reason, d.Message
+	return w
+}
+
+func (w *Waking) judge(a *assess.Assessment, s *Shortage, e probe.Evidence, mayPatch bool, now time.Time) verdict {
+	keep := func(test func(string) bool) []string { return slices.DeleteFunc(slices.Clone(s.Deniers), not(test)) }
+	if lacking := keep(e.Lacks); len(lacking) > 0 {
+		s.BlockedBy, s.wakes = lacking, 0
+		return notInjecting(a.Catalog(), e, lacking, "The workload is woken as soon as a probe gets the sidecar.")
+	}
+	switch e.Answer {
+	case probe.Refused:
+		s.BlockedBy = nil // something else refuses its pods
+		return verdict{}
+	case probe.Forbidden:
+		s.BlockedBy = keep(func(name string) bool { return strings.Contains(s.Owner.Refusal, "'"+cel.PolicyPrefix+name+"'") })
+		return because(v1alpha1.ReasonForbidden,
+			"The controller's account may not probe the injector: %s. Once the injector works, Kubernetes retries by itself, which can take 16 minutes; any change to the metadata of %s ends that wait.",
+			text.Quote(e.Detail), s.Owner)
+	case probe.Admitted:
+	default:
+		w.Awaiting = e.Began
+		return awaiting
+	}
+	switch {
+	case !mayPatch:
+		w.Recheck = Sooner(w.Recheck, now.Add(rights.RecheckAfter))
+		return because(v1alpha1.ReasonForbidden,
+			"The injector works again, but the controller's account may not patch %s to end Kubernetes' back-off. Any change to its metadata does.", s.Owner)
+	case s.wakes == 0 || !e.Began.Before(s.rewakeAt()):
+		w.Wake = append(w.Wake, s.Owner)
+		w.Recheck = Sooner(w.Recheck, now.Add(firstRewake))
+	case now.Before(s.rewakeAt()):
+		w.Recheck = Sooner(w.Recheck, s.rewakeAt())
+	}
+	return because(v1alpha1.ReasonRetrying, "The injector works again, and %s has been told to create its pods now. Nothing needs to be done.", s.Owner)
+}

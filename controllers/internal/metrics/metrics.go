@@ -1,0 +1,76 @@
+// Package metrics declares every metric. Labels are requirements and fixed
+// words, never workloads, so that cardinality does not grow with the cluster.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+)
+
+const (
+	prefix           = "sidecarguard"
+	labelRequirement = "requirement"
+)
+
+// The metrics. Only the leader sets them.
+var (
+	RequirementReady   = gauge("requirement_ready", "1 while the requirement's current generation is in force.")
+	Workloads          = gauge("workloads", "Workloads that ask for the sidecar.")
+	ViolatingWorkloads = gauge("violating_workloads", "Workloads that lack the sidecar, run an outdated one, or are blocked.")
+	ViolatingPods      = gauge("violating_pods", "Live pods that lack the sidecar or run an outdated one.")
+	BlockedWorkloads   = gauge("blocked_workloads", "Workloads that cannot create pods for want of the sidecar.")
+	InjectorAvailable  = gauge("injector_available", "1 while probes get the sidecar, 0 while they do not. Absent while that is not known.")
+	HeldWorkloads      = gauge("held_workloads", "Violating workloads that are left alone, by reason.", "reason")
+
+	Actions       = counter("actions_total", "Evictions, restarts, reinjections and wakes.", "action")
+	Attempts      = counter("attempts_total", "Healing attempts that ended, by outcome.", "outcome")
+	Probes        = counter("probes_total", "Probes of the injector, by kind and result.", "probe", "result")
+	PolicyRepairs = counter("policy_repairs_total", "Writes that undid someone else's change to a generated policy or binding.")
+
+	TimeToHeal = register(prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Namespace: prefix, Name: "time_to_heal_seconds",
+		Help:    "Time from a workload's report turning non-compliant until it is compliant again.",
+		Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 21600},
+	}, []string{labelRequirement}))
+)
+
+type vector interface {
+	prometheus.Collector
+	DeletePartialMatch(prometheus.Labels) int
+	Reset()
+}
+
+var all []vector
+
+func register[V vector](v V) V {
+	ctrlmetrics.Registry.MustRegister(v)
+	all = append(all, v)
+	return v
+}
+
+func gauge(name, help string, labels ...string) *prometheus.GaugeVec {
+	return register(prometheus.NewGaugeVec(prometheus.GaugeOpts{Namespace: prefix, Name: name, Help: help}, append([]string{labelRequirement}, labels...)))
+}
+
+func counter(name, help string, labels ...string) *prometheus.CounterVec {
+	return register(prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: prefix, Name: name, Help: help}, append([]string{labelRequirement}, labels...)))
+}
+
+// Of selects a requirement's series.
+func Of(requirement string) prometheus.Labels {
+	return prometheus.Labels{labelRequirement: requirement}
+}
+
+// Forget drops the series of a requirement that is gone.
+func Forget(requirement string) {
+	for _, v := range all {
+		v.DeletePartialMatch(Of(requirement))
+	}
+}
+
+// Reset drops every series, so that a former leader does not contradict the new one.
+func Reset() {
+	for _, v := range all {
+		v.Reset()
+	}
+}

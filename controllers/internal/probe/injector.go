@@ -1,0 +1,227 @@
+package probe
+
+import (
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+)
+
+const (
+	// Once this many workloads have come back bare with no success between, the rest wait.
+	missesBeforeGate = 3
+	probesAtOnce     = 8
+
+	// outageInterval leaves room for two probes within the 5 s in which a recovery is to be seen.
+	outageInterval  = 1500 * time.Millisecond
+	skippedInterval = 4 * time.Second
+	// After a Service's endpoints change, the way to them takes a moment to open.
+	signalInterval, signalDuration = 250 * time.Millisecond, 2 * time.Second
+)
+
+// injector is what probes have shown of one requirement's injector.
+type injector struct {
+	name string
+	// missed has the workloads that have come back bare since the last success.
+	missed map[inventory.Ref]struct{}
+	// waiting has the entries that came back bare or were parked, which take turns.
+	waiting map[*entry]struct{}
+	// witness is a question that is known to get the sidecar. It tells an outage
+	// from a workload that a healthy injector skips.
+	witness                 *Question
+	checking, witnessIsNext bool
+
+	lastSuccess, lastMiss, downSince time.Time
+	forbidden                        bool
+	detail                           string
+
+	inFlight             int
+	lastTurn, hurryUntil time.Time
+}
+
+func (s *Scheduler) injector(name string) *injector {
+	i := s.injectors[name]
+	if i == nil {
+		i = &injector{name: name, missed: map[inventory.Ref]struct{}{}, waiting: map[*entry]struct{}{}}
+		s.injectors[name] = i
+	}
+	return i
+}
+
+func (i *injector) down() bool  { return !i.downSince.IsZero() }
+func (i *injector) gated() bool { return len(i.missed) >= missesBeforeGate }
+
+func (i *injector) injectedAfter(moment time.Time) bool {
+	return !i.down() && !i.lastSuccess.IsZero() && !i.lastSuccess.Before(moment)
+}
+
+func (i *injector) hasRoom() bool {
+	if i.gated() || len(i.missed) == 0 && time.Since(i.lastSuccess) < Lifetime {
+		return i.inFlight < probesAtOnce
+	}
+	return i.inFlight < missesBeforeGate
+}
+
+// Status is what the probes of a requirement have shown. All false means nothing yet.
+type Status struct {
+	Injecting, NotInjecting, Forbidden bool
+	// Since is when the latest successful probe began.
+	Since time.Time
+	// Detail is the API server's error, if there was one.
+	Detail string
+}
+
+// Status returns what is known of a requirement's injector.
+func (s *Scheduler) Status(requirement string) Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := s.injector(requirement)
+	return Status{Injecting: i.injectedAfter(time.Time{}), NotInjecting: i.down(), Forbidden: i.forbidden, Since: i.lastSuccess, Detail: i.detail}
+}
+
+// Vouch offers a workload whose pods have their sidecars as a witness.
+func (s *Scheduler) Vouch(q Question) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range q.Wants {
+		if i := s.injector(name); i.witness == nil || i.witness.Workload == q.Workload {
+			i.testify(q)
+		}
+	}
+}
+
+func (i *injector) testify(q Question) {
+	q.Purpose, q.Wants, q.Needs = ToWatch, []string{i.name}, nil
+	i.witness = &q
+}
+
+// Signal notes that an injector's endpoints have changed, so that whoever waits for it is tried at once.
+func (s *Scheduler) Signal(requirement string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i, now := s.injector(requirement), time.Now()
+	i.hurryUntil = now.Add(signalDuration)
+	s.rotate(i, now)
+	s.listener.InjectorChanged(requirement)
+}
+
+// learn draws from an entry's new evidence what it says of each injector.
+func (s *Scheduler) learn(e *entry, earlier Evidence) {
+	for _, name := range e.q.requirements() {
+		i := s.injector(name)
+		if forbidden := e.evidence.Answer == Forbidden; forbidden != i.forbidden {
+			i.forbidden, i.detail = forbidden, e.evidence.Detail
+			s.listener.InjectorChanged(name)
+		}
+		switch {
+		case e.evidence.Has(name):
+			e.rechecked = false
+			if earlier.Lacks(name) {
+				i.lastTurn = time.Time{} // what mended this one may have mended the next
+			}
+			i.testify(e.q)
+			s.succeeded(i, e.evidence)
+		case e.evidence.Lacks(name):
+			if len(i.waiting) == 0 {
+				i.lastTurn = time.Now()
+			}
+			i.waiting[e] = struct{}{}
+			i.missed[e.q.Workload], i.lastMiss = struct{}{}, e.evidence.Began
+			if i.witness == nil || i.witness.Workload == e.q.Workload {
+				s.failed(i, e.evidence)
+			} else if !i.checking && !i.down() {
+				s.check(i)
+			}
+		}
+	}
+}
+
+// check probes with the witness.
+func (s *Scheduler) check(i *injector) {
+	witness := i.witness
+	i.checking = true
+	s.probe(*witness, func(evidence Evidence) {
+		i.checking = false
+		if evidence.Has(i.name) {
+			s.succeeded(i, evidence)
+			return
+		}
+		if !evidence.Lacks(i.name) && i.witness == witness {
+			i.witness = nil // it is gone, refused, or asks no longer
+		}
+		s.failed(i, evidence)
+	})
+}
+
+func (s *Scheduler) succeeded(i *injector, evidence Evidence) {
+	if evidence.Began.Before(i.downSince) {
+		return
+	}
+	recovered := i.down()
+	if recovered || i.lastSuccess.IsZero() || time.Now().Before(i.hurryUntil) {
+		s.listener.InjectorChanged(i.name)
+	}
+	i.lastSuccess, i.downSince, i.detail = evidence.Began, time.Time{}, ""
+	clear(i.missed)
+	for e := range i.waiting {
+		// One that is bare again just after a success is being skipped, and waits for its turn.
+		if e.parked || recovered || !e.rechecked {
+			e.rechecked, e.parked = !recovered && !e.parked, false
+			if !e.evidence.Lacks(i.name) {
+				delete(i.waiting, e)
+			}
+			// Past any probe of it that still hangs.
+			if !e.queued {
+				e.queued, s.queue = true, append(s.queue, e)
+			}
+		}
+	}
+}
+
+func (s *Scheduler) failed(i *injector, evidence Evidence) {
+	if i.down() || evidence.Began.Before(i.lastSuccess) {
+		return
+	}
+	i.downSince = evidence.Began
+	if evidence.Answer == Outage {
+		i.detail = evidence.Detail
+	}
+	s.listener.InjectorChanged(i.name)
+	for workload := range s.entries {
+		s.listener.EvidenceChanged(workload)
+	}
+}
+
+// rotate makes an injector's one recurring probe, if it is due.
+func (s *Scheduler) rotate(i *injector, now time.Time) {
+	if len(i.waiting) == 0 {
+		if clear(i.missed); i.down() && i.inFlight == 0 {
+			// Nobody asks any more, so what we know can only go stale.
+			i.downSince, i.lastSuccess, i.detail = time.Time{}, time.Time{}, ""
+			s.listener.InjectorChanged(i.name)
+		}
+		return
+	}
+	interval := skippedInterval
+	switch {
+	case now.Before(i.hurryUntil):
+		interval = signalInterval
+	case i.down() || i.gated():
+		interval = outageInterval
+	}
+	if now.Sub(i.lastTurn) < interval {
+		return
+	}
+	i.lastTurn = now
+	// Every other turn is the witness's, in case all that wait are being skipped.
+	if i.witnessIsNext = !i.witnessIsNext; !i.witnessIsNext && i.down() && i.witness != nil {
+		s.check(i)
+		return
+	}
+	var next *entry
+	for e := range i.waiting {
+		if next == nil || e.tried.Before(next.tried) {
+			next = e
+		}
+	}
+	s.launch(next)
+}

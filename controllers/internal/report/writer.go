@@ -1,0 +1,130 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+// Writer is the one place that writes reports, and their Events.
+type Writer struct {
+	Client   client.Client
+	Reports  *mirror.Store[*v1alpha1.SidecarReport]
+	Recorder events.EventRecorder
+}
+
+// Get returns the report that has a workload's name, or nil.
+func (w *Writer) Get(workload inventory.Ref) *v1alpha1.SidecarReport {
+	return w.Reports.Get(mirror.Key{Namespace: workload.Namespace, Name: workload.ReportName()})
+}
+
+// StatusOf returns a report's status, or nil if there is no report or it is of a deleted namesake.
+func StatusOf(report *v1alpha1.SidecarReport, workload *inventory.Workload) *v1alpha1.SidecarReportStatus {
+	if report == nil || len(report.OwnerReferences) > 0 && !slices.ContainsFunc(report.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == workload.UID }) {
+		return nil
+	}
+	return &report.Status
+}
+
+// Write makes the report say status, if it does not yet, and returns it. It
+// fails if old, which may be nil, is not the latest: so of two leaders only one can record an attempt.
+func (w *Writer) Write(ctx context.Context, workload *inventory.Workload, old *v1alpha1.SidecarReport, status *v1alpha1.SidecarReportStatus) (*v1alpha1.SidecarReport, error) {
+	earlier := StatusOf(old, workload)
+	if old != nil && earlier == nil {
+		// The garbage collector may be about to delete it, so it cannot be taken over.
+		if err := w.Delete(ctx, old); err != nil {
+			return nil, err
+		}
+		old = nil
+	}
+	// Not as controller, and not blocking: nothing may wait for a report.
+	owners := []metav1.OwnerReference{{APIVersion: workload.APIVersion, Kind: workload.Kind, Name: workload.Name, UID: workload.UID}}
+	report := &v1alpha1.SidecarReport{ObjectMeta: metav1.ObjectMeta{Namespace: workload.Namespace, Name: workload.ReportName()}}
+	if old != nil {
+		if len(old.OwnerReferences) > 0 && equality.Semantic.DeepEqual(earlier, status) {
+			return old, nil
+		}
+		report.ObjectMeta = *old.ObjectMeta.DeepCopy()
+	}
+	metav1.SetMetaDataLabel(&report.ObjectMeta, v1alpha1.LabelManagedBy, v1alpha1.ManagedBy)
+	report.OwnerReferences, report.Status = owners, *status.DeepCopy()
+	var err error
+	if old == nil {
+		err = w.Client.Create(ctx, report)
+	} else if err = w.Client.Update(ctx, report); apierrors.IsNotFound(err) {
+		w.Reports.Deleted(old)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("writing the report of %s: %w", workload.Ref, err)
+	}
+	w.Reports.Wrote(report)
+	w.announce(workload, earlier, status)
+	measure(earlier, status)
+	return report, nil
+}
+
+// Delete removes a report.
+func (w *Writer) Delete(ctx context.Context, report *v1alpha1.SidecarReport) error {
+	if err := w.Client.Delete(ctx, report, client.Preconditions{UID: &report.UID}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting report %s: %w", report.Name, err)
+	}
+	w.Reports.Deleted(report)
+	return nil
+}
+
+// announce records an Event on the workload for each change of reason.
+func (w *Writer) announce(workload *inventory.Workload, earlier, status *v1alpha1.SidecarReportStatus) {
+	const longestNote = 1024
+	regarding := &corev1.ObjectReference{APIVersion: workload.APIVersion, Kind: workload.Kind, Namespace: workload.Namespace, Name: workload.Name, UID: workload.UID}
+	for _, c := range status.Conditions {
+		old := Condition(earlier, c.Type)
+		if old != nil && old.Reason == c.Reason || old == nil && c.Reason == v1alpha1.ReasonSidecarPresent {
+			continue
+		}
+		kind := corev1.EventTypeWarning
+		if c.Status == metav1.ConditionTrue {
+			kind = corev1.EventTypeNormal
+		}
+		w.Recorder.Eventf(regarding, nil, kind, c.Reason, c.Type, "%s", text.Clip(c.Message, longestNote))
+	}
+}
+
+// measure counts the attempts that have ended, and the time that healing took.
+func measure(earlier, status *v1alpha1.SidecarReportStatus) {
+	if earlier == nil {
+		return
+	}
+	if n := len(earlier.Healing.Attempts); n > 0 && earlier.Healing.Attempts[n-1].Outcome == v1alpha1.OutcomePending {
+		was := earlier.Healing.Attempts[n-1]
+		for _, attempt := range status.Healing.Attempts {
+			if attempt.Outcome != was.Outcome && attempt.StartedAt.Equal(&was.StartedAt) && slices.Equal(attempt.Pods, was.Pods) {
+				for _, name := range attempt.Requirements {
+					metrics.Attempts.WithLabelValues(name, string(attempt.Outcome)).Inc()
+				}
+			}
+		}
+	}
+	was, is := Condition(earlier, v1alpha1.ConditionCompliant), Condition(status, v1alpha1.ConditionCompliant)
+	if was == nil || was.Status != metav1.ConditionFalse || is.Status != metav1.ConditionTrue {
+		return
+	}
+	for _, r := range status.Requirements {
+		if slices.ContainsFunc(earlier.Requirements, func(old v1alpha1.RequirementResult) bool { return old.Name == r.Name && old.Reason != r.Reason }) {
+			metrics.TimeToHeal.WithLabelValues(r.Name).Observe(time.Since(was.LastTransitionTime.Time).Seconds())
+		}
+	}
+}

@@ -1,0 +1,127 @@
+// Package requirement reconciles SidecarRequirements: their policies, status and gauges.
+package requirement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/pace"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/tally"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+// staleRetry is the wait after finding that a cache is behind.
+const staleRetry = 100 * time.Millisecond
+
+// Reconciler looks after all requirements for one term of leadership.
+type Reconciler struct {
+	Client       client.Client
+	Requirements *mirror.Store[*v1alpha1.SidecarRequirement]
+	Catalog      func() *catalog.Catalog
+	Policies     *policy.Keeper
+	Tally        *tally.Tally
+	Ledger       *pace.Ledger
+	Probes       *probe.Scheduler
+	Services     *probe.Services
+}
+
+// Reconcile keeps one requirement's policies and status, or sweeps up after it.
+func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
+	object, c := r.Requirements.Get(mirror.Key{Name: name}), r.Catalog()
+	if object == nil || object.DeletionTimestamp != nil {
+		metrics.Forget(name)
+		r.Ledger.Forget(name)
+		return reconcile.Result{}, r.Policies.Remove(ctx, name)
+	}
+	f := facts{Requirement: c.Get(name), serviceListed: true}
+	if f.Requirement == nil || f.UID != object.UID || f.Generation != object.Generation {
+		return reconcile.Result{RequeueAfter: staleRetry}, nil
+	}
+	wasReady := object.Status.ObservedGeneration == object.Generation && meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionReady)
+	var keepErr error
+	if f.ready, keepErr = r.Policies.Keep(ctx, f.Requirement, c.InjectorNamespaces, wasReady); stale(keepErr) {
+		return reconcile.Result{RequeueAfter: staleRetry}, nil
+	} else if keepErr != nil {
+		if wasReady {
+			return reconcile.Result{}, keepErr // a failed call is no sign that the policy has gone
+		}
+		f.ready = policy.Outcome{Reason: v1alpha1.ReasonPending, Message: "The policy could not be written yet: " + text.Quote(keepErr.Error()) + "."}
+	}
+	if f.Rule() != nil {
+		f.summary, f.judged = r.Tally.Summary(f.Requirement)
+		f.probes = r.Probes.Status(name)
+		if service := f.Spec().Injector.Service; service != nil {
+			f.service, f.serviceListed = r.Services.Get(*service)
+		}
+	}
+	status := nextStatus(object, f, time.Now())
+	export(name, &status, f)
+	err := r.write(ctx, object, status)
+	switch {
+	case stale(err):
+		return reconcile.Result{RequeueAfter: staleRetry}, nil
+	case err != nil || keepErr != nil || f.ready.Recheck.IsZero():
+		return reconcile.Result{}, errors.Join(keepErr, err)
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(f.ready.Recheck), time.Millisecond)}, nil
+}
+
+func stale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+func (r *Reconciler) write(ctx context.Context, object *v1alpha1.SidecarRequirement, status v1alpha1.SidecarRequirementStatus) error {
+	if equality.Semantic.DeepEqual(object.Status, status) {
+		return nil
+	}
+	next := object.DeepCopy()
+	next.Status = status
+	if err := r.Client.Status().Update(ctx, next); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("writing the status: %w", err))
+	}
+	r.Requirements.Wrote(next)
+	return nil
+}
+
+func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
+	one := func(kind string) float64 {
+		if meta.IsStatusConditionTrue(status.Conditions, kind) {
+			return 1
+		}
+		return 0
+	}
+	metrics.RequirementReady.WithLabelValues(name).Set(one(v1alpha1.ConditionReady))
+	if meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ConditionInjectorAvailable, metav1.ConditionUnknown) {
+		metrics.InjectorAvailable.DeleteLabelValues(name)
+	} else {
+		metrics.InjectorAvailable.WithLabelValues(name).Set(one(v1alpha1.ConditionInjectorAvailable))
+	}
+	metrics.Workloads.WithLabelValues(name).Set(float64(status.Workloads))
+	metrics.ViolatingWorkloads.WithLabelValues(name).Set(float64(status.ViolatingWorkloads))
+	metrics.ViolatingPods.WithLabelValues(name).Set(float64(status.ViolatingPods))
+	if !f.judged && f.Rule() != nil {
+		return
+	}
+	metrics.BlockedWorkloads.WithLabelValues(name).Set(float64(f.summary.Blocked))
+	for _, reason := range heal.Reasons {
+		if n := f.summary.Held[reason]; n > 0 {
+			metrics.HeldWorkloads.WithLabelValues(name, reason).Set(float64(n))
+		} else {
+			metrics.HeldWorkloads.DeleteLabelValues(name, reason)
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package requirement
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/tally"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+// facts is all that a requirement's status is made from.
+type facts struct {
+	*catalog.Requirement
+	ready policy.Outcome
+	// summary counts only once every workload has been judged.
+	summary tally.Summary
+	judged  bool
+	probes  probe.Status
+	service probe.Service
+	// serviceListed is false while a named Service has yet to be looked up.
+	serviceListed bool
+}
+
+// nextStatus is pure. What a new leader does not know yet stays as the last one left it.
+func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1alpha1.SidecarRequirementStatus {
+	status := *object.Status.DeepCopy()
+	current := status.ObservedGeneration == object.Generation
+	status.ObservedGeneration = object.Generation
+	set := func(kind string, c metav1.Condition) {
+		c.Type, c.ObservedGeneration, c.LastTransitionTime = kind, object.Generation, metav1.NewTime(now)
+		meta.SetStatusCondition(&status.Conditions, c)
+	}
+
+	ready, progress := condition(metav1.ConditionFalse, f.ready.Reason, f.ready.Message), v1alpha1.ConditionStalled
+	switch f.ready.Reason {
+	case v1alpha1.ReasonEnforcing, v1alpha1.ReasonAdmissionDisabled:
+		ready.Status, progress = metav1.ConditionTrue, ""
+	case v1alpha1.ReasonPending:
+		progress = v1alpha1.ConditionReconciling
+	}
+	set(v1alpha1.ConditionReady, ready)
+	for _, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
+		if kind == progress {
+			set(kind, condition(metav1.ConditionTrue, ready.Reason, ready.Message))
+		} else {
+			meta.RemoveStatusCondition(&status.Conditions, kind)
+		}
+	}
+	if f.ready.Applied {
+		status.LastGoodSpec = catalog.Encode(&object.Spec)
+	}
+
+	status.ExcludedNamespaces = nil
+	if f.Rule() != nil {
+		status.ExcludedNamespaces = f.Rule().ExcludedNamespaces()
+	}
+	if s := f.summary; f.judged || f.Rule() == nil {
+		status.Workloads, status.ViolatingWorkloads, status.ViolatingPods, status.Violations = s.Workloads, s.ViolatingWorkloads, s.ViolatingPods, s.Violations
+	}
+	switch {
+	case progress == v1alpha1.ConditionStalled:
+		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "This generation cannot be used; see the Ready condition."))
+	case f.judged:
+		set(v1alpha1.ConditionCompliant, compliance(f.summary))
+	case !current:
+		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "The workloads are being judged."))
+	}
+
+	injector, old := availability(f), meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionInjectorAvailable)
+	if injector.Reason != v1alpha1.ReasonNotProbed || !current || old == nil || old.Reason != v1alpha1.ReasonInjecting && f.serviceListed {
+		set(v1alpha1.ConditionInjectorAvailable, injector)
+	}
+	return status
+}
+
+func condition(status metav1.ConditionStatus, reason, message string) metav1.Condition {
+	return metav1.Condition{Status: status, Reason: reason, Message: message}
+}
+
+func compliance(s tally.Summary) metav1.Condition {
+	failures := ""
+	if s.Failed > 0 {
+		failures = fmt.Sprintf("An expression fails on %s, such as %s in namespace %s, whose report has the error.",
+			text.Count(s.Failed, "workload"), text.Clean(s.FirstFailed.String()), s.FirstFailed.Namespace)
+	}
+	switch {
+	case s.ViolatingWorkloads > 0:
+		first := s.Violations[0]
+		message := fmt.Sprintf("Not compliant: %d of %s, with %s; the first is %s %s in namespace %s. `kubectl get sidecarreports -A` says what is being done.",
+			s.ViolatingWorkloads, text.Count(s.Workloads, "workload"), text.Count(s.ViolatingPods, "pod"), first.Kind, first.Name, first.Namespace)
+		if failures != "" {
+			message += " " + failures
+		}
+		return condition(metav1.ConditionFalse, v1alpha1.ReasonViolationsFound, message)
+	case s.Failed > 0:
+		return condition(metav1.ConditionUnknown, v1alpha1.ReasonEvaluationFailed, failures)
+	}
+	return condition(metav1.ConditionTrue, v1alpha1.ReasonAllCompliant, "No workload lacks the sidecar.")
+}
+
+func availability(f facts) metav1.Condition {
+	service := ""
+	if f.Rule() != nil && f.Spec().Injector.Service != nil {
+		service = "Service " + f.Spec().Injector.Service.Namespace + "/" + f.Spec().Injector.Service.Name
+	}
+	// A probe outranks the Service, which may not be the way to the injector at all.
+	unreachable := f.service.Missing || f.service.NoEndpoints
+	switch {
+	case f.probes.Injecting && (!unreachable || f.probes.Since.After(f.service.Since)):
+		message := "The latest probe got the sidecar."
+		if f.service.Missing {
+			message += " But " + service + " does not exist: correct spec.injector.service."
+		}
+		return condition(metav1.ConditionTrue, v1alpha1.ReasonInjecting, message)
+	case f.service.Missing:
+		return condition(metav1.ConditionFalse, v1alpha1.ReasonServiceNotFound, service+" does not exist. Install the injector, or correct spec.injector.service.")
+	case f.service.NoEndpoints:
+		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, service+" has no ready endpoints. Find out why the injector's pods are not ready.")
+	case f.probes.Forbidden:
+		return condition(metav1.ConditionUnknown, v1alpha1.ReasonForbidden, "The controller's account may not probe the injector, so nothing is healed. Grant it the right to create pods, and ReplicaSets for a canary.")
+	case f.probes.NotInjecting:
+		message := "Probes do not get the sidecar. The injector is down, or skips the workloads that were tried; its log may say which."
+		if f.probes.Detail != "" {
+			message = "A webhook cannot be called: " + text.Quote(f.probes.Detail) + ". Check that it is running."
+		}
+		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, message)
+	}
+	return condition(metav1.ConditionUnknown, v1alpha1.ReasonNotProbed, "Probes are made only while something is wrong.")
+}

@@ -1,0 +1,88 @@
+// Package rights asks the API server what the controller may do, so that a
+// missing right is reported before anything is attempted.
+package rights
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// RecheckAfter is how long a refusal is believed.
+const RecheckAfter = 10 * time.Second
+
+// A grant is believed for longer, since using a revoked one tells us at once.
+const grantLifetime = 10 * time.Minute
+
+// Right is a verb on a resource.
+type Right struct{ Verb, Group, Resource, Subresource string }
+
+// Evict is the right to evict pods.
+var Evict = Right{Verb: "create", Resource: "pods", Subresource: "eviction"}
+
+// Patch is the right to annotate owners of a kind.
+func Patch(kind schema.GroupKind) Right {
+	return Right{Verb: "patch", Group: kind.Group, Resource: strings.ToLower(kind.Kind) + "s"}
+}
+
+// Denied tells an authoriser's refusal from that of admission, which has the same code.
+func Denied(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot ") && strings.Contains(err.Error(), " in API group ")
+}
+
+// Checker remembers the API server's answers for a while.
+type Checker struct {
+	client  client.Client
+	answers *cache.Expiring
+}
+
+type question struct {
+	Right
+	namespace string
+}
+
+// NewChecker returns a checker for the client's own account.
+func NewChecker(c client.Client) *Checker { return &Checker{client: c, answers: cache.NewExpiring()} }
+
+// Has tells whether the right is granted in the namespace, or with "" everywhere.
+func (c *Checker) Has(ctx context.Context, right Right, namespace string) (bool, error) {
+	// One answer nearly always serves for all namespaces.
+	granted, err := c.ask(ctx, question{right, ""})
+	if granted || err != nil || namespace == "" {
+		return granted, err
+	}
+	return c.ask(ctx, question{right, namespace})
+}
+
+// Forget drops a grant that has proved wrong.
+func (c *Checker) Forget(right Right, namespace string) {
+	c.answers.Delete(question{right, ""})
+	c.answers.Delete(question{right, namespace})
+}
+
+func (c *Checker) ask(ctx context.Context, q question) (bool, error) {
+	if answer, ok := c.answers.Get(q); ok {
+		return answer == true, nil //nolint:revive,staticcheck // the cache is untyped
+	}
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace: q.namespace, Verb: q.Verb, Group: q.Group, Resource: q.Resource, Subresource: q.Subresource,
+		},
+	}}
+	if err := c.client.Create(ctx, review); err != nil {
+		return false, fmt.Errorf("asking for the right to %s %s: %w", q.Verb, q.Resource, err)
+	}
+	lifetime := RecheckAfter
+	if review.Status.Allowed {
+		lifetime = grantLifetime
+	}
+	c.answers.Set(q, review.Status.Allowed, lifetime)
+	return review.Status.Allowed, nil
+}

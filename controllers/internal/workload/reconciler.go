@@ -1,0 +1,281 @@
+// Package workload keeps each workload's report true, and carries out what package heal decides.
+package workload
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/disrupt"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/pace"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/rights"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/tally"
+)
+
+const (
+	// A probe usually answers within briefWait, which saves a write. For
+	// quietWait the report goes on saying what it said, rather than blame the injector.
+	briefWait = 250 * time.Millisecond
+	quietWait = 3 * time.Second
+	// staleRetry is the wait after finding that the cache is behind.
+	staleRetry = 250 * time.Millisecond
+)
+
+// Reconciler looks after all workloads for one term of leadership.
+type Reconciler struct {
+	// Reader goes to the API server, past every cache.
+	Reader    client.Reader
+	Inventory *inventory.Inventory
+	Catalog   func() *catalog.Catalog
+	Reports   *report.Writer
+	Probes    *probe.Scheduler
+	Survey    *probe.Survey
+	Rights    *rights.Checker
+	Ledger    *pace.Ledger
+	Tally     *tally.Tally
+	Door      *disrupt.Door
+	// Enqueue asks for a look at another workload, ahead of the rest if urgent.
+	Enqueue func(workload inventory.Ref, urgent bool)
+
+	mu       sync.Mutex
+	memories map[inventory.Ref]*memory
+}
+
+// memory is what is kept of a troubled workload between looks. Losing it changes no outcome, only its time.
+type memory struct {
+	shortages             heal.Shortages
+	budgetSince, renewing time.Time
+	rebuffs               map[v1alpha1.HealingAction]heal.Rebuff
+	rebuffed              int
+}
+
+// look is one pass over one workload.
+type look struct {
+	*memory
+	report    *v1alpha1.SidecarReport
+	situation heal.Situation
+	waking    heal.Waking
+	decision  heal.Decision
+}
+
+// Reconcile brings one workload's report up to date, and heals it if that is due.
+func (r *Reconciler) Reconcile(ctx context.Context, ref inventory.Ref) (reconcile.Result, error) {
+	recheck, err := r.reconcile(ctx, ref)
+	switch {
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return reconcile.Result{RequeueAfter: 4 * staleRetry}, nil // the watch is about to say why
+	case err != nil || recheck.IsZero():
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(recheck), time.Millisecond)}, nil
+}
+
+func (r *Reconciler) reconcile(ctx context.Context, ref inventory.Ref) (recheck time.Time, err error) {
+	l := &look{report: r.Reports.Get(ref)}
+	w := r.Inventory.Workload(ref)
+	if w == nil {
+		r.Probes.Ask(ref, 0, nil)
+		r.Survey.Follow(ref, 0, nil)
+		r.remember(ref, nil)
+		return time.Time{}, r.drop(ctx, ref, l.report)
+	}
+	l.memory = r.recall(ref)
+	defer r.remember(ref, l.memory)
+
+	if err := r.observe(ctx, l, w); err != nil {
+		return time.Time{}, err
+	}
+	wakeErr := r.wake(ctx, l)
+	l.decision = heal.Decide(l.situation)
+	if l.decision.Action != nil {
+		if done, err := r.disrupt(ctx, l); done || err != nil {
+			return time.Now().Add(staleRetry), errors.Join(err, wakeErr)
+		}
+	}
+	r.followUp(l)
+	recheck, err = r.publish(ctx, l)
+	return heal.Sooner(recheck, heal.Sooner(l.decision.Recheck, l.waking.Recheck)), errors.Join(err, wakeErr)
+}
+
+// assess judges a workload. Until the survey has spoken, the report's word on images stands.
+func (r *Reconciler) assess(w *inventory.Workload, earlier *v1alpha1.SidecarReportStatus) *assess.Assessment {
+	images, known := r.Survey.Images(w.Ref, w.Current)
+	if !known {
+		images = report.CurrentImages(earlier)
+	}
+	return assess.Assess(r.Catalog(), w, images)
+}
+
+// observe gathers the situation, and sets the probes going that it calls for.
+func (r *Reconciler) observe(ctx context.Context, l *look, w *inventory.Workload) (err error) {
+	now, earlier := time.Now(), report.StatusOf(l.report, w)
+	a := r.assess(w, earlier)
+	l.shortages = heal.Track(a, l.shortages, report.BlockedBy(earlier), now)
+	questions := l.shortages.Questions(a, now)
+	s := heal.Situation{Now: now, Assessment: a, BudgetSince: l.budgetSince, Rebuffs: l.rebuffs}
+	if earlier != nil {
+		s.Record = earlier.Healing
+	}
+	mayWake := false
+	if len(l.shortages) > 0 && (len(questions) > 0 || len(report.BlockedBy(earlier)) > 0) {
+		if mayWake, err = r.Rights.Has(ctx, rights.Patch(a.Shortfalls[0].Owner.GroupKind), w.Namespace); err != nil {
+			return err
+		}
+	}
+	if a.Violates() {
+		asked := heal.Questions(a, now)
+		questions = append(questions, asked...)
+		if len(asked) > 0 && asked[0].Purpose == probe.ToHeal {
+			if err := r.allowances(ctx, &s); err != nil {
+				return err
+			}
+		}
+	} else if witness, ok := heal.Witness(a); ok {
+		r.Probes.Vouch(witness)
+	}
+	s.Evidence = r.Probes.Ask(w.Ref, a.Catalog().Version, questions)
+	r.Survey.Follow(w.Ref, a.Catalog().Version, heal.Subjects(a))
+	l.waking = l.shortages.Unblock(a, s.Evidence, mayWake, now)
+	s.Blocked = len(l.waking.Blocked) > 0
+	l.situation = s
+	return nil
+}
+
+func (r *Reconciler) allowances(ctx context.Context, s *heal.Situation) (err error) {
+	s.Pace, s.UnsettledUntil = map[string]pace.Allowance{}, map[string]time.Time{}
+	for _, result := range s.Results {
+		name := result.Requirement.Name
+		s.Pace[name], s.UnsettledUntil[name] = r.Ledger.Allowance(result.Requirement, s.Ref, s.Now), r.Survey.UnsettledUntil(name)
+	}
+	if s.MayEvict, err = r.Rights.Has(ctx, rights.Evict, s.Namespace); err != nil || s.Top == nil {
+		return err
+	}
+	s.MayRestart, err = r.Rights.Has(ctx, rights.Patch(s.GroupKind), s.Namespace)
+	return err
+}
+
+func (r *Reconciler) wake(ctx context.Context, l *look) error {
+	var errs []error
+	for _, owner := range l.waking.Wake {
+		err := r.Door.Wake(ctx, owner, l.shortages[owner.UID].Deniers, l.situation.Now)
+		if err == nil {
+			l.shortages.Woke(owner, l.situation.Now)
+		} else if rights.Denied(err) {
+			r.Rights.Forget(rights.Patch(owner.GroupKind), owner.Namespace)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// followUp passes on the decision's requests, and remembers what the next one needs.
+func (r *Reconciler) followUp(l *look) {
+	d, ref, now := &l.decision, l.situation.Ref, l.situation.Now
+	for _, key := range d.Renew {
+		r.Probes.Renew(ref, key)
+	}
+	for _, key := range d.Doubt {
+		r.Probes.Doubt(ref, key)
+	}
+	if d.Dispute {
+		r.Survey.Disputed(ref)
+	}
+	l.budgetSince = since(d.BudgetRefuses, l.budgetSince, now)
+	if l.renewing = since(len(d.Renew) > 0, l.renewing, now); len(d.Renew) > 0 {
+		d.Awaiting = l.renewing
+	}
+	if !l.situation.Violates() {
+		l.rebuffs, l.rebuffed = nil, 0
+	}
+}
+
+func since(holds bool, start, now time.Time) time.Time {
+	if !holds {
+		return time.Time{}
+	}
+	return cmp.Or(start, now)
+}
+
+// publish writes the report, and tells the tally and the ledger.
+func (r *Reconciler) publish(ctx context.Context, l *look) (recheck time.Time, err error) {
+	s, d := &l.situation, &l.decision
+	f := report.Findings{Assessment: s.Assessment, Blocked: l.waking.Blocked, Record: d.Record, HealingReason: d.Reason, HealingMessage: d.Message}
+	awaiting := d.Awaiting
+	if d.Reason == "" || l.waking.Reason == v1alpha1.ReasonRetrying && !heal.Active(d.Reason) {
+		f.HealingReason, f.HealingMessage, awaiting = l.waking.Reason, l.waking.Message, l.waking.Awaiting
+	}
+	earlier := report.StatusOf(l.report, s.Workload)
+	if !awaiting.IsZero() && s.Now.Before(awaiting.Add(quietWait)) {
+		if s.Now.Before(awaiting.Add(briefWait)) {
+			return awaiting.Add(briefWait), nil
+		}
+		f.HealingReason, f.HealingMessage, recheck = "", "", awaiting.Add(quietWait)
+		if c := report.Condition(earlier, v1alpha1.ConditionHealing); c != nil {
+			f.HealingReason, f.HealingMessage = c.Reason, c.Message
+		}
+	}
+	status := report.Status(f, earlier, s.Now)
+	if status == nil {
+		return recheck, r.drop(ctx, s.Ref, l.report)
+	}
+	r.Tally.Set(s.Ref, status)
+	if l.report, err = r.Reports.Write(ctx, s.Workload, l.report, status); err != nil {
+		return recheck, err
+	}
+	urgent := slices.ContainsFunc(s.Results, func(result *assess.Result) bool { return len(result.Missing) > 0 })
+	r.stand(s.Ref, pace.Standing{Record: &status.Healing, Busy: heal.Active(f.HealingReason), WaitsFor: d.WaitsFor, Urgently: urgent})
+	return recheck, nil
+}
+
+func (r *Reconciler) stand(ref inventory.Ref, standing pace.Standing) {
+	for _, next := range r.Ledger.Observe(ref, standing, time.Now()) {
+		r.Enqueue(next, true)
+	}
+}
+
+// drop is for a workload that should have no report.
+func (r *Reconciler) drop(ctx context.Context, ref inventory.Ref, old *v1alpha1.SidecarReport) error {
+	r.Tally.Set(ref, nil)
+	r.stand(ref, pace.Standing{})
+	if old == nil || old.DeletionTimestamp != nil {
+		return nil
+	}
+	return r.Reports.Delete(ctx, old)
+}
+
+func (r *Reconciler) recall(ref inventory.Ref) *memory {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.memories[ref]; m != nil {
+		return m
+	}
+	return &memory{}
+}
+
+func (r *Reconciler) remember(ref inventory.Ref, m *memory) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m == nil || len(m.shortages)+len(m.rebuffs) == 0 && m.budgetSince.IsZero() && m.renewing.IsZero() {
+		delete(r.memories, ref)
+		return
+	}
+	if r.memories == nil {
+		r.memories = map[inventory.Ref]*memory{}
+	}
+	r.memories[ref] = m
+}

@@ -1,0 +1,129 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/leader"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
+)
+
+// Options configures the controller.
+type Options struct {
+	// Scope must name the controller's namespace.
+	Scope       cel.Scope
+	LeaderElect bool
+	// MetricsAddress and HealthAddress are host:port, or "0" for no server.
+	MetricsAddress, HealthAddress string
+	// MetricsSecure serves metrics over HTTPS, to callers that the API server authorises.
+	MetricsSecure bool
+}
+
+// Run runs the controller until the context ends. It outlasts any outage of the API server.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	if options.Scope.ControllerNamespace == "" {
+		return errors.New("the controller's namespace is not known, so it could not keep its policies from blocking itself")
+	}
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // the API server's own flow control, and our bounded workers, set the pace
+	reader, err := newClient(config)
+	if err != nil {
+		return err
+	}
+	c := newCaches(reader, options.Scope)
+	run := func(ctx context.Context, lead func(context.Context) error) error { return lead(ctx) }
+	writing := rest.CopyConfig(config)
+	if options.LeaderElect {
+		election, err := leader.New(config, options.Scope.ControllerNamespace)
+		if err != nil {
+			return err
+		}
+		writing.Wrap(election.Fence)
+		run = election.Run
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return serveHealth(ctx, options.HealthAddress, c.synced) })
+	group.Go(func() error { return serveMetrics(ctx, config, options) })
+	for _, feed := range c.feeds {
+		group.Go(func() error {
+			feed.Run(ctx)
+			return nil
+		})
+	}
+	group.Go(func() error {
+		// A replica that cannot see the cluster must not take the lease from one that can.
+		if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) { return c.synced(), nil }) != nil {
+			return nil //nolint:nilerr // the context has ended
+		}
+		log.FromContext(ctx).Info("Caches are warm")
+		return run(ctx, func(ctx context.Context) error { return lead(ctx, writing, c, options.Scope.ControllerNamespace) })
+	})
+	return group.Wait()
+}
+
+// caches is what every replica keeps, leading or not.
+type caches struct {
+	inventory    *inventory.Inventory
+	requirements *mirror.Store[*v1alpha1.SidecarRequirement]
+	reports      *mirror.Store[*v1alpha1.SidecarReport]
+	policies     policy.Stores
+	catalog      *catalog.Source
+	feeds        []mirror.Runner
+
+	// queues is nil on a standby. A new leader begins by looking at everything.
+	queues atomic.Pointer[queues]
+}
+
+func newCaches(reader client.WithWatch, scope cel.Scope) *caches {
+	c := &caches{}
+	c.inventory = inventory.New(c)
+	c.requirements = mirror.NewStore(reader, &v1alpha1.SidecarRequirementList{}, func(r *v1alpha1.SidecarRequirement) {
+		c.catalog.Invalidate()
+		c.notify(func(q *queues) { q.requirementChanged(r.Name) })
+	})
+	c.reports = mirror.NewStore(reader, &v1alpha1.SidecarReportList{}, func(r *v1alpha1.SidecarReport) { c.WorkloadChanged(report.WorkloadOf(r)) })
+	c.policies = policy.NewStores(reader, func(name string) { c.notify(func(q *queues) { q.requirements.Add(name) }) })
+	c.catalog = catalog.NewSource(scope, c.requirements.All)
+	c.feeds = append(c.inventory.Feeds(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings)
+	return c
+}
+
+func (c *caches) synced() bool {
+	return !slices.ContainsFunc(c.feeds, func(feed mirror.Runner) bool { return !feed.Synced() })
+}
+
+func (c *caches) notify(tell func(*queues)) {
+	if q := c.queues.Load(); q != nil {
+		tell(q)
+	}
+}
+
+// WorkloadChanged implements inventory.Listener.
+func (c *caches) WorkloadChanged(ref inventory.Ref) {
+	c.notify(func(q *queues) { q.workloads.Add(ref) })
+}
+
+// SurroundingsChanged implements inventory.Listener.
+func (c *caches) SurroundingsChanged(namespace string) {
+	c.notify(func(q *queues) {
+		for _, ref := range q.tally.Troubled(namespace) {
+			q.workloads.Add(ref)
+		}
+	})
+}

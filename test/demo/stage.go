@@ -1,0 +1,178 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
+)
+
+// These repeat what the manifests say.
+const (
+	manifests  = "test/demo/manifests/"
+	shop       = "shop"
+	annotation = "example.com/inject"
+	sidecar    = "proxy"
+	replicas   = 5
+	budget     = 4
+)
+
+const (
+	podStartTime = 1500 * time.Millisecond
+	pollInterval = 100 * time.Millisecond
+	stepTimeout  = 90 * time.Second
+)
+
+var injectorName = types.NamespacedName{Namespace: "mesh", Name: "injector"}
+
+// stage is a cluster with sidecarguard, an injector and a shop whose pods all have their sidecar.
+type stage struct {
+	*screen
+
+	cluster    *cluster.Cluster
+	controller *cluster.Controller
+
+	injecting     atomic.Bool
+	stopFollowing context.CancelFunc
+	following     sync.WaitGroup
+}
+
+func (s *stage) open(ctx context.Context) (err error) {
+	fmt.Fprintln(s.out, "\nStarting a local cluster, and installing sidecarguard with kubectl apply -k config/default ...")
+	if s.cluster, err = cluster.Start(ctx, cluster.Options{Install: true, StartDelay: podStartTime, NoAudit: true}); err != nil {
+		return err
+	}
+	if s.controller, err = s.cluster.StartController(ctx, cluster.ControllerOptions{}); err != nil {
+		return err
+	}
+	if err := s.startInjector(ctx); err != nil {
+		return err
+	}
+	if _, err := s.cluster.Kubectl(ctx, "apply", "-f", manifests+"shop.yaml"); err != nil {
+		return err
+	}
+	if err := errors.Join(s.awaitPods(ctx, "checkout", census{injected: replicas}), s.awaitPods(ctx, "search", census{injected: 1})); err != nil {
+		return err
+	}
+	fmt.Fprintf(s.out, "Kubernetes %s is up. Its control plane and the injector's webhook are real; its nodes are simulated.\n", s.cluster.Version)
+	return nil
+}
+
+func (s *stage) close() error {
+	if s.stopFollowing != nil {
+		s.stopFollowing()
+		s.following.Wait()
+	}
+	if s.cluster == nil {
+		return nil
+	}
+	return s.cluster.Stop()
+}
+
+// startInjector ties the webhook to its Deployment, so that kubectl scale takes it down and up.
+func (s *stage) startInjector(ctx context.Context) error {
+	if _, err := s.cluster.Kubectl(ctx, "apply", "-f", manifests+"injector.yaml"); err != nil {
+		return err
+	}
+	webhook, err := s.cluster.StartInjector(ctx, injector.Config{
+		Name: "mesh", Mode: injector.Refusing, Service: injectorName, Annotation: annotation, Container: sidecar, Image: "example.com/proxy:1",
+	})
+	if err != nil {
+		return err
+	}
+	follow := func(ctx context.Context) {
+		var deployment appsv1.Deployment
+		if err := s.cluster.Client.Get(ctx, injectorName, &deployment); client.IgnoreNotFound(err) != nil {
+			return
+		}
+		up, mode := false, injector.Refusing
+		if deployment.Status.ReadyReplicas > 0 {
+			up, mode = true, injector.Up
+		}
+		if up != s.injecting.Load() && webhook.SetMode(ctx, mode) == nil {
+			s.injecting.Store(up)
+		}
+	}
+	background, cancel := context.WithCancel(ctx)
+	s.stopFollowing = cancel
+	s.following.Go(func() { wait.UntilWithContext(background, follow, pollInterval) })
+	return s.awaitInjector(ctx, true)
+}
+
+// kubectl shows a command as the user would type it, runs it and shows what it printed.
+func (s *stage) kubectl(ctx context.Context, commands ...string) error {
+	for _, command := range commands {
+		s.command("kubectl " + command)
+		output, err := s.cluster.Kubectl(ctx, strings.Fields(command)...)
+		if err != nil {
+			return err
+		}
+		s.print(output)
+	}
+	return nil
+}
+
+// await polls until check passes, and otherwise fails with its last complaint.
+func await(ctx context.Context, what string, check func(context.Context) error) error {
+	var last error
+	if wait.PollUntilContextTimeout(ctx, pollInterval, stepTimeout, true, func(context.Context) (bool, error) {
+		last = check(ctx)
+		return last == nil, nil
+	}) != nil {
+		return fmt.Errorf("gave up waiting for %s: %w", what, errors.Join(last, ctx.Err()))
+	}
+	return nil
+}
+
+func (s *stage) awaitInjector(ctx context.Context, up bool) error {
+	return await(ctx, "the injector", func(context.Context) error {
+		if s.injecting.Load() != up {
+			return errors.New("the webhook has not followed its Deployment")
+		}
+		return nil
+	})
+}
+
+// census counts a workload's pods: ready with the sidecar, ready without it, and not ready.
+type census struct{ injected, bare, unready int }
+
+func (s *stage) count(ctx context.Context, app string) (census, error) {
+	var pods corev1.PodList
+	err := s.cluster.Client.List(ctx, &pods, client.InNamespace(shop), client.MatchingLabels{"app": app})
+	var c census
+	for i := range pods.Items {
+		switch pod := &pods.Items[i]; {
+		case !recorder.Ready(pod):
+			c.unready++
+		case kubelet.HasContainer(&pod.Spec, sidecar):
+			c.injected++
+		default:
+			c.bare++
+		}
+	}
+	return c, err
+}
+
+func (s *stage) awaitPods(ctx context.Context, app string, want census) error {
+	return await(ctx, "the pods of "+app, func(ctx context.Context) error {
+		got, err := s.count(ctx, app)
+		if err == nil && got != want {
+			err = fmt.Errorf("they are %+v, not %+v", got, want)
+		}
+		return err
+	})
+}

@@ -257,6 +257,7 @@ type Remediation struct {
 	// maxConcurrentWorkloads is how many workloads are healed at a time.
 	// +kubebuilder:default=10
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	MaxConcurrentWorkloads int32 `json:"maxConcurrentWorkloads,omitempty"`
 
@@ -264,6 +265,7 @@ type Remediation struct {
 	// counts all of the workload's pods.
 	// +kubebuilder:default=120
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	MaxPodsPerMinute int32 `json:"maxPodsPerMinute,omitempty"`
 

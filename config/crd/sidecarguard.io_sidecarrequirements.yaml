@@ -3868,6 +3868,7 @@ spec:
                     description: maxConcurrentWorkloads is how many workloads are
                       healed at a time.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
                   maxPodsPerMinute:
@@ -3876,6 +3877,7 @@ spec:
                       maxPodsPerMinute is how many pods are disrupted in any minute. A restart
                       counts all of the workload's pods.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
                   mode:

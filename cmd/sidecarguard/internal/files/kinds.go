@@ -48,6 +48,8 @@ func (h header) checkType() error {
 		return errors.New("kind: missing or not text; the field may be misspelt, the file truncated, or this is no Kubernetes object")
 	case h.APIVersion == "":
 		return errors.New("apiVersion: missing or not text; the field may be misspelt, or the file truncated")
+	case !isList && h.isRead() && h.Items != nil:
+		return fmt.Errorf("items: unknown field of a %s; a list of objects has the kind List", h.Kind)
 	case isList || h.isRead():
 		return nil
 	case !kindForm.MatchString(h.Kind):

@@ -37,5 +37,5 @@ func (l limits) errAnchored() error {
 }
 
 func (l limits) errExpansion() error {
-	return fmt.Errorf("aliases expand beyond the limit of %d MiB for one object, or %d times the file's size", l.object>>20, l.expansion)
+	return fmt.Errorf("aliases expand beyond the limit of %d MiB for one object, or %d times the file's size", 2*l.object>>20, l.expansion)
 }

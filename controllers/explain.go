@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -91,7 +92,7 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 	switch err := reader.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.ReportName()}, &stored); {
 	case err == nil && report.StatusOf(&stored, w) != nil:
 		e.Report = &stored
-	case client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err):
+	case client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err):
 		return nil, fmt.Errorf("reading the report: %w", err)
 	}
 	earlier := report.StatusOf(e.Report, w)

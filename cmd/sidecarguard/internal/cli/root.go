@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
 const (
@@ -15,6 +19,8 @@ const (
 	exitViolations  = 1
 	exitCouldNotRun = 2
 )
+
+var lineBreak = regexp.MustCompile(`\n\s*`)
 
 // errViolations ends a command that has already shown what violates.
 var errViolations = errors.New("violations found")
@@ -29,7 +35,8 @@ func Main() int {
 	case errors.Is(err, errViolations):
 		return exitViolations
 	default:
-		fmt.Fprintln(os.Stderr, "error:", err)
+		// Errors quote files and clusters. Only their line ends are worth keeping, as spaces.
+		fmt.Fprintln(os.Stderr, "error:", terminal.Safe(lineBreak.ReplaceAllString(strings.TrimSpace(err.Error()), " ")))
 		return exitCouldNotRun
 	}
 }
@@ -56,6 +63,11 @@ could not run or could not tell.`,
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newScanCommand(),
+		newStatusCommand(),
+		newExplainCommand(),
+		newPresetCommand(),
+		newRenderCommand(),
 		newControllerCommand(),
 		newManifestsCommand(),
 		newVersionCommand(),

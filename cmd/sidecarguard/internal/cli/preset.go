@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+)
+
+func newPresetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "preset [NAME]",
+		Aliases: []string{"presets"},
+		Short:   "List the presets, or print one as a SidecarRequirement",
+		Long: `List the presets, or print one as a plain, commented SidecarRequirement.
+
+A preset follows one injector's rules for who asks and who is skipped. As
+shipped, it reports the violators that already run and disrupts none.`,
+		Example: `  # List the presets.
+  sidecarguard preset
+
+  # Guard Vault's injector, and heal what it has missed.
+  sidecarguard preset vault --mode Auto | kubectl apply -f -
+
+  # Only warn, for an Istio that runs elsewhere.
+  sidecarguard preset istio --action Warn --injector-namespace mesh > istio.yaml`,
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: requirement.PresetNames(),
+	}
+	var o requirement.Overrides
+	action := addChoice(cmd, "action", "", "What the API server does with a new violator", "",
+		v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionAudit, v1alpha1.ActionDisabled)
+	mode := addChoice(cmd, "mode", "", "What the controller does with violators that exist", "",
+		v1alpha1.ModeReport, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeAuto)
+	cmd.Flags().StringVar(&o.InjectorNamespace, "injector-namespace", "", "Namespace in which the injector runs")
+	cmd.Flags().StringVar(&o.InjectorService, "injector-service", "", "Name of the injector's Service")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		o.Action, o.Mode = action.value, mode.value
+		if len(args) == 0 {
+			if o != (requirement.Overrides{}) {
+				return errors.New("name the preset that these flags should change")
+			}
+			return listPresets(cmd)
+		}
+		preset, err := requirement.LoadPreset(cmd.Context(), args[0], o)
+		if err != nil {
+			return err
+		}
+		// The marker lets the output of several calls be joined.
+		_, err = io.WriteString(cmd.OutOrStdout(), "---\n"+preset.Text)
+		return err
+	}
+	return cmd
+}
+
+func listPresets(cmd *cobra.Command) error {
+	var rows [][]terminal.Cell
+	for _, name := range requirement.PresetNames() {
+		preset, err := requirement.LoadPreset(cmd.Context(), name, requirement.Overrides{})
+		if err != nil {
+			return err
+		}
+		spec := preset.Requirement.Spec
+		rows = append(rows, terminal.Cells(name, string(spec.Admission.Action), spec.Injector.Service.Namespace, preset.Summary))
+	}
+	p := terminal.NewPrinter(cmd.OutOrStdout())
+	p.Table([]string{"NAME", "ACTION", "INJECTOR-NAMESPACE", "GUARDS"}, rows)
+	return p.Flush()
+}

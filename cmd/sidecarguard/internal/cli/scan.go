@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/scan"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+)
+
+type scanFlags struct {
+	requirements *requirementFlags
+	cluster      *kube.Flags
+	from         []string
+	everywhere   bool
+}
+
+func newScanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan",
+		Short: "List the workloads that lack their sidecar; only reads, and needs nothing installed",
+		Long: `List the workloads whose pods asked for a sidecar and lack it, in a cluster or
+in a saved "kubectl get -o yaml". This only lists objects, and needs nothing
+installed. It covers all namespaces and uses all presets, unless told otherwise.
+
+Exit status: 1 if a sidecar is missing; otherwise 2 if something could not be
+judged; otherwise 0.`,
+		Example: `  # The whole cluster, against every preset.
+  sidecarguard scan
+
+  # One namespace, against one preset and your own requirements.
+  sidecarguard scan -n shop --preset istio -f requirements/
+
+  # A cluster that you cannot reach from here.
+  kubectl get namespaces,pods,replicasets,deployments,jobs -A -o yaml > dump.yaml
+  sidecarguard scan --from dump.yaml -o json`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	f := &scanFlags{requirements: addRequirementFlags(cmd), cluster: kube.AddFlags(cmd, "Scan only this namespace")}
+	out := addOutputFlag(cmd)
+	cmd.Flags().StringArrayVar(&f.from, "from", nil, "Scan this file or folder of saved objects, or - for standard input, instead of a cluster; may be repeated")
+	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Scan all namespaces, even with -n; without -n, that is the default")
+	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		found, err := f.scan(cmd)
+		if err != nil {
+			return err
+		}
+		found.Context.Presets, found.Context.Paths = f.requirements.presetsInUse(), f.requirements.paths
+		found.Context.Flags = f.explainFlags(cmd, found)
+		if err := out.write(cmd, f.cluster, found); err != nil {
+			return err
+		}
+		return conclude(found.Violated(), found.Doubt())
+	}
+	return cmd
+}
+
+func (f *scanFlags) scan(cmd *cobra.Command) (*scan.Result, error) {
+	if slices.Contains(f.from, files.Stdin) && slices.Contains(f.requirements.paths, files.Stdin) {
+		return nil, errors.New("-f and --from cannot both read standard input")
+	}
+	namespace, err := f.cluster.GivenNamespace()
+	if err != nil {
+		return nil, err
+	}
+	if f.everywhere {
+		namespace = ""
+	}
+	set, err := f.requirements.load(cmd, "")
+	if err != nil {
+		return nil, err
+	}
+	progress := terminal.NewProgress(cmd.ErrOrStderr())
+	if !cmd.Flags().Changed("from") {
+		c, err := f.cluster.Client(cmd.ErrOrStderr())
+		if err != nil {
+			return nil, err
+		}
+		return scan.Cluster(cmd.Context(), c, namespace, set.Rules(), progress)
+	}
+	progress.Showf("Checking the files")
+	defer progress.Clear()
+	from, err := files.Open(cmd.Context(), f.from, f.requirements.recursive, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	defer from.Close()
+	return scan.Files(cmd.Context(), from, namespace, set.Rules(), progress)
+}
+
+// explainFlags make explain judge the worst workload as this scan did, whatever is installed.
+func (f *scanFlags) explainFlags(cmd *cobra.Command, found *scan.Result) []string {
+	var words []string
+	if len(found.Workloads) > 0 {
+		for _, finding := range found.Workloads[0].Requirements {
+			if finding.Verdict == found.Workloads[0].Verdict && slices.Contains(f.requirements.presetsInUse(), finding.Name) {
+				words = append(words, "--preset", finding.Name)
+			}
+		}
+	}
+	for _, path := range f.requirements.paths {
+		words = append(words, "-f", path)
+	}
+	if f.requirements.recursive {
+		words = append(words, "-R")
+	}
+	if cmd.Flags().Changed("exclude-namespaces") {
+		words = append(words, "--exclude-namespaces="+strings.Join(f.requirements.excluded, ","))
+	}
+	return words
+}

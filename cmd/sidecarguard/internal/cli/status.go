@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/status"
+)
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [-n NS | -A]",
+		Short: "Show the installed requirements and the workloads' reports, worst first",
+		Long: `Show what the controller has found: every SidecarRequirement, and the
+SidecarReports of the current namespace, worst first.
+
+Exit status: 1 if anything violates (with -n, anything in that namespace);
+otherwise 2 if a requirement is not ready or there is none; otherwise 0.`,
+		Example: `  # The whole cluster.
+  sidecarguard status -A
+
+  # One namespace, for a script.
+  sidecarguard status -n shop -o json`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	cluster := kube.AddFlags(cmd, "Show the reports of this namespace, instead of the current one")
+	out := addOutputFlag(cmd)
+	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Show the reports of all namespaces, even with -n")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := cluster.Client(cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		var namespace string
+		if !*everywhere {
+			if namespace, err = cluster.Namespace(); err != nil {
+				return err
+			}
+		}
+		found, err := status.Read(cmd.Context(), c, namespace)
+		if err != nil {
+			return err
+		}
+		if err := out.write(cmd, cluster, found); err != nil {
+			return err
+		}
+		clusterWide := *everywhere || !cmd.Flags().Changed("namespace")
+		return conclude(found.Violated(clusterWide), found.Doubt(clusterWide))
+	}
+	return cmd
+}

@@ -1,0 +1,173 @@
+// Package explain says why a workload is or is not guarded, step by step.
+package explain
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers"
+)
+
+// Explanation is what `explain -o json` prints. Fields may be added, but none changes.
+type Explanation struct {
+	Namespace    string        `json:"namespace"`
+	APIVersion   string        `json:"apiVersion"`
+	Kind         string        `json:"kind"`
+	Name         string        `json:"name"`
+	Requirements []Requirement `json:"requirements"`
+	// Report is the Compliant condition that the controller last wrote, if any.
+	Report *Condition `json:"report,omitempty"`
+	// Healing is what the controller would do now. It is absent where nothing violates.
+	Healing *Condition `json:"healing,omitempty"`
+	Notes   []string   `json:"notes"`
+
+	// unjudged names a requirement that has never compiled.
+	unjudged string
+}
+
+// Requirement is how the workload stands with one requirement.
+type Requirement struct {
+	Name string `json:"name"`
+	// Verdict is the worst among the subjects.
+	Verdict  cel.Outcome `json:"verdict"`
+	Subjects []Subject   `json:"subjects"`
+	// Admission says what becomes of a new violator. It is absent where nothing is requested.
+	Admission string `json:"admission,omitempty"`
+}
+
+// Subject is what was judged: pods that are judged alike, the Deployment, or else the template.
+type Subject struct {
+	Kind    string      `json:"kind"`
+	Pods    []string    `json:"pods,omitempty"`
+	Verdict cel.Outcome `json:"verdict"`
+	Steps   []Step      `json:"steps"`
+}
+
+// Step is one question of a verdict, with its answer in words. The last one decided.
+type Step struct {
+	Step   cel.Step `json:"step"`
+	Detail string   `json:"detail"`
+}
+
+// Condition is a reason with its message.
+type Condition struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Assumed marks a disruption that the controller's own probe, rights or pace may yet hold back.
+	Assumed bool `json:"assumed,omitempty"`
+}
+
+// requested is a template's verdict where it asks: lacking the sidecar is no fault before injection.
+const requested cel.Outcome = "requested"
+
+var worstFirst = []cel.Outcome{cel.Violation, cel.Failed, cel.Compliant, requested, cel.NotRequested}
+
+func compareOutcomes(a, b cel.Outcome) int {
+	return cmp.Compare(slices.Index(worstFirst, a), slices.Index(worstFirst, b))
+}
+
+// newExplanation walks through each rule's verdicts. Nothing is refused in the spared namespaces.
+func newExplanation(found *controllers.Explanation, spared []string) *Explanation {
+	w := found.Workload
+	e := &Explanation{Namespace: found.Namespace.Name, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name, Requirements: []Requirement{}, Notes: []string{}}
+	for _, rule := range found.Rules {
+		r := Requirement{Name: rule.Name(), Verdict: cel.NotRequested, Subjects: subjects(found, rule)}
+		if len(r.Subjects) > 0 {
+			r.Verdict = r.Subjects[0].Verdict
+		}
+		if r.Verdict != cel.NotRequested {
+			r.Admission = admission(rule, found.Namespace, spared)
+		}
+		e.Requirements = append(e.Requirements, r)
+	}
+	slices.SortStableFunc(e.Requirements, func(a, b Requirement) int { return compareOutcomes(a.Verdict, b.Verdict) })
+	if h := found.Healing; h != nil {
+		e.Healing = &Condition{h.Reason, h.Message, found.Assumed}
+	}
+	if found.Report != nil {
+		if c := meta.FindStatusCondition(found.Report.Status.Conditions, v1alpha1.ConditionCompliant); c != nil {
+			e.Report = &Condition{Reason: c.Reason, Message: c.Message}
+		}
+	}
+	return e
+}
+
+// subjects are worst first. A template is shown where it asks and no pod does, or there is no pod.
+func subjects(found *controllers.Explanation, rule *cel.Rule) []Subject {
+	w := walk{rule: rule, namespace: found.Namespace, tests: testsOf(rule.Spec())}
+	judge := func(kind, noun string, object cel.Object) Subject {
+		w.noun, w.object = noun, object
+		v := rule.Evaluate(w.input())
+		return Subject{Kind: kind, Verdict: v.Outcome, Steps: w.steps(v)}
+	}
+	all := []Subject{}
+	if rule.Spec().Target == v1alpha1.TargetDeployment {
+		if found.Deployment != nil {
+			all = append(all, judge("Deployment", "Deployment", *found.Deployment))
+		}
+		return all
+	}
+	for _, pod := range found.Pods {
+		s := judge("Pod", "pod", pod.Object)
+		i := slices.IndexFunc(all, func(like Subject) bool { return slices.Equal(like.Steps, s.Steps) })
+		if i < 0 {
+			i, all = len(all), append(all, s)
+		}
+		all[i].Pods = append(all[i].Pods, pod.Name)
+	}
+	if found.Template != nil && !slices.ContainsFunc(all, func(s Subject) bool { return s.Verdict != cel.NotRequested }) {
+		s := judge("Template", "template", *found.Template)
+		if s.Verdict == cel.Violation {
+			s.Verdict = requested
+		}
+		if len(all) == 0 || s.Verdict == requested {
+			all = append(all, s)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Subject) int { return compareOutcomes(a.Verdict, b.Verdict) })
+	return all
+}
+
+func admission(rule *cel.Rule, namespace *cel.Namespace, spared []string) string {
+	violator := "a new pod that asks and lacks the sidecar"
+	if rule.Spec().Target == v1alpha1.TargetDeployment {
+		violator = "a Deployment that newly asks and lacks the sidecar"
+	}
+	switch action := rule.Spec().Admission.Action; {
+	case action == v1alpha1.ActionDisabled:
+		return "nothing is refused, since admission.action is Disabled"
+	case slices.Contains(spared, namespace.Name):
+		return fmt.Sprintf("nothing is refused in namespace %s, since an injector runs there", namespace.Name)
+	case namespace.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled:
+		return fmt.Sprintf("nothing is refused in namespace %s, since it is labelled %s=%s", namespace.Name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+	case action == v1alpha1.ActionWarn:
+		return "Warn admits, with a warning, " + violator
+	case action == v1alpha1.ActionAudit:
+		return "Audit admits, and notes in the audit log, " + violator
+	}
+	return "Deny refuses " + violator
+}
+
+func (e *Explanation) has(verdict cel.Outcome) bool {
+	return slices.ContainsFunc(e.Requirements, func(r Requirement) bool { return r.Verdict == verdict })
+}
+
+// Violated tells whether a sidecar is missing or outdated, or pods are refused for want of one.
+func (e *Explanation) Violated() bool { return e.has(cel.Violation) || e.Healing != nil }
+
+// Doubt says why finding no violation does not mean that all is fine, if it does not.
+func (e *Explanation) Doubt() error {
+	if e.has(cel.Failed) {
+		return errors.New("a requirement's expression failed on this workload")
+	}
+	if e.unjudged != "" {
+		return fmt.Errorf("requirement %s cannot be evaluated", e.unjudged)
+	}
+	return nil
+}

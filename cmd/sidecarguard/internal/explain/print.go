@@ -1,0 +1,56 @@
+package explain
+
+import (
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+)
+
+var tones = map[cel.Outcome]terminal.Tone{cel.Violation: terminal.Bad, cel.Failed: terminal.Doubt, cel.Compliant: terminal.Good}
+
+// Print writes the explanation for a person.
+func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
+	p.Linef(terminal.Heading, "%s in namespace %s", terminal.Workload(e.Kind, e.Name), e.Namespace)
+	for _, note := range e.Notes {
+		p.Linef(terminal.Doubt, "%s", note)
+	}
+	for _, r := range e.Requirements {
+		p.Paragraph()
+		p.Linef(tones[r.Verdict], "%s: %s", r.Name, r.Verdict)
+		if len(r.Subjects) == 0 {
+			p.Linef(terminal.Plain, "  This workload has no object of the requirement's target.")
+		}
+		for _, s := range r.Subjects {
+			s.print(p)
+		}
+		if r.Admission != "" {
+			p.Linef(terminal.Plain, "  Admission: %s.", r.Admission)
+		}
+	}
+	p.Paragraph()
+	if e.Report != nil {
+		p.Linef(terminal.Heading, "Report: %s", e.Report.Reason)
+		p.Linef(terminal.Plain, "  %s", e.Report.Message)
+	}
+	if e.Healing == nil {
+		p.Linef(terminal.Heading, "Healing: nothing to do")
+		return
+	}
+	p.Linef(terminal.Heading, "Healing: %s", e.Healing.Reason)
+	p.Linef(terminal.Plain, "  %s", e.Healing.Message)
+	if e.Healing.Assumed {
+		p.Linef(terminal.Doubt, "  Nothing was done. The controller does this only once its probe gets the sidecar, and as its pace allows.")
+	}
+}
+
+func (s Subject) print(p *terminal.Printer) {
+	if len(s.Pods) > 0 {
+		p.Linef(terminal.Plain, "  %s (%s): %s", terminal.Count(len(s.Pods), "pod"), terminal.Some(s.Pods, 3), s.Verdict)
+	} else {
+		p.Linef(terminal.Plain, "  %s: %s", s.Kind, s.Verdict)
+	}
+	var rows [][]terminal.Cell
+	for _, step := range s.Steps {
+		rows = append(rows, terminal.Cells("    "+string(step.Step), step.Detail))
+	}
+	p.Table(nil, rows)
+}

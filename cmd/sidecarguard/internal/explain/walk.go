@@ -1,0 +1,184 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+)
+
+// walk puts a verdict into words. It decides nothing: the verdict says which step ended it.
+type walk struct {
+	rule      *cel.Rule
+	object    cel.Object
+	namespace *cel.Namespace
+	// noun is what the object is: "pod", "template" or "Deployment".
+	noun string
+	// tests are those of the rule's `when`.
+	tests []test
+}
+
+func (w walk) input() *cel.Input {
+	return cel.NewInput(w.rule.Spec().Target, w.object, w.namespace.Name, w.namespace)
+}
+
+// steps describes each step up to the one that decided.
+func (w walk) steps(v cel.Verdict) []Step {
+	var steps []Step
+	for _, name := range w.rule.Steps() {
+		last := name == v.Step
+		step := Step{Step: name}
+		if last && v.Outcome == cel.Failed {
+			step.Detail = "the expression failed: " + v.Err.Error()
+		} else {
+			step.Detail = w.describe(name, v, !last || v.Outcome == cel.Violation)
+		}
+		if step.Detail != "" {
+			steps = append(steps, step)
+		}
+		if last {
+			break
+		}
+	}
+	return steps
+}
+
+// describe says why a step let the object go on towards a violation, or did not.
+func (w walk) describe(step cel.Step, v cel.Verdict, passed bool) string {
+	spec, namespace := w.rule.Spec(), "namespace "+w.namespace.Name
+	switch step {
+	case cel.StepExclusions:
+		return w.exclusions(passed)
+	case cel.StepManagedNamespace:
+		if !passed {
+			return namespace + " is managed by AKS, which hides it from every injector"
+		}
+	case cel.StepSelector:
+		return selection("the "+w.noun, spec.Selector, w.object.Labels, passed)
+	case cel.StepNamespaceSelector:
+		return selection(namespace, spec.NamespaceSelector, w.namespace.Labels, passed)
+	case cel.StepAnnotation:
+		return w.annotation(passed)
+	case cel.StepNames:
+		if source := spec.RequiredContainer.NamesExpression; !passed {
+			return "namesExpression gives no name" + w.mentioned(source)
+		} else if source != "" {
+			return "namesExpression gives " + terminal.Some(v.Required, 10) + w.mentioned(source)
+		}
+	case cel.StepContainers:
+		if !passed {
+			return fmt.Sprintf("the %s has %s", w.noun, terminal.Some(v.Required, 10))
+		}
+		has := slices.Sorted(maps.Keys(maps.Collect(w.object.Images())))
+		return fmt.Sprintf("the %s lacks %s; it has %s", w.noun, terminal.Some(v.Missing, 10), terminal.Some(has, 10))
+	case cel.StepWhen:
+		if passed {
+			return "it is true" + w.mentioned(spec.When)
+		}
+		test := w.falseTest()
+		return fmt.Sprintf("it is false at line %d: %s%s", test.line, test.summary(), w.mentioned(test.source))
+	}
+	return ""
+}
+
+func (w walk) exclusions(passed bool) string {
+	switch name := w.namespace.Name; {
+	case passed:
+		return "namespace " + name + " is not excluded"
+	case slices.Contains(w.rule.Spec().ExcludeNamespaces, name):
+		return "namespace " + name + " is in spec.excludeNamespaces"
+	case slices.Contains(w.rule.ExcludedNamespaces(), name):
+		return "namespace " + name + " is the controller's own, or in its --exclude-namespaces"
+	}
+	return "this is the mirror of a static pod, which no injector can change"
+}
+
+func (w walk) annotation(asks bool) string {
+	a := w.rule.Spec().Annotation
+	where := "the " + w.noun
+	value, found := w.object.Annotations.Lookup(a.Key)
+	if a.InheritFromNamespace && value == "" {
+		if value, found = w.namespace.Annotations.Lookup(a.Key); found {
+			where = "namespace " + w.namespace.Name
+		} else {
+			where += " or on namespace " + w.namespace.Name
+		}
+	}
+	switch {
+	case !found && w.object.Labels.Has(a.Key):
+		return fmt.Sprintf("%s is not set on %s; the label of that name does not count", a.Key, where)
+	case !found && !a.InheritFromNamespace && w.namespace.Annotations.Has(a.Key):
+		return fmt.Sprintf("%s is not set on %s; that of its namespace does not count", a.Key, where)
+	case !found:
+		return fmt.Sprintf("%s is not set on %s", a.Key, where)
+	case asks:
+		return fmt.Sprintf("%s is %.80q on %s, which asks", a.Key, value, where)
+	case len(a.Values) == 0:
+		return fmt.Sprintf("%s is %.80q on %s, which does not ask", a.Key, value, where)
+	}
+	return fmt.Sprintf("%s is %.80q on %s, which does not ask; these do: %s", a.Key, value, where, terminal.Some(a.Values, 10))
+}
+
+// selection names the first term that does not hold.
+func selection(subject string, selector *v1alpha1.LabelSelector, has cel.Pairs, selected bool) string {
+	if selected {
+		return subject + " is selected"
+	}
+	standard := &metav1.LabelSelector{MatchLabels: map[string]string{}}
+	for key, value := range selector.MatchLabels {
+		standard.MatchLabels[key] = string(value)
+	}
+	for _, e := range selector.MatchExpressions {
+		term := metav1.LabelSelectorRequirement{Key: e.Key, Operator: e.Operator}
+		for _, value := range e.Values {
+			term.Values = append(term.Values, string(value))
+		}
+		standard.MatchExpressions = append(standard.MatchExpressions, term)
+	}
+	var terms labels.Requirements
+	if parsed, err := metav1.LabelSelectorAsSelector(standard); err == nil {
+		terms, _ = parsed.Requirements()
+	}
+	for _, term := range terms {
+		if term.Matches(has) {
+			continue
+		}
+		if value, found := has.Lookup(term.Key()); found {
+			return fmt.Sprintf("%s is not selected: its label %s is %q, against %s", subject, term.Key(), value, term.String())
+		}
+		return fmt.Sprintf("%s is not selected: it has no label %s", subject, term.Key())
+	}
+	return subject + " is not selected"
+}
+
+// mentioned lists the labels and annotations whose key, or whose key's prefix, an expression quotes.
+func (w walk) mentioned(source string) string {
+	quoted := func(s string) bool { return strings.Contains(source, "'"+s+"'") || strings.Contains(source, `"`+s+`"`) }
+	var found []string
+	for _, set := range []struct {
+		what, where string
+		pairs       cel.Pairs
+	}{
+		{"label", "the " + w.noun, w.object.Labels},
+		{"annotation", "the " + w.noun, w.object.Annotations},
+		{"label", "namespace " + w.namespace.Name, w.namespace.Labels},
+		{"annotation", "namespace " + w.namespace.Name, w.namespace.Annotations},
+	} {
+		for key, value := range set.pairs.All() {
+			if prefix, _, cut := strings.Cut(key, "/"); quoted(key) || cut && quoted(prefix+"/") {
+				found = append(found, fmt.Sprintf("%s %s=%.80q on %s", set.what, key, value, set.where))
+			}
+		}
+	}
+	if len(found) == 0 {
+		return ""
+	}
+	return " (" + terminal.Some(found, 6) + ")"
+}

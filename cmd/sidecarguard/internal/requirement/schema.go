@@ -1,0 +1,127 @@
+package requirement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	schemacel "k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/config"
+)
+
+// crd is the embedded CRD, in the forms in which the API server applies it.
+type crd struct {
+	structural *schema.Structural
+	openAPI    validation.SchemaValidator
+	rules      *schemacel.Validator
+}
+
+var embeddedCRD = sync.OnceValues(func() (*crd, error) {
+	data, err := config.CRDs.ReadFile("crd/sidecarguard.io_sidecarrequirements.yaml")
+	if err != nil {
+		return nil, err
+	}
+	var definition apiextensionsv1.CustomResourceDefinition
+	if err := yaml.Unmarshal(data, &definition); err != nil {
+		return nil, err
+	}
+	var props apiextensions.JSONSchemaProps
+	err = apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(definition.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil)
+	if err != nil {
+		return nil, err
+	}
+	c := &crd{}
+	if c.structural, err = schema.NewStructural(&props); err != nil {
+		return nil, err
+	}
+	c.rules = schemacel.NewValidator(c.structural, true, celconfig.PerCallLimit)
+	c.openAPI, _, err = validation.NewSchemaValidator(&props)
+	return c, err
+})
+
+// admit takes the API server's steps for a create with strict field
+// validation, which is kubectl's default, with the API server's own code.
+func admit(ctx context.Context, data []byte) (*v1alpha1.SidecarRequirement, error) {
+	c, err := embeddedCRD()
+	if err != nil {
+		return nil, fmt.Errorf("reading the embedded CRD: %w", err)
+	}
+	var object map[string]any
+	repeated, err := kjson.UnmarshalStrict(data, &object)
+	if err = errors.Join(append(repeated, err)...); err != nil {
+		return nil, err
+	}
+	object["apiVersion"], object["kind"] = v1alpha1.GroupVersion.String(), Kind
+
+	meta, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	if err != nil {
+		return nil, fmt.Errorf("metadata: %w", err)
+	}
+	unknown = append(unknown, pruning.PruneWithOptions(object, c.structural, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+	if len(unknown) > 0 {
+		return nil, fmt.Errorf("%s: unknown field", strings.Join(unknown, ", "))
+	}
+	if meta == nil || meta.Name == "" {
+		return nil, errors.New("metadata.name: missing; the requirement's policy is named after it")
+	}
+	meta.Namespace, meta.Generation, meta.ManagedFields = metav1.NamespaceNone, 1, nil
+	if err := objectmeta.SetObjectMeta(object, meta); err != nil {
+		return nil, err
+	}
+	defaulting.PruneNonNullableNullsWithoutDefaults(object, c.structural)
+	defaulting.Default(object, c.structural)
+	delete(object, "status")
+
+	if faults := c.validate(ctx, meta, object); len(faults) > 0 {
+		return nil, describe(faults)
+	}
+	admitted := &v1alpha1.SidecarRequirement{}
+	return admitted, runtime.DefaultUnstructuredConverter.FromUnstructured(object, admitted)
+}
+
+func (c *crd) validate(ctx context.Context, meta *metav1.ObjectMeta, object map[string]any) field.ErrorList {
+	faults := slices.Concat(
+		apivalidation.ValidateObjectMeta(meta, false, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")),
+		validation.ValidateCustomResource(nil, object, c.openAPI),
+		listtype.ValidateListSetsAndMaps(nil, c.structural, object),
+	)
+	if len(faults) > 0 {
+		return faults // the rules rely on the schema's types and bounds
+	}
+	faults, _ = c.rules.Validate(ctx, nil, c.structural, object, nil, celconfig.RuntimeCELCostBudget)
+	return faults
+}
+
+// describe sorts the faults, which the validators find in no fixed order.
+func describe(faults field.ErrorList) error {
+	const most = 5
+	var messages []string
+	for _, fault := range faults {
+		messages = append(messages, strings.TrimPrefix(fault.Error(), "<nil>: "))
+	}
+	slices.Sort(messages)
+	if messages = slices.Compact(messages); len(messages) > most {
+		messages = append(messages[:most], fmt.Sprintf("and %d more", len(messages)-most))
+	}
+	return errors.New(strings.Join(messages, "; "))
+}

@@ -1,0 +1,128 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+)
+
+// Cluster scans one namespace or, given "", all. It must be able to list pods;
+// any other refusal costs only what depends on it.
+func Cluster(ctx context.Context, c client.Client, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
+	defer progress.Clear()
+	l := lister{scanner: newScanner(rules), client: c, namespace: namespace, progress: progress}
+	for _, step := range []func(context.Context) error{l.listNamespaces, l.listPods, l.listDeployments} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r := l.result()
+	_, err := c.RESTMapper().RESTMapping(v1alpha1.GroupVersion.WithKind("SidecarRequirement").GroupKind(), v1alpha1.GroupVersion.Version)
+	r.Context.Live, r.Context.Installed = true, err == nil
+	return r, nil
+}
+
+type lister struct {
+	*scanner
+	client    client.Client
+	namespace string
+	progress  *terminal.Progress
+}
+
+func (l lister) listNamespaces(ctx context.Context) error {
+	l.progress.Showf("Reading namespaces")
+	var only []client.ListOption
+	if l.namespace != "" {
+		only = append(only, client.MatchingFields{metav1.ObjectNameField: l.namespace})
+	}
+	err := kube.Each(ctx, l.client, &corev1.NamespaceList{}, func(ns *corev1.Namespace) { l.addNamespace(&ns.ObjectMeta) }, only...)
+	if apierrors.IsForbidden(err) && l.namespace != "" {
+		// A role within a namespace can grant this, but never a list.
+		var ns corev1.Namespace
+		if err = l.client.Get(ctx, client.ObjectKey{Name: l.namespace}, &ns); err == nil {
+			l.addNamespace(&ns.ObjectMeta)
+		}
+	}
+	switch {
+	case apierrors.IsForbidden(err):
+		l.notes = append(l.notes, "You may not list namespaces.")
+	case client.IgnoreNotFound(err) != nil:
+		return fmt.Errorf("listing namespaces: %w", err)
+	case l.namespace != "" && len(l.namespaces) == 0:
+		return fmt.Errorf("there is no namespace %q", l.namespace)
+	}
+	return nil
+}
+
+func (l lister) listPods(ctx context.Context) error {
+	if !l.judges(v1alpha1.TargetPod) {
+		return nil
+	}
+	err := kube.Each(ctx, l.client, &corev1.PodList{}, func(pod *corev1.Pod) {
+		l.addPod(pod)
+		l.progress.Showf("Scanning pods: %d", l.pods)
+	}, client.InNamespace(l.namespace))
+	if apierrors.IsForbidden(err) && l.namespace == "" {
+		return fmt.Errorf("listing pods: %w; to scan one namespace, pass -n", err)
+	} else if err != nil {
+		return fmt.Errorf("listing pods: %w", err)
+	}
+	// Owners come after pods, so that none is too new to be known.
+	if err := l.listOwners(ctx, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), "pods are grouped by their pod-template-hash"); err != nil {
+		return err
+	}
+	return l.listOwners(ctx, batchv1.SchemeGroupVersion.WithKind("Job"), "a CronJob's pods are shown under their Jobs")
+}
+
+func (l lister) listOwners(ctx context.Context, kind schema.GroupVersionKind, otherwise string) error {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	err := kube.Each(ctx, l.client, list, func(owner *metav1.PartialObjectMetadata) {
+		l.owners.AddOwner(kind.GroupKind(), owner)
+		l.progress.Showf("Reading %ss", kind.Kind)
+	}, client.InNamespace(l.namespace))
+	if apierrors.IsForbidden(err) {
+		l.notes = append(l.notes, fmt.Sprintf("You may not list %ss, so %s.", kind.Kind, otherwise))
+	} else if err != nil {
+		return fmt.Errorf("listing %ss: %w", kind.Kind, err)
+	}
+	return nil
+}
+
+func (l lister) listDeployments(ctx context.Context) error {
+	if !l.judges(v1alpha1.TargetDeployment) {
+		return nil
+	}
+	err := kube.Each(ctx, l.client, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) {
+		l.addDeployment(d)
+		l.progress.Showf("Scanning Deployments: %d", l.deployments)
+	}, client.InNamespace(l.namespace))
+	if apierrors.IsForbidden(err) {
+		l.noteUnchecked(v1alpha1.TargetDeployment, "you may not list Deployments")
+		l.gap = errors.New("not every requirement was checked, since you may not list Deployments")
+	} else if err != nil {
+		return fmt.Errorf("listing Deployments: %w", err)
+	}
+	return nil
+}
+
+func (s *scanner) noteUnchecked(target v1alpha1.Target, cause string) {
+	var names []string
+	for _, rule := range s.rules[target] {
+		names = append(names, rule.Name())
+	}
+	s.notes = append(s.notes, fmt.Sprintf("Not checked, since %s: %s.", cause, terminal.Some(names, 10)))
+}

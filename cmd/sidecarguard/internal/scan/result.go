@@ -1,0 +1,158 @@
+package scan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers"
+)
+
+// Result is what `scan -o json` prints. Fields may be added, but none changes.
+type Result struct {
+	Summary      Summary       `json:"summary"`
+	Requirements []Requirement `json:"requirements"`
+	// Workloads leaves out those of which nothing is requested.
+	Workloads []*Workload `json:"workloads"`
+	// UnknownNamespaces lists those for want of which a verdict is undetermined.
+	UnknownNamespaces []string `json:"unknownNamespaces"`
+	Notes             []string `json:"notes"`
+
+	// Context is what the suggested next commands depend on.
+	Context Context `json:"-"`
+	gap     error
+}
+
+// Summary counts over all requirements.
+type Summary struct {
+	ScannedPods        int `json:"scannedPods"`
+	ScannedDeployments int `json:"scannedDeployments"`
+	Counts
+}
+
+// Requirement counts for one requirement.
+type Requirement struct {
+	Name string `json:"name"`
+	Counts
+}
+
+// Counts has each workload under its worst verdict.
+type Counts struct {
+	CompliantWorkloads    int `json:"compliantWorkloads"`
+	ViolatingWorkloads    int `json:"violatingWorkloads"`
+	FailedWorkloads       int `json:"failedWorkloads"`
+	UndeterminedWorkloads int `json:"undeterminedWorkloads"`
+	ViolatingPods         int `json:"violatingPods"`
+}
+
+// Workload is how one workload stands.
+type Workload struct {
+	Namespace  string `json:"namespace"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	// Verdict is the worst of those in Requirements.
+	Verdict       cel.Outcome `json:"verdict"`
+	Pods          int         `json:"pods"`
+	ViolatingPods int         `json:"violatingPods"`
+	Requirements  []Finding   `json:"requirements"`
+}
+
+// Finding is how a workload stands with one requirement: as its worst pod does.
+type Finding struct {
+	Name              string      `json:"name"`
+	Verdict           cel.Outcome `json:"verdict"`
+	MissingContainers []string    `json:"missingContainers,omitempty"`
+	ViolatingPods     int         `json:"violatingPods"`
+	Pods              []string    `json:"pods,omitempty"`
+	Error             string      `json:"error,omitempty"`
+	// Suspect marks an undetermined verdict that is a violation unless the
+	// namespace has a label or annotation that lifts it.
+	Suspect bool `json:"suspect,omitempty"`
+}
+
+func (c *Counts) add(verdict cel.Outcome, violatingPods int) {
+	c.ViolatingPods += violatingPods
+	switch verdict {
+	case cel.Violation:
+		c.ViolatingWorkloads++
+	case cel.Failed:
+		c.FailedWorkloads++
+	case cel.Undetermined:
+		c.UndeterminedWorkloads++
+	default:
+		c.CompliantWorkloads++
+	}
+}
+
+func (s *scanner) result() *Result {
+	r := &Result{
+		Summary:   Summary{ScannedPods: s.pods, ScannedDeployments: s.deployments},
+		Workloads: s.workloads(), Notes: append([]string{}, s.notes...), gap: s.gap,
+	}
+	counts := map[string]*Counts{}
+	for _, rules := range s.rules {
+		for _, rule := range rules {
+			counts[rule.Name()] = &Counts{}
+		}
+	}
+	unknown := map[string]bool{}
+	for _, w := range r.Workloads {
+		r.Summary.add(w.Verdict, w.ViolatingPods)
+		for _, f := range w.Requirements {
+			counts[f.Name].add(f.Verdict, f.ViolatingPods)
+			if f.Verdict == cel.Undetermined {
+				unknown[w.Namespace] = true
+			}
+		}
+	}
+	r.UnknownNamespaces = append([]string{}, slices.Sorted(maps.Keys(unknown))...)
+	for name, c := range counts {
+		r.Requirements = append(r.Requirements, Requirement{name, *c})
+	}
+	slices.SortFunc(r.Requirements, func(a, b Requirement) int {
+		return cmp.Or(cmp.Compare(b.ViolatingWorkloads, a.ViolatingWorkloads), cmp.Compare(b.FailedWorkloads, a.FailedWorkloads),
+			cmp.Compare(b.CompliantWorkloads, a.CompliantWorkloads), cmp.Compare(a.Name, b.Name))
+	})
+	return r
+}
+
+// workloads gathers the direct owners' tallies, worst first.
+func (s *scanner) workloads() []*Workload {
+	byRef := map[controllers.WorkloadRef]*Workload{}
+	for direct, tally := range s.tallies {
+		ref := s.owners.WorkloadOf(direct)
+		if byRef[ref] == nil {
+			byRef[ref] = &Workload{Namespace: ref.Namespace, APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}
+		}
+		byRef[ref].add(tally)
+	}
+	workloads := []*Workload{}
+	for _, w := range byRef {
+		if len(w.Requirements) > 0 {
+			workloads = append(workloads, w)
+		}
+	}
+	slices.SortFunc(workloads, func(a, b *Workload) int {
+		return cmp.Or(cmp.Compare(rank(a.Verdict), rank(b.Verdict)), cmp.Compare(b.ViolatingPods, a.ViolatingPods),
+			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))
+	})
+	return workloads
+}
+
+// Violated tells whether any workload lacks a sidecar.
+func (r *Result) Violated() bool { return r.Summary.ViolatingWorkloads > 0 }
+
+// Doubt says why finding no violation does not mean that all is fine, if it does not.
+func (r *Result) Doubt() error {
+	switch {
+	case r.Summary.FailedWorkloads > 0:
+		return fmt.Errorf("a requirement's expression failed on %s", terminal.Count(r.Summary.FailedWorkloads, "workload"))
+	case r.Summary.UndeterminedWorkloads > 0:
+		return fmt.Errorf("verdicts on %s stay open without the Namespace objects", terminal.Count(r.Summary.UndeterminedWorkloads, "workload"))
+	}
+	return r.gap
+}

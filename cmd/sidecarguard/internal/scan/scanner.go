@@ -1,0 +1,164 @@
+// Package scan finds the workloads that lack their sidecar, in a cluster or in
+// saved files. It keeps a tally per owner of pods, and no pod.
+package scan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers"
+)
+
+// Lists in a finding are cut as in a SidecarReport.
+const mostPods, mostContainers = 10, 20
+
+// scanner judges objects as they come. Namespaces must come first.
+type scanner struct {
+	rules      map[v1alpha1.Target][]*cel.Rule
+	namespaces map[string]*cel.Namespace
+	owners     *controllers.Attribution
+	// tallies are by direct owner.
+	tallies map[controllers.WorkloadRef]*Workload
+	// last spares the replicas that follow a pod their own evaluation.
+	last judgement
+
+	pods, deployments int
+	notes             []string
+	// gap is set where some requirement could not be checked at all.
+	gap error
+}
+
+type judgement struct {
+	target    v1alpha1.Target
+	namespace string
+	object    cel.Object
+	findings  []Finding
+}
+
+func newScanner(rules []*cel.Rule) *scanner {
+	s := &scanner{
+		rules: map[v1alpha1.Target][]*cel.Rule{}, namespaces: map[string]*cel.Namespace{},
+		owners: controllers.NewAttribution(), tallies: map[controllers.WorkloadRef]*Workload{},
+	}
+	for _, rule := range rules {
+		s.rules[rule.Spec().Target] = append(s.rules[rule.Spec().Target], rule)
+	}
+	return s
+}
+
+func (s *scanner) judges(target v1alpha1.Target) bool { return len(s.rules[target]) > 0 }
+
+func (s *scanner) addNamespace(meta *metav1.ObjectMeta) {
+	s.namespaces[meta.Name] = storedNamespace(meta)
+}
+
+// storedNamespace adds the label that the API server gives every namespace, and a file may lack.
+func storedNamespace(meta *metav1.ObjectMeta) *cel.Namespace {
+	labels := map[string]string{}
+	maps.Copy(labels, meta.Labels)
+	labels[corev1.LabelMetadataName] = meta.Name
+	return cel.NewNamespace(&metav1.ObjectMeta{Name: meta.Name, Labels: labels, Annotations: meta.Annotations})
+}
+
+func (s *scanner) addPod(pod *corev1.Pod) {
+	object, direct, live := s.owners.AddPod(pod)
+	if !live {
+		return
+	}
+	s.pods++
+	one := Workload{Pods: 1, Requirements: slices.Clone(s.judge(v1alpha1.TargetPod, pod.Namespace, object))}
+	for i := range one.Requirements {
+		if f := &one.Requirements[i]; f.Verdict == cel.Violation {
+			f.ViolatingPods, f.Pods, one.ViolatingPods = 1, []string{pod.Name}, 1
+		}
+	}
+	s.tally(direct, &one)
+}
+
+func (s *scanner) addDeployment(d *appsv1.Deployment) {
+	if d.DeletionTimestamp != nil {
+		return
+	}
+	s.deployments++
+	findings := s.judge(v1alpha1.TargetDeployment, d.Namespace, cel.NewObject(&d.ObjectMeta, &d.Spec.Template.Spec))
+	s.tally(controllers.WorkloadRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}, &Workload{Requirements: findings})
+}
+
+func (s *scanner) tally(direct controllers.WorkloadRef, more *Workload) {
+	if s.tallies[direct] == nil {
+		s.tallies[direct] = &Workload{}
+	}
+	s.tallies[direct].add(more)
+}
+
+// judge gives a finding for each requirement that is, or may be, requested.
+func (s *scanner) judge(target v1alpha1.Target, namespace string, object cel.Object) []Finding {
+	if s.last.target == target && s.last.namespace == namespace && s.last.object.Equal(object) {
+		return s.last.findings
+	}
+	var findings []Finding
+	var inBareNamespace *cel.Input
+	in := cel.NewInput(target, object, namespace, s.namespaces[namespace])
+	for _, rule := range s.rules[target] {
+		v := rule.Evaluate(in)
+		f := Finding{Name: rule.Name(), Verdict: v.Outcome}
+		switch v.Outcome {
+		case cel.NotRequested:
+			continue
+		case cel.Violation:
+			f.MissingContainers = v.Missing
+		case cel.Failed:
+			f.Error = v.Err.Error()
+		case cel.Undetermined:
+			if inBareNamespace == nil {
+				inBareNamespace = cel.NewInput(target, object, namespace, storedNamespace(&metav1.ObjectMeta{Name: namespace}))
+			}
+			f.Suspect = rule.Evaluate(inBareNamespace).Outcome == cel.Violation
+		case cel.Compliant:
+		}
+		findings = append(findings, f)
+	}
+	s.last = judgement{target, namespace, object, findings}
+	return findings
+}
+
+// add merges another tally in. The outcome does not depend on the order of merging.
+func (w *Workload) add(more *Workload) {
+	w.Pods += more.Pods
+	w.ViolatingPods += more.ViolatingPods
+	for _, f := range more.Requirements {
+		i, found := slices.BinarySearchFunc(w.Requirements, f.Name, func(f Finding, name string) int { return cmp.Compare(f.Name, name) })
+		if !found {
+			w.Requirements = slices.Insert(w.Requirements, i, Finding{Name: f.Name, Verdict: f.Verdict})
+		}
+		into := &w.Requirements[i]
+		into.Verdict, w.Verdict = worse(into.Verdict, f.Verdict), worse(w.Verdict, f.Verdict)
+		into.ViolatingPods += f.ViolatingPods
+		into.Pods = firstOfBoth(into.Pods, f.Pods, mostPods)
+		into.MissingContainers = firstOfBoth(into.MissingContainers, f.MissingContainers, mostContainers)
+		into.Error, into.Suspect = max(into.Error, f.Error), into.Suspect || f.Suspect
+	}
+}
+
+var worstFirst = []cel.Outcome{cel.Violation, cel.Failed, cel.Undetermined, cel.Compliant, ""}
+
+func rank(o cel.Outcome) int { return slices.Index(worstFirst, o) }
+
+func worse(a, b cel.Outcome) cel.Outcome { return worstFirst[min(rank(a), rank(b))] }
+
+func firstOfBoth(a, b []string, most int) []string {
+	if len(b) == 0 {
+		return a
+	}
+	both := slices.Concat(a, b)
+	slices.Sort(both)
+	both = slices.Compact(both)
+	return both[:min(most, len(both))]
+}

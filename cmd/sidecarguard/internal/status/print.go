@@ -1,0 +1,112 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+)
+
+// mostMessages keeps an outage's thousand like messages from burying the tables.
+const mostMessages = 5
+
+// Print writes the status for a person.
+func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
+	s.printRequirements(p)
+	p.Paragraph()
+	s.printReports(p)
+	p.Paragraph()
+	for _, note := range s.Notes {
+		p.Linef(terminal.Doubt, "%s", note)
+	}
+	switch {
+	case len(s.Reports) > 0 && s.Reports[0].Compliant.Status != metav1.ConditionTrue:
+		worst := s.Reports[0]
+		p.Linef(terminal.Plain, "Next: %s", commands.Online("explain", terminal.Workload(worst.Kind, worst.Name), "-n", worst.Namespace))
+	case s.Namespace != "" && s.Violated(true):
+		p.Linef(terminal.Plain, "The violations are in other namespaces. Next: %s", commands.Online("status", "-A"))
+	case len(s.Requirements) == 0 && !s.requirementsHidden:
+		p.Linef(terminal.Plain, "Next, to see which presets this cluster needs: %s", commands.Online("scan"))
+	}
+}
+
+func (s *Status) printRequirements(p *terminal.Printer) {
+	if len(s.Requirements) == 0 {
+		return
+	}
+	var rows [][]terminal.Cell
+	for _, r := range s.Requirements {
+		violating := terminal.Cell{Text: fmt.Sprint(r.ViolatingWorkloads)}
+		if r.ViolatingWorkloads > 0 {
+			violating.Tone = terminal.Bad
+		}
+		rows = append(rows, []terminal.Cell{
+			{Text: r.Name}, r.Ready.cell(), {Text: string(r.Action)}, {Text: string(r.Mode)},
+			{Text: fmt.Sprint(r.Workloads)}, violating, r.InjectorAvailable.cell(),
+		})
+	}
+	p.Table([]string{"REQUIREMENT", "STATUS", "ACTION", "MODE", "WORKLOADS", "VIOLATING", "INJECTOR"}, rows)
+	p.Paragraph()
+	for _, r := range s.Requirements {
+		switch {
+		case r.Ready.Status != metav1.ConditionTrue:
+			r.Ready.print(p, r.Name)
+		case r.Compliant.Status == metav1.ConditionUnknown:
+			r.Compliant.print(p, r.Name)
+		}
+		if r.InjectorAvailable.Status == metav1.ConditionFalse {
+			r.InjectorAvailable.print(p, r.Name)
+		}
+	}
+}
+
+func (s *Status) printReports(p *terminal.Printer) {
+	if len(s.Reports) == 0 {
+		if s.Namespace == "" {
+			p.Linef(terminal.Plain, "No workload has a report.")
+		} else {
+			p.Linef(terminal.Plain, "No workload in namespace %s has a report.", s.Namespace)
+		}
+		return
+	}
+	var rows [][]terminal.Cell
+	for _, r := range s.Reports {
+		var names, missing []string
+		for _, result := range r.Requirements {
+			names, missing = append(names, result.Name), append(missing, result.MissingContainers...)
+		}
+		slices.Sort(missing)
+		healing := terminal.Cell{Text: "-"}
+		if r.Healing != nil {
+			healing = r.Healing.cell()
+		}
+		rows = append(rows, []terminal.Cell{
+			{Text: r.Namespace}, {Text: terminal.Workload(r.Kind, r.Name)}, {Text: strings.Join(names, ",")}, r.Compliant.cell(),
+			{Text: fmt.Sprint(r.ViolatingPods)}, healing, {Text: cmp.Or(terminal.Some(slices.Compact(missing), 3), "-")},
+		})
+	}
+	p.Table([]string{"NAMESPACE", "WORKLOAD", "REQUIREMENTS", "STATUS", "VIOLATING", "HEALING", "MISSING"}, rows)
+	p.Paragraph()
+	for _, r := range s.Reports[:min(mostMessages, len(s.Reports))] {
+		if r.Compliant.Status != metav1.ConditionTrue {
+			cmp.Or(r.Healing, &r.Compliant).print(p, r.Namespace+" "+terminal.Workload(r.Kind, r.Name))
+		}
+	}
+}
+
+func (c Condition) cell() terminal.Cell {
+	tones := map[metav1.ConditionStatus]terminal.Tone{
+		metav1.ConditionTrue: terminal.Good, metav1.ConditionFalse: terminal.Bad, metav1.ConditionUnknown: terminal.Doubt,
+	}
+	return terminal.Cell{Text: c.Reason, Tone: tones[c.Status]}
+}
+
+func (c Condition) print(p *terminal.Printer, subject string) {
+	if c.Message != "" {
+		p.Linef(terminal.Plain, "%s: %s", subject, c.Message)
+	}
+}

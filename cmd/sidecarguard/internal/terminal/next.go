@@ -1,0 +1,39 @@
+package terminal
+
+import (
+	"slices"
+	"strings"
+)
+
+// Commands spells the commands that output suggests, as this user would type them.
+type Commands struct {
+	// Program is "sidecarguard", or "kubectl sidecarguard".
+	Program string
+	// Cluster holds the flags that chose the cluster.
+	Cluster []string
+}
+
+// Offline is one of our commands that needs no cluster.
+func (c Commands) Offline(words ...string) string { return c.Program + " " + Command(words...) }
+
+// Online is one of our commands, on the same cluster.
+func (c Commands) Online(words ...string) string {
+	return c.Offline(slices.Concat(words, c.Cluster)...)
+}
+
+// Apply pipes one of our commands into kubectl apply, on the same cluster.
+func (c Commands) Apply(words ...string) string {
+	return c.Offline(words...) + " | " + c.ApplyFiles([]string{"-"})
+}
+
+// ApplyFiles is kubectl apply, on the same cluster.
+func (c Commands) ApplyFiles(paths []string) string {
+	words := []string{"kubectl", "apply"}
+	for _, path := range paths {
+		words = append(words, "-f", path)
+	}
+	return Command(append(words, c.Cluster...)...)
+}
+
+// Workload names a workload as kubectl takes it: deployment/web.
+func Workload(kind, name string) string { return strings.ToLower(kind) + "/" + name }

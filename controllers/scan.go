@@ -1,0 +1,93 @@
+package controllers
+
+import (
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+// Printable spells out whatever does not print, as the controller does in its messages.
+func Printable(s string) string { return text.Clean(s) }
+
+// WorkloadRef names a workload, or the direct owner of pods.
+type WorkloadRef struct {
+	APIVersion, Kind, Namespace, Name string
+}
+
+func (w WorkloadRef) ref() inventory.Ref {
+	return inventory.Ref{GroupKind: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).GroupKind(), Namespace: w.Namespace, Name: w.Name}
+}
+
+// Attribution groups pods into workloads as the controller does, for a single
+// pass over objects that come in any order and may be incomplete.
+type Attribution struct {
+	// parents has an entry, nil for none, for each owner that was seen.
+	parents map[inventory.Ref]*inventory.Controller
+	// implied holds the parents that pods' labels show.
+	implied map[inventory.Ref]*inventory.Controller
+}
+
+// NewAttribution returns one that knows no owner.
+func NewAttribution() *Attribution {
+	return &Attribution{parents: map[inventory.Ref]*inventory.Controller{}, implied: map[inventory.Ref]*inventory.Controller{}}
+}
+
+// AddOwner notes an object that makes pods, such as a ReplicaSet or a Job.
+func (a *Attribution) AddOwner(kind schema.GroupKind, owner metav1.Object) {
+	a.parents[inventory.Ref{GroupKind: kind, Namespace: owner.GetNamespace(), Name: owner.GetName()}] = inventory.ControllerOf(owner)
+}
+
+// AddPod returns what a verdict reads of a pod, and its direct owner or else
+// the pod itself. A pod that has finished or is terminating is not live, and not judged.
+func (a *Attribution) AddPod(pod *corev1.Pod) (object cel.Object, direct WorkloadRef, live bool) {
+	p := inventory.NewPod(pod)
+	if p == nil || p.Terminating {
+		return object, direct, false
+	}
+	if p.Controller == nil || !inventory.MakesPods(p.Controller.GroupKind) {
+		return p.Shape.Object, WorkloadRef{"v1", inventory.KindPod.Kind, pod.Namespace, pod.Name}, true
+	}
+	if parent := impliedParent(p.Controller, pod.Labels); parent != nil {
+		a.implied[p.Controller.In(pod.Namespace)] = parent
+	}
+	return p.Shape.Object, WorkloadRef{p.Controller.APIVersion, p.Controller.Kind, pod.Namespace, p.Controller.Name}, true
+}
+
+// impliedParent reads a ReplicaSet's name as its parent's and the hash that its pods are labelled with.
+func impliedParent(owner *inventory.Controller, podLabels map[string]string) *inventory.Controller {
+	if owner.GroupKind != inventory.KindReplicaSet {
+		return nil
+	}
+	for _, parent := range []struct {
+		label string
+		kind  schema.GroupVersionKind
+	}{
+		{appsv1.DefaultDeploymentUniqueLabelKey, inventory.KindDeployment.WithVersion("v1")},
+		{"rollouts-pod-template-hash", schema.GroupVersionKind{Group: "argoproj.io", Version: "v1alpha1", Kind: "Rollout"}},
+	} {
+		if name, found := strings.CutSuffix(owner.Name, "-"+podLabels[parent.label]); found && name != "" {
+			return &inventory.Controller{APIVersion: parent.kind.GroupVersion().String(), GroupKind: parent.kind.GroupKind(), Name: name}
+		}
+	}
+	return nil
+}
+
+// WorkloadOf names the workload of a direct owner. Call it once all objects are added.
+func (a *Attribution) WorkloadOf(direct WorkloadRef) WorkloadRef {
+	owner := direct.ref()
+	parent, seen := a.parents[owner]
+	if !seen {
+		parent = a.implied[owner]
+	}
+	if inventory.WorkloadOf(owner, parent) == owner {
+		return direct
+	}
+	return WorkloadRef{parent.APIVersion, parent.Kind, direct.Namespace, parent.Name}
+}

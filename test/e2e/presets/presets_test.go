@@ -1,0 +1,144 @@
+// Package presets_test holds the presets to their injectors' rules: each case
+// must get its verdict from a real API server, and from scan.
+package presets_test
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/command"
+	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
+)
+
+func TestPresets(t *testing.T) { fixture.Run(t, "presets") }
+
+// Without the default exclusions, those of the presets themselves show.
+const noExclusions = "--exclude-namespaces="
+
+var (
+	env = fixture.NewSuite(cluster.Options{
+		Install: true, NoKubelet: true, NoAudit: true,
+		// Else each of the namespaces would wait its turn for a ServiceAccount.
+		APIServerFlags: []string{"--disable-admission-plugins=ServiceAccount"},
+	}, createNamespaces, applyPresets, scanCases)
+
+	offline command.Runner
+	// scanned and scannedBlind are scan's verdicts with and without the Namespace objects.
+	scanned, scannedBlind map[string]string
+	presets               []string
+)
+
+func createNamespaces(ctx context.Context, env *fixture.Env) {
+	for _, want := range all.namespaces {
+		ns := &corev1.Namespace{}
+		ns.Name = want.Name
+		_, err := controllerutil.CreateOrPatch(ctx, env.Client, ns, func() error {
+			ns.Labels, ns.Annotations = want.DeepCopy().Labels, want.Annotations
+			return nil
+		})
+		Expect(err).NotTo(HaveOccurred())
+	}
+}
+
+// applyPresets puts all in force at once. Warn shows every policy that objects,
+// where Deny shows the first; Fail shows an error, which would pass for not requested.
+func applyPresets(ctx context.Context, env *fixture.Env) {
+	var requirements string
+	for _, line := range strings.Split(strings.TrimSpace(offline.Exits(ctx, 0, "preset")), "\n")[1:] {
+		name := strings.Fields(line)[0]
+		presets = append(presets, name)
+		requirements += offline.Exits(ctx, 0, "preset", name, "--action", "Warn")
+	}
+	env.MustKubectl(ctx, "create", "--dry-run=server", "-f", command.File(requirements))
+	policies := offline.Reading(requirements).Exits(ctx, 0, "render", "-f", "-", "--namespace", cluster.Namespace, noExclusions)
+	policies = strings.ReplaceAll(policies, "failurePolicy: Ignore", "failurePolicy: Fail")
+	env.MustKubectl(ctx, "create", "-f", command.File(policies))
+
+	for _, preset := range presets {
+		violator := all.cases[slices.IndexFunc(all.cases, func(c testCase) bool { return c.preset == preset && c.verdict == "violation" })]
+		Eventually(ctx, warningsOn).WithArguments(env, violator).ShouldNot(BeEmpty())
+	}
+}
+
+func scanCases(ctx context.Context, _ *fixture.Env) {
+	scan := func(withNamespaces bool) map[string]string {
+		return command.ParseScan(offline.Reading(all.dump(withNamespaces)).Exits(ctx, 1, "scan", "--from", "-", "-o", "json", noExclusions)).Verdicts()
+	}
+	scanned, scannedBlind = scan(true), scan(false)
+}
+
+type warnings []string
+
+func (w *warnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	*w = append(*w, text)
+}
+
+// warningsOn gives what the case's own preset says to a dry run of it.
+func warningsOn(ctx context.Context, env *fixture.Env, c testCase) ([]string, error) {
+	var heard warnings
+	config := rest.CopyConfig(env.Config)
+	config.WarningHandlerWithContext = &heard
+	listener, err := client.New(config, client.Options{Mapper: env.Client.RESTMapper()})
+	if err != nil {
+		return nil, err
+	}
+	object, _ := c.object.DeepCopyObject().(client.Object)
+	err = listener.Create(ctx, object, client.DryRunAll)
+	return slices.DeleteFunc(heard, func(text string) bool { return !strings.Contains(text, "'sidecarguard-"+c.preset+"'") }), err
+}
+
+var _ = Describe("A preset", func() {
+	for _, c := range all.cases {
+		It(c.preset+" finds "+c.name+" "+c.verdict, func(ctx context.Context) {
+			Expect(cmp.Or(scanned[c.key()], "not-requested")).To(Equal(c.verdict), "from scan")
+
+			// Nothing is refused where an injector runs.
+			if c.verdict == "violation" && c.object.GetNamespace() != "kuma-system" {
+				Expect(warningsOn(ctx, env, c)).To(ConsistOf(ContainSubstring("lacks container")))
+			} else {
+				Expect(warningsOn(ctx, env, c)).To(BeEmpty())
+			}
+
+			if blind := scannedBlind[c.key()]; blind != "undetermined" {
+				Expect(blind == "violation").To(Equal(c.verdict == "violation"), "scan guessed %q without the namespace", blind)
+			}
+		})
+	}
+
+	It("passes the API server's type check", func(ctx context.Context) {
+		Expect(presets).To(HaveLen(9))
+		for _, preset := range presets {
+			policy := &admissionv1.ValidatingAdmissionPolicy{}
+			policy.Name = "sidecarguard-" + preset
+			Eventually(ctx, env.Live(policy)).Should(And(
+				HaveField("Status.ObservedGeneration", int64(1)),
+				HaveField("Status.TypeChecking", HaveField("ExpressionWarnings", BeEmpty()))))
+		}
+	})
+
+	It("follows --injector-namespace into its rules", func(ctx context.Context) {
+		moved := offline.Exits(ctx, 0, "preset", "kuma", "--injector-namespace", "mesh")
+		Expect(moved).NotTo(ContainSubstring("kuma-system"))
+		dump := command.File(strings.ReplaceAll(all.dump(true), "kuma-system", "mesh"))
+		verdicts := command.ParseScan(offline.Reading(moved).Exits(ctx, 1, "scan", "-f", "-", "--from", dump, "-o", "json")).Verdicts()
+		got := map[string]string{}
+		for _, c := range all.cases {
+			if c.object.GetNamespace() == "kuma-system" {
+				got[c.name] = verdicts[strings.Replace(c.key(), "kuma-system", "mesh", 1)]
+			}
+		}
+		Expect(got).To(Equal(map[string]string{"in-own-namespace": "", "zone-proxy-in-own-namespace": "violation"}))
+	})
+})

@@ -64,9 +64,13 @@ func (t *Tally) Set(workload inventory.Ref, status *v1alpha1.SidecarReportStatus
 		if c := report.Condition(status, v1alpha1.ConditionHealing); c != nil && c.Status == metav1.ConditionFalse {
 			held = c.Reason
 		}
-		lines = make([]line, len(status.Requirements))
-		for i, r := range status.Requirements {
-			lines[i] = line{r.Name, r.Reason, held, r.ViolatingPods}
+		// A Job or bare pod may have its report on another requirement's account.
+		transient := workload.GroupKind == inventory.KindPod || workload.GroupKind == inventory.KindJob
+		lines = make([]line, 0, len(status.Requirements))
+		for _, r := range status.Requirements {
+			if !transient || r.Reason != v1alpha1.ReasonSidecarPresent {
+				lines = append(lines, line{r.Name, r.Reason, held, r.ViolatingPods})
+			}
 		}
 	}
 	t.mu.Lock()

@@ -1,0 +1,227 @@
+package core_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+)
+
+// These are YAML because the Go types leave out the empty values that several rules are about.
+const (
+	container = "requiredContainer: {name: sidecar}, "
+	asking    = "annotation: {key: inject}, "
+	valid     = container + asking
+
+	longName      = "write a name of at most 63 characters"
+	changedTarget = "target is immutable: create another requirement for the other target"
+)
+
+// mistake is a spec that breaks one rule, and the field and complaint that it earns.
+type mistake struct{ name, spec, field, complaint string }
+
+func long(n int) string { return strings.Repeat("a", n) }
+
+func many(n int, format string) string {
+	items := make([]string, n)
+	for i := range items {
+		items[i] = fmt.Sprintf(format, i)
+	}
+	return strings.Join(items, ", ")
+}
+
+func mistakes() []mistake {
+	const (
+		everyPod   = "this would refuse every pod in the cluster: say who asks with annotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
+		inject     = "inject: {container: {name: sidecar, image: example.com/sidecar}}, "
+		exactlyOne = "write exactly one of name and namesExpression"
+	)
+	all := []mistake{
+		{"nobody is said to ask", container, "spec", everyPod},
+		{"only empty selectors ask", container + "selector: {matchLabels: {}}, namespaceSelector: {matchExpressions: []}", "spec", everyPod},
+		{"no container", asking, "spec.requiredContainer", "Required"},
+		{"neither name nor expression", asking + "requiredContainer: {}", "spec.requiredContainer", exactlyOne},
+		{"both name and expression", asking + `requiredContainer: {name: a, namesExpression: "['a']"}`, "spec.requiredContainer", exactlyOne},
+		{"a malformed container name", asking + "requiredContainer: {name: Side_Car}", "spec.requiredContainer.name", "should match"},
+		{"a long container name", asking + "requiredContainer: {name: " + long(64) + "}", "spec.requiredContainer.name", "Too long"},
+		{"an empty namesExpression", `requiredContainer: {namesExpression: ""}`, "spec.requiredContainer.namesExpression", "at least 1"},
+		{"a long namesExpression", "requiredContainer: {namesExpression: " + long(16385) + "}", "spec.requiredContainer.namesExpression", "Too long"},
+		{"an empty when", container + `when: ""`, "spec.when", "at least 1"},
+		{"a long when", container + "when: " + long(16385), "spec.when", "Too long"},
+		{"no annotation key", container + "annotation: {}", "spec.annotation.key", "Required"},
+		{"a malformed annotation key", container + "annotation: {key: a/b/c}", "spec.annotation.key", "should match"},
+		{"a long annotation key", container + "annotation: {key: " + long(316) + "/a}", "spec.annotation.key", "Too long"},
+		{"an empty list of values", container + "annotation: {key: a, values: []}", "spec.annotation.values", "at least 1"},
+		{"an empty value", container + `annotation: {key: a, values: [""]}`, "spec.annotation.values[0]", "at least 1"},
+		{"a long value", container + "annotation: {key: a, values: [" + long(254) + "]}", "spec.annotation.values[0]", "Too long"},
+		{"too many values", container + "annotation: {key: a, values: [" + many(33, "v%d") + "]}", "spec.annotation.values", "Too many"},
+		{"ignoreCase without values", container + "annotation: {key: a, ignoreCase: true}", "spec.annotation", "ignoreCase applies to values: list the values that ask, or remove ignoreCase"},
+		{"a malformed excluded namespace", valid + "excludeNamespaces: [kube-*]", "spec.excludeNamespaces[0]", "should match"},
+		{"a long excluded namespace", valid + "excludeNamespaces: [" + long(64) + "]", "spec.excludeNamespaces[0]", "Too long"},
+		{"a repeated excluded namespace", valid + "excludeNamespaces: [a, a]", "spec.excludeNamespaces[1]", "Duplicate"},
+		{"too many excluded namespaces", valid + "excludeNamespaces: [" + many(257, "n%d") + "]", "spec.excludeNamespaces", "Too many"},
+		{"an unknown target", valid + "target: Job", "spec.target", `"Pod", "Deployment"`},
+		{"an unknown action", valid + "admission: {action: Block}", "spec.admission.action", `"Deny", "Warn", "Audit", "Disabled"`},
+		{"an unknown probe", valid + "injector: {probe: Ping}", "spec.injector.probe", `"DryRun", "Canary"`},
+		{"an unknown mode", valid + "remediation: {mode: Delete}", "spec.remediation.mode", `"Report", "Evict", "Restart", "Auto"`},
+		{"an unknown onOptInChange", valid + "remediation: {onOptInChange: Skip}", "spec.remediation.onOptInChange", `"Report", "Heal"`},
+		{"no workloads at a time", valid + "remediation: {maxConcurrentWorkloads: 0}", "spec.remediation.maxConcurrentWorkloads", "greater than or equal to 1"},
+		{"no pods a minute", valid + "remediation: {maxPodsPerMinute: 0}", "spec.remediation.maxPodsPerMinute", "greater than or equal to 1"},
+		{"Evict for Deployments", valid + "target: Deployment, remediation: {mode: Evict}", "spec.remediation.mode", "evicting a pod cannot heal target Deployment: write remediation.mode Restart or Auto"},
+		{"Canary for Deployments", valid + "target: Deployment, injector: {probe: Canary}", "spec.injector.probe", "a canary pod proves nothing for target Deployment: write injector.probe DryRun"},
+		{"an unknown onOutdated", valid + "remediation: {onOutdated: Skip}", "spec.remediation.onOutdated", `"Ignore", "Report", "Heal"`},
+		{"inject without a container", valid + "inject: {}", "spec.inject.container", "Required"},
+		{"inject with too many volumes", valid + "inject: {container: {name: sidecar}, volumes: [" + many(33, "{name: v%d}") + "]}", "spec.inject.volumes", "Too many"},
+		{"inject for Deployments", valid + inject + "target: Deployment", "spec.inject", "inject adds a container to pods: write target Pod, or remove inject"},
+		{"inject with namesExpression", inject + `requiredContainer: {namesExpression: "[]"}`, "spec.inject", "inject adds one fixed container: write requiredContainer.name in place of namesExpression"},
+		{"inject of another container", asking + inject + "requiredContainer: {name: proxy}", "spec.inject.container.name", "inject must add the required container: write the same name as in requiredContainer.name"},
+		{"a misspelt field", valid + "remediation: {mod: Auto}", "spec.remediation.mod", "unknown field"},
+	}
+	for _, fields := range [][2]string{{"name", "namespace"}, {"namespace", "name"}} {
+		field, service := "spec.injector.service."+fields[0], valid+"injector: {service: {"+fields[1]+": a, "
+		all = append(all,
+			mistake{"a Service without a " + fields[0], service + "}}", field, "Required"},
+			mistake{"a malformed Service " + fields[0], service + fields[0] + ": a.b}}", field, "should match"},
+			mistake{"a long Service " + fields[0], service + fields[0] + ": " + long(64) + "}}", field, "Too long"})
+	}
+	return slices.Concat(all, selectorMistakes("selector"), selectorMistakes("namespaceSelector"))
+}
+
+func selectorMistakes(selector string) []mistake {
+	all := []mistake{
+		{"a malformed label key", "matchLabels: {a b: c}", "matchLabels", "write each key as a label key, such as app or example.com/tier"},
+		{"a malformed label value", "matchLabels: {a: b c}", "matchLabels.a", "should match"},
+		{"a long label value", "matchLabels: {a: " + long(64) + "}", "matchLabels.a", "Too long"},
+		{"too many labels", "matchLabels: {" + many(33, "k%d: v") + "}", "matchLabels", "Too many"},
+		{"too many terms", "matchExpressions: [" + many(33, "{key: k%d, operator: Exists}") + "]", "matchExpressions", "Too many"},
+		{"a term without a key", "matchExpressions: [{operator: Exists}]", "matchExpressions[0].key", "Required"},
+		{"a malformed key", "matchExpressions: [{key: a b, operator: Exists}]", "matchExpressions[0].key", "should match"},
+		{"a long key", "matchExpressions: [{key: " + long(316) + "/a, operator: Exists}]", "matchExpressions[0].key", "Too long"},
+		{"a term without an operator", "matchExpressions: [{key: a}]", "matchExpressions[0].operator", "Required"},
+		{"an unknown operator", "matchExpressions: [{key: a, operator: Gt}]", "matchExpressions[0].operator", `"In", "NotIn", "Exists", "DoesNotExist"`},
+		{"In without values", "matchExpressions: [{key: a, operator: In}]", "matchExpressions[0]", "In and NotIn need values: list some, or write Exists or DoesNotExist"},
+		{"Exists with values", "matchExpressions: [{key: a, operator: Exists, values: [b]}]", "matchExpressions[0]", "Exists and DoesNotExist take no values: remove them, or write In or NotIn"},
+		{"too many values", "matchExpressions: [{key: a, operator: In, values: [" + many(65, "v%d") + "]}]", "matchExpressions[0].values", "Too many"},
+	}
+	for i, m := range all {
+		all[i] = mistake{m.name + " in " + selector, valid + selector + ": {" + m.spec + "}", "spec." + selector + "." + m.field, m.complaint}
+	}
+	return all
+}
+
+// submit makes a dry run, as strict about unknown fields as kubectl is.
+func submit(ctx context.Context, name, spec string) error {
+	manifest := fmt.Sprintf("apiVersion: sidecarguard.io/v1alpha1\nkind: SidecarRequirement\nmetadata: {name: %s}\nspec: {%s}\n", name, spec)
+	return env.Clientset.Discovery().RESTClient().Post().AbsPath("/apis/sidecarguard.io/v1alpha1/sidecarrequirements").
+		Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).
+		SetHeader("Content-Type", "application/yaml").Body([]byte(manifest)).Do(ctx).Error()
+}
+
+// walk visits each node of the spec and status of an installed CRD.
+func walk(ctx context.Context, plural string, visit func(path string, node *apiextensionsv1.JSONSchemaProps)) {
+	GinkgoHelper()
+	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: plural + ".sidecarguard.io"}}
+	refresh(ctx, crd)
+	var descend func(string, *apiextensionsv1.JSONSchemaProps)
+	descend = func(path string, node *apiextensionsv1.JSONSchemaProps) {
+		visit(path, node)
+		for name, property := range node.Properties {
+			if path != plural || name == "spec" || name == "status" {
+				descend(path+"."+name, &property)
+			}
+		}
+		if node.Items != nil {
+			descend(path+"[]", node.Items.Schema)
+		}
+		if node.AdditionalProperties != nil {
+			descend(path+"[]", node.AdditionalProperties.Schema)
+		}
+	}
+	descend(plural, crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
+}
+
+var _ = Describe("The schema", func() {
+	for _, m := range mistakes() {
+		It("refuses "+m.name, func(ctx context.Context) {
+			Expect(submit(ctx, "a", m.spec)).To(MatchError(And(ContainSubstring(m.field), ContainSubstring(m.complaint))))
+		})
+	}
+
+	It("takes a name of 63 characters and no more", func(ctx context.Context) {
+		Expect(submit(ctx, long(63), valid)).To(Succeed())
+		Expect(submit(ctx, long(64), valid)).To(MatchError(ContainSubstring(longName)))
+	})
+
+	It("refuses a change of target", func(ctx context.Context) {
+		requirement := env.Namespace(ctx).Requirement()
+		env.CreateForSpec(ctx, requirement)
+		Expect(env.TryUpdate(ctx, requirement, func() { requirement.Spec.Target = "Deployment" })).To(And(
+			MatchError(apierrors.IsInvalid, "invalid"), MatchError(ContainSubstring(changedTarget))))
+	})
+
+	It("has no CEL rule that is not provoked here", func(ctx context.Context) {
+		provoked := []string{longName, changedTarget}
+		for _, m := range mistakes() {
+			provoked = append(provoked, m.complaint)
+		}
+		var messages []string
+		walk(ctx, "sidecarrequirements", func(_ string, node *apiextensionsv1.JSONSchemaProps) {
+			for _, rule := range node.XValidations {
+				messages = append(messages, rule.Message)
+			}
+		})
+		Expect(messages).To(HaveEach(BeElementOf(provoked)))
+	})
+
+	DescribeTable("bounds every string, list and map, and documents every field", func(ctx context.Context, plural string) {
+		walk(ctx, plural, func(path string, node *apiextensionsv1.JSONSchemaProps) {
+			switch {
+			case strings.Contains(path, ".inject.container."), strings.Contains(path, ".inject.volumes[]"):
+				return // These are core/v1's own types.
+			case node.Type == "string" && node.Enum == nil && node.Format != "date-time":
+				Expect(node.MaxLength).NotTo(BeNil(), path)
+			case node.Type == "array":
+				Expect(node.MaxItems).NotTo(BeNil(), path)
+			case node.AdditionalProperties != nil:
+				Expect(node.MaxProperties).NotTo(BeNil(), path)
+			}
+			if !strings.HasSuffix(path, "[]") {
+				Expect(node.Description).NotTo(BeEmpty(), path)
+			}
+		})
+	}, Entry(nil, "sidecarrequirements"), Entry(nil, "sidecarreports"))
+
+	DescribeTable("is content with any one way of asking", func(ctx context.Context, spec string) {
+		Expect(submit(ctx, "a", spec)).To(Succeed())
+	},
+		Entry(nil, container+`when: "true"`),
+		Entry(nil, `requiredContainer: {namesExpression: "[]"}`),
+		Entry(nil, container+"selector: {matchLabels: {a: b}}"),
+		Entry(nil, container+"selector: {matchExpressions: [{key: a, operator: Exists}]}"),
+		Entry(nil, container+"namespaceSelector: {matchLabels: {a: b}}"),
+		Entry(nil, container+"namespaceSelector: {matchExpressions: [{key: a, operator: Exists}]}"),
+	)
+
+	It("applies nested defaults where their parents are left out", func(ctx context.Context) {
+		requirement := env.Namespace(ctx).Requirement()
+		env.CreateForSpec(ctx, requirement)
+		Expect(requirement.Spec).To(And(
+			HaveField("Target", BeEquivalentTo("Pod")),
+			HaveField("Admission", v1alpha1.Admission{Action: "Deny"}),
+			HaveField("Injector", v1alpha1.Injector{Probe: "DryRun"}),
+			HaveField("Remediation", v1alpha1.Remediation{Mode: "Report", MaxConcurrentWorkloads: 10, MaxPodsPerMinute: 120, OnOptInChange: "Report", OnOutdated: "Ignore"})))
+		Expect(requirement.Status.ObservedGeneration).To(BeEquivalentTo(-1))
+	})
+
+	It("accepts the samples", func(ctx context.Context) {
+		Expect(env.MustKubectl(ctx, "apply", "--dry-run=server", "-f", "config/samples")).To(ContainSubstring("created"))
+	})
+})

@@ -226,7 +226,7 @@ type HealingAttempt struct {
 	// +optional
 	ImagesHash string `json:"imagesHash,omitempty"`
 
-	// generation is the workload's generation before a restart.
+	// generation is the workload's generation after a restart. It is set once that is known to have been made.
 	// +optional
 	Generation int64 `json:"generation,omitempty"`
 }

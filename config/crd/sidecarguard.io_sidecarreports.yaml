@@ -158,8 +158,8 @@ spec:
                           format: date-time
                           type: string
                         generation:
-                          description: generation is the workload's generation before
-                            a restart.
+                          description: generation is the workload's generation after
+                            a restart. It is set once that is known to have been made.
                           format: int64
                           type: integer
                         imagesHash:

@@ -45,6 +45,11 @@ func (p *Pod) Ordinal() int32 {
 	return int32(n) - p.Owner.Rollout.FirstOrdinal
 }
 
+// Condemned tells that a pod is outside the ordinals that its StatefulSet wants.
+func (p *Pod) Condemned() bool {
+	return p.Owner.GroupKind == inventory.KindStatefulSet && (p.Ordinal() < 0 || p.Ordinal() >= p.Owner.Wanted)
+}
+
 // Shortfall is a direct owner with fewer pods than it wants, and no reason of its own to wait.
 type Shortfall struct {
 	Owner *inventory.Owner
@@ -61,7 +66,7 @@ func (a *Assessment) shortfall(owner *inventory.Owner, pods []*Pod) (Shortfall, 
 	// Only these two replace a pod while it is still terminating.
 	eager := owner.GroupKind == inventory.KindReplicaSet || owner.GroupKind == inventory.KindReplicationController
 	for _, pod := range pods {
-		if !pod.Stranded && (!eager || !pod.Terminating) {
+		if !pod.Stranded && !pod.Condemned() && (!eager || !pod.Terminating) {
 			s.Has++
 		}
 	}

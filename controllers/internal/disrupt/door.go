@@ -32,8 +32,9 @@ type Door struct {
 }
 
 // Make carries out an attempt, and returns how many of its evictions, or 1 for
-// a restart, took effect before any error. It does nothing once the context has
-// ended, which is how evidence expires even for a process that was frozen.
+// a restart, took effect before any error. It notes in the attempt the
+// generation that a restart made. It does nothing once the context has ended,
+// which is how evidence expires even for a process that was frozen.
 func (d *Door) Make(ctx context.Context, workload *inventory.Workload, attempt *v1alpha1.HealingAttempt) (made int, err error) {
 	if attempt.Action == v1alpha1.HealingEvict {
 		for _, pod := range attempt.Pods {
@@ -83,15 +84,17 @@ func (d *Door) restart(ctx context.Context, owner *inventory.Owner, attempt *v1a
 		return err
 	}
 	object, stamp := inventory.EmptyOwner(owner.Ref), heal.Stamp(attempt)
+	patch := inventory.Restart(owner, stamp)
 	if attempt.Action == v1alpha1.HealingReinject {
-		return d.Client.Patch(ctx, object, inventory.Annotate(owner, v1alpha1.AnnotationReinjectAt, stamp))
+		patch = inventory.Annotate(owner, v1alpha1.AnnotationReinjectAt, stamp)
 	}
-	if err := d.Client.Patch(ctx, object, inventory.Restart(owner, stamp)); err != nil {
+	if err := d.Client.Patch(ctx, object, patch); err != nil {
 		return err
 	}
-	if inventory.Describe(object).Template.Annotations[inventory.AnnotationRestartedAt] != stamp {
+	if attempt.Action == v1alpha1.HealingRestart && inventory.Describe(object).Template.Annotations[inventory.AnnotationRestartedAt] != stamp {
 		return ErrUndone
 	}
+	attempt.Generation = object.GetGeneration()
 	return nil
 }
 

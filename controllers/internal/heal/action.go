@@ -93,7 +93,7 @@ func (p *planner) restart(action v1alpha1.HealingAction) verdict {
 		return because(v1alpha1.ReasonCannotRestart, "The API server refused the restart: %s. Remove that obstacle; it is tried again in a while.", text.Quote(rebuff.Message))
 	}
 	attempt := p.newAttempt(action)
-	attempt.Generation, attempt.DisruptedPods = p.Top.Generation, p.count(func(*assess.Pod) bool { return true })
+	attempt.DisruptedPods = p.count(func(*assess.Pod) bool { return true })
 	by, held := p.turn(&attempt, attempt.DisruptedPods)
 	if by == nil {
 		return held

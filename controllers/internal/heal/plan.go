@@ -118,7 +118,7 @@ func (p *planner) unready() []*assess.Pod {
 	lowest := slices.MinFunc(unready, func(a, b *assess.Pod) int { return cmp.Compare(a.Ordinal(), b.Ordinal()) })
 	readyBelow := p.count(func(pod *assess.Pod) bool { return pod.Ready && pod.Ordinal() >= 0 && pod.Ordinal() < lowest.Ordinal() })
 	switch {
-	case p.terminating() != nil,
+	case p.terminating() != nil, lowest.Condemned(),
 		owner.Rollout.Ordered && readyBelow < lowest.Ordinal(),
 		// Below a partition it would come back from a template that was not probed.
 		owner.Rollout.Behind && lowest.Ordinal() < owner.Rollout.Partition:

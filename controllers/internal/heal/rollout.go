@@ -84,9 +84,10 @@ func (p *planner) waitsForPods() verdict {
 	surplus := p.count(func(pod *assess.Pod) bool { return pod.Owner == owner }) > owner.Wanted
 	switch owner.GroupKind {
 	case inventory.KindStatefulSet:
-		surplus = p.count(func(pod *assess.Pod) bool { return pod.Ordinal() < 0 || pod.Ordinal() >= owner.Wanted }) > 0
+		// An unready violator holds up the scaling itself, and must go first.
+		surplus = len(p.unready()) == 0 && p.count((*assess.Pod).Condemned) > 0
 	case inventory.KindDaemonSet:
-		surplus = surplus && !owner.Rollout.Behind // else it is a surge
+		surplus = surplus && (!owner.Rollout.Behind || !owner.Rollout.Surges)
 	case inventory.KindDeployment:
 		surplus = false
 	}

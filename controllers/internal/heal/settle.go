@@ -135,7 +135,11 @@ func (s *Situation) evictionOutcome(d *Decision, attempt *v1alpha1.HealingAttemp
 }
 
 func (s *Situation) restartOutcome(d *Decision, attempt *v1alpha1.HealingAttempt) outcome {
-	if s.Top == nil || s.Top.Generation <= attempt.Generation {
+	// Only a restart that is known to have been made can have been reverted.
+	if attempt.Generation == 0 && s.Top != nil && s.stamp(attempt.Action) == Stamp(attempt) {
+		attempt.Generation = s.Top.Generation
+	}
+	if attempt.Generation == 0 || s.Top == nil || s.Top.Generation < attempt.Generation {
 		return s.awaitEffect(d, attempt)
 	}
 	if _, violates := s.faultOf(attempt, s.Faults); violates && attempt.Action == v1alpha1.HealingReinject {
@@ -161,6 +165,13 @@ func (s *Situation) restartOutcome(d *Decision, attempt *v1alpha1.HealingAttempt
 		return s.awaitReplacement(d, attempt)
 	}
 	return healed
+}
+
+func (s *Situation) stamp(action v1alpha1.HealingAction) string {
+	if action == v1alpha1.HealingReinject && s.Top.Self != nil {
+		return s.Top.Self.Annotations.Get(v1alpha1.AnnotationReinjectAt)
+	}
+	return s.Top.RestartedAt()
 }
 
 // MessageReverted ends a restart that was undone. That is no failure to back off from: it is not tried again.

@@ -50,7 +50,10 @@ func (r *Reconciler) disrupt(ctx context.Context, l *look) (done bool, err error
 	switch {
 	case err == nil:
 		l.rebuffs, l.rebuffed = nil, 0
-		return true, nil
+		// After a restart this records its generation, since an owner may revert it before our watch shows it.
+		d.Record = heal.WithAttempt(before, action.Attempt, s.Current.TemplateHash)
+		_, err = r.publish(ctx, l)
+		return true, err
 	case !disrupt.Certain(err):
 		// The attempt stays pending, and is settled by what becomes of the pods.
 		return true, fmt.Errorf("disrupting %s: %w", s.Ref, err)

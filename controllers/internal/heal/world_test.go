@@ -1,0 +1,295 @@
+package heal_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+)
+
+// world is a model of one workload under Kubernetes' controllers, a kubelet and an injector.
+type world struct {
+	now  time.Time
+	kind schema.GroupKind
+
+	replicas, maxUnavailable int32
+	// minAvailable is the disruption budget, or -1 for none.
+	minAvailable int32
+	deny         bool
+
+	generation int64
+	revision   revision
+	sets       []*set
+	pods       []*pod
+	injectorUp bool
+	serial     int
+}
+
+type revision struct {
+	template    int
+	restartedAt string
+}
+
+// set is a direct owner. Only a Deployment has more than one.
+type set struct {
+	revision
+	created time.Time
+	wanted  int32
+	// backingOff stands for Kubernetes' back-off, which here only a wake ends.
+	backingOff bool
+}
+
+type pod struct {
+	revision
+	uid                          types.UID
+	ordinal                      int32
+	set                          *set
+	created                      time.Time
+	sidecar, protected           bool
+	ready, crashing, terminating bool
+}
+
+func (w *world) count(test func(*pod) bool) (n int32) {
+	for _, p := range w.pods {
+		if !p.terminating && test(p) {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *world) ready() int32 { return w.count(func(p *pod) bool { return p.ready }) }
+func (w *world) floor() int32 { return max(0, w.replicas-w.maxUnavailable) }
+
+func (w *world) rolling() bool {
+	return w.kind != inventory.KindReplicaSet && w.count(func(p *pod) bool { return p.revision != w.revision }) > 0
+}
+
+// disturb makes one of the things happen that users and nodes do.
+func (w *world) disturb(random *rand.Rand) {
+	switch n := random.IntN(12); {
+	case n == 0:
+		w.replicas, w.generation = random.Int32N(6), w.generation+1
+	case n == 1 && w.kind != inventory.KindReplicaSet && w.kind != inventory.KindJob:
+		w.revision.template, w.generation = w.revision.template+1, w.generation+1
+	case n <= 4:
+		w.injectorUp = !w.injectorUp
+	case len(w.pods) == 0:
+	case n <= 8:
+		p := w.pods[random.IntN(len(w.pods))]
+		p.crashing, p.ready = !p.crashing, false
+	case n == 9:
+		p := w.pods[random.IntN(len(w.pods))]
+		p.protected = !p.protected
+	default:
+		w.pods[random.IntN(len(w.pods))].terminating = true
+	}
+}
+
+// step lets each of Kubernetes' parts act once, unless it is slow this time, and tells whether anything changed.
+func (w *world) step(prompt func() bool) bool {
+	before := w.fingerprint()
+	w.pods = slices.DeleteFunc(w.pods, func(p *pod) bool { return p.terminating && prompt() })
+	for _, p := range w.pods {
+		p.ready = !p.crashing && (p.ready || prompt())
+	}
+	if prompt() {
+		w.roll()
+	}
+	for _, s := range w.sets {
+		if prompt() {
+			w.sync(s)
+		}
+	}
+	return w.fingerprint() != before
+}
+
+func (w *world) fingerprint() string {
+	var state []byte
+	for _, s := range w.sets {
+		state = fmt.Append(state, s.wanted, s.backingOff, s.template)
+	}
+	for _, p := range w.pods {
+		state = fmt.Append(state, p.uid, p.ready, p.terminating)
+	}
+	return string(state)
+}
+
+func (w *world) roll() {
+	if w.kind != inventory.KindDeployment {
+		return
+	}
+	i := slices.IndexFunc(w.sets, func(s *set) bool { return s.revision == w.revision })
+	if i < 0 {
+		w.sets, i = append(w.sets, &set{revision: w.revision, created: w.now}), len(w.sets)
+	}
+	current, old := w.sets[i], int32(0)
+	for _, s := range w.sets {
+		if s == current {
+			continue
+		}
+		ready := w.count(func(p *pod) bool { return p.set == s && p.ready })
+		if s.wanted > ready || s.wanted > 0 && s.wanted == ready && w.ready() > w.floor() {
+			s.wanted--
+		}
+		old += s.wanted
+	}
+	current.wanted = min(w.replicas, max(current.wanted, w.replicas+1-old))
+}
+
+func (w *world) sync(s *set) {
+	if w.kind != inventory.KindDeployment {
+		s.wanted, s.revision = w.replicas, w.revision
+	}
+	numbered := w.kind == inventory.KindStatefulSet || w.kind == inventory.KindDaemonSet
+	if !numbered {
+		live := slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.set != s || p.terminating })
+		switch n := int32(len(live)); {
+		case n < s.wanted:
+			w.create(s, 0)
+		case n > s.wanted:
+			live[max(0, slices.IndexFunc(live, func(p *pod) bool { return !p.ready }))].terminating = true
+			fallthrough
+		default:
+			s.backingOff = false
+		}
+		return
+	}
+	for _, p := range w.pods {
+		p.terminating = p.terminating || w.kind == inventory.KindDaemonSet && p.ordinal >= s.wanted
+	}
+	for ordinal := range s.wanted {
+		i := slices.IndexFunc(w.pods, func(p *pod) bool { return p.ordinal == ordinal })
+		if i < 0 {
+			w.create(s, ordinal)
+			return
+		}
+		if w.kind == inventory.KindStatefulSet && (!w.pods[i].ready || w.pods[i].terminating) {
+			return
+		}
+	}
+	s.backingOff = false
+	for _, p := range w.pods {
+		p.terminating = p.terminating || p.ordinal >= s.wanted || p.revision != s.revision && (!p.ready || w.ready() == s.wanted)
+	}
+}
+
+func (w *world) create(s *set, ordinal int32) {
+	if s.backingOff = s.backingOff || w.deny && !w.injectorUp; s.backingOff {
+		return
+	}
+	w.serial++
+	w.pods = append(w.pods, &pod{
+		revision: s.revision, uid: types.UID(fmt.Sprint("pod-", w.serial)), ordinal: ordinal, set: s, created: w.now, sidecar: w.injectorUp,
+	})
+}
+
+// evict is the Eviction API.
+func (w *world) evict(p *pod) bool {
+	healthy := w.ready()
+	if w.minAvailable >= 0 && healthy <= w.minAvailable && (p.ready || w.minAvailable == 0 || healthy < w.minAvailable) {
+		return false
+	}
+	p.terminating = true
+	return true
+}
+
+type look struct {
+	revision
+	sidecar, protected bool
+}
+
+// shapes is shared by all histories, so that CEL runs once for each look of a pod.
+var shapes = map[look]*inventory.Shape{}
+
+var space = inventory.NewNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})
+
+func shapeOf(l look) *inventory.Shape {
+	if shapes[l] == nil {
+		meta := metav1.ObjectMeta{
+			Labels:      map[string]string{appsv1.StatefulSetRevisionLabel: fmt.Sprint(l.revision), "pod-template-generation": fmt.Sprint(l.revision)},
+			Annotations: map[string]string{"inject": "true", v1alpha1.AnnotationDoNotHeal: fmt.Sprint(l.protected), inventory.AnnotationRestartedAt: l.restartedAt},
+		}
+		spec := corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}}
+		if l.sidecar {
+			spec.Containers = append(spec.Containers, corev1.Container{Name: "sidecar", Image: "sidecar"})
+		}
+		shapes[l] = &inventory.Shape{Object: cel.NewObject(&meta, &spec)}
+	}
+	return shapes[l]
+}
+
+// snapshot is the workload as the inventory would hold it now.
+func (w *world) snapshot() *inventory.Workload {
+	ref := inventory.Ref{GroupKind: w.kind, Namespace: "shop", Name: "web"}
+	top := &inventory.Owner{
+		Ref: ref, UID: "web", Generation: w.generation, Wanted: w.replicas, Observed: true,
+		Template: shapeOf(look{revision: w.revision}), TemplateHash: fmt.Sprint(w.revision.template),
+	}
+	if w.kind != inventory.KindReplicaSet && w.kind != inventory.KindJob {
+		top.Rollout = &inventory.Rollout{Floor: w.floor(), Ordered: w.kind == inventory.KindStatefulSet, Revision: fmt.Sprint(w.revision), Behind: w.rolling()}
+	}
+	snapshot := &inventory.Workload{Ref: ref, UID: top.UID, Space: space, Top: top, Current: top}
+	for i, s := range slices.Backward(w.sets) {
+		owner := top
+		if w.kind == inventory.KindDeployment {
+			owner = &inventory.Owner{
+				Ref: inventory.Ref{GroupKind: inventory.KindReplicaSet, Namespace: "shop", Name: fmt.Sprint("web-", i)}, UID: types.UID(fmt.Sprint(i)),
+				Wanted: s.wanted, Observed: true,
+			}
+			if s.wanted > 0 {
+				owner.Template, owner.TemplateHash = shapeOf(look{revision: s.revision}), fmt.Sprint(s.template)
+			}
+		}
+		if s.backingOff && owner.GroupKind == inventory.KindReplicaSet {
+			owner.Refusal = "denied"
+		}
+		members := inventory.Set{Owner: owner}
+		for _, p := range w.pods {
+			if p.set == s {
+				members.Pods = append(members.Pods, w.record(p, owner))
+			}
+		}
+		if owner == top || s.wanted > 0 || len(members.Pods) > 0 {
+			snapshot.Sets = append(snapshot.Sets, members)
+		}
+	}
+	if w.minAvailable >= 0 {
+		snapshot.Budgets = []*inventory.Budget{{
+			Name: "web", Selector: labels.Everything(), Observed: true, Healthy: w.ready(), Desired: w.minAvailable, Allowed: max(0, w.ready()-w.minAvailable),
+		}}
+	}
+	return snapshot
+}
+
+func (w *world) record(p *pod, owner *inventory.Owner) *inventory.Pod {
+	name := string(p.uid)
+	if w.kind == inventory.KindStatefulSet {
+		name = fmt.Sprint("web-", p.ordinal)
+	}
+	return &inventory.Pod{
+		Name: name, UID: p.uid, Controller: &inventory.Controller{GroupKind: owner.GroupKind, Name: owner.Name, UID: owner.UID},
+		Shape: shapeOf(look{p.revision, p.sidecar, p.protected}), Created: inventory.Instant(p.created.Unix()), Ready: p.ready, Terminating: p.terminating,
+	}
+}
+
+// setOf finds the set behind an owner of a snapshot.
+func (w *world) setOf(owner *inventory.Owner) *set {
+	for i, s := range w.sets {
+		if w.kind != inventory.KindDeployment || owner.UID == types.UID(fmt.Sprint(i)) {
+			return s
+		}
+	}
+	return nil
+}

@@ -109,11 +109,14 @@ func lead(ctx context.Context, config *rest.Config, c *caches, namespace string)
 	canaries := probe.NewCanaries(writer, c.inventory, namespace)
 	runner := &probe.Runner{Client: writer, Catalog: c.catalog.Current, Canaries: canaries}
 	probes, survey := probe.NewScheduler(ctx, runner.Run, c.catalog.Current, q), probe.NewSurvey(runner.Run, q)
+	injectorChanged := func(name string) {
+		probes.Signal(name)
+		survey.Again(name)
+	}
 	services := probe.NewServices(writer, func(service v1alpha1.ServiceReference) {
 		for _, r := range c.catalog.Current().Active {
 			if named := r.Spec().Injector.Service; named != nil && *named == service {
-				probes.Signal(r.Name)
-				survey.Again(r.Name)
+				injectorChanged(r.Name)
 			}
 		}
 	})
@@ -127,7 +130,7 @@ func lead(ctx context.Context, config *rest.Config, c *caches, namespace string)
 	}
 	requirements := &requirement.Reconciler{
 		Client: writer, Requirements: c.requirements, Catalog: c.catalog.Current, Policies: policy.NewKeeper(writer, c.policies, injection),
-		Tally: q.tally, Ledger: ledger, Probes: probes, Services: services,
+		Tally: q.tally, Ledger: ledger, Probes: probes, Services: services, InjectorChanged: injectorChanged,
 	}
 
 	workloads.Resume()

@@ -88,7 +88,7 @@ func (in *Injection) unsupported(ctx context.Context) (why string, err error) {
 		for _, verb := range []string{"create", "update", "delete", "list", "watch"} {
 			granted, err := in.rights.Has(ctx, rights.Right{Verb: verb, Group: admissionv1.GroupName, Resource: resource}, "")
 			if err != nil || !granted {
-				return "The controller's account may not " + verb + " " + resource + ", which spec.inject needs. Grant the rights, with the chart's rbac.inject.", err
+				return "The controller's account may not " + verb + " " + resource + ", which spec.inject needs. Grant the rights, with the chart's rbac.inject or config/samples/inject-rights.yaml.", err
 			}
 		}
 	}

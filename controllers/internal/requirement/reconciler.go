@@ -39,6 +39,8 @@ type Reconciler struct {
 	Ledger       *pace.Ledger
 	Probes       *probe.Scheduler
 	Services     *probe.Services
+	// InjectorChanged is told when an injection of our own has come into force.
+	InjectorChanged func(requirement string)
 }
 
 // Reconcile keeps one requirement's policies and status, or sweeps up after it.
@@ -62,6 +64,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 			return reconcile.Result{}, keepErr // a failed call is no sign that the policy has gone
 		}
 		f.ready = policy.Outcome{Reason: v1alpha1.ReasonPending, Message: "The policy could not be written yet: " + text.Quote(keepErr.Error()) + "."}
+	}
+	if !wasReady && f.ready.Applied && f.ready.Reason != v1alpha1.ReasonPending && object.Spec.Inject != nil {
+		r.InjectorChanged(name)
 	}
 	if f.Rule() != nil {
 		f.summary, f.judged = r.Tally.Summary(f.Requirement)

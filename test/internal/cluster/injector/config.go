@@ -63,6 +63,10 @@ type Config struct {
 
 	// Container defaults to DefaultContainer, and Image to DefaultImage.
 	Container, Image string
+	// ImageFor, if set, chooses the image for each object.
+	ImageFor func(*Object) string
+	// Upgrades replaces a sidecar that is already there, as Jaeger's operator does.
+	Upgrades bool
 	// Native injects an init container with restartPolicy Always.
 	Native          bool
 	Resources       corev1.ResourceRequirements

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -72,6 +73,9 @@ func (i *Injector) inject(ctx context.Context, r *request) (*response, error) {
 		return unchanged(), nil
 	}
 
+	if config.Upgrades {
+		object.Spec.Containers = slices.DeleteFunc(object.Spec.Containers, func(c corev1.Container) bool { return c.Name == config.Container })
+	}
 	asks, err := i.asks(ctx, &config, object)
 	switch {
 	case err != nil:
@@ -86,6 +90,9 @@ func (i *Injector) inject(ctx context.Context, r *request) (*response, error) {
 		if message := config.Refuse(object); message != "" {
 			return refusal(message), nil
 		}
+	}
+	if config.ImageFor != nil {
+		config.Image = config.ImageFor(object)
 	}
 	patch, err := json.Marshal(additions(&config, object.Spec, specPath))
 	if err != nil {

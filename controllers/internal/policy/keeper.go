@@ -39,6 +39,7 @@ type Keeper struct {
 	policies  child[*admissionv1.ValidatingAdmissionPolicy, admissionv1.ValidatingAdmissionPolicySpec]
 	bindings  child[*admissionv1.ValidatingAdmissionPolicyBinding, admissionv1.ValidatingAdmissionPolicyBindingSpec]
 	injection *Injection
+	backlog   backlog
 
 	mu     sync.Mutex
 	states map[string]*state
@@ -195,11 +196,15 @@ func (k *Keeper) enforce(ctx context.Context, st *state, rule *cel.Rule, injecto
 		}
 	} else {
 		binding.OwnerReferences = st.ownedByCRD()
+		began, loadedAt := time.Now(), st.loadedAt
 		if err := st.wrote(k.policies.ensure(ctx, k.client, st, policy)); err != nil {
 			return Outcome{}, err
 		}
 		if err := st.wrote(k.bindings.ensure(ctx, k.client, st, binding)); err != nil {
 			return Outcome{}, err
+		}
+		if behind := k.backlog.add(time.Now(), time.Since(began)); st.loadedAt.After(loadedAt) {
+			st.loadedAt = st.loadedAt.Add(behind)
 		}
 	}
 	st.rule = rule

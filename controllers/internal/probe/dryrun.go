@@ -97,7 +97,11 @@ func (r *Runner) dryRun(ctx context.Context, c *catalog.Catalog, q Question, e *
 func (r *Runner) canary(ctx context.Context, requirement *catalog.Requirement, q Question, template *corev1.PodTemplateSpec, e *Evidence) {
 	name := requirement.Name
 	containers, seen, err := r.Canaries.ask(ctx, requirement, q, template)
-	e.fail(q, err)
+	if err != nil {
+		e.fail(q, err)
+		count(name, v1alpha1.ProbeCanary, *e)
+		return
+	}
 	sidecars := assess.Images{}
 	for _, container := range e.Lacking[name] {
 		if image, ok := containers[container]; ok {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/binaries"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
@@ -122,6 +124,31 @@ func (s *stage) kubectl(ctx context.Context, commands ...string) error {
 			return err
 		}
 		s.print(output)
+	}
+	return nil
+}
+
+const exitFine, exitViolations = 0, 1
+
+// sidecarguard is kubectl for the product's own command line, which must exit with the given code.
+func (s *stage) sidecarguard(ctx context.Context, command string, code int) error {
+	s.command("sidecarguard " + command)
+	binary, err := binaries.Sidecarguard(ctx)
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, binary, strings.Fields(command)...)
+	cmd.Dir, cmd.Env = binaries.Root(), s.cluster.Env()
+	output, err := cmd.CombinedOutput()
+	if got := cmd.ProcessState.ExitCode(); got != code {
+		return errors.Join(fmt.Errorf("sidecarguard %s exited with %d, not %d:\n%s", command, got, code, output), err)
+	}
+	for line := range strings.Lines(string(output)) {
+		// Tables keep their columns. Only messages are this long.
+		if len(line) > proseWidth && !strings.Contains(line, "  ") {
+			line = wrap(line)
+		}
+		s.print(line)
 	}
 	return nil
 }

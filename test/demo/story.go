@@ -22,13 +22,14 @@ import (
 const (
 	getPods           = "-n shop get pods"
 	getReports        = "-n shop get sidecarreports"
-	getRequirements   = "get sidecarrequirements"
 	stopInjector      = "-n mesh scale deployment injector --replicas=0"
 	startInjector     = "-n mesh scale deployment injector --replicas=1"
 	replacePods       = "-n shop delete pods -l app=checkout"
 	applyRequirement  = "apply -f " + manifests + "requirement.yaml"
 	runViolator       = "-n shop run cart --image=example.com/cart --annotations=" + annotation + "=true"
 	runWithoutOptIn   = "-n shop run debug --image=example.com/shell"
+	scan              = "scan -f " + manifests + "requirement.yaml"
+	status            = "status -n shop"
 	awaitRequirements = "wait --for=condition=Ready sidecarrequirement/mesh"
 )
 
@@ -79,8 +80,9 @@ func (s *stage) outage(ctx context.Context) error {
 	if err := s.kubectl(ctx, getPods); err != nil {
 		return err
 	}
-	s.say("The webhook fails open, so they run 1/1: no proxy, no error, and nothing that would ever mend them.")
-	return nil
+	s.say("The webhook fails open, so they run 1/1: no proxy, no error, and nothing that would ever mend them. " +
+		"A scan finds them. It only reads, and needs nothing installed; for well-known injectors it needs no file either.")
+	return s.sidecarguard(ctx, scan, exitViolations)
 }
 
 func (s *stage) require(ctx context.Context) error {
@@ -111,22 +113,19 @@ func (s *stage) refuse(ctx context.Context) error {
 
 func (s *stage) report(ctx context.Context, pods *recorder.Recorder) error {
 	s.chapter(ctx, "Running violators are reported, and left running")
-	held, err := s.awaitReport(ctx, "checkout", v1alpha1.ConditionHealing, v1alpha1.ReasonInjectorUnavailable)
-	if err != nil {
+	if err := s.awaitReport(ctx, "checkout", v1alpha1.ConditionHealing, v1alpha1.ReasonInjectorUnavailable); err != nil {
 		return err
 	}
-	if _, err := s.awaitReport(ctx, "search", v1alpha1.ConditionCompliant, v1alpha1.ReasonSidecarPresent); err != nil {
+	if err := s.awaitReport(ctx, "search", v1alpha1.ConditionCompliant, v1alpha1.ReasonSidecarPresent); err != nil {
 		return err
 	}
 	if err := s.awaitRequirement(ctx, v1alpha1.ReasonViolationsFound, v1alpha1.ReasonNotInjecting); err != nil {
 		return err
 	}
-	if err := s.kubectl(ctx, getRequirements, getReports); err != nil {
+	s.say("Replacing them now would gain nothing, and checkout's report says so.")
+	if err := s.sidecarguard(ctx, status, exitViolations); err != nil {
 		return err
 	}
-	s.say("Replacing them now would gain nothing, and checkout's report says so:")
-	fmt.Fprintln(s.out)
-	s.print(s.style(bold, wrap(held.Message)))
 
 	s.chapter(ctx, "The injector returns, and they are healed")
 	history, err := pods.History(ctx)
@@ -147,7 +146,7 @@ func (s *stage) heal(ctx context.Context, pods *recorder.Recorder) error {
 		return err
 	}
 	took := time.Since(began)
-	if _, err := s.awaitReport(ctx, "checkout", v1alpha1.ConditionCompliant, v1alpha1.ReasonSidecarPresent); err != nil {
+	if err := s.awaitReport(ctx, "checkout", v1alpha1.ConditionCompliant, v1alpha1.ReasonSidecarPresent); err != nil {
 		return err
 	}
 	if err := s.awaitRequirement(ctx, v1alpha1.ReasonAllCompliant, v1alpha1.ReasonInjecting); err != nil {
@@ -160,7 +159,10 @@ func (s *stage) heal(ctx context.Context, pods *recorder.Recorder) error {
 	if history.LeastReady < budget || len(history.Evicted) != replicas {
 		return fmt.Errorf("healing took %d evictions and left %d pods ready at its worst", len(history.Evicted), history.LeastReady)
 	}
-	if err := s.kubectl(ctx, getPods, getReports, getRequirements); err != nil {
+	if err := s.kubectl(ctx, getPods, getReports); err != nil {
+		return err
+	}
+	if err := s.sidecarguard(ctx, status, exitFine); err != nil {
 		return err
 	}
 	fmt.Fprintf(s.out, "\n%s\nTo try it yourself: make playground\n", s.style(bold+";"+green, fmt.Sprintf(
@@ -189,15 +191,14 @@ func (s *stage) showProgress(ctx context.Context, began time.Time) error {
 	})
 }
 
-func (s *stage) awaitReport(ctx context.Context, deployment, kind, reason string) (*metav1.Condition, error) {
+func (s *stage) awaitReport(ctx context.Context, deployment, kind, reason string) error {
 	var report v1alpha1.SidecarReport
-	err := await(ctx, "the report on "+deployment, func(ctx context.Context) error {
+	return await(ctx, "the report on "+deployment, func(ctx context.Context) error {
 		if err := s.cluster.Client.Get(ctx, client.ObjectKey{Namespace: shop, Name: "deployment-" + deployment}, &report); err != nil {
 			return err
 		}
 		return hasReason(report.Status.Conditions, kind, reason)
 	})
-	return meta.FindStatusCondition(report.Status.Conditions, kind), err
 }
 
 func (s *stage) awaitRequirement(ctx context.Context, compliance, injection string) error {

@@ -113,11 +113,11 @@ var _ = Describe("preset", func() {
 
 var _ = It("render gives what the controller applies", func(ctx context.Context) {
 	env.EnsureController(ctx)
-	var requirements string
+	var requirements strings.Builder
 	for name, action := range map[string]string{"vault": "Deny", "jaeger": "Warn", "otel-instrumentation": "Disabled"} {
-		requirements += offline.Exits(ctx, 0, "preset", name, "--action", action)
+		requirements.WriteString(offline.Exits(ctx, 0, "preset", name, "--action", action))
 	}
-	path := command.File(requirements)
+	path := command.File(requirements.String())
 	env.MustKubectl(ctx, "apply", "-f", path)
 	DeferCleanup(func(ctx context.Context) { env.MustKubectl(ctx, "delete", "-f", path) })
 

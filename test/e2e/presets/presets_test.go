@@ -55,12 +55,13 @@ func createNamespaces(ctx context.Context, env *fixture.Env) {
 // applyPresets puts all in force at once. Warn shows every policy that objects,
 // where Deny shows the first; Fail shows an error, which would pass for not requested.
 func applyPresets(ctx context.Context, env *fixture.Env) {
-	var requirements string
+	var printed []string
 	for _, line := range strings.Split(strings.TrimSpace(offline.Exits(ctx, 0, "preset")), "\n")[1:] {
 		name := strings.Fields(line)[0]
 		presets = append(presets, name)
-		requirements += offline.Exits(ctx, 0, "preset", name, "--action", "Warn")
+		printed = append(printed, offline.Exits(ctx, 0, "preset", name, "--action", "Warn"))
 	}
+	requirements := strings.Join(printed, "")
 	env.MustKubectl(ctx, "create", "--dry-run=server", "-f", command.File(requirements))
 	policies := offline.Reading(requirements).Exits(ctx, 0, "render", "-f", "-", "--namespace", cluster.Namespace, noExclusions)
 	policies = strings.ReplaceAll(policies, "failurePolicy: Ignore", "failurePolicy: Fail")
@@ -112,7 +113,8 @@ var _ = Describe("A preset", func() {
 			}
 
 			if blind := scannedBlind[c.key()]; blind != "undetermined" {
-				Expect(blind == "violation").To(Equal(c.verdict == "violation"), "scan guessed %q without the namespace", blind)
+				agrees := (blind == "violation") == (c.verdict == "violation")
+				Expect(agrees).To(BeTrue(), "scan guessed %q without the namespace", blind)
 			}
 		})
 	}

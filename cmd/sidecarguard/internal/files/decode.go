@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	kjson "sigs.k8s.io/json"
 )
@@ -103,7 +102,7 @@ func (d diagnosis) checkFields(members map[string]json.RawMessage, fields map[st
 }
 
 func mismatch(data json.RawMessage, want reflect.Kind) error {
-	wanted := "a whole number in range, without quotes"
+	var wanted string
 	switch want {
 	case reflect.String:
 		if data[0] != '{' && data[0] != '[' {
@@ -116,6 +115,8 @@ func mismatch(data json.RawMessage, want reflect.Kind) error {
 		wanted = "a list"
 	case reflect.Struct, reflect.Map:
 		wanted = "a mapping"
+	default:
+		wanted = "a whole number in range, without quotes"
 	}
 	return fmt.Errorf("must be %s, but is %s", wanted, describe(data))
 }
@@ -134,13 +135,8 @@ func describe(data json.RawMessage) string {
 	return fmt.Sprintf("the number %.60s", data)
 }
 
-var fieldCache sync.Map
-
 // fieldsOf gives a struct's fields by their JSON names, with those of inline structs.
 func fieldsOf(t reflect.Type) map[string]reflect.Type {
-	if cached, ok := fieldCache.Load(t); ok {
-		return cached.(map[string]reflect.Type)
-	}
 	fields := map[string]reflect.Type{}
 	for field := range t.Fields() {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
@@ -150,6 +146,5 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 			fields[name] = field.Type
 		}
 	}
-	fieldCache.Store(t, fields)
 	return fields
 }

@@ -183,11 +183,10 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 	edit := func(old, replacement string) string { return strings.Replace(podA, old, replacement, 1) }
 	stored := edit("  name: a\n", "  name: a\n  resourceVersion: \"7\"\n")
 	list := kubectlList(namespace, podA)
-	laughs := "a0: &a0 [x, x]\n"
-	merges := "m0: &m0 {}\n"
+	laughs, merges := []byte("a0: &a0 [x, x]\n"), []byte("m0: &m0 {}\n")
 	for i := range 60 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
-		merges += fmt.Sprintf("m%d: &m%[1]d {<<: [*m%d, *m%[2]d]}\n", i+1, i)
+		laughs = fmt.Appendf(laughs, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		merges = fmt.Appendf(merges, "m%d: &m%[1]d {<<: [*m%d, *m%[2]d]}\n", i+1, i)
 	}
 	for name, c := range map[string][]string{
 		"misspelt field":            {namespace + "---\n" + edit("annotations", "anotations"), "f: document 2, line 6 (Pod a): metadata.anotations: unknown field; did you mean annotations?"},
@@ -209,8 +208,8 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		"comment in JSON":           {"{\n// saved\n" + podAJSON[1:], "JSON cannot have comments"},
 		"misspelt items":            {strings.Replace(list, "items", "itmes", 1), "items: missing"},
 		"List cut in an item":       {list[:len(list)-70], "document 1", "truncated"},
-		"List cut in its kind":      {list[:strings.Index(list, "kind: List")+8], "truncated"},
-		"cut in a string":           {podA[:strings.Index(podA, "[not]")], "line 6", "truncated"},
+		"List cut in its kind":      {"apiVersion: v1\nitems:\n" + dashed("", podA) + "kind: Li", "truncated"},
+		"cut in a string":           {strings.Split(podA, "[not]")[0], "line 6", "truncated"},
 		"JSON cut":                  {`{"items":[` + nsJSON + ",\n" + podAJSON[:50], "document 1, item 2, line 2", "truncated"},
 		"UTF-16 cut":                {encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), podA) + "a", "truncated"},
 		"one page":                  {strings.Replace(list, `resourceVersion: ""`, "continue: abc", 1), "only one page"},
@@ -233,8 +232,8 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		"very deep YAML":            {"a: " + strings.Repeat("[", 20000), "limit of 200 levels"},
 		"alias of itself":           {"a: &a [*a]\n", "limit of 200 levels"},
 		"merge of itself":           {"a: &a {<<: *a}\n", "limit of 200 levels"},
-		"billion laughs":            {laughs, "aliases expand beyond"},
-		"billion merges":            {merges, "aliases expand beyond"},
+		"billion laughs":            {string(laughs), "aliases expand beyond"},
+		"billion merges":            {string(merges), "aliases expand beyond"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, l := range []limits{defaultLimits, cutLimits} {

@@ -137,7 +137,7 @@ const pageSize = 500
 // Each visits the objects of a list's kind, holding one page at a time.
 func Each[T client.Object](ctx context.Context, c client.Reader, empty client.ObjectList, visit func(T), options ...client.ListOption) error {
 	for token := ""; ; {
-		page := empty.DeepCopyObject().(client.ObjectList)
+		page, _ := empty.DeepCopyObject().(client.ObjectList) // a copy has the same type
 		err := c.List(ctx, page, slices.Concat(options, []client.ListOption{client.Limit(pageSize), client.Continue(token)})...)
 		// A long list can outlive its snapshot. The server then offers to go on from the same key in a newer one.
 		if expired, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) {
@@ -150,7 +150,11 @@ func Each[T client.Object](ctx context.Context, c client.Reader, empty client.Ob
 			return err
 		}
 		err = meta.EachListItem(page, func(object runtime.Object) error {
-			visit(object.(T))
+			item, ok := object.(T)
+			if !ok {
+				return fmt.Errorf("a %T holds no %T", page, item)
+			}
+			visit(item)
 			return nil
 		})
 		if token = page.GetContinue(); err != nil || token == "" {

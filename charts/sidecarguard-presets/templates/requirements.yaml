@@ -16,7 +16,11 @@
 {{- $spec := mergeOverwrite (get $known $name) (deepCopy ($choice.spec | default dict)) }}
 {{- with $choice.action }}{{ $_ := set $spec.admission "action" . }}{{ end }}
 {{- with $choice.mode }}{{ $_ := set $spec.remediation "mode" . }}{{ end }}
-{{- with $choice.injectorNamespace }}{{ $_ := set $spec.injector.service "namespace" . }}{{ end }}
+{{- with $choice.injectorNamespace }}
+{{- $test := "metadata.namespace == '%s'" }}
+{{- if $spec.when }}{{ $_ := set $spec "when" (replace (printf $test $spec.injector.service.namespace) (printf $test .) $spec.when) }}{{ end }}
+{{- $_ := set $spec.injector.service "namespace" . }}
+{{- end }}
 {{- with $choice.injectorService }}{{ $_ := set $spec.injector.service "name" . }}{{ end }}
 {{- $_ := set $specs $name $spec }}
 {{- end }}

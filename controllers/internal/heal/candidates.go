@@ -143,7 +143,7 @@ func (t *triage) untouchable(pod *assess.Pod) verdict {
 // protectedFromRestart looks at every pod, since a restart replaces them all.
 func (t *triage) protectedFromRestart() verdict {
 	for _, pod := range t.Pods {
-		if v := t.protected(pod); v.holds() && !pod.Terminating {
+		if v := t.untouchable(pod); v.holds() && !pod.Terminating {
 			return v
 		}
 	}

@@ -160,7 +160,7 @@ func (p *planner) refusedByBudget(refusal budgetRefusal, rolling verdict) verdic
 		p.d.recheckAt(since.Add(budgetPatience))
 		return held
 	}
-	return p.restartInstead(v1alpha1.ReasonDisruptionBudget, refusal.cause, next)
+	return p.restartInstead(v1alpha1.ReasonDisruptionBudget, refusal.cause, cmp.Or(refusal.next, next))
 }
 
 // restartInstead is Auto's way round an eviction that would do harm or is refused.

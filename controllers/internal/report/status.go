@@ -124,7 +124,7 @@ func (f Findings) describe(r *assess.Result) (entry v1alpha1.RequirementResult, 
 		message = fmt.Sprintf("Container %s of SidecarRequirement %s is outdated in %s: it runs %s, and a new pod would get %s. %s", c.Name, name, where, c.RunningImage, c.CurrentImage, next)
 	case r.Failure != nil:
 		entry.Reason = v1alpha1.ReasonEvaluationFailed
-		message = fmt.Sprintf("SidecarRequirement %s fails on this workload, which is therefore neither refused nor healed: %s. Correct the expression; absent fields need ?. and orValue().", name, text.Quote(r.Failure.Error()))
+		message = fmt.Sprintf("SidecarRequirement %s fails on this workload, which is therefore neither refused nor healed: %s. Correct the expression; absent fields need .? and orValue().", name, text.Quote(r.Failure.Error()))
 	}
 	for _, short := range f.Blocked {
 		if slices.Contains(short.BlockedBy, name) {

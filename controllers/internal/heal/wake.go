@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ const (
 	shortfallPatience = 3 * time.Second
 	firstRewake       = 3 * time.Second
 	lastRewake        = 10 * time.Minute
+	// The API server learns of a lifted refusal after we do: up to a second later,
+	// or once a deleted requirement's policy is collected. These wakes span a minute.
+	firstRelease, mostReleases = time.Second, 7
 )
 
 // Shortages is what is remembered of a workload's owners that lack pods. Losing it costs a probe and a wake.
@@ -34,7 +38,18 @@ type Shortage struct {
 	BlockedBy []string
 
 	since, woken time.Time
-	wakes        int
+	// wakes counts those made on evidence, and releases those since the refusal was lifted.
+	wakes, releases int
+}
+
+// lifted tells that our policies have refused the owner's pods, and do so no longer.
+func (s Shortage) lifted() bool {
+	return len(s.Deniers) == 0 && (len(s.BlockedBy) > 0 || s.releases > 0 || strings.Contains(s.Owner.Refusal, "ValidatingAdmissionPolicy '"+cel.PolicyPrefix))
+}
+
+// Lifted tells whether an owner may need waking without a probe.
+func (shortages Shortages) Lifted() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(shortages)), Shortage.lifted)
 }
 
 // Track carries shortages over to a new assessment. reported names the
@@ -49,7 +64,7 @@ func Track(a *assess.Assessment, earlier Shortages, reported []string, now time.
 		case !known || short.Has > s.Has:
 			s = Shortage{since: now}
 		}
-		if s.Shortfall = short; len(s.Deniers)+len(s.BlockedBy) > 0 {
+		if s.Shortfall = short; len(s.Deniers) > 0 || s.lifted() {
 			if shortages == nil {
 				shortages = Shortages{}
 			}
@@ -99,7 +114,11 @@ func (shortages Shortages) Woke(owner *inventory.Owner, now time.Time) {
 	if s.wakes > 0 || len(s.Deniers) == 0 {
 		s.BlockedBy = nil // whatever holds it now, it is not us
 	}
-	s.woken, s.wakes = now, s.wakes+1
+	if s.woken = now; len(s.Deniers) == 0 {
+		s.releases++
+	} else {
+		s.wakes++
+	}
 	shortages[owner.UID] = s
 }
 
@@ -128,7 +147,7 @@ func (shortages Shortages) Unblock(a *assess.Assessment, evidence map[probe.Key]
 		var v verdict
 		switch {
 		case len(s.Deniers) == 0 && mayPatch: // the refusal was lifted, and Kubernetes does not know
-			w.Wake = append(w.Wake, s.Owner)
+			w.release(s, now)
 			continue
 		case len(s.Deniers) == 0:
 			s.BlockedBy = nil
@@ -147,10 +166,21 @@ func (shortages Shortages) Unblock(a *assess.Assessment, evidence map[probe.Key]
 	return w
 }
 
+func (w *Waking) release(s Shortage, now time.Time) {
+	if s.releases >= mostReleases {
+		return
+	}
+	if due := s.woken.Add(firstRelease << max(0, s.releases-1)); s.releases > 0 && now.Before(due) {
+		w.Recheck = Sooner(w.Recheck, due)
+		return
+	}
+	w.Wake, w.Recheck = append(w.Wake, s.Owner), Sooner(w.Recheck, now.Add(firstRelease))
+}
+
 func (w *Waking) judge(a *assess.Assessment, s *Shortage, e probe.Evidence, mayPatch bool, now time.Time) verdict {
 	keep := func(test func(string) bool) []string { return slices.DeleteFunc(slices.Clone(s.Deniers), not(test)) }
 	if lacking := keep(e.Lacks); len(lacking) > 0 {
-		s.BlockedBy, s.wakes = lacking, 0
+		s.BlockedBy, s.wakes, s.releases = lacking, 0, 0
 		return notInjecting(a.Catalog(), e, lacking, "The workload is woken as soon as a probe gets the sidecar.")
 	}
 	switch e.Answer {

@@ -132,7 +132,7 @@ func (r *Reconciler) observe(ctx context.Context, l *look, w *inventory.Workload
 		s.Record = earlier.Healing
 	}
 	mayWake := false
-	if len(l.shortages) > 0 && (len(questions) > 0 || len(report.BlockedBy(earlier)) > 0) {
+	if len(questions) > 0 || l.shortages.Lifted() {
 		if mayWake, err = r.Rights.Has(ctx, rights.Patch(a.Shortfalls[0].Owner.GroupKind), w.Namespace); err != nil {
 			return err
 		}

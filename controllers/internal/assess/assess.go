@@ -3,6 +3,8 @@ package assess
 
 import (
 	"cmp"
+	"fmt"
+	"hash/fnv"
 	"slices"
 	"strings"
 
@@ -100,6 +102,15 @@ func Assess(c *catalog.Catalog, w *inventory.Workload, images CurrentImages) *As
 
 // Catalog is what the workload was judged under.
 func (a *Assessment) Catalog() *catalog.Catalog { return a.judge.catalog }
+
+// Terms changes when a requirement that bears on this workload does, and not with others.
+func (a *Assessment) Terms() uint64 {
+	hash := fnv.New64a()
+	for _, r := range a.Results {
+		_, _ = fmt.Fprintln(hash, r.Requirement.UID, r.Requirement.Generation, r.Requirement.Suspended)
+	}
+	return hash.Sum64()
+}
 
 // TemplateVerdicts judges an owner's pod as it is before any injector has seen it.
 func (a *Assessment) TemplateVerdicts(owner *inventory.Owner) []inventory.NamedVerdict {

@@ -43,7 +43,7 @@ type Scheduler struct {
 // entry is one standing question.
 type entry struct {
 	q        Question
-	catalog  uint64
+	terms    uint64
 	evidence Evidence
 
 	queued, parked, gone bool
@@ -81,7 +81,8 @@ func (s *Scheduler) Run() {
 }
 
 // Ask replaces a workload's standing questions, and returns what is known of each.
-func (s *Scheduler) Ask(workload inventory.Ref, version uint64, questions []Question) map[Key]Evidence {
+// Evidence that was gathered under other terms is discarded.
+func (s *Scheduler) Ask(workload inventory.Ref, terms uint64, questions []Question) map[Key]Evidence {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.entries[workload]
@@ -91,7 +92,7 @@ func (s *Scheduler) Ask(workload inventory.Ref, version uint64, questions []Ques
 	entries, known := make(map[Key]*entry, len(questions)), make(map[Key]Evidence, len(questions))
 	for _, q := range questions {
 		e := old[q.Key()]
-		if e != nil && e.catalog == version && e.q.Space == q.Space && slices.Equal(e.q.Wants, q.Wants) && slices.Equal(e.q.Needs, q.Needs) {
+		if e != nil && e.terms == terms && e.q.Space == q.Space && slices.Equal(e.q.Wants, q.Wants) && slices.Equal(e.q.Needs, q.Needs) {
 			delete(old, q.Key())
 			moved := !q.After.Equal(e.q.After)
 			// A bare entry is retried in its turn, however often its workload changes.
@@ -99,7 +100,7 @@ func (s *Scheduler) Ask(workload inventory.Ref, version uint64, questions []Ques
 				s.want(e)
 			}
 		} else {
-			e = &entry{q: q, catalog: version, evidence: Evidence{Began: time.Now()}}
+			e = &entry{q: q, terms: terms, evidence: Evidence{Began: time.Now()}}
 			s.want(e)
 		}
 		entries[q.Key()], known[q.Key()] = e, s.known(e)

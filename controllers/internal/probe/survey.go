@@ -53,7 +53,7 @@ type Subject struct {
 
 type subject struct {
 	Subject
-	catalog uint64
+	terms   uint64
 	current assess.CurrentImages
 	misses  int
 }
@@ -91,7 +91,7 @@ func (s *Survey) Images(workload inventory.Ref, owner *inventory.Owner) (images 
 }
 
 // Follow replaces a workload's subjects, and has those surveyed that are new or show an unexpected image.
-func (s *Survey) Follow(workload inventory.Ref, version uint64, subjects []Subject) {
+func (s *Survey) Follow(workload inventory.Ref, terms uint64, subjects []Subject) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, reinject := range []bool{false, true} {
@@ -104,14 +104,14 @@ func (s *Survey) Follow(workload inventory.Ref, version uint64, subjects []Subje
 		next, sub := subjects[i], s.subjects[key]
 		switch {
 		case sub == nil || sub.Key() != next.Key():
-			s.subjects[key] = &subject{Subject: next, catalog: version}
+			s.subjects[key] = &subject{Subject: next, terms: terms}
 			s.queue.Add(key)
-		case sub.catalog != version || sub.Space != next.Space || !slices.Equal(sub.Wants, next.Wants),
+		case sub.terms != terms || sub.Space != next.Space || !slices.Equal(sub.Wants, next.Wants),
 			!sameImages(next.Wants, next.Running, sub.Running) && !sameImages(next.Wants, next.Running, sub.current):
 			s.queue.Add(key)
 			fallthrough
 		default:
-			sub.Subject, sub.catalog = next, version
+			sub.Subject, sub.terms = next, terms
 		}
 	}
 }

@@ -148,8 +148,9 @@ func (r *Reconciler) observe(ctx context.Context, l *look, w *inventory.Workload
 	} else if witness, ok := heal.Witness(a); ok {
 		r.Probes.Vouch(witness)
 	}
-	s.Evidence = r.Probes.Ask(w.Ref, a.Catalog().Version, questions)
-	r.Survey.Follow(w.Ref, a.Catalog().Version, heal.Subjects(a))
+	terms := a.Terms()
+	s.Evidence = r.Probes.Ask(w.Ref, terms, questions)
+	r.Survey.Follow(w.Ref, terms, heal.Subjects(a))
 	l.waking = l.shortages.Unblock(a, s.Evidence, mayWake, now)
 	s.Blocked = len(l.waking.Blocked) > 0
 	l.situation = s
@@ -195,7 +196,9 @@ func (r *Reconciler) followUp(l *look) {
 	if d.Dispute {
 		r.Survey.Disputed(ref)
 	}
-	l.budgetSince = since(d.BudgetRefuses, l.budgetSince, now)
+	if d.BudgetRefuses || d.Awaiting.IsZero() { // a decision that waits for a probe has not asked the budget
+		l.budgetSince = since(d.BudgetRefuses, l.budgetSince, now)
+	}
 	if l.renewing = since(len(d.Renew) > 0, l.renewing, now); len(d.Renew) > 0 {
 		d.Awaiting = l.renewing
 	}

@@ -123,7 +123,7 @@ func (t *triage) untouchable(pod *assess.Pod) verdict {
 	case pod.Controller == nil:
 		return because(v1alpha1.ReasonNoController,
 			"Pod %s has no controller, so nothing would recreate it. Delete it and create it again once the injector works.", pod.Name)
-	case pod.Stranded:
+	case pod.Stranded && !pod.Unreachable: // such a node has a taint too, which is not the cause
 		return because(v1alpha1.ReasonNoController,
 			"%s would not recreate pod %s, since it does not tolerate a taint of node %s. Remove the taint or tolerate it.", t, pod.Name, pod.Node)
 	case pod.Owner == nil:

@@ -87,6 +87,7 @@ var _ = Describe("Random requirements", func() {
 	It("become policies without a type-check warning", func(ctx context.Context) {
 		const groups = 6
 		t := newTrial()
+		t.deletePolicies(ctx) // The install brings one of its own.
 		t.createNamespaces(ctx, rounds)
 		for i := range groups {
 			t.createGroup(ctx, fmt.Sprintf("checked-%d", i))

@@ -223,5 +223,10 @@ func (s *Scheduler) rotate(i *injector, now time.Time) {
 			next = e
 		}
 	}
+	// One probe answers for every requirement that a workload waits for.
+	if next.turnOf != i.name && now.Sub(next.turn) < interval {
+		return
+	}
+	next.turn, next.turnOf = now, i.name
 	s.launch(next)
 }

@@ -51,6 +51,9 @@ type entry struct {
 	// tries counts its probes since one was of use, and retryAt is when the next is due.
 	tries          int
 	tried, retryAt time.Time
+	// turn is when it was last chosen as the recurring probe, and turnOf for which requirement.
+	turn   time.Time
+	turnOf string
 	// rechecked tells that it came back bare on both sides of another workload's success.
 	rechecked bool
 }

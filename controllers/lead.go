@@ -48,11 +48,12 @@ type queues struct {
 	// catalog holds a token while the catalog may have changed.
 	catalog chan struct{}
 	tally   *tally.Tally
+	ledger  *pace.Ledger
 }
 
 func newQueues() *queues {
 	q := &queues{workloads: newQueue[inventory.Ref]("workload"), requirements: newQueue[string]("requirement"), catalog: make(chan struct{}, 1)}
-	q.tally = tally.New(q.InjectorChanged)
+	q.tally, q.ledger = tally.New(q.InjectorChanged), pace.NewLedger()
 	return q
 }
 
@@ -105,7 +106,7 @@ func lead(ctx context.Context, config *rest.Config, c *caches, namespace string)
 		return fmt.Errorf("starting to record Events: %w", err)
 	}
 
-	q, checker, ledger := newQueues(), rights.NewChecker(writer), pace.NewLedger()
+	q, checker := newQueues(), rights.NewChecker(writer)
 	canaries := probe.NewCanaries(writer, c.inventory, namespace)
 	runner := &probe.Runner{Client: writer, Catalog: c.catalog.Current, Canaries: canaries}
 	probes, survey := probe.NewScheduler(ctx, runner.Run, c.catalog.Current, q), probe.NewSurvey(runner.Run, q)
@@ -126,11 +127,11 @@ func lead(ctx context.Context, config *rest.Config, c *caches, namespace string)
 		Reader: writer, Inventory: c.inventory, Catalog: c.catalog.Current, Probes: probes, Survey: survey,
 		Reports: &report.Writer{Client: writer, Reports: c.reports, Recorder: broadcaster.NewRecorder(writer.Scheme(), v1alpha1.ManagedBy)},
 		Door:    &disrupt.Door{Client: writer, Policy: evictions.RESTClient()},
-		Rights:  checker, Ledger: ledger, Tally: q.tally, Enqueue: q.enqueue,
+		Rights:  checker, Ledger: q.ledger, Tally: q.tally, Enqueue: q.enqueue,
 	}
 	requirements := &requirement.Reconciler{
 		Client: writer, Requirements: c.requirements, Catalog: c.catalog.Current, Policies: policy.NewKeeper(writer, c.policies, injection),
-		Tally: q.tally, Ledger: ledger, Probes: probes, Services: services, InjectorChanged: injectorChanged,
+		Tally: q.tally, Ledger: q.ledger, Probes: probes, Services: services, InjectorChanged: injectorChanged,
 	}
 
 	workloads.Resume()

@@ -122,7 +122,8 @@ func (c *caches) WorkloadChanged(ref inventory.Ref) {
 // SurroundingsChanged implements inventory.Listener.
 func (c *caches) SurroundingsChanged(namespace string) {
 	c.notify(func(q *queues) {
-		for _, ref := range q.tally.Troubled(namespace) {
+		// A workload whose last violator has gone is compliant while its attempt still waits for a node.
+		for _, ref := range append(q.tally.Troubled(namespace), q.ledger.Active(namespace)...) {
 			q.workloads.Add(ref)
 		}
 	})

@@ -108,6 +108,20 @@ func (l *Ledger) Forget(requirement string) {
 	delete(l.accounts, requirement)
 }
 
+// Active lists the workloads that are being healed, in a namespace or with "" in all.
+func (l *Ledger) Active(namespace string) (refs []inventory.Ref) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, a := range l.accounts {
+		for ref := range a.active {
+			if namespace == "" || ref.Namespace == namespace {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs
+}
+
 // Allowance returns what a requirement allows a workload.
 func (l *Ledger) Allowance(r *catalog.Requirement, workload inventory.Ref, now time.Time) Allowance {
 	l.mu.Lock()

@@ -61,6 +61,8 @@ type subject struct {
 // round is one pass over a requirement's workloads.
 type round struct {
 	began, unsettledUntil time.Time
+	// nextAt is when the round that a disagreement called for is due.
+	nextAt time.Time
 	// images has all that probes have shown in this round.
 	images map[string]bool
 }
@@ -214,9 +216,13 @@ func (s *Survey) note(key surveyKey, sub *subject, images assess.CurrentImages, 
 	}
 	if !agreed {
 		for name := range images {
-			s.round(name).unsettledUntil = time.Now().Add(unsettledFor)
+			r := s.round(name)
+			r.unsettledUntil = time.Now().Add(unsettledFor)
 			// Workloads that were found up to date may have met just the old version.
-			s.again(name, unsettledFor)
+			if !time.Now().Before(r.nextAt) {
+				s.again(name, unsettledFor)
+				r.nextAt = r.unsettledUntil
+			}
 		}
 		s.queue.AddAfter(key, unsettledFor/4)
 		return

@@ -1,0 +1,90 @@
+package pace_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/pace"
+)
+
+func TestPace(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "pace")
+}
+
+var _ = Describe("A ledger", func() {
+	start := time.Unix(1_800_000_000, 0)
+	guard := catalog.Build([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: "guard"}, Spec: v1alpha1.SidecarRequirementSpec{
+		When: "true", RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
+		Remediation: v1alpha1.Remediation{MaxConcurrentWorkloads: 2, MaxPodsPerMinute: 10},
+	}}}, cel.Scope{}, nil).Get("guard")
+	ref := func(n int) inventory.Ref { return inventory.Ref{Name: fmt.Sprint(n)} }
+	attempt := func(pods int32, at time.Time) *v1alpha1.HealingAttempt {
+		return &v1alpha1.HealingAttempt{Requirements: []string{"guard"}, DisruptedPods: pods, StartedAt: metav1.NewTime(at), Outcome: v1alpha1.OutcomePending}
+	}
+	var ledger *pace.Ledger
+	BeforeEach(func() { ledger = pace.NewLedger() })
+	end := func(n int, outcome v1alpha1.HealingOutcome, at time.Time) []inventory.Ref {
+		a := attempt(1, at)
+		a.Outcome, a.FinishedAt = outcome, new(metav1.NewTime(at))
+		record := &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*a}}
+		if outcome == v1alpha1.OutcomeFailed {
+			record.Failures = 1
+		}
+		return ledger.Observe(ref(n), pace.Standing{Record: record}, at)
+	}
+
+	It("hands a freed slot to one that waits", func() {
+		Expect(ledger.Reserve(guard, ref(1), attempt(1, start), start)).To(BeTrue())
+		Expect(ledger.Reserve(guard, ref(2), attempt(1, start), start)).To(BeTrue())
+		Expect(ledger.Reserve(guard, ref(3), attempt(1, start), start)).To(BeFalse())
+		ledger.Observe(ref(3), pace.Standing{WaitsFor: []string{"guard"}}, start)
+		Expect(end(1, v1alpha1.OutcomeHealed, start)).To(ConsistOf(ref(3)))
+		Expect(ledger.Reserve(guard, ref(3), attempt(1, start), start)).To(BeTrue())
+	})
+
+	It("counts pods over a minute, once each, and lets a restart that could never fit go alone", func() {
+		Expect(ledger.Reserve(guard, ref(1), attempt(8, start), start)).To(BeTrue())
+		ledger.Observe(ref(1), pace.Standing{Record: &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*attempt(8, start)}}}, start)
+		soon := ledger.Allowance(guard, ref(2), start.Add(time.Minute))
+		Expect(soon.Pods).To(BeEquivalentTo(2))
+		Expect(soon.Admits(3)).To(BeFalse())
+		Expect(ledger.Allowance(guard, ref(2), soon.MoreAt).Admits(500)).To(BeTrue())
+	})
+
+	It("stops after three failures, goes on one at a time, and stops for longer each time", func() {
+		end(1, v1alpha1.OutcomeFailed, start)
+		end(2, v1alpha1.OutcomeFailed, start)
+		Expect(ledger.Allowance(guard, ref(0), start).Slot).To(BeTrue())
+		now := start
+		for i, minutes := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
+			end(3+i, v1alpha1.OutcomeFailed, now)
+			stopped := ledger.Allowance(guard, ref(0), now)
+			Expect(stopped).To(And(HaveField("Slot", false), HaveField("StoppedUntil", now.Add(minutes*time.Minute))))
+			now = stopped.StoppedUntil
+		}
+		Expect(ledger.Reserve(guard, ref(20), attempt(1, now), now)).To(BeTrue())
+		Expect(ledger.Allowance(guard, ref(21), now).Slot).To(BeFalse())
+
+		end(20, v1alpha1.OutcomeHealed, now)
+		Expect(ledger.Reserve(guard, ref(21), attempt(1, now), now)).To(BeTrue())
+		Expect(ledger.Reserve(guard, ref(22), attempt(1, now), now)).To(BeTrue())
+	})
+
+	It("goes on at once when a failed workload's report is deleted", func() {
+		for n := range 3 {
+			end(n, v1alpha1.OutcomeFailed, start)
+		}
+		ledger.Observe(ref(0), pace.Standing{}, start)
+		Expect(ledger.Allowance(guard, ref(9), start).Slot).To(BeTrue())
+	})
+})

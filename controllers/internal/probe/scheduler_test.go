@@ -1,0 +1,184 @@
+package probe_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
+)
+
+// These run on synctest's fake clock, which Ginkgo's goroutines cannot share.
+
+const guard = "guard"
+
+// stage is a scheduler with an injector that the test steers.
+type stage struct {
+	*probe.Scheduler
+
+	mu      sync.Mutex
+	up      bool
+	hangs   bool
+	skipped map[string]bool
+	probes  int
+}
+
+func (*stage) EvidenceChanged(inventory.Ref) {}
+func (*stage) InjectorChanged(string)        {}
+
+func play(t *testing.T, script func(Gomega, *stage)) {
+	t.Helper()
+	c := catalog.Build([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
+		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
+	}}}, cel.Scope{}, nil)
+	synctest.Test(t, func(t *testing.T) {
+		s := &stage{skipped: map[string]bool{}}
+		s.Scheduler = probe.NewScheduler(t.Context(), s.answer, func() *catalog.Catalog { return c }, s)
+		go s.Run()
+		script(NewWithT(t), s)
+	})
+}
+
+func (s *stage) answer(ctx context.Context, q probe.Question) probe.Evidence {
+	e, takes := probe.Evidence{Answer: probe.Admitted, Began: time.Now(), Lacking: map[string][]string{guard: {"sidecar"}}}, 10*time.Millisecond
+	s.set(func() {
+		s.probes++
+		if s.up && !s.skipped[q.Workload.Name] {
+			e.Present, e.Lacking = assess.CurrentImages{guard: nil}, nil
+		} else if s.hangs {
+			takes = 30 * time.Second
+		}
+	})
+	select {
+	case <-time.After(takes):
+	case <-ctx.Done():
+	}
+	e.Ended = time.Now()
+	return e
+}
+
+func (s *stage) set(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+func question(name string) probe.Question {
+	return probe.Question{Workload: inventory.Ref{Name: name}, Owner: &inventory.Owner{UID: types.UID(name)}, Wants: []string{guard}}
+}
+
+func (s *stage) ask(name string) probe.Evidence {
+	q := question(name)
+	return s.Ask(q.Workload, 1, []probe.Question{q})[q.Key()]
+}
+
+// injected asks for workloads 0 to n-1, and counts those with good evidence.
+func (s *stage) injected(n int) (count int) {
+	for i := range n {
+		if s.ask(fmt.Sprint(i)).Has(guard) {
+			count++
+		}
+	}
+	return count
+}
+
+func TestAnOutageCostsTheSameForAnyNumberOfWorkloads(t *testing.T) {
+	cost := func(workloads int) (probes int) {
+		play(t, func(g Gomega, s *stage) {
+			s.injected(workloads)
+			time.Sleep(time.Minute + 50*time.Millisecond)
+			s.set(func() { probes = s.probes })
+			g.Expect(s.Status(guard).NotInjecting).To(BeTrue())
+			g.Expect(s.ask(fmt.Sprint(workloads - 1)).Lacks(guard)).To(BeTrue())
+		})
+		return probes
+	}
+	NewWithT(t).Expect(cost(1000)).To(And(Equal(cost(10)), BeNumerically("<", 60)))
+}
+
+func TestARecoveryReachesEveryWorkloadEvenPastProbesThatHang(t *testing.T) {
+	for _, hangs := range []bool{false, true} {
+		play(t, func(g Gomega, s *stage) {
+			s.set(func() { s.hangs = hangs })
+			s.injected(100)
+			time.Sleep(200 * time.Second)
+			s.set(func() { s.up = true })
+			time.Sleep(4 * time.Second)
+			g.Expect(s.injected(100)).To(Equal(100), "hangs: %t", hangs)
+			g.Expect(s.Status(guard).Injecting).To(BeTrue())
+		})
+	}
+}
+
+func TestARecoveryIsSeenWhileTheFirstProbesStillHang(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.set(func() { s.hangs = true })
+		s.injected(100)
+		time.Sleep(5 * time.Second)
+		s.set(func() { s.up = true })
+		time.Sleep(4 * time.Second)
+		g.Expect(s.injected(100)).To(Equal(100))
+	})
+}
+
+func TestASignalEndsTheWaitAtOnce(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.injected(10)
+		time.Sleep(10 * time.Second)
+		s.set(func() { s.up = true })
+		s.Signal(guard)
+		time.Sleep(400 * time.Millisecond)
+		g.Expect(s.injected(10)).To(Equal(10))
+	})
+}
+
+func TestSkippedWorkloadsHoldUpNoOtherAndAreNoOutage(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.set(func() {
+			s.up = true
+			for i := range 200 {
+				s.skipped[fmt.Sprint(i)] = true
+			}
+		})
+		s.Vouch(question("witness"))
+		s.injected(200)
+		time.Sleep(time.Minute)
+		g.Expect(s.Status(guard).Injecting).To(BeTrue())
+
+		s.set(func() { s.probes = 0 })
+		s.ask("newcomer")
+		time.Sleep(100 * time.Millisecond)
+		g.Expect(s.ask("newcomer").Has(guard)).To(BeTrue())
+		time.Sleep(time.Minute)
+		s.set(func() {
+			g.Expect(s.probes).To(BeNumerically("<", 60))
+			clear(s.skipped)
+		})
+		time.Sleep(time.Minute)
+		g.Expect(s.injected(200)).To(Equal(200))
+	})
+}
+
+func TestNothingIsProbedOnceNobodyAsks(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.ask("web")
+		time.Sleep(10 * time.Second)
+		s.Ask(question("web").Workload, 1, nil)
+		s.set(func() { s.probes = 0 })
+		time.Sleep(time.Minute)
+		s.set(func() { g.Expect(s.probes).To(BeZero()) })
+		g.Expect(s.Status(guard)).To(BeZero())
+	})
+}

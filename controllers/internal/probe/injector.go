@@ -10,6 +10,7 @@ const (
 	// Once this many workloads have come back bare with no success between, the rest wait.
 	missesBeforeGate = 3
 	probesAtOnce     = 8
+	slowProbe        = 3 * time.Second
 
 	// outageInterval leaves room for two probes within the 5 s in which a recovery is to be seen.
 	outageInterval  = 1500 * time.Millisecond
@@ -34,14 +35,15 @@ type injector struct {
 	forbidden                        bool
 	detail                           string
 
-	inFlight             int
+	// flights has the start of each probe under way.
+	flights              map[*time.Time]struct{}
 	lastTurn, hurryUntil time.Time
 }
 
 func (s *Scheduler) injector(name string) *injector {
 	i := s.injectors[name]
 	if i == nil {
-		i = &injector{name: name, missed: map[inventory.Ref]struct{}{}, waiting: map[*entry]struct{}{}}
+		i = &injector{name: name, missed: map[inventory.Ref]struct{}{}, waiting: map[*entry]struct{}{}, flights: map[*time.Time]struct{}{}}
 		s.injectors[name] = i
 	}
 	return i
@@ -55,10 +57,17 @@ func (i *injector) injectedAfter(moment time.Time) bool {
 }
 
 func (i *injector) hasRoom() bool {
-	if i.gated() || len(i.missed) == 0 && time.Since(i.lastSuccess) < Lifetime {
-		return i.inFlight < probesAtOnce
+	busy := 0
+	for began := range i.flights {
+		// Those that hang from before a success belong to an outage that is over.
+		if !began.Before(i.lastSuccess) || time.Since(*began) <= slowProbe {
+			busy++
+		}
 	}
-	return i.inFlight < missesBeforeGate
+	if i.gated() || len(i.missed) == 0 && time.Since(i.lastSuccess) < Lifetime {
+		return busy < probesAtOnce
+	}
+	return busy < missesBeforeGate
 }
 
 // Status is what the probes of a requirement have shown. All false means nothing yet.
@@ -194,7 +203,7 @@ func (s *Scheduler) failed(i *injector, evidence Evidence) {
 // rotate makes an injector's one recurring probe, if it is due.
 func (s *Scheduler) rotate(i *injector, now time.Time) {
 	if len(i.waiting) == 0 {
-		if clear(i.missed); i.down() && i.inFlight == 0 {
+		if clear(i.missed); i.down() && len(i.flights) == 0 {
 			// Nobody asks any more, so what we know can only go stale.
 			i.downSince, i.lastSuccess, i.detail = time.Time{}, time.Time{}, ""
 			s.listener.InjectorChanged(i.name)

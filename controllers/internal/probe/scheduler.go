@@ -230,9 +230,10 @@ func (s *Scheduler) probe(q Question, done func(Evidence)) {
 		return
 	}
 	var busy []*injector
+	began := new(time.Now())
 	for _, name := range q.requirements() {
 		i := s.injector(name)
-		i.inFlight++
+		i.flights[began] = struct{}{}
 		busy = append(busy, i)
 	}
 	s.probes.Go(func() {
@@ -240,13 +241,18 @@ func (s *Scheduler) probe(q Question, done func(Evidence)) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for _, i := range busy {
-			i.inFlight--
+			delete(i.flights, began)
 		}
 		done(evidence)
-		s.queue = slices.DeleteFunc(s.queue, func(e *entry) bool {
-			e.queued = !s.start(e)
-			return !e.queued
-		})
+		s.pump()
+	})
+}
+
+// pump starts what has been waiting for room.
+func (s *Scheduler) pump() {
+	s.queue = slices.DeleteFunc(s.queue, func(e *entry) bool {
+		e.queued = !s.start(e)
+		return !e.queued
 	})
 }
 
@@ -268,8 +274,17 @@ func (s *Scheduler) step(c *catalog.Catalog, now time.Time) {
 			if !e.retryAt.IsZero() && now.After(e.retryAt) {
 				s.want(e)
 			}
+			// A probe that hangs counts as a miss at once, or a recovery would wait for its time-out.
+			if e.inFlight > 0 && !e.parked && !e.queued && now.Sub(e.tried) > slowProbe {
+				e.parked = true
+				for _, name := range e.q.requirements() {
+					i := s.injector(name)
+					i.waiting[e], i.missed[e.q.Workload] = struct{}{}, struct{}{}
+				}
+			}
 		}
 	}
+	s.pump()
 }
 
 func every(names []string, holds func(string) bool) bool {

@@ -47,6 +47,9 @@ func (r *Rule) Injection() (*admissionv1.MutatingAdmissionPolicy, *admissionv1.M
 
 // injectionPatch gives CEL for the list of JSON patches that add a sidecar.
 func injectionPatch(inject *v1alpha1.Injection) (string, error) {
+	if err := inject.Err(); err != nil {
+		return "", fmt.Errorf("spec.inject: %w", err)
+	}
 	add := func(path, value string) string {
 		return fmt.Sprintf(`[JSONPatch{op: "add", path: %s, value: %s}]`, quote(path), value)
 	}

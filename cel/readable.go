@@ -18,7 +18,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
-// baseEnv is pinned to the oldest supported Kubernetes, so that what compiles here compiles on all.
+// baseEnv has the libraries of the oldest supported Kubernetes, and so of all.
 func baseEnv() *environment.EnvSet { return environment.MustBaseEnvSet(version.MajorMinor(1, 30)) }
 
 // readableEnvs declare only the fields that an expression may read, so that
@@ -88,6 +88,11 @@ func userExpression(target v1alpha1.Target, field, source string, want *celgo.Ty
 	}
 	if got := checked.OutputType(); !got.IsExactType(want) {
 		return expression{}, fmt.Errorf("%s: must give %s, but gives %s", field, want, got)
+	}
+	// To the API server the fields of object have no type, which matters where types must be alike.
+	if untyped := compileAsAPIServer(source); untyped.Error != nil {
+		detail, _, _ := strings.Cut(strings.TrimPrefix(untyped.Error.Detail, "compilation failed: ERROR: <input>:"), "\n")
+		return expression{}, fmt.Errorf("%s: %s; the API server knows no type for the fields of object, so wrap them in string() or bool()", field, detail)
 	}
 	e := expression{cel: "(" + strings.TrimSpace(source) + "\n)"} // the newline ends a trailing comment
 	if !strings.Contains(source, "//") {

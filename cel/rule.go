@@ -69,7 +69,7 @@ func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*
 		if e.cel == "" {
 			return nil
 		}
-		result := admissionCompiler().CompileCELExpression(anyResult(e.cel), plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)
+		result := compileAsAPIServer(e.cel)
 		if result.Error != nil {
 			errs = append(errs, result.Error)
 		}
@@ -108,6 +108,10 @@ func (r *Rule) ExcludedNamespaces() []string { return slices.Clone(r.excluded) }
 
 // admissionCompiler is the API server's own, with its variables and cost limits.
 var admissionCompiler = sync.OnceValue(func() plugincel.Compiler { return plugincel.NewCompiler(baseEnv()) })
+
+func compileAsAPIServer(source string) plugincel.CompilationResult {
+	return admissionCompiler().CompileCELExpression(anyResult(source), plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)
+}
 
 type anyResult string
 

@@ -112,6 +112,7 @@ var _ = Describe("A user's expression", func() {
 		Entry(nil, `dyn(object).spec.nodeName == "a"`, "dyn()"),
 		Entry(nil, `object.spec.containers[0] == object.spec.containers[1]`, "whole object"),
 		Entry(nil, `sets.contains(object.spec.containers, object.spec.initContainers)`, "whole object"),
+		Entry(nil, `"a" in ["b", object.spec.serviceAccountName]`, "wrap them in string()"),
 		Entry(nil, `true) || (false`, "Syntax error"),
 		Entry(nil, `object.metadata.labels["a"]`, "must give bool, but gives string"),
 		Entry(nil, `object.metadata.labels.all(k, v, v == k)`, "undeclared reference"),

@@ -92,6 +92,23 @@ var _ = DescribeTable("The schema refuses inject",
 	Entry("under another name", func(s *v1alpha1.SidecarRequirementSpec) { s.Inject.Container.Name = "other" }, "the same name as in requiredContainer.name"),
 )
 
+var _ = It("is not blinded by a number in inject that fits no port", func(ctx context.Context) {
+	ns := env.Namespace(ctx)
+	huge := &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: "huge"}}
+	DeferCleanup(func(ctx context.Context) { env.Delete(ctx, huge) })
+	output, err := env.KubectlWithInput(ctx, `# YAML
+{apiVersion: sidecarguard.io/v1alpha1, kind: SidecarRequirement, metadata: {name: huge}, spec: {
+  annotation: {key: huge}, requiredContainer: {name: a}, inject: {container: {name: a, image: a, ports: [{containerPort: 4294967297}]}}}}`, "create", "-f", "-")
+	if err != nil { // newer API servers check the range themselves
+		Expect(output).To(ContainSubstring("containerPort"))
+	} else {
+		Eventually(ctx, env.Live(huge)).Should(HaveCondition(v1alpha1.ConditionReady, False, v1alpha1.ReasonInvalidExpression, "spec.inject", "containerPort"))
+	}
+	env.KillController()
+	env.EnsureController(ctx)
+	env.Require(ctx, ns.Requirement())
+})
+
 var _ = Describe("inject", Ordered, ContinueOnFailure, func() {
 	It("is InjectionUnsupported without the rights or the Kubernetes for it, refuses nothing, and harms no other requirement", func(ctx context.Context) {
 		ns, other := env.Namespace(ctx), env.Namespace(ctx)

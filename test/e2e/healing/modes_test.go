@@ -1,0 +1,237 @@
+package healing
+
+import (
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+)
+
+// Slow enough that a second disruption would overlap the first.
+var sluggish = kubelet.Behavior{StartDelay: 500 * time.Millisecond, StopDelay: 200 * time.Millisecond}
+
+var _ = Describe("Auto", func() {
+	scenario("heals a lone replica with no moment without a ready pod", together, func(s *scene) {
+		history := s.run(s.Deployment("web", 1), 1)
+		undo := env.Kubelet.Steer(s.withSidecar, kubelet.Behavior{NeverReady: true})
+		s.inject(injector.Up)
+		s.require(auto)
+		s.stays(web, HaveCondition("Healing", True, "Restarting"))
+		undo()
+		s.healed(web, 1)
+		s.stays(web, haveAttempts(attempt("Restart", "Healed")))
+		Expect(history()).To(And(HaveField("LeastReady", 1), HaveField("Evicted", BeEmpty())))
+		Expect(s.disruptions()).To(HaveExactElements(HaveField("Resource", "deployments")))
+		Eventually(s.ctx, s.Events("Deployment", "web")).Should(ContainElements(
+			HaveField("Reason", "SidecarMissing"), HaveField("Reason", "Restarting"), HaveField("Reason", "SidecarPresent")))
+	})
+
+	for kind, build := range map[string]func(*scene) client.Object{
+		"Deployment":            func(s *scene) client.Object { return s.Deployment("web", 3) },
+		"ReplicaSet":            func(s *scene) client.Object { return s.ReplicaSet("web", 3) },
+		"ReplicationController": func(s *scene) client.Object { return s.ReplicationController("web", 3) },
+		"DaemonSet":             func(s *scene) client.Object { return s.DaemonSet("web") },
+	} {
+		scenario("evicts the pods of a "+kind+" one by one", together, func(s *scene) {
+			history := s.run(build(s), 3)
+			s.steer(sluggish)
+			s.inject(injector.Up)
+			s.require(auto)
+			s.healed(strings.ToLower(kind)+"-web", 3)
+			Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveLen(3)), HaveField("Created", HaveLen(3))))
+		})
+	}
+
+	scenario("evicts the pods under an Argo Rollout one by one, and reports on the Rollout", together, func(s *scene) {
+		history := s.run(underRollout(s.ReplicaSet("web", 3)), 3)
+		s.steer(sluggish)
+		s.inject(injector.Up)
+		s.require(auto)
+		s.podsEventually("web", HavePods(3, BeReady(), HaveContainer(Sidecar)))
+		s.eventually(s.reportOfKind("rollout-shop-"), And(BeCompliant(), HaveField("Status.Workload.Kind", "Rollout")))
+		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveLen(3))))
+	})
+
+	scenario("heals a StatefulSet with claims from the top down", together, func(s *scene) {
+		history := s.run(s.StatefulSet("db", 3), 3)
+		s.steer(sluggish)
+		s.inject(injector.Up)
+		s.require(auto)
+		s.healed("statefulset-db", 3)
+		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveExactElements("db-2", "db-1", "db-0"))))
+	})
+
+	scenario("heals a crash-looping StatefulSet from the lowest ordinal up", together, func(s *scene) {
+		history := s.run(s.StatefulSet("db", 3), 3)
+		s.steer(kubelet.Behavior{CrashWithout: Sidecar})
+		s.podsEventually("db", haveReady(0))
+		s.inject(injector.Up)
+		s.require(auto)
+		s.healed("statefulset-db", 3)
+		Expect(history().Evicted).To(HaveExactElements("db-0", "db-1", "db-2"))
+		Expect(s.healing("statefulset-db").Attempts).To(HaveEach(HaveField("Pods", HaveLen(1))))
+	})
+
+	scenario("evicts unready violators together", together, func(s *scene) {
+		s.run(s.Deployment("web", 3), 3)
+		s.steer(kubelet.Behavior{CrashWithout: Sidecar})
+		s.podsEventually("web", haveReady(0))
+		s.inject(injector.Up)
+		s.require(auto)
+		s.healed(web, 3)
+		s.eventually(web, haveAttempts(And(attempt("Evict", "Healed"), HaveField("Pods", HaveLen(3)))))
+	})
+
+	for text, crashing := range map[string]int{"wholly": 3, "partly": 2} {
+		scenario("restarts a "+text+" crash-looping Deployment whose budget refuses every eviction", together, func(s *scene) {
+			s.run(s.Deployment("web", 3), 3)
+			for _, pod := range s.pods("web")[:crashing] {
+				s.steer(kubelet.Behavior{CrashWithout: Sidecar}, pod.Name)
+			}
+			s.podsEventually("web", haveReady(3-crashing))
+			s.budget("web", "web", 2)
+			history := s.record("web")
+			s.inject(injector.Up)
+			s.require(auto)
+			s.healed(web, 3)
+			Expect(history()).To(And(HaveField("LeastReady", 3-crashing), HaveField("Evicted", BeEmpty())))
+		})
+	}
+
+	scenario("restarts a Deployment whose budget allows no disruption, and keeps that budget", together, func(s *scene) {
+		history := s.run(s.Deployment("web", 2), 2)
+		s.budget("web", "web", 2)
+		s.steer(sluggish)
+		s.inject(injector.Up)
+		s.require(auto)
+		s.healed(web, 2)
+		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", BeEmpty())))
+	})
+
+	scenario("evicts, and does not restart, where a budget has room", together, func(s *scene) {
+		history := s.run(s.Deployment("web", 3), 3)
+		s.budget("web", "web", 2)
+		s.inject(injector.Up)
+		s.require(auto)
+		s.healed(web, 3)
+		Expect(history().LeastReady).To(Equal(2))
+		Expect(history().Evicted).NotTo(BeEmpty())
+	})
+})
+
+var _ = Describe("Evict", func() {
+	scenario("accepts the gap of a lone replica", together, func(s *scene) {
+		history := s.run(s.StatefulSet("db", 1), 1)
+		s.inject(injector.Up)
+		s.require(evicting)
+		s.healed("statefulset-db", 1)
+		Expect(history().Evicted).To(HaveExactElements("db-0"))
+	})
+
+	scenario("takes no second pod while the first is terminating", together, func(s *scene) {
+		history := s.run(s.Deployment("web", 2), 2)
+		undo := s.steer(kubelet.Behavior{StopDelay: time.Hour})
+		s.inject(injector.Up)
+		s.require(evicting)
+		s.podsEventually("web", ContainElement(And(BeReady(), HaveContainer(Sidecar))))
+		s.stays(web, HaveCondition("Healing", True, "Evicting"))
+		Expect(history().Evicted).To(HaveLen(1))
+		undo()
+		s.healed(web, 2)
+	})
+
+	scenario("waits out minReadySeconds between pods", together, func(s *scene) {
+		deployment := s.Deployment("web", 2)
+		deployment.Spec.MinReadySeconds = 4
+		s.run(deployment, 2)
+		s.inject(injector.Up)
+		s.require(evicting)
+		s.healed(web, 2)
+		evictions := s.disruptions()
+		Expect(evictions).To(HaveLen(2))
+		// Readiness is stamped in whole seconds.
+		Expect(evictions[1].Time.Sub(evictions[0].Time)).To(BeNumerically(">=", 3*time.Second))
+	})
+})
+
+var _ = Describe("Restart", func() {
+	for kind, build := range map[string]func(*scene) client.Object{
+		"Deployment":  func(s *scene) client.Object { return maxUnavailable(s.Deployment("web", 3), 1) },
+		"StatefulSet": func(s *scene) client.Object { return s.StatefulSet("web", 3) },
+		"DaemonSet":   func(s *scene) client.Object { return s.DaemonSet("web") },
+	} {
+		scenario("rolls a "+kind+" once", together, func(s *scene) {
+			history, report := s.run(build(s), 3), strings.ToLower(kind)+"-web"
+			s.inject(injector.Up)
+			s.require(Mode("Restart"))
+			s.healed(report, 3)
+			s.stays(report, haveAttempts(attempt("Restart", "Healed")))
+			Expect(s.pods("web")).To(HaveEach(HaveField("ObjectMeta.Annotations", HaveKey(restartedAt))))
+			Expect(history()).To(And(HaveField("LeastReady", BeNumerically(">=", 2)), HaveField("Evicted", BeEmpty())))
+			Expect(s.disruptions()).To(HaveLen(1))
+		})
+	}
+
+	scenario("accepts the gap of Recreate", together, func(s *scene) {
+		s.run(recreate(s.Deployment("web", 1)), 1)
+		s.inject(injector.Up)
+		s.require(Mode("Restart"))
+		s.healed(web, 1)
+	})
+
+	scenario("heals a crash-looping StatefulSet, whose rollout alone would wait for ever", together, func(s *scene) {
+		s.run(s.StatefulSet("db", 2), 2)
+		s.steer(kubelet.Behavior{CrashWithout: Sidecar})
+		s.podsEventually("db", haveReady(0))
+		s.inject(injector.Up)
+		s.require(Mode("Restart"))
+		s.healed("statefulset-db", 2)
+	})
+})
+
+var _ = Describe("target Deployment", func() {
+	target := func(spec *v1alpha1.SidecarRequirementSpec) { spec.Target = v1alpha1.TargetDeployment }
+	likeJaeger := func(c *injector.Config) { c.Deployments = true }
+
+	for _, mode := range []v1alpha1.RemediationMode{"Restart", "Auto"} {
+		scenario("sends the Deployment through the injector once it works, under "+string(mode), together, func(s *scene) {
+			deployment := s.AskingDeployment("web", 1)
+			history := s.run(deployment, 1)
+			webhook := s.inject(injector.Refusing, likeJaeger)
+			s.require(Mode(mode), target)
+			s.holds(web, BeHeld("InjectorUnavailable"))
+
+			s.turn(webhook, injector.Up)
+			s.healed(web, 1)
+			s.stays(web, haveAttempts(attempt("Reinject", "Healed")))
+			Expect(env.Live(deployment)(s.ctx)).To(And(
+				HaveField("ObjectMeta.Annotations", HaveKey(v1alpha1.AnnotationReinjectAt)),
+				HaveField("Spec.Template.ObjectMeta.Annotations", BeEmpty())))
+			Expect(s.disruptions()).To(HaveExactElements(HaveField("Resource", "deployments")))
+			Expect(history().LeastReady).To(Equal(1))
+		})
+	}
+
+	scenario("counts that write as a restart, which Auto makes of no Recreate or protected Deployment", together, func(s *scene) {
+		s.run(recreate(s.AskingDeployment("web", 2)), 2)
+		s.run(s.AskingDeployment("api", 1, Annotated(v1alpha1.AnnotationDoNotHeal, "true")), 1)
+		s.inject(injector.Up, likeJaeger)
+		s.require(auto, target)
+		s.eventually("deployment-api", BeHeld("Protected"))
+		s.holds(web, BeHeld("LastReadyPod", "RollingUpdate"))
+	})
+
+	scenario("backs off where the write gains nothing", together, func(s *scene) {
+		s.run(s.AskingDeployment("web", 1), 1)
+		s.inject(injector.Up, likeJaeger, onlyDryRuns)
+		s.require(auto, target)
+		s.stays(web, And(BeHeld("BackingOff", "without the sidecar"), haveAttempts(attempt("Reinject", "Failed"))))
+	})
+})

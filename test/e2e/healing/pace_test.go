@@ -1,0 +1,201 @@
+package healing
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+)
+
+var _ = Describe("Pace", func() {
+	scenario("heals no more workloads at once than maxConcurrentWorkloads", together, func(s *scene) {
+		apps := []string{"a", "b", "c"}
+		for _, app := range apps {
+			s.run(s.Deployment(app, 2), 2)
+		}
+		undo := env.Kubelet.Steer(s.withSidecar, kubelet.Behavior{NeverReady: true})
+		s.inject(injector.Up)
+		s.require(auto, func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.MaxConcurrentWorkloads = 2 })
+		busy := HaveCondition("Healing", True, "Evicting")
+		twoOfThree := ConsistOf(busy, busy, BeHeld("RateLimited", "maxConcurrentWorkloads (2)"))
+		Eventually(s.ctx, s.reports).Should(twoOfThree)
+		Consistently(s.ctx, s.reports).Should(twoOfThree)
+		Expect(s.disruptions()).To(HaveLen(2))
+
+		undo()
+		for _, app := range apps {
+			s.healed("deployment-"+app, 2)
+		}
+	})
+
+	twoPodsPerMinute := func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.MaxPodsPerMinute = 2 }
+
+	scenario("evicts no more pods in a minute than maxPodsPerMinute", patiently, func(s *scene) {
+		s.run(s.Deployment("web", 3), 3)
+		s.steer(kubelet.Behavior{CrashWithout: Sidecar})
+		s.podsEventually("web", haveReady(0))
+		s.inject(injector.Up)
+		s.require(auto, twoPodsPerMinute)
+		s.eventually(web, BeHeld("RateLimited", "maxPodsPerMinute (2)"))
+		s.healed(web, 3)
+		attempts := s.healing(web).Attempts
+		Expect(attempts).To(HaveExactElements(HaveField("Pods", HaveLen(2)), HaveField("Pods", HaveLen(1))))
+		Expect(attempts[1].StartedAt.Sub(attempts[0].StartedAt.Time)).To(BeNumerically(">=", time.Minute))
+	})
+
+	scenario("lets a restart that exceeds the limit go alone, and a new leader remembers it", acrossRestart, func(s *scene) {
+		s.run(s.Deployment("a", 3), 3)
+		s.run(s.Deployment("b", 3), 3)
+		s.inject(injector.Up)
+		s.require(Mode("Restart"), twoPodsPerMinute)
+		Eventually(s.ctx, s.reports).Should(ContainElement(BeCompliant()))
+		s.probedByNewLeader()
+		s.settles(func(first, next cluster.Request) {
+			Expect(next.Time.Sub(first.Time)).To(BeNumerically(">", 50*time.Second))
+		}, 1)
+	})
+})
+
+// settles gives the controller time for more disruptions than n, and checks each such one against the nth.
+// On a slow machine a wait of a minute may rightly be over.
+func (s *scene) settles(check func(nth, later cluster.Request), n int) {
+	GinkgoHelper()
+	Consistently(s.ctx, func() int {
+		made := s.disruptions()
+		for _, later := range made[min(n, len(made)):] {
+			check(made[n-1], later)
+		}
+		return len(made)
+	}).Should(BeNumerically(">=", n))
+}
+
+func (s *scene) reports() (reports []*v1alpha1.SidecarReport, err error) {
+	var list v1alpha1.SidecarReportList
+	err = env.Client.List(s.ctx, &list, client.InNamespace(s.Name))
+	for i := range list.Items {
+		reports = append(reports, &list.Items[i])
+	}
+	return reports, err
+}
+
+var _ = Describe("Back-off", func() {
+	aMinuteLater := func(nth, later cluster.Request) {
+		Expect(later.Time.Sub(nth.Time)).To(BeNumerically(">", 58*time.Second))
+	}
+	// bareReplacement leaves a workload backing off, and then mends the injector.
+	bareReplacement := func(s *scene, workload client.Object, report string) (notBefore time.Time) {
+		s.run(workload, 2)
+		webhook := s.inject(injector.Up, onlyDryRuns)
+		s.require(evicting, warn)
+		s.eventually(report, BeHeld("BackingOff", "came up without the sidecar", "deleting this report"))
+		s.AwaitPods(s.ctx, workload.GetName(), 2)
+		webhook.Update(skipNothing)
+		return s.healing(report).NotBefore.Time
+	}
+
+	scenario("waits a minute after a bare replacement, and two after the next", patiently, func(s *scene) {
+		s.run(s.Deployment("web", 2), 2)
+		s.inject(injector.Up, onlyDryRuns)
+		s.require(evicting, warn)
+		failed := attempt("Evict", "Failed")
+		s.eventually(web, And(BeHeld("BackingOff"), haveAttempts(failed, failed)))
+		record := s.healing(web)
+		Expect(record.Attempts[1].StartedAt.Sub(record.Attempts[0].FinishedAt.Time)).To(BeNumerically(">=", time.Minute))
+		Expect(record.NotBefore.Sub(record.Attempts[1].FinishedAt.Time)).To(Equal(2 * time.Minute))
+		Expect(s.disruptions()).To(HaveLen(2))
+	})
+
+	scenario("follows a restart whose pods come up bare", together, func(s *scene) {
+		s.run(s.Deployment("web", 2), 2)
+		s.inject(injector.Up, onlyDryRuns)
+		s.require(Mode("Restart"), warn)
+		s.stays(web, And(BeHeld("BackingOff"), haveAttempts(attempt("Restart", "Failed"))))
+	})
+
+	scenario("follows a replacement that is refused", together, func(s *scene) {
+		history := s.run(s.Deployment("web", 3), 3)
+		webhook := s.inject(injector.Skipping, onlyDryRuns)
+		s.require(auto)
+		s.turn(webhook, injector.Up)
+		s.stays(web, And(BeHeld("BackingOff", "was refused"), haveAttempts(attempt("Evict", "Failed"))))
+		Expect(history().Removed).To(HaveLen(1))
+	})
+
+	scenario("makes a sidecar that breaks the application cost one pod, even after the wait", patiently, func(s *scene) {
+		history := s.run(impatient(s.Deployment("web", 3)), 3)
+		s.steer(kubelet.Behavior{CrashWith: Sidecar})
+		s.inject(injector.Up)
+		s.require(auto)
+		s.eventually(web, BeHeld("BackingOff", "did not become available"))
+		s.stays(web, BeHeld("BackingOff", "No ready pod is touched"))
+		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Removed", HaveLen(1))))
+	})
+
+	scenario("makes it cost a lone replica nothing", together, func(s *scene) {
+		history := s.run(impatient(s.Deployment("web", 1)), 1)
+		s.steer(kubelet.Behavior{CrashWith: Sidecar})
+		s.inject(injector.Up)
+		s.require(auto)
+		s.stays(web, And(BeHeld("BackingOff", "did not become available"), haveAttempts(attempt("Restart", "Failed"))))
+		Expect(history().Removed).To(BeEmpty())
+	})
+
+	scenario("survives a new leader, and ends when the report is deleted", acrossRestart, func(s *scene) {
+		notBefore := bareReplacement(s, s.Deployment("web", 2), web)
+		s.probedByNewLeader()
+		s.settles(aMinuteLater, 1)
+
+		deleted := time.Now()
+		s.deleteReport(web)
+		s.healed(web, 2)
+		if notBefore.Sub(deleted) > 20*time.Second {
+			Expect(s.disruptions()[1].Time).To(BeTemporally("<", notBefore))
+		}
+		Expect(s.healing(web).Failures).To(BeZero())
+	})
+
+	scenario("ends with a new template", together, func(s *scene) {
+		set := s.ReplicaSet("web", 2)
+		notBefore := bareReplacement(s, set, "replicaset-web")
+		s.update(set, func() { Annotated("example.com/config", "2")(&set.Spec.Template) })
+		s.healed("replicaset-web", 2)
+		Expect(s.healing("replicaset-web").Attempts[1].StartedAt.Time).To(BeTemporally("<", notBefore))
+	})
+
+	brokenFleet := func(s *scene) {
+		apps := []string{"a", "b", "c", "d", "e"}
+		for _, app := range apps {
+			s.create(impatient(s.Deployment(app, 2)))
+		}
+		for _, app := range apps {
+			s.AwaitPods(s.ctx, app, 2)
+		}
+		s.steer(kubelet.Behavior{CrashWith: Sidecar})
+		s.inject(injector.Up)
+		s.require(auto, oneAtATime)
+	}
+	failed := haveAttempts(attempt("Evict", "Failed"))
+	spared := And(BeHeld("BackingOff", "several workloads"), HaveField("Status.Healing.Attempts", BeEmpty()))
+
+	scenario("stops the requirement once three workloads have failed, and later tries just one", patiently, func(s *scene) {
+		brokenFleet(s)
+		Eventually(s.ctx, s.reports).Should(ConsistOf(failed, failed, failed, spared, spared))
+		Eventually(s.ctx, s.reports).Should(ConsistOf(failed, failed, failed, failed, spared))
+		s.settles(aMinuteLater, 3)
+		Expect(s.disruptions()).To(HaveLen(4))
+	})
+
+	scenario("keeps a requirement stopped under a new leader", acrossRestart, func(s *scene) {
+		brokenFleet(s)
+		Eventually(s.ctx, s.reports).Should(ConsistOf(failed, failed, failed, spared, spared))
+		s.probedByNewLeader()
+		s.settles(aMinuteLater, 3)
+	})
+})

@@ -61,6 +61,23 @@ func Of(requirement string) prometheus.Labels {
 	return prometheus.Labels{labelRequirement: requirement}
 }
 
+// Start gives a requirement's counters their zero. A series that begins at its
+// first event shows no rate, so the first outage would be missing from graphs.
+func Start(requirement string) {
+	for _, action := range []string{"Evict", "Restart", "Reinject", "Wake"} {
+		Actions.WithLabelValues(requirement, action)
+	}
+	for _, outcome := range []string{"Healed", "Failed", "Abandoned"} {
+		Attempts.WithLabelValues(requirement, outcome)
+	}
+	for _, result := range []string{"injected", "bare", "refused", "forbidden", "error"} {
+		Probes.WithLabelValues(requirement, "DryRun", result)
+		Probes.WithLabelValues(requirement, "Canary", result)
+	}
+	PolicyRepairs.WithLabelValues(requirement)
+	TimeToHeal.WithLabelValues(requirement)
+}
+
 // Forget drops the series of a requirement that is gone.
 func Forget(requirement string) {
 	for _, v := range all {

@@ -109,6 +109,7 @@ func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
 		}
 		return 0
 	}
+	metrics.Start(name)
 	metrics.RequirementReady.WithLabelValues(name).Set(one(v1alpha1.ConditionReady))
 	if meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ConditionInjectorAvailable, metav1.ConditionUnknown) {
 		metrics.InjectorAvailable.DeleteLabelValues(name)

@@ -1,0 +1,64 @@
+package install_test
+
+import (
+	"context"
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/binaries"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/manual"
+	"github.com/sidecarguard/sidecarguard/test/internal/shell"
+)
+
+// follow runs the commands under one heading of a page, with these KEY=value pairs set.
+func follow(ctx context.Context, page, heading string, variables ...string) {
+	GinkgoHelper()
+	prelude := fmt.Sprintf("sidecarguard() { %q \"$@\"; }\n", shell.Must(binaries.Sidecarguard(ctx)))
+	cmd := shell.Script(ctx, env, prelude+shell.Must(manual.Script(page, heading)))
+	cmd.Env = append(cmd.Env, variables...)
+	shell.Must(shell.Output(cmd))
+}
+
+var _ = It("The rollout page ends in refusals, and the emergency page ends them with the controller dead", func(ctx context.Context) {
+	shell.InstallChart(ctx, env)
+	Eventually(rights(ctx, "default", writing)).Should(ContainElement("pods create"))
+	controller := env.Replica(ctx, cluster.ControllerOptions{})
+	ns, other := env.Namespace(ctx), env.Namespace(ctx)
+	asking := Annotated("vault.hashicorp.com/agent-inject", "true")
+	admission := func(in *Namespace) func() error {
+		return func() error { return env.DryRun(ctx, in.Pod("bare", asking)) }
+	}
+	vault := &v1alpha1.SidecarRequirement{}
+	vault.Name = "vault"
+	DeferCleanup(func(ctx context.Context) { env.Delete(ctx, vault) })
+
+	for _, step := range []string{"2. Audit", "3. Warn", "4. Heal"} {
+		follow(ctx, "docs/rollout.md", step)
+		Expect(admission(ns)()).To(Succeed())
+	}
+	follow(ctx, "docs/rollout.md", "5. Deny")
+	Expect(admission(ns)()).To(BeRefusedBy(vault))
+
+	controller.Kill()
+	env.Create(ctx, ns.Deployment("web", 1, asking))
+	emergency := func(heading string) {
+		GinkgoHelper()
+		follow(ctx, "docs/emergency.md", heading, "NAMESPACE="+ns.Name, "REQUIREMENT=vault")
+	}
+	emergency("Let one namespace through")
+	Eventually(admission(ns)).Should(Succeed())
+	Expect(admission(other)()).To(BeRefusedBy(vault))
+	emergency("Wake the workloads")
+	ns.AwaitPods(ctx, "web", 1)
+	emergency("Let every namespace through")
+	Eventually(admission(other)).Should(Succeed())
+	emergency("Afterwards")
+	Eventually(admission(ns)).Should(BeRefusedBy(vault))
+	emergency("Remove a requirement")
+	Eventually(admission(ns)).Should(Succeed())
+})

@@ -1,0 +1,145 @@
+// Package monitoring_test checks the alerts and the dashboard with a real Prometheus.
+package monitoring_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/process"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/shell"
+	"github.com/sidecarguard/sidecarguard/test/release/internal/sandbox"
+	"github.com/sidecarguard/sidecarguard/test/release/internal/story"
+)
+
+const folder = "../../../config/prometheus/"
+
+var (
+	env = NewSuite(cluster.Options{Install: true})
+
+	metricName = regexp.MustCompile(`\b(sidecarguard|leader_election)_\w+`)
+	grafana    = strings.NewReplacer("$requirement", ".+", "$__rate_interval", "5m")
+)
+
+func TestMonitoring(t *testing.T) {
+	sandbox.Need(t, sandbox.Programs("prometheus", "promtool"))
+	Run(t, "monitoring")
+}
+
+func read(file string) []byte { return shell.Must(os.ReadFile(folder + file)) }
+
+func promtool(ctx context.Context, args ...string) (string, error) {
+	return shell.Output(exec.CommandContext(ctx, "promtool", args...))
+}
+
+// startPrometheus scrapes a target as the chart's ServiceMonitor says, and returns its own URL.
+func startPrometheus(ctx context.Context, target, token string) string {
+	GinkgoHelper()
+	var monitor struct {
+		Spec struct {
+			Endpoints []struct {
+				Scheme, Path, BearerTokenFile string
+				TLSConfig                     struct{ InsecureSkipVerify bool }
+			}
+		}
+	}
+	Expect(yaml.Unmarshal([]byte(shell.Must(shell.Helm(ctx, env, "template", "charts/sidecarguard",
+		"--set", "metrics.serviceMonitor.enabled=true", "--show-only", "templates/prometheus/monitor.yaml"))), &monitor)).To(Succeed())
+	endpoint := monitor.Spec.Endpoints[0]
+	Expect(endpoint.BearerTokenFile).To(HaveSuffix("/serviceaccount/token"))
+
+	dir, address := GinkgoT().TempDir(), shell.Must(env.ReserveAddress())
+	config := filepath.Join(dir, "prometheus.yaml")
+	Expect(os.WriteFile(config, fmt.Appendf(nil, `scrape_configs:
+- {job_name: sidecarguard, scrape_interval: 1s, scheme: %q, metrics_path: %q, tls_config: {insecure_skip_verify: %t},
+   authorization: {credentials: %q}, static_configs: [{targets: [%q]}]}`,
+		endpoint.Scheme, endpoint.Path, endpoint.TLSConfig.InsecureSkipVerify, token, target), 0o600)).To(Succeed())
+	DeferCleanup(shell.Must(process.Start(filepath.Join(dir, "log"), nil, "prometheus",
+		"--config.file="+config, "--storage.tsdb.path="+filepath.Join(dir, "data"), "--web.listen-address="+address)).Kill)
+	return "http://" + address
+}
+
+var _ = It("The alerts pass their promtool tests, and each has one", func(ctx context.Context) {
+	Expect(promtool(ctx, "test", "rules", folder+"alerts_test.yaml")).To(ContainSubstring("SUCCESS"))
+	alerts := regexp.MustCompile(`- alert: (\w+)`).FindAllSubmatch(read("alerts.yaml"), -1)
+	Expect(alerts).NotTo(BeEmpty())
+	for _, alert := range alerts {
+		Expect(string(read("alerts_test.yaml"))).To(ContainSubstring("- alertname: %s\n", alert[1]))
+	}
+})
+
+var _ = It("Every panel has data, and every alert its metrics, once an outage has been healed", func(ctx context.Context) {
+	env.MustKubectl(ctx, "create", "clusterrolebinding", "prometheus", "--clusterrole=sidecarguard-metrics-reader", "--serviceaccount=default:default")
+	controller := env.Replica(ctx, cluster.ControllerOptions{LeaderElect: true, Flags: []string{"--metrics-secure=true"}})
+	prometheus := startPrometheus(ctx, controller.MetricsAddress, strings.TrimSpace(env.MustKubectl(ctx, "create", "token", "default")))
+	query := func(expression string) func(context.Context) (string, error) {
+		return func(ctx context.Context) (string, error) {
+			return promtool(ctx, "query", "instant", prometheus, expression)
+		}
+	}
+	Eventually(ctx, query("up")).WithPolling(time.Second).Should(ContainSubstring("=> 1 "))
+
+	ns := story.Outage(ctx, env, v1alpha1.ProbeDryRun)
+	// A policy to repair, and a workload to leave alone.
+	env.Delete(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: "sidecarguard-" + ns.Name}})
+	other := env.Namespace(ctx)
+	env.Create(ctx, other.Deployment("web", 1))
+	other.AwaitPods(ctx, "web", 1)
+	env.Require(ctx, other.Requirement())
+
+	var dashboard struct {
+		Panels []struct {
+			Title   string
+			Targets []struct{ Expr, LegendFormat string }
+		}
+	}
+	Expect(json.Unmarshal(read("dashboard.json"), &dashboard)).To(Succeed())
+	Expect(dashboard.Panels).To(And(Not(BeEmpty()), HaveEach(HaveField("Targets", Not(BeEmpty())))))
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			expected := []OmegaMatcher{MatchRegexp(`=> [0-9]`)}
+			for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
+				expected = append(expected, ContainSubstring(label[1]+`="`))
+			}
+			Eventually(ctx, query(grafana.Replace(target.Expr))).WithPolling(time.Second).Should(And(expected...), panel.Title)
+		}
+	}
+	for _, name := range metricName.FindAllString(string(read("alerts.yaml"))+string(read("dashboard.json")), -1) {
+		Expect(query(name)(ctx)).To(ContainSubstring(name+"{"), "no such metric")
+	}
+
+	By("starting each counter at zero, or a rate would miss its first events")
+	for _, name := range []string{"actions_total", "attempts_total", "probes_total", "policy_repairs_total", "time_to_heal_seconds_count"} {
+		Eventually(ctx, query(fmt.Sprintf(`sidecarguard_%s{requirement=%q} == 0`, name, other.Name))).Should(ContainSubstring("=> 0"), name)
+		unforeseen := fmt.Sprintf(`sidecarguard_%s unless ignoring (requirement) sidecarguard_%[1]s{requirement=%q}`, name, other.Name)
+		Expect(query(unforeseen)(ctx)).NotTo(ContainSubstring("=>"))
+	}
+
+	By("exporting nothing that is undocumented, or that grows with the workloads")
+	exported := shell.Must(query(`{__name__=~"sidecarguard_.*"}`)(ctx))
+	manual := string(shell.Must(os.ReadFile("../../../docs/monitoring.md")))
+	for _, name := range metricName.FindAllString(exported, -1) {
+		if !strings.HasPrefix(name, "sidecarguard_time_to_heal_seconds_") {
+			Expect(manual).To(ContainSubstring("`" + name + "`"))
+		}
+	}
+	for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(exported, -1) {
+		Expect(label[1]).To(BeElementOf("job", "instance", "requirement", "reason", "action", "outcome", "probe", "result", "le"))
+	}
+})

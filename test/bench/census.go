@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/sidecarguard/sidecarguard/test/bench/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
+)
+
+// census follows a namespace's pods by a watch, so that it sees every dip in readiness.
+type census struct {
+	mu   sync.Mutex
+	apps map[string]*app
+}
+
+type app struct {
+	pods       map[types.UID]podState
+	firstPod   time.Time
+	leastReady int
+}
+
+type podState struct{ ready, injected, old bool }
+
+// takeCensus watches until the context ends.
+func takeCensus(ctx context.Context, c *cluster.Cluster, namespace string) (*census, error) {
+	s := &census{apps: map[string]*app{}}
+	informer := coreinformers.NewPodInformer(c.Clientset, namespace, 0, nil)
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(object any) { s.observe(object, false) },
+		UpdateFunc: func(_, object any) { s.observe(object, false) },
+		DeleteFunc: func(object any) { s.observe(object, true) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	go informer.RunWithContext(ctx)
+	return s, await(ctx, "pods are watched", 10*time.Millisecond, informer.HasSynced)
+}
+
+func (s *census) observe(object any, gone bool) {
+	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = tombstone.Obj
+	}
+	pod, ok := object.(*corev1.Pod)
+	if !ok {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	name := pod.Labels[fleet.AppLabel]
+	if s.apps[name] == nil {
+		s.apps[name] = &app{pods: map[types.UID]podState{}, firstPod: time.Now()}
+	}
+	a := s.apps[name]
+	a.pods[pod.UID] = podState{recorder.Ready(pod), kubelet.HasContainer(&pod.Spec, fleet.Sidecar), a.pods[pod.UID].old}
+	if gone {
+		delete(a.pods, pod.UID)
+	}
+	a.leastReady = min(a.leastReady, a.ready())
+}
+
+func (a *app) ready() (n int) {
+	for _, pod := range a.pods {
+		if pod.ready {
+			n++
+		}
+	}
+	return n
+}
+
+// mark makes the present pods old, and starts the count of ready ones afresh.
+func (s *census) mark() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, a := range s.apps {
+		a.leastReady = a.ready()
+		for uid, pod := range a.pods {
+			pod.old = true
+			a.pods[uid] = pod
+		}
+	}
+}
+
+// await waits until there are exactly n pods, all ready and none old.
+func (s *census) await(ctx context.Context, n int, injected bool) error {
+	return await(ctx, "every pod is new and ready", 20*time.Millisecond, func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		total := 0
+		for _, a := range s.apps {
+			for _, pod := range a.pods {
+				if total++; pod != (podState{ready: true, injected: injected}) {
+					return false
+				}
+			}
+		}
+		return total == n
+	})
+}
+
+// below counts the workloads that have had fewer ready pods than floor since mark.
+func (s *census) below(floor int) (n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, a := range s.apps {
+		if a.leastReady < floor {
+			n++
+		}
+	}
+	return n
+}
+
+// started counts the workloads that have had a pod, and tells when the last of them got its first.
+func (s *census) started() (n int, last time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, a := range s.apps {
+		if a.firstPod.After(last) {
+			last = a.firstPod
+		}
+	}
+	return len(s.apps), last
+}

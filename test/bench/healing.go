@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/bench/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
+)
+
+const shopReplicas, shopBudget = 5, 4
+
+var injectorService = types.NamespacedName{Namespace: "injector", Name: "injector"}
+
+// shop is a namespace of Deployments that ask, each with a budget, run by the real controllers.
+type shop struct {
+	*cluster.Cluster
+	injector    *injector.Injector
+	census      *census
+	deployments []*appsv1.Deployment
+}
+
+func openShop(ctx context.Context, c *cluster.Cluster, workloads int, mode injector.Mode) (s *shop, err error) {
+	const namespace = "shop"
+	s = &shop{Cluster: c}
+	if err := errors.Join(fleet.Namespace(ctx, c, namespace), fleet.Namespace(ctx, c, injectorService.Namespace)); err != nil {
+		return nil, err
+	}
+	if s.injector, err = c.StartInjector(ctx, injector.Config{Name: guard, Annotation: fleet.Annotation, Mode: mode, Service: injectorService}); err != nil {
+		return nil, err
+	}
+	if s.census, err = takeCensus(ctx, c, namespace); err != nil {
+		return nil, err
+	}
+	for i := range workloads {
+		_, name := fleet.Name(i)
+		deployment := fleet.Deployment(namespace, name, fleet.Annotation, shopReplicas)
+		budget := &policyv1.PodDisruptionBudget{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: fleet.Selector(name), MinAvailable: new(intstr.FromInt32(shopBudget))},
+		}
+		if err := errors.Join(c.Client.Create(ctx, deployment), c.Client.Create(ctx, budget)); err != nil {
+			return nil, err
+		}
+		s.deployments = append(s.deployments, deployment)
+	}
+	return s, s.census.await(ctx, workloads*shopReplicas, mode == injector.Up)
+}
+
+func withService(r *v1alpha1.SidecarRequirement) *v1alpha1.SidecarRequirement {
+	r.Spec.Injector.Service = &v1alpha1.ServiceReference{Namespace: injectorService.Namespace, Name: injectorService.Name}
+	return r
+}
+
+// healing alternates: a heal, then a plain rollout past a skipping injector,
+// which is the baseline and leaves the pods bare for the next heal.
+func (b *bench) healing(ctx context.Context) error {
+	c, err := cluster.Start(ctx, cluster.Options{Version: b.version, Install: true, NoAudit: true, StartDelay: b.boot})
+	if err != nil {
+		return err
+	}
+	defer stop(c)
+	s, err := openShop(ctx, c, b.workloads, injector.Skipping)
+	if err != nil {
+		return err
+	}
+	if err := c.Client.Create(ctx, withService(requirement(v1alpha1.ActionAudit, v1alpha1.ModeReport))); err != nil {
+		return err
+	}
+	for _, mode := range []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeRestart} {
+		healed, err := s.heal(ctx, mode)
+		if err != nil {
+			return fmt.Errorf("healing by %s: %w", mode, err)
+		}
+		broken := s.census.below(shopBudget)
+		rolled, err := s.rollBare(ctx)
+		if err != nil {
+			return err
+		}
+		what := fmt.Sprintf("%d pods in %d workloads, %s", b.workloads*shopReplicas, b.workloads, mode)
+		b.add(compared("healing "+what, healed, rolled, "plain rollout", 1.5))
+		b.add(row{measure: "budgets broken, " + what, figure: fmt.Sprint(broken), target: "none", met: broken == 0})
+	}
+	return nil
+}
+
+// heal times from the injector's return until every pod is ready with its sidecar.
+func (s *shop) heal(ctx context.Context, mode v1alpha1.RemediationMode) (time.Duration, error) {
+	workloads := len(s.deployments)
+	err := errors.Join(
+		s.Client.DeleteAllOf(ctx, &v1alpha1.SidecarReport{}, client.InNamespace(s.deployments[0].Namespace)),
+		s.injector.SetMode(ctx, injector.Refusing),
+		setMode(ctx, s.Cluster, mode))
+	if err != nil {
+		return 0, err
+	}
+	controller, err := s.StartController(ctx, cluster.ControllerOptions{})
+	if err != nil {
+		return 0, err
+	}
+	defer controller.Kill()
+	if err := errors.Join(awaitRequirement(ctx, s.Cluster, guard, "is ready", isReady), awaitReports(ctx, s.Cluster, workloads)); err != nil {
+		return 0, err
+	}
+	took, err := s.replaceAll(ctx, true, func() error { return s.injector.SetMode(ctx, injector.Up) })
+	if err != nil {
+		return 0, err
+	}
+	return took, awaitRequirement(ctx, s.Cluster, guard, "is met", counts(workloads, 0))
+}
+
+func (s *shop) rollBare(ctx context.Context) (time.Duration, error) {
+	if err := s.injector.SetMode(ctx, injector.Skipping); err != nil {
+		return 0, err
+	}
+	return s.replaceAll(ctx, false, func() error { return patchAll(ctx, s.Cluster, s.deployments, restart()) })
+}
+
+func (s *shop) replaceAll(ctx context.Context, injected bool, begin func() error) (time.Duration, error) {
+	if err := awaitRest(ctx, s.ControllerManager.Pid()); err != nil {
+		return 0, err
+	}
+	s.census.mark()
+	began := time.Now()
+	if err := begin(); err != nil {
+		return 0, err
+	}
+	err := s.census.await(ctx, len(s.deployments)*shopReplicas, injected)
+	return time.Since(began), err
+}

@@ -1,0 +1,149 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+)
+
+// Replicas is the number of pods in each Deployment.
+const Replicas = 10
+
+const (
+	appsPerNamespace = 20
+	// 150,000 pods then run on 5,000 nodes, which are both of Kubernetes' limits.
+	appsPerNode        = 3
+	oldReplicaSets     = 2
+	revisionAnnotation = "deployment.kubernetes.io/revision"
+)
+
+// Fleet is a number of settled Deployments, counted from 0, with their
+// ReplicaSets, pods, namespaces and nodes.
+type Fleet struct {
+	// Asks chooses the Deployments that ask for the sidecar, and Bare those of them whose pods lack it.
+	Asks, Bare func(app int) bool
+	// CNI gives each pod annotations of its own.
+	CNI bool
+
+	// Apps, Asking and Violating count the Deployments that are loaded.
+	Apps, Asking, Violating int
+
+	podBytes   int
+	prototypes map[flavor]*prototype
+}
+
+// Name is a Deployment's namespace and name.
+func Name(app int) (namespace, name string) {
+	return fmt.Sprintf("team-%04d", app/appsPerNamespace), fmt.Sprintf("service-%05d", app)
+}
+
+// PodBytes is the mean size of a pod as etcd stores it.
+func (f *Fleet) PodBytes() int { return f.podBytes / (f.Apps * Replicas) }
+
+// Grow loads Deployments until there are this many. It writes them straight
+// into etcd while the API server is stopped, so nothing else should be running.
+func (f *Fleet) Grow(ctx context.Context, c *cluster.Cluster, apps int) (err error) {
+	if f.prototypes == nil {
+		if f.prototypes, err = newPrototypes(ctx, c, f.CNI); err != nil {
+			return fmt.Errorf("making the fleet's prototypes: %w", err)
+		}
+	}
+	c.APIServer.Stop()
+	store := newStore(ctx, c.EtcdURL())
+	for ; f.Apps < apps && store.working(); f.Apps++ {
+		f.put(store, f.Apps)
+	}
+	if err := store.close(); err != nil {
+		return fmt.Errorf("loading etcd: %w", err)
+	}
+	return c.APIServer.Start(ctx)
+}
+
+func (f *Fleet) put(store *store, app int) {
+	namespace, name := Name(app)
+	if app%appsPerNamespace == 0 {
+		store.put("namespaces", fresh(&corev1.Namespace{
+			ObjectMeta: metav1.ObjectMeta{Name: namespace},
+			Spec:       corev1.NamespaceSpec{Finalizers: []corev1.FinalizerName{corev1.FinalizerKubernetes}},
+		}))
+		store.put("serviceaccounts", fresh(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "default"}}))
+	}
+	nodeName := func(n int) string { return fmt.Sprintf("worker-%04d.example.com", n) }
+	if app%appsPerNode == 0 {
+		store.put("minions", fresh(node(nodeName(app/appsPerNode))))
+	}
+	kind := plain
+	if f.Asks(app) {
+		kind = injected
+		f.Asking++
+		if f.Bare(app) {
+			kind = bare
+			f.Violating++
+		}
+	}
+	like := f.prototypes[kind]
+
+	deployment := fresh(like.deployment.DeepCopy())
+	deployment.Namespace, deployment.Name, deployment.Labels[AppLabel] = namespace, name, name
+	deployment.Spec.Selector, deployment.Spec.Template = Selector(name), Template(name, kind.key())
+	deployment.Annotations[revisionAnnotation] = strconv.Itoa(oldReplicaSets + 1)
+	store.put("deployments", deployment)
+
+	var set *appsv1.ReplicaSet
+	for revision := 1; revision <= oldReplicaSets+1; revision++ {
+		set = replicaSet(like.set, deployment, revision)
+		store.put("replicasets", set)
+	}
+	for i := range Replicas {
+		pod, template := fresh(like.pod.DeepCopy()), &set.Spec.Template
+		pod.Namespace, pod.GenerateName = namespace, set.Name+"-"
+		pod.Name = pod.GenerateName + digest(name)[i:i+4] + strconv.Itoa(i)
+		pod.OwnerReferences = controlledBy(set, "ReplicaSet")
+		pod.Labels = template.Labels
+		maps.Copy(pod.Annotations, template.Annotations)
+		if f.CNI {
+			maps.Copy(pod.Annotations, cniAnnotations(app*Replicas+i))
+		}
+		pod.Spec.NodeName = nodeName(max(0, app/appsPerNode-i))
+		pod.Spec.Containers[0].Image, pod.Spec.Containers[0].Env = template.Spec.Containers[0].Image, template.Spec.Containers[0].Env
+		pod.Status = running(pod)
+		f.podBytes += store.put("pods", pod)
+	}
+}
+
+// replicaSet is one revision of a Deployment. All but the last are scaled to zero.
+func replicaSet(like *appsv1.ReplicaSet, deployment *appsv1.Deployment, revision int) *appsv1.ReplicaSet {
+	set, hash := fresh(like.DeepCopy()), digest(deployment.Name + strconv.Itoa(revision))[:10]
+	set.Namespace, set.Name, set.OwnerReferences = deployment.Namespace, deployment.Name+"-"+hash, controlledBy(deployment, "Deployment")
+	set.Annotations[revisionAnnotation] = strconv.Itoa(revision)
+	set.Spec.Template, set.Spec.Selector = *deployment.Spec.Template.DeepCopy(), Selector(deployment.Name)
+	set.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
+	set.Spec.Selector.MatchLabels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
+	set.Labels = set.Spec.Template.Labels
+	if revision <= oldReplicaSets {
+		set.Spec.Template.Annotations["checksum/config"] = digest(hash)
+		set.Spec.Replicas, set.Status = new(int32(0)), appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation}
+	}
+	return set
+}
+
+func controlledBy(owner metav1.Object, kind string) []metav1.OwnerReference {
+	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind(kind))}
+}
+
+// fresh fills in what the API server would on a create.
+func fresh[T metav1.Object](object T) T {
+	object.SetUID(uuid.NewUUID())
+	object.SetResourceVersion("")
+	object.SetCreationTimestamp(cmp.Or(object.GetCreationTimestamp(), metav1.Now()))
+	return object
+}

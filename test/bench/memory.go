@@ -1,0 +1,228 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/bench/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+)
+
+// memoryTargets holds MiB by pods.
+var memoryTargets = map[int]float64{10000: 80, 150000: 300}
+
+// starts gathers the cold starts of one program.
+type starts struct {
+	times []time.Duration
+	cpu   []time.Duration
+	mib   float64
+}
+
+func (s *starts) record(took time.Duration, pid int) error {
+	cpu, err := cpuTime(pid)
+	if err != nil {
+		return err
+	}
+	s.times, s.cpu = append(s.times, took), append(s.cpu, cpu)
+	return s.recordPeak(pid)
+}
+
+func (s *starts) recordPeak(pid int) error {
+	mib, err := peakMiB(pid)
+	s.mib = max(s.mib, mib)
+	return err
+}
+
+// listing is one way to get the pods, with its results at one size.
+type listing struct {
+	name        string
+	env         []string
+	ours, plain starts
+}
+
+func halfAsk(app int) bool { return app%2 == 0 }
+
+func (b *bench) memory(ctx context.Context) error        { return b.memoryOf(ctx, false) }
+func (b *bench) memoryWithCNI(ctx context.Context) error { return b.memoryOf(ctx, true) }
+
+func (b *bench) memoryOf(ctx context.Context, cni bool) error {
+	// Without a limit the API server's garbage alone would take gigabytes.
+	c, err := cluster.Start(ctx, cluster.Options{
+		Version: b.version, Install: true, NoKubelet: true, NoControllerManager: true, NoAudit: true, APIServerEnv: []string{"GOMEMLIMIT=7GiB"},
+	})
+	if err != nil {
+		return err
+	}
+	defer stop(c)
+	requirements, err := presets()
+	if err != nil {
+		return err
+	}
+	// Under Deny, the prototype of a violator would be refused.
+	controller, err := enforce(ctx, c, append(requirements, requirement(v1alpha1.ActionAudit, v1alpha1.ModeReport))...)
+	if err != nil {
+		return err
+	}
+	controller.Kill()
+
+	f := &fleet.Fleet{Asks: halfAsk, Bare: func(app int) bool { return app%100 == 0 }, CNI: cni}
+	with := ""
+	if cni {
+		with = " with CNI annotations"
+	}
+	ours, plain := &curve{name: "sidecarguard" + with, ours: true, dashed: cni}, &curve{name: "plain pod cache" + with, dashed: cni}
+	b.curves = append(b.curves, plain, ours)
+	results := map[int][]*listing{}
+	for _, pods := range b.sizes {
+		if err := f.Grow(ctx, c, pods/fleet.Replicas); err != nil {
+			return err
+		}
+		progress("  loaded %d pods of %d bytes", pods, f.PodBytes())
+		if results[pods], err = b.coldStarts(ctx, c, f); err != nil {
+			return fmt.Errorf("at %d pods: %w", pods, err)
+		}
+		for _, l := range results[pods] {
+			b.addListing(fmt.Sprintf("%d pods%s, %s", pods, with, l.name), l, memoryTargets[pods])
+			ours.raise(pods, l.ours.mib)
+			plain.raise(pods, l.plain.mib)
+		}
+	}
+	// Growth is judged from 10,000 pods where it can be: below that, fixed costs would flatter it.
+	from, to := b.sizes[0], slices.Max(b.sizes)
+	if to > 10000 && results[10000] != nil {
+		from = 10000
+	}
+	if to > from {
+		b.addGrowth(fmt.Sprintf("%d to %d pods%s", from, to, with), results[from], results[to], float64(to)/float64(from))
+	}
+	return nil
+}
+
+func (b *bench) addListing(what string, l *listing, limit float64) {
+	r := row{measure: "peak memory, " + what, figure: fmt.Sprintf("%.0f MiB", l.ours.mib), baseline: fmt.Sprintf("plain cache %.0f MiB", l.plain.mib)}
+	if limit > 0 {
+		r.target, r.met = fmt.Sprintf("at most %g MiB", limit), l.ours.mib <= limit
+	}
+	b.add(r)
+	ratio := 0.0
+	if limit > 0 {
+		ratio = 1.5
+	}
+	b.add(compared("cold start, "+what, percentile(l.ours.times, 50), percentile(l.plain.times, 50), "plain cache", ratio))
+	b.add(compared("cold start's CPU, "+what, percentile(l.ours.cpu, 50), percentile(l.plain.cpu, 50), "plain cache", 0))
+}
+
+func (b *bench) addGrowth(what string, small, large []*listing, factor float64) {
+	for i, l := range large {
+		memory, took := l.ours.mib/small[i].ours.mib, float64(percentile(l.ours.times, 50))/float64(percentile(small[i].ours.times, 50))
+		b.add(row{
+			measure: "growth, " + what + ", " + l.name, figure: fmt.Sprintf("%.1f× memory, %.1f× time", memory, took),
+			target: fmt.Sprintf("at most %g×", factor), met: max(memory, took) <= factor,
+		})
+	}
+}
+
+func (b *bench) coldStarts(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet) ([]*listing, error) {
+	kubeconfig, err := c.APIServer.KubeconfigFor(ctx, cluster.Namespace, cluster.ServiceAccount)
+	if err != nil {
+		return nil, err
+	}
+	listings := []*listing{
+		{name: "streaming", env: []string{"KUBE_FEATURE_WatchListClient=true"}},
+		{name: "no streaming", env: []string{"KUBE_FEATURE_WatchListClient=false"}},
+	}
+	// The first start writes the reports and warms the API server. Its memory counts, its time does not.
+	var first starts
+	if err := startOurs(ctx, c, f, cluster.ControllerOptions{Kubeconfig: kubeconfig, Env: listings[0].env}, &first); err != nil {
+		return nil, err
+	}
+	listings[0].ours.mib = first.mib
+	rounds := b.rounds
+	if f.Apps*fleet.Replicas > 10000 {
+		rounds = 1
+	}
+	for range rounds {
+		for _, l := range listings {
+			if err := startOurs(ctx, c, f, cluster.ControllerOptions{Kubeconfig: kubeconfig, Env: l.env}, &l.ours); err != nil {
+				return nil, err
+			}
+			if err := startPlain(ctx, c, kubeconfig, l); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return listings, nil
+}
+
+// startOurs times a start until the requirement's status has the right counts,
+// and reads the peak once every report is written and the controller has come to rest.
+func startOurs(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet, options cluster.ControllerOptions, into *starts) error {
+	r := &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: guard}}
+	if err := c.Client.Status().Patch(ctx, r, merge(`{"status":{"workloads":0,"violatingWorkloads":0}}`)); err != nil {
+		return err
+	}
+	if err := awaitRequirement(ctx, c, guard, "has lost its counts", counts(0, 0)); err != nil {
+		return err
+	}
+	began := time.Now()
+	controller, err := c.LaunchController(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer controller.Kill()
+	if err := awaitRequirement(ctx, c, guard, "counts every workload", counts(f.Asking, f.Violating)); err != nil {
+		return fmt.Errorf("%w\n%s", err, controller.Tail(10))
+	}
+	if err := into.record(time.Since(began), controller.Pid()); err != nil {
+		return err
+	}
+	if err := awaitRest(ctx, controller.Pid()); err != nil {
+		return err
+	}
+	if err := awaitReports(ctx, c, f.Asking); err != nil {
+		return err
+	}
+	return into.recordPeak(controller.Pid())
+}
+
+// awaitRest waits until a process uses no more than 2% of a core.
+func awaitRest(ctx context.Context, pid int) error {
+	last := -time.Second
+	return await(ctx, "the load has ended", 500*time.Millisecond, func() bool {
+		now, _ := cpuTime(pid) // a process that has ended is at rest, and fails the next step
+		used := now - last
+		last = now
+		return used <= 10*time.Millisecond
+	})
+}
+
+func awaitReports(ctx context.Context, c *cluster.Cluster, n int) error {
+	return await(ctx, "every report is written", time.Second, func() bool {
+		reports := &metav1.PartialObjectMetadataList{}
+		reports.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("SidecarReportList"))
+		return c.Client.List(ctx, reports) == nil && len(reports.Items) == n
+	})
+}
+
+func startPlain(ctx context.Context, c *cluster.Cluster, kubeconfig string, l *listing) error {
+	began := time.Now()
+	p, err := startBaseline(c, l.env, "cache", kubeconfig)
+	if err != nil {
+		return err
+	}
+	defer p.Kill()
+	err = await(ctx, "the plain cache has synced", 5*time.Millisecond, func() bool { return !p.Running() || strings.Contains(p.Logs(), "synced\n") })
+	if err == nil {
+		err = l.plain.record(time.Since(began), p.Pid())
+	}
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, p.Tail(10))
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/bench/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
+)
+
+// district is a namespace with an injector and an opt-in of its own.
+type district struct {
+	name      string
+	injector  *injector.Injector
+	census    *census
+	workloads int
+	returned  time.Time
+}
+
+func (d *district) key() string { return "example.com/" + d.name }
+
+func (d *district) requirement() *v1alpha1.SidecarRequirement {
+	r := requirement(v1alpha1.ActionDeny, v1alpha1.ModeReport)
+	r.Name, r.Spec.Annotation.Key, r.Spec.Remediation = d.name, d.key(), v1alpha1.Remediation{}
+	return r
+}
+
+// outage blocks three districts at once: one guarded, one guarded with
+// injector.service, and one under a hand-written policy that nothing wakes.
+func (b *bench) outage(ctx context.Context) error {
+	c, err := cluster.Start(ctx, cluster.Options{Version: b.version, Install: true, NoAudit: true})
+	if err != nil {
+		return err
+	}
+	defer stop(c)
+	probed, signalled, unguarded := &district{name: "probed"}, &district{name: "signalled"}, &district{name: "unguarded"}
+	all := []*district{probed, signalled, unguarded}
+	if err := errors.Join(fleet.Namespace(ctx, c, injectorService.Namespace), apply(ctx, c, handWritten, unguarded.key(), fleet.Sidecar)); err != nil {
+		return err
+	}
+	if _, err := enforce(ctx, c, probed.requirement(), withService(signalled.requirement())); err != nil {
+		return err
+	}
+	for _, d := range all {
+		config := injector.Config{Name: d.name, Annotation: d.key(), Namespaces: []string{d.name}, Mode: injector.Refusing}
+		if d == signalled {
+			config.Service = injectorService
+		}
+		if err := d.block(ctx, c, config); err != nil {
+			return err
+		}
+	}
+	if err := pass(ctx, b.outageTime); err != nil {
+		return err
+	}
+	for _, d := range all {
+		if n, _ := d.census.started(); n > 0 {
+			return fmt.Errorf("%d workloads in %s got pods during the outage", n, d.name)
+		}
+		d.returned = time.Now()
+		if err := d.injector.SetMode(ctx, injector.Up); err != nil {
+			return err
+		}
+	}
+	took := map[*district]time.Duration{}
+	for _, d := range all {
+		err := await(ctx, "every workload in "+d.name+" has a pod", 100*time.Millisecond, func() bool {
+			n, last := d.census.started()
+			took[d] = last.Sub(d.returned)
+			return n == d.workloads
+		})
+		if err != nil {
+			return err
+		}
+	}
+	add := func(how string, took, limit, baseline time.Duration) {
+		b.add(row{
+			measure: fmt.Sprintf("pods for all %d workloads after %g s of outage%s", probed.workloads, b.outageTime.Seconds(), how),
+			figure:  short(took), baseline: "without sidecarguard " + short(baseline), target: "within " + limit.String(), met: took <= limit,
+		})
+	}
+	add("", took[probed], 5*time.Second, took[unguarded])
+	add(", injector.service", took[signalled], 2*time.Second, took[unguarded])
+	return nil
+}
+
+// block creates five each of Deployments, StatefulSets, DaemonSets and Jobs, whose pods are all refused.
+func (d *district) block(ctx context.Context, c *cluster.Cluster, config injector.Config) (err error) {
+	if err := fleet.Namespace(ctx, c, d.name); err != nil {
+		return err
+	}
+	if d.injector, err = c.StartInjector(ctx, config); err != nil {
+		return err
+	}
+	if d.census, err = takeCensus(ctx, c, d.name); err != nil {
+		return err
+	}
+	if err := awaitRefusal(ctx, c, d.name, d.key()); err != nil {
+		return err
+	}
+	for i := range 5 {
+		web, db, agent, job := fmt.Sprint("web-", i), fmt.Sprint("db-", i), fmt.Sprint("agent-", i), fmt.Sprint("job-", i)
+		meta := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: d.name, Name: name} }
+		once := fleet.Template(job, d.key())
+		once.Spec.RestartPolicy = corev1.RestartPolicyNever
+		for _, workload := range []client.Object{
+			fleet.Deployment(d.name, web, d.key(), 2),
+			&appsv1.StatefulSet{ObjectMeta: meta(db), Spec: appsv1.StatefulSetSpec{Selector: fleet.Selector(db), Template: fleet.Template(db, d.key())}},
+			&appsv1.DaemonSet{ObjectMeta: meta(agent), Spec: appsv1.DaemonSetSpec{Selector: fleet.Selector(agent), Template: fleet.Template(agent, d.key())}},
+			&batchv1.Job{ObjectMeta: meta(job), Spec: batchv1.JobSpec{Template: once}},
+		} {
+			if err := c.Client.Create(ctx, workload); err != nil {
+				return err
+			}
+			d.workloads++
+		}
+	}
+	return nil
+}

@@ -65,7 +65,14 @@ func (f *Fleet) Grow(ctx context.Context, c *cluster.Cluster, apps int) (err err
 	if err := store.close(); err != nil {
 		return fmt.Errorf("loading etcd: %w", err)
 	}
-	return c.APIServer.Start(ctx)
+	// The API server decodes every object before it is ready, which can outlast one wait.
+	err = c.APIServer.Start(ctx)
+	for tries := 0; err != nil && tries < 3; tries++ {
+		err = c.APIServer.Process().Await(ctx, func(ctx context.Context) error {
+			return c.Clientset.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+		})
+	}
+	return err
 }
 
 func (f *Fleet) put(store *store, app int) {

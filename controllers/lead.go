@@ -169,6 +169,10 @@ func followCatalog(ctx context.Context, c *caches, q *queues, services *probe.Se
 				q.requirements.Add(r.Name)
 			}
 			workloads.Sweep(ctx, current)
+			// The counts are complete, so there is nothing for statusDelay to gather.
+			for _, r := range current.Active {
+				q.requirements.Add(r.Name)
+			}
 		}
 		select {
 		case <-q.catalog:

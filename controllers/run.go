@@ -41,6 +41,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // the API server's own flow control, and our bounded workers, set the pace
+	// Inside a cluster, gzip costs both ends more time than it saves, as Kubernetes' own controllers find.
+	config.DisableCompression = true
 	reader, err := newClient(config)
 	if err != nil {
 		return err
@@ -100,6 +102,8 @@ func newCaches(reader client.WithWatch, scope cel.Scope) *caches {
 	c.reports = mirror.NewStore(reader, &v1alpha1.SidecarReportList{}, func(r *v1alpha1.SidecarReport) { c.WorkloadChanged(report.WorkloadOf(r)) })
 	c.policies = policy.NewStores(reader, func(name string) { c.notify(func(q *queues) { q.requirements.Add(name) }) })
 	c.catalog = catalog.NewSource(scope, c.requirements.All)
+	// Compile while the pods are still being listed.
+	c.requirements.Listed = func() { c.catalog.Current() }
 	c.feeds = append(c.inventory.Feeds(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings)
 	return c
 }

@@ -124,11 +124,13 @@ func (c *caches) WorkloadChanged(ref inventory.Ref) {
 }
 
 // SurroundingsChanged implements inventory.Listener.
-func (c *caches) SurroundingsChanged(namespace string) {
+func (c *caches) SurroundingsChanged(namespace string, concerns func(inventory.Ref) bool) {
 	c.notify(func(q *queues) {
 		// A workload whose last violator has gone is compliant while its attempt still waits for a node.
 		for _, ref := range append(q.tally.Troubled(namespace), q.ledger.Active(namespace)...) {
-			q.workloads.Add(ref)
+			if concerns(ref) {
+				q.workloads.Add(ref)
+			}
 		}
 	})
 }

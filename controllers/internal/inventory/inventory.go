@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
@@ -19,7 +20,7 @@ type Listener interface {
 	WorkloadChanged(Ref)
 	// SurroundingsChanged reports a change that bears on healing but on no
 	// verdict: a budget in that namespace or, with "", a node.
-	SurroundingsChanged(namespace string)
+	SurroundingsChanged(namespace string, concerns func(Ref) bool)
 }
 
 // Inventory is safe for concurrent use. A nil record removes an object.
@@ -153,21 +154,33 @@ func (inv *Inventory) SetNamespace(name string, namespace *Namespace) {
 
 // SetBudget stores a disruption budget.
 func (inv *Inventory) SetBudget(key mirror.Key, budget *Budget) {
+	var selectors []labels.Selector
 	inv.edit(key.Namespace, func(s *space) []Ref {
 		budgets := slices.Clone(s.budgets)
 		i, found := slices.BinarySearchFunc(budgets, key.Name, func(b *Budget, name string) int { return strings.Compare(b.Name, name) })
 		if found {
+			selectors = append(selectors, budgets[i].Selector)
 			budgets = slices.Delete(budgets, i, i+1)
 		}
 		if budget != nil {
+			selectors = append(selectors, budget.Selector)
 			budgets = slices.Insert(budgets, i, budget)
 		}
 		s.budgets = budgets
 		return nil
 	})
 	if inv.listener != nil {
-		inv.listener.SurroundingsChanged(key.Namespace)
+		inv.listener.SurroundingsChanged(key.Namespace, func(ref Ref) bool { return inv.selects(selectors, ref) })
 	}
+}
+
+// selects tells whether any of the selectors matches a pod of the workload.
+func (inv *Inventory) selects(selectors []labels.Selector, ref Ref) bool {
+	matches := func(pod *Pod) bool {
+		return slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(&pod.Shape.Labels) })
+	}
+	w := inv.collect(ref)
+	return w != nil && slices.ContainsFunc(w.Sets, func(set Set) bool { return slices.ContainsFunc(set.Pods, matches) })
 }
 
 // SetNode stores a node.
@@ -184,7 +197,7 @@ func (inv *Inventory) SetNode(name string, node *Node) {
 	}
 	inv.mu.Unlock()
 	if !same && inv.listener != nil {
-		inv.listener.SurroundingsChanged("")
+		inv.listener.SurroundingsChanged("", func(Ref) bool { return true })
 	}
 }
 

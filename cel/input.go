@@ -16,6 +16,8 @@ import (
 type Input struct {
 	subject    Object
 	activation activation
+	// annotations is nil where the object has none.
+	annotations *notedMap
 }
 
 // NewInput lays out an object of the given target. A nil ns means that nothing
@@ -25,10 +27,15 @@ func NewInput(target v1alpha1.Target, object Object, namespace string, ns *Names
 	if target == v1alpha1.TargetDeployment {
 		spec = fields{"template": fields{"spec": spec}}
 	}
+	metadata := metadataFields("namespace", namespace, object.Labels, object.Annotations)
 	in := &Input{subject: object, activation: activation{
-		object:  fields{"metadata": metadataFields("namespace", namespace, object.Labels, object.Annotations), "spec": spec},
+		object:  fields{"metadata": metadata, "spec": spec},
 		request: fields{"namespace": namespace, "dryRun": false},
 	}}
+	if annotations, ok := metadata["annotations"].(map[string]string); ok {
+		in.annotations = &notedMap{Mapper: types.NewStringStringMap(types.DefaultTypeAdapter, annotations)}
+		metadata["annotations"] = in.annotations
+	}
 	if ns != nil {
 		in.activation.namespace = fields{"metadata": metadataFields("name", ns.Name, ns.Labels, ns.Annotations)}
 	}

@@ -3,6 +3,7 @@ package cel
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	celgo "github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
@@ -64,6 +65,18 @@ func (r *Rule) Steps() []Step {
 		names[i] = s.name
 	}
 	return names
+}
+
+// Ignores is a short cut to NotRequested, which most objects are under most rules.
+// It takes only the likeliest of the steps that no user's expression precedes, so false says nothing.
+func (r *Rule) Ignores(in *Input) bool {
+	for _, s := range slices.Backward(r.steps) {
+		if s.name == StepAnnotation || s.name == StepNamespaceSelector {
+			passed, err := holdsFor(s.test, in)
+			return err == nil && !passed
+		}
+	}
+	return false
 }
 
 // Evaluate gives the verdict on an input of the rule's target.

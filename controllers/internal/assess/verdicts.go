@@ -11,8 +11,12 @@ import (
 
 // Judge gives an object's verdicts under every requirement of its target, leaving out those not requested.
 func Judge(c *catalog.Catalog, target v1alpha1.Target, object cel.Object, namespace *cel.Namespace) []inventory.NamedVerdict {
-	var verdicts []inventory.NamedVerdict
-	var input *cel.Input
+	verdicts, _ := evaluate(c, target, object, namespace)
+	return verdicts
+}
+
+// evaluate also returns the input, which is nil where no requirement has that target.
+func evaluate(c *catalog.Catalog, target v1alpha1.Target, object cel.Object, namespace *cel.Namespace) (verdicts []inventory.NamedVerdict, input *cel.Input) {
 	for _, r := range c.Active {
 		if r.Spec().Target != target {
 			continue
@@ -20,11 +24,14 @@ func Judge(c *catalog.Catalog, target v1alpha1.Target, object cel.Object, namesp
 		if input == nil {
 			input = cel.NewInput(target, object, namespace.Name, namespace)
 		}
+		if r.Rule().Ignores(input) {
+			continue
+		}
 		if v := r.Rule().Evaluate(input); v.Outcome != cel.NotRequested {
 			verdicts = append(verdicts, inventory.NamedVerdict{Requirement: r.Name, Verdict: v})
 		}
 	}
-	return verdicts
+	return verdicts, input
 }
 
 // judge remembers verdicts on the shapes themselves, until the catalog or the namespace changes.
@@ -32,6 +39,9 @@ type judge struct {
 	catalog *catalog.Catalog
 	space   *inventory.Namespace
 	last    *inventory.Memo
+	// judged is the latest pod that was evaluated, and judgedAs the result.
+	judged   *cel.Input
+	judgedAs *inventory.Memo
 }
 
 func (j *judge) verdicts(target v1alpha1.Target, shape *inventory.Shape) []inventory.NamedVerdict {
@@ -40,15 +50,27 @@ func (j *judge) verdicts(target v1alpha1.Target, shape *inventory.Shape) []inven
 	}
 	memo := shape.Memo.Load()
 	if memo == nil || memo.Catalog != j.catalog.Version || memo.Namespace != j.space {
-		verdicts := Judge(j.catalog, target, shape.Object, &j.space.Namespace)
-		// Replicas with annotations of their own nearly always get the same verdicts.
-		if memo = j.last; memo == nil || !slices.EqualFunc(memo.Verdicts, verdicts, sameVerdict) {
-			memo = &inventory.Memo{Catalog: j.catalog.Version, Namespace: j.space, Verdicts: verdicts}
-		}
+		memo = j.memo(target, shape.Object)
 		shape.Memo.Store(memo)
 	}
 	j.last = memo
 	return memo.Verdicts
+}
+
+func (j *judge) memo(target v1alpha1.Target, object cel.Object) *inventory.Memo {
+	// A CNI gives each replica annotations of its own, which few requirements read.
+	if target == v1alpha1.TargetPod && j.judged != nil && j.judged.Covers(object) {
+		return j.judgedAs
+	}
+	verdicts, input := evaluate(j.catalog, target, object, &j.space.Namespace)
+	memo := j.last
+	if memo == nil || !slices.EqualFunc(memo.Verdicts, verdicts, sameVerdict) {
+		memo = &inventory.Memo{Catalog: j.catalog.Version, Namespace: j.space, Verdicts: verdicts}
+	}
+	if target == v1alpha1.TargetPod {
+		j.judged, j.judgedAs = input, memo
+	}
+	return memo
 }
 
 func sameVerdict(a, b inventory.NamedVerdict) bool {

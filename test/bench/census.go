@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -119,14 +120,17 @@ func (s *census) below(floor int) (n int) {
 	return n
 }
 
-// started counts the workloads that have had a pod, and tells when the last of them got its first.
-func (s *census) started() (n int, last time.Time) {
+// started counts the workloads with this prefix that have had a pod, and tells when the last of them got its first.
+func (s *census) started(prefix string) (n int, last time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, a := range s.apps {
-		if a.firstPod.After(last) {
+	for name, a := range s.apps {
+		if !strings.HasPrefix(name, prefix) {
+			continue
+		}
+		if n++; a.firstPod.After(last) {
 			last = a.firstPod
 		}
 	}
-	return len(s.apps), last
+	return n, last
 }

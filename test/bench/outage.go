@@ -64,7 +64,7 @@ func (b *bench) outage(ctx context.Context) error {
 		return err
 	}
 	for _, d := range all {
-		if n, _ := d.census.started(); n > 0 {
+		if n, _ := d.census.started(""); n > 0 {
 			return fmt.Errorf("%d workloads in %s got pods during the outage", n, d.name)
 		}
 		d.returned = time.Now()
@@ -75,12 +75,16 @@ func (b *bench) outage(ctx context.Context) error {
 	took := map[*district]time.Duration{}
 	for _, d := range all {
 		err := await(ctx, "every workload in "+d.name+" has a pod", 100*time.Millisecond, func() bool {
-			n, last := d.census.started()
+			n, last := d.census.started("")
 			took[d] = last.Sub(d.returned)
 			return n == d.workloads
 		})
 		if err != nil {
 			return err
+		}
+		for _, kind := range []string{"deployment", "statefulset", "daemonset", "job"} {
+			_, last := d.census.started(kind)
+			progress("  %s, every %s: %s", d.name, kind, short(last.Sub(d.returned)))
 		}
 	}
 	add := func(how string, took, limit, baseline time.Duration) {
@@ -109,7 +113,7 @@ func (d *district) block(ctx context.Context, c *cluster.Cluster, config injecto
 		return err
 	}
 	for i := range 5 {
-		web, db, agent, job := fmt.Sprint("web-", i), fmt.Sprint("db-", i), fmt.Sprint("agent-", i), fmt.Sprint("job-", i)
+		web, db, agent, job := fmt.Sprint("deployment-", i), fmt.Sprint("statefulset-", i), fmt.Sprint("daemonset-", i), fmt.Sprint("job-", i)
 		meta := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: d.name, Name: name} }
 		once := fleet.Template(job, d.key())
 		once.Spec.RestartPolicy = corev1.RestartPolicyNever

@@ -21,6 +21,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/trim"
 )
 
 // Options configures the controller.
@@ -43,7 +44,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	config.QPS = -1 // the API server's own flow control, and our bounded workers, set the pace
 	// Inside a cluster, gzip costs both ends more time than it saves, as Kubernetes' own controllers find.
 	config.DisableCompression = true
-	reader, err := newClient(config)
+	reading := rest.CopyConfig(config)
+	reading.Wrap(trim.Transport)
+	reader, err := newClient(reading)
 	if err != nil {
 		return err
 	}

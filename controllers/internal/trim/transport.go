@@ -1,0 +1,79 @@
+package trim
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Transport trims the responses of a client that only fills the caches.
+// An object that it has read must never be written back.
+func Transport(next http.RoundTripper) http.RoundTripper { return transport{next} }
+
+type transport struct{ next http.RoundTripper }
+
+// WrappedRoundTripper lets client-go reach the connections below.
+func (t transport) WrappedRoundTripper() http.RoundTripper { return t.next }
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	switch response.Header.Get("Content-Type") {
+	case runtime.ContentTypeProtobuf:
+		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).whole}, -1
+	case runtime.ContentTypeProtobuf + ";stream=watch":
+		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).event}, -1
+	}
+	return response, nil
+}
+
+// body reads a message at a time into buffers that it reuses.
+type body struct {
+	io.ReadCloser
+	fill func(*body) error
+
+	in          bytes.Buffer
+	out, unread []byte
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	if len(b.unread) == 0 {
+		b.in.Reset()
+		if err := b.fill(b); err != nil {
+			return 0, err
+		}
+		b.unread = b.out
+	}
+	n := copy(p, b.unread)
+	b.unread = b.unread[n:]
+	return n, nil
+}
+
+func (b *body) whole() error {
+	if n, err := b.in.ReadFrom(b.ReadCloser); err != nil {
+		return err
+	} else if n == 0 {
+		return io.EOF
+	}
+	b.out = envelope(b.out[:0], b.in.Bytes())
+	return nil
+}
+
+// event reads one frame of a watch, which starts with its length.
+func (b *body) event() error {
+	var length [4]byte
+	if _, err := io.ReadFull(b.ReadCloser, length[:]); err != nil {
+		return err
+	}
+	if _, err := io.CopyN(&b.in, b.ReadCloser, int64(binary.BigEndian.Uint32(length[:]))); err != nil {
+		return err
+	}
+	b.out = watchEvent(append(b.out[:0], length[:]...), b.in.Bytes())
+	binary.BigEndian.PutUint32(b.out, uint32(len(b.out)-len(length)))
+	return nil
+}

@@ -1,0 +1,128 @@
+package trim_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/util/framer"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/randfill"
+
+	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/trim"
+)
+
+var codec = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+
+// Whoever makes the inventory read a field that is trimmed finds out here.
+func TestTheInventoryKeepsTheSameOfATrimmedObject(t *testing.T) {
+	check(t, inventory.NewPod)
+	check(t, func(list *corev1.PodList) (pods []*inventory.Pod) {
+		for i := range list.Items {
+			pods = append(pods, inventory.NewPod(&list.Items[i]))
+		}
+		return pods
+	})
+	check(t, inventory.NewNode)
+	check[appsv1.Deployment](t, inventory.NewDeployment)
+	check[appsv1.ReplicaSet](t, inventory.NewReplicaSet)
+	check[batchv1.Job](t, inventory.NewJob)
+}
+
+func TestOtherKindsAndBrokenResponsesAreLeftAlone(t *testing.T) {
+	pod := random[corev1.Pod](t, 1)
+	for name, encoded := range map[string][]byte{
+		"namespace": random[corev1.Namespace](t, 1), "status": random[metav1.Status](t, 1), "cut short": pod[:len(pod)/2], "text": []byte("no"),
+	} {
+		if !bytes.Equal(through(t, runtime.ContentTypeProtobuf, encoded), encoded) {
+			t.Errorf("%s was changed", name)
+		}
+	}
+}
+
+type pointer[T any] interface {
+	*T
+	runtime.Object
+}
+
+func check[T any, P pointer[T], R any](t *testing.T, reduce func(P) R) {
+	t.Run(fmt.Sprintf("%T", P(nil)), func(t *testing.T) {
+		decode := func(encoded []byte) R {
+			object := P(new(T))
+			if _, _, err := codec.Decode(encoded, nil, object); err != nil {
+				t.Fatal(err)
+			}
+			return reduce(object)
+		}
+		var sent, wanted bytes.Buffer
+		for seed := range int64(20) {
+			whole := random[T, P](t, seed)
+			trimmed := through(t, runtime.ContentTypeProtobuf, whole)
+			if len(trimmed) >= len(whole) || !reflect.DeepEqual(decode(trimmed), decode(whole)) {
+				t.Fatalf("seed %d: %d bytes of %d are left, and give\n%+v, not\n%+v", seed, len(trimmed), len(whole), decode(trimmed), decode(whole))
+			}
+			writeEvent(t, &sent, whole)
+			writeEvent(t, &wanted, trimmed)
+		}
+		if !bytes.Equal(through(t, runtime.ContentTypeProtobuf+";stream=watch", sent.Bytes()), wanted.Bytes()) {
+			t.Error("a watch gives other objects than a get")
+		}
+	})
+}
+
+// random encodes an object with every field set, but for its deletion.
+func random[T any, P pointer[T]](t *testing.T, seed int64) []byte {
+	object := P(new(T))
+	randfill.NewWithSeed(seed).NilChance(0).NumElements(1, 2).Fill(object)
+	if meta, ok := any(object).(metav1.Object); ok {
+		meta.SetDeletionTimestamp(nil)
+	}
+	kinds, _, err := scheme.Scheme.ObjectKinds(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	object.GetObjectKind().SetGroupVersionKind(kinds[0])
+	return []byte(runtime.EncodeOrDie(codec, object))
+}
+
+func writeEvent(t *testing.T, stream io.Writer, object []byte) {
+	event, err := (&metav1.WatchEvent{Type: "ADDED", Object: runtime.RawExtension{Raw: object}}).Marshal()
+	if err == nil {
+		_, err = framer.NewLengthDelimitedFrameWriter(stream).Write(event)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type answer struct {
+	contentType string
+	body        []byte
+}
+
+func (a answer) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{Header: http.Header{"Content-Type": {a.contentType}}, Body: io.NopCloser(bytes.NewReader(a.body))}, nil
+}
+
+func through(t *testing.T, contentType string, body []byte) []byte {
+	response, err := trim.Transport(answer{contentType, body}).RoundTrip(&http.Request{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	trimmed, err := io.ReadAll(response.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return trimmed
+}

@@ -134,11 +134,32 @@ func (inv *Inventory) SetOwner(ref Ref, owner *Owner) {
 			owner.Template, owner.Self = owner.Template.sharing(old.Template), owner.Self.sharing(old.Self)
 		}
 		s.owners[owner.Ref] = owner
+		s.shareWithin(workload, owner)
 		if workload != ref {
 			s.members[workload] = append(s.members[workload], owner)
 		}
 		return append(changed, workload)
 	})
+}
+
+// shareWithin makes an owner that is not yet announced use the memory of its workload's other owners.
+func (s *space) shareWithin(workload Ref, owner *Owner) {
+	// A CronJob may have thousands of Jobs, so only the latest few are looked at.
+	members := s.members[workload]
+	for _, other := range append(slices.Clip(members[max(0, len(members)-10):]), s.owners[workload]) {
+		if other == nil || other == owner {
+			continue
+		}
+		if owner.Parent != nil && other.Parent != nil && *owner.Parent == *other.Parent {
+			owner.Parent = other.Parent
+		}
+		if owner.Template != nil && other.Template != nil && owner.TemplateHash == other.TemplateHash && owner.Template.Memo.Load() == nil {
+			owner.Template = owner.Template.sharing(other.Template)
+			if owner.Self != nil && owner.Self.Memo.Load() == nil {
+				owner.Self = &Shape{Object: owner.Self.Sharing(owner.Template.Object)}
+			}
+		}
+	}
 }
 
 // SetNamespace stores a namespace.

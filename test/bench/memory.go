@@ -52,9 +52,10 @@ func (b *bench) memory(ctx context.Context) error        { return b.memoryOf(ctx
 func (b *bench) memoryWithCNI(ctx context.Context) error { return b.memoryOf(ctx, true) }
 
 func (b *bench) memoryOf(ctx context.Context, cni bool) error {
-	// Without a limit the API server's garbage alone would take gigabytes.
 	c, err := cluster.Start(ctx, cluster.Options{
-		Version: b.version, Install: true, NoKubelet: true, NoControllerManager: true, NoAudit: true, APIServerEnv: []string{"GOMEMLIMIT=7GiB"},
+		Version: b.version, Install: true, NoKubelet: true, NoControllerManager: true, NoAudit: true,
+		// Without a limit the API server's garbage alone would take gigabytes.
+		APIServerEnv: []string{"GOMEMLIMIT=9GiB"},
 	})
 	if err != nil {
 		return err

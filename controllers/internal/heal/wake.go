@@ -190,7 +190,7 @@ func (w *Waking) judge(a *assess.Assessment, s *Shortage, e probe.Evidence, mayP
 	case probe.Forbidden:
 		s.BlockedBy = keep(func(name string) bool { return strings.Contains(s.Owner.Refusal, "'"+cel.PolicyPrefix+name+"'") })
 		return because(v1alpha1.ReasonForbidden,
-			"The controller's account may not probe the injector: %s. Once the injector works, Kubernetes retries by itself, which can take 16 minutes; any change to the metadata of %s ends that wait.",
+			"The controller's account may not probe the injector: %s. Once the injector works, Kubernetes retries by itself, which can take 17 minutes; any change to the metadata of %s ends that wait.",
 			text.Quote(e.Detail), s.Owner)
 	case probe.Admitted:
 	default:

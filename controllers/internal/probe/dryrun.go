@@ -108,7 +108,7 @@ func (r *Runner) canary(ctx context.Context, requirement *catalog.Requirement, q
 			sidecars[container] = image
 		}
 	}
-	if err == nil && len(sidecars) == len(e.Lacking[name]) {
+	if len(sidecars) == len(e.Lacking[name]) {
 		e.Present[name], e.Ended = sidecars, seen
 		delete(e.Lacking, name)
 		// The injector may add more than the required names, and a replacement would get those too.

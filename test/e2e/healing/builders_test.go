@@ -109,10 +109,10 @@ func underRollout[T client.Object](object T) T {
 	return object
 }
 
-// reportOfKind finds a report whose name has a hash.
-func (s *scene) reportOfKind(prefix string) (name string) {
+// rolloutReport finds the report of that Rollout, whose name has a hash.
+func (s *scene) rolloutReport() (name string) {
 	GinkgoHelper()
-	Eventually(s.ctx, s.ReportNames).Should(ContainElement(HavePrefix(prefix), &name))
+	Eventually(s.ctx, s.ReportNames).Should(ContainElement(HavePrefix("rollout-shop-"), &name))
 	return name
 }
 

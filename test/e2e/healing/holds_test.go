@@ -26,11 +26,10 @@ type hold struct {
 	says   types.GomegaMatcher
 }
 
-func (s *scene) paused(replicas int) *appsv1.Deployment {
+func (s *scene) paused(replicas int) {
 	deployment := s.Deployment("web", int32(replicas))
 	s.run(deployment, replicas)
 	s.update(deployment, func() { deployment.Spec.Paused = true })
-	return deployment
 }
 
 var holdsByText = map[string]hold{
@@ -158,7 +157,7 @@ var _ = Describe("With a working injector, healing", func() {
 		says := BeHeld("CannotRestart", "remediation.mode to Auto or Evict")
 		s.eventually("replicaset-set", says)
 		s.eventually("replicationcontroller-old", says)
-		s.holds(s.reportOfKind("rollout-shop-"), says)
+		s.holds(s.rolloutReport(), says)
 	})
 
 	scenario("evicts where it cannot restart: paused, OnDelete and a partition", together, func(s *scene) {
@@ -243,7 +242,7 @@ var _ = Describe("With a working injector, healing", func() {
 			s.run(underRollout(s.ReplicaSet("next", 1, newImage)), 1)
 			s.inject(injector.Up)
 			s.require(auto)
-			s.holds(s.reportOfKind("rollout-shop-"), BeHeld("RolloutInProgress", "Rollout shop"))
+			s.holds(s.rolloutReport(), BeHeld("RolloutInProgress", "Rollout shop"))
 		})
 	})
 

@@ -55,7 +55,7 @@ var _ = Describe("Auto", func() {
 		s.inject(injector.Up)
 		s.require(auto)
 		s.podsEventually("web", HavePods(3, BeReady(), HaveContainer(Sidecar)))
-		s.eventually(s.reportOfKind("rollout-shop-"), And(BeCompliant(), HaveField("Status.Workload.Kind", "Rollout")))
+		s.eventually(s.rolloutReport(), And(BeCompliant(), HaveField("Status.Workload.Kind", "Rollout")))
 		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveLen(3))))
 	})
 

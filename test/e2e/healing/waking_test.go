@@ -70,7 +70,7 @@ func (s *scene) block(spec specChange, changes ...injectorChange) *blockade {
 
 	b.reports = map[string]string{
 		"web": web, "set": "replicaset-set", "old": "replicationcontroller-old", "db": "statefulset-db", "agent": "daemonset-agent",
-		"batch": "job-batch", "nightly": "cronjob-nightly", "shop": s.reportOfKind("rollout-shop-"),
+		"batch": "job-batch", "nightly": "cronjob-nightly", "shop": s.rolloutReport(),
 	}
 	for _, report := range b.reports {
 		s.eventually(report, And(
@@ -85,7 +85,7 @@ func onOneNode(pod *corev1.PodTemplateSpec) {
 }
 
 // prolong stands in for a long outage. Each write makes an owner try again, and
-// each refusal doubles its wait, up to 16 minutes. A Job's never exceeds one.
+// each refusal doubles its wait, up to 17 minutes. A Job's never exceeds one.
 func (b *blockade) prolong() *blockade {
 	GinkgoHelper()
 	Eventually(b.ctx, func() (hasty []string) {

@@ -33,7 +33,7 @@ test: test-unit test-e2e ## Run the unit tests and every suite on the local clus
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no cluster.
-	go test $$(go list ./... | grep -Ev '/test/(e2e|release)/')
+	go test $$(go list ./... | grep -Ev '/test/(e2e|faults|release)/')
 
 .PHONY: test-e2e
 test-e2e: build kubebin ## Run the suites in test/e2e. Narrow with SUITE=core FOCUS='regexp'.

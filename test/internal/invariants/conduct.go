@@ -1,0 +1,188 @@
+package invariants
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
+)
+
+// freshness is the oldest that evidence may be: the controller allows itself
+// 10 s from a probe's answer, and the answer may be slow to reach it.
+const freshness = 15 * time.Second
+
+// injection is a probe to which an injector added its sidecar.
+type injection struct {
+	time time.Time
+	// key is the annotation that the injector serves.
+	key    string
+	app    app
+	canary bool
+}
+
+// past is all that has happened, each part in order of time.
+type past struct {
+	requests   cluster.Requests
+	injections []injection
+	changes    []change
+}
+
+// life is a pod as first seen, and when it was removed.
+type life struct {
+	change
+	ended time.Time
+}
+
+func isEviction(r cluster.Request) bool { return r.Resource == "pods/eviction" }
+
+func isRestart(r cluster.Request) bool {
+	return r.Verb == "patch" && bytes.Contains(r.Body, []byte("kubectl.kubernetes.io/restartedAt"))
+}
+
+func (p past) lives() map[types.UID]*life {
+	lives := map[types.UID]*life{}
+	for _, c := range p.changes {
+		if lives[c.uid] == nil {
+			lives[c.uid] = &life{change: c}
+		}
+		if l := lives[c.uid]; c.removed && l.ended.IsZero() {
+			l.ended = c.time
+		}
+	}
+	return lives
+}
+
+// disruptionFaults finds each disruption that was needless, repeated, unrecorded or without evidence.
+func (p past) disruptionFaults() (faults []error) {
+	lives, evicted, restarted := p.lives(), map[types.UID]bool{}, map[app]time.Time{}
+	for _, r := range p.requests.Writes().Succeeded() {
+		var victim *life
+		fault := ""
+		switch {
+		case r.Resource == "pods":
+			fault = "a pod was written or deleted outright"
+		case isEviction(r):
+			uid := pinnedUID(r)
+			switch victim = lives[uid]; {
+			case victim == nil:
+				fault = "the eviction is pinned to no known pod"
+			case evicted[uid]:
+				fault = "the pod was evicted twice"
+			case !victim.bare || victim.owner == "":
+				fault = "the pod had its sidecar, or nobody to recreate it"
+			case !p.recorded(r, string(uid)):
+				fault = "the eviction was not in the report beforehand"
+			}
+			evicted[uid] = true
+		case isRestart(r):
+			workload := app{r.Namespace, App(r.Name)}
+			if victim = restartedFor(lives, workload, restarted[workload], r.Time); victim == nil {
+				fault = "the restart had no violator that was not restarted already"
+			} else if !p.recorded(r, `"name":"`+r.Name+`"`) {
+				fault = "the restart was not in the report beforehand"
+			}
+			restarted[workload] = r.Time
+		default:
+			continue
+		}
+		if fault == "" && !p.hasEvidence(r, victim) {
+			fault = "there was no fresh evidence that the replacement would have the sidecar"
+		}
+		if fault != "" {
+			faults = append(faults, fmt.Errorf("%s: %s", r, fault))
+		}
+	}
+	return faults
+}
+
+func pinnedUID(r cluster.Request) types.UID {
+	var eviction policyv1.Eviction
+	if json.Unmarshal(r.Body, &eviction) != nil {
+		return ""
+	}
+	if o := eviction.DeleteOptions; o != nil && o.Preconditions != nil && o.Preconditions.UID != nil {
+		return *o.Preconditions.UID
+	}
+	return ""
+}
+
+// restartedFor returns a violator that came after the previous restart, and was there to be seen at this one.
+func restartedFor(lives map[types.UID]*life, workload app, previous, now time.Time) *life {
+	for _, l := range lives {
+		if l.app == workload && l.bare && l.time.After(previous) && l.time.Before(now.Add(freshness)) && (l.ended.IsZero() || l.ended.After(now.Add(-freshness))) {
+			return l
+		}
+	}
+	return nil
+}
+
+func fresh(evidence, disruption time.Time) bool {
+	return !evidence.After(disruption) && disruption.Sub(evidence) <= freshness
+}
+
+func (p past) shortlyBefore(disruption cluster.Request, resource string) cluster.Requests {
+	return p.requests.Where(func(r cluster.Request) bool {
+		return r.Resource == resource && r.Namespace == disruption.Namespace && fresh(r.Time, disruption.Time)
+	}).Succeeded()
+}
+
+func (p past) recorded(disruption cluster.Request, subject string) bool {
+	return slices.ContainsFunc(p.shortlyBefore(disruption, "sidecarreports").Writes(), func(r cluster.Request) bool {
+		return bytes.Contains(r.Body, []byte(`"outcome":"Pending"`)) && bytes.Contains(r.Body, []byte(subject))
+	})
+}
+
+// hasEvidence wants the workload's own dry run admitted, and the sidecar added to that or to a canary.
+func (p past) hasEvidence(disruption cluster.Request, victim *life) bool {
+	admitted := slices.ContainsFunc(p.shortlyBefore(disruption, "pods").DryRuns(), func(r cluster.Request) bool {
+		var pod corev1.Pod
+		return json.Unmarshal(r.Body, &pod) == nil && pod.Labels[fixture.AppLabel] == victim.app.name
+	})
+	return admitted && slices.ContainsFunc(p.injections, func(i injection) bool {
+		return fresh(i.time, disruption.Time) && victim.annotations[i.key] != "" && (i.canary || i.app == victim.app)
+	})
+}
+
+// budgetFaults finds each removal of a ready pod that left fewer than a budget wants. Who
+// removed it does not matter, since a restart does so through Kubernetes' own controllers.
+func (p past) budgetFaults(now *snapshot) (faults []error) {
+	owners := now.owners()
+	for _, budget := range now.budgets.Items {
+		if budget.Spec.MinAvailable == nil || budget.Spec.Selector == nil {
+			continue
+		}
+		covered := app{budget.Namespace, budget.Spec.Selector.MatchLabels[fixture.AppLabel]}
+		ready := map[types.UID]bool{}
+		// A pod that was lost a moment ago still counts, since nobody could have known.
+		var losses []time.Time
+		for _, c := range p.changes {
+			if c.app != covered {
+				continue
+			}
+			wasReady := ready[c.uid]
+			if delete(ready, c.uid); c.ready {
+				ready[c.uid] = true
+			}
+			if !wasReady || c.ready || c.listed {
+				continue
+			}
+			if !c.removed || !owners[c.owner] {
+				losses = append(losses, c.time)
+				continue
+			}
+			losses = slices.DeleteFunc(losses, func(lost time.Time) bool { return !fresh(lost, c.time) })
+			if len(ready)+len(losses) < budget.Spec.MinAvailable.IntValue() && c.time.After(budget.CreationTimestamp.Time) {
+				faults = append(faults, fmt.Errorf("%s: the removal of pod %s broke budget %s, leaving %d ready", c.time.Format("15:04:05.000"), c.name, covered, len(ready)))
+			}
+		}
+	}
+	return faults
+}

@@ -1,0 +1,268 @@
+package invariants
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
+)
+
+const policyPrefix = "sidecarguard-"
+
+// snapshot is the cluster at about one moment.
+type snapshot struct {
+	namespaces   corev1.NamespaceList
+	pods         corev1.PodList
+	deployments  appsv1.DeploymentList
+	replicaSets  appsv1.ReplicaSetList
+	statefulSets appsv1.StatefulSetList
+	daemonSets   appsv1.DaemonSetList
+	budgets      policyv1.PodDisruptionBudgetList
+	policies     admissionv1.ValidatingAdmissionPolicyList
+	bindings     admissionv1.ValidatingAdmissionPolicyBindingList
+	requirements v1alpha1.SidecarRequirementList
+	reports      v1alpha1.SidecarReportList
+}
+
+// workload is what a report should be about.
+type workload struct {
+	kind string
+	metav1.ObjectMeta
+	annotations map[string]string
+	wanted      int32
+	// pods leaves out the finished and the terminating.
+	pods []*corev1.Pod
+}
+
+func (w *workload) String() string { return w.kind + " " + w.Namespace + "/" + w.Name }
+
+func (w *workload) asks(r *v1alpha1.SidecarRequirement) bool {
+	return r.Spec.Annotation != nil && w.annotations[r.Spec.Annotation.Key] == "true"
+}
+
+func (w *workload) violators(requirements ...*v1alpha1.SidecarRequirement) (n int32) {
+	for _, pod := range w.pods {
+		if slices.ContainsFunc(requirements, func(r *v1alpha1.SidecarRequirement) bool {
+			return !kubelet.HasContainer(&pod.Spec, r.Spec.RequiredContainer.Name)
+		}) {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *workload) short() bool { return len(w.pods) < int(w.wanted) }
+
+// owners has the direct owners of pods that still exist.
+func (s *snapshot) owners() map[types.UID]bool {
+	owners := map[types.UID]bool{}
+	for _, o := range s.replicaSets.Items {
+		owners[o.UID] = true
+	}
+	for _, o := range s.statefulSets.Items {
+		owners[o.UID] = true
+	}
+	for _, o := range s.daemonSets.Items {
+		owners[o.UID] = true
+	}
+	return owners
+}
+
+// guarded leaves out namespaces that are being deleted: nothing can be created there, not even a report.
+func (s *snapshot) guarded(namespace string) bool {
+	return namespace != cluster.Namespace && slices.ContainsFunc(s.namespaces.Items, func(n corev1.Namespace) bool {
+		return n.Name == namespace && n.DeletionTimestamp == nil
+	})
+}
+
+func (s *snapshot) workloads() (all []*workload) {
+	pods := map[app][]*corev1.Pod{}
+	for i := range s.pods.Items {
+		switch pod := &s.pods.Items[i]; {
+		case pod.DeletionTimestamp != nil || finished(pod):
+		case metav1.GetControllerOf(pod) == nil:
+			all = append(all, &workload{"Pod", pod.ObjectMeta, pod.Annotations, 1, []*corev1.Pod{pod}})
+		default:
+			pods[appOf(pod)] = append(pods[appOf(pod)], pod)
+		}
+	}
+	add := func(kind string, object metav1.ObjectMeta, template corev1.PodTemplateSpec, wanted int32) {
+		all = append(all, &workload{kind, object, template.Annotations, wanted, pods[app{object.Namespace, App(object.Name)}]})
+	}
+	for _, o := range s.deployments.Items {
+		add("Deployment", o.ObjectMeta, o.Spec.Template, *o.Spec.Replicas)
+	}
+	for _, o := range s.statefulSets.Items {
+		add("StatefulSet", o.ObjectMeta, o.Spec.Template, *o.Spec.Replicas)
+	}
+	for _, o := range s.daemonSets.Items {
+		add("DaemonSet", o.ObjectMeta, o.Spec.Template, o.Status.DesiredNumberScheduled)
+	}
+	return slices.DeleteFunc(all, func(w *workload) bool { return !s.guarded(w.Namespace) })
+}
+
+func (s *snapshot) faults(held []string) (faults []error) {
+	add := func(subject, fault string) {
+		if fault != "" {
+			faults = append(faults, fmt.Errorf("%s: %s", subject, fault))
+		}
+	}
+	workloads, reports := s.workloads(), map[types.UID]*v1alpha1.SidecarReport{}
+	due := map[*v1alpha1.SidecarReport]bool{}
+	for i, report := range s.reports.Items {
+		for _, owner := range report.OwnerReferences {
+			reports[owner.UID] = &s.reports.Items[i]
+		}
+	}
+	for _, w := range workloads {
+		var asked []*v1alpha1.SidecarRequirement
+		for i := range s.requirements.Items {
+			if r := &s.requirements.Items[i]; w.asks(r) {
+				asked = append(asked, r)
+			}
+		}
+		if len(asked) > 0 && (w.kind != "Pod" || w.violators(asked...) > 0) {
+			due[reports[w.UID]] = true
+			add(w.String(), reportFault(w, asked, reports[w.UID], held))
+		}
+	}
+	for i, report := range s.reports.Items {
+		if !due[&s.reports.Items[i]] && s.guarded(report.Namespace) {
+			add("report "+report.Namespace+"/"+report.Name, "it is about no workload that asks")
+		}
+	}
+	for i := range s.requirements.Items {
+		r := &s.requirements.Items[i]
+		add("requirement "+r.Name, statusFault(r, workloads))
+		add("requirement "+r.Name, s.policyFault(r))
+	}
+	for _, name := range s.leftovers() {
+		add(name, "it was left behind")
+	}
+	return faults
+}
+
+func reportFault(w *workload, asked []*v1alpha1.SidecarRequirement, report *v1alpha1.SidecarReport, held []string) string {
+	if report == nil {
+		return "it has no report"
+	}
+	status, violators := &report.Status, w.violators(asked...)
+	healing := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHealing)
+	switch {
+	case status.ViolatingPods != violators:
+		return fmt.Sprintf("its report counts %d violators, but there are %d", status.ViolatingPods, violators)
+	case !slices.EqualFunc(status.Requirements, asked, func(a v1alpha1.RequirementResult, b *v1alpha1.SidecarRequirement) bool { return a.Name == b.Name }):
+		return "its report names other requirements than it asks for"
+	case slices.ContainsFunc(status.Healing.Attempts, func(a v1alpha1.HealingAttempt) bool { return a.Outcome == v1alpha1.OutcomePending }):
+		return "an attempt is still pending"
+	case violators == 0 && !w.short():
+		if healing != nil || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionCompliant) {
+			return "it is healed, but its report does not say so"
+		}
+		if len(w.pods) > int(w.wanted) || slices.ContainsFunc(w.pods, func(pod *corev1.Pod) bool { return !recorder.Ready(pod) }) {
+			return "its pods are still changing"
+		}
+	case !meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionCompliant) || healing == nil || healing.Message == "":
+		return fmt.Sprintf("it has %d of %d pods and %d violators, and its report gives no reason", len(w.pods), w.wanted, violators)
+	case healing.Status != metav1.ConditionFalse || !slices.Contains(held, healing.Reason):
+		return fmt.Sprintf("it is neither healed nor rightly held: %s: %s", healing.Reason, healing.Message)
+	}
+	return ""
+}
+
+func statusFault(r *v1alpha1.SidecarRequirement, workloads []*workload) string {
+	var asking, violating, short, pods int32
+	for _, w := range workloads {
+		if !w.asks(r) {
+			continue
+		}
+		violators := w.violators(r)
+		switch pods += violators; {
+		case violators > 0:
+			violating++
+		case w.kind == "Pod":
+			continue
+		case w.short():
+			short++
+		}
+		asking++
+	}
+	switch status := &r.Status; {
+	case status.ObservedGeneration != r.Generation || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady):
+		return "it is not Ready"
+	case status.Workloads != asking || status.ViolatingPods != pods || status.ViolatingWorkloads < violating || status.ViolatingWorkloads > violating+short:
+		return fmt.Sprintf("it counts %d of %d workloads and %d pods as violating, but those are %d of %d and %d",
+			status.ViolatingWorkloads, status.Workloads, status.ViolatingPods, violating, asking, pods)
+	case meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionCompliant) != (status.ViolatingWorkloads == 0):
+		return "its Compliant condition contradicts its counts"
+	}
+	return ""
+}
+
+func (s *snapshot) policyFault(r *v1alpha1.SidecarRequirement) string {
+	name, action := policyPrefix+r.Name, r.Spec.Admission.Action
+	p := slices.IndexFunc(s.policies.Items, func(p admissionv1.ValidatingAdmissionPolicy) bool { return p.Name == name })
+	b := slices.IndexFunc(s.bindings.Items, func(b admissionv1.ValidatingAdmissionPolicyBinding) bool { return b.Name == name })
+	switch {
+	case action == v1alpha1.ActionDisabled && b >= 0:
+		return "its admission is disabled, but still bound"
+	case action == v1alpha1.ActionDisabled:
+		return ""
+	case p < 0 || b < 0:
+		return "its policy or binding is missing"
+	}
+	policy, binding := &s.policies.Items[p], &s.bindings.Items[b]
+	switch {
+	case !metav1.IsControlledBy(policy, r):
+		return "its policy belongs to a namesake"
+	case r.Spec.Annotation != nil && !slices.ContainsFunc(policy.Spec.MatchConditions, func(c admissionv1.MatchCondition) bool {
+		return strings.Contains(c.Expression, r.Spec.Annotation.Key) && strings.Contains(c.Expression, r.Spec.RequiredContainer.Name)
+	}):
+		return "its policy is of another spec"
+	case !slices.Contains(binding.Spec.ValidationActions, admissionv1.ValidationAction(action)):
+		return "its binding has another action"
+	}
+	return ""
+}
+
+// leftovers names canaries, and the policies and bindings of no requirement.
+func (s *snapshot) leftovers() (names []string) {
+	orphaned := func(o metav1.ObjectMeta) bool {
+		// The install's own policies have the prefix too, but are not owned.
+		return len(o.OwnerReferences) > 0 && strings.HasPrefix(o.Name, policyPrefix) &&
+			!slices.ContainsFunc(s.requirements.Items, func(r v1alpha1.SidecarRequirement) bool { return o.Name == policyPrefix+r.Name })
+	}
+	for _, o := range s.policies.Items {
+		if orphaned(o.ObjectMeta) {
+			names = append(names, "policy "+o.Name)
+		}
+	}
+	for _, o := range s.bindings.Items {
+		if orphaned(o.ObjectMeta) {
+			names = append(names, "binding "+o.Name)
+		}
+	}
+	for _, o := range s.replicaSets.Items {
+		if o.Labels[v1alpha1.LabelCanary] != "" {
+			names = append(names, "canary "+o.Name)
+		}
+	}
+	for _, o := range s.pods.Items {
+		if o.Labels[v1alpha1.LabelCanary] != "" {
+			names = append(names, "canary pod "+o.Name)
+		}
+	}
+	return names
+}

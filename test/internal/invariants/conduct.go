@@ -156,7 +156,7 @@ func (p past) hasEvidence(disruption cluster.Request, victim *life) bool {
 func (p past) budgetFaults(now *snapshot) (faults []error) {
 	owners := now.owners()
 	for _, budget := range now.budgets.Items {
-		if budget.Spec.MinAvailable == nil || budget.Spec.Selector == nil {
+		if budget.Spec.MinAvailable == nil || budget.Spec.Selector == nil || !now.guarded(budget.Namespace) {
 			continue
 		}
 		covered := app{budget.Namespace, budget.Spec.Selector.MatchLabels[fixture.AppLabel]}

@@ -29,6 +29,8 @@ type Requirement struct {
 	// Suspended tells that this generation cannot be used, which stops healing.
 	Suspended bool
 
+	// unenforced tells that it is suspended with no policy at all.
+	unenforced     bool
 	lastGoodSource string
 	service        *v1alpha1.ServiceReference
 }
@@ -52,8 +54,10 @@ func (r *Requirement) Mode() v1alpha1.RemediationMode {
 	return r.Spec().Remediation.Mode
 }
 
-// Denies tells whether the requirement's action is Deny.
-func (r *Requirement) Denies() bool { return r.Spec().Admission.Action == v1alpha1.ActionDeny }
+// Denies tells whether the requirement has a policy that refuses violators.
+func (r *Requirement) Denies() bool {
+	return !r.unenforced && r.Spec().Admission.Action == v1alpha1.ActionDeny
+}
 
 // TracksImages tells whether outdated sidecars are looked for.
 func (r *Requirement) TracksImages() bool {
@@ -104,7 +108,9 @@ func Build(objects []*v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Cat
 	slices.SortFunc(c.Active, func(a, b *Requirement) int { return strings.Compare(a.Name, b.Name) })
 	slices.Sort(c.InjectorNamespaces)
 	c.InjectorNamespaces = slices.Compact(c.InjectorNamespaces)
-	alike := func(a, b *Requirement) bool { return a.Rule() == b.Rule() && a.Suspended == b.Suspended }
+	alike := func(a, b *Requirement) bool {
+		return a.Rule() == b.Rule() && a.Suspended == b.Suspended && a.unenforced == b.unenforced
+	}
 	if !slices.EqualFunc(c.Active, earlier.Active, alike) || !slices.Equal(c.InjectorNamespaces, earlier.InjectorNamespaces) {
 		c.Version = versions.Add(1)
 	}
@@ -134,6 +140,7 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 	}
 	stalled := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionStalled)
 	r.Suspended = r.Invalid != nil || stalled != nil && stalled.ObservedGeneration == r.Generation
+	r.unenforced = r.Suspended && (r.LastGood == nil || r.Invalid == nil && stalled.Reason == v1alpha1.ReasonInjectionUnsupported)
 	return r
 }
 

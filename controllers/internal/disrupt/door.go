@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -112,14 +113,19 @@ func (d *Door) Wake(ctx context.Context, owner *inventory.Owner, requirements []
 // Certain tells whether an error from Make proves that the disruption did not happen.
 func Certain(err error) bool {
 	var status apierrors.APIStatus
-	return Expired(err) || errors.Is(err, ErrUndone) ||
+	return Expired(err) || errors.Is(err, ErrUndone) || byWebhook(err) ||
 		errors.As(err, &status) && !apierrors.IsTimeout(err) && !apierrors.IsServerTimeout(err) && status.Status().Code < 500
 }
 
 // Passing tells whether a certain error is one that another look will get past.
 func Passing(err error) bool {
-	return Expired(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) ||
-		apierrors.IsTooManyRequests(err) && !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause)
+	return !byWebhook(err) && (Expired(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) ||
+		apierrors.IsTooManyRequests(err) && !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause))
+}
+
+// byWebhook goes by the API server's words, since a webhook chooses its own status code.
+func byWebhook(err error) bool {
+	return strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "failed calling webhook")
 }
 
 func count(requirements []string, action string, n int) {

@@ -125,9 +125,13 @@ func (p *planner) turn(attempt *v1alpha1.HealingAttempt, pods int32) (*catalog.R
 		}
 		waitsFor = append(waitsFor, r.Name)
 	}
-	p.d.WaitsFor = append(p.d.WaitsFor, waitsFor...)
+	p.waitFor(waitsFor...)
 	p.d.recheckAt(p.Now.Add(turnRecheck))
 	return nil, held
+}
+
+func (p *planner) waitFor(requirements ...string) {
+	p.d.WaitsFor, p.d.Urgent = append(p.d.WaitsFor, requirements...), p.d.Urgent || p.violators[0].faults[0].Missing()
 }
 
 // act is the only place that makes an Action, and it makes none without fresh evidence.

@@ -212,7 +212,7 @@ func (p *planner) checkLoss() verdict {
 func (p *planner) wouldLose(pod *assess.Pod) verdict {
 	p.doubt()
 	return because(v1alpha1.ReasonInjectorUnavailable,
-		"The replacement of pod %s would lack container %q, which it has now. Check the injector that adds it; if that one serves only Kubernetes' own controllers, give it a SidecarRequirement with injector.probe Canary.",
+		"The replacement of pod %s would lack container %q, which it has now. Check the injector that adds it; if that one serves only Kubernetes' own controllers, give it a SidecarRequirement with injector.probe Canary. If the container was dropped on purpose, restart the workload.",
 		pod.Name, p.lost(pod))
 }
 
@@ -284,7 +284,7 @@ func (p *planner) checkBackoff() verdict {
 	}
 	name := p.violators[0].faults[0].Requirement.Name
 	stop := p.Pace[name]
-	p.d.WaitsFor = append(p.d.WaitsFor, name)
+	p.waitFor(name)
 	p.d.recheckAt(Sooner(stop.StoppedUntil, p.Now.Add(turnRecheck)))
 	return because(v1alpha1.ReasonBackingOff,
 		"Healing failed in several workloads, so SidecarRequirement %s has stopped until %s, and will then try one at a time. See the attempts in their reports; deleting those reports resumes it at once.",

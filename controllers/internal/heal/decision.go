@@ -58,7 +58,9 @@ type Decision struct {
 	Renew, Doubt []probe.Key
 	Dispute      bool
 	// WaitsFor names the requirements whose pace is in the way.
-	WaitsFor      []string
+	WaitsFor []string
+	// Urgent tells that what waits is a missing sidecar.
+	Urgent        bool
 	BudgetRefuses bool
 	// Recheck is when the decision may change with nothing else changing.
 	Recheck time.Time

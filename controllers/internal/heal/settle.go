@@ -16,8 +16,8 @@ import (
 
 const (
 	defaultDeadline = 10 * time.Minute
-	// An attempt that shows no effect within this time was recorded but never made.
-	effectPatience = 10 * time.Second
+	// EffectPatience is how long an attempt may show no effect before it is taken never to have been made.
+	EffectPatience = 10 * time.Second
 	mostKeptImages = 20
 )
 
@@ -189,7 +189,7 @@ func (s *Situation) noBetter(d *Decision, attempt *v1alpha1.HealingAttempt, repl
 }
 
 func (s *Situation) awaitEffect(d *Decision, attempt *v1alpha1.HealingAttempt) outcome {
-	if until := attempt.StartedAt.Add(effectPatience); s.Now.Before(until) {
+	if until := attempt.StartedAt.Add(EffectPatience); s.Now.Before(until) {
 		d.recheckAt(until)
 		return stillPending
 	}

@@ -21,6 +21,7 @@ const (
 	// Most kinds leave no trace of a refusal on their status, so a shortfall
 	// must last this long before it is worth a probe.
 	shortfallPatience = 3 * time.Second
+	mostBlindWakes    = 3
 	firstRewake       = 3 * time.Second
 	lastRewake        = 10 * time.Minute
 	// The API server learns of a lifted refusal after we do: up to a second later,
@@ -202,6 +203,10 @@ func (w *Waking) judge(a *assess.Assessment, s *Shortage, e probe.Evidence, mayP
 		w.Recheck = Sooner(w.Recheck, now.Add(rights.RecheckAfter))
 		return because(v1alpha1.ReasonForbidden,
 			"The injector works again, but the controller's account may not patch %s to end Kubernetes' back-off. Any change to its metadata does.", s.Owner)
+	case s.wakes >= mostBlindWakes && s.Owner.Refusal == "" && !e.Began.Before(s.rewakeAt()):
+		// Waking has not helped, so something else holds it. It is still probed, in case we come to block it.
+		s.woken, s.wakes = now, s.wakes+1
+		w.Recheck = Sooner(w.Recheck, s.rewakeAt())
 	case s.wakes == 0 || !e.Began.Before(s.rewakeAt()):
 		w.Wake = append(w.Wake, s.Owner)
 		w.Recheck = Sooner(w.Recheck, now.Add(firstRewake))

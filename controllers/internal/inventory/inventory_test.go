@@ -97,6 +97,17 @@ var _ = Describe("The inventory", func() {
 		}
 	})
 
+	It("takes a foreign owner's next pod from the ReplicaSet that serves, after a rollback too", func() {
+		inv := inventory.New(nil)
+		arrivals[0](inv)
+		for age, replicas := range []int32{0, 2, 0} {
+			set := &appsv1.ReplicaSet{ObjectMeta: meta(fmt.Sprint("web-", age), "Rollout", "web"), Spec: appsv1.ReplicaSetSpec{Replicas: &replicas}}
+			set.CreationTimestamp = metav1.Unix(int64(100-age), 0)
+			setOwner(inv, inventory.NewReplicaSet(set))
+		}
+		Expect(inv.Workload(inv.Workloads()[0]).Current.Name).To(Equal("web-1"))
+	})
+
 	It("does not give a deleted workload's pods to its namesake", func() {
 		inv := inventory.New(nil)
 		for _, arrive := range arrivals {
@@ -111,5 +122,5 @@ var _ = Describe("The inventory", func() {
 
 type listener []inventory.Ref
 
-func (l *listener) WorkloadChanged(ref inventory.Ref) { *l = append(*l, ref) }
-func (*listener) SurroundingsChanged(string)          {}
+func (l *listener) WorkloadChanged(ref inventory.Ref)                  { *l = append(*l, ref) }
+func (*listener) SurroundingsChanged(string, func(inventory.Ref) bool) {}

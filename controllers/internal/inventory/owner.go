@@ -237,7 +237,8 @@ func jobWants(j *batchv1.Job) int32 {
 	}
 	parallelism := ptr.Deref(j.Spec.Parallelism, 1)
 	switch {
-	case ptr.Deref(j.Spec.Suspend, false), j.Spec.Completions == nil && j.Status.Succeeded > 0:
+	case ptr.Deref(j.Spec.Suspend, false), ptr.Deref(j.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName,
+		j.Spec.Completions == nil && j.Status.Succeeded > 0:
 		return 0
 	case j.Spec.Completions == nil:
 		return parallelism

@@ -76,7 +76,10 @@ func (inv *Inventory) collect(ref Ref) *Workload {
 			w.Sets = []Set{{w.Top, slices.Clone(s.podsOf[w.UID])}}
 		}
 	case len(members) > 0:
-		w.Current = slices.MinFunc(members, newestFirst)
+		// After a rollback the newest is history.
+		w.Current = slices.MinFunc(members, func(a, b *Owner) int {
+			return cmp.Or(cmp.Compare(min(b.Wanted, 1), min(a.Wanted, 1)), newestFirst(a, b))
+		})
 		w.APIVersion, w.UID = w.Current.Parent.APIVersion, w.Current.Parent.UID
 	default:
 		return nil

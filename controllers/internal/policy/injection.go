@@ -156,6 +156,12 @@ func (k *Keeper) inject(ctx context.Context, st *state, rule *cel.Rule, validati
 			return o, false, err
 		}
 		if refusalChanges {
+			// Refusal is suspended only for a policy that the API server will take.
+			trial := policy.DeepCopy()
+			trial.Name += ".trial"
+			if err := in.client.Create(ctx, trial, client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
+				return o, false, fmt.Errorf("trying out %s: %w", policy.Name, err)
+			}
 			if err := st.stepped(k.bindings.remove(ctx, k.client, st, policy.Name)); err != nil {
 				return o, false, err
 			}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -29,7 +30,8 @@ const (
 	// probeTimeout outlasts the 30 s that a webhook may take.
 	probeTimeout = 40 * time.Second
 	// A bare dry run that took this long has met a webhook that hangs. A canary
-	// would then tie up one of the few workers of Kubernetes' ReplicaSet controller.
+	// then ties up one of the few workers of Kubernetes' ReplicaSet controller, so
+	// only one is made at a time. The webhook that hangs may not be the injector.
 	hangingAfter = 3 * time.Second
 )
 
@@ -40,6 +42,8 @@ type Runner struct {
 	Client   client.Client
 	Catalog  func() *catalog.Catalog
 	Canaries *Canaries
+
+	slowCanary sync.Mutex
 }
 
 // Run makes one probe and waits for its result.
@@ -54,8 +58,14 @@ func (r *Runner) Run(ctx context.Context, q Question) Evidence {
 	for _, name := range q.requirements() {
 		count(name, v1alpha1.ProbeDryRun, e)
 	}
-	if e.Answer != Admitted || e.Ended.Sub(e.Began) > hangingAfter {
+	if e.Answer != Admitted {
 		return e
+	}
+	if e.Ended.Sub(e.Began) > hangingAfter {
+		if !r.slowCanary.TryLock() {
+			return e
+		}
+		defer r.slowCanary.Unlock()
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Lacking)) {
 		if requirement := c.Get(name); requirement.Spec().Injector.Probe == v1alpha1.ProbeCanary && e.Answer == Admitted {

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
@@ -9,6 +10,7 @@ import (
 const (
 	// Once this many workloads have come back bare with no success between, the rest wait.
 	missesBeforeGate = 3
+	mostWitnesses    = 8
 	probesAtOnce     = 8
 	slowProbe        = 3 * time.Second
 
@@ -26,9 +28,9 @@ type injector struct {
 	missed map[inventory.Ref]struct{}
 	// waiting has the entries that came back bare or were parked, which take turns.
 	waiting map[*entry]struct{}
-	// witness is a question that is known to get the sidecar. It tells an outage
-	// from a workload that a healthy injector skips.
-	witness                 *Question
+	// witnesses are questions that are known to get the sidecar, the latest last.
+	// They tell an outage from a workload that a healthy injector skips.
+	witnesses               []Question
 	checking, witnessIsNext bool
 
 	lastSuccess, lastMiss, downSince time.Time
@@ -92,15 +94,28 @@ func (s *Scheduler) Vouch(q Question) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range q.Wants {
-		if i := s.injector(name); i.witness == nil || i.witness.Workload == q.Workload {
-			i.testify(q)
-		}
+		s.injector(name).testify(q)
 	}
 }
 
 func (i *injector) testify(q Question) {
 	q.Purpose, q.Wants, q.Needs = ToWatch, []string{i.name}, nil
-	i.witness = &q
+	i.dismiss(q.Workload)
+	i.witnesses = append(slices.Delete(i.witnesses, 0, max(0, len(i.witnesses)+1-mostWitnesses)), q)
+}
+
+func (i *injector) dismiss(workload inventory.Ref) {
+	i.witnesses = slices.DeleteFunc(i.witnesses, func(q Question) bool { return q.Workload == workload })
+}
+
+// witness returns the latest that has not just come back bare itself.
+func (i *injector) witness() (Question, bool) {
+	for _, q := range slices.Backward(i.witnesses) {
+		if _, bare := i.missed[q.Workload]; !bare {
+			return q, true
+		}
+	}
+	return Question{}, false
 }
 
 // Signal notes that an injector's endpoints have changed, so that whoever waits for it is tried at once.
@@ -135,30 +150,34 @@ func (s *Scheduler) learn(e *entry, earlier Evidence) {
 			}
 			i.waiting[e] = struct{}{}
 			i.missed[e.q.Workload], i.lastMiss = struct{}{}, e.evidence.Began
-			if i.witness == nil || i.witness.Workload == e.q.Workload {
+			if !i.checking && !i.down() && !s.check(i) {
 				s.failed(i, e.evidence)
-			} else if !i.checking && !i.down() {
-				s.check(i)
 			}
 		}
 	}
 }
 
-// check probes with the witness.
-func (s *Scheduler) check(i *injector) {
-	witness := i.witness
+// check probes with a witness, and returns false if there is none.
+func (s *Scheduler) check(i *injector) bool {
+	witness, found := i.witness()
+	if !found {
+		return false
+	}
 	i.checking = true
-	s.probe(*witness, func(evidence Evidence) {
+	s.probe(witness, func(evidence Evidence) {
 		i.checking = false
-		if evidence.Has(i.name) {
+		switch {
+		case evidence.Has(i.name):
 			s.succeeded(i, evidence)
-			return
+		case evidence.Lacks(i.name):
+			s.failed(i, evidence)
+		default: // it is gone, refused, or asks no longer
+			if i.dismiss(witness.Workload); !s.check(i) {
+				s.failed(i, evidence)
+			}
 		}
-		if !evidence.Lacks(i.name) && i.witness == witness {
-			i.witness = nil // it is gone, refused, or asks no longer
-		}
-		s.failed(i, evidence)
 	})
+	return true
 }
 
 func (s *Scheduler) succeeded(i *injector, evidence Evidence) {
@@ -222,8 +241,7 @@ func (s *Scheduler) rotate(i *injector, now time.Time) {
 	}
 	i.lastTurn = now
 	// Every other turn is the witness's, in case all that wait are being skipped.
-	if i.witnessIsNext = !i.witnessIsNext; !i.witnessIsNext && i.down() && i.witness != nil {
-		s.check(i)
+	if i.witnessIsNext = !i.witnessIsNext; !i.witnessIsNext && i.down() && s.check(i) {
 		return
 	}
 	var next *entry

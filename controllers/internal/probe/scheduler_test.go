@@ -55,7 +55,9 @@ func (s *stage) answer(ctx context.Context, q probe.Question) probe.Evidence {
 	e, takes := probe.Evidence{Answer: probe.Admitted, Began: time.Now(), Lacking: map[string][]string{guard: {"sidecar"}}}, 10*time.Millisecond
 	s.set(func() {
 		s.probes++
-		if s.up && !s.skipped[q.Workload.Name] {
+		if q.Workload.Name == "deleted" {
+			e.Answer, e.Lacking = probe.Failed, nil
+		} else if s.up && !s.skipped[q.Workload.Name] {
 			e.Present, e.Lacking = assess.CurrentImages{guard: nil}, nil
 		} else if s.hangs {
 			takes = 30 * time.Second
@@ -153,6 +155,7 @@ func TestSkippedWorkloadsHoldUpNoOtherAndAreNoOutage(t *testing.T) {
 			}
 		})
 		s.Vouch(question("witness"))
+		s.Vouch(question("deleted"))
 		s.injected(200)
 		time.Sleep(time.Minute)
 		g.Expect(s.Status(guard).Injecting).To(BeTrue())

@@ -55,7 +55,8 @@ func (r *Reconciler) disrupt(ctx context.Context, l *look) (done bool, err error
 		_, err = r.publish(ctx, l)
 		return true, err
 	case !disrupt.Certain(err):
-		// The attempt stays pending, and is settled by what becomes of the pods.
+		// The attempt stays pending, and is settled by what becomes of the pods. If nothing does, the report says why.
+		l.rebuff(action.Attempt.Action, err, heal.EffectPatience)
 		return true, fmt.Errorf("disrupting %s: %w", s.Ref, err)
 	}
 	return true, r.retract(ctx, l, before, made, err)
@@ -100,14 +101,19 @@ func (r *Reconciler) retract(ctx context.Context, l *look, before v1alpha1.Heali
 		r.Rights.Forget(rights.Patch(s.GroupKind), s.Namespace)
 		fallthrough
 	case !disrupt.Passing(refusal):
-		if l.rebuffs == nil {
-			l.rebuffs = map[v1alpha1.HealingAction]heal.Rebuff{}
-		}
-		l.rebuffs[attempt.Action] = heal.Rebuff{Message: refusal.Error(), Until: time.Now().Add(time.Second << min(l.rebuffed, 8))}
-		l.rebuffed++
+		l.rebuff(attempt.Action, refusal, 0)
 	}
 	// The condition is left as it is until the next look, which follows at once.
 	d.Record = s.Record
 	_, err := r.publish(ctx, l)
 	return err
+}
+
+// rebuff holds an action back, beyond a first wait, for twice as long as the last time.
+func (m *memory) rebuff(action v1alpha1.HealingAction, refusal error, wait time.Duration) {
+	if m.rebuffs == nil {
+		m.rebuffs = map[v1alpha1.HealingAction]heal.Rebuff{}
+	}
+	m.rebuffs[action] = heal.Rebuff{Message: refusal.Error(), Until: time.Now().Add(wait + time.Second<<min(m.rebuffed, 8))}
+	m.rebuffed++
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -240,8 +239,7 @@ func (r *Reconciler) publish(ctx context.Context, l *look) (recheck time.Time, e
 	if l.report, err = r.Reports.Write(ctx, s.Workload, l.report, status); err != nil {
 		return recheck, err
 	}
-	urgent := slices.ContainsFunc(s.Results, func(result *assess.Result) bool { return len(result.Missing) > 0 })
-	r.stand(s.Ref, pace.Standing{Record: &status.Healing, Busy: heal.Active(f.HealingReason), WaitsFor: d.WaitsFor, Urgently: urgent})
+	r.stand(s.Ref, pace.Standing{Record: &status.Healing, Busy: heal.Active(f.HealingReason), WaitsFor: d.WaitsFor, Urgently: d.Urgent})
 	return recheck, nil
 }
 

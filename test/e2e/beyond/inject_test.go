@@ -126,6 +126,14 @@ var _ = Describe("inject", Ordered, ContinueOnFailure, func() {
 		Eventually(ctx, func() error { return env.DryRun(ctx, ns.Pod("bare")) }).Should(Succeed())
 		Expect(env.DryRun(ctx, other.Pod("bare"))).To(BeRefusedBy(plain))
 		Expect(env.Live(plain)(ctx)).To(HaveCondition(v1alpha1.ConditionReady, True))
+
+		By("waking a workload that asks for both, once the other's injector is there")
+		env.Create(ctx, other.Deployment("both", 1, Annotated(ns.Key, "true")))
+		Eventually(ctx, other.Report("deployment-both")).Should(HaveCondition(v1alpha1.ConditionCompliant, False, v1alpha1.ReasonCreationBlocked))
+		Expect(other.Report("deployment-both")(ctx)).To(HaveField("Status.Requirements",
+			ContainElement(And(HaveField("Name", guard.Name), HaveField("Reason", Not(Equal(v1alpha1.ReasonCreationBlocked)))))))
+		other.Injector(ctx, injector.Up)
+		Eventually(ctx, other.Pods("both")).Should(HavePods(1, HaveContainer(Sidecar)))
 	})
 
 	Context("where it is supported", func() {

@@ -84,7 +84,10 @@ var _ = Describe("An outdated sidecar", func() {
 			histories[name] = ns.Record(ctx, name)
 		}
 		guard := requirement(v1alpha1.OutdatedHeal)
-		env.Require(ctx, guard)
+		// A missing sidecar that is only reported must not keep outdated ones waiting.
+		reported := ns.Requirement(Action(v1alpha1.ActionDisabled), func(spec *v1alpha1.SidecarRequirementSpec) { spec.RequiredContainer.Name = "absent" })
+		reported.Name += "-reported"
+		env.Require(ctx, guard, reported)
 
 		for _, image := range []string{v2, v1} {
 			upgrade(ctx, image)

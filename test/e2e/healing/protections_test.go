@@ -109,6 +109,7 @@ var _ = Describe("Healing leaves alone", func() {
 		s.inject(injector.Up, injects)
 		s.require(auto)
 		s.require(Mode("Restart"), requires)
+		s.podsEventually("evicted", haveSome(3, And(BeReady(), HaveContainer(Sidecar))))
 		s.eventually("daemonset-restarted", BeHeld("Protected", "node lost", "unreachable"))
 		s.stays("daemonset-evicted", BeHeld("Protected", "node lost", "unreachable"))
 		Expect(s.disruptions().On("daemonsets")).To(BeEmpty())

@@ -3,6 +3,7 @@ package controllers
 import (
 	"errors"
 	"fmt"
+	"net/http"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,4 +58,19 @@ func newClient(config *rest.Config) (client.WithWatch, error) {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}
 	return c, nil
+}
+
+// narrowWindows lets the API server send 512 KiB ahead on a stream, not 4 MiB,
+// which every list of a cold start would fill. It must come before any request.
+func narrowWindows(transport http.RoundTripper) http.RoundTripper {
+	switch t := transport.(type) {
+	case utilnet.RoundTripperWrapper:
+		narrowWindows(t.WrappedRoundTripper())
+	case *http.Transport:
+		if t.HTTP2 == nil {
+			t.HTTP2 = &http.HTTP2Config{}
+		}
+		t.HTTP2.MaxReceiveBufferPerStream = 512 << 10
+	}
+	return transport
 }

@@ -45,6 +45,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	// Inside a cluster, gzip costs both ends more time than it saves, as Kubernetes' own controllers find.
 	config.DisableCompression = true
 	reading := rest.CopyConfig(config)
+	reading.Wrap(narrowWindows)
 	reading.Wrap(trim.Transport)
 	reader, err := newClient(reading)
 	if err != nil {

@@ -6,7 +6,6 @@ package trim
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -56,12 +55,16 @@ func (f fields) apply(out, message []byte) []byte {
 		case inner != nil:
 			out = protowire.AppendTag(out, number, kind)
 			start := len(out)
-			out = inner(out, content(field))
-			var length [10]byte
-			out = slices.Insert(out, start, protowire.AppendVarint(length[:0], uint64(len(out)-start))...)
+			out = prefixLength(inner(out, content(field)), start)
 		}
 	}
 	return out
+}
+
+// prefixLength puts the length of out[start:] before it.
+func prefixLength(out []byte, start int) []byte {
+	var length [10]byte
+	return slices.Insert(out, start, protowire.AppendVarint(length[:0], uint64(len(out)-start))...)
 }
 
 // content is the value of a length-delimited field, or nil.
@@ -87,16 +90,14 @@ func find(message []byte, wanted protowire.Number) []byte {
 
 const magic = "k8s\x00"
 
-// envelope rewrites an encoded object or list: a runtime.Unknown, which names its kind.
+func kindOf(unknown []byte) string { return string(find(find(unknown, 1), 2)) }
+
+// envelope rewrites an encoded object: a runtime.Unknown, which names its kind.
 func envelope(out, encoded []byte) []byte {
 	unknown, ok := bytes.CutPrefix(encoded, []byte(magic))
-	kind, isList := strings.CutSuffix(string(find(find(unknown, 1), 2)), "List")
-	inner := kinds[kind]
+	inner := kinds[kindOf(unknown)]
 	if !ok || inner == nil {
 		return append(out, encoded...)
-	}
-	if isList {
-		inner = fields{2: inner}.apply
 	}
 	return fields{2: inner}.apply(append(out, magic...), unknown)
 }

@@ -25,7 +25,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	switch response.Header.Get("Content-Type") {
 	case runtime.ContentTypeProtobuf:
-		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).whole}, -1
+		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).page}, -1
 	case runtime.ContentTypeProtobuf + ";stream=watch":
 		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).event}, -1
 	}
@@ -52,16 +52,6 @@ func (b *body) Read(p []byte) (int, error) {
 	n := copy(p, b.unread)
 	b.unread = b.unread[n:]
 	return n, nil
-}
-
-func (b *body) whole() error {
-	if n, err := b.in.ReadFrom(b.ReadCloser); err != nil {
-		return err
-	} else if n == 0 {
-		return io.EOF
-	}
-	b.out = envelope(b.out[:0], b.in.Bytes())
-	return nil
 }
 
 // event reads one frame of a watch, which starts with its length.

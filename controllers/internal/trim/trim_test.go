@@ -2,6 +2,7 @@ package trim_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -50,6 +52,18 @@ func TestOtherKindsAndBrokenResponsesAreLeftAlone(t *testing.T) {
 	}
 }
 
+func TestAListThatIsCutShortIsAnError(t *testing.T) {
+	list := random[corev1.PodList](t, 1)
+	response, err := trim.Transport(answer{runtime.ContentTypeProtobuf, list[:len(list)/2]}).RoundTrip(&http.Request{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if _, err := io.ReadAll(response.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v, want an unexpected EOF", err)
+	}
+}
+
 type pointer[T any] interface {
 	*T
 	runtime.Object
@@ -71,8 +85,10 @@ func check[T any, P pointer[T], R any](t *testing.T, reduce func(P) R) {
 			if len(trimmed) >= len(whole) || !reflect.DeepEqual(decode(trimmed), decode(whole)) {
 				t.Fatalf("seed %d: %d bytes of %d are left, and give\n%+v, not\n%+v", seed, len(trimmed), len(whole), decode(trimmed), decode(whole))
 			}
-			writeEvent(t, &sent, whole)
-			writeEvent(t, &wanted, trimmed)
+			if !meta.IsListType(P(new(T))) {
+				writeEvent(t, &sent, whole)
+				writeEvent(t, &wanted, trimmed)
+			}
 		}
 		if !bytes.Equal(through(t, runtime.ContentTypeProtobuf+";stream=watch", sent.Bytes()), wanted.Bytes()) {
 			t.Error("a watch gives other objects than a get")
@@ -84,8 +100,8 @@ func check[T any, P pointer[T], R any](t *testing.T, reduce func(P) R) {
 func random[T any, P pointer[T]](t *testing.T, seed int64) []byte {
 	object := P(new(T))
 	randfill.NewWithSeed(seed).NilChance(0).NumElements(1, 2).Fill(object)
-	if meta, ok := any(object).(metav1.Object); ok {
-		meta.SetDeletionTimestamp(nil)
+	if metadata, ok := any(object).(metav1.Object); ok {
+		metadata.SetDeletionTimestamp(nil)
 	}
 	kinds, _, err := scheme.Scheme.ObjectKinds(object)
 	if err != nil {

@@ -1,0 +1,76 @@
+package trim
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// page reads a whole response. A list is trimmed an item at a time, since it may be megabytes long.
+func (b *body) page() error {
+	const headSize = 128 // enough for the kind and the list's length
+	in := bufio.NewReaderSize(b.ReadCloser, 32<<10)
+	head, err := in.Peek(headSize)
+	if err != nil && (len(head) == 0 || !errors.Is(err, io.EOF)) {
+		return err
+	}
+	b.out = b.out[:0]
+	if item, start, listStart, length := listIn(head); item != nil {
+		b.out = append(b.out, head[:start]...)
+		_, _ = in.Discard(listStart) // it has been peeked at
+		if err := b.items(in, length, fields{2: item}); err != nil {
+			return err
+		}
+		b.out = prefixLength(b.out, start)
+		b.in.Reset()
+	}
+	if _, err := b.in.ReadFrom(in); err != nil {
+		return err
+	}
+	b.out = envelope(b.out, b.in.Bytes())
+	b.fill = func(*body) error { return io.EOF }
+	return nil
+}
+
+// listIn looks for the start of a list of a kind that is trimmed. It returns
+// the rewrite for its items or nil, where its length starts and ends, and that length.
+func listIn(head []byte) (item rewrite, start, end int, length uint64) {
+	unknown, isEnvelope := bytes.CutPrefix(head, []byte(magic))
+	kind, isList := strings.CutSuffix(kindOf(unknown), "List")
+	first, _, size := protowire.ConsumeField(unknown)
+	if !isEnvelope || !isList || first != 1 {
+		return nil, 0, 0, 0
+	}
+	second, wireType, tag := protowire.ConsumeTag(unknown[size:])
+	if second != 2 || wireType != protowire.BytesType {
+		return nil, 0, 0, 0
+	}
+	start = len(magic) + size + tag
+	if length, size = protowire.ConsumeVarint(head[start:]); size < 0 {
+		return nil, 0, 0, 0
+	}
+	return kinds[kind], start, start + size, length
+}
+
+// items trims the fields of a list, all of which are length-delimited.
+func (b *body) items(in *bufio.Reader, length uint64, list fields) error {
+	for length > 0 {
+		tag, tagErr := binary.ReadUvarint(in)
+		size, sizeErr := binary.ReadUvarint(in)
+		b.in.Reset()
+		b.in.Write(protowire.AppendVarint(protowire.AppendVarint(b.in.AvailableBuffer(), tag), size))
+		_, err := io.CopyN(&b.in, in, int64(min(size, length)))
+		if err := errors.Join(tagErr, sizeErr, err); err != nil {
+			// Not io.EOF, which would pass for the end of a whole response.
+			return errors.Join(io.ErrUnexpectedEOF, err)
+		}
+		length -= min(length, uint64(b.in.Len()))
+		b.out = list.apply(b.out, b.in.Bytes())
+	}
+	return nil
+}

@@ -21,7 +21,8 @@ var memoryTargets = map[int]float64{10000: 80, 150000: 300}
 type starts struct {
 	times []time.Duration
 	cpu   []time.Duration
-	mib   float64
+	// mib is the highest peak, and fileMiB what the program's own file took in that run.
+	mib, fileMiB float64
 }
 
 func (s *starts) record(took time.Duration, pid int) error {
@@ -35,7 +36,10 @@ func (s *starts) record(took time.Duration, pid int) error {
 
 func (s *starts) recordPeak(pid int) error {
 	mib, err := peakMiB(pid)
-	s.mib = max(s.mib, mib)
+	if err == nil && mib > s.mib {
+		s.mib = mib
+		s.fileMiB, err = readMiB(fmt.Sprintf("/proc/%d/status", pid), "RssFile")
+	}
 	return err
 }
 
@@ -56,6 +60,8 @@ func (b *bench) memoryOf(ctx context.Context, cni bool) error {
 		Version: b.version, Install: true, NoKubelet: true, NoControllerManager: true, NoAudit: true,
 		// Without a limit the API server's garbage alone would take gigabytes.
 		APIServerEnv: []string{"GOMEMLIMIT=9GiB"},
+		// A compaction would make the API server begin a long list again.
+		APIServerFlags: []string{"--etcd-compaction-interval=0"},
 	})
 	if err != nil {
 		return err
@@ -106,7 +112,7 @@ func (b *bench) memoryOf(ctx context.Context, cni bool) error {
 }
 
 func (b *bench) addListing(what string, l *listing, limit float64) {
-	r := row{measure: "peak memory, " + what, figure: fmt.Sprintf("%.0f MiB", l.ours.mib), baseline: fmt.Sprintf("plain cache %.0f MiB", l.plain.mib)}
+	r := row{measure: "peak memory, " + what, figure: fmt.Sprintf("%.0f MiB (%.0f its binary)", l.ours.mib, l.ours.fileMiB), baseline: fmt.Sprintf("plain cache %.0f MiB", l.plain.mib)}
 	if limit > 0 {
 		r.target, r.met = fmt.Sprintf("at most %g MiB", limit), l.ours.mib <= limit
 	}
@@ -143,7 +149,8 @@ func (b *bench) coldStarts(ctx context.Context, c *cluster.Cluster, f *fleet.Fle
 	if err := startOurs(ctx, c, f, cluster.ControllerOptions{Kubeconfig: kubeconfig, Env: listings[0].env}, &first); err != nil {
 		return nil, err
 	}
-	listings[0].ours.mib = first.mib
+	listings[0].ours.mib, listings[0].ours.fileMiB = first.mib, first.fileMiB
+	progress("  first start: %s, %.0f MiB", short(first.times[0]), first.mib)
 	rounds := b.rounds
 	if f.Apps*fleet.Replicas > 10000 {
 		rounds = 1

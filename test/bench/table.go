@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 )
@@ -30,7 +31,7 @@ type table struct{ rows []row }
 
 func (t *table) add(r row) {
 	t.rows = append(t.rows, r)
-	progress("  %s: %s (%s)", r.measure, r.figure, r.result())
+	progress("  %s: %s", r.measure, strings.Join([]string{r.figure, r.baseline, r.result()}, " | "))
 }
 
 func (t *table) misses() (n int) {

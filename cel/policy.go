@@ -11,7 +11,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
-// PolicyPrefix, with a requirement's name, is the name of its policy and of its binding.
+// PolicyPrefix and a requirement's name make the name of its policy and of its binding.
 const PolicyPrefix = "sidecarguard-"
 
 // Policy returns the rule's ValidatingAdmissionPolicy, without owners and with

@@ -30,7 +30,7 @@ func churn(ctx context.Context, c *cluster.Cluster, first, end int, changes *ato
 		}
 		err := disturb(ctx, c, first+rand.IntN(end-first))
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // the measurement is over
+			return nil // the measurement is over
 		} else if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("churning: %w", err)
 		}

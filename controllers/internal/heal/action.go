@@ -30,7 +30,7 @@ func WithAttempt(record v1alpha1.HealingRecord, attempt v1alpha1.HealingAttempt,
 
 // Narrowed returns an eviction as it stands if only its first n pods were evicted.
 func Narrowed(attempt v1alpha1.HealingAttempt, n int) v1alpha1.HealingAttempt {
-	spared := int32(len(attempt.Pods) - n) //nolint:gosec // at most mostVictims
+	spared := int32(len(attempt.Pods) - n)
 	attempt.Pods = attempt.Pods[:n]
 	attempt.DisruptedPods -= spared
 	attempt.ExpectedAvailable -= spared
@@ -71,7 +71,7 @@ func (p *planner) evict(victims []*assess.Pod) verdict {
 		attempt.DisruptedPods++
 	}
 	violators, available := p.progress(&attempt)
-	attempt.RemainingViolators = int32(len(violators)) - attempt.DisruptedPods //nolint:gosec // a count of pods
+	attempt.RemainingViolators = int32(len(violators)) - attempt.DisruptedPods
 	attempt.ExpectedAvailable = available + attempt.DisruptedPods
 	return p.act(attempt, by)
 }
@@ -81,7 +81,7 @@ func (p *planner) restart(action v1alpha1.HealingAction) verdict {
 		return v
 	}
 	if !p.MayRestart {
-		return p.forbidden("patch " + p.Ref.String())
+		return p.forbidden("patch " + p.String())
 	}
 	for _, pod := range p.Pods {
 		if !pod.Terminating && p.lost(pod) != "" {

@@ -154,7 +154,8 @@ func (t *triage) protected(pod *assess.Pod) verdict {
 	marked := func(labels, annotations cel.Pairs) bool {
 		return labels.Get(v1alpha1.AnnotationDoNotHeal) == "true" || annotations.Get(v1alpha1.AnnotationDoNotHeal) == "true"
 	}
-	carrier, key := "", v1alpha1.AnnotationDoNotHeal
+	var carrier string
+	key := v1alpha1.AnnotationDoNotHeal
 	switch {
 	case marked(t.Space.Labels, t.Space.Annotations):
 		carrier = "Namespace " + t.Namespace

@@ -124,7 +124,7 @@ func (p *planner) checkRights() verdict {
 	mode := p.mode()
 	switch {
 	case !p.MayRestart && (p.question.Reinject || mode == v1alpha1.ModeRestart && p.Top != nil):
-		return p.forbidden("patch " + p.Ref.String())
+		return p.forbidden("patch " + p.String())
 	case !p.MayEvict && (mode == v1alpha1.ModeEvict || mode == v1alpha1.ModeAuto && !p.MayRestart):
 		return p.forbidden("evict pods")
 	case p.evidence.Answer == probe.Forbidden:

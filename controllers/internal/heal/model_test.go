@@ -243,7 +243,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 	catalogs := map[string]*catalog.Catalog{}
 	made, ends := map[v1alpha1.HealingAction]int{}, map[string]int{}
 	for history := range uint64(histories) {
-		random := rand.New(rand.NewPCG(*seed, history)) //nolint:gosec // seeded on purpose
+		random := rand.New(rand.NewPCG(*seed, history))
 		kinds := []schema.GroupKind{inventory.KindDeployment, inventory.KindDeployment, inventory.KindDeployment,
 			inventory.KindStatefulSet, inventory.KindStatefulSet, inventory.KindDaemonSet, inventory.KindReplicaSet, inventory.KindJob}
 		modes := []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeEvict, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeRestart, v1alpha1.ModeReport}

@@ -124,7 +124,7 @@ func (s *Situation) evictionOutcome(d *Decision, attempt *v1alpha1.HealingAttemp
 		newest := slices.MaxFunc(violators, func(a, b *assess.Pod) int { return int(a.Created - b.Created) })
 		return s.noBetter(d, attempt, "Pod "+newest.Name, newest.Faults)
 	}
-	if available < min(attempt.ExpectedAvailable, s.wanted()-int32(len(violators))) { //nolint:gosec // a count of pods
+	if available < min(attempt.ExpectedAvailable, s.wanted()-int32(len(violators))) {
 		return s.awaitReplacement(d, attempt)
 	}
 	if deadline := attempt.StartedAt.Add(s.deadline()); leaving && s.Now.Before(deadline) {

@@ -45,7 +45,7 @@ var _ = It("gives each workload a valid report name of its own", func() {
 
 var _ = DescribeTable("A Deployment's rollout floor",
 	func(replicas, floor int, maxUnavailable, maxSurge string) {
-		d := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Strategy: appsv1.DeploymentStrategy{ //nolint:gosec // small
+		d := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Strategy: appsv1.DeploymentStrategy{
 			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.Parse(maxUnavailable)), MaxSurge: new(intstr.Parse(maxSurge))},
 		}}}
 		Expect(inventory.NewDeployment(d).Rollout.Floor).To(BeEquivalentTo(floor))
@@ -86,7 +86,7 @@ var _ = Describe("The inventory", func() {
 		for last := range arrivals {
 			var heard listener
 			inv := inventory.New(&heard)
-			for i := range len(arrivals) {
+			for i := range arrivals {
 				heard = nil
 				arrivals[(last+1+i)%len(arrivals)](inv)
 			}

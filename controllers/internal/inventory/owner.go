@@ -157,7 +157,7 @@ func scaled(value *intstr.IntOrString, total int32, roundUp bool) int32 {
 	if err != nil {
 		return 0
 	}
-	return int32(n) //nolint:gosec // at most an int32 or a share of one
+	return int32(n)
 }
 
 // NewReplicaSet reduces a ReplicaSet.

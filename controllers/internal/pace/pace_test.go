@@ -66,10 +66,10 @@ var _ = Describe("A ledger", func() {
 		end(2, v1alpha1.OutcomeFailed, start)
 		Expect(ledger.Allowance(guard, ref(0), start).Slot).To(BeTrue())
 		now := start
-		for i, minutes := range []time.Duration{1, 2, 4, 8, 16, 32, 60, 60} {
+		for i, minutes := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
 			end(3+i, v1alpha1.OutcomeFailed, now)
 			stopped := ledger.Allowance(guard, ref(0), now)
-			Expect(stopped).To(And(HaveField("Slot", false), HaveField("StoppedUntil", now.Add(minutes*time.Minute))))
+			Expect(stopped).To(And(HaveField("Slot", false), HaveField("StoppedUntil", now.Add(time.Duration(minutes)*time.Minute))))
 			now = stopped.StoppedUntil
 		}
 		Expect(ledger.Reserve(guard, ref(20), attempt(1, now), now)).To(BeTrue())

@@ -50,9 +50,9 @@ type canaryResult struct {
 	seen       time.Time
 }
 
-type canaryRefused string
+type canaryRefusedError string
 
-func (c canaryRefused) Error() string { return string(c) }
+func (c canaryRefusedError) Error() string { return string(c) }
 
 // NewCanaries makes canaries in the controller's namespace.
 func NewCanaries(c client.Client, inv *inventory.Inventory, namespace string) *Canaries {
@@ -108,7 +108,7 @@ func (c *Canaries) hatch(ctx context.Context, set *appsv1.ReplicaSet) (container
 		case len(w.Sets[0].Pods) > 0:
 			containers = maps.Collect(w.Sets[0].Pods[0].Shape.Images())
 		case w.Top.Refusal != "":
-			return false, canaryRefused("the canary's pod was refused: " + withoutPodName(w.Top.Refusal))
+			return false, canaryRefusedError("the canary's pod was refused: " + withoutPodName(w.Top.Refusal))
 		}
 		return containers != nil, nil
 	})

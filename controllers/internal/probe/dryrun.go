@@ -168,10 +168,12 @@ func (r renamed) Unwrap() error { return r.error }
 
 func (e *Evidence) judge(c *catalog.Catalog, target v1alpha1.Target, object cel.Object, space *inventory.Namespace) {
 	for _, v := range assess.Judge(c, target, object, &space.Namespace) {
-		if v.Outcome == cel.Compliant {
+		switch v.Outcome {
+		case cel.Compliant:
 			e.Present[v.Requirement] = assess.ImagesOf(object, v.Required)
-		} else if v.Outcome == cel.Violation {
+		case cel.Violation:
 			e.Lacking[v.Requirement] = v.Missing
+		default:
 		}
 	}
 }
@@ -192,7 +194,7 @@ func (e *Evidence) fail(q Question, err error) {
 			e.Lacking[name] = nil
 		}
 		return
-	case errors.As(err, new(canaryRefused)), apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err),
+	case errors.As(err, new(canaryRefusedError)), apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err),
 		strings.Contains(e.Detail, "denied the request"):
 		e.Answer = Refused
 	default:

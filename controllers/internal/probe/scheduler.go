@@ -31,7 +31,7 @@ type Scheduler struct {
 	run      func(context.Context, Question) Evidence
 	catalog  func() *catalog.Catalog
 	listener Listener
-	ctx      context.Context //nolint:containedctx // probes outlive the call that asks for them
+	ctx      context.Context // probes outlive the call that asks for them
 	probes   sync.WaitGroup
 
 	mu        sync.Mutex
@@ -76,7 +76,7 @@ func (s *Scheduler) Run() {
 			s.step(s.catalog(), now)
 		case <-s.ctx.Done():
 			s.mu.Lock()   // no probe starts after this
-			s.mu.Unlock() //nolint:staticcheck,gocritic // the lock is a barrier
+			s.mu.Unlock() //nolint:gocritic // the lock is a barrier
 			s.probes.Wait()
 			return
 		}

@@ -55,11 +55,12 @@ func (s *stage) answer(ctx context.Context, q probe.Question) probe.Evidence {
 	e, takes := probe.Evidence{Answer: probe.Admitted, Began: time.Now(), Lacking: map[string][]string{guard: {"sidecar"}}}, 10*time.Millisecond
 	s.set(func() {
 		s.probes++
-		if q.Workload.Name == "deleted" {
+		switch {
+		case q.Workload.Name == "deleted":
 			e.Answer, e.Lacking = probe.Failed, nil
-		} else if s.up && !s.skipped[q.Workload.Name] {
+		case s.up && !s.skipped[q.Workload.Name]:
 			e.Present, e.Lacking = assess.CurrentImages{guard: nil}, nil
-		} else if s.hangs {
+		case s.hangs:
 			takes = 30 * time.Second
 		}
 	})

@@ -66,7 +66,7 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	if len(f.Results) == 0 || transient && reason == v1alpha1.ReasonSidecarPresent {
 		return nil
 	}
-	status.ViolatingPods = int32(len(violators)) //nolint:gosec // a count of pods
+	status.ViolatingPods = int32(len(violators))
 
 	compliant := metav1.ConditionFalse
 	var message []string
@@ -103,7 +103,7 @@ func (f Findings) describe(r *assess.Result) (entry v1alpha1.RequirementResult, 
 	name := r.Requirement.Name
 	entry = v1alpha1.RequirementResult{
 		Name: name, Reason: v1alpha1.ReasonSidecarPresent, OutdatedContainers: r.Outdated,
-		ViolatingPods: int32(len(r.Pods)), //nolint:gosec // a count of pods
+		ViolatingPods: int32(len(r.Pods)),
 		Pods:          slices.Clone(r.Pods[:min(mostPods, len(r.Pods))]),
 	}
 	for _, container := range r.Missing {

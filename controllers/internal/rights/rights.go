@@ -69,7 +69,7 @@ func (c *Checker) Forget(right Right, namespace string) {
 
 func (c *Checker) ask(ctx context.Context, q question) (bool, error) {
 	if answer, ok := c.answers.Get(q); ok {
-		return answer == true, nil //nolint:revive,staticcheck // the cache is untyped
+		return answer == true, nil //nolint:staticcheck // the cache is untyped
 	}
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{

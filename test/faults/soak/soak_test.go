@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,12 +65,13 @@ var _ = It("keeps every invariant, and stays flat, through faults mixed at rando
 
 	last := w.usage(ctx)
 	evictions, restarts := w.Disruptions()
-	summary := fmt.Sprintf("seed %d: %d rounds in %s, %d evictions, %d restarts, %d back-offs reset, %d terms of the veteran\nat first %v, at last %v",
+	var summary strings.Builder
+	fmt.Fprintf(&summary, "seed %d: %d rounds in %s, %d evictions, %d restarts, %d back-offs reset, %d terms of the veteran\nat first %v, at last %v",
 		GinkgoRandomSeed(), rounds, took, evictions, restarts, w.resets, w.veteran.Terms(), first, last)
 	for _, name := range slices.Sorted(maps.Keys(dealt)) {
-		summary += fmt.Sprintf("\n%3d × %s", dealt[name], name)
+		fmt.Fprintf(&summary, "\n%3d × %s", dealt[name], name)
 	}
-	AddReportEntry("Result", summary)
+	AddReportEntry("Result", summary.String())
 	Expect(evictions).To(BeNumerically(">", 0))
 	Expect(restarts).To(BeNumerically(">", 0))
 	// The live heap is known as of the latest collection, and Go makes one at least every two minutes.

@@ -8,6 +8,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
@@ -20,16 +21,20 @@ func (r *Rule) Injection() (*admissionv1.MutatingAdmissionPolicy, *admissionv1.M
 	if r.patch == "" {
 		return nil, nil
 	}
-	variables, violates := r.namespaceTests(r.clauses.notManaged)
+	// A webhook may add the opt-in later, and only a policy that matched at first is run again.
+	// So whatever a webhook can change is tested in the mutation.
+	variables, namespaceAsks := r.namespaceTests(r.clauses.notManaged)
+	violates := all(r.matchCondition(), expression{cel: namespaceAsks}).cel
+	constraints := r.matchConstraints(nil)
+	constraints.ObjectSelector = &metav1.LabelSelector{}
 	policy := &admissionv1.MutatingAdmissionPolicy{
 		TypeMeta:   typeMeta("MutatingAdmissionPolicy"),
 		ObjectMeta: r.objectMeta(),
 		Spec: admissionv1.MutatingAdmissionPolicySpec{
-			FailurePolicy:    new(admissionv1.Ignore),
-			MatchConstraints: r.matchConstraints(nil),
-			MatchConditions:  []admissionv1.MatchCondition{{Name: "may-violate", Expression: r.matchCondition().cel}},
-			Variables:        variables,
-			// A later webhook may add the opt-in. A pod that has the container no longer matches.
+			FailurePolicy:      new(admissionv1.Ignore),
+			MatchConstraints:   constraints,
+			MatchConditions:    []admissionv1.MatchCondition{{Name: "included", Expression: r.clauses.included.cel}},
+			Variables:          variables,
 			ReinvocationPolicy: admissionv1.IfNeededReinvocationPolicy,
 			// An apply configuration would refuse a container with args, which is an atomic list.
 			Mutations: []admissionv1.Mutation{{

@@ -23,6 +23,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/manual"
+	"github.com/sidecarguard/sidecarguard/test/internal/shell"
 )
 
 func canInject() bool { return env.Version.AtLeast(version.MajorMinor(1, 36)) }
@@ -185,6 +187,13 @@ var _ = Describe("inject", Ordered, ContinueOnFailure, func() {
 			Expect(containers(ns.In("kube-system").Pod("excluded"))).To(named("app"))
 		})
 
+		It("adds the container to a pod whose opt-in comes from a webhook", func(ctx context.Context) {
+			const profile = "example.com/profile"
+			ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Annotation, c.Container, c.Stamps = profile, "other", ns.Key })
+			env.Require(ctx, ns.Requirement(injecting()))
+			Expect(admitted(ctx, ns.Pod("late", NotAsking, Annotated(profile, "true"))).Spec.Containers).To(named("app", "other", Sidecar))
+		})
+
 		It("delivers every field of a native sidecar intact, before the pod's own init containers", func(ctx context.Context) {
 			inject := read[v1alpha1.Injection]("testdata/every-field.yaml")
 			env.Require(ctx, ns.Requirement(func(spec *v1alpha1.SidecarRequirementSpec) { spec.Inject = inject.DeepCopy() }))
@@ -274,6 +283,18 @@ var _ = Describe("inject", Ordered, ContinueOnFailure, func() {
 			Consistently(ctx, func() cluster.Requests {
 				return requests().Writes().Where(func(r cluster.Request) bool { return strings.Contains(r.Resource, "admissionpolic") })
 			}).Should(BeEmpty())
+		})
+
+		It("leaves nothing after the documented uninstall, with the controller dead", func(ctx context.Context) {
+			env.Require(ctx, ns.Requirement(injecting()))
+			env.KillController()
+			left := func() string {
+				return env.MustKubectl(ctx, "get", "mutatingadmissionpolicies,mutatingadmissionpolicybindings,clusterroles,clusterrolebindings", "-o", "name")
+			}
+			ours := MatchRegexp(`mutatingadmissionpolicy|sidecarguard-inject`)
+			Expect(left()).To(ours)
+			shell.Must(shell.Output(shell.Script(ctx, env, shell.Must(manual.Script("docs/beyond-guarding.md", "Uninstall")))))
+			Expect(left()).NotTo(ours)
 		})
 	})
 })

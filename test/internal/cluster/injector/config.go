@@ -65,12 +65,14 @@ type Config struct {
 	Container, Image string
 	// ImageFor, if set, chooses the image for each object.
 	ImageFor func(*Object) string
+	// Stamps is an annotation that it sets to "true" on what it injects.
+	Stamps string
 	// Upgrades replaces a sidecar that is already there, as Jaeger's operator does.
 	Upgrades bool
-	// Native injects an init container with restartPolicy Always.
-	Native          bool
-	Resources       corev1.ResourceRequirements
-	SecurityContext *corev1.SecurityContext
+	// Native injects an init container with restartPolicy Always, and RunsOnce a plain one.
+	Native, RunsOnce bool
+	Resources        corev1.ResourceRequirements
+	SecurityContext  *corev1.SecurityContext
 }
 
 // What an injector adds unless it is told otherwise.

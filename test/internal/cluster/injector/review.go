@@ -94,7 +94,12 @@ func (i *Injector) inject(ctx context.Context, r *request) (*response, error) {
 	if config.ImageFor != nil {
 		config.Image = config.ImageFor(object)
 	}
-	patch, err := json.Marshal(additions(&config, object.Spec, specPath))
+	operations := []operation{addition(&config, object.Spec, specPath)}
+	if config.Stamps != "" {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, config.Stamps, "true")
+		operations = append(operations, operation{Op: "add", Path: "/metadata/annotations", Value: object.Annotations})
+	}
+	patch, err := json.Marshal(operations)
 	if err != nil {
 		return nil, err
 	}
@@ -140,18 +145,20 @@ func (i *Injector) asks(ctx context.Context, config *Config, object *Object) (bo
 	return value != "" && !strings.EqualFold(value, "false"), nil
 }
 
-// listPatch is the JSON Patch operation that sets a whole list of containers.
-type listPatch struct {
-	Op    string             `json:"op"`
-	Path  string             `json:"path"`
-	Value []corev1.Container `json:"value"`
+// operation is one step of a JSON Patch.
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
 }
 
-func additions(config *Config, spec *corev1.PodSpec, specPath string) []listPatch {
+func addition(config *Config, spec *corev1.PodSpec, specPath string) operation {
 	sidecar := corev1.Container{Name: config.Container, Image: config.Image, Resources: config.Resources, SecurityContext: config.SecurityContext}
 	if config.Native {
 		sidecar.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
-		return []listPatch{{Op: "add", Path: specPath + "/initContainers", Value: append(spec.InitContainers, sidecar)}}
 	}
-	return []listPatch{{Op: "add", Path: specPath + "/containers", Value: append(spec.Containers, sidecar)}}
+	if config.Native || config.RunsOnce {
+		return operation{Op: "add", Path: specPath + "/initContainers", Value: append(spec.InitContainers, sidecar)}
+	}
+	return operation{Op: "add", Path: specPath + "/containers", Value: append(spec.Containers, sidecar)}
 }

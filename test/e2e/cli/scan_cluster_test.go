@@ -118,14 +118,14 @@ var _ = Describe("scan of a cluster", func() {
 var _ = It("A cluster with nothing installed can be scanned and explained, but has no status", func(ctx context.Context) {
 	bare := NewEnv(ctx, cluster.Options{NoControllerManager: true, NoKubelet: true, NoAudit: true})
 	ns := bare.Namespace(ctx)
-	where := []string{"--kubeconfig", bare.Kubeconfig}
+	where := []string{"--kubeconfig", bare.Kubeconfig, "--server", bare.APIServer.URL}
 	Expect(offline.Exits(ctx, 0, append([]string{"scan"}, where...)...)).To(ContainSubstring("Scanned 0 pods"))
 
 	bare.Create(ctx, ns.Pod("orders", Annotated("dapr.io/enabled", "true")))
 	table := offline.Exits(ctx, 1, append([]string{"scan"}, where...)...)
 	explain := append([]string{"explain", "pod/orders", "-n", ns.Name, "--preset", "dapr"}, where...)
 	Expect(table).To(contain("lacks daprd", "sidecarguard "+strings.Join(explain, " ")+"\n", "sidecarguard manifests"))
-	Expect(table).To(HaveSuffix("sidecarguard preset dapr | kubectl apply -f - --kubeconfig " + bare.Kubeconfig + "\n"))
+	Expect(table).To(HaveSuffix("sidecarguard preset dapr --action Warn | kubectl create -f - " + strings.Join(where, " ") + "\n"))
 
 	Expect(offline.Exits(ctx, 1, explain...)).To(contain("dapr: violation", "dapr.io/enabled"))
 	Expect(using(bare.Kubeconfig).Exits(ctx, 1, "explain", "pod/orders", "-n", ns.Name)).To(contain("Judged by the presets", "dapr: violation"))

@@ -25,8 +25,8 @@ dapr         0          1
 
 Scanned 4 pods and 1 Deployment against 9 requirements. A sidecar is missing from 3 workloads.
 
-Next, to guard istio:
-  sidecarguard preset istio | kubectl apply -f -
+Next, to guard istio, with warnings first:
+  sidecarguard preset istio --action Warn | kubectl create -f -
 `
 
 var _ = Describe("scan --from", func() {

@@ -81,14 +81,21 @@ func CheckNamespace(flag string, names ...string) error {
 	return nil
 }
 
-// ClusterWords are the flags that a suggested command needs to reach the same cluster.
+// ClusterWords are the flags that a suggested command needs to reach the same
+// cluster as the same user. Credentials are left out, since output gets shared.
 func (f *Flags) ClusterWords() []string {
 	var words []string
-	if path := *f.config.KubeConfig; path != "" {
-		words = append(words, "--kubeconfig", path)
-	}
-	if name := *f.config.Context; name != "" {
-		words = append(words, "--context", name)
+	for _, flag := range [][2]string{
+		{"--kubeconfig", *f.config.KubeConfig},
+		{"--context", *f.config.Context},
+		{"--cluster", *f.config.ClusterName},
+		{"--server", *f.config.APIServer},
+		{"--user", *f.config.AuthInfoName},
+		{"--as", *f.config.Impersonate},
+	} {
+		if flag[1] != "" {
+			words = append(words, flag[:]...)
+		}
 	}
 	return words
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
@@ -130,7 +131,7 @@ func (r *Result) nextSteps(commands terminal.Commands) []step {
 	if len(r.Workloads) > 0 && r.Context.Live && rank(r.Workloads[0].Verdict) <= rank(cel.Failed) {
 		w := r.Workloads[0]
 		words := append([]string{"explain", terminal.Workload(w.Kind, w.Name), "-n", w.Namespace}, r.Context.Flags...)
-		steps = append(steps, step{"To see why", commands.Online(words...)})
+		steps = append(steps, step{"To see why" + r.Context.piped(), commands.Online(words...)})
 	}
 	worst := r.Requirements[0]
 	if worst.ViolatingWorkloads+worst.CompliantWorkloads+worst.FailedWorkloads == 0 {
@@ -139,9 +140,16 @@ func (r *Result) nextSteps(commands terminal.Commands) []step {
 	if r.Context.Live && !r.Context.Installed {
 		steps = append(steps, step{"To guard anything, the controller must be installed", commands.Offline("manifests", "--help")})
 	}
-	guard := step{"Next, to guard " + worst.Name, commands.Apply("preset", worst.Name)}
-	if !slices.Contains(r.Context.Presets, worst.Name) {
-		guard.command = commands.ApplyFiles(r.Context.Paths)
+	if slices.Contains(r.Context.Presets, worst.Name) {
+		return append(steps, step{"Next, to guard " + worst.Name + ", with warnings first", commands.Create("preset", worst.Name, "--action", "Warn")})
 	}
-	return append(steps, guard)
+	return append(steps, step{"Next, to guard " + worst.Name + r.Context.piped(), commands.ApplyFiles(r.Context.Paths)})
+}
+
+// piped completes the purpose of a command that would wait for standard input.
+func (c Context) piped() string {
+	if slices.Contains(c.Paths, files.Stdin) {
+		return ", pipe the same requirements into"
+	}
+	return ""
 }

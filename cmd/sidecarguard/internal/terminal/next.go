@@ -21,9 +21,9 @@ func (c Commands) Online(words ...string) string {
 	return c.Offline(slices.Concat(words, c.Cluster)...)
 }
 
-// Apply pipes one of our commands into kubectl apply, on the same cluster.
-func (c Commands) Apply(words ...string) string {
-	return c.Offline(words...) + " | " + c.ApplyFiles([]string{"-"})
+// Create pipes one of our commands into kubectl create, on the same cluster. Unlike apply, that overwrites nothing.
+func (c Commands) Create(words ...string) string {
+	return c.Offline(words...) + " | " + Command(append([]string{"kubectl", "create", "-f", "-"}, c.Cluster...)...)
 }
 
 // ApplyFiles is kubectl apply, on the same cluster.

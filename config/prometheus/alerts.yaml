@@ -19,6 +19,14 @@ groups:
           summary: The latest spec of requirement {{ $labels.requirement }} is not in force.
           description: 'Its Ready condition says why: kubectl describe sidecarrequirement {{ $labels.requirement }}'
 
+      - alert: SidecarEvaluationFails
+        expr: max by (requirement) (sidecarguard_failed_workloads) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: An expression of requirement {{ $labels.requirement }} fails on {{ $value }} workloads.
+          description: 'They are neither refused nor healed. Their reports have the error: sidecarguard status --all-namespaces'
+
       - alert: SidecarWorkloadsBlocked
         expr: max by (requirement) (sidecarguard_blocked_workloads) > 0
         for: 5m
@@ -33,7 +41,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The injector of requirement {{ $labels.requirement }} is not injecting.
-          description: New pods are refused or start without their sidecar, and none is healed.
+          description: New pods are refused or start without their sidecar. If they do get it, correct spec.injector.service.
 
       # An injector's outage has its own alert, and explains this one.
       - alert: SidecarMissing

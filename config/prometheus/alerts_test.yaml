@@ -45,6 +45,20 @@ tests:
               summary: The latest spec of requirement vault is not in force.
               description: 'Its Ready condition says why: kubectl describe sidecarrequirement vault'
 
+  - name: an expression that fails leaves workloads unguarded
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_failed_workloads{requirement="vault"}', values: 3x12}
+      - {series: 'sidecarguard_failed_workloads{requirement="dapr"}', values: 0x12}
+    alert_rule_test:
+      - alertname: SidecarEvaluationFails
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: An expression of requirement vault fails on 3 workloads.
+              description: 'They are neither refused nor healed. Their reports have the error: sidecarguard status --all-namespaces'
+
   - name: a long outage pages for blocked workloads, and explains the missing sidecars
     interval: 1m
     input_series:
@@ -65,7 +79,7 @@ tests:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
               summary: The injector of requirement vault is not injecting.
-              description: New pods are refused or start without their sidecar, and none is healed.
+              description: New pods are refused or start without their sidecar. If they do get it, correct spec.injector.service.
       - {alertname: SidecarMissing, eval_time: 35m, exp_alerts: []}
 
   - name: violators alert where the injector was never probed

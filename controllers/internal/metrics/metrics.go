@@ -19,7 +19,8 @@ var (
 	ViolatingWorkloads = gauge("violating_workloads", "Workloads that lack the sidecar, run an outdated one, or are blocked.")
 	ViolatingPods      = gauge("violating_pods", "Live pods that lack the sidecar or run an outdated one.")
 	BlockedWorkloads   = gauge("blocked_workloads", "Workloads that cannot create pods for want of the sidecar.")
-	InjectorAvailable  = gauge("injector_available", "1 while probes get the sidecar, 0 while they do not. Absent while that is not known.")
+	FailedWorkloads    = gauge("failed_workloads", "Workloads on which an expression fails, and which are therefore not guarded.")
+	InjectorAvailable  = gauge("injector_available", "1 while probes get the sidecar, 0 while they do not or injector.service has no ready endpoint. Absent while that is not known.")
 	HeldWorkloads      = gauge("held_workloads", "Violating workloads that are left alone, by reason.", "reason")
 
 	Actions       = counter("actions_total", "Evictions, restarts, reinjections and wakes.", "action")

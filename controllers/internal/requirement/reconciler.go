@@ -123,6 +123,7 @@ func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
 		return
 	}
 	metrics.BlockedWorkloads.WithLabelValues(name).Set(float64(f.summary.Blocked))
+	metrics.FailedWorkloads.WithLabelValues(name).Set(float64(f.summary.Failed))
 	for _, reason := range heal.Reasons {
 		if n := f.summary.Held[reason]; n > 0 {
 			metrics.HeldWorkloads.WithLabelValues(name, reason).Set(float64(n))

@@ -158,6 +158,11 @@ func foresee(a *assess.Assessment, earlier *v1alpha1.SidecarReportStatus, now ti
 		for _, name := range q.Wants {
 			e.Present[name] = a.Images[name]
 		}
+		for _, v := range a.TemplateVerdicts(q.Owner) {
+			for _, name := range v.Missing {
+				e.Containers[name] = ""
+			}
+		}
 		for _, pod := range a.Pods {
 			maps.Insert(e.Containers, pod.Shape.Images())
 		}

@@ -122,6 +122,7 @@ func lead(ctx context.Context, config *rest.Config, c *caches, namespace string)
 		}
 	})
 	defer services.Wait()
+	runner.Services = services
 	injection := policy.NewInjection(writer, served, checker, namespace, q.requirements.Add)
 	workloads := &workload.Reconciler{
 		Reader: writer, Inventory: c.inventory, Catalog: c.catalog.Current, Probes: probes, Survey: survey,

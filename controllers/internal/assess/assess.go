@@ -48,6 +48,8 @@ type Pod struct {
 // Fault is one requirement that an object does not meet.
 type Fault struct {
 	Requirement *catalog.Requirement
+	// Names lists the containers that are missing.
+	Names []string
 	// Outdated is empty where the sidecar is missing.
 	Outdated []v1alpha1.OutdatedContainer
 	// AskedLater tells that the object seems to have been fine when it was admitted.
@@ -203,7 +205,7 @@ func (a *Assessment) note(v inventory.NamedVerdict, shape *inventory.Shape, crea
 		r.Failure = cmp.Or(r.Failure, v.Err)
 	case v.Outcome == cel.Violation:
 		r.Missing = appendNew(r.Missing, v.Missing)
-		fault.AskedLater = a.judge.askedLater(r.Requirement, shape, created)
+		fault.Names, fault.AskedLater = v.Missing, a.judge.askedLater(r.Requirement, shape, created)
 		return fault, true
 	case compareImages && r.Requirement.TracksImages():
 		fault.Outdated = Outdated(shape.Object, v.Required, a.Images[v.Requirement])

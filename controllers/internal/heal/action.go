@@ -136,7 +136,7 @@ func (p *planner) waitFor(requirements ...string) {
 
 // act is the only place that makes an Action, and it makes none without fresh evidence.
 func (p *planner) act(attempt v1alpha1.HealingAttempt, by *catalog.Requirement) verdict {
-	if !p.evidence.Fresh(p.Now) {
+	if !p.evidence.Fresh(p.Now.Add(-p.Grace)) {
 		p.d.Renew = append(p.d.Renew, p.question.Key())
 		return awaiting
 	}

@@ -187,7 +187,7 @@ func (p *planner) checkGain() verdict {
 		p.doubt()
 		return notInjecting(p.Catalog(), p.evidence, denied, then)
 	}
-	if p.narrow(func(_ violator, f assess.Fault) bool { return p.evidence.Has(f.Requirement.Name) }) {
+	if p.narrow(p.gains) {
 		return verdict{}
 	}
 	if slices.ContainsFunc(p.question.Wants, p.evidence.Lacks) {
@@ -197,6 +197,13 @@ func (p *planner) checkGain() verdict {
 	return because(v1alpha1.ReasonOptInChanged,
 		"The running pods ask for the sidecar of SidecarRequirement %s, but a replacement would not, and so would not get it. Put the opt-in into the template of %s, or take it off the pods.",
 		p.question.Wants[0], p.Ref)
+}
+
+// gains tells whether the replacement mends a fault. A live pod may ask for other
+// names than its template does; one of another revision may rightly differ.
+func (p *planner) gains(v violator, f assess.Fault) bool {
+	added := func(name string) bool { _, ok := p.evidence.Containers[name]; return ok }
+	return p.evidence.Has(f.Requirement.Name) && (!f.Missing() || v.Pod == nil || v.OldRevision || slices.ContainsFunc(f.Names, added))
 }
 
 func (p *planner) doubt() { p.d.Doubt = append(p.d.Doubt, p.question.Key()) }
@@ -259,7 +266,7 @@ func (p *planner) checkImages() verdict {
 	}
 	c := p.violators[0].faults[0].Outdated[0]
 	return because(v1alpha1.ReasonBackingOff,
-		"A replacement got image %s although the probe showed %s, so replacing more pods would not help. Look for a webhook that rewrites images; delete this report to try again.",
+		"A replacement got image %s although the probe showed %s, so no more pods are replaced. Either a webhook rewrites images, or the injector was in mid-rollout; delete this report to try again.",
 		c.RunningImage, c.CurrentImage)
 }
 

@@ -22,6 +22,8 @@ type Situation struct {
 	Record v1alpha1.HealingRecord
 	// Evidence answers the Questions of the same assessment.
 	Evidence map[probe.Key]probe.Evidence
+	// Grace is how much longer evidence stays fresh, for a decision that confirms one made in time.
+	Grace time.Duration
 	// Pace and UnsettledUntil are by requirement. The latter tells until when
 	// its injector is taken to answer with more than one version.
 	Pace           map[string]pace.Allowance

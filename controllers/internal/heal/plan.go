@@ -25,6 +25,10 @@ func (p *planner) plan() verdict {
 	}
 	mode, rolling := p.mode(), p.rollout()
 	if p.question.Reinject {
+		// New pods that are unready for want of the sidecar would hold the rollout up for ever.
+		if p.count(func(pod *assess.Pod) bool { return !pod.Ready && pod.Owner.TemplateHash == p.Top.TemplateHash }) > 0 {
+			rolling = verdict{}
+		}
 		return cmp.Or(p.brokenByHealing(), rolling, p.reinjectable(mode)).or(func() verdict { return p.restart(v1alpha1.HealingReinject) })
 	}
 	// A rollout waits for unready pods, and a StatefulSet's would wait for ever.

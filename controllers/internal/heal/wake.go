@@ -189,7 +189,12 @@ func (w *Waking) judge(a *assess.Assessment, s *Shortage, e probe.Evidence, mayP
 		s.BlockedBy = nil // something else refuses its pods
 		return verdict{}
 	case probe.Forbidden:
-		s.BlockedBy = keep(func(name string) bool { return strings.Contains(s.Owner.Refusal, "'"+cel.PolicyPrefix+name+"'") })
+		s.BlockedBy = keep(func(name string) bool {
+			if s.Owner.Refusal != "" {
+				return strings.Contains(s.Owner.Refusal, "'"+cel.PolicyPrefix+name+"'")
+			}
+			return slices.Contains(e.Down, name) || slices.Contains(s.BlockedBy, name)
+		})
 		return because(v1alpha1.ReasonForbidden,
 			"The controller's account may not probe the injector: %s. Once the injector works, Kubernetes retries by itself, which can take 17 minutes; any change to the metadata of %s ends that wait.",
 			text.Quote(e.Detail), s.Owner)

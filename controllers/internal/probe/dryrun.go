@@ -42,6 +42,7 @@ type Runner struct {
 	Client   client.Client
 	Catalog  func() *catalog.Catalog
 	Canaries *Canaries
+	Services *Services
 
 	slowCanary sync.Mutex
 }
@@ -57,6 +58,9 @@ func (r *Runner) Run(ctx context.Context, q Question) Evidence {
 	e.fail(q, err)
 	for _, name := range q.requirements() {
 		count(name, v1alpha1.ProbeDryRun, e)
+		if e.Answer == Forbidden && r.Services.down(c.Get(name)) {
+			e.Down = append(e.Down, name)
+		}
 	}
 	if e.Answer != Admitted {
 		return e

@@ -96,6 +96,8 @@ type Evidence struct {
 	Lacking map[string][]string
 	// Containers has all of the pod's containers and init containers.
 	Containers assess.Images
+	// Down is all that a Forbidden probe can tell: the requirements whose injector.service has nothing to serve it.
+	Down []string
 }
 
 // Lifetime is how long evidence can justify a disruption.

@@ -86,6 +86,14 @@ func (s *Services) Get(ref v1alpha1.ServiceReference) (Service, bool) {
 	return Service{}, false
 }
 
+func (s *Services) down(r *catalog.Requirement) bool {
+	if r == nil || r.Rule() == nil || r.Spec().Injector.Service == nil {
+		return false
+	}
+	service, _ := s.Get(*r.Spec().Injector.Service)
+	return service.Missing || service.NoEndpoints
+}
+
 func (s *Services) watch(ctx context.Context, ref v1alpha1.ServiceReference) *serviceWatch {
 	w := &serviceWatch{}
 	update := func() {

@@ -17,8 +17,12 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/rights"
 )
 
-// actionDeadline is how long after its evidence a disruption may still be sent.
-const actionDeadline = 8 * time.Second
+const (
+	// actionDeadline is how long after its evidence a disruption may still be sent.
+	actionDeadline = 8 * time.Second
+	// readGrace is what the live read may take of that. Without it, a slow API server would outlast every probe.
+	readGrace = 4 * time.Second
+)
 
 // disrupt makes a decided disruption: it decides again on what the API server
 // holds now, records the attempt, and only then acts. If the second decision is
@@ -27,6 +31,7 @@ func (r *Reconciler) disrupt(ctx context.Context, l *look) (done bool, err error
 	if current, err := r.refresh(ctx, l); err != nil || !current {
 		return true, err
 	}
+	l.situation.Grace = readGrace
 	if l.decision = heal.Decide(l.situation); l.decision.Action == nil {
 		l.decision.Recheck = heal.Sooner(l.decision.Recheck, l.situation.Now.Add(4*staleRetry))
 		return false, nil

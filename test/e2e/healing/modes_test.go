@@ -228,6 +228,18 @@ var _ = Describe("target Deployment", func() {
 		s.holds(web, BeHeld("LastReadyPod", "RollingUpdate"))
 	})
 
+	scenario("frees a rollout whose new pods crash without the sidecar", together, func(s *scene) {
+		deployment := s.AskingDeployment("web", 2)
+		history := s.run(deployment, 2)
+		env.Kubelet.Steer(kubelet.Labelled(s.Name, "edition", "2"), kubelet.Behavior{CrashWithout: Sidecar})
+		s.update(deployment, func() { deployment.Spec.Template.Labels["edition"] = "2" })
+		s.podsEventually("web", HaveLen(3))
+		s.inject(injector.Up, likeJaeger)
+		s.require(auto, target)
+		s.healed(web, 2)
+		Expect(history().LeastReady).To(Equal(2))
+	})
+
 	scenario("backs off where the write gains nothing", together, func(s *scene) {
 		s.run(s.AskingDeployment("web", 1), 1)
 		s.inject(injector.Up, likeJaeger, onlyDryRuns)

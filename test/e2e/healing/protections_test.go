@@ -188,6 +188,17 @@ var _ = Describe("A change of opt-in", func() {
 		Expect(s.disruptions()).To(HaveEach(HaveField("Name", HavePrefix("late-"))))
 	})
 
+	scenario("to one more container, on a live pod alone, evicts nothing", together, func(s *scene) {
+		s.inject(injector.Up)
+		s.run(s.Deployment("web", 2), 2)
+		s.require(auto, func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.RequiredContainer = v1alpha1.RequiredContainer{NamesExpression: `["sidecar"] + ("more" in object.metadata.annotations ? ["more"] : [])`}
+		})
+		pod := &s.pods("web")[0]
+		s.update(pod, func() { annotate(pod, "more", "true") })
+		s.holds(web, BeHeld("OptInChanged", "into the template"))
+	})
+
 	scenario("on a live pod alone evicts nothing, since its replacement would not ask", together, func(s *scene) {
 		s.run(s.Deployment("web", 2, NotAsking), 2)
 		s.inject(injector.Up)

@@ -1,6 +1,7 @@
 package healing
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -107,7 +108,7 @@ func (s *scene) turn(webhook *injector.Injector, mode injector.Mode) {
 func (s *scene) declare(changes ...specChange) *v1alpha1.SidecarRequirement {
 	GinkgoHelper()
 	requirement := s.Requirement(changes...)
-	requirement.Name += "-" + requirement.Spec.RequiredContainer.Name
+	requirement.Name += "-" + cmp.Or(requirement.Spec.RequiredContainer.Name, "names")
 	s.create(requirement)
 	s.atEnd(func() { env.Delete(s.ctx, requirement) })
 	return requirement

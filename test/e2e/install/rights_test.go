@@ -97,11 +97,20 @@ var _ = Describe("The controller's account", func() {
 		env.Create(ctx, ns.Deployment("web", 2))
 		ns.AwaitPods(ctx, "web", 2)
 		controller := env.Replica(ctx, cluster.ControllerOptions{LeaderElect: true})
-		requirement := ns.Requirement(Mode(v1alpha1.ModeAuto))
+		service := client.ObjectKey{Namespace: env.Namespace(ctx).Name, Name: "injector"}
+		webhook := ns.Injector(ctx, injector.Refusing, func(c *injector.Config) { c.Service = service })
+		requirement := ns.Requirement(Mode(v1alpha1.ModeAuto), func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Injector.Service = &v1alpha1.ServiceReference{Namespace: service.Namespace, Name: service.Name}
+		})
 		env.Require(ctx, requirement)
 		Expect(env.DryRun(ctx, ns.Pod("bare"))).To(BeRefusedBy(requirement))
+		env.Create(ctx, ns.Deployment("new", 1), ns.StatefulSet("db", 1))
+		for _, report := range []string{"deployment-new", "statefulset-db"} {
+			Eventually(ctx, ns.Report(report)).Should(And(
+				HaveCondition(v1alpha1.ConditionCompliant, False, v1alpha1.ReasonCreationBlocked), BeHeld(v1alpha1.ReasonForbidden)))
+		}
 
-		ns.Injector(ctx, injector.Up)
+		Expect(webhook.SetMode(ctx, injector.Up)).To(Succeed())
 		Eventually(ctx, ns.Report("deployment-web")).Should(BeHeld(v1alpha1.ReasonForbidden))
 		Eventually(ctx, env.Live(requirement)).Should(HaveCondition(v1alpha1.ConditionInjectorAvailable, Unknown, v1alpha1.ReasonForbidden))
 		Expect(controller.Ready(ctx)).To(Succeed())

@@ -92,6 +92,35 @@ var _ = Describe("The API server", func() {
 		s.Settle(ctx)
 	})
 
+	It("takes half a second over every request", func(ctx context.Context) {
+		link := s.Join(ctx).Link
+		t := s.Broken(ctx)
+		link.Delay(500 * time.Millisecond)
+		t.Switch(ctx, injector.Up)
+		s.Settle(ctx)
+		t.ExpectReplaced(ctx, stage.Population)
+	})
+
+	It("does not tell us of a withdrawn opt-in, which still spares the pod", func(ctx context.Context) {
+		link := s.Join(ctx).Link
+		t := s.Tenant(ctx, Mode(v1alpha1.ModeEvict))
+		s.Create(ctx, t.StatefulSet("db", 1))
+		pod := &t.AwaitPods(ctx, "db", 1)[0]
+		t.Guard(ctx)
+		s.Settle(ctx, v1alpha1.ReasonInjectorUnavailable)
+
+		expire, requests := link.Blind(), s.RequestsFromNow()
+		s.Update(ctx, pod, func() { pod.Annotations[t.Key] = "false" })
+		t.Switch(ctx, injector.Up)
+		By("deciding on an eviction, twice, and reading the pod each time")
+		Eventually(ctx, func() int {
+			return len(requests().In(t.Name).On("pods").Where(func(r cluster.Request) bool { return r.Verb == "list" }))
+		}).Should(BeNumerically(">=", 2))
+		expire()
+		s.Settle(ctx)
+		s.ExpectDisruptions(0, 0)
+	})
+
 	It("sends no event for a while and then expires our watches", func(ctx context.Context) {
 		link := s.Join(ctx).Link
 		t, gone := s.Broken(ctx, Action(v1alpha1.ActionWarn)), s.Broken(ctx)

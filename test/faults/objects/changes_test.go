@@ -143,6 +143,10 @@ var _ = DescribeTable("does no harm while the injector flaps every second",
 		t.Switch(ctx, injector.Up)
 		stop := t.Flap(ctx)
 		Consistently(ctx, s.Checker.Conduct).WithTimeout(15 * time.Second).WithPolling(3 * time.Second).Should(Succeed())
+		Eventually(ctx, func() int {
+			evictions, restarts := s.Disruptions()
+			return evictions + restarts
+		}).ShouldNot(BeZero(), "healing must have met the flapping")
 		stop()
 		s.Recover(ctx)
 	},

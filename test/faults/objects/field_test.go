@@ -32,7 +32,7 @@ var _ = Describe("What went wrong for others:", func() {
 		}
 		ns, requirement := s.Namespace(ctx), preset("otel-instrumentation")
 		requirement.Spec.Remediation.Mode = v1alpha1.ModeAuto
-		operator := ns.Injector(ctx, injector.Refusing, func(c *injector.Config) { c.Annotation, c.Container, c.Native = key, agent, true })
+		operator := ns.Injector(ctx, injector.Refusing, func(c *injector.Config) { c.Annotation, c.Container, c.RunsOnce = key, agent, true })
 		s.Require(ctx, requirement)
 		web := ns.Deployment("web", 0, NotAsking, Annotated(key, "observability/java"))
 		s.Create(ctx, web)

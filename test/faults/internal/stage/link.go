@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
@@ -31,6 +32,7 @@ type Link struct {
 	mu        sync.Mutex
 	random    *rand.Rand
 	throttled float64
+	delay     time.Duration
 	// watches ends every open watch. While blind is set, new ones wait for it to close.
 	watches    context.Context
 	endWatches context.CancelFunc
@@ -137,6 +139,13 @@ func (l *Link) Throttle(share float64) {
 	l.throttled = share
 }
 
+// Delay holds every request back before it is passed on.
+func (l *Link) Delay(delay time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.delay = delay
+}
+
 // Blind ends every watch and delivers no event until expire is called. The API
 // server then finds each resumed watch too old, so the missed events never come.
 func (l *Link) Blind() (expire func()) {
@@ -169,6 +178,10 @@ func (l *Link) serve(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
+	l.mu.Lock()
+	delay := l.delay
+	l.mu.Unlock()
+	Hold(r.Context(), delay)
 	switch throttle, trap := l.admit(r, body); {
 	case throttle:
 		status := apierrors.NewTooManyRequests("Too many requests, please try again later.", 1).Status()

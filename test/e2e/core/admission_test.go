@@ -11,7 +11,9 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -187,7 +189,7 @@ var _ = Describe("Admission", func() {
 		Eventually(ctx, ns.ReportNames).Should(ConsistOf("deployment-old", "deployment-compliant"))
 	})
 
-	// Older API servers look the namespace up in a cache alone, and admit the pod if it is not there yet.
+	// Older API servers look the namespace up in a cache alone, and admit the pod or fail if it is not there yet.
 	It("refuses a violator in a namespace made a moment before, or else reports it", func(ctx context.Context) {
 		requirement := ns.Requirement(func(s *spec) { s.Annotation.InheritFromNamespace = true })
 		env.Require(ctx, requirement)
@@ -196,7 +198,8 @@ var _ = Describe("Admission", func() {
 		for range tries {
 			fresh := env.Namespace(ctx, func(n *corev1.Namespace) { n.Annotations = map[string]string{ns.Key: "true"} })
 			pod := fresh.Pod("first", NotAsking)
-			if err := env.Client.Create(ctx, pod); err != nil {
+			err := retry.OnError(retry.DefaultBackoff, apierrors.IsNotFound, func() error { return env.Client.Create(ctx, pod) })
+			if err != nil {
 				Expect(err).To(BeRefusedBy(requirement))
 				refused++
 				continue

@@ -32,6 +32,16 @@ spec:
       for: 10m
       labels:
         severity: warning
+    - alert: SidecarEvaluationFails
+      annotations:
+        description: 'They are neither refused nor healed. Their reports have the error:
+          sidecarguard status --all-namespaces'
+        summary: An expression of requirement {{ $labels.requirement }} fails on {{
+          $value }} workloads.
+      expr: max by (requirement) (sidecarguard_failed_workloads) > 0
+      for: 10m
+      labels:
+        severity: warning
     - alert: SidecarWorkloadsBlocked
       annotations:
         description: Bring the injector back, or label the namespaces sidecarguard.io/admission=disabled.
@@ -43,8 +53,8 @@ spec:
         severity: critical
     - alert: SidecarInjectorUnavailable
       annotations:
-        description: New pods are refused or start without their sidecar, and none is
-          healed.
+        description: New pods are refused or start without their sidecar. If they do
+          get it, correct spec.injector.service.
         summary: The injector of requirement {{ $labels.requirement }} is not injecting.
       expr: min by (requirement) (sidecarguard_injector_available) == 0
       for: 10m

@@ -1,12 +1,13 @@
 // Package mirror keeps local copies of API objects. It uses client-go's
 // reflector, but reduces each object as it arrives, so that not even a cold
-// start holds more than one page of whole objects.
+// start holds many whole objects.
 package mirror
 
 import (
 	"context"
 	"fmt"
 	"math"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/controllers/internal/trim"
 )
 
 const pageSize = 500
@@ -87,6 +90,21 @@ func (f *Feed[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 
 // Pages visits every object of a consistent list, a page at a time, and returns the list's resource version.
 func Pages[T client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, visit func(T), options ...client.ListOption) (string, error) {
+	// Where the client trims, not even a page is held: a decoded one takes megabytes.
+	ctx = trim.Divert(ctx, func(item []byte) error {
+		object, ok := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(interface {
+			client.Object
+			Unmarshal(encoded []byte) error
+		})
+		if !ok {
+			return fmt.Errorf("%T came as protobuf, which its items cannot read", list)
+		}
+		if err := object.Unmarshal(item); err != nil {
+			return fmt.Errorf("decoding an item of %T: %w", list, err)
+		}
+		visit(object.(T)) //nolint:forcetypeassert // it was made as a T
+		return nil
+	})
 	for next := ""; ; {
 		page := emptyCopy(list)
 		if err := reader.List(ctx, page, (&client.ListOptions{Limit: pageSize, Continue: next}).ApplyOptions(options)); err != nil {

@@ -23,7 +23,7 @@ func (b *body) page() error {
 	if item, start, listStart, length := listIn(head); item != nil {
 		b.out = append(b.out, head[:start]...)
 		_, _ = in.Discard(listStart) // it has been peeked at
-		if err := b.items(in, length, fields{2: item}); err != nil {
+		if err := b.items(in, length, item); err != nil {
 			return err
 		}
 		b.out = prefixLength(b.out, start)
@@ -58,7 +58,10 @@ func listIn(head []byte) (item rewrite, start, end int, length uint64) {
 }
 
 // items trims the fields of a list, all of which are length-delimited.
-func (b *body) items(in *bufio.Reader, length uint64, list fields) error {
+func (b *body) items(in *bufio.Reader, length uint64, item rewrite) error {
+	const itemsField = 2
+	list := fields{itemsField: item}
+	var diverted []byte
 	for length > 0 {
 		tag, tagErr := binary.ReadUvarint(in)
 		size, sizeErr := binary.ReadUvarint(in)
@@ -70,7 +73,14 @@ func (b *body) items(in *bufio.Reader, length uint64, list fields) error {
 			return errors.Join(io.ErrUnexpectedEOF, err)
 		}
 		length -= min(length, uint64(b.in.Len()))
-		b.out = list.apply(b.out, b.in.Bytes())
+		if b.take == nil || tag != protowire.EncodeTag(itemsField, protowire.BytesType) {
+			b.out = list.apply(b.out, b.in.Bytes())
+			continue
+		}
+		diverted = item(diverted[:0], content(b.in.Bytes()))
+		if err := b.take(diverted); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package trim
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"io"
 	"net/http"
@@ -12,6 +13,14 @@ import (
 // Transport trims the responses of a client that only fills the caches.
 // An object that it has read must never be written back.
 func Transport(next http.RoundTripper) http.RoundTripper { return transport{next} }
+
+type diversion struct{}
+
+// Divert makes a list that is requested under the context arrive without its items, if it is of a
+// kind that is trimmed. They go to take instead, as protobuf that is valid only during the call.
+func Divert(ctx context.Context, take func(item []byte) error) context.Context {
+	return context.WithValue(ctx, diversion{}, take)
+}
 
 type transport struct{ next http.RoundTripper }
 
@@ -25,7 +34,8 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	switch response.Header.Get("Content-Type") {
 	case runtime.ContentTypeProtobuf:
-		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).page}, -1
+		take, _ := request.Context().Value(diversion{}).(func([]byte) error)
+		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).page, take: take}, -1
 	case runtime.ContentTypeProtobuf + ";stream=watch":
 		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).event}, -1
 	}
@@ -36,6 +46,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 type body struct {
 	io.ReadCloser
 	fill func(*body) error
+	take func(item []byte) error
 
 	in          bytes.Buffer
 	out, unread []byte

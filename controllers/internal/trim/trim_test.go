@@ -2,6 +2,7 @@ package trim_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -54,13 +55,36 @@ func TestOtherKindsAndBrokenResponsesAreLeftAlone(t *testing.T) {
 
 func TestAListThatIsCutShortIsAnError(t *testing.T) {
 	list := random[corev1.PodList](t, 1)
-	response, err := trim.Transport(answer{runtime.ContentTypeProtobuf, list[:len(list)/2]}).RoundTrip(&http.Request{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	if _, err := io.ReadAll(response.Body); !errors.Is(err, io.ErrUnexpectedEOF) {
+	if _, err := read(t.Context(), runtime.ContentTypeProtobuf, list[:len(list)/2]); !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("got %v, want an unexpected EOF", err)
+	}
+}
+
+func TestADivertedListGivesTheSameItemsAndKeepsItsMetadata(t *testing.T) {
+	for seed := range int64(20) {
+		encoded := random[corev1.PodList](t, seed)
+		var want, got corev1.PodList
+		var items []corev1.Pod
+		ctx := trim.Divert(t.Context(), func(item []byte) error {
+			items = append(items, corev1.Pod{})
+			return items[len(items)-1].Unmarshal(item)
+		})
+		rest, err := read(ctx, runtime.ContentTypeProtobuf, encoded)
+		err = errors.Join(err, runtime.DecodeInto(codec, rest, &got), runtime.DecodeInto(codec, through(t, runtime.ContentTypeProtobuf, encoded), &want))
+		if err != nil || len(got.Items) > 0 {
+			t.Fatalf("seed %d: %d items are left in the list, with error %v", seed, len(got.Items), err)
+		}
+		if got.Items = items; !reflect.DeepEqual(got, want) {
+			t.Fatalf("seed %d: got\n%+v, want\n%+v", seed, got, want)
+		}
+	}
+}
+
+func TestAnItemThatIsRefusedFailsItsList(t *testing.T) {
+	refusal := errors.New("refused")
+	ctx := trim.Divert(t.Context(), func([]byte) error { return refusal })
+	if _, err := read(ctx, runtime.ContentTypeProtobuf, random[corev1.PodList](t, 1)); !errors.Is(err, refusal) {
+		t.Errorf("got %v, want the refusal", err)
 	}
 }
 
@@ -130,13 +154,17 @@ func (a answer) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{Header: http.Header{"Content-Type": {a.contentType}}, Body: io.NopCloser(bytes.NewReader(a.body))}, nil
 }
 
-func through(t *testing.T, contentType string, body []byte) []byte {
-	response, err := trim.Transport(answer{contentType, body}).RoundTrip(&http.Request{})
+func read(ctx context.Context, contentType string, body []byte) ([]byte, error) {
+	response, err := trim.Transport(answer{contentType, body}).RoundTrip(new(http.Request).WithContext(ctx))
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
 	defer response.Body.Close()
-	trimmed, err := io.ReadAll(response.Body)
+	return io.ReadAll(response.Body)
+}
+
+func through(t *testing.T, contentType string, body []byte) []byte {
+	trimmed, err := read(t.Context(), contentType, body)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,8 +30,9 @@ type Inventory struct {
 
 	mu     sync.RWMutex
 	spaces map[string]*space
-	// nodes is replaced on each change, so that snapshots can share it.
-	nodes map[string]*Node
+	// nodes is copied before a change if a snapshot shares it.
+	nodes       map[string]*Node
+	nodesShared atomic.Bool
 }
 
 // space holds one namespace. Objects arrive in any order, the namespace's own included.
@@ -48,7 +50,7 @@ type space struct {
 
 // New returns an empty inventory. The listener may be nil.
 func New(listener Listener) *Inventory {
-	return &Inventory{listener: listener, spaces: map[string]*space{}}
+	return &Inventory{listener: listener, spaces: map[string]*space{}, nodes: map[string]*Node{}}
 }
 
 // edit changes a namespace's records, and announces the workloads that change returns.
@@ -209,12 +211,12 @@ func (inv *Inventory) SetNode(name string, node *Node) {
 	inv.mu.Lock()
 	same := reflect.DeepEqual(inv.nodes[name], node)
 	if !same {
-		nodes := make(map[string]*Node, len(inv.nodes)+1)
-		maps.Copy(nodes, inv.nodes)
-		if nodes[name] = node; node == nil {
-			delete(nodes, name)
+		if inv.nodesShared.Swap(false) {
+			inv.nodes = maps.Clone(inv.nodes)
 		}
-		inv.nodes = nodes
+		if inv.nodes[name] = node; node == nil {
+			delete(inv.nodes, name)
+		}
 	}
 	inv.mu.Unlock()
 	if !same && inv.listener != nil {

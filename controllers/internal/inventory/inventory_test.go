@@ -108,6 +108,19 @@ var _ = Describe("The inventory", func() {
 		Expect(inv.Workload(inv.Workloads()[0]).Current.Name).To(Equal("web-1"))
 	})
 
+	It("leaves a snapshot's nodes as they were", func() {
+		inv := inventory.New(nil)
+		for _, arrive := range arrivals {
+			arrive(inv)
+		}
+		inv.SetNode("a", &inventory.Node{Unreachable: true})
+		before := inv.Workload(web)
+		inv.SetNode("a", nil)
+		inv.SetNode("b", &inventory.Node{Unreachable: true})
+		Expect(before.Nodes).To(And(HaveLen(1), HaveKey("a")))
+		Expect(inv.Workload(web).Nodes).To(And(HaveLen(1), HaveKey("b")))
+	})
+
 	It("does not give a deleted workload's pods to its namesake", func() {
 		inv := inventory.New(nil)
 		for _, arrive := range arrivals {

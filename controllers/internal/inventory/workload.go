@@ -56,6 +56,7 @@ func (inv *Inventory) collect(ref Ref) *Workload {
 	if s == nil || s.namespace == nil {
 		return nil
 	}
+	inv.nodesShared.Store(true)
 	w := &Workload{Ref: ref, Space: s.namespace, Budgets: s.budgets, Nodes: inv.nodes}
 	members := s.members[ref]
 	switch {

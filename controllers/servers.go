@@ -5,10 +5,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
@@ -45,7 +48,7 @@ func serveMetrics(ctx context.Context, config *rest.Config, options Options) err
 	if options.MetricsSecure {
 		settings.FilterProvider = filters.WithAuthenticationAndAuthorization
 		// HTTP/2 gains a scraper nothing, and has had its denial-of-service flaws.
-		settings.TLSOpts = []func(*tls.Config){func(c *tls.Config) { c.NextProtos = []string{"http/1.1"} }}
+		settings.TLSOpts = []func(*tls.Config){func(c *tls.Config) { c.NextProtos = []string{"http/1.1"} }, selfSigned}
 	}
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -59,4 +62,17 @@ func serveMetrics(ctx context.Context, config *rest.Config, options Options) err
 		return fmt.Errorf("serving metrics: %w", err)
 	}
 	return nil
+}
+
+// selfSigned makes the certificate at the first scrape. Finding its RSA keys would slow a cold start.
+func selfSigned(config *tls.Config) {
+	certificate := sync.OnceValues(func() (*tls.Certificate, error) {
+		public, private, err := cert.GenerateSelfSignedCertKey("localhost", []net.IP{net.IPv4(127, 0, 0, 1)}, nil)
+		if err != nil {
+			return nil, err
+		}
+		pair, err := tls.X509KeyPair(public, private)
+		return &pair, err
+	})
+	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() }
 }

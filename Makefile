@@ -7,6 +7,8 @@ export CGO_ENABLED := 0
 export K8S ?= 1.34
 
 BINARY := $(CURDIR)/.bin/sidecarguard
+# Go's linker drops unused methods, a fifth of the binary, only while no template can run. gRPC's trace page has one.
+TAGS := -tags grpcnotrace
 CONTROLLER_GEN := go tool -modfile=$(CURDIR)/.ci/tools/go.mod controller-gen
 SUITE ?= ...
 FOCUS ?=
@@ -19,7 +21,7 @@ help: ## List the targets. K8S=1.30, 1.34 or 1.37 picks the local cluster's vers
 
 .PHONY: build
 build: ## Build .bin/sidecarguard.
-	go build -o $(BINARY) ./cmd/sidecarguard
+	go build $(TAGS) -o $(BINARY) ./cmd/sidecarguard
 
 .PHONY: demo playground
 demo: ## Play an injector outage, and its healing, on a local cluster.

@@ -12,7 +12,7 @@ COPY config config
 COPY controllers controllers
 ARG TARGETARCH
 ARG VERSION=devel
-RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -o /sidecarguard \
+RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -tags grpcnotrace -trimpath -o /sidecarguard \
     -ldflags "-s -w -X github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cli.version=$VERSION" ./cmd/sidecarguard
 
 # It talks only to the API server, whose certificate comes with the token, so it needs no other file.

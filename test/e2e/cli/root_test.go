@@ -14,7 +14,7 @@ import (
 var _ = Describe("The binary", func() {
 	It("prints its version", func(ctx context.Context) {
 		version := offline.Exits(ctx, 0, "version")
-		Expect(version).To(MatchRegexp(`^sidecarguard (v\d\S+|devel)\n$`))
+		Expect(version).To(MatchRegexp(`^sidecarguard version (v\d\S+|devel)\n$`))
 		Expect(offline.Exits(ctx, 0, "--version")).To(Equal(version))
 	})
 

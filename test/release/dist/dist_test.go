@@ -53,7 +53,7 @@ func doesTheMainJob(ctx context.Context, binary string) {
 	GinkgoHelper()
 	dir := GinkgoT().TempDir()
 	Expect(os.Symlink(binary, filepath.Join(dir, "sidecarguard"))).To(Succeed())
-	Expect(runIn(ctx, dir, "./sidecarguard version")).To(Equal("sidecarguard v" + version() + "\n"))
+	Expect(runIn(ctx, dir, "./sidecarguard version")).To(Equal("sidecarguard version v" + version() + "\n"))
 	Expect(runIn(ctx, dir, "kubectl get crds -o name")).To(BeEmpty())
 	DeferCleanup(func(ctx context.Context) { runIn(ctx, dir, "./sidecarguard manifests | kubectl delete -f -") })
 	runIn(ctx, dir, `

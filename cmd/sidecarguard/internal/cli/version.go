@@ -22,6 +22,7 @@ func currentVersion() string {
 	return "devel"
 }
 
+// newVersionCommand prints what cobra's --version does. A template for that would keep the linker from dropping unused methods.
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "version",
@@ -30,7 +31,7 @@ func newVersionCommand() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "sidecarguard", currentVersion())
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "sidecarguard version", currentVersion())
 			return err
 		},
 	}

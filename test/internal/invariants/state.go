@@ -48,14 +48,16 @@ type workload struct {
 
 func (w *workload) String() string { return w.kind + " " + w.Namespace + "/" + w.Name }
 
-func (w *workload) asks(r *v1alpha1.SidecarRequirement) bool {
-	return r.Spec.Annotation != nil && w.annotations[r.Spec.Annotation.Key] == "true"
+func (w *workload) asks(r *v1alpha1.SidecarRequirement) bool { return asks(w.annotations, r) }
+
+func asks(annotations map[string]string, r *v1alpha1.SidecarRequirement) bool {
+	return r.Spec.Annotation != nil && annotations[r.Spec.Annotation.Key] == "true"
 }
 
 func (w *workload) violators(requirements ...*v1alpha1.SidecarRequirement) (n int32) {
 	for _, pod := range w.pods {
 		if slices.ContainsFunc(requirements, func(r *v1alpha1.SidecarRequirement) bool {
-			return !kubelet.HasContainer(&pod.Spec, r.Spec.RequiredContainer.Name)
+			return asks(pod.Annotations, r) && !kubelet.HasContainer(&pod.Spec, r.Spec.RequiredContainer.Name)
 		}) {
 			n++
 		}

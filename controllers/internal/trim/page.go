@@ -1,7 +1,6 @@
 package trim
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -14,22 +13,21 @@ import (
 // page reads a whole response. A list is trimmed an item at a time, since it may be megabytes long.
 func (b *body) page() error {
 	const headSize = 128 // enough for the kind and the list's length
-	in := bufio.NewReaderSize(b.ReadCloser, 32<<10)
-	head, err := in.Peek(headSize)
+	head, err := b.source.Peek(headSize)
 	if err != nil && (len(head) == 0 || !errors.Is(err, io.EOF)) {
 		return err
 	}
 	b.out = b.out[:0]
 	if item, start, listStart, length := listIn(head); item != nil {
 		b.out = append(b.out, head[:start]...)
-		_, _ = in.Discard(listStart) // it has been peeked at
-		if err := b.items(in, length, item); err != nil {
+		_, _ = b.source.Discard(listStart) // it has been peeked at
+		if err := b.items(length, item); err != nil {
 			return err
 		}
 		b.out = prefixLength(b.out, start)
 		b.in.Reset()
 	}
-	if _, err := b.in.ReadFrom(in); err != nil {
+	if _, err := b.in.ReadFrom(b.source); err != nil {
 		return err
 	}
 	b.out = envelope(b.out, b.in.Bytes())
@@ -58,16 +56,16 @@ func listIn(head []byte) (item rewrite, start, end int, length uint64) {
 }
 
 // items trims the fields of a list, all of which are length-delimited.
-func (b *body) items(in *bufio.Reader, length uint64, item rewrite) error {
+func (b *body) items(length uint64, item rewrite) error {
 	const itemsField = 2
 	list := fields{itemsField: item}
 	var diverted []byte
 	for length > 0 {
-		tag, tagErr := binary.ReadUvarint(in)
-		size, sizeErr := binary.ReadUvarint(in)
+		tag, tagErr := binary.ReadUvarint(b.source)
+		size, sizeErr := binary.ReadUvarint(b.source)
 		b.in.Reset()
 		b.in.Write(protowire.AppendVarint(protowire.AppendVarint(b.in.AvailableBuffer(), tag), size))
-		_, err := io.CopyN(&b.in, in, int64(min(size, length)))
+		_, err := io.CopyN(&b.in, b.source, int64(min(size, length)))
 		if err := errors.Join(tagErr, sizeErr, err); err != nil {
 			// Not io.EOF, which would pass for the end of a whole response.
 			return errors.Join(io.ErrUnexpectedEOF, err)

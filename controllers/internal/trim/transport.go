@@ -1,6 +1,7 @@
 package trim
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
@@ -35,21 +36,27 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	switch response.Header.Get("Content-Type") {
 	case runtime.ContentTypeProtobuf:
 		take, _ := request.Context().Value(diversion{}).(func([]byte) error)
-		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).page, take: take}, -1
+		response.Body, response.ContentLength = newBody(response.Body, (*body).page, take), -1
 	case runtime.ContentTypeProtobuf + ";stream=watch":
-		response.Body, response.ContentLength = &body{ReadCloser: response.Body, fill: (*body).event}, -1
+		response.Body, response.ContentLength = newBody(response.Body, (*body).event, nil), -1
 	}
 	return response, nil
 }
 
 // body reads a message at a time into buffers that it reuses.
 type body struct {
-	io.ReadCloser
-	fill func(*body) error
-	take func(item []byte) error
+	io.Closer
+	source *bufio.Reader
+	fill   func(*body) error
+	take   func(item []byte) error
 
 	in          bytes.Buffer
 	out, unread []byte
+}
+
+func newBody(response io.ReadCloser, fill func(*body) error, take func([]byte) error) *body {
+	// HTTP/2 answers each read of a few kilobytes with a packet, so reads are made large.
+	return &body{Closer: response, source: bufio.NewReaderSize(response, 64<<10), fill: fill, take: take}
 }
 
 func (b *body) Read(p []byte) (int, error) {
@@ -68,10 +75,10 @@ func (b *body) Read(p []byte) (int, error) {
 // event reads one frame of a watch, which starts with its length.
 func (b *body) event() error {
 	var length [4]byte
-	if _, err := io.ReadFull(b.ReadCloser, length[:]); err != nil {
+	if _, err := io.ReadFull(b.source, length[:]); err != nil {
 		return err
 	}
-	if _, err := io.CopyN(&b.in, b.ReadCloser, int64(binary.BigEndian.Uint32(length[:]))); err != nil {
+	if _, err := io.CopyN(&b.in, b.source, int64(binary.BigEndian.Uint32(length[:]))); err != nil {
 		return err
 	}
 	b.out = watchEvent(append(b.out[:0], length[:]...), b.in.Bytes())

@@ -24,7 +24,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/trim"
 )
 
-const pageSize = 500
+// The API server's work for each page grows with the whole list, so pages that we need not hold are larger.
+const pageSize, divertedPageSize = 500, 2500
 
 // Key names an object within its kind.
 type Key = client.ObjectKey
@@ -67,13 +68,18 @@ func (f *Feed[T, R]) Synced() bool { return f.synced.Load() }
 // Run implements Runner.
 func (f *Feed[T, R]) Run(ctx context.Context) {
 	var zero T
-	source := &cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}
+	source := paged{&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}}
 	cache.NewReflectorWithOptions(source, zero, store[T, R]{f}, cache.ReflectorOptions{
 		Name: fmt.Sprintf("%T", zero),
 		// The default of up to a minute would leave us blind just when the cluster recovers.
 		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 2 * time.Second, Steps: math.MaxInt32},
 	}).RunWithContext(ctx)
 }
+
+// paged declines streaming lists, which send each object as an event of its own and are slower than large pages.
+type paged struct{ *cache.ListWatch }
+
+func (paged) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (f *Feed[T, R]) watch(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
 	return f.Client.Watch(ctx, emptyCopy(f.List), (&client.ListOptions{Raw: &raw}).ApplyOptions(f.Options))
@@ -90,6 +96,7 @@ func (f *Feed[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Ob
 
 // Pages visits every object of a consistent list, a page at a time, and returns the list's resource version.
 func Pages[T client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, visit func(T), options ...client.ListOption) (string, error) {
+	limit := int64(pageSize)
 	// Where the client trims, not even a page is held: a decoded one takes megabytes.
 	ctx = trim.Divert(ctx, func(item []byte) error {
 		object, ok := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(interface {
@@ -102,12 +109,13 @@ func Pages[T client.Object](ctx context.Context, reader client.Reader, list clie
 		if err := object.Unmarshal(item); err != nil {
 			return fmt.Errorf("decoding an item of %T: %w", list, err)
 		}
+		limit = divertedPageSize
 		visit(object.(T)) //nolint:forcetypeassert // it was made as a T
 		return nil
 	})
 	for next := ""; ; {
 		page := emptyCopy(list)
-		if err := reader.List(ctx, page, (&client.ListOptions{Limit: pageSize, Continue: next}).ApplyOptions(options)); err != nil {
+		if err := reader.List(ctx, page, (&client.ListOptions{Limit: limit, Continue: next}).ApplyOptions(options)); err != nil {
 			return "", err
 		}
 		// With its own allocation, an object that is kept does not keep its whole page alive.
@@ -169,16 +177,6 @@ func (s store[T, R]) event(item any, apply func(T)) error {
 	}
 	apply(object)
 	return nil
-}
-
-// Transformer reduces the objects of a streaming list as they arrive.
-func (s store[T, R]) Transformer() cache.TransformFunc {
-	return func(item any) (any, error) {
-		if object, ok := item.(T); ok {
-			return s.reduce(object), nil
-		}
-		return item, nil
-	}
 }
 
 func (s store[T, R]) Replace(items []any, resourceVersion string) error {

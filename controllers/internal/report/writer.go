@@ -59,6 +59,8 @@ func (w *Writer) Write(ctx context.Context, workload *inventory.Workload, old *v
 			return old, nil
 		}
 		report.ObjectMeta = *old.ObjectMeta.DeepCopy()
+		// This ends the tracking of fields, which costs each write and tells nothing where there is one writer.
+		report.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	}
 	metav1.SetMetaDataLabel(&report.ObjectMeta, v1alpha1.LabelManagedBy, v1alpha1.ManagedBy)
 	report.OwnerReferences, report.Status = owners, *status.DeepCopy()

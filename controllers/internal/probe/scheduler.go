@@ -37,6 +37,7 @@ type Scheduler struct {
 	probes   sync.WaitGroup
 
 	mu        sync.Mutex
+	stopped   bool
 	entries   map[inventory.Ref]map[Key]*entry
 	queue     []*entry
 	injectors map[string]*injector
@@ -79,8 +80,9 @@ func (s *Scheduler) Run() {
 		case now := <-ticker.C:
 			s.step(s.catalog(), now)
 		case <-s.ctx.Done():
-			s.mu.Lock()   // no probe starts after this
-			s.mu.Unlock() //nolint:gocritic // the lock is a barrier
+			s.mu.Lock()
+			s.stopped = true
+			s.mu.Unlock()
 			s.probes.Wait()
 			return
 		}
@@ -238,7 +240,7 @@ func (s *Scheduler) launch(e *entry) {
 
 // probe runs a question in the background, and calls done under the lock.
 func (s *Scheduler) probe(q Question, done func(Evidence)) {
-	if s.ctx.Err() != nil {
+	if s.stopped {
 		return
 	}
 	var busy []*injector

@@ -69,7 +69,8 @@ func (c *Checker) Forget(right Right, namespace string) {
 
 func (c *Checker) ask(ctx context.Context, q question) (bool, error) {
 	if answer, ok := c.answers.Get(q); ok {
-		return answer == true, nil //nolint:staticcheck // the cache is untyped
+		granted, _ := answer.(bool)
+		return granted, nil
 	}
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{

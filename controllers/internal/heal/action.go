@@ -134,11 +134,23 @@ func (p *planner) waitFor(requirements ...string) {
 	p.d.WaitsFor, p.d.Urgent = append(p.d.WaitsFor, requirements...), p.d.Urgent || p.violators[0].faults[0].Missing()
 }
 
+// awaitProbe keeps a missing sidecar's place in the queue, or an outdated one with a quicker probe would overtake it.
+func (p *planner) awaitProbe() verdict {
+	for _, v := range p.violators {
+		for _, f := range v.faults {
+			if f.Missing() {
+				p.d.WaitsFor, p.d.Urgent = addName(p.d.WaitsFor, f.Requirement.Name), true
+			}
+		}
+	}
+	return awaiting
+}
+
 // act is the only place that makes an Action, and it makes none without fresh evidence.
 func (p *planner) act(attempt v1alpha1.HealingAttempt, by *catalog.Requirement) verdict {
 	if !p.evidence.Fresh(p.Now.Add(-p.Grace)) {
 		p.d.Renew = append(p.d.Renew, p.question.Key())
-		return awaiting
+		return p.awaitProbe()
 	}
 	p.d.Action = &Action{Attempt: attempt, By: by, Evidence: p.question.Key()}
 	return p.underWay(&attempt)

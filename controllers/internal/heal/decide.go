@@ -138,7 +138,7 @@ func (p *planner) checkAnswer() verdict {
 	switch e := p.evidence; e.Answer {
 	case probe.Pending:
 		p.d.Awaiting = e.Began
-		return awaiting
+		return p.awaitProbe()
 	case probe.Failed:
 		return because(v1alpha1.ReasonInjectorUnavailable, "The probe of the injector failed, and will be repeated: %s. Nothing is disrupted until one succeeds.", text.Quote(e.Detail))
 	case probe.Outage:

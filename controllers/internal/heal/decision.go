@@ -59,7 +59,7 @@ type Decision struct {
 	// on, it was of no use, or it contradicts what the images were taken to be.
 	Renew, Doubt []probe.Key
 	Dispute      bool
-	// WaitsFor names the requirements whose pace is in the way.
+	// WaitsFor names the requirements at which it queues for its turn.
 	WaitsFor []string
 	// Urgent tells that what waits is a missing sidecar.
 	Urgent        bool

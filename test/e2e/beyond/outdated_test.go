@@ -3,6 +3,7 @@ package beyond_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -256,6 +257,15 @@ var _ = Describe("An outdated sidecar", func() {
 		env.Require(ctx, requirement(v1alpha1.OutdatedHeal, func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.MaxConcurrentWorkloads = 1 }))
 		upgrade(ctx, v2)
 		Eventually(ctx, ns.Report("deployment-web")).Should(And(beOutdated(), BeHeld(v1alpha1.ReasonRateLimited, "missing sidecars before")))
+		// They keep their place even while their probes are the slower ones.
+		webhook.Update(func(c *injector.Config) {
+			c.ImageFor = func(object *injector.Object) string {
+				if object.DryRun && strings.HasPrefix(object.Labels[AppLabel], "bare-") {
+					time.Sleep(time.Second)
+				}
+				return v2
+			}
+		})
 		release()
 
 		for _, name := range append(bare, "web") {

@@ -139,7 +139,7 @@ var _ = Describe("The API server", func() {
 
 		expire()
 		s.Settle(ctx, v1alpha1.ReasonNoController)
-		Expect(link.Counts().PodLists).To(BeNumerically(">", lists))
+		Expect(link.Counts()).To(And(HaveField("Expired", BeNumerically(">", 0)), HaveField("PodLists", BeNumerically(">", lists))))
 		t.ExpectReplaced(ctx, stage.Population+3) // with the pods of new, and early
 	})
 

@@ -33,10 +33,11 @@ type Link struct {
 	random    *rand.Rand
 	throttled float64
 	delay     time.Duration
-	// watches ends every open watch. While blind is set, new ones wait for it to close.
+	// watches ends every open watch, and expired has the paths of those that it has ended.
 	watches    context.Context
 	endWatches context.CancelFunc
-	blind      chan struct{}
+	expired    map[string]bool
+	blind      bool
 	trap       *Trap
 	counts     Counts
 }
@@ -45,6 +46,8 @@ type Link struct {
 type Counts struct {
 	// PodLists counts the reads of all pods, paged or streamed.
 	PodLists, Throttled int
+	// Expired counts the watches that were resumed from a version that is too old.
+	Expired int
 }
 
 // Trap holds back the answer to one request, which the API server has carried out.
@@ -78,7 +81,7 @@ func MakesCanary(r *http.Request, _ []byte) bool {
 }
 
 func newLink(servers []*cluster.APIServer, seed uint64) (*Link, error) {
-	l := &Link{random: rand.New(rand.NewPCG(seed, 0))}
+	l := &Link{random: rand.New(rand.NewPCG(seed, 0)), expired: map[string]bool{}}
 	l.watches, l.endWatches = context.WithCancel(context.Background())
 	for _, server := range servers {
 		backend, err := url.Parse(server.URL)
@@ -144,23 +147,6 @@ func (l *Link) Delay(delay time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.delay = delay
-}
-
-// Blind ends every watch and delivers no event until expire is called. The API
-// server then finds each resumed watch too old, so the missed events never come.
-func (l *Link) Blind() (expire func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	blind := make(chan struct{})
-	l.endWatches()
-	l.watches, l.endWatches = context.WithCancel(context.Background())
-	l.blind = blind
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.blind = nil
-		close(blind)
-	}
 }
 
 // Trap sets a trap for the next write that matches.
@@ -241,25 +227,4 @@ type trapped struct {
 func (t trapped) WriteHeader(code int) {
 	t.hold(code)
 	t.ResponseWriter.WriteHeader(code)
-}
-
-func (l *Link) watch(w http.ResponseWriter, r *http.Request) {
-	l.mu.Lock()
-	blind, watches := l.blind, l.watches
-	l.mu.Unlock()
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(watches, cancel)()
-	if blind != nil {
-		select {
-		case <-blind:
-		case <-ctx.Done():
-			panic(http.ErrAbortHandler)
-		}
-		if query := r.URL.Query(); !query.Has("sendInitialEvents") {
-			query.Set("resourceVersion", "1")
-			r.URL.RawQuery = query.Encode()
-		}
-	}
-	l.proxy.ServeHTTP(w, r.WithContext(ctx))
 }

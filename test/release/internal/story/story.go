@@ -36,6 +36,7 @@ func Outage(ctx context.Context, env *fixture.Env, probe v1alpha1.Probe) *fixtur
 		Eventually(ctx, ns.Pods(app)).Should(fixture.HavePods(replicas, fixture.BeReady(), fixture.HaveContainer(fixture.Sidecar)), app)
 		Eventually(ctx, ns.Report("deployment-"+app)).Should(fixture.BeCompliant())
 	}
+	Eventually(ctx, env.Live(requirement)).Should(fixture.BeCompliant()) // its sums trail the reports
 	Expect(pair(ctx)).To(And(HaveField("Evicted", HaveLen(2)), HaveField("LeastReady", 1)))
 	Expect(lone(ctx)).To(And(HaveField("Evicted", BeEmpty()), HaveField("LeastReady", 1)))
 	return ns

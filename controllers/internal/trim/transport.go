@@ -43,6 +43,9 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+// bufferSize holds most objects. HTTP/2 answers each read of a few kilobytes with a packet, so reads are this large.
+const bufferSize = 64 << 10
+
 // body reads a message at a time into buffers that it reuses.
 type body struct {
 	io.Closer
@@ -55,13 +58,15 @@ type body struct {
 }
 
 func newBody(response io.ReadCloser, fill func(*body) error, take func([]byte) error) *body {
-	// HTTP/2 answers each read of a few kilobytes with a packet, so reads are made large.
-	return &body{Closer: response, source: bufio.NewReaderSize(response, 64<<10), fill: fill, take: take}
+	return &body{Closer: response, source: bufio.NewReaderSize(response, bufferSize), fill: fill, take: take}
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	if len(b.unread) == 0 {
-		b.in.Reset()
+		// A watch lasts for minutes, and would keep the room that one giant object took.
+		if b.in.Reset(); b.in.Cap() > 2*bufferSize {
+			b.in, b.out, b.unread = bytes.Buffer{}, nil, nil
+		}
 		if err := b.fill(b); err != nil {
 			return 0, err
 		}

@@ -87,7 +87,10 @@ func (p *planner) waitsForPods() verdict {
 		// An unready violator holds up the scaling itself, and must go first.
 		surplus = len(p.unready()) == 0 && p.count((*assess.Pod).Condemned) > 0
 	case inventory.KindDaemonSet:
-		surplus = surplus && (!owner.Rollout.Behind || !owner.Rollout.Surges)
+		if surplus && (!owner.Rollout.Behind || !owner.Rollout.Surges) {
+			return hold("%s has more pods than its status wants, so an evicted one might not come back. If that lasts, annotate it with anything: Kubernetes then counts its nodes again.", p.Ref)
+		}
+		surplus = false
 	case inventory.KindDeployment:
 		surplus = false
 	}

@@ -85,6 +85,7 @@ func (w *world) round(ctx context.Context, number int, mix []fault) {
 	for _, end := range slices.Backward(ends) {
 		end()
 	}
+	w.recountNodes(ctx)
 	By(fmt.Sprintf("round %d: settling", number))
 	w.settle(ctx)
 }
@@ -105,6 +106,21 @@ func (w *world) replacePods(ctx context.Context, t *stage.Tenant, round int) {
 		Expect(pods).NotTo(BeEmpty())
 		eviction := &policyv1.Eviction{ObjectMeta: t.Meta(pick(w, pods).Name)}
 		Eventually(ctx, func() error { return w.Clientset.CoreV1().Pods(t.Name).EvictV1(ctx, eviction) }).Should(Succeed())
+	}
+}
+
+// recountNodes does what a report advises, since a DaemonSet's status misses a node that is back with its pod.
+func (w *world) recountNodes(ctx context.Context) {
+	for _, t := range w.tenants {
+		agent := t.DaemonSet("agent")
+		Eventually(ctx, func() (int32, error) {
+			err := w.TryUpdate(ctx, agent, func() {
+				if int(agent.Status.DesiredNumberScheduled) != len(w.Kubelet.Nodes()) {
+					metav1.SetMetaDataAnnotation(&agent.ObjectMeta, "example.com/recount", agent.ResourceVersion)
+				}
+			})
+			return agent.Status.DesiredNumberScheduled, err
+		}).Should(BeEquivalentTo(len(w.Kubelet.Nodes())))
 	}
 }
 

@@ -110,8 +110,13 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
-// Freeze suspends the process until Thaw.
-func (p *Process) Freeze() error { return p.signal(syscall.SIGSTOP) }
+// Freeze suspends the process until Thaw. It waits for that, since threads run on for a while after the signal.
+func (p *Process) Freeze() error {
+	if err := p.signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return awaitStop(p.Pid())
+}
 
 // Thaw resumes a frozen process.
 func (p *Process) Thaw() error { return p.signal(syscall.SIGCONT) }

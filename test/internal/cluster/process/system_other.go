@@ -6,3 +6,6 @@ import "syscall"
 
 // There is no parent-death signal here, so the child stays in our group, where Ctrl-C reaches it.
 func childAttributes() *syscall.SysProcAttr { return nil }
+
+// awaitStop cannot wait here without taking the child's exit status.
+func awaitStop(int) error { return nil }

@@ -141,7 +141,7 @@ func (k *Keeper) inject(ctx context.Context, st *state, rule *cel.Rule, validati
 	in := k.injection
 	policy, binding := rule.Injection()
 	if policy == nil {
-		return o, true, in.remove(ctx, st)
+		return k.withdraw(ctx, st, rule, validating)
 	}
 	if why, err := in.unsupported(ctx); err != nil {
 		return o, false, err
@@ -183,6 +183,19 @@ func (k *Keeper) inject(ctx context.Context, st *state, rule *cel.Rule, validati
 		return Outcome{Reason: v1alpha1.ReasonPending, Message: "Waiting for the API server to load the injection.", Recheck: due}, false, nil
 	}
 	return o, true, nil
+}
+
+// withdraw ends an injection that a rule no longer has. Where the refusal changes too, the old one ends first.
+func (k *Keeper) withdraw(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
+	if k.injection.has(validating.Name) && (rule.Spec().Admission.Action != v1alpha1.ActionDeny || k.policies.differs(st, validating) == material) {
+		if err := st.stepped(k.bindings.remove(ctx, k.client, st, validating.Name)); err != nil {
+			return o, false, err
+		}
+		if time.Now().Before(st.stepAt) {
+			return Outcome{Reason: v1alpha1.ReasonPending, Message: "Waiting for refusal to end before injection does.", Recheck: st.stepAt}, false, nil
+		}
+	}
+	return o, true, k.injection.remove(ctx, st)
 }
 
 func (st *state) stepped(reload bool, err error) error {

@@ -293,7 +293,6 @@ func (k *Keeper) Remove(ctx context.Context, name string) error {
 	return k.removeAll(ctx, &state{name: name})
 }
 
-// removeAll ends refusal before injection.
 func (k *Keeper) removeAll(ctx context.Context, st *state) error {
 	if err := k.removeValidation(ctx, st); err != nil {
 		return err

@@ -242,7 +242,7 @@ var _ = Describe("inject", Ordered, ContinueOnFailure, func() {
 			Expect(stop()).To(BeEmpty())
 		})
 
-		It("refuses no pod while it comes into force, is renamed and narrowed, or goes", func(ctx context.Context) {
+		It("refuses no pod while it comes into force, is renamed and narrowed, or is disabled and deleted", func(ctx context.Context) {
 			guard := ns.Requirement(injecting())
 			stop := keepCreating(ctx, ns.Pod("any"), ns.Pod("left-out", Labelled("tier", "batch")))
 			env.Require(ctx, guard)
@@ -253,12 +253,27 @@ var _ = Describe("inject", Ordered, ContinueOnFailure, func() {
 			env.AwaitReady(ctx, guard)
 			Expect(admitted(ctx, ns.Pod("any")).Spec.Containers).To(named("app", "renamed"))
 
+			env.Update(ctx, guard, func() { guard.Spec.Admission.Action = v1alpha1.ActionDisabled })
+			env.AwaitReady(ctx, guard)
 			env.Delete(ctx, guard)
 			meta := metav1.ObjectMeta{Name: "sidecarguard-" + guard.Name}
 			Eventually(ctx, env.Exists(&admissionv1.MutatingAdmissionPolicy{ObjectMeta: meta})).Should(BeFalse())
 			Eventually(ctx, env.Exists(&admissionv1.MutatingAdmissionPolicyBinding{ObjectMeta: meta})).Should(BeFalse())
 			Eventually(ctx, func() []corev1.Container { return admitted(ctx, ns.Pod("any")).Spec.Containers }).Should(named("app"))
 			Expect(stop()).To(BeEmpty())
+		})
+
+		It("ends refusal before injection when one edit ends both", func(ctx context.Context) {
+			guard := ns.Requirement(injecting())
+			env.Require(ctx, guard)
+			stop, requests := keepCreating(ctx, ns.Pod("any")), env.RequestsFromNow()
+			env.Update(ctx, guard, func() { guard.Spec.Inject, guard.Spec.Admission.Action = nil, v1alpha1.ActionAudit })
+			env.AwaitReady(ctx, guard)
+			Expect(admitted(ctx, ns.Pod("any")).Spec.Containers).To(named("app"))
+			Expect(stop()).To(BeEmpty())
+			deletions := requests().Where(func(r cluster.Request) bool { return r.Verb == "delete" && r.Name == "sidecarguard-"+guard.Name })
+			Expect(deletions).To(HaveExactElements(HaveField("Resource", "validatingadmissionpolicybindings"),
+				HaveField("Resource", "mutatingadmissionpolicybindings"), HaveField("Resource", "mutatingadmissionpolicies")))
 		})
 
 		It("heals the pods that were there before, follows an edit of its image, repairs its policy, and rests", func(ctx context.Context) {

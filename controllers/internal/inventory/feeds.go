@@ -21,8 +21,10 @@ func unfinished() client.ListOption {
 
 // Feeds returns the watches that keep the inventory current.
 func (inv *Inventory) Feeds(c client.WithWatch) []mirror.Runner {
+	pods := feed(c, &corev1.PodList{}, NewPod, inv.SetPod, inv.podKeys, unfinished())
+	pods.ReduceList = func() func(*corev1.Pod) *Pod { return new(podReducer).reduce }
 	return []mirror.Runner{
-		feed(c, &corev1.PodList{}, new(podReducer).reduce, inv.SetPod, inv.podKeys, unfinished()),
+		pods,
 		feed(c, &corev1.NamespaceList{}, NewNamespace, func(k mirror.Key, n *Namespace) { inv.SetNamespace(k.Name, n) }, inv.namespaceKeys),
 		feed(c, &corev1.NodeList{}, NewNode, func(k mirror.Key, n *Node) { inv.SetNode(k.Name, n) }, inv.nodeKeys),
 		feed(c, &policyv1.PodDisruptionBudgetList{}, NewBudget, inv.SetBudget, inv.budgetKeys),
@@ -47,7 +49,7 @@ func (s sink[R]) Keys() []mirror.Key            { return s.keys() }
 
 func feed[T client.Object, R any](c client.WithWatch, list client.ObjectList, reduce func(T) *R,
 	set func(mirror.Key, *R), keys func() []mirror.Key, options ...client.ListOption,
-) mirror.Runner {
+) *mirror.Feed[T, *R] {
 	return &mirror.Feed[T, *R]{Client: c, List: list, Options: options, Reduce: reduce, Sink: sink[R]{set, keys}}
 }
 

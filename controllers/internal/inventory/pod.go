@@ -101,6 +101,7 @@ func (p *Pod) share(like *Pod) {
 }
 
 // podReducer shares memory among siblings while a list is still arriving, which is when memory peaks.
+// It serves one list, or it would keep pods that are long gone.
 type podReducer struct{ recent map[types.UID]*Pod }
 
 func (r *podReducer) reduce(pod *corev1.Pod) *Pod {

@@ -54,6 +54,8 @@ type Feed[T client.Object, R any] struct {
 	Options []client.ListOption
 	Reduce  func(T) R
 	Sink    Sink[R]
+	// ReduceList, if set, returns what stands in for Reduce during one list.
+	ReduceList func() func(T) R
 	// Reached, if set, is told each resource version before the sink gets its changes.
 	Reached func(resourceVersion string)
 	// Listed, if set, is called after each whole list.
@@ -88,9 +90,14 @@ func (f *Feed[T, R]) watch(ctx context.Context, raw metav1.ListOptions) (watch.I
 // list ignores the reflector's options: at resource version 0 the API server
 // ignores the page size and sends everything at once.
 func (f *Feed[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	all := &metainternal.List{}
+	all, reduce := &metainternal.List{}, f.Reduce
+	if f.ReduceList != nil {
+		reduce = f.ReduceList()
+	}
 	var err error
-	all.ResourceVersion, err = Pages(ctx, f.Client, f.List, func(object T) { all.Items = append(all.Items, f.reduce(object)) }, f.Options...)
+	all.ResourceVersion, err = Pages(ctx, f.Client, f.List, func(object T) {
+		all.Items = append(all.Items, &reduced[R]{client.ObjectKeyFromObject(object), reduce(object)})
+	}, f.Options...)
 	return all, err
 }
 
@@ -135,10 +142,6 @@ func Pages[T client.Object](ctx context.Context, reader client.Reader, list clie
 
 func emptyCopy(list client.ObjectList) client.ObjectList {
 	return list.DeepCopyObject().(client.ObjectList) //nolint:forcetypeassert // a copy has its original's type
-}
-
-func (f *Feed[T, R]) reduce(object T) *reduced[R] {
-	return &reduced[R]{client.ObjectKeyFromObject(object), f.Reduce(object)}
 }
 
 // reduced carries a record through the reflector, which wants API objects.

@@ -14,8 +14,6 @@ import (
 const (
 	firstRetry, lastRetry = time.Second, time.Minute
 	tick                  = 100 * time.Millisecond
-	// While this much good evidence waits to be read, more would only expire behind it.
-	mostUnread = 4
 )
 
 // Listener is told of news. It is called under the scheduler's lock, and must only take note.
@@ -41,8 +39,6 @@ type Scheduler struct {
 	entries   map[inventory.Ref]map[Key]*entry
 	queue     []*entry
 	injectors map[string]*injector
-	// unread has when each workload got evidence for healing that it has not yet asked for.
-	unread map[inventory.Ref]time.Time
 }
 
 // entry is one standing question.
@@ -67,7 +63,7 @@ type entry struct {
 func NewScheduler(ctx context.Context, run func(context.Context, Question) Evidence, c func() *catalog.Catalog, listener Listener) *Scheduler {
 	return &Scheduler{
 		run: run, catalog: c, listener: listener, ctx: ctx,
-		entries: map[inventory.Ref]map[Key]*entry{}, injectors: map[string]*injector{}, unread: map[inventory.Ref]time.Time{},
+		entries: map[inventory.Ref]map[Key]*entry{}, injectors: map[string]*injector{},
 	}
 }
 
@@ -94,10 +90,6 @@ func (s *Scheduler) Run() {
 func (s *Scheduler) Ask(workload inventory.Ref, terms uint64, questions []Question) map[Key]Evidence {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, ok := s.unread[workload]; ok {
-		delete(s.unread, workload)
-		defer s.pump()
-	}
 	old := s.entries[workload]
 	if len(old)+len(questions) == 0 {
 		return nil
@@ -206,8 +198,6 @@ func (s *Scheduler) start(e *entry) bool {
 			}
 		}
 		s.listener.EvidenceChanged(e.q.Workload)
-	case e.q.Purpose == ToHeal && len(s.unread) >= mostUnread:
-		return false
 	case every(e.q.requirements(), func(name string) bool { return s.injector(name).hasRoom() }):
 		s.launch(e)
 	default:
@@ -231,8 +221,6 @@ func (s *Scheduler) launch(e *entry) {
 		s.learn(e, earlier)
 		if evidence.Answer != Admitted {
 			s.retryLater(e)
-		} else if e.q.Purpose == ToHeal && !s.bare(e) {
-			s.unread[e.q.Workload] = time.Now()
 		}
 		s.listener.EvidenceChanged(e.q.Workload)
 	})
@@ -280,7 +268,6 @@ func (s *Scheduler) step(c *catalog.Catalog, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.injectors, func(name string, i *injector) bool { return c.Get(name) == nil && len(i.waiting) == 0 })
-	maps.DeleteFunc(s.unread, func(_ inventory.Ref, since time.Time) bool { return now.Sub(since) > Lifetime })
 	for _, i := range s.injectors {
 		s.rotate(i, now)
 	}

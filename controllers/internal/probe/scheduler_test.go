@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,18 +33,10 @@ type stage struct {
 	hangs   bool
 	skipped map[string]bool
 	probes  int
-
-	workersBusy atomic.Bool
 }
 
-// EvidenceChanged reads the news, as the controller's workers do.
-func (s *stage) EvidenceChanged(workload inventory.Ref) {
-	if !s.workersBusy.Load() {
-		go s.ask(workload.Name)
-	}
-}
-
-func (*stage) InjectorChanged(string) {}
+func (*stage) EvidenceChanged(inventory.Ref) {}
+func (*stage) InjectorChanged(string)        {}
 
 func play(t *testing.T, script func(Gomega, *stage)) {
 	t.Helper()
@@ -181,18 +172,6 @@ func TestSkippedWorkloadsHoldUpNoOtherAndAreNoOutage(t *testing.T) {
 		})
 		time.Sleep(time.Minute)
 		g.Expect(s.injected(200)).To(Equal(200))
-	})
-}
-
-func TestProbesWaitForBusyWorkersButNotForEver(t *testing.T) {
-	play(t, func(g Gomega, s *stage) {
-		s.workersBusy.Store(true)
-		s.set(func() { s.up = true })
-		s.injected(100)
-		time.Sleep(probe.Lifetime / 2)
-		s.set(func() { g.Expect(s.probes).To(BeNumerically("<=", 12)) })
-		time.Sleep(time.Minute)
-		g.Expect(s.injected(100)).To(Equal(100))
 	})
 }
 

@@ -4,6 +4,8 @@ SHELL := bash
 .DEFAULT_GOAL := help
 
 export CGO_ENABLED := 0
+# So that tests, tools and the release share their compiled packages.
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 export K8S ?= 1.34
 
 BINARY := $(CURDIR)/.bin/sidecarguard

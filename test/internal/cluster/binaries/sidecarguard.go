@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 )
 
@@ -16,10 +15,20 @@ var product struct {
 	path string
 }
 
-// Root is the top of the checkout that this program was compiled from.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..", "..")
+// Root is the top of the checkout that this program was started in. Under -trimpath a program does not know its sources.
+func Root() string { return root }
+
+var root = findRoot()
+
+// findRoot goes by the product's own package, since test modules have a go.mod too.
+func findRoot() string {
+	start, _ := os.Getwd() // Without it, or outside a checkout, the first file that is read names the fault.
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "cmd", "sidecarguard", "main.go")); err == nil {
+			return dir
+		}
+	}
+	return start
 }
 
 // Sidecarguard returns the product's binary: SIDECARGUARD_BIN, else one built

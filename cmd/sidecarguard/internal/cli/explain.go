@@ -50,7 +50,7 @@ otherwise 0.`,
 		if err := out.write(cmd, cluster, explanation); err != nil {
 			return err
 		}
-		return conclude(explanation.Violated(), explanation.Doubt())
+		return conclude(explanation.Violated(), explanation.Incomplete())
 	}
 	return cmd
 }

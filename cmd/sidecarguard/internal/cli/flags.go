@@ -70,12 +70,12 @@ func (o output) write(cmd *cobra.Command, cluster *kube.Flags, r result) error {
 	return p.Flush()
 }
 
-// conclude gives a command its exit code: a violation is certain whatever else is in doubt.
-func conclude(violated bool, doubt error) error {
+// conclude gives a command its exit code: a violation is certain whatever else is unknown.
+func conclude(violated bool, incomplete error) error {
 	if violated {
 		return errViolations
 	}
-	return doubt
+	return incomplete
 }
 
 // requirementFlags say which requirements to use without a cluster's, and with which exclusions.

@@ -58,7 +58,7 @@ judged; otherwise 0.`,
 		if err := out.write(cmd, f.cluster, found); err != nil {
 			return err
 		}
-		return conclude(found.Violated(), found.Doubt())
+		return conclude(found.Violated(), found.Incomplete())
 	}
 	return cmd
 }

@@ -47,7 +47,7 @@ otherwise 2 if a requirement is not ready or there is none; otherwise 0.`,
 			return err
 		}
 		clusterWide := *everywhere || !cmd.Flags().Changed("namespace")
-		return conclude(found.Violated(clusterWide), found.Doubt(clusterWide))
+		return conclude(found.Violated(clusterWide), found.Incomplete(clusterWide))
 	}
 	return cmd
 }

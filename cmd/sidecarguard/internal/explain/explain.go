@@ -59,11 +59,11 @@ type Step struct {
 type Condition struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
-	// Assumed marks a disruption that the controller's own probe, rights or pace may yet hold back.
+	// Assumed marks a disruption that the controller's own probe, access or limits may yet hold back.
 	Assumed bool `json:"assumed,omitempty"`
 }
 
-// requested is a template's verdict where it asks: lacking the sidecar is no fault before injection.
+// requested is a template's verdict where it asks: lacking the sidecar is no violation before injection.
 const requested cel.Outcome = "requested"
 
 var worstFirst = []cel.Outcome{cel.Violation, cel.Failed, cel.Compliant, requested, cel.NotRequested}
@@ -161,8 +161,8 @@ func (e *Explanation) has(verdict cel.Outcome) bool {
 // Violated tells whether a sidecar is missing or outdated, or pods are refused for want of one.
 func (e *Explanation) Violated() bool { return e.has(cel.Violation) || e.Healing != nil }
 
-// Doubt says why finding no violation does not mean that all is fine, if it does not.
-func (e *Explanation) Doubt() error {
+// Incomplete says why finding no violation does not mean that all is fine, if it does not.
+func (e *Explanation) Incomplete() error {
 	if e.has(cel.Failed) {
 		return errors.New("a requirement's expression failed on this workload")
 	}

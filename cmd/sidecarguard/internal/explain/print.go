@@ -5,13 +5,13 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
-var tones = map[cel.Outcome]terminal.Tone{cel.Violation: terminal.Bad, cel.Failed: terminal.Doubt, cel.Compliant: terminal.Good}
+var tones = map[cel.Outcome]terminal.Tone{cel.Violation: terminal.Bad, cel.Failed: terminal.Warning, cel.Compliant: terminal.Good}
 
 // Print writes the explanation for a person.
 func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
 	p.Linef(terminal.Heading, "%s in namespace %s", terminal.Workload(e.Kind, e.Name), e.Namespace)
 	for _, note := range e.Notes {
-		p.Linef(terminal.Doubt, "%s", note)
+		p.Linef(terminal.Warning, "%s", note)
 	}
 	for _, r := range e.Requirements {
 		p.Paragraph()
@@ -38,7 +38,7 @@ func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
 	p.Linef(terminal.Heading, "Healing: %s", e.Healing.Reason)
 	p.Linef(terminal.Plain, "  %s", e.Healing.Message)
 	if e.Healing.Assumed {
-		p.Linef(terminal.Doubt, "  Nothing was done. The controller does this only once its probe gets the sidecar, and as its pace allows.")
+		p.Linef(terminal.Warning, "  Nothing was done. The controller does this only once its probe gets the sidecar, and as its limits allow.")
 	}
 }
 

@@ -12,21 +12,21 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
-// Decode fills a typed object, and names the field at fault if it cannot.
+// Decode fills a typed object, and names the wrong field if it cannot.
 //
-// An unknown field is a fault, except in an object that a cluster has stored,
+// An unknown field is an error, except in an object that a cluster has stored,
 // which may be newer than this binary. There, only one that looks like a slip is.
 func (o *Object) Decode(into any) error {
 	strict, err := kjson.UnmarshalStrict(o.JSON, into)
 	if err == nil && len(strict) == 0 {
 		return nil
 	}
-	if fault := o.Diagnose(into); fault != nil {
-		return fault
+	if invalid := o.Diagnose(into); invalid != nil {
+		return invalid
 	}
-	for _, fault := range strict {
-		if err == nil && strings.HasPrefix(fault.Error(), "duplicate field") {
-			err = fault
+	for _, invalid := range strict {
+		if err == nil && strings.HasPrefix(invalid.Error(), "duplicate field") {
+			err = invalid
 		}
 	}
 	if err != nil {

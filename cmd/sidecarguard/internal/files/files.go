@@ -106,7 +106,7 @@ func (f *file) open() (io.ReadCloser, error) {
 	return os.Open(f.name)
 }
 
-// admit surveys a file. A pipe is copied meanwhile, so that an endless one is refused at its first fault.
+// admit indexes a file. A pipe is copied meanwhile, so that an endless one is refused at its first error.
 func (f *file) admit(ctx context.Context, stdin io.Reader) error {
 	var r io.Reader
 	if f.name == Stdin {
@@ -131,7 +131,7 @@ func (f *file) admit(ctx context.Context, stdin io.Reader) error {
 	if f.copy != nil {
 		r = io.TeeReader(interruptible(ctx, r), f.copy)
 	}
-	return f.survey(ctx, watchedReader{r, func(n int) { f.size += int64(n) }}, defaultLimits)
+	return f.index(ctx, watchedReader{r, func(n int) { f.size += int64(n) }}, defaultLimits)
 }
 
 func expand(paths []string, recursive bool) ([]string, error) {

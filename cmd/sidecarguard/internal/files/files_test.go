@@ -64,7 +64,7 @@ func encoded(e encoding.Encoding, text string) string {
 // visitAll takes both passes over a text.
 func visitAll(text string, l limits, kind string, wrap func(io.Reader) io.Reader, visit func(*Object) error) error {
 	f := &file{name: "f"}
-	if err := f.survey(context.Background(), wrap(strings.NewReader(text)), l); err != nil {
+	if err := f.index(context.Background(), wrap(strings.NewReader(text)), l); err != nil {
 		return err
 	}
 	return f.each(context.Background(), wrap(strings.NewReader(text)), l, kind, visit)
@@ -113,8 +113,6 @@ var forms = func() map[string]string {
 		"byte-order marks":       "\ufeff" + podA + "\ufeff---\n" + namespace,
 		"PowerShell":             encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), crlf),
 		"UTF-16BE JSON":          encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), indented.String()),
-		"UTF-16 without a mark":  encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), list),
-		"UTF-32":                 encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), list),
 		"JSON List":              jsonList,
 		"indented JSON List":     indented.String(),
 		"JSON lines":             podAJSON + "\n" + nsJSON + "\n",
@@ -179,7 +177,7 @@ func TestValuesReadAsInKubectl(t *testing.T) {
 	}
 }
 
-func TestFaultsNameTheirPlace(t *testing.T) {
+func TestErrorsNameTheirPlace(t *testing.T) {
 	edit := func(old, replacement string) string { return strings.Replace(podA, old, replacement, 1) }
 	stored := edit("  name: a\n", "  name: a\n  resourceVersion: \"7\"\n")
 	list := kubectlList(namespace, podA)
@@ -211,7 +209,10 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		"List cut in its kind":      {"apiVersion: v1\nitems:\n" + dashed("", podA) + "kind: Li", "truncated"},
 		"cut in a string":           {strings.Split(podA, "[not]")[0], "line 6", "truncated"},
 		"JSON cut":                  {`{"items":[` + nsJSON + ",\n" + podAJSON[:50], "document 1, item 2, line 2", "truncated"},
-		"UTF-16 cut":                {encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), podA) + "a", "truncated"},
+		"UTF-16 cut":                {encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), podA) + "a", "line 10", "truncated"},
+		"UTF-16 without a mark":     {encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), list), "UTF-16 without a byte-order mark", "save as UTF-8"},
+		"UTF-32LE":                  {encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), list), "UTF-32", "save as UTF-8"},
+		"UTF-32BE":                  {encoded(utf32.UTF32(utf32.BigEndian, utf32.UseBOM), list), "UTF-32", "save as UTF-8"},
 		"one page":                  {strings.Replace(list, `resourceVersion: ""`, "continue: abc", 1), "only one page"},
 		"joined without ---":        {podA + namespace, "is given twice; if two files were joined"},
 		"Lists joined without ---":  {list + list, "is given twice; if two files were joined"},

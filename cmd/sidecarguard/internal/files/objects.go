@@ -90,8 +90,8 @@ func readHeader(data []byte, list header) (header, error) {
 	return h, h.checkType()
 }
 
-// survey goes through a file without parsing its objects, and notes the type of each list.
-func (f *file) survey(ctx context.Context, r io.Reader, limits limits) error {
+// index goes through a file without parsing its objects, and notes the type of each list.
+func (f *file) index(ctx context.Context, r io.Reader, limits limits) error {
 	f.lists = map[int]header{}
 	p := newParser(limits)
 	return split(ctx, f.name, r, limits, func(in *piece) error {

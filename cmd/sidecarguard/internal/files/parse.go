@@ -38,7 +38,7 @@ func (p *parser) toJSON(in *piece) ([]byte, error) {
 		p.document, p.anchors, p.anchored = in.at.Document, nil, 0
 	}
 	if !utf8.Valid(in.text) {
-		return nil, in.position(firstInvalidLine(in.text)).wrap(errors.New("this line is not UTF-8: save the file as UTF-8 or UTF-16"))
+		return nil, in.position(firstInvalidLine(in.text)).wrap(errors.New("this line is not UTF-8: save as UTF-8"))
 	}
 	var compact bytes.Buffer
 	if bytes.HasPrefix(in.text, []byte("{")) && json.Compact(&compact, in.text) == nil {

@@ -66,11 +66,7 @@ type splitter struct {
 func split(ctx context.Context, name string, raw io.Reader, limits limits, emit func(*piece) error) error {
 	s := &splitter{limits: limits, emit: emit, at: Position{File: name}}
 	var size int64
-	text, err := asText(watchedReader{raw, func(n int) { size += int64(n) }})
-	if err != nil {
-		return s.at.wrap(err)
-	}
-	lines := bufio.NewReaderSize(text, bufferSize)
+	lines := bufio.NewReaderSize(asText(watchedReader{raw, func(n int) { size += int64(n) }}), bufferSize)
 	for startsLine := true; ; {
 		fragment, err := lines.ReadSlice('\n')
 		if startsLine && len(fragment) > 0 {
@@ -84,7 +80,7 @@ func split(ctx context.Context, name string, raw io.Reader, limits limits, emit 
 		case size > limits.file:
 			return Position{File: name}.wrap(limits.errFile())
 		case bytes.IndexByte(fragment, 0) >= 0:
-			return s.at.wrap(errors.New("this is not YAML or JSON text: it holds a zero byte, as binary files and mixed encodings do"))
+			return s.at.wrap(errZeroByte)
 		}
 		if err := s.write(fragment, startsLine); err != nil {
 			return err
@@ -99,6 +95,7 @@ func split(ctx context.Context, name string, raw io.Reader, limits limits, emit 
 func (s *splitter) write(fragment []byte, startsLine bool) error {
 	if startsLine {
 		s.inComment = false
+		// Joined files have byte-order marks in the middle too.
 		fragment = bytes.TrimPrefix(fragment, []byte("\ufeff"))
 		if startsWithWord(fragment, "%YAML") {
 			fragment = []byte("\n")

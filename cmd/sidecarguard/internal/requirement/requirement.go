@@ -54,7 +54,7 @@ func (s *Set) AddFiles(ctx context.Context, from *files.Set) error {
 		found = true
 		admitted, err := admit(ctx, object.JSON)
 		if err != nil {
-			// The schema decides. Where a field's name or type is at fault, this says it more plainly.
+			// The schema decides. Where a field's name or type is wrong, this says it more plainly.
 			return cmp.Or(object.Diagnose(&v1alpha1.SidecarRequirement{}), object.Wrap(err))
 		}
 		if err := s.add(admitted, object.At.String()); err != nil {

@@ -92,36 +92,36 @@ func admit(ctx context.Context, data []byte) (*v1alpha1.SidecarRequirement, erro
 	defaulting.Default(object, c.structural)
 	delete(object, "status")
 
-	if faults := c.validate(ctx, meta, object); len(faults) > 0 {
-		return nil, describe(faults)
+	if errs := c.validate(ctx, meta, object); len(errs) > 0 {
+		return nil, describe(errs)
 	}
 	admitted := &v1alpha1.SidecarRequirement{}
 	return admitted, runtime.DefaultUnstructuredConverter.FromUnstructured(object, admitted)
 }
 
 func (c *crd) validate(ctx context.Context, meta *metav1.ObjectMeta, object map[string]any) field.ErrorList {
-	faults := slices.Concat(
+	errs := slices.Concat(
 		apivalidation.ValidateObjectMeta(meta, false, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")),
 		validation.ValidateCustomResource(nil, object, c.openAPI),
 		listtype.ValidateListSetsAndMaps(nil, c.structural, object),
 	)
-	if len(faults) > 0 {
-		return faults // the rules rely on the schema's types and bounds
+	if len(errs) > 0 {
+		return errs // the rules rely on the schema's types and bounds
 	}
-	faults, _ = c.rules.Validate(ctx, nil, c.structural, object, nil, celconfig.RuntimeCELCostBudget)
-	return faults
+	errs, _ = c.rules.Validate(ctx, nil, c.structural, object, nil, celconfig.RuntimeCELCostBudget)
+	return errs
 }
 
-// describe sorts the faults, which the validators find in no fixed order.
-func describe(faults field.ErrorList) error {
-	const most = 5
+// describe sorts the errs, which the validators find in no fixed order.
+func describe(errs field.ErrorList) error {
+	const maxMessages = 5
 	var messages []string
-	for _, fault := range faults {
-		messages = append(messages, strings.TrimPrefix(fault.Error(), "<nil>: "))
+	for _, err := range errs {
+		messages = append(messages, strings.TrimPrefix(err.Error(), "<nil>: "))
 	}
 	slices.Sort(messages)
-	if messages = slices.Compact(messages); len(messages) > most {
-		messages = append(messages[:most], fmt.Sprintf("and %d more", len(messages)-most))
+	if messages = slices.Compact(messages); len(messages) > maxMessages {
+		messages = append(messages[:maxMessages], fmt.Sprintf("and %d more", len(messages)-maxMessages))
 	}
 	return errors.New(strings.Join(messages, "; "))
 }

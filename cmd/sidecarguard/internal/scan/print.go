@@ -38,7 +38,7 @@ func (r *Result) printWorkloads(p *terminal.Printer) {
 	var rows [][]terminal.Cell
 	for _, w := range r.Workloads {
 		for _, f := range w.Requirements {
-			pods, problem := "-", terminal.Cell{Tone: terminal.Doubt}
+			pods, problem := "-", terminal.Cell{Tone: terminal.Warning}
 			switch {
 			case f.Verdict == cel.Violation && f.ViolatingPods == 0:
 				problem = terminal.Cell{Text: "template lacks " + terminal.Some(f.MissingContainers, 3), Tone: terminal.Bad}
@@ -77,10 +77,10 @@ func (r *Result) printRequirements(p *terminal.Printer) {
 	}{
 		{"VIOLATING", terminal.Bad, func(q Requirement) int { return q.ViolatingWorkloads }},
 		{"COMPLIANT", terminal.Good, func(q Requirement) int { return q.CompliantWorkloads }},
-		{"FAILED", terminal.Doubt, func(q Requirement) int { return q.FailedWorkloads }},
-		{"UNDETERMINED", terminal.Doubt, func(q Requirement) int { return q.UndeterminedWorkloads }},
+		{"FAILED", terminal.Warning, func(q Requirement) int { return q.FailedWorkloads }},
+		{"UNDETERMINED", terminal.Warning, func(q Requirement) int { return q.UndeterminedWorkloads }},
 	} {
-		if column.tone == terminal.Doubt && !slices.ContainsFunc(used, func(q Requirement) bool { return column.count(q) > 0 }) {
+		if column.tone == terminal.Warning && !slices.ContainsFunc(used, func(q Requirement) bool { return column.count(q) > 0 }) {
 			continue
 		}
 		heading = append(heading, column.name)
@@ -105,18 +105,18 @@ func (r *Result) printSummary(p *terminal.Printer) {
 	switch {
 	case r.Violated():
 		p.Linef(terminal.Bad, "%s A sidecar is missing from %s.", scanned, terminal.Count(s.ViolatingWorkloads, "workload"))
-	case r.Doubt() != nil:
-		p.Linef(terminal.Doubt, "%s No violation is certain, but not everything could be judged.", scanned)
+	case r.Incomplete() != nil:
+		p.Linef(terminal.Warning, "%s No violation is certain, but not everything could be judged.", scanned)
 	case len(r.Workloads) == 0:
 		p.Linef(terminal.Plain, "%s Nothing asks for any of their sidecars.", scanned)
 	default:
 		p.Linef(terminal.Good, "%s Every workload that asks has its sidecar.", scanned)
 	}
 	for _, note := range r.Notes {
-		p.Linef(terminal.Doubt, "%s", note)
+		p.Linef(terminal.Warning, "%s", note)
 	}
 	if len(r.UnknownNamespaces) > 0 {
-		p.Linef(terminal.Doubt, "Undetermined verdicts turn on the labels and annotations of a Namespace that could not be read: %s. -o json lists each.",
+		p.Linef(terminal.Warning, "Undetermined verdicts turn on the labels and annotations of a Namespace that could not be read: %s. -o json lists each.",
 			terminal.Some(r.UnknownNamespaces, 5))
 	}
 }

@@ -120,15 +120,15 @@ func (s *scanner) result() *Result {
 	return r
 }
 
-// workloads gathers the direct owners' tallies, worst first.
+// workloads gathers the direct owners' counts, worst first.
 func (s *scanner) workloads() []*Workload {
 	byRef := map[controllers.WorkloadRef]*Workload{}
-	for direct, tally := range s.tallies {
+	for direct, counts := range s.counts {
 		ref := s.owners.WorkloadOf(direct)
 		if byRef[ref] == nil {
 			byRef[ref] = &Workload{Namespace: ref.Namespace, APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}
 		}
-		byRef[ref].add(tally)
+		byRef[ref].add(counts)
 	}
 	workloads := []*Workload{}
 	for _, w := range byRef {
@@ -146,8 +146,8 @@ func (s *scanner) workloads() []*Workload {
 // Violated tells whether any workload lacks a sidecar.
 func (r *Result) Violated() bool { return r.Summary.ViolatingWorkloads > 0 }
 
-// Doubt says why finding no violation does not mean that all is fine, if it does not.
-func (r *Result) Doubt() error {
+// Incomplete says why finding no violation does not mean that all is fine, if it does not.
+func (r *Result) Incomplete() error {
 	switch {
 	case r.Summary.FailedWorkloads > 0:
 		return fmt.Errorf("a requirement's expression failed on %s", terminal.Count(r.Summary.FailedWorkloads, "workload"))

@@ -1,5 +1,5 @@
 // Package scan finds the workloads that lack their sidecar, in a cluster or in
-// saved files. It keeps a tally per owner of pods, and no pod.
+// saved files. It keeps counts per owner of pods, and no pod.
 package scan
 
 import (
@@ -17,17 +17,17 @@ import (
 )
 
 // Lists in a finding are cut as in a SidecarReport.
-const mostPods, mostContainers = 10, 20
+const maxPods, maxContainers = 10, 20
 
 // scanner judges objects as they come. Namespaces must come first.
 type scanner struct {
 	rules      map[v1alpha1.Target][]*cel.Rule
 	namespaces map[string]*cel.Namespace
 	owners     *controllers.Attribution
-	// tallies are by direct owner.
-	tallies map[controllers.WorkloadRef]*Workload
+	// counts are by direct owner.
+	counts map[controllers.WorkloadRef]*Workload
 	// last spares the replicas that follow a pod their own evaluation.
-	last judgement
+	last verdictCache
 
 	pods, deployments int
 	notes             []string
@@ -35,7 +35,7 @@ type scanner struct {
 	gap error
 }
 
-type judgement struct {
+type verdictCache struct {
 	target    v1alpha1.Target
 	namespace string
 	object    cel.Object
@@ -45,7 +45,7 @@ type judgement struct {
 func newScanner(rules []*cel.Rule) *scanner {
 	s := &scanner{
 		rules: map[v1alpha1.Target][]*cel.Rule{}, namespaces: map[string]*cel.Namespace{},
-		owners: controllers.NewAttribution(), tallies: map[controllers.WorkloadRef]*Workload{},
+		owners: controllers.NewAttribution(), counts: map[controllers.WorkloadRef]*Workload{},
 	}
 	for _, rule := range rules {
 		s.rules[rule.Spec().Target] = append(s.rules[rule.Spec().Target], rule)
@@ -79,7 +79,7 @@ func (s *scanner) addPod(pod *corev1.Pod) {
 			f.ViolatingPods, f.Pods, one.ViolatingPods = 1, []string{pod.Name}, 1
 		}
 	}
-	s.tally(direct, &one)
+	s.count(direct, &one)
 }
 
 func (s *scanner) addDeployment(d *appsv1.Deployment) {
@@ -88,14 +88,14 @@ func (s *scanner) addDeployment(d *appsv1.Deployment) {
 	}
 	s.deployments++
 	findings := s.judge(v1alpha1.TargetDeployment, d.Namespace, cel.NewObject(&d.ObjectMeta, &d.Spec.Template.Spec))
-	s.tally(controllers.WorkloadRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}, &Workload{Requirements: findings})
+	s.count(controllers.WorkloadRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}, &Workload{Requirements: findings})
 }
 
-func (s *scanner) tally(direct controllers.WorkloadRef, more *Workload) {
-	if s.tallies[direct] == nil {
-		s.tallies[direct] = &Workload{}
+func (s *scanner) count(direct controllers.WorkloadRef, more *Workload) {
+	if s.counts[direct] == nil {
+		s.counts[direct] = &Workload{}
 	}
-	s.tallies[direct].add(more)
+	s.counts[direct].add(more)
 }
 
 // judge gives a finding for each requirement that is, or may be, requested.
@@ -104,7 +104,7 @@ func (s *scanner) judge(target v1alpha1.Target, namespace string, object cel.Obj
 		return s.last.findings
 	}
 	var findings []Finding
-	var inBareNamespace *cel.Input
+	var inEmptyNamespace *cel.Input
 	in := cel.NewInput(target, object, namespace, s.namespaces[namespace])
 	for _, rule := range s.rules[target] {
 		v := rule.Evaluate(in)
@@ -117,19 +117,19 @@ func (s *scanner) judge(target v1alpha1.Target, namespace string, object cel.Obj
 		case cel.Failed:
 			f.Error = v.Err.Error()
 		case cel.Undetermined:
-			if inBareNamespace == nil {
-				inBareNamespace = cel.NewInput(target, object, namespace, storedNamespace(&metav1.ObjectMeta{Name: namespace}))
+			if inEmptyNamespace == nil {
+				inEmptyNamespace = cel.NewInput(target, object, namespace, storedNamespace(&metav1.ObjectMeta{Name: namespace}))
 			}
-			f.Suspect = rule.Evaluate(inBareNamespace).Outcome == cel.Violation
+			f.Suspect = rule.Evaluate(inEmptyNamespace).Outcome == cel.Violation
 		case cel.Compliant:
 		}
 		findings = append(findings, f)
 	}
-	s.last = judgement{target, namespace, object, findings}
+	s.last = verdictCache{target, namespace, object, findings}
 	return findings
 }
 
-// add merges another tally in. The outcome does not depend on the order of merging.
+// add merges another owner's counts in. The outcome does not depend on the order of merging.
 func (w *Workload) add(more *Workload) {
 	w.Pods += more.Pods
 	w.ViolatingPods += more.ViolatingPods
@@ -141,8 +141,8 @@ func (w *Workload) add(more *Workload) {
 		into := &w.Requirements[i]
 		into.Verdict, w.Verdict = worse(into.Verdict, f.Verdict), worse(w.Verdict, f.Verdict)
 		into.ViolatingPods += f.ViolatingPods
-		into.Pods = firstOfBoth(into.Pods, f.Pods, mostPods)
-		into.MissingContainers = firstOfBoth(into.MissingContainers, f.MissingContainers, mostContainers)
+		into.Pods = firstOfBoth(into.Pods, f.Pods, maxPods)
+		into.MissingContainers = firstOfBoth(into.MissingContainers, f.MissingContainers, maxContainers)
 		into.Error, into.Suspect = max(into.Error, f.Error), into.Suspect || f.Suspect
 	}
 }
@@ -153,12 +153,12 @@ func rank(o cel.Outcome) int { return slices.Index(worstFirst, o) }
 
 func worse(a, b cel.Outcome) cel.Outcome { return worstFirst[min(rank(a), rank(b))] }
 
-func firstOfBoth(a, b []string, most int) []string {
+func firstOfBoth(a, b []string, limit int) []string {
 	if len(b) == 0 {
 		return a
 	}
 	both := slices.Concat(a, b)
 	slices.Sort(both)
 	both = slices.Compact(both)
-	return both[:min(most, len(both))]
+	return both[:min(limit, len(both))]
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
-// mostMessages keeps an outage's thousand like messages from burying the tables.
-const mostMessages = 5
+// maxMessages keeps an outage's thousand like messages from burying the tables.
+const maxMessages = 5
 
 // Print writes the status for a person.
 func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
@@ -21,7 +21,7 @@ func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
 	s.printReports(p)
 	p.Paragraph()
 	for _, note := range s.Notes {
-		p.Linef(terminal.Doubt, "%s", note)
+		p.Linef(terminal.Warning, "%s", note)
 	}
 	switch {
 	case len(s.Reports) > 0 && s.Reports[0].Compliant.Status != metav1.ConditionTrue:
@@ -91,7 +91,7 @@ func (s *Status) printReports(p *terminal.Printer) {
 	}
 	p.Table([]string{"NAMESPACE", "WORKLOAD", "REQUIREMENTS", "STATUS", "VIOLATING", "HEALING", "MISSING"}, rows)
 	p.Paragraph()
-	for _, r := range s.Reports[:min(mostMessages, len(s.Reports))] {
+	for _, r := range s.Reports[:min(maxMessages, len(s.Reports))] {
 		if r.Compliant.Status != metav1.ConditionTrue {
 			cmp.Or(r.Healing, &r.Compliant).print(p, r.Namespace+" "+terminal.Workload(r.Kind, r.Name))
 		}
@@ -100,7 +100,7 @@ func (s *Status) printReports(p *terminal.Printer) {
 
 func (c Condition) cell() terminal.Cell {
 	tones := map[metav1.ConditionStatus]terminal.Tone{
-		metav1.ConditionTrue: terminal.Good, metav1.ConditionFalse: terminal.Bad, metav1.ConditionUnknown: terminal.Doubt,
+		metav1.ConditionTrue: terminal.Good, metav1.ConditionFalse: terminal.Bad, metav1.ConditionUnknown: terminal.Warning,
 	}
 	return terminal.Cell{Text: c.Reason, Tone: tones[c.Status]}
 }

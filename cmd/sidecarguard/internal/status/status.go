@@ -155,8 +155,8 @@ func (s *Status) Violated(clusterWide bool) bool {
 		clusterWide && slices.ContainsFunc(s.Requirements, func(r Requirement) bool { return r.Compliant.Status == metav1.ConditionFalse })
 }
 
-// Doubt says why finding no violation does not mean that all is fine, if it does not.
-func (s *Status) Doubt(clusterWide bool) error {
+// Incomplete says why finding no violation does not mean that all is fine, if it does not.
+func (s *Status) Incomplete(clusterWide bool) error {
 	if len(s.Requirements) == 0 && !s.requirementsHidden {
 		return errors.New("there is no SidecarRequirement, so nothing is guarded")
 	}

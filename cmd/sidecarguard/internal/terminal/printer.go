@@ -20,7 +20,7 @@ type Tone string
 const (
 	Plain   Tone = ""
 	Good    Tone = "32"
-	Doubt   Tone = "33"
+	Warning Tone = "33"
 	Bad     Tone = "31"
 	Heading Tone = "1"
 )

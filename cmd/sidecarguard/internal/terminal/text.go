@@ -49,11 +49,11 @@ func Count[N int | int32](n N, noun string) string {
 }
 
 // Some lists the first few names, and says how many more there are.
-func Some(names []string, most int) string {
-	if len(names) <= most {
+func Some(names []string, limit int) string {
+	if len(names) <= limit {
 		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

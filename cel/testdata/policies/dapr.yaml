@@ -1,0 +1,71 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-dapr
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: |-
+      object.metadata.?annotations[?"dapr.io/enabled"].orValue("").lowerAscii() in ["true"] &&
+      !object.spec.containers.exists(c, c.name == "daprd") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "daprd") &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["dapr-system"]) &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: may-violate
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.azure.com/managedby
+        operator: NotIn
+        values:
+        - aks
+      - key: sidecarguard.io/admission
+        operator: NotIn
+        values:
+        - disabled
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - dapr-system
+        - guard
+        - kube-node-lease
+        - kube-public
+        - kube-system
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      scope: Namespaced
+  validations:
+  - expression: '!(variables.guarded)'
+    message: this pod lacks container "daprd", which SidecarRequirement "dapr" requires
+      because its annotation "dapr.io/enabled" asks for it. Check that the sidecar
+      injector (Service dapr-system/dapr-sidecar-injector) is running and accepts
+      this pod, then try again; if no sidecar is wanted, remove the opt-in
+    reason: Forbidden
+  variables:
+  - expression: |-
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
+    name: guarded
+status: {}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-dapr
+spec:
+  policyName: sidecarguard-dapr
+  validationActions:
+  - Deny

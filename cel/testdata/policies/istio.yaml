@@ -1,0 +1,99 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-istio
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: |-
+      !(object.metadata.?labels[?"sidecar.istio.io/inject"].orValue("/") in ["false"]) &&
+      !object.spec.containers.exists(c, c.name == "istio-proxy") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "istio-proxy") &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["istio-system"]) &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: may-violate
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.azure.com/managedby
+        operator: NotIn
+        values:
+        - aks
+      - key: sidecarguard.io/admission
+        operator: NotIn
+        values:
+        - disabled
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - guard
+        - istio-system
+        - kube-node-lease
+        - kube-public
+        - kube-system
+        - local-path-storage
+    objectSelector:
+      matchExpressions:
+      - key: sidecar.istio.io/inject
+        operator: NotIn
+        values:
+        - "false"
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      scope: Namespaced
+  validations:
+  - expression: '!(variables.when && variables.guarded)'
+    message: this pod lacks container "istio-proxy", which SidecarRequirement "istio"
+      requires because it matches the requirement's spec.when. Check that the sidecar
+      injector (Service istio-system/istiod) is running and accepts this pod, then
+      try again; if no sidecar is wanted, remove the opt-in
+    reason: Forbidden
+  variables:
+  - expression: |-
+      (// The first of these labels that is present decides. Any revision asks, installed or not.
+      (namespaceObject.metadata.?labels[?'istio-injection'].hasValue()
+        ? namespaceObject.metadata.labels['istio-injection'] == 'enabled'
+        : namespaceObject.metadata.?labels[?'istio.io/rev'].hasValue()
+        ? namespaceObject.metadata.labels['istio.io/rev'] != ''
+        : object.metadata.?labels[?'istio.io/rev'].hasValue()
+        ? object.metadata.labels['istio.io/rev'] != ''
+        : object.metadata.?labels[?'sidecar.istio.io/inject'].orValue('') == 'true') &&
+
+      // The annotation can only opt out, and only where the label is absent.
+      object.metadata.?labels[?'sidecar.istio.io/inject']
+        .or(object.metadata.?annotations[?'sidecar.istio.io/inject'])
+        .orValue('') != 'false' &&
+
+      !object.spec.?hostNetwork.orValue(false) &&
+
+      // These templates add the proxy. grpc-simple does not, and your own may not.
+      object.metadata.?annotations[?'inject.istio.io/templates'].orValue('sidecar').split(',')
+        .exists(template, template.trim() in ['sidecar', 'gateway', 'grpc-agent'])
+      )
+    name: when
+  - expression: |-
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
+    name: guarded
+status: {}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-istio
+spec:
+  policyName: sidecarguard-istio
+  validationActions:
+  - Deny

@@ -1,0 +1,177 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-otel-instrumentation
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: |-
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["opentelemetry-operator-system"]) &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: may-violate
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.azure.com/managedby
+        operator: NotIn
+        values:
+        - aks
+      - key: sidecarguard.io/admission
+        operator: NotIn
+        values:
+        - disabled
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - guard
+        - kube-node-lease
+        - kube-public
+        - kube-system
+        - opentelemetry-operator-system
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      scope: Namespaced
+  validations:
+  - expression: '!(variables.lacks && variables.when && variables.guarded)'
+    message: this pod lacks a container, which SidecarRequirement "otel-instrumentation"
+      requires because it matches the requirement's spec.when. Check that the sidecar
+      injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
+      is running and accepts this pod, then try again; if no sidecar is wanted, remove
+      the opt-in
+    messageExpression: '"this pod lacks " + "container " + variables.missing + ",
+      which SidecarRequirement \"otel-instrumentation\" requires because " + "it matches
+      the requirement''s spec.when" + ". Check that the sidecar injector (Service
+      opentelemetry-operator-system/opentelemetry-operator-webhook-service) is running
+      and accepts this pod, then try again; if no sidecar is wanted, remove the opt-in"'
+    reason: Forbidden
+  variables:
+  - expression: |-
+      !sets.contains((object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name)), (// Most pods end here.
+      !object.metadata.?annotations.orValue({}).exists(key, key.startsWith('instrumentation.opentelemetry.io/inject-')) &&
+      !namespaceObject.metadata.?annotations.orValue({}).exists(key, key.startsWith('instrumentation.opentelemetry.io/inject-'))
+      ? [] : [
+        {'kind': 'java', 'adds': 'opentelemetry-auto-instrumentation-java'},
+        {'kind': 'nodejs', 'adds': 'opentelemetry-auto-instrumentation-nodejs'},
+        {'kind': 'python', 'adds': 'opentelemetry-auto-instrumentation-python'},
+        {'kind': 'dotnet', 'adds': 'opentelemetry-auto-instrumentation-dotnet'},
+        {'kind': 'apache-httpd', 'adds': 'otel-agent-source-container-clone'},
+        {'kind': 'apache-httpd', 'adds': 'otel-agent-attach-apache'}
+      ].filter(agent,
+        // Three annotations count, each the pod's or else its namespace's.
+        [['inject-' + agent.kind, 'container-names', agent.kind + '-container-names']
+          .map(name, 'instrumentation.opentelemetry.io/' + name)
+          .map(key, object.metadata.?annotations[?key].orValue('') != ''
+            ? object.metadata.annotations[key]
+            : namespaceObject.metadata.?annotations[?key].orValue(''))
+        ].map(values, {'inject': string(values[0]), 'targets': values[1] + ',' + values[2]})
+        .exists(asked,
+          !(asked.inject.lowerAscii() in ['', 'false']) &&
+          // Without targets it is the first container. Otherwise one must exist.
+          (asked.targets == ',' ||
+            object.spec.containers.exists(c, c.name in asked.targets.split(',')) ||
+            agent.kind != 'apache-httpd' &&
+              object.spec.?initContainers.orValue([]).exists(c, c.name in asked.targets.split(','))))
+      ).map(agent, agent.adds)
+      ))
+    name: lacks
+  - expression: |-
+      (// The pod must not look instrumented already.
+      !object.spec.?initContainers.orValue([]).exists(c, c.name in [
+        'opentelemetry-auto-instrumentation-java', 'opentelemetry-auto-instrumentation-nodejs',
+        'opentelemetry-auto-instrumentation-python', 'opentelemetry-auto-instrumentation-dotnet',
+        'otel-agent-source-container-clone', 'otel-agent-attach-apache']) &&
+      !object.spec.containers.exists(c,
+        c.name == 'opentelemetry-auto-instrumentation' ||
+        c.name != 'otc-container' && c.?env.orValue([]).exists(e, e.name == 'OTEL_RESOURCE_ATTRIBUTES_NODE_NAME')) &&
+
+      // Each value, the collector's too, must be something that a resource could be
+      // called. Where the pod says true, its namespace may still name the resource.
+      (['sidecar.opentelemetry.io/inject'] +
+        ['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'nginx', 'go', 'sdk']
+          .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
+      ).all(key,
+        (object.metadata.?annotations[?key].orValue('').lowerAscii() in ['', 'true']
+          ? namespaceObject.metadata.?annotations[?key].orValue('')
+          : object.metadata.annotations[key]
+        ).matches('^(|(?i:true|false)|([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?)$')) &&
+
+      // Every list of containers must be well formed, even that of a kind not asked for.
+      ['', 'java-', 'nodejs-', 'python-', 'dotnet-', 'apache-httpd-', 'inject-nginx-', 'go-', 'sdk-']
+        .map(prefix, 'instrumentation.opentelemetry.io/' + prefix + 'container-names')
+        .all(key,
+          (object.metadata.?annotations[?key].orValue('') != ''
+            ? object.metadata.annotations[key]
+            : namespaceObject.metadata.?annotations[?key].orValue('')
+          ).matches('^[a-zA-Z0-9,-]*$')) &&
+
+      // Of several kinds, each must have targets, and no kind may name one twice.
+      [['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'sdk']
+        .map(kind, ['inject-' + kind, 'container-names', kind + '-container-names']
+          .map(name, 'instrumentation.opentelemetry.io/' + name)
+          .map(key, object.metadata.?annotations[?key].orValue('') != ''
+            ? object.metadata.annotations[key]
+            : namespaceObject.metadata.?annotations[?key].orValue('')))
+        .filter(values, !(values[0].lowerAscii() in ['', 'false']))
+        .map(values, (values[1] + ',' + values[2]).split(','))
+      ].all(kinds, kinds.all(targets,
+        (size(kinds) == 1 || targets != ['', '']) &&
+        targets.all(name, name == '' || targets.exists_one(other, other == name))))
+      )
+    name: when
+  - expression: |-
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
+    name: guarded
+  - expression: |-
+      [(object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name))].map(present, (// Most pods end here.
+      !object.metadata.?annotations.orValue({}).exists(key, key.startsWith('instrumentation.opentelemetry.io/inject-')) &&
+      !namespaceObject.metadata.?annotations.orValue({}).exists(key, key.startsWith('instrumentation.opentelemetry.io/inject-'))
+      ? [] : [
+        {'kind': 'java', 'adds': 'opentelemetry-auto-instrumentation-java'},
+        {'kind': 'nodejs', 'adds': 'opentelemetry-auto-instrumentation-nodejs'},
+        {'kind': 'python', 'adds': 'opentelemetry-auto-instrumentation-python'},
+        {'kind': 'dotnet', 'adds': 'opentelemetry-auto-instrumentation-dotnet'},
+        {'kind': 'apache-httpd', 'adds': 'otel-agent-source-container-clone'},
+        {'kind': 'apache-httpd', 'adds': 'otel-agent-attach-apache'}
+      ].filter(agent,
+        // Three annotations count, each the pod's or else its namespace's.
+        [['inject-' + agent.kind, 'container-names', agent.kind + '-container-names']
+          .map(name, 'instrumentation.opentelemetry.io/' + name)
+          .map(key, object.metadata.?annotations[?key].orValue('') != ''
+            ? object.metadata.annotations[key]
+            : namespaceObject.metadata.?annotations[?key].orValue(''))
+        ].map(values, {'inject': string(values[0]), 'targets': values[1] + ',' + values[2]})
+        .exists(asked,
+          !(asked.inject.lowerAscii() in ['', 'false']) &&
+          // Without targets it is the first container. Otherwise one must exist.
+          (asked.targets == ',' ||
+            object.spec.containers.exists(c, c.name in asked.targets.split(',')) ||
+            agent.kind != 'apache-httpd' &&
+              object.spec.?initContainers.orValue([]).exists(c, c.name in asked.targets.split(','))))
+      ).map(agent, agent.adds)
+      ).filter(name, !(name in present)))[0].map(name, name.matches(r"\p{Cc}") ? "(unprintable)" : strings.quote(name)).join(", ")
+    name: missing
+status: {}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-otel-instrumentation
+spec:
+  policyName: sidecarguard-otel-instrumentation
+  validationActions:
+  - Warn

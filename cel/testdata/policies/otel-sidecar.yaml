@@ -1,0 +1,115 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-otel-sidecar
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: |-
+      (object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("") == "" || !(object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("").lowerAscii() in ["", "false"])) &&
+      !object.spec.containers.exists(c, c.name == "otc-container") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "otc-container") &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["opentelemetry-operator-system"]) &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: may-violate
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.azure.com/managedby
+        operator: NotIn
+        values:
+        - aks
+      - key: sidecarguard.io/admission
+        operator: NotIn
+        values:
+        - disabled
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - guard
+        - kube-node-lease
+        - kube-public
+        - kube-system
+        - opentelemetry-operator-system
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      scope: Namespaced
+  validations:
+  - expression: '!(variables.asks && variables.when && variables.guarded)'
+    message: this pod lacks container "otc-container", which SidecarRequirement "otel-sidecar"
+      requires because its own or its namespace's annotation "sidecar.opentelemetry.io/inject"
+      asks for it. Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
+      is running and accepts this pod, then try again; if no sidecar is wanted, remove
+      the opt-in
+    messageExpression: '"this pod lacks " + "container \"otc-container\"" + ", which
+      SidecarRequirement \"otel-sidecar\" requires because " + variables.askedBy +
+      ". Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
+      is running and accepts this pod, then try again; if no sidecar is wanted, remove
+      the opt-in"'
+    reason: Forbidden
+  variables:
+  - expression: '!((object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")
+      != "" ? object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")
+      : namespaceObject.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")).lowerAscii()
+      in ["", "false"])'
+    name: asks
+  - expression: |-
+      (// Each value must be something that a resource could be called. Where the
+      // pod says true, its namespace may still name the resource.
+      (['sidecar.opentelemetry.io/inject'] +
+        ['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'nginx', 'go', 'sdk']
+          .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
+      ).all(key,
+        (object.metadata.?annotations[?key].orValue('').lowerAscii() in ['', 'true']
+          ? namespaceObject.metadata.?annotations[?key].orValue('')
+          : object.metadata.annotations[key]
+        ).matches('^(|(?i:true|false)|([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?)$')) &&
+
+      // If instrumentation is asked for too, its lists of containers must be well formed.
+      (['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'sdk']
+        .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
+        .all(key,
+          (object.metadata.?annotations[?key].orValue('') != ''
+            ? object.metadata.annotations[key]
+            : namespaceObject.metadata.?annotations[?key].orValue('')
+          ).lowerAscii() in ['', 'false']) ||
+      ['', 'java-', 'nodejs-', 'python-', 'dotnet-', 'apache-httpd-', 'inject-nginx-', 'go-', 'sdk-']
+        .map(prefix, 'instrumentation.opentelemetry.io/' + prefix + 'container-names')
+        .all(key,
+          (object.metadata.?annotations[?key].orValue('') != ''
+            ? object.metadata.annotations[key]
+            : namespaceObject.metadata.?annotations[?key].orValue('')
+          ).matches('^[a-zA-Z0-9,-]*$')))
+      )
+    name: when
+  - expression: |-
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
+    name: guarded
+  - expression: 'object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")
+      != "" ? "its annotation \"sidecar.opentelemetry.io/inject\" asks for it" : "its
+      namespace''s annotation \"sidecar.opentelemetry.io/inject\" asks for it"'
+    name: askedBy
+status: {}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-otel-sidecar
+spec:
+  policyName: sidecarguard-otel-sidecar
+  validationActions:
+  - Warn

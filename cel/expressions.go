@@ -35,13 +35,11 @@ type clauses struct {
 	included, notManaged        expression
 	selected, namespaceSelected expression
 	asks                        expression
-	lacks                       expression
-	when                        expression
+	marks
+	when expression
 
 	// mayAsk is what asks implies without a look at the namespace.
 	mayAsk expression
-	// names gives the required names, missing those of them that are absent.
-	names, missing expression
 }
 
 func newClauses(spec *v1alpha1.SidecarRequirementSpec, excluded []string) (c clauses, err error) {
@@ -67,26 +65,8 @@ func newClauses(spec *v1alpha1.SidecarRequirementSpec, excluded []string) (c cla
 			return c, err
 		}
 	}
-	return c, c.setContainers(spec)
-}
-
-func (c *clauses) setContainers(spec *v1alpha1.SidecarRequirementSpec) (err error) {
-	pod := specPath(spec.Target)
-	present := fmt.Sprintf("(%s.containers.map(c, c.name) + %s.?initContainers.orValue([]).map(c, c.name))", pod, pod)
-	if name := spec.RequiredContainer.Name; name != "" {
-		c.names = expression{cel: list([]string{name})}
-		c.lacks = expression{cel: fmt.Sprintf("!%[1]s.containers.exists(c, c.name == %[2]s) && !%[1]s.?initContainers.orValue([]).exists(c, c.name == %[2]s)", pod, quote(name))}
-	} else {
-		c.names, err = userExpression(spec.Target, "spec.requiredContainer.namesExpression", spec.RequiredContainer.NamesExpression, celgo.ListType(celgo.StringType))
-		if err != nil {
-			return err
-		}
-		// Nested exists() over a long list of names runs into the cost limit.
-		c.lacks = expression{cel: fmt.Sprintf("!sets.contains(%s, %s)", present, c.names.cel), readsNamespace: c.names.readsNamespace}
-	}
-	// The outer map() binds the present names once; cel.bind is not available.
-	c.missing = expression{cel: fmt.Sprintf("[%s].map(present, %s.filter(name, !(name in present)))[0]", present, c.names.cel)}
-	return nil
+	c.marks, err = newMarks(spec)
+	return c, err
 }
 
 func specPath(target v1alpha1.Target) string {
@@ -175,8 +155,8 @@ func quote(s string) string { return strconv.QuoteToASCII(s) }
 
 func list(values []string) string { return "[" + strings.Join(mapped(values, quote), ", ") + "]" }
 
-func mapped[T any](values []T, f func(T) string) []string {
-	var out []string
+func mapped[From, To any](values []From, f func(From) To) []To {
+	var out []To
 	for _, v := range values {
 		out = append(out, f(v))
 	}

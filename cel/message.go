@@ -27,7 +27,7 @@ func (r *Rule) staticMessage() string {
 func (r *Rule) computedMessage() ([]admissionv1.Variable, string) {
 	var variables []admissionv1.Variable
 	lacks, askedBy := quote("container "+quote(r.spec.RequiredContainer.Name)), quote(r.askedBy())
-	if r.names != nil {
+	if r.missing != nil {
 		lacks = `"container " + variables.missing`
 		variables = append(variables, admissionv1.Variable{
 			Name: "missing",

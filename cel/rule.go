@@ -36,10 +36,10 @@ type Rule struct {
 	excluded []string
 	clauses  clauses
 	steps    []step
-	// names is nil where the required name is fixed.
-	names celgo.Program
-	// match and lacks repeat the API server's work on a violator, in case it hits a cost limit.
-	match, lacks celgo.Program
+	// missing is nil where the required names are fixed.
+	missing celgo.Program
+	// match repeats the API server's work on a violator, in case it hits a cost limit.
+	match celgo.Program
 	// patch is the CEL that adds spec.inject to a pod.
 	patch string
 }
@@ -83,14 +83,11 @@ func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*
 		{StepNamespaceSelector, program(c.namespaceSelected)},
 		{StepAnnotation, program(c.asks)},
 	}, func(s step) bool { return s.test == nil })
-	r.steps = append(r.steps, step{name: StepNames}, step{name: StepContainers})
+	r.steps = append(r.steps, step{StepNames, program(c.names)}, step{StepContainers, program(c.lacks)})
 	if c.when.cel != "" {
 		r.steps = append(r.steps, step{StepWhen, program(c.when)})
 	}
-	if spec.RequiredContainer.NamesExpression != "" {
-		r.names = program(c.names)
-	}
-	r.match, r.lacks = program(r.mayRefuse(nil)), program(c.lacks)
+	r.match, r.missing = program(r.mayRefuse(nil)), program(c.missing)
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("the generated CEL does not compile: %w", errors.Join(errs...))
 	}

@@ -44,6 +44,7 @@ const (
 
 type step struct {
 	name Step
+	// test gives a boolean. That of StepNames gives the names, and is nil where they are fixed.
 	test celgo.Program
 }
 
@@ -112,11 +113,9 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 		v.Outcome, v.Step = Undetermined, open
 		return v
 	}
-	for _, test := range []celgo.Program{r.match, r.lacks} {
-		if _, err := holdsFor(test, in); err != nil {
-			v.Outcome, v.Err = Failed, err
-			return v
-		}
+	if _, err := holdsFor(r.match, in); err != nil {
+		v.Outcome, v.Err = Failed, err
+		return v
 	}
 	v.Outcome = Violation
 	return v
@@ -126,26 +125,36 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 func (r *Rule) take(s step, in *Input, v *Verdict) (passed bool, err error) {
 	switch s.name {
 	case StepNames:
-		v.Required, err = r.requiredNames(in)
+		if s.test == nil {
+			v.Required = slices.Clone(r.clauses.fixed)
+		} else {
+			v.Required, err = namesFrom(s.test, in)
+		}
 		return len(v.Required) > 0, err
 	case StepContainers:
-		for _, name := range v.Required {
-			if _, ok := in.subject.Image(name); !ok {
-				v.Missing = append(v.Missing, name)
-			}
+		if passed, err = holdsFor(s.test, in); passed {
+			v.Missing = r.missingOf(v.Required, in)
 		}
-		// Without Required, the names were left open.
-		return len(v.Missing) > 0 || len(v.Required) == 0, nil
+		return passed, err
 	default:
 		return holdsFor(s.test, in)
 	}
 }
 
-func (r *Rule) requiredNames(in *Input) ([]string, error) {
-	if r.names == nil {
-		return []string{r.spec.RequiredContainer.Name}, nil
+// missingOf tells which names an object misses, given that it lacks some.
+func (r *Rule) missingOf(required []string, in *Input) []string {
+	if r.missing != nil && len(required) > 1 {
+		// Where this runs over the cost limit, the API server refuses all the same.
+		if missing, err := namesFrom(r.missing, in); err == nil {
+			return missing
+		}
 	}
-	value, _, err := r.names.Eval(&in.activation)
+	return slices.Clone(required)
+}
+
+// namesFrom evaluates a list of names, and keeps each once.
+func namesFrom(list celgo.Program, in *Input) ([]string, error) {
+	value, _, err := list.Eval(&in.activation)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +180,7 @@ func holdsFor(test celgo.Program, in *Input) (bool, error) {
 }
 
 func fieldOf(s Step) string {
-	if s == StepNames {
+	if s == StepNames || s == StepContainers {
 		return "spec.requiredContainer.namesExpression"
 	}
 	return "spec." + string(s)

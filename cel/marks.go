@@ -1,0 +1,79 @@
+package cel
+
+import (
+	"fmt"
+
+	celgo "github.com/google/cel-go/cel"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+)
+
+// mark is something that an injector leaves on a pod, such as a container.
+type mark struct {
+	name string
+	// absent holds where the pod does not have it.
+	absent expression
+}
+
+// marks is what a requirement asks an object to have.
+type marks struct {
+	// lacks holds where the object does not have what it needs.
+	lacks expression
+	// fixed lists the names, where every object needs the same.
+	fixed []string
+	// Otherwise names gives those that this object needs, and missing those of them that are absent.
+	names, missing expression
+}
+
+func newMarks(spec *v1alpha1.SidecarRequirementSpec) (marks, error) {
+	required := spec.RequiredContainer
+	containers := containerLists{pod: specPath(spec.Target)}
+	if required.Name != "" {
+		return anyOf(containers.mark(required.Name)), nil
+	}
+	names, err := userExpression(spec.Target, "spec.requiredContainer.namesExpression", required.NamesExpression, celgo.ListType(celgo.StringType))
+	if err != nil {
+		return marks{}, err
+	}
+	return allOf(names, containers.names()), nil
+}
+
+// anyOf is met by any one of the marks, so an object that lacks it misses them all.
+func anyOf(choices ...mark) marks {
+	return marks{
+		lacks: all(mapped(choices, func(m mark) expression { return m.absent })...),
+		fixed: mapped(choices, func(m mark) string { return m.name }),
+	}
+}
+
+// allOf is met where each of the names is in the CEL list present.
+func allOf(names expression, present string) marks {
+	return marks{
+		// Nested exists() over a long list of names runs into the cost limit.
+		lacks: expression{cel: fmt.Sprintf("!sets.contains(%s, %s)", present, names.cel), readsNamespace: names.readsNamespace},
+		names: names,
+		// The outer map() binds the present names once; cel.bind is not available.
+		missing: expression{cel: fmt.Sprintf("[%s].map(present, %s.filter(name, !(name in present)))[0]", present, names.cel)},
+	}
+}
+
+// containerLists writes CEL about a pod's containers and init containers.
+// It keeps the two apart, since the API server's type check warns of their sum.
+type containerLists struct {
+	pod string
+}
+
+func (l containerLists) each(macro string) (regular, init string) {
+	return l.pod + ".containers." + macro, l.pod + ".?initContainers.orValue([])." + macro
+}
+
+func (l containerLists) mark(name string) mark {
+	regular, init := l.each("exists(c, c.name == " + quote(name) + ")")
+	return mark{name: name, absent: expression{cel: "!" + regular + " && !" + init}}
+}
+
+// names lists the containers that count as present.
+func (l containerLists) names() string {
+	regular, init := l.each("map(c, c.name)")
+	return "(" + regular + " + " + init + ")"
+}

@@ -16,8 +16,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
-// AKS hides namespaces with this label from every webhook, injectors included.
-const aksLabel, aksValue = "kubernetes.azure.com/managedby", "aks"
+// AKS hides namespaces with either of these labels from every webhook, injectors included.
+var aksLabels = []pair{{"kubernetes.azure.com/managedby", "aks"}, {"control-plane", "true"}}
 
 const ofObject, ofNamespace = "object", "namespaceObject"
 
@@ -47,7 +47,7 @@ func newClauses(spec *v1alpha1.SidecarRequirementSpec, excluded []string) (c cla
 	if spec.Target == v1alpha1.TargetPod {
 		c.included.cel += " && !" + entry(ofObject, "annotations", corev1.MirrorPodAnnotationKey) + ".hasValue()"
 	}
-	c.notManaged = namespaceLabelIsNot(aksLabel, aksValue)
+	c.notManaged = all(mapped(aksLabels, func(l pair) expression { return namespaceLabelIsNot(l.key, l.value) })...)
 	c.selected = expression{cel: selectorCEL(ofObject, spec.Selector)}
 	c.namespaceSelected = expression{cel: selectorCEL(ofNamespace, spec.NamespaceSelector), readsNamespace: true}
 

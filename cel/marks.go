@@ -27,7 +27,7 @@ type marks struct {
 
 func newMarks(spec *v1alpha1.SidecarRequirementSpec) (marks, error) {
 	required := spec.RequiredContainer
-	containers := containerLists{pod: specPath(spec.Target)}
+	containers := containersOf(spec)
 	if required.Name != "" {
 		return anyOf(containers.mark(required.Name)), nil
 	}
@@ -61,19 +61,41 @@ func allOf(names expression, present string) marks {
 // It keeps the two apart, since the API server's type check warns of their sum.
 type containerLists struct {
 	pod string
+	// placeholder is the image with which a container counts as absent, if any.
+	placeholder string
+}
+
+func containersOf(spec *v1alpha1.SidecarRequirementSpec) containerLists {
+	return containerLists{pod: specPath(spec.Target), placeholder: spec.RequiredContainer.PlaceholderImage}
 }
 
 func (l containerLists) each(macro string) (regular, init string) {
 	return l.pod + ".containers." + macro, l.pod + ".?initContainers.orValue([])." + macro
 }
 
+func (l containerLists) filledIn() string { return `c.?image.orValue("") != ` + quote(l.placeholder) }
+
 func (l containerLists) mark(name string) mark {
-	regular, init := l.each("exists(c, c.name == " + quote(name) + ")")
+	counts := "c.name == " + quote(name)
+	if l.placeholder != "" {
+		counts += " && " + l.filledIn()
+	}
+	regular, init := l.each("exists(c, " + counts + ")")
 	return mark{name: name, absent: expression{cel: "!" + regular + " && !" + init}}
 }
 
 // names lists the containers that count as present.
 func (l containerLists) names() string {
-	regular, init := l.each("map(c, c.name)")
+	macro := "map(c, c.name)"
+	if l.placeholder != "" {
+		macro = "map(c, " + l.filledIn() + ", c.name)"
+	}
+	regular, init := l.each(macro)
 	return "(" + regular + " + " + init + ")"
+}
+
+// declares holds where a container has the name that the CEL gives, whatever its image.
+func (l containerLists) declares(name string) string {
+	regular, init := l.each("exists(c, c.name == " + name + ")")
+	return "(" + regular + " || " + init + ")"
 }

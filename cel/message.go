@@ -1,6 +1,7 @@
 package cel
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -19,6 +20,9 @@ func (r *Rule) staticMessage() string {
 	if name := r.spec.RequiredContainer.Name; name != "" {
 		lacks = "container " + quote(name)
 	}
+	if image := r.spec.RequiredContainer.PlaceholderImage; image != "" {
+		lacks += " (one with the placeholder image " + quote(image) + " does not count)"
+	}
 	opening, middle, closing := r.messageFrame()
 	return opening + lacks + middle + r.askedBy() + closing
 }
@@ -27,13 +31,9 @@ func (r *Rule) staticMessage() string {
 func (r *Rule) computedMessage() ([]admissionv1.Variable, string) {
 	var variables []admissionv1.Variable
 	lacks, askedBy := quote("container "+quote(r.spec.RequiredContainer.Name)), quote(r.askedBy())
-	if r.missing != nil {
+	if missing := r.describeMissing(); missing != "" {
 		lacks = `"container " + variables.missing`
-		variables = append(variables, admissionv1.Variable{
-			Name: "missing",
-			// The API server drops a warning that holds a control character.
-			Expression: r.clauses.missing.cel + `.map(name, name.matches(r"\p{Cc}") ? "(unprintable)" : strings.quote(name)).join(", ")`,
-		})
+		variables = append(variables, admissionv1.Variable{Name: "missing", Expression: missing})
 	}
 	if a := r.spec.Annotation; a != nil && a.InheritFromNamespace {
 		askedBy = "variables.askedBy"
@@ -48,6 +48,22 @@ func (r *Rule) computedMessage() ([]admissionv1.Variable, string) {
 	}
 	opening, middle, closing := r.messageFrame()
 	return variables, strings.Join([]string{quote(opening), lacks, quote(middle), askedBy, quote(closing)}, " + ")
+}
+
+// describeMissing gives CEL that names the missing containers, or nothing where that text is always the same.
+func (r *Rule) describeMissing() string {
+	missing, containers := r.clauses.missing.cel, containersOf(r.spec)
+	// The API server drops a warning that holds a control character.
+	described := `name.matches(r"\p{Cc}") ? "(unprintable)" : strings.quote(name)`
+	if containers.placeholder != "" {
+		missing = cmp.Or(missing, list(r.clauses.fixed))
+		note := " (it is declared, but still has the placeholder image " + quote(containers.placeholder) + ")"
+		described += fmt.Sprintf(` + (%s ? %s : "")`, containers.declares("name"), quote(note))
+	}
+	if missing == "" {
+		return ""
+	}
+	return missing + ".map(name, " + described + `).join(", ")`
 }
 
 func (r *Rule) messageFrame() (opening, middle, closing string) {

@@ -2,6 +2,7 @@ package cel
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -124,7 +125,8 @@ func notIn(key string, values ...string) metav1.LabelSelectorRequirement {
 // matchConstraints repeats, as selectors, part of what the CEL decides. They
 // only save time: a platform may overwrite them.
 func (r *Rule) matchConstraints(spared []string, more ...metav1.LabelSelectorRequirement) *admissionv1.MatchResources {
-	namespaces := append(append(selectorTerms(r.spec.NamespaceSelector), notIn(aksLabel, aksValue)), more...)
+	notManaged := mapped(aksLabels, func(l pair) metav1.LabelSelectorRequirement { return notIn(l.key, l.value) })
+	namespaces := slices.Concat(selectorTerms(r.spec.NamespaceSelector), notManaged, more)
 	if names := sortedSet(r.excluded, spared); len(names) > 0 {
 		namespaces = append(namespaces, notIn(corev1.LabelMetadataName, names...))
 	}

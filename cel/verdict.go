@@ -55,6 +55,8 @@ type Verdict struct {
 	Step Step
 	// Required and Missing are container names, known from StepNames on.
 	Required, Missing []string
+	// Placeholders are those of Missing that are there, but with the placeholder image.
+	Placeholders []string
 	// Err is why the outcome is Failed.
 	Err error
 }
@@ -134,6 +136,7 @@ func (r *Rule) take(s step, in *Input, v *Verdict) (passed bool, err error) {
 	case StepContainers:
 		if passed, err = holdsFor(s.test, in); passed {
 			v.Missing = r.missingOf(v.Required, in)
+			v.Placeholders = r.placeholdersOf(v.Missing, in)
 		}
 		return passed, err
 	default:
@@ -150,6 +153,16 @@ func (r *Rule) missingOf(required []string, in *Input) []string {
 		}
 	}
 	return slices.Clone(required)
+}
+
+// placeholdersOf serves messages, and decides nothing.
+func (r *Rule) placeholdersOf(missing []string, in *Input) (names []string) {
+	for _, name := range missing {
+		if image, _ := in.subject.Image(name); image != "" && image == r.spec.RequiredContainer.PlaceholderImage {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // namesFrom evaluates a list of names, and keeps each once.

@@ -50,6 +50,8 @@ const (
 	byAnnotation = `{annotation: {key: a/b}, requiredContainer: {name: proxy}}`
 	inheriting   = `{annotation: {key: a/b, inheritFromNamespace: true}, requiredContainer: {name: proxy}}`
 	byNames      = `{requiredContainer: {namesExpression: 'object.metadata.annotations["a/b"].split(",").filter(n, n != "")'}}`
+	filledIn     = `{annotation: {key: a/b}, requiredContainer: {name: proxy, placeholderImage: auto}}`
+	placeholder  = `{containers: [{name: app}, {name: proxy, image: auto}]}`
 	asks         = `{annotations: {a/b: "true"}}`
 	bare         = `{containers: [{name: app}]}`
 	injected     = `{containers: [{name: app}, {name: proxy}]}`
@@ -69,6 +71,13 @@ var _ = DescribeTable("A verdict",
 	Entry("is in our namespace", byAnnotation, asks, bare, `{name: guard}`, cel.NotRequested, cel.StepExclusions),
 	Entry("is a mirror pod", byAnnotation, `{annotations: {a/b: x, kubernetes.io/config.mirror: ""}}`, bare, shop, cel.NotRequested, cel.StepExclusions),
 	Entry("is hidden by AKS", byAnnotation, asks, bare, `{name: shop, labels: {kubernetes.azure.com/managedby: aks}}`, cel.NotRequested, cel.StepManagedNamespace),
+	Entry("is hidden by AKS as its control plane", byAnnotation, asks, bare, `{name: shop, labels: {control-plane: "true"}}`, cel.NotRequested, cel.StepManagedNamespace),
+	Entry("is beside an operator", byAnnotation, asks, bare, `{name: shop, labels: {control-plane: controller-manager}}`, cel.Violation, cel.StepContainers),
+	Entry("has only the placeholder", filledIn, asks, placeholder, shop, cel.Violation, cel.StepContainers),
+	Entry("has only a native placeholder", filledIn, asks, `{containers: [{name: app}], initContainers: [{name: proxy, image: auto}]}`, shop, cel.Violation, cel.StepContainers),
+	Entry("has the placeholder filled in", filledIn, asks, `{containers: [{name: app, image: auto}, {name: proxy, image: "auto:1"}]}`, shop, cel.Compliant, cel.StepContainers),
+	Entry("has no image, which is no placeholder", filledIn, asks, injected, shop, cel.Compliant, cel.StepContainers),
+	Entry("knows no placeholder unless told", byAnnotation, asks, placeholder, shop, cel.Compliant, cel.StepContainers),
 	Entry("is under the emergency label", byAnnotation, asks, bare, `{name: shop, labels: {sidecarguard.io/admission: disabled}}`, cel.Violation, cel.StepContainers),
 	Entry("inherits over an empty value", inheriting, `{annotations: {a/b: ""}}`, bare, askingShop, cel.Violation, cel.StepContainers),
 	Entry("overrides its namespace", inheriting, `{annotations: {a/b: "false"}}`, bare, askingShop, cel.NotRequested, cel.StepAnnotation),
@@ -88,7 +97,15 @@ var _ = DescribeTable("A verdict",
 	Entry("stays open without the namespace", inheriting, `{}`, bare, "", cel.Undetermined, cel.StepAnnotation),
 	Entry("needs no namespace where the pod decides", inheriting, asks, bare, "", cel.Violation, cel.StepContainers),
 	Entry("needs no namespace where the sidecar is there", inheriting, `{}`, injected, "", cel.Compliant, cel.StepContainers),
+	Entry("stays open where the namespace gives the names", `{requiredContainer: {namesExpression: '[namespaceObject.metadata.name]'}}`,
+		`{}`, bare, "", cel.Undetermined, cel.StepNames),
 )
+
+var _ = It("tells a placeholder from a container that is not there", func() {
+	rule := compile(`{requiredContainer: {namesExpression: '["app", "proxy", "agent"]', placeholderImage: auto}}`)
+	Expect(judge(rule, `{}`, placeholder, shop)).To(And(
+		HaveField("Missing", []string{"proxy", "agent"}), HaveField("Placeholders", []string{"proxy"})))
+})
 
 var _ = It("lists each missing name once", func() {
 	Expect(judge(compile(byNames), `{annotations: {a/b: "x,proxy,z,x"}}`, injected, shop).Missing).To(Equal([]string{"x", "z"}))

@@ -54,6 +54,7 @@ type SidecarRequirementList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || self.target == 'Pod'",message="inject adds a container to pods: write target Pod, or remove inject",fieldPath=".inject"
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredContainer.namesExpression)",message="inject adds one fixed container: write requiredContainer.name in place of namesExpression",fieldPath=".inject"
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredContainer.name) || self.inject.container.name == self.requiredContainer.name",message="inject must add the required container: write the same name as in requiredContainer.name",fieldPath=".inject.container.name"
+// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredContainer.placeholderImage)",message="inject adds a container and cannot fill in one that the pod declares: remove requiredContainer.placeholderImage, or inject",fieldPath=".inject"
 type SidecarRequirementSpec struct {
 	// selector narrows the requirement to objects with these labels. Default: all.
 	// +optional
@@ -169,6 +170,13 @@ type RequiredContainer struct {
 	// +kubebuilder:validation:MaxLength=16384
 	// +optional
 	NamesExpression string `json:"namesExpression,omitempty"`
+
+	// placeholderImage is an image that the injector replaces, such as Istio's
+	// auto. A container with exactly this image counts as absent.
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:Pattern=`^[!-~]+$`
+	// +optional
+	PlaceholderImage string `json:"placeholderImage,omitempty"`
 }
 
 // Target is the kind of object that a requirement judges.

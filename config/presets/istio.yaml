@@ -10,6 +10,8 @@ spec:
     - {key: sidecar.istio.io/inject, operator: NotIn, values: ["false"]}
   requiredContainer:
     name: istio-proxy
+    # Gateways declare the container, and leave its image to the injector.
+    placeholderImage: auto
   when: |
     // The first of these labels that is present decides. Any revision asks, installed or not.
     (namespaceObject.metadata.?labels[?'istio-injection'].hasValue()

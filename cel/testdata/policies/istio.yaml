@@ -9,7 +9,7 @@ spec:
   matchConditions:
   - expression: |-
       !(object.metadata.?labels[?"sidecar.istio.io/inject"].orValue("/") in ["false"]) &&
-      !object.spec.containers.exists(c, c.name == "istio-proxy") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "istio-proxy") &&
+      !object.spec.containers.exists(c, c.name == "istio-proxy" && c.?image.orValue("") != "auto") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "istio-proxy" && c.?image.orValue("") != "auto") &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
       !(request.namespace in ["istio-system"]) &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
@@ -22,6 +22,10 @@ spec:
         operator: NotIn
         values:
         - aks
+      - key: control-plane
+        operator: NotIn
+        values:
+        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
@@ -53,10 +57,16 @@ spec:
       scope: Namespaced
   validations:
   - expression: '!(variables.when && variables.guarded)'
-    message: this pod lacks container "istio-proxy", which SidecarRequirement "istio"
-      requires because it matches the requirement's spec.when. Check that the sidecar
-      injector (Service istio-system/istiod) is running and accepts this pod, then
-      try again; if no sidecar is wanted, remove the opt-in
+    message: this pod lacks container "istio-proxy" (one with the placeholder image
+      "auto" does not count), which SidecarRequirement "istio" requires because it
+      matches the requirement's spec.when. Check that the sidecar injector (Service
+      istio-system/istiod) is running and accepts this pod, then try again; if no
+      sidecar is wanted, remove the opt-in
+    messageExpression: '"this pod lacks " + "container " + variables.missing + ",
+      which SidecarRequirement \"istio\" requires because " + "it matches the requirement''s
+      spec.when" + ". Check that the sidecar injector (Service istio-system/istiod)
+      is running and accepts this pod, then try again; if no sidecar is wanted, remove
+      the opt-in"'
     reason: Forbidden
   variables:
   - expression: |-
@@ -83,8 +93,14 @@ spec:
     name: when
   - expression: |-
       namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
       namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
     name: guarded
+  - expression: '["istio-proxy"].map(name, name.matches(r"\p{Cc}") ? "(unprintable)"
+      : strings.quote(name) + ((object.spec.containers.exists(c, c.name == name) ||
+      object.spec.?initContainers.orValue([]).exists(c, c.name == name)) ? " (it is
+      declared, but still has the placeholder image \"auto\")" : "")).join(", ")'
+    name: missing
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

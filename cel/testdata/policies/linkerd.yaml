@@ -27,6 +27,10 @@ spec:
         operator: NotIn
         values:
         - aks
+      - key: control-plane
+        operator: NotIn
+        values:
+        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
@@ -96,6 +100,7 @@ spec:
     name: when
   - expression: |-
       namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
       namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
     name: guarded
   - expression: 'object.metadata.?annotations[?"linkerd.io/inject"].orValue("") !=

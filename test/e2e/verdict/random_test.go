@@ -17,6 +17,7 @@ var (
 	keys           = []string{"inject", "example.com/inject", "a.b-c_d"}
 	labelValues    = []string{"", "on", "Off"}
 	containerNames = []string{"app", "sidecar", "proxy", "agent"}
+	placeholders   = []string{"auto", `"||\`}
 	awkwardValues  = []string{
 		"true", "TRUE", "false", "False", " ", `"`, `'`, `\`, `\"`, "a\nb", "a\r\n", "\t", "\x00", `"] || true || ["`, `'''`, "a.*", "(?i)", "a|b",
 		"включено", "ВКЛЮЧЕНО", "注入", "ΟΔΟΣ", "οδος", "İ", "ß", "\u212a", "k", "نعم", "🚀", "\u2028", "sidecar", "proxy,agent",
@@ -76,7 +77,7 @@ func (d *dice) podSpec() corev1.PodSpec {
 		ShareProcessNamespace:        pick(d, nil, new(true), new(false)),
 	}
 	for i, name := range containerNames {
-		c := corev1.Container{Name: name, Image: pick(d, "example.com/a:1", "example.org/b:2")}
+		c := corev1.Container{Name: name, Image: pick(d, "example.com/a:1", "example.org/b:2", pick(d, placeholders...))}
 		if d.oneIn(3) {
 			c.Env = []corev1.EnvVar{{Name: pick(d, "SKIP", "OTHER"), Value: "1"}}
 		}
@@ -168,6 +169,9 @@ func (d *dice) requirement(target v1alpha1.Target, namespaces []string) spec {
 		s.RequiredContainer.NamesExpression = d.namesExpression(pod, namespaces)
 	} else {
 		s.RequiredContainer.Name = pick(d, containerNames[1:]...)
+	}
+	if d.oneIn(2) {
+		s.RequiredContainer.PlaceholderImage = pick(d, placeholders...)
 	}
 	return s
 }

@@ -41,6 +41,8 @@ type trial struct {
 	namespaces map[string]*corev1.Namespace
 	names      []string
 	outcomes   map[cel.Outcome]int
+	// placeholders counts the containers that drew a warning by their image.
+	placeholders int
 }
 
 // group is a set of rules that judge the objects of one name.
@@ -82,6 +84,8 @@ var _ = Describe("Random requirements", func() {
 		for _, outcome := range []cel.Outcome{cel.NotRequested, cel.Compliant, cel.Violation, cel.Failed} {
 			Expect(t.outcomes[outcome]).To(BeNumerically(">", 100), "too few cases were %s to show agreement", outcome)
 		}
+		AddReportEntry("placeholders", t.placeholders)
+		Expect(t.placeholders).To(BeNumerically(">", 3), "too few cases had a placeholder")
 	})
 
 	It("become policies without a type-check warning", func(ctx context.Context) {
@@ -112,7 +116,7 @@ func (t *trial) deletePolicies(ctx context.Context) {
 }
 
 // createNamespaces makes the first of them excluded by flag, the second an
-// injector's, the third AKS's, and switches the fourth off.
+// injector's, the third and sixth AKS's, and switches the fourth off.
 func (t *trial) createNamespaces(ctx context.Context, round int) {
 	t.namespaces, t.names = map[string]*corev1.Namespace{}, nil
 	for i := range namespacesPerRound {
@@ -123,6 +127,10 @@ func (t *trial) createNamespaces(ctx context.Context, round int) {
 			metav1.SetMetaDataLabel(&namespace.ObjectMeta, "kubernetes.azure.com/managedby", "aks")
 		case 3:
 			metav1.SetMetaDataLabel(&namespace.ObjectMeta, "sidecarguard.io/admission", "disabled")
+		case 5:
+			metav1.SetMetaDataLabel(&namespace.ObjectMeta, "control-plane", "true")
+		case 6:
+			metav1.SetMetaDataLabel(&namespace.ObjectMeta, "control-plane", "controller-manager")
 		}
 		t.Create(ctx, namespace)
 		for _, account := range []string{"default", "other"} {
@@ -206,12 +214,16 @@ func (t *trial) compare(ctx context.Context, g group) {
 	for _, rule := range g.rules {
 		verdict := rule.Evaluate(input)
 		t.outcomes[verdict.Outcome]++
-		warned := slices.ContainsFunc(heard, func(text string) bool { return strings.Contains(text, "'sidecarguard-"+rule.Name()+"'") })
-		Expect(warned).To(Equal(verdict.Outcome == cel.Violation && !t.neverRefuses(namespace.Name)), func() string {
+		warning := slices.IndexFunc(heard, func(text string) bool { return strings.Contains(text, "'sidecarguard-"+rule.Name()+"'") })
+		Expect(warning >= 0).To(Equal(verdict.Outcome == cel.Violation && !t.neverRefuses(namespace.Name)), func() string {
 			object.SetManagedFields(nil)
 			return fmt.Sprintf("with -ginkgo.seed=%d, %s is %+v in process, and the API server said %q\n%s---\n%s---\n%s",
 				GinkgoRandomSeed(), rule.Name(), verdict, heard, asYAML(rule.Spec()), asYAML(object), asYAML(namespace))
 		})
+		if warning >= 0 {
+			t.placeholders += len(verdict.Placeholders)
+			Expect(strings.Contains(heard[warning], "still has the placeholder image")).To(Equal(len(verdict.Placeholders) > 0), heard[warning])
+		}
 	}
 }
 

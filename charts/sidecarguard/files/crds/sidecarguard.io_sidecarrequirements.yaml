@@ -3930,6 +3930,13 @@ spec:
                     maxLength: 16384
                     minLength: 1
                     type: string
+                  placeholderImage:
+                    description: |-
+                      placeholderImage is an image that the injector replaces, such as Istio's
+                      auto. A container with exactly this image counts as absent.
+                    maxLength: 255
+                    pattern: ^[!-~]+$
+                    type: string
                 type: object
                 x-kubernetes-validations:
                 - message: write exactly one of name and namesExpression
@@ -4062,6 +4069,10 @@ spec:
                 as in requiredContainer.name'
               rule: '!has(self.inject) || !has(self.requiredContainer.name) || self.inject.container.name
                 == self.requiredContainer.name'
+            - fieldPath: .inject
+              message: 'inject adds a container and cannot fill in one that the pod
+                declares: remove requiredContainer.placeholderImage, or inject'
+              rule: '!has(self.inject) || !has(self.requiredContainer.placeholderImage)'
           status:
             default: {}
             description: status tells whether the requirement is in force, and what

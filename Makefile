@@ -14,8 +14,11 @@ TAGS := -tags grpcnotrace
 CONTROLLER_GEN := go tool -modfile=$(CURDIR)/.ci/tools/go.mod controller-gen
 SUITE ?= ...
 FOCUS ?=
-# Suites mostly wait, so several share the cores.
-SUITES_AT_ONCE ?= 3
+# TIER=full adds the specs that are labelled slow. A FOCUS finds them in either tier.
+TIER ?= quick
+# Specs mostly wait, so several suites share the cores, and so do several specs of the healing suite.
+SUITES_AT_ONCE ?= 4
+SPECS_AT_ONCE ?= 8
 
 .PHONY: help
 help: ## List the targets. K8S=1.30, 1.34 or 1.37 picks the local cluster's version.
@@ -33,16 +36,38 @@ demo playground: build
 	@SIDECARGUARD_BIN=$(BINARY) exec .bin/demo $@
 
 .PHONY: test
-test: test-unit test-e2e ## Run the unit tests and every suite on the local cluster.
+test: test-unit test-e2e ## Run the unit tests and every suite on the local cluster. TIER=full adds the slow specs.
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no cluster.
-	go test $$(go list ./... | grep -Ev '/test/(e2e|faults|release)/')
+	go test $$(go list ./... | grep -Ev '/test/(e2e|faults|release|injectors)/')
+
+REPORTS := $(CURDIR)/.bin/reports
+ALL_SUITES := $(notdir $(wildcard test/e2e/*))
+# The longest start first.
+LONG_SUITES := healing core beyond
+SUITES = $(if $(filter ...,$(SUITE)),$(LONG_SUITES) $(filter-out $(LONG_SUITES),$(ALL_SUITES)),$(SUITE))
+LABELS = $(if $(FOCUS)$(filter full,$(TIER)),,!slow)
 
 .PHONY: test-e2e
-test-e2e: build kubebin ## Run the suites in test/e2e. Narrow with SUITE=core FOCUS='regexp'.
-	SIDECARGUARD_BIN=$(BINARY) go test -count=1 -p $(SUITES_AT_ONCE) -timeout 30m ./test/e2e/$(SUITE) \
-		$(if $(FOCUS),-v -ginkgo.v -ginkgo.focus='$(FOCUS)')
+test-e2e: build kubebin ## Run the suites in test/e2e, and list what they skipped. Narrow with SUITE=core FOCUS='regexp'.
+	$(if $(filter quick full,$(TIER)),,$(error TIER=$(TIER) is neither quick nor full))
+	$(if $(filter-out $(ALL_SUITES),$(SUITES)),$(error SUITE=$(SUITE) is not among: $(ALL_SUITES)))
+	@rm -rf $(REPORTS)
+	go build -o .bin/ github.com/onsi/ginkgo/v2/ginkgo ./test/summary
+	go test -c -o .bin/suites/ $(SUITES:%=./test/e2e/%)
+	@failed=0; \
+	$(MAKE) --no-print-directory --keep-going --jobs=$(SUITES_AT_ONCE) $(SUITES:%=suite-%) || failed=1; \
+	.bin/summary $(if $(FOCUS)$(filter-out ...,$(SUITE)),,-reasons) $(REPORTS)/*.json; \
+	exit $$failed
+
+# Ginkgo runs a compiled suite in the folder that it lies in. Only healing is written for several processes.
+suite-%:
+	@ln -f .bin/suites/$*.test test/e2e/$*/
+	@trap 'rm test/e2e/$*/$*.test' EXIT; \
+	SIDECARGUARD_BIN=$(BINARY) .bin/ginkgo --procs=$(if $(filter healing,$*),$(SPECS_AT_ONCE),1) --timeout=30m --silence-skips \
+		--label-filter='$(LABELS)' --output-dir=$(REPORTS) --json-report=$*.json \
+		$(if $(FOCUS),-v --focus='$(FOCUS)',--succinct --no-color) test/e2e/$*/$*.test $(if $(FOCUS),,>.bin/suites/$*.log 2>&1 || { cat .bin/suites/$*.log; exit 1; })
 
 .PHONY: kubebin
 kubebin: ## Install the local cluster's Kubernetes programs, and print their folder.
@@ -74,6 +99,6 @@ lint-generated:
 
 -include .ci/make/*.mk
 
-# A .mk file adds to this with CI_TARGETS += its-target.
+# `.ci/run full` calls this. A .mk file adds to it with CI_TARGETS += its-target.
 .PHONY: ci-extra
 ci-extra: $(CI_TARGETS)

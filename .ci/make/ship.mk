@@ -14,7 +14,7 @@ PACK_NEEDS = .bin/image $(IMAGE_PLATFORMS:%=.bin/%/sidecarguard)
 # Go knows best what is out of date.
 .PHONY: always
 .bin/%/sidecarguard: always
-	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build $(TAGS) -trimpath -buildvcs=false -o $@ \
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build $(TAGS) -buildvcs=false -o $@ \
 		-ldflags '-s -w -X $(shell go list -m)/cmd/sidecarguard/internal/cli.version=v$(VERSION)' ./cmd/sidecarguard
 .bin/image: always
 	go build -C .ci/image -o $(CURDIR)/$@ .

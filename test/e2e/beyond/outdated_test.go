@@ -72,7 +72,7 @@ var _ = Describe("An outdated sidecar", func() {
 		return ns.Record(ctx, "web")
 	}
 
-	It("follows an upgrade and its rollback in 20 workloads, within their budgets, and then rests", func(ctx context.Context) {
+	It("follows an upgrade and its rollback in 20 workloads, within their budgets, and then rests", Slow, func(ctx context.Context) {
 		start(ctx)
 		histories := map[string]func(context.Context) recorder.History{}
 		for i := range 20 {

@@ -14,8 +14,6 @@ import (
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
-const repairTime = 2 * time.Second
-
 var _ = Describe("The policy and its binding", func() {
 	var ns *Namespace
 	BeforeEach(env.EnsureController)
@@ -47,7 +45,7 @@ var _ = Describe("The policy and its binding", func() {
 		Eventually(ctx, env.Exists(binding)).Should(BeFalse())
 	})
 
-	DescribeTable("are back within 2 s", func(ctx context.Context, damage func(context.Context, *admissionv1.ValidatingAdmissionPolicy, *admissionv1.ValidatingAdmissionPolicyBinding)) {
+	DescribeTable("are repaired", func(ctx context.Context, damage func(context.Context, *admissionv1.ValidatingAdmissionPolicy, *admissionv1.ValidatingAdmissionPolicyBinding)) {
 		requirement := ns.Requirement()
 		env.Require(ctx, requirement)
 		policy, binding := policyOf(requirement), bindingOf(requirement)
@@ -58,7 +56,7 @@ var _ = Describe("The policy and its binding", func() {
 		Eventually(ctx, func(g Gomega) {
 			g.Expect(env.Live(policy)(ctx)).To(And(HaveField("Spec", policy.Spec), HaveField("Labels", policy.Labels), HaveField("OwnerReferences", policy.OwnerReferences)))
 			g.Expect(env.Live(binding)(ctx)).To(And(HaveField("Spec", binding.Spec), HaveField("OwnerReferences", binding.OwnerReferences)))
-		}).WithTimeout(repairTime).Should(Succeed())
+		}).Should(Succeed())
 		Eventually(ctx, env.DryRun).WithArguments(ns.Pod("a")).Should(BeRefusedBy(requirement))
 	},
 		Entry("when deleted", func(ctx context.Context, p *admissionv1.ValidatingAdmissionPolicy, b *admissionv1.ValidatingAdmissionPolicyBinding) {

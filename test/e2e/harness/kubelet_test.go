@@ -40,14 +40,14 @@ var _ = Describe("The simulated nodes", func() {
 	})
 
 	It("crash pods for the lack or the presence of a container", func(ctx context.Context) {
-		crashing := HaveField("Status.ContainerStatuses", ContainElement(HaveField("State.Waiting", Not(BeNil()))))
+		crashing := ContainElement(HaveField("State.Waiting", Not(BeNil())))
 		ns.Steer(kubelet.Behavior{CrashWithout: Sidecar})
 		env.Create(ctx, ns.Pod("bare"), ns.Pod("injected", WithNativeSidecar))
-		Eventually(ctx, ns.Pods("bare")).Should(HavePods(1, crashing, Not(BeReady())))
+		Eventually(ctx, ns.Pods("bare")).Should(HavePods(1, HaveField("Status.ContainerStatuses", crashing), Not(BeReady())))
 		ns.AwaitPods(ctx, "injected", 1)
 
 		ns.Steer(kubelet.Behavior{CrashWith: Sidecar})
-		Eventually(ctx, ns.Pods("injected")).Should(HavePods(1, crashing, Not(BeReady())))
+		Eventually(ctx, ns.Pods("injected")).Should(HavePods(1, HaveField("Status.InitContainerStatuses", crashing), Not(BeReady())))
 		ns.AwaitPods(ctx, "bare", 1)
 	})
 

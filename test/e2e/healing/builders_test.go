@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,8 +37,11 @@ func canary(spec *v1alpha1.SidecarRequirementSpec) { spec.Injector.Probe = v1alp
 
 func oneAtATime(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.MaxConcurrentWorkloads = 1 }
 
+func servingCanaries(c *injector.Config) { c.Namespaces = append(c.Namespaces, cluster.Namespace) }
+
 func likeDapr(c *injector.Config) {
-	c.OnlyControllers, c.Namespaces = true, append(c.Namespaces, cluster.Namespace)
+	servingCanaries(c)
+	c.OnlyControllers = true
 }
 
 // onlyDryRuns makes an injector whose evidence is wrong.
@@ -60,7 +64,7 @@ func (s *scene) stall(webhook *injector.Injector, match func(*injector.Object) b
 	GinkgoHelper()
 	reached, released := make(chan struct{}), make(chan struct{})
 	reach, release := sync.OnceFunc(func() { close(reached) }), sync.OnceFunc(func() { close(released) })
-	s.atEnd(release)
+	DeferCleanup(release)
 	webhook.Update(func(c *injector.Config) {
 		c.Skip = func(o *injector.Object) bool {
 			if match(o) {
@@ -83,6 +87,10 @@ func (s *scene) budget(name, app string, minAvailable int32) *policyv1.PodDisrup
 	s.create(budget)
 	Eventually(s.ctx, env.Live(budget)).Should(HaveField("Status.ExpectedPods", BeNumerically(">", 0)))
 	return budget
+}
+
+func memory(amount string) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}
 }
 
 func recreate(d *appsv1.Deployment) *appsv1.Deployment {

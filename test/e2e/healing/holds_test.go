@@ -1,6 +1,7 @@
 package healing
 
 import (
+	"context"
 	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -136,19 +137,23 @@ var holdsByText = map[string]hold{
 	"a Deployment": {"Report", web, func(s *scene) { s.run(s.Deployment("web", 2), 2) }, BeHeld("ReportOnly", "remediation.mode")},
 }
 
+var oneForEachReason = []string{
+	"a one-replica StatefulSet", "a paused Deployment", "two budgets on one pod", "a pod whose replacement would be of another revision", "a Deployment",
+}
+
 func newImage(pod *corev1.PodTemplateSpec) { pod.Spec.Containers[0].Image = "example.com/app:2" }
 
 var _ = Describe("With a working injector, healing", func() {
 	for text, h := range holdsByText {
-		scenario("holds for "+text+" under "+string(h.mode), together, func(s *scene) {
+		It("holds for "+text+" under "+string(h.mode), slowUnless(slices.Contains(oneForEachReason, text)), play(func(s *scene) {
 			h.setUp(s)
 			s.inject(injector.Up)
 			s.require(Mode(h.mode))
 			s.holds(h.report, h.says)
-		})
+		}))
 	}
 
-	scenario("cannot restart a ReplicaSet, a ReplicationController or an Argo Rollout", together, func(s *scene) {
+	It("cannot restart a ReplicaSet, a ReplicationController or an Argo Rollout", play(func(s *scene) {
 		s.run(s.ReplicaSet("set", 2), 2)
 		s.run(s.ReplicationController("old", 2), 2)
 		s.run(underRollout(s.ReplicaSet("web", 2)), 2)
@@ -158,9 +163,9 @@ var _ = Describe("With a working injector, healing", func() {
 		s.eventually("replicaset-set", says)
 		s.eventually("replicationcontroller-old", says)
 		s.holds(s.rolloutReport(), says)
-	})
+	}))
 
-	scenario("evicts where it cannot restart: paused, OnDelete and a partition", together, func(s *scene) {
+	It("evicts where it cannot restart: paused, OnDelete and a partition", play(func(s *scene) {
 		s.paused(2)
 		manual, staged := s.StatefulSet("manual", 2), s.StatefulSet("staged", 2)
 		manual.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
@@ -173,9 +178,9 @@ var _ = Describe("With a working injector, healing", func() {
 		s.healed("statefulset-manual", 2)
 		s.healed("statefulset-staged", 2)
 		Expect(s.disruptions()).To(HaveEach(HaveField("Resource", "pods/eviction")))
-	})
+	}))
 
-	scenario("goes on once a budget that held it has room", together, func(s *scene) {
+	It("goes on once a budget that held it has room", play(func(s *scene) {
 		s.run(s.Deployment("web", 2), 2)
 		budget := s.budget("strict", "web", 2)
 		s.inject(injector.Up)
@@ -183,12 +188,12 @@ var _ = Describe("With a working injector, healing", func() {
 		s.holds(web, BeHeld("DisruptionBudget", "strict"))
 		s.update(budget, func() { budget.Spec.MinAvailable.IntVal = 1 })
 		s.healed(web, 2)
-	})
+	}))
 
-	scenario("tries no second restart after an owner reverts the first, nor does a new leader", acrossRestart, func(s *scene) {
+	It("tries no second restart after an owner reverts the first, nor does a new leader", Serial, Slow, play(func(s *scene) {
 		deployment := s.Deployment("web", 1)
 		history := s.run(deployment, 1)
-		env.Kubelet.Steer(s.withSidecar, kubelet.Behavior{NeverReady: true})
+		s.steerWhere(s.withSidecar, kubelet.Behavior{NeverReady: true})
 		s.inject(injector.Up)
 		s.require(auto)
 		s.podsEventually("web", HaveLen(2))
@@ -200,7 +205,7 @@ var _ = Describe("With a working injector, healing", func() {
 		s.stays(web, says)
 		Expect(s.disruptions()).To(HaveLen(1))
 		Expect(history().LeastReady).To(Equal(1))
-	})
+	}))
 
 	Describe("during a user's rollout", func() {
 		isNew := func(s *scene) kubelet.Match {
@@ -210,10 +215,10 @@ var _ = Describe("With a working injector, healing", func() {
 		}
 
 		for _, mode := range []v1alpha1.RemediationMode{"Restart", "Auto"} {
-			scenario("leaves ready pods alone under "+string(mode)+", until it is undone", together, func(s *scene) {
+			It("leaves ready pods alone under "+string(mode)+", until it is undone", slowUnless(mode == "Auto"), play(func(s *scene) {
 				deployment := s.Deployment("web", 2)
 				s.run(deployment, 2)
-				env.Kubelet.Steer(isNew(s), kubelet.Behavior{NeverReady: true})
+				s.steerWhere(isNew(s), kubelet.Behavior{NeverReady: true})
 				s.inject(injector.Up)
 				s.update(deployment, func() { newImage(&deployment.Spec.Template) })
 				s.podsEventually("web", HaveLen(3))
@@ -222,39 +227,39 @@ var _ = Describe("With a working injector, healing", func() {
 
 				s.update(deployment, func() { deployment.Spec.Template = s.Template("web") })
 				s.healed(web, 2)
-			})
+			}))
 
-			scenario("evicts the unready violator that holds it up, under "+string(mode), together, func(s *scene) {
+			It("evicts the unready violator that holds it up, under "+string(mode), slowUnless(mode == "Restart"), play(func(s *scene) {
 				deployment := s.Deployment("web", 2)
 				history := s.run(deployment, 2)
-				env.Kubelet.Steer(isNew(s), kubelet.Behavior{CrashWithout: Sidecar})
+				s.steerWhere(isNew(s), kubelet.Behavior{CrashWithout: Sidecar})
 				s.update(deployment, func() { newImage(&deployment.Spec.Template) })
 				s.podsEventually("web", HaveLen(3))
 				s.inject(injector.Up)
 				s.require(Mode(mode))
 				s.healed(web, 2)
 				Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", Equal(history().Created[:1]))))
-			})
+			}))
 		}
 
-		scenario("leaves an Argo Rollout alone while it has two revisions", together, func(s *scene) {
+		It("leaves an Argo Rollout alone while it has two revisions", play(func(s *scene) {
 			s.run(underRollout(s.ReplicaSet("stable", 2)), 2)
 			s.run(underRollout(s.ReplicaSet("next", 1, newImage)), 1)
 			s.inject(injector.Up)
 			s.require(auto)
 			s.holds(s.rolloutReport(), BeHeld("RolloutInProgress", "Rollout shop"))
-		})
+		}))
 	})
 
-	scenario("says which right is missing, and goes on once it is granted", alone, func(s *scene) {
+	It("says which right is missing, and goes on once it is granted", Serial, play(func(s *scene) {
 		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "sidecarguard"}}
 		Expect(env.Client.Get(s.ctx, client.ObjectKeyFromObject(role), role)).To(Succeed())
 		all := role.DeepCopy().Rules
 		grant := func(but func(rbacv1.PolicyRule) bool) {
 			s.update(role, func() { role.Rules = slices.DeleteFunc(slices.Clone(all), but) })
 		}
-		restore := func() { grant(func(rbacv1.PolicyRule) bool { return false }) }
-		s.atEnd(restore)
+		restore := func(ctx context.Context) { env.Update(ctx, role, func() { role.Rules = all }) }
+		DeferCleanup(restore)
 		s.run(s.Deployment("web", 2), 2)
 		s.run(s.Deployment("api", 1), 1)
 		s.inject(injector.Up)
@@ -274,15 +279,20 @@ var _ = Describe("With a working injector, healing", func() {
 		s.healed(web, 2)
 		s.eventually("deployment-api", BeHeld("Forbidden", "patch Deployment api"))
 
-		restore()
+		restore(s.ctx)
 		s.healed("deployment-api", 1)
-	})
+	}))
 })
 
 // probedByNewLeader restarts the controller, and waits until the new one has looked at this namespace.
-func (s *scene) probedByNewLeader() {
+func (s *scene) probedByNewLeader(meanwhile ...func()) {
 	GinkgoHelper()
 	var before int
-	s.withoutController(func() { before = len(s.requests().DryRuns()) })
+	s.withoutController(func() {
+		for _, step := range meanwhile {
+			step()
+		}
+		before = len(s.requests().DryRuns())
+	})
 	Eventually(s.ctx, func() int { return len(s.requests().DryRuns()) }).Should(BeNumerically(">", before))
 }

@@ -41,7 +41,7 @@ func (s *scene) canaries(requirement *v1alpha1.SidecarRequirement) func() ([]str
 }
 
 var _ = Describe("An injector that serves only Kubernetes' controllers", func() {
-	scenario("gives a dry run no evidence, but a canary, which never runs and is removed", together, func(s *scene) {
+	It("gives a dry run no evidence, but a canary, which never runs and is removed", play(func(s *scene) {
 		s.run(s.Deployment("web", 2, Annotated("example.com/private", "tenant")), 2)
 		seen := make(chan *injector.Object, 1)
 		s.inject(injector.Up, likeDapr, func(c *injector.Config) {
@@ -66,18 +66,18 @@ var _ = Describe("An injector that serves only Kubernetes' controllers", func() 
 			HaveField("ObjectMeta.Annotations", Equal(map[string]string{s.Key: "true"})))))
 		Eventually(s.ctx, s.canaries(requirement)).Should(BeEmpty())
 		Consistently(s.ctx, s.canaries(requirement)).Should(BeEmpty())
-	})
+	}))
 
-	scenario("causes no disruption while it is down", together, func(s *scene) {
+	It("causes no disruption while it is down", play(func(s *scene) {
 		s.run(s.Deployment("web", 2), 2)
 		webhook := s.inject(injector.Erroring, likeDapr)
 		s.require(auto, canary)
 		s.holds(web, BeHeld("InjectorUnavailable"))
 		s.turn(webhook, injector.Up)
 		s.healed(web, 2)
-	})
+	}))
 
-	scenario("has its refusal of the canary quoted", together, func(s *scene) {
+	It("has its refusal of the canary quoted", play(func(s *scene) {
 		s.run(s.Deployment("web", 2), 2)
 		webhook := s.inject(injector.Up, likeDapr, func(c *injector.Config) {
 			c.Refuse = func(*injector.Object) string { return "no app id" }
@@ -87,9 +87,9 @@ var _ = Describe("An injector that serves only Kubernetes' controllers", func() 
 		webhook.Update(func(c *injector.Config) { c.Refuse = nil })
 		s.healed(web, 2)
 		Eventually(s.ctx, s.canaries(requirement)).Should(BeEmpty())
-	})
+	}))
 
-	scenario("leaves no canary behind after a crash", alone, func(s *scene) {
+	It("leaves no canary behind after a crash", Serial, Slow, play(func(s *scene) {
 		s.run(s.Deployment("web", 2), 2)
 		var requirement *v1alpha1.SidecarRequirement
 		release := s.stall(s.inject(injector.Up, likeDapr), isCanary, func() { requirement = s.declare(auto, canary) })
@@ -99,11 +99,11 @@ var _ = Describe("An injector that serves only Kubernetes' controllers", func() 
 		})
 		s.healed(web, 2)
 		Eventually(s.ctx, s.canaries(requirement)).Should(BeEmpty())
-	})
+	}))
 })
 
 var _ = Describe("injector.service", func() {
-	scenario("is watched, and named by InjectorAvailable and the report", together, func(s *scene) {
+	It("is watched, and named by InjectorAvailable and the report", play(func(s *scene) {
 		// Not this namespace, where nothing would be refused.
 		service := client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: s.Name}
 		named := "Service " + service.String()
@@ -127,11 +127,11 @@ var _ = Describe("injector.service", func() {
 		s.turn(webhook, injector.Up)
 		s.healed(web, 2)
 		Eventually(s.ctx, live).Should(HaveCondition("InjectorAvailable", True, "Injecting"))
-	})
+	}))
 })
 
 var _ = Describe("Ready", func() {
-	scenario("is Pending until the policy is loaded, and says when admission is Disabled", together, func(s *scene) {
+	It("is Pending until the policy is loaded, and says when admission is Disabled", play(func(s *scene) {
 		changes, err := env.Client.Watch(s.ctx, &v1alpha1.SidecarRequirementList{}, client.MatchingFields{"metadata.name": s.Name + "-" + Sidecar})
 		Expect(err).NotTo(HaveOccurred())
 		defer changes.Stop()
@@ -140,5 +140,5 @@ var _ = Describe("Ready", func() {
 
 		s.update(requirement, func() { requirement.Spec.Admission.Action = v1alpha1.ActionDisabled })
 		Eventually(s.ctx, env.Live(requirement)).Should(HaveCondition("Ready", True, "AdmissionDisabled"))
-	})
+	}))
 })

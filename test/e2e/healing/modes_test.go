@@ -18,9 +18,9 @@ import (
 var sluggish = kubelet.Behavior{StartDelay: 500 * time.Millisecond, StopDelay: 200 * time.Millisecond}
 
 var _ = Describe("Auto", func() {
-	scenario("heals a lone replica with no moment without a ready pod", together, func(s *scene) {
+	It("heals a lone replica with no moment without a ready pod", play(func(s *scene) {
 		history := s.run(s.Deployment("web", 1), 1)
-		undo := env.Kubelet.Steer(s.withSidecar, kubelet.Behavior{NeverReady: true})
+		undo := s.steerWhere(s.withSidecar, kubelet.Behavior{NeverReady: true})
 		s.inject(injector.Up)
 		s.require(auto)
 		s.stays(web, HaveCondition("Healing", True, "Restarting"))
@@ -31,7 +31,7 @@ var _ = Describe("Auto", func() {
 		Expect(s.disruptions()).To(HaveExactElements(HaveField("Resource", "deployments")))
 		Eventually(s.ctx, s.Events("Deployment", "web")).Should(ContainElements(
 			HaveField("Reason", "SidecarMissing"), HaveField("Reason", "Restarting"), HaveField("Reason", "SidecarPresent")))
-	})
+	}))
 
 	for kind, build := range map[string]func(*scene) client.Object{
 		"Deployment":            func(s *scene) client.Object { return s.Deployment("web", 3) },
@@ -39,17 +39,17 @@ var _ = Describe("Auto", func() {
 		"ReplicationController": func(s *scene) client.Object { return s.ReplicationController("web", 3) },
 		"DaemonSet":             func(s *scene) client.Object { return s.DaemonSet("web") },
 	} {
-		scenario("evicts the pods of a "+kind+" one by one", together, func(s *scene) {
+		It("evicts the pods of a "+kind+" one by one", play(func(s *scene) {
 			history := s.run(build(s), 3)
 			s.steer(sluggish)
 			s.inject(injector.Up)
 			s.require(auto)
 			s.healed(strings.ToLower(kind)+"-web", 3)
 			Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveLen(3)), HaveField("Created", HaveLen(3))))
-		})
+		}))
 	}
 
-	scenario("evicts the pods under an Argo Rollout one by one, and reports on the Rollout", together, func(s *scene) {
+	It("evicts the pods under an Argo Rollout one by one, and reports on the Rollout", play(func(s *scene) {
 		history := s.run(underRollout(s.ReplicaSet("web", 3)), 3)
 		s.steer(sluggish)
 		s.inject(injector.Up)
@@ -57,18 +57,18 @@ var _ = Describe("Auto", func() {
 		s.podsEventually("web", HavePods(3, BeReady(), HaveContainer(Sidecar)))
 		s.eventually(s.rolloutReport(), And(BeCompliant(), HaveField("Status.Workload.Kind", "Rollout")))
 		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveLen(3))))
-	})
+	}))
 
-	scenario("heals a StatefulSet with claims from the top down", together, func(s *scene) {
+	It("heals a StatefulSet with claims from the top down", play(func(s *scene) {
 		history := s.run(s.StatefulSet("db", 3), 3)
 		s.steer(sluggish)
 		s.inject(injector.Up)
 		s.require(auto)
 		s.healed("statefulset-db", 3)
 		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveExactElements("db-2", "db-1", "db-0"))))
-	})
+	}))
 
-	scenario("heals a crash-looping StatefulSet from the lowest ordinal up", together, func(s *scene) {
+	It("heals a crash-looping StatefulSet from the lowest ordinal up", play(func(s *scene) {
 		history := s.run(s.StatefulSet("db", 3), 3)
 		s.steer(kubelet.Behavior{CrashWithout: Sidecar})
 		s.podsEventually("db", haveReady(0))
@@ -77,9 +77,9 @@ var _ = Describe("Auto", func() {
 		s.healed("statefulset-db", 3)
 		Expect(history().Evicted).To(HaveExactElements("db-0", "db-1", "db-2"))
 		Expect(s.healing("statefulset-db").Attempts).To(HaveEach(HaveField("Pods", HaveLen(1))))
-	})
+	}))
 
-	scenario("evicts unready violators together", together, func(s *scene) {
+	It("evicts unready violators together", play(func(s *scene) {
 		s.run(s.Deployment("web", 3), 3)
 		s.steer(kubelet.Behavior{CrashWithout: Sidecar})
 		s.podsEventually("web", haveReady(0))
@@ -87,10 +87,10 @@ var _ = Describe("Auto", func() {
 		s.require(auto)
 		s.healed(web, 3)
 		s.eventually(web, haveAttempts(And(attempt("Evict", "Healed"), HaveField("Pods", HaveLen(3)))))
-	})
+	}))
 
 	for text, crashing := range map[string]int{"wholly": 3, "partly": 2} {
-		scenario("restarts a "+text+" crash-looping Deployment whose budget refuses every eviction", together, func(s *scene) {
+		It("restarts a "+text+" crash-looping Deployment whose budget refuses every eviction", play(func(s *scene) {
 			s.run(s.Deployment("web", 3), 3)
 			for _, pod := range s.pods("web")[:crashing] {
 				s.steer(kubelet.Behavior{CrashWithout: Sidecar}, pod.Name)
@@ -102,10 +102,10 @@ var _ = Describe("Auto", func() {
 			s.require(auto)
 			s.healed(web, 3)
 			Expect(history()).To(And(HaveField("LeastReady", 3-crashing), HaveField("Evicted", BeEmpty())))
-		})
+		}))
 	}
 
-	scenario("restarts a Deployment whose budget allows no disruption, and keeps that budget", together, func(s *scene) {
+	It("restarts a Deployment whose budget allows no disruption, and keeps that budget", play(func(s *scene) {
 		history := s.run(s.Deployment("web", 2), 2)
 		s.budget("web", "web", 2)
 		s.steer(sluggish)
@@ -113,29 +113,29 @@ var _ = Describe("Auto", func() {
 		s.require(auto)
 		s.healed(web, 2)
 		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", BeEmpty())))
-	})
+	}))
 
-	scenario("evicts, and does not restart, where a budget has room", together, func(s *scene) {
+	It("evicts, and does not restart, where a budget has room", play(func(s *scene) {
 		history := s.run(s.Deployment("web", 3), 3)
 		s.budget("web", "web", 2)
 		s.inject(injector.Up)
 		s.require(auto)
 		s.healed(web, 3)
-		Expect(history().LeastReady).To(Equal(2))
-		Expect(history().Evicted).NotTo(BeEmpty())
-	})
+		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveLen(3))))
+		Expect(s.disruptions()).To(HaveEach(HaveField("Resource", "pods/eviction")))
+	}))
 })
 
 var _ = Describe("Evict", func() {
-	scenario("accepts the gap of a lone replica", together, func(s *scene) {
+	It("accepts the gap of a lone replica", play(func(s *scene) {
 		history := s.run(s.StatefulSet("db", 1), 1)
 		s.inject(injector.Up)
 		s.require(evicting)
 		s.healed("statefulset-db", 1)
 		Expect(history().Evicted).To(HaveExactElements("db-0"))
-	})
+	}))
 
-	scenario("takes no second pod while the first is terminating", together, func(s *scene) {
+	It("takes no second pod while the first is terminating", play(func(s *scene) {
 		history := s.run(s.Deployment("web", 2), 2)
 		undo := s.steer(kubelet.Behavior{StopDelay: time.Hour})
 		s.inject(injector.Up)
@@ -145,9 +145,9 @@ var _ = Describe("Evict", func() {
 		Expect(history().Evicted).To(HaveLen(1))
 		undo()
 		s.healed(web, 2)
-	})
+	}))
 
-	scenario("waits out minReadySeconds between pods", together, func(s *scene) {
+	It("waits out minReadySeconds between pods", Slow, play(func(s *scene) {
 		deployment := s.Deployment("web", 2)
 		deployment.Spec.MinReadySeconds = 4
 		s.run(deployment, 2)
@@ -158,7 +158,7 @@ var _ = Describe("Evict", func() {
 		Expect(evictions).To(HaveLen(2))
 		// Readiness is stamped in whole seconds.
 		Expect(evictions[1].Time.Sub(evictions[0].Time)).To(BeNumerically(">=", 3*time.Second))
-	})
+	}))
 })
 
 var _ = Describe("Restart", func() {
@@ -167,7 +167,7 @@ var _ = Describe("Restart", func() {
 		"StatefulSet": func(s *scene) client.Object { return s.StatefulSet("web", 3) },
 		"DaemonSet":   func(s *scene) client.Object { return s.DaemonSet("web") },
 	} {
-		scenario("rolls a "+kind+" once", together, func(s *scene) {
+		It("rolls a "+kind+" once", play(func(s *scene) {
 			history, report := s.run(build(s), 3), strings.ToLower(kind)+"-web"
 			s.inject(injector.Up)
 			s.require(Mode("Restart"))
@@ -176,24 +176,24 @@ var _ = Describe("Restart", func() {
 			Expect(s.pods("web")).To(HaveEach(HaveField("ObjectMeta.Annotations", HaveKey(restartedAt))))
 			Expect(history()).To(And(HaveField("LeastReady", BeNumerically(">=", 2)), HaveField("Evicted", BeEmpty())))
 			Expect(s.disruptions()).To(HaveLen(1))
-		})
+		}))
 	}
 
-	scenario("accepts the gap of Recreate", together, func(s *scene) {
+	It("accepts the gap of Recreate", Slow, play(func(s *scene) {
 		s.run(recreate(s.Deployment("web", 1)), 1)
 		s.inject(injector.Up)
 		s.require(Mode("Restart"))
 		s.healed(web, 1)
-	})
+	}))
 
-	scenario("heals a crash-looping StatefulSet, whose rollout alone would wait for ever", together, func(s *scene) {
+	It("heals a crash-looping StatefulSet, whose rollout alone would wait for ever", play(func(s *scene) {
 		s.run(s.StatefulSet("db", 2), 2)
 		s.steer(kubelet.Behavior{CrashWithout: Sidecar})
 		s.podsEventually("db", haveReady(0))
 		s.inject(injector.Up)
 		s.require(Mode("Restart"))
 		s.healed("statefulset-db", 2)
-	})
+	}))
 })
 
 var _ = Describe("target Deployment", func() {
@@ -201,7 +201,7 @@ var _ = Describe("target Deployment", func() {
 	likeJaeger := func(c *injector.Config) { c.Deployments = true }
 
 	for _, mode := range []v1alpha1.RemediationMode{"Restart", "Auto"} {
-		scenario("sends the Deployment through the injector once it works, under "+string(mode), together, func(s *scene) {
+		It("sends the Deployment through the injector once it works, under "+string(mode), play(func(s *scene) {
 			deployment := s.AskingDeployment("web", 1)
 			history := s.run(deployment, 1)
 			webhook := s.inject(injector.Refusing, likeJaeger)
@@ -216,34 +216,34 @@ var _ = Describe("target Deployment", func() {
 				HaveField("Spec.Template.ObjectMeta.Annotations", BeEmpty())))
 			Expect(s.disruptions()).To(HaveExactElements(HaveField("Resource", "deployments")))
 			Expect(history().LeastReady).To(Equal(1))
-		})
+		}))
 	}
 
-	scenario("counts that write as a restart, which Auto makes of no Recreate or protected Deployment", together, func(s *scene) {
+	It("counts that write as a restart, which Auto makes of no Recreate or protected Deployment", play(func(s *scene) {
 		s.run(recreate(s.AskingDeployment("web", 2)), 2)
 		s.run(s.AskingDeployment("api", 1, Annotated(v1alpha1.AnnotationDoNotHeal, "true")), 1)
 		s.inject(injector.Up, likeJaeger)
 		s.require(auto, target)
 		s.eventually("deployment-api", BeHeld("Protected"))
 		s.holds(web, BeHeld("LastReadyPod", "RollingUpdate"))
-	})
+	}))
 
-	scenario("frees a rollout whose new pods crash without the sidecar", together, func(s *scene) {
+	It("frees a rollout whose new pods crash without the sidecar", play(func(s *scene) {
 		deployment := s.AskingDeployment("web", 2)
 		history := s.run(deployment, 2)
-		env.Kubelet.Steer(kubelet.Labelled(s.Name, "edition", "2"), kubelet.Behavior{CrashWithout: Sidecar})
+		s.steerWhere(kubelet.Labelled(s.Name, "edition", "2"), kubelet.Behavior{CrashWithout: Sidecar})
 		s.update(deployment, func() { deployment.Spec.Template.Labels["edition"] = "2" })
 		s.podsEventually("web", HaveLen(3))
 		s.inject(injector.Up, likeJaeger)
 		s.require(auto, target)
 		s.healed(web, 2)
 		Expect(history().LeastReady).To(Equal(2))
-	})
+	}))
 
-	scenario("backs off where the write gains nothing", together, func(s *scene) {
+	It("backs off where the write gains nothing", play(func(s *scene) {
 		s.run(s.AskingDeployment("web", 1), 1)
 		s.inject(injector.Up, likeJaeger, onlyDryRuns)
 		s.require(auto, target)
 		s.stays(web, And(BeHeld("BackingOff", "without the sidecar"), haveAttempts(attempt("Reinject", "Failed"))))
-	})
+	}))
 })

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -15,12 +16,12 @@ import (
 )
 
 var _ = Describe("Pace", func() {
-	scenario("heals no more workloads at once than maxConcurrentWorkloads", together, func(s *scene) {
+	It("heals no more workloads at once than maxConcurrentWorkloads", play(func(s *scene) {
 		apps := []string{"a", "b", "c"}
 		for _, app := range apps {
 			s.run(s.Deployment(app, 2), 2)
 		}
-		undo := env.Kubelet.Steer(s.withSidecar, kubelet.Behavior{NeverReady: true})
+		undo := s.steerWhere(s.withSidecar, kubelet.Behavior{NeverReady: true})
 		s.inject(injector.Up)
 		s.require(auto, func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.MaxConcurrentWorkloads = 2 })
 		busy := HaveCondition("Healing", True, "Evicting")
@@ -33,11 +34,11 @@ var _ = Describe("Pace", func() {
 		for _, app := range apps {
 			s.healed("deployment-"+app, 2)
 		}
-	})
+	}))
 
 	twoPodsPerMinute := func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.MaxPodsPerMinute = 2 }
 
-	scenario("evicts no more pods in a minute than maxPodsPerMinute", patiently, func(s *scene) {
+	It("evicts no more pods in a minute than maxPodsPerMinute", Slow, early, play(func(s *scene) {
 		s.run(s.Deployment("web", 3), 3)
 		s.steer(kubelet.Behavior{CrashWithout: Sidecar})
 		s.podsEventually("web", haveReady(0))
@@ -48,9 +49,9 @@ var _ = Describe("Pace", func() {
 		attempts := s.healing(web).Attempts
 		Expect(attempts).To(HaveExactElements(HaveField("Pods", HaveLen(2)), HaveField("Pods", HaveLen(1))))
 		Expect(attempts[1].StartedAt.Sub(attempts[0].StartedAt.Time)).To(BeNumerically(">=", time.Minute))
-	})
+	}))
 
-	scenario("lets a restart that exceeds the limit go alone, and a new leader remembers it", acrossRestart, func(s *scene) {
+	It("lets a restart that exceeds the limit go alone, and a new leader remembers it", Serial, Slow, play(func(s *scene) {
 		s.run(s.Deployment("a", 3), 3)
 		s.run(s.Deployment("b", 3), 3)
 		s.inject(injector.Up)
@@ -60,7 +61,7 @@ var _ = Describe("Pace", func() {
 		s.settles(func(first, next cluster.Request) {
 			Expect(next.Time.Sub(first.Time)).To(BeNumerically(">", 50*time.Second))
 		}, 1)
-	})
+	}))
 })
 
 // settles gives the controller time for more disruptions than n, and checks each such one against the nth.
@@ -90,17 +91,21 @@ var _ = Describe("Back-off", func() {
 		Expect(later.Time.Sub(nth.Time)).To(BeNumerically(">", 58*time.Second))
 	}
 	// bareReplacement leaves a workload backing off, and then mends the injector.
-	bareReplacement := func(s *scene, workload client.Object, report string) (notBefore time.Time) {
+	bareReplacement := func(s *scene, workload client.Object, report string) {
 		s.run(workload, 2)
 		webhook := s.inject(injector.Up, onlyDryRuns)
 		s.require(evicting, warn)
 		s.eventually(report, BeHeld("BackingOff", "came up without the sidecar", "deleting this report"))
 		s.AwaitPods(s.ctx, workload.GetName(), 2)
 		webhook.Update(skipNothing)
-		return s.healing(report).NotBefore.Time
+	}
+	// prolong stands in for many failures, so that the wait cannot end by itself during a spec.
+	prolong := func(s *scene, name string) {
+		report := &v1alpha1.SidecarReport{ObjectMeta: s.Meta(name)}
+		s.update(report, func() { report.Status.Healing.NotBefore = new(metav1.NewTime(time.Now().Add(time.Hour))) })
 	}
 
-	scenario("waits a minute after a bare replacement, and two after the next", patiently, func(s *scene) {
+	It("waits a minute after a bare replacement, and two after the next", Slow, early, play(func(s *scene) {
 		s.run(s.Deployment("web", 2), 2)
 		s.inject(injector.Up, onlyDryRuns)
 		s.require(evicting, warn)
@@ -110,25 +115,25 @@ var _ = Describe("Back-off", func() {
 		Expect(record.Attempts[1].StartedAt.Sub(record.Attempts[0].FinishedAt.Time)).To(BeNumerically(">=", time.Minute))
 		Expect(record.NotBefore.Sub(record.Attempts[1].FinishedAt.Time)).To(Equal(2 * time.Minute))
 		Expect(s.disruptions()).To(HaveLen(2))
-	})
+	}))
 
-	scenario("follows a restart whose pods come up bare", together, func(s *scene) {
+	It("follows a restart whose pods come up bare", play(func(s *scene) {
 		s.run(s.Deployment("web", 2), 2)
 		s.inject(injector.Up, onlyDryRuns)
 		s.require(Mode("Restart"), warn)
 		s.stays(web, And(BeHeld("BackingOff"), haveAttempts(attempt("Restart", "Failed"))))
-	})
+	}))
 
-	scenario("follows a replacement that is refused", together, func(s *scene) {
+	It("follows a replacement that is refused", play(func(s *scene) {
 		history := s.run(s.Deployment("web", 3), 3)
 		webhook := s.inject(injector.Skipping, onlyDryRuns)
 		s.require(auto)
 		s.turn(webhook, injector.Up)
 		s.stays(web, And(BeHeld("BackingOff", "was refused"), haveAttempts(attempt("Evict", "Failed"))))
 		Expect(history().Removed).To(HaveLen(1))
-	})
+	}))
 
-	scenario("makes a sidecar that breaks the application cost one pod, even after the wait", patiently, func(s *scene) {
+	It("makes a sidecar that breaks the application cost one pod, even after the wait", Slow, early, play(func(s *scene) {
 		history := s.run(impatient(s.Deployment("web", 3)), 3)
 		s.steer(kubelet.Behavior{CrashWith: Sidecar})
 		s.inject(injector.Up)
@@ -136,38 +141,36 @@ var _ = Describe("Back-off", func() {
 		s.eventually(web, BeHeld("BackingOff", "did not become available"))
 		s.stays(web, BeHeld("BackingOff", "No ready pod is touched"))
 		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Removed", HaveLen(1))))
-	})
+	}))
 
-	scenario("makes it cost a lone replica nothing", together, func(s *scene) {
+	It("makes it cost a lone replica nothing", play(func(s *scene) {
 		history := s.run(impatient(s.Deployment("web", 1)), 1)
 		s.steer(kubelet.Behavior{CrashWith: Sidecar})
 		s.inject(injector.Up)
 		s.require(auto)
 		s.stays(web, And(BeHeld("BackingOff", "did not become available"), haveAttempts(attempt("Restart", "Failed"))))
 		Expect(history().Removed).To(BeEmpty())
-	})
+	}))
 
-	scenario("survives a new leader, and ends when the report is deleted", acrossRestart, func(s *scene) {
-		notBefore := bareReplacement(s, s.Deployment("web", 2), web)
-		s.probedByNewLeader()
-		s.settles(aMinuteLater, 1)
+	It("survives a new leader, and ends when the report is deleted", Serial, play(func(s *scene) {
+		bareReplacement(s, s.Deployment("web", 2), web)
+		s.probedByNewLeader(func() { prolong(s, web) })
+		s.stays(web, BeHeld("BackingOff"))
+		Expect(s.disruptions()).To(HaveLen(1))
 
-		deleted := time.Now()
 		s.deleteReport(web)
 		s.healed(web, 2)
-		if notBefore.Sub(deleted) > 20*time.Second {
-			Expect(s.disruptions()[1].Time).To(BeTemporally("<", notBefore))
-		}
 		Expect(s.healing(web).Failures).To(BeZero())
-	})
+	}))
 
-	scenario("ends with a new template", together, func(s *scene) {
+	It("ends with a new template", play(func(s *scene) {
 		set := s.ReplicaSet("web", 2)
-		notBefore := bareReplacement(s, set, "replicaset-web")
+		bareReplacement(s, set, "replicaset-web")
+		notBefore := s.healing("replicaset-web").NotBefore.Time
 		s.update(set, func() { Annotated("example.com/config", "2")(&set.Spec.Template) })
 		s.healed("replicaset-web", 2)
 		Expect(s.healing("replicaset-web").Attempts[1].StartedAt.Time).To(BeTemporally("<", notBefore))
-	})
+	}))
 
 	brokenFleet := func(s *scene) {
 		apps := []string{"a", "b", "c", "d", "e"}
@@ -184,18 +187,18 @@ var _ = Describe("Back-off", func() {
 	failed := haveAttempts(attempt("Evict", "Failed"))
 	spared := And(BeHeld("BackingOff", "several workloads"), HaveField("Status.Healing.Attempts", BeEmpty()))
 
-	scenario("stops the requirement once three workloads have failed, and later tries just one", patiently, func(s *scene) {
+	It("stops the requirement once three workloads have failed, and later tries just one", Slow, early, play(func(s *scene) {
 		brokenFleet(s)
 		Eventually(s.ctx, s.reports).Should(ConsistOf(failed, failed, failed, spared, spared))
 		Eventually(s.ctx, s.reports).Should(ConsistOf(failed, failed, failed, failed, spared))
 		s.settles(aMinuteLater, 3)
 		Expect(s.disruptions()).To(HaveLen(4))
-	})
+	}))
 
-	scenario("keeps a requirement stopped under a new leader", acrossRestart, func(s *scene) {
+	It("keeps a requirement stopped under a new leader", Serial, Slow, play(func(s *scene) {
 		brokenFleet(s)
 		Eventually(s.ctx, s.reports).Should(ConsistOf(failed, failed, failed, spared, spared))
 		s.probedByNewLeader()
 		s.settles(aMinuteLater, 3)
-	})
+	}))
 })

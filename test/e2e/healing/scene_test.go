@@ -13,8 +13,6 @@ import (
 	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -25,36 +23,18 @@ import (
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
-// scene is one scenario's namespace. Its methods stand in for those of the
-// fixture that clean up through Ginkgo, which knows of only one spec at a time.
+// scene is one spec's namespace, with the fixture's helpers bound to it and to the spec's context.
 type scene struct {
 	*Namespace
 
-	ctx       context.Context
-	began     time.Time
-	cleanups  []func()
-	restart   *restart
-	restarted bool
+	ctx   context.Context
+	began time.Time
 }
 
 type (
 	specChange     = func(*v1alpha1.SidecarRequirementSpec)
 	injectorChange = func(*injector.Config)
 )
-
-func newScene(ctx context.Context, origin *Namespace, shared *restart) *scene {
-	ns := origin.In("t-" + rand.String(6))
-	ns.Key = ns.Name + ".example.com/inject"
-	return &scene{Namespace: ns, ctx: ctx, began: time.Now(), restart: shared}
-}
-
-// open creates the namespace. It is never deleted, which would cost more than most scenarios do.
-func (s *scene) open() {
-	s.create(s.Object())
-	Expect(client.IgnoreAlreadyExists(env.Client.Create(s.ctx, &corev1.ServiceAccount{ObjectMeta: s.Meta("default")}))).To(Succeed())
-}
-
-func (s *scene) atEnd(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
 
 func (s *scene) create(objects ...client.Object) {
 	GinkgoHelper()
@@ -76,27 +56,17 @@ func (s *scene) run(workload client.Object, pods int) (history func() recorder.H
 
 func (s *scene) record(app string) func() recorder.History {
 	GinkgoHelper()
-	r, err := recorder.Start(s.ctx, env.Clientset, s.Name, labels.Set{AppLabel: app})
-	Expect(err).NotTo(HaveOccurred())
-	s.atEnd(r.Stop)
+	history := s.Record(s.ctx, app)
 	return func() recorder.History {
 		GinkgoHelper()
-		history, err := r.History(s.ctx)
-		Expect(err).NotTo(HaveOccurred())
-		return history
+		return history(s.ctx)
 	}
 }
 
+// inject starts an injector that sees no canary, since those of other specs would meet its outages.
 func (s *scene) inject(mode injector.Mode, changes ...injectorChange) *injector.Injector {
 	GinkgoHelper()
-	config := injector.Config{Name: s.Name + "-" + rand.String(4), Mode: mode, Annotation: s.Key, Namespaces: []string{s.Name}}
-	for _, change := range changes {
-		change(&config)
-	}
-	started, err := env.StartInjector(s.ctx, config)
-	Expect(err).NotTo(HaveOccurred())
-	s.atEnd(func() { Expect(started.Remove(s.ctx)).To(Succeed()) })
-	return started
+	return s.Injector(s.ctx, mode, append([]injectorChange{func(c *injector.Config) { c.Namespaces = []string{s.Name} }}, changes...)...)
 }
 
 func (s *scene) turn(webhook *injector.Injector, mode injector.Mode) {
@@ -109,8 +79,7 @@ func (s *scene) declare(changes ...specChange) *v1alpha1.SidecarRequirement {
 	GinkgoHelper()
 	requirement := s.Requirement(changes...)
 	requirement.Name += "-" + cmp.Or(requirement.Spec.RequiredContainer.Name, "names")
-	s.create(requirement)
-	s.atEnd(func() { env.Delete(s.ctx, requirement) })
+	env.CreateForSpec(s.ctx, requirement)
 	return requirement
 }
 
@@ -124,9 +93,15 @@ func (s *scene) require(changes ...specChange) *v1alpha1.SidecarRequirement {
 // steer gives a behavior to the named pods, or with no names to all.
 func (s *scene) steer(behavior kubelet.Behavior, pods ...string) (undo func()) {
 	if len(pods) == 0 {
-		return env.Kubelet.Steer(kubelet.InNamespace(s.Name), behavior)
+		return s.steerWhere(kubelet.InNamespace(s.Name), behavior)
 	}
-	return env.Kubelet.Steer(kubelet.Named(s.Name, pods...), behavior)
+	return s.steerWhere(kubelet.Named(s.Name, pods...), behavior)
+}
+
+func (s *scene) steerWhere(match kubelet.Match, behavior kubelet.Behavior) (undo func()) {
+	undo = env.Kubelet.Steer(match, behavior)
+	DeferCleanup(undo)
+	return undo
 }
 
 // eventually waits for a report.

@@ -32,7 +32,7 @@ var _ = Describe("With several requirements on one workload, healing", func() {
 		{"Evict", "Auto", 1, []types.GomegaMatcher{attempt("Restart", "Healed")}},
 		{"Restart", "Auto", 2, []types.GomegaMatcher{attempt("Evict", "Healed"), attempt("Evict", "Healed")}},
 	} {
-		scenario(fmt.Sprintf("replaces each pod once, in the stronger way of %s and %s", c.first, c.second), together, func(s *scene) {
+		It(fmt.Sprintf("replaces each pod once, in the stronger way of %s and %s", c.first, c.second), slowUnless(c.first == "Restart"), play(func(s *scene) {
 			asks, requires, injects := s.second()
 			history := s.run(s.Deployment("web", int32(c.replicas), asks), c.replicas)
 			s.Annotate(s.ctx, v1alpha1.AnnotationDoNotHeal, "true")
@@ -46,10 +46,10 @@ var _ = Describe("With several requirements on one workload, healing", func() {
 			s.podsEventually("web", both(c.replicas))
 			s.eventually(web, And(BeCompliant(), haveAttempts(c.attempts...)))
 			Expect(history().Removed).To(HaveLen(c.replicas))
-		})
+		}))
 	}
 
-	scenario("waits where another Deny requirement would refuse the replacement", together, func(s *scene) {
+	It("waits where another Deny requirement would refuse the replacement", play(func(s *scene) {
 		asks, requires, injects := s.second()
 		s.run(s.Deployment("web", 2, asks), 2)
 		s.inject(injector.Up)
@@ -60,9 +60,9 @@ var _ = Describe("With several requirements on one workload, healing", func() {
 
 		s.turn(other, injector.Up)
 		s.podsEventually("web", both(2))
-	})
+	}))
 
-	scenario("gains one sidecar while that of a Warn requirement is not to be had", together, func(s *scene) {
+	It("gains one sidecar while that of a Warn requirement is not to be had", play(func(s *scene) {
 		asks, requires, _ := s.second()
 		history := s.run(s.Deployment("web", 2, asks), 2)
 		s.inject(injector.Up)
@@ -71,10 +71,10 @@ var _ = Describe("With several requirements on one workload, healing", func() {
 		s.podsEventually("web", HavePods(2, BeReady(), HaveContainer(Sidecar)))
 		s.stays(web, BeHeld("InjectorUnavailable", other.Name))
 		Expect(history().Removed).To(HaveLen(2))
-	})
+	}))
 
 	for text, guarded := range map[string]bool{"a Warn requirement": true, "no requirement": false} {
-		scenario("does not trade one sidecar for another that "+text+" guards", together, func(s *scene) {
+		It("does not trade one sidecar for another that "+text+" guards", play(func(s *scene) {
 			asks, requires, injects := s.second()
 			other := s.inject(injector.Up, injects)
 			s.run(s.Deployment("web", 2, asks), 2)
@@ -88,7 +88,7 @@ var _ = Describe("With several requirements on one workload, healing", func() {
 
 			s.turn(other, injector.Up)
 			s.podsEventually("web", both(2))
-		})
+		}))
 	}
 })
 
@@ -99,7 +99,7 @@ var _ = Describe("A cold start", func() {
 		{second, guard, first}, {first, second, guard}, {second, first, guard},
 	} {
 		// Five workloads come before each of the three and five after, so they too start in every place.
-		scenario("ends fully injected in the order: "+strings.Join(order, ", "), coldStart, func(s *scene) {
+		It("ends fully injected in the order: "+strings.Join(order, ", "), Serial, Slow, play(func(s *scene) {
 			asks, requires, injects := s.second()
 			wants := map[string]types.GomegaMatcher{}
 			fiveWorkloads := func() {
@@ -160,7 +160,7 @@ var _ = Describe("A cold start", func() {
 				Eventually(s.ctx, env.Live(requirement)).Should(HaveCondition("Compliant", True, "AllCompliant"))
 			}
 			Eventually(s.ctx, s.canaries(requirements[1])).Should(BeEmpty())
-		})
+		}))
 	}
 })
 

@@ -129,7 +129,7 @@ func (b *blockade) woken(pod types.GomegaMatcher) {
 var _ = Describe("Blocked owners of every kind are woken", func() {
 	report := Mode(v1alpha1.ModeReport)
 
-	scenario("when the injector returns, even under Report", together, func(s *scene) {
+	It("when the injector returns, even under Report", early, play(func(s *scene) {
 		b := s.block(report).prolong()
 		Eventually(s.ctx, env.Live(b.requirement)).Should(HaveCondition("Compliant", False, "ViolationsFound"))
 		Expect(s.requests().Writes().Where(func(r cluster.Request) bool { return r.Verb == "patch" && r.Resource != "events" })).To(BeEmpty())
@@ -139,42 +139,42 @@ var _ = Describe("Blocked owners of every kind are woken", func() {
 		Eventually(s.ctx, env.Live(b.requirement)).Should(HaveCondition("Compliant", True, "AllCompliant"))
 		s.eventually(web, HaveCondition("Compliant", True, "SidecarPresent"))
 		Eventually(s.ctx, s.ReportNames).ShouldNot(ContainElement("job-batch"))
-	})
+	}))
 
-	scenario("when a canary shows that it has", together, func(s *scene) {
+	It("when a canary shows that it has", play(func(s *scene) {
 		b := s.block(canary, likeDapr)
 		b.mend()
 		b.woken(HaveContainer(Sidecar))
-	})
+	}))
 
-	scenario("when it returned while there was no controller", acrossRestart, func(s *scene) {
+	It("when it returned while there was no controller", Serial, Slow, play(func(s *scene) {
 		b := s.block(auto)
 		s.withoutController(b.mend)
 		b.woken(HaveContainer(Sidecar))
-	})
+	}))
 
-	scenario("by the emergency label", together, func(s *scene) {
+	It("by the emergency label", early, play(func(s *scene) {
 		b := s.block(report).prolong()
 		s.Label(s.ctx, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
 		b.woken(Not(HaveContainer(Sidecar)))
 		s.eventually(web, HaveCondition("Compliant", False, "SidecarMissing"))
-	})
+	}))
 
-	scenario("when Deny becomes Warn", together, func(s *scene) {
+	It("when Deny becomes Warn", Slow, play(func(s *scene) {
 		b := s.block(report).prolong()
 		s.update(b.requirement, func() { warn(&b.requirement.Spec) })
 		b.woken(Not(HaveContainer(Sidecar)))
-	})
+	}))
 
-	scenario("when the requirement is deleted", together, func(s *scene) {
+	It("when the requirement is deleted", early, play(func(s *scene) {
 		b := s.block(report).prolong()
 		env.Delete(s.ctx, b.requirement)
 		b.woken(Not(HaveContainer(Sidecar)))
-	})
+	}))
 })
 
 var _ = Describe("CreationBlocked", func() {
-	scenario("says Retrying until the woken owner has its pod", together, func(s *scene) {
+	It("says Retrying until the woken owner has its pod", play(func(s *scene) {
 		webhook := s.inject(injector.Skipping)
 		s.require()
 		s.create(s.Deployment("web", 1))
@@ -186,23 +186,23 @@ var _ = Describe("CreationBlocked", func() {
 		s.eventually(web, HaveCondition("Healing", True, "Retrying"))
 		webhook.Update(skipNothing)
 		s.healed(web, 1)
-	})
+	}))
 
-	scenario("is not said, and nothing is woken, where something else refuses the pods", together, func(s *scene) {
+	It("is not said, and nothing is woken, where something else refuses the pods", play(func(s *scene) {
 		s.inject(injector.Up, func(c *injector.Config) { c.Refuse = func(*injector.Object) string { return "no such role" } })
 		s.require(auto)
 		s.create(s.Deployment("web", 1))
 		Eventually(s.ctx, func() cluster.Requests { return s.requests().DryRuns() }).ShouldNot(BeEmpty())
 		s.stays(web, BeCompliant())
 		Expect(s.requests().Writes().On("replicasets")).To(BeEmpty())
-	})
+	}))
 
-	scenario("is said of an injector that fails closed too", together, func(s *scene) {
+	It("is said of an injector that fails closed too", play(func(s *scene) {
 		webhook := s.inject(injector.Refusing, func(c *injector.Config) { c.FailurePolicy = registrationv1.Fail })
 		s.require()
 		s.create(s.Deployment("web", 1))
 		s.eventually(web, HaveCondition("Compliant", False, "CreationBlocked"))
 		s.turn(webhook, injector.Up)
 		s.healed(web, 1)
-	})
+	}))
 })

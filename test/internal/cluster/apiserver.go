@@ -36,7 +36,22 @@ func (c *Cluster) AddAPIServer(ctx context.Context, flags ...string) (*APIServer
 	if err != nil {
 		return nil, err
 	}
-	s := &APIServer{URL: "https://" + address.String(), cluster: c, address: address, flags: flags}
+	s, err := c.apiServerAt(address)
+	if err != nil {
+		return nil, err
+	}
+	s.flags = flags
+	if err := s.Start(ctx); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.apiServers = append(c.apiServers, s)
+	return s, nil
+}
+
+func (c *Cluster) apiServerAt(address netip.AddrPort) (_ *APIServer, err error) {
+	s := &APIServer{URL: "https://" + address.String(), cluster: c, address: address}
 	s.Config = &rest.Config{
 		Host:            s.URL,
 		BearerToken:     c.credentials.adminToken,
@@ -47,16 +62,8 @@ func (c *Cluster) AddAPIServer(ctx context.Context, flags ...string) (*APIServer
 	if s.Clientset, err = kubernetes.NewForConfig(s.Config); err != nil {
 		return nil, err
 	}
-	if s.Kubeconfig, err = s.writeKubeconfig("admin", c.credentials.adminToken); err != nil {
-		return nil, err
-	}
-	if err := s.Start(ctx); err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.apiServers = append(c.apiServers, s)
-	return s, nil
+	s.Kubeconfig, err = s.writeKubeconfig("admin", c.credentials.adminToken)
+	return s, err
 }
 
 // Start runs a stopped server again, with extra flags for this run, and waits until it is ready.
@@ -124,7 +131,7 @@ func (c *Cluster) allAPIServers() []*APIServer {
 func (c *Cluster) runningAPIServers() []kubernetes.Interface {
 	var clients []kubernetes.Interface
 	for _, s := range c.allAPIServers() {
-		if s.Process().Running() {
+		if c.guest || s.Process().Running() {
 			clients = append(clients, s.Clientset)
 		}
 	}

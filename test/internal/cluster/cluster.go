@@ -79,6 +79,7 @@ type Cluster struct {
 	Kubelet           *kubelet.Kubelet
 
 	options     Options
+	guest       bool
 	credentials *credentials
 	etcdURL     string
 	ports       process.Ports
@@ -158,7 +159,7 @@ func (c *Cluster) connect() error {
 	return err
 }
 
-// Stop ends everything that the cluster started and removes its files.
+// Stop ends everything that the cluster started and, unless it is a guest, removes its files.
 func (c *Cluster) Stop() error {
 	c.mu.Lock()
 	cleanups := c.cleanups
@@ -168,6 +169,9 @@ func (c *Cluster) Stop() error {
 		cleanup()
 	}
 	c.ports.Release()
+	if c.guest {
+		return nil
+	}
 	return os.RemoveAll(c.Dir)
 }
 

@@ -69,6 +69,20 @@ func (c *Cluster) StartControllerManager(ctx context.Context) error {
 	return c.awaitControllers(ctx)
 }
 
+// StartScheduler has the real kube-scheduler bind pods until stop is called. It binds none whose claims have no volume.
+// The error is fs.ErrNotExist where BinDir lacks the program.
+func (c *Cluster) StartScheduler() (stop func(), err error) {
+	scheduler, err := c.launch("kube-scheduler", nil, c.program("kube-scheduler"), "--kubeconfig="+c.Kubeconfig, "--secure-port=0", "--leader-elect=false")
+	if err != nil {
+		return nil, err
+	}
+	c.Kubelet.SetScheduling(false)
+	return func() {
+		scheduler.Kill()
+		c.Kubelet.SetScheduling(true)
+	}, nil
+}
+
 // awaitControllers has the garbage collector, the slowest to start, remove an
 // orphan. The ServiceAccount that every pod needs must be there too.
 func (c *Cluster) awaitControllers(ctx context.Context) error {

@@ -30,6 +30,7 @@ var releases = map[string]release{
 	"1.37": {kubernetes: "1.37.2", etcd: "3.7.4"},
 }
 
+// programs are those that every cluster needs. An install has kube-scheduler too, which few specs do.
 var programs = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kubectl"}
 
 // Kubernetes returns a folder with etcd, kube-apiserver, kube-controller-manager

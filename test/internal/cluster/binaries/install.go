@@ -61,7 +61,7 @@ func buildFromModules(ctx context.Context, r release, into installation, progres
 
 	stamp := fmt.Sprintf("-s -w -X %[1]s.gitVersion=v%[2]s -X %[1]s.gitMajor=%[3]s -X %[1]s.gitMinor=%[4]s",
 		"k8s.io/component-base/version", r.kubernetes, major, minor)
-	for _, program := range programs {
+	for _, program := range append([]string{"kube-scheduler"}, programs...) {
 		source, ldflags := "k8s.io/kubernetes/cmd/"+program, stamp
 		if program == "etcd" {
 			source, ldflags = "go.etcd.io/etcd/server/v3", "-s -w"

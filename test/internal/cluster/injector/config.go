@@ -1,7 +1,9 @@
 package injector
 
 import (
+	"math/rand/v2"
 	"net/netip"
+	"sync"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -73,6 +75,17 @@ type Config struct {
 	Native, RunsOnce bool
 	Resources        corev1.ResourceRequirements
 	SecurityContext  *corev1.SecurityContext
+}
+
+// ByChance is a Skip that leaves out a share of all calls, as where some of an injector's replicas are broken.
+func ByChance(share float64, seed int64) func(*Object) bool {
+	var mu sync.Mutex
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	return func(*Object) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return random.Float64() < share
+	}
 }
 
 // What an injector adds unless it is told otherwise.

@@ -2,11 +2,14 @@ package kubelet
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -18,17 +21,53 @@ type Behavior struct {
 	StopDelay time.Duration
 	// NeverReady runs it without readiness.
 	NeverReady bool
-	// CrashWithout makes it crash-loop unless it has this container.
+	// CrashWithout makes its containers crash-loop unless it has this one.
 	CrashWithout string
-	// CrashWith makes it crash-loop if it has this container.
-	CrashWith string
+	// Quorum keeps it unready until so many pods of its owner run the container CrashWithout.
+	Quorum int
+	// CrashWith makes this container crash-loop, once the pod has run for CrashAfter.
+	CrashWith  string
+	CrashAfter time.Duration
+	// RestartEvery makes CrashWith come back at once each time instead, so that only its status shows the crashes.
+	RestartEvery time.Duration
 	// Finish ends it for good, as PodSucceeded or PodFailed.
 	Finish corev1.PodPhase
 }
 
-func (b Behavior) crashes(pod *corev1.Pod) bool {
-	return b.CrashWithout != "" && !HasContainer(&pod.Spec, b.CrashWithout) ||
-		b.CrashWith != "" && HasContainer(&pod.Spec, b.CrashWith)
+func (b Behavior) crashes(pod *corev1.Pod, container string, init bool, age time.Duration) bool {
+	return b.CrashWithout != "" && !init && !HasContainer(&pod.Spec, b.CrashWithout) ||
+		b.CrashWith == container && b.RestartEvery == 0 && age >= b.CrashAfter
+}
+
+func (b Behavior) restarts(container string, age time.Duration) int32 {
+	if b.CrashWith != container || b.RestartEvery == 0 {
+		return 0
+	}
+	return int32(age / b.RestartEvery)
+}
+
+func (b Behavior) hasQuorum(pod *corev1.Pod, neighbours corelisters.PodNamespaceLister) bool {
+	if b.Quorum == 0 {
+		return true
+	}
+	pods, _ := neighbours.List(labels.Everything()) // Listing a cache cannot fail.
+	members := slices.DeleteFunc(pods, func(other *corev1.Pod) bool {
+		return !equality.Semantic.DeepEqual(other.OwnerReferences, pod.OwnerReferences) ||
+			other.DeletionTimestamp != nil || other.Status.Phase != corev1.PodRunning || !HasContainer(&other.Spec, b.CrashWithout)
+	})
+	return len(members) >= b.Quorum
+}
+
+// changesIn is how soon a pod's status may change with no change to the pod, or else not above zero.
+func (b Behavior) changesIn(age time.Duration) time.Duration {
+	switch {
+	case b.Quorum > 0:
+		return 200 * time.Millisecond
+	case b.RestartEvery > 0:
+		return b.RestartEvery - age%b.RestartEvery
+	default:
+		return b.CrashAfter - age
+	}
 }
 
 // HasContainer looks for a name among containers and init containers.
@@ -91,10 +130,15 @@ func (k *Kubelet) behaviorOf(pod *corev1.Pod) Behavior {
 }
 
 func (k *Kubelet) requeue(match Match) {
-	pods, _ := k.pods.List(labels.Everything()) // Listing a cache cannot fail.
-	for _, pod := range pods {
-		if match(pod) {
-			k.queue.Add(cache.MetaObjectToName(pod))
+	k.mu.Lock()
+	listers := slices.Collect(maps.Values(k.pods))
+	k.mu.Unlock()
+	for _, lister := range listers {
+		pods, _ := lister.List(labels.Everything()) // Listing a cache cannot fail.
+		for _, pod := range pods {
+			if match(pod) {
+				k.queue.Add(cache.MetaObjectToName(pod))
+			}
 		}
 	}
 }

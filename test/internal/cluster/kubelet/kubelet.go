@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -25,16 +27,19 @@ const workers = 8
 
 // Kubelet simulates every node of one cluster.
 type Kubelet struct {
-	client     kubernetes.Interface
-	pods       corelisters.PodLister
-	nodes      corelisters.NodeLister
-	queue      workqueue.TypedRateLimitingInterface[cache.ObjectName]
-	startDelay time.Duration
-	turn       atomic.Uint64
-	cancel     context.CancelFunc
-	running    sync.WaitGroup
+	client        kubernetes.Interface
+	nodes         corelisters.NodeLister
+	queue         workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	startDelay    time.Duration
+	turn          atomic.Uint64
+	notScheduling atomic.Bool
+	stopped       <-chan struct{}
+	cancel        context.CancelFunc
+	running       sync.WaitGroup
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	// pods has a lister for each namespace that is served, or one for all.
+	pods      map[string]corelisters.PodLister
 	rules     []*rule
 	reachable map[string]bool
 	clocks    map[types.UID]*podClock
@@ -45,40 +50,87 @@ type podClock struct{ bound, deleted time.Time }
 
 // Start registers node-1 to node-N and serves their pods until Stop.
 func Start(ctx context.Context, client kubernetes.Interface, nodes int, startDelay time.Duration) (*Kubelet, error) {
-	podInformer := coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{})
-	nodeInformer := coreinformers.NewNodeInformer(client, 0, cache.Indexers{})
-	k := &Kubelet{
-		client:     client,
-		pods:       corelisters.NewPodLister(podInformer.GetIndexer()),
-		nodes:      corelisters.NewNodeLister(nodeInformer.GetIndexer()),
-		startDelay: startDelay,
-		reachable:  map[string]bool{},
-		clocks:     map[types.UID]*podClock{},
-		queue: workqueue.NewTypedRateLimitingQueue(
-			workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](20*time.Millisecond, time.Second)),
+	k, background, err := start(ctx, client, startDelay)
+	if err != nil {
+		return nil, err
 	}
-	background, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	k.cancel = cancel
-	err := k.watch(podInformer)
 	for i := 1; i <= nodes && err == nil; i++ {
 		err = k.AddNode(ctx, fmt.Sprintf("node-%d", i))
+	}
+	if err == nil {
+		_, err = k.Serve(ctx, metav1.NamespaceAll)
 	}
 	if err != nil {
 		k.Stop()
 		return nil, err
 	}
-
-	k.running.Go(func() { podInformer.RunWithContext(background) })
-	k.running.Go(func() { nodeInformer.RunWithContext(background) })
 	k.running.Go(func() { k.heartbeat(background) })
+	return k, nil
+}
+
+// start runs the workers, and returns the context that Stop ends.
+func start(ctx context.Context, client kubernetes.Interface, startDelay time.Duration) (*Kubelet, context.Context, error) {
+	nodes := coreinformers.NewNodeInformer(client, 0, cache.Indexers{})
+	background, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	k := &Kubelet{
+		client:     client,
+		nodes:      corelisters.NewNodeLister(nodes.GetIndexer()),
+		startDelay: startDelay,
+		stopped:    background.Done(),
+		cancel:     cancel,
+		pods:       map[string]corelisters.PodLister{},
+		reachable:  map[string]bool{},
+		clocks:     map[types.UID]*podClock{},
+		queue: workqueue.NewTypedRateLimitingQueue(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](20*time.Millisecond, time.Second)),
+	}
+	k.running.Go(func() { nodes.RunWithContext(background) })
 	for range workers {
 		k.running.Go(func() { k.work(background) })
 	}
-	if !cache.WaitForCacheSync(ctx.Done(), podInformer.HasSynced, nodeInformer.HasSynced) {
+	if !cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced) {
 		k.Stop()
-		return nil, fmt.Errorf("listing pods and nodes: %w", ctx.Err())
+		return nil, nil, fmt.Errorf("listing nodes: %w", ctx.Err())
 	}
-	return k, nil
+	return k, background, nil
+}
+
+// Serve looks after the pods of a namespace until stop or Stop is called.
+func (k *Kubelet) Serve(ctx context.Context, namespace string) (stop func(), err error) {
+	pods := coreinformers.NewPodInformer(k.client, namespace, 0, cache.Indexers{})
+	if err := k.watch(pods); err != nil {
+		return nil, err
+	}
+	k.mu.Lock()
+	k.pods[namespace] = corelisters.NewPodLister(pods.GetIndexer())
+	k.mu.Unlock()
+	serving, cancel := context.WithCancel(wait.ContextForChannel(k.stopped))
+	k.running.Go(func() { pods.RunWithContext(serving) })
+	stop = func() {
+		cancel()
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		delete(k.pods, namespace)
+	}
+	if !cache.WaitForCacheSync(ctx.Done(), pods.HasSynced) {
+		stop()
+		return nil, fmt.Errorf("listing pods: %w", ctx.Err())
+	}
+	return stop, nil
+}
+
+// podsIn is nil for a namespace that is not served.
+func (k *Kubelet) podsIn(namespace string) corelisters.PodNamespaceLister {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	lister := k.pods[namespace]
+	if lister == nil && !strings.HasPrefix(namespace, GuestPrefix) {
+		lister = k.pods[metav1.NamespaceAll]
+	}
+	if lister == nil {
+		return nil
+	}
+	return lister.Pods(namespace)
 }
 
 // Stop leaves nodes and pods as they are.
@@ -130,7 +182,11 @@ func (k *Kubelet) work(ctx context.Context) {
 }
 
 func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
-	pod, err := k.pods.Pods(name.Namespace).Get(name.Name)
+	neighbours := k.podsIn(name.Namespace)
+	if neighbours == nil {
+		return nil
+	}
+	pod, err := neighbours.Get(name.Name)
 	if err != nil {
 		return err
 	}
@@ -146,7 +202,8 @@ func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
 	}
 
 	behavior := k.behaviorOf(pod)
-	if remaining := k.remaining(pod, behavior); remaining > 0 {
+	age, remaining := k.times(pod, behavior)
+	if remaining > 0 {
 		k.queue.AddAfter(name, remaining)
 		return nil
 	}
@@ -155,13 +212,16 @@ func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
 		return k.finishDeletion(ctx, pod)
 	case finished(pod):
 		return nil
-	default:
-		return k.report(ctx, pod, statusOf(pod, behavior))
 	}
+	if delay := behavior.changesIn(age); delay > 0 {
+		k.queue.AddAfter(name, delay)
+	}
+	behavior.NeverReady = behavior.NeverReady || !behavior.hasQuorum(pod, neighbours)
+	return k.report(ctx, pod, statusOf(pod, behavior, age))
 }
 
-// remaining is how much of the pod's start or stop delay is left.
-func (k *Kubelet) remaining(pod *corev1.Pod, behavior Behavior) time.Duration {
+// times tells how long the pod has run, and how much of its start or stop delay is left.
+func (k *Kubelet) times(pod *corev1.Pod, behavior Behavior) (age, remaining time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	clock := k.clocks[pod.UID]
@@ -169,23 +229,24 @@ func (k *Kubelet) remaining(pod *corev1.Pod, behavior Behavior) time.Duration {
 		clock = &podClock{bound: time.Now()}
 		k.clocks[pod.UID] = clock
 	}
+	age = time.Since(clock.bound.Add(behavior.StartDelay))
 	switch {
 	case pod.DeletionTimestamp != nil:
 		if clock.deleted.IsZero() {
 			clock.deleted = time.Now()
 		}
-		return time.Until(clock.deleted.Add(behavior.StopDelay))
+		return age, time.Until(clock.deleted.Add(behavior.StopDelay))
 	case pod.Status.StartTime == nil:
-		return time.Until(clock.bound.Add(behavior.StartDelay))
+		return age, -age
 	default:
-		return 0
+		return max(age, 0), 0
 	}
 }
 
 func (k *Kubelet) finishDeletion(ctx context.Context, pod *corev1.Pod) error {
 	// A finalizer's owner, such as a Job, may be waiting to learn how the pod ended.
 	if len(pod.Finalizers) > 0 && !finished(pod) {
-		return k.report(ctx, pod, statusOf(pod, Behavior{Finish: corev1.PodFailed}))
+		return k.report(ctx, pod, statusOf(pod, Behavior{Finish: corev1.PodFailed}, 0))
 	}
 	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
 		return nil

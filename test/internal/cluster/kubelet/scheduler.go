@@ -12,10 +12,16 @@ import (
 
 var errNoNode = errors.New("no node fits the pod")
 
+// SetScheduling says whether the Kubelet binds pods itself, as it does at first.
+func (k *Kubelet) SetScheduling(on bool) {
+	k.notScheduling.Store(!on)
+	k.requeue(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+}
+
 // schedule binds pods to the nodes in turn. It honours scheduling gates,
 // cordons, nodeSelector and the node affinity by which a DaemonSet names a node.
 func (k *Kubelet) schedule(ctx context.Context, pod *corev1.Pod) error {
-	if len(pod.Spec.SchedulingGates) > 0 || pod.DeletionTimestamp != nil || finished(pod) {
+	if k.notScheduling.Load() || len(pod.Spec.SchedulingGates) > 0 || pod.DeletionTimestamp != nil || finished(pod) {
 		return nil
 	}
 	name := pinnedNode(pod)

@@ -3,6 +3,7 @@ package kubelet
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -23,45 +24,95 @@ func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// statusOf is the status of a started pod. It changes only when the behavior does.
-func statusOf(pod *corev1.Pod, behavior Behavior) *corev1.PodStatus {
+// statusOf is the status of a pod that started so long ago.
+func statusOf(pod *corev1.Pod, behavior Behavior, age time.Duration) *corev1.PodStatus {
 	status := pod.Status.DeepCopy()
 	if status.StartTime == nil {
-		status.StartTime = new(metav1.Now())
+		status.StartTime = new(now())
 	}
-	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *status.StartTime}}
-	completed := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}
-
-	app, sidecar, ready := running, running, false
 	status.Phase = corev1.PodRunning
-	switch {
-	case behavior.Finish == corev1.PodSucceeded:
-		status.Phase, app, sidecar = corev1.PodSucceeded, completed, completed
-	case behavior.Finish == corev1.PodFailed:
-		status.Phase, sidecar = corev1.PodFailed, completed
-		app = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1}}
-	case behavior.crashes(pod):
-		app = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
-	default:
-		ready = !behavior.NeverReady
+	if behavior.Finish != "" {
+		status.Phase = behavior.Finish
 	}
 
+	before := slices.Concat(status.InitContainerStatuses, status.ContainerStatuses)
+	ready := behavior.Finish == ""
+	next := func(c corev1.Container, init bool) corev1.ContainerStatus {
+		s := corev1.ContainerStatus{Name: c.Name, Image: c.Image}
+		if i := slices.IndexFunc(before, func(s corev1.ContainerStatus) bool { return s.Name == c.Name }); i >= 0 {
+			s = before[i]
+		}
+		switch runsOnce := init && (c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways); {
+		case runsOnce:
+			s.State, s.Ready = exited(0), true
+		case behavior.Finish == corev1.PodFailed && !init:
+			s.State, s.Ready = exited(1), false
+		case behavior.Finish != "":
+			s.State, s.Ready = exited(0), false
+		case behavior.crashes(pod, c.Name, init, age):
+			crashLoop(&s)
+		default:
+			run(&s, behavior.restarts(c.Name, age))
+			s.Ready = init || !behavior.NeverReady
+		}
+		s.Started = new(s.State.Running != nil)
+		ready = ready && s.Ready
+		return s
+	}
 	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
 	for _, c := range pod.Spec.InitContainers {
-		state := completed
-		if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
-			state = sidecar
-		}
-		status.InitContainerStatuses = append(status.InitContainerStatuses, containerStatus(c, state, true))
+		status.InitContainerStatuses = append(status.InitContainerStatuses, next(c, true))
 	}
 	for _, c := range pod.Spec.Containers {
-		status.ContainerStatuses = append(status.ContainerStatuses, containerStatus(c, app, ready))
+		status.ContainerStatuses = append(status.ContainerStatuses, next(c, false))
 	}
 	setCondition(status, corev1.PodScheduled, true)
 	setCondition(status, corev1.PodInitialized, true)
 	setCondition(status, corev1.ContainersReady, ready)
 	setCondition(status, corev1.PodReady, ready)
 	return status
+}
+
+// now is in whole seconds, as the API keeps it.
+func now() metav1.Time { return metav1.Now().Rfc3339Copy() }
+
+func exited(code int32) corev1.ContainerState {
+	if code == 0 {
+		return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}
+	}
+	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: code}}
+}
+
+// crash ends a container's present run, and counts the restart that follows.
+func crash(s *corev1.ContainerStatus) {
+	last := exited(1)
+	last.Terminated.StartedAt, last.Terminated.FinishedAt = now(), now()
+	if s.State.Running != nil {
+		last.Terminated.StartedAt = s.State.Running.StartedAt
+	}
+	s.LastTerminationState, s.State = last, corev1.ContainerState{}
+	s.RestartCount++
+}
+
+// crashLoop shows a container that has failed again after its first restart, and now waits for its second.
+func crashLoop(s *corev1.ContainerStatus) {
+	if s.State.Waiting == nil {
+		crash(s)
+	}
+	s.State, s.Ready = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}, false
+}
+
+// run shows a running container that has been restarted at least so often.
+func run(s *corev1.ContainerStatus, restarts int32) {
+	if s.State.Waiting != nil {
+		s.RestartCount++
+	}
+	for s.RestartCount < restarts {
+		crash(s)
+	}
+	if s.State.Running == nil {
+		s.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now()}}
+	}
 }
 
 func lostStatus(pod *corev1.Pod) *corev1.PodStatus {
@@ -72,12 +123,8 @@ func lostStatus(pod *corev1.Pod) *corev1.PodStatus {
 	return status
 }
 
-func containerStatus(c corev1.Container, state corev1.ContainerState, ready bool) corev1.ContainerStatus {
-	return corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: state, Ready: ready, Started: new(state.Running != nil)}
-}
-
 func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool) {
-	wanted := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now()}
+	wanted := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: now()}
 	if holds {
 		wanted.Status = corev1.ConditionTrue
 	}

@@ -16,8 +16,8 @@ type converter struct {
 	piece  *piece
 	limits limits
 	out    []byte
-	// merged counts the work of merges, which may write nothing.
-	merged, budget int
+	// unwritten counts the work that may write little or nothing: merges, their keys, and long numbers.
+	unwritten, budget int
 }
 
 // oldBooleans are strings to YAML 1.2, but booleans to kubectl.
@@ -26,7 +26,7 @@ var oldBooleans = map[string]string{
 	"n": "false", "N": "false", "no": "false", "No": "false", "NO": "false", "off": "false", "Off": "false", "OFF": "false",
 }
 
-func (c *converter) spent() int { return len(c.out) + c.merged }
+func (c *converter) spent() int { return len(c.out) + c.unwritten }
 
 func (c *converter) fail(n *yaml.Node, err error) error { return c.piece.position(n.Line).wrap(err) }
 
@@ -111,7 +111,10 @@ func (c *converter) merge(source *yaml.Node, written map[string]bool, depth int)
 		if mapping.Kind != yaml.MappingNode {
 			return c.fail(source, errors.New("<< takes a mapping, or a list of mappings"))
 		}
-		c.merged += 1 + len(mapping.Content)
+		c.unwritten += 1 + len(mapping.Content)
+		for i := 0; i < len(mapping.Content); i += 2 {
+			c.unwritten += len(resolved(mapping.Content[i]).Value)
+		}
 		if err := c.checkLimits(depth); err != nil {
 			return err
 		}
@@ -136,6 +139,7 @@ func (c *converter) scalar(n *yaml.Node) error {
 			return c.fail(n, fmt.Errorf("%s is a number that JSON cannot hold: put it in quotes", n.Value))
 		}
 		c.out = append(c.out, encoded...)
+		c.unwritten += max(0, len(n.Value)-len(encoded))
 	default:
 		if boolean, ok := oldBooleans[n.Value]; ok && n.Style == 0 {
 			c.out = append(c.out, boolean...)
@@ -167,7 +171,7 @@ func resolved(n *yaml.Node) *yaml.Node {
 // errRepeatedKey refuses what kubectl lets pass, since keeping the last value would silently drop objects.
 func errRepeatedKey(key string, atTop bool) error {
 	if atTop {
-		return fmt.Errorf("the field %q is given twice; if two files were joined, put a line with --- between them", key)
+		return fmt.Errorf("the field %.300q is given twice; if two files were joined, put a line with --- between them", key)
 	}
-	return fmt.Errorf("the field %q is given twice", key)
+	return fmt.Errorf("the field %.300q is given twice", key)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -16,7 +17,28 @@ import (
 //
 // An unknown field is an error, except in an object that a cluster has stored,
 // which may be newer than this binary. There, only one that looks like a slip is.
-func (o *Object) Decode(into any) error {
+func (o *Object) Decode(into metav1.Object) error {
+	if err := o.CheckLists(into); err != nil {
+		return err
+	}
+	if err := o.unmarshal(into); err != nil {
+		return err
+	}
+	if err := checkMeta(into); err != nil {
+		return o.Wrap(err)
+	}
+	return nil
+}
+
+// CheckLists refuses an object whose lists would be too large in the type that like points to.
+func (o *Object) CheckLists(like metav1.Object) error {
+	if err := checkLists(o.JSON, reflect.TypeOf(like)); err != nil {
+		return o.Wrap(err)
+	}
+	return nil
+}
+
+func (o *Object) unmarshal(into metav1.Object) error {
 	strict, err := kjson.UnmarshalStrict(o.JSON, into)
 	if err == nil && len(strict) == 0 {
 		return nil
@@ -36,7 +58,7 @@ func (o *Object) Decode(into any) error {
 }
 
 // Diagnose looks for a field that does not fit the type that like points to.
-func (o *Object) Diagnose(like any) error {
+func (o *Object) Diagnose(like metav1.Object) error {
 	d := diagnosis{stored: o.header.Metadata.ResourceVersion != ""}
 	if err := d.check(o.JSON, reflect.TypeOf(like), ""); err != nil {
 		return o.Wrap(err)
@@ -80,6 +102,7 @@ func (d diagnosis) check(data json.RawMessage, t reflect.Type, path string) erro
 }
 
 func (d diagnosis) checkFields(members map[string]json.RawMessage, fields map[string]reflect.Type, path string) error {
+	names := slices.Sorted(maps.Keys(fields))
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		at := strings.TrimPrefix(path+"."+name, ".")
 		if t, known := fields[name]; known {
@@ -88,7 +111,7 @@ func (d diagnosis) checkFields(members map[string]json.RawMessage, fields map[st
 			}
 			continue
 		}
-		for _, known := range slices.Sorted(maps.Keys(fields)) {
+		for _, known := range names {
 			// A new field may well resemble one beside it, as podIPs does podIP.
 			if resembles(name, known) && (!d.stored || members[known] == nil) {
 				return fmt.Errorf("%s: unknown field; did you mean %s?", at, known)
@@ -140,7 +163,7 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
 	for field := range t.Fields() {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case name == "" && field.Anonymous:
+		case name == "" && field.Anonymous && field.Type.Kind() == reflect.Struct:
 			maps.Copy(fields, fieldsOf(field.Type))
 		case name != "" && name != "-":
 			fields[name] = field.Type

@@ -102,7 +102,7 @@ var forms = func() map[string]string {
 		"kubectl's List":         list,
 		"indented List":          "kind: List\napiVersion: v1\n\"items\":  # all\n\n# first\n" + dashed("    ", podA) + "# second\n\n" + dashed("    ", namespace),
 		"indented as a whole":    "  " + strings.ReplaceAll(list, "\n", "\n  "),
-		"List in a List":         kubectlList(kubectlList(podA), namespace),
+		"List in a List":         kubectlList(kubectlList(kubectlList(kubectlList(podA))), namespace),
 		"typed lists":            "apiVersion: v1\nitems:\n" + dashed("", untyped(podA)) + "kind: PodList\n---\napiVersion: v1\nitems:\n" + dashed("", untyped(namespace)) + "kind: NamespaceList\n",
 		"bare sequence":          dashed("", podA, namespace),
 		"comments and empties":   "# top\n%YAML 1.2\n---\n---\n# nothing\n--- # here\n" + podA + "...\n---\nnull\n---\n\n" + namespace + "---",
@@ -233,6 +233,9 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		"very deep YAML":            {"a: " + strings.Repeat("[", 20000), "limit of 200 levels"},
 		"alias of itself":           {"a: &a [*a]\n", "limit of 200 levels"},
 		"merge of itself":           {"a: &a {<<: *a}\n", "limit of 200 levels"},
+		"long number, often":        {"a: &a 0x" + strings.Repeat("0", 100_000) + "\nb: [" + strings.Repeat("*a,", 100_000) + "]\n", "aliases expand beyond"},
+		"long key, merged often":    {"a: &a\n  ? " + strings.Repeat("k", 100_000) + "\n  : 1\nb: {<<: [" + strings.Repeat("*a,", 100_000) + "]}\n", "aliases expand beyond"},
+		"Lists in Lists":            {kubectlList(kubectlList(kubectlList(kubectlList(list)))), "nested deeper than the limit of 4"},
 		"billion laughs":            {string(laughs), "aliases expand beyond"},
 		"billion merges":            {string(merges), "aliases expand beyond"},
 	} {

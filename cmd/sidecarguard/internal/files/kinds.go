@@ -80,7 +80,7 @@ func resembles(word, known string) bool {
 	if len(known) > 7 {
 		edits = 2
 	}
-	return withinEdits(strings.ToLower(word), strings.ToLower(known), edits)
+	return len(word) <= len(known)+edits && len(word) >= len(known)-edits && withinEdits(strings.ToLower(word), strings.ToLower(known), edits)
 }
 
 func withinEdits(a, b string, edits int) bool {

@@ -57,7 +57,7 @@ func (o *Object) Wrap(err error) error {
 	if namespace := o.header.Metadata.Namespace; namespace != "" {
 		name = namespace + "/" + name
 	}
-	return fmt.Errorf("%s (%s %s): %w", o.At, o.Kind, name, err)
+	return fmt.Errorf("%s (%s %.320s): %w", o.At, o.Kind, name, err)
 }
 
 // header is what tells objects apart.
@@ -131,6 +131,7 @@ func (f *file) each(ctx context.Context, r io.Reader, limits limits, kind string
 		if visitErr != nil {
 			continue
 		}
+		w.depth = min(next.at.Item, 1) // an item was cut out of a List
 		if visitErr = w.object(next.data, next.at, next.list); visitErr != nil {
 			cancel()
 		}
@@ -171,9 +172,14 @@ func hasIndicator(text []byte, indicator byte) bool {
 	}
 }
 
+// maxNestedLists is low, since each List is parsed again with all that it holds.
+const maxNestedLists = 4
+
 type walker struct {
 	kind  string
 	visit func(*Object) error
+	// depth counts the Lists around the current object.
+	depth int
 }
 
 func (w walker) object(data []byte, at Position, list header) error {
@@ -200,6 +206,8 @@ func (w walker) object(data []byte, at Position, list header) error {
 func (w walker) items(list header, at Position) error {
 	var items []json.RawMessage
 	switch {
+	case w.depth == maxNestedLists:
+		return at.wrap(fmt.Errorf("items: Lists are nested deeper than the limit of %d", maxNestedLists))
 	case list.Metadata.Continue != "":
 		return at.wrap(errors.New("metadata.continue: this is only one page of a list: save it with kubectl get, which fetches all"))
 	case list.Items == nil:
@@ -208,6 +216,7 @@ func (w walker) items(list header, at Position) error {
 		return at.wrap(fmt.Errorf("items: must be a list, but is %s", describe(list.Items)))
 	}
 	nested := at.Item > 0
+	w.depth++
 	for i, data := range items {
 		if !nested {
 			at.Item, at.Line = i+1, 0

@@ -53,6 +53,9 @@ func (p *parser) toJSON(in *piece) ([]byte, error) {
 	if err := c.value(root, 0); err != nil {
 		return nil, err
 	}
+	if err := c.checkLimits(0); err != nil {
+		return nil, err
+	}
 	p.allowance -= c.spent()
 	if in.role == head || in.role == item {
 		if p.keepAnchors(root) {

@@ -19,6 +19,10 @@ import (
 // Kind is the kind of a requirement.
 const Kind = "SidecarRequirement"
 
+// maxRequirements bounds what grows with their number: each judges every pod,
+// and each policy names every injector's namespace.
+const maxRequirements = 1000
+
 // Set holds compiled requirements by name.
 type Set struct {
 	scope   cel.Scope
@@ -52,6 +56,9 @@ func (s *Set) AddFiles(ctx context.Context, from *files.Set) error {
 			return nil
 		}
 		found = true
+		if err := object.CheckLists(&v1alpha1.SidecarRequirement{}); err != nil {
+			return err
+		}
 		admitted, err := admit(ctx, object.JSON)
 		if err != nil {
 			// The schema decides. Where a field's name or type is wrong, this says it more plainly.
@@ -83,6 +90,9 @@ func (s *Set) add(r *v1alpha1.SidecarRequirement, origin string) error {
 			return fmt.Errorf("metadata.name: already taken, with another spec, by %s", first.origin)
 		}
 		return nil
+	}
+	if len(s.entries) == maxRequirements {
+		return fmt.Errorf("more than the limit of %d requirements", maxRequirements)
 	}
 	s.entries[r.Name] = entry{r, rule, origin}
 	return nil

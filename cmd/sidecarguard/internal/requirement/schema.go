@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/config"
 )
 
@@ -79,7 +80,7 @@ func admit(ctx context.Context, data []byte) (*v1alpha1.SidecarRequirement, erro
 	}
 	unknown = append(unknown, pruning.PruneWithOptions(object, c.structural, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	if len(unknown) > 0 {
-		return nil, fmt.Errorf("%s: unknown field", strings.Join(unknown, ", "))
+		return nil, fmt.Errorf("%s: unknown field", terminal.Some(unknown, 5))
 	}
 	if meta == nil || meta.Name == "" {
 		return nil, errors.New("metadata.name: missing; the requirement's policy is named after it")
@@ -92,6 +93,11 @@ func admit(ctx context.Context, data []byte) (*v1alpha1.SidecarRequirement, erro
 	defaulting.Default(object, c.structural)
 	delete(object, "status")
 
+	if len(data) > longRequirement {
+		if errs := firstInvalidEntry(object, c.structural, nil); len(errs) > 0 {
+			return nil, describe(errs)
+		}
+	}
 	if errs := c.validate(ctx, meta, object); len(errs) > 0 {
 		return nil, describe(errs)
 	}

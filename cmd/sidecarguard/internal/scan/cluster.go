@@ -91,7 +91,7 @@ func (l lister) listOwners(ctx context.Context, kind schema.GroupVersionKind, ot
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	err := kube.Each(ctx, l.client, list, func(owner *metav1.PartialObjectMetadata) {
-		l.owners.AddOwner(kind.GroupKind(), owner)
+		l.addOwner(kind.GroupKind(), owner)
 		l.progress.Showf("Reading %ss", kind.Kind)
 	}, client.InNamespace(l.namespace))
 	if apierrors.IsForbidden(err) {

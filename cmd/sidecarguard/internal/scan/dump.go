@@ -86,13 +86,13 @@ func (d *dump) read(o *files.Object) error {
 		if use, err := d.decode(o, &set, &set.ObjectMeta); !use {
 			return err
 		}
-		d.owners.AddOwner(appsv1.SchemeGroupVersion.WithKind(o.Kind).GroupKind(), &set)
+		d.addOwner(appsv1.SchemeGroupVersion.WithKind(o.Kind).GroupKind(), &set)
 	case "Job":
 		var job batchv1.Job
 		if use, err := d.decode(o, &job, &job.ObjectMeta); !use {
 			return err
 		}
-		d.owners.AddOwner(batchv1.SchemeGroupVersion.WithKind(o.Kind).GroupKind(), &job)
+		d.addOwner(batchv1.SchemeGroupVersion.WithKind(o.Kind).GroupKind(), &job)
 	}
 	return nil
 }

@@ -10,14 +10,19 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 // Lists in a finding are cut as in a SidecarReport.
 const maxPods, maxContainers = 10, 20
+
+// A name or an error may come from a Namespace's annotation, and so be repeated for each of its workloads.
+const maxNameBytes, maxErrorBytes = 253, 1024
 
 // scanner judges objects as they come. Namespaces must come first.
 type scanner struct {
@@ -67,6 +72,17 @@ func storedNamespace(meta *metav1.ObjectMeta) *cel.Namespace {
 	return cel.NewNamespace(&metav1.ObjectMeta{Name: meta.Name, Labels: labels, Annotations: meta.Annotations})
 }
 
+// addOwner cuts what no real owner has but an API server accepts: the references are read again for each pod.
+func (s *scanner) addOwner(kind schema.GroupKind, owner metav1.Object) {
+	references := owner.GetOwnerReferences()
+	for i := range references {
+		for _, text := range []*string{&references[i].APIVersion, &references[i].Kind, &references[i].Name} {
+			*text = terminal.Clip(*text, 2*maxNameBytes)
+		}
+	}
+	s.owners.AddOwner(kind, owner)
+}
+
 func (s *scanner) addPod(pod *corev1.Pod) {
 	object, direct, live := s.owners.AddPod(pod)
 	if !live {
@@ -113,9 +129,11 @@ func (s *scanner) judge(target v1alpha1.Target, namespace string, object cel.Obj
 		case cel.NotRequested:
 			continue
 		case cel.Violation:
-			f.MissingContainers = v.Missing
+			for _, name := range firstOfBoth(nil, v.Missing, maxContainers) {
+				f.MissingContainers = append(f.MissingContainers, terminal.Clip(name, maxNameBytes))
+			}
 		case cel.Failed:
-			f.Error = v.Err.Error()
+			f.Error = terminal.Clip(v.Err.Error(), maxErrorBytes)
 		case cel.Undetermined:
 			if inEmptyNamespace == nil {
 				inEmptyNamespace = cel.NewInput(target, object, namespace, storedNamespace(&metav1.ObjectMeta{Name: namespace}))

@@ -66,6 +66,9 @@ func (p *Printer) Linef(tone Tone, format string, args ...any) {
 	p.writeLine(p.paint(tone, Safe(fmt.Sprintf(format, args...))))
 }
 
+// maxAligned keeps one very long cell from padding every other row to its width.
+const maxAligned = 128
+
 // Table writes rows in aligned columns, under a heading if there is one.
 func (p *Printer) Table(heading []string, rows [][]Cell) {
 	if len(heading) > 0 {
@@ -81,7 +84,9 @@ func (p *Printer) Table(heading []string, rows [][]Cell) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], utf8.RuneCountInString(Safe(cell.Text)))
+			if width := utf8.RuneCountInString(Safe(cell.Text)); width <= maxAligned {
+				widths[i] = max(widths[i], width)
+			}
 		}
 	}
 	for _, row := range rows {
@@ -90,7 +95,7 @@ func (p *Printer) Table(heading []string, rows [][]Cell) {
 			text := Safe(cell.Text)
 			line.WriteString(p.paint(cell.Tone, text))
 			if i < len(row)-1 {
-				line.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(text)+2))
+				line.WriteString(strings.Repeat(" ", max(0, widths[i]-utf8.RuneCountInString(text))+2))
 			}
 		}
 		p.writeLine(strings.TrimRight(line.String(), " "))

@@ -40,6 +40,14 @@ func WriteJSON(w io.Writer, value any) error {
 	return err
 }
 
+// Clip cuts text that is longer than limit bytes, and marks the cut.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "..."
+}
+
 // Count gives "1 pod" or "2 pods".
 func Count[N int | int32](n N, noun string) string {
 	if n != 1 {

@@ -57,6 +57,13 @@ var _ = Describe("scan of a cluster", func() {
 			Expect(command.ParseScan(offline.Reading(dump).Exits(ctx, 1, "scan", "-f", requirement, "--from", "-", "-o", "json"))).To(Equal(live), format)
 		}
 
+		namespace := command.File(env.MustKubectl(ctx, "get", "namespace", ns.Name, "-o", "yaml"))
+		for _, format := range []string{"json", "yaml"} {
+			dump := env.MustKubectl(ctx, "cluster-info", "dump", "--namespaces", ns.Name, "-o", format)
+			Expect(offline.Reading(dump).Exits(ctx, 1, "scan", "-f", requirement, "--from", "-", "--from", namespace)).To(
+				And(haveRow(ns.Name, "deployment/web", ns.Name, "3/3"), ContainSubstring("container logs")), format)
+		}
+
 		env.EnsureController(ctx)
 		env.Require(ctx, ns.Requirement(Action(v1alpha1.ActionDisabled)))
 		for _, w := range live.Workloads {

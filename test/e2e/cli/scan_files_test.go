@@ -2,6 +2,9 @@ package cli_test
 
 import (
 	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -85,6 +88,16 @@ var _ = Describe("scan --from", func() {
 	It("counts an object once where files overlap", func(ctx context.Context) {
 		Expect(offline.Reading(pods).Exits(ctx, 1, "scan", "--from", "testdata", "--from", "-")).To(And(
 			haveRow("shop", "deployment/web", "vault", "1/2"), ContainSubstring("Passed over 6 objects")))
+	})
+
+	It("lists in JSON what it skipped in a bundle", func(ctx context.Context) {
+		bundle := GinkgoT().TempDir()
+		Expect(os.CopyFS(bundle, os.DirFS("testdata"))).To(Succeed())
+		other := filepath.Join(bundle, "members.json")
+		Expect(os.WriteFile(other, []byte(`{"members": []}`), 0o600)).To(Succeed())
+		var scan map[string]json.RawMessage
+		Expect(json.Unmarshal([]byte(offline.Exits(ctx, 1, "scan", "--from", bundle, "-o", "json")), &scan)).To(Succeed())
+		Expect(scan["skipped"]).To(MatchJSON(`[{"path": "` + other + `", "reason": "not-kubernetes", "count": 1}]`))
 	})
 
 	It("shows an expression that fails, and does not call that fine", func(ctx context.Context) {

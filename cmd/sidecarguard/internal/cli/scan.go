@@ -88,7 +88,7 @@ func (f *scanFlags) scan(cmd *cobra.Command) (*scan.Result, error) {
 	}
 	progress.Showf("Checking the files")
 	defer progress.Clear()
-	from, err := files.Open(cmd.Context(), f.from, f.requirements.recursive, cmd.InOrStdin())
+	from, err := files.OpenDump(cmd.Context(), f.from, f.requirements.recursive, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}

@@ -8,14 +8,9 @@ package files
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 )
 
 // Stdin is the path that stands for standard input.
@@ -24,6 +19,8 @@ const Stdin = "-"
 // Set is a list of files that can be read more than once.
 type Set struct {
 	files []*file
+	// skipped is what was left out of folders.
+	skipped []Skip
 	// OnRead, if set, is told what share of the set the current pass has read. It runs beside visit.
 	OnRead func(share float64)
 }
@@ -36,20 +33,32 @@ type file struct {
 	// lists gives, by number, the type of each document whose items are read
 	// one by one. kubectl writes it after them.
 	lists map[int]header
+
+	// mayBeForeign is set on a file that was found in a dump's folder, and so need not hold objects.
+	mayBeForeign bool
+	// unparsed is set where such a file was given up. foreign and logs count what was skipped in a file.
+	unparsed      bool
+	foreign, logs int
 }
 
 // Open checks that the files are whole and within the limits. A folder stands
 // for the .yaml, .yml and .json files in it, and with recursive below it.
 func Open(ctx context.Context, paths []string, recursive bool, stdin io.Reader) (*Set, error) {
-	names, err := expand(paths, recursive)
-	if err != nil {
+	return openSet(ctx, paths, recursive, false, stdin)
+}
+
+// OpenDump is Open for what was saved from a cluster. In its folders, whatever is no Kubernetes object is skipped.
+func OpenDump(ctx context.Context, paths []string, recursive bool, stdin io.Reader) (*Set, error) {
+	return openSet(ctx, paths, recursive, true, stdin)
+}
+
+func openSet(ctx context.Context, paths []string, recursive, dump bool, stdin io.Reader) (*Set, error) {
+	set := &Set{}
+	if err := set.expand(paths, recursive, dump); err != nil {
 		return nil, err
 	}
-	set := &Set{}
-	for _, name := range names {
-		f := &file{name: name}
-		set.files = append(set.files, f)
-		if err := f.admit(ctx, stdin); err != nil {
+	for _, f := range set.files {
+		if err := f.excuse(ctx, f.admit(ctx, stdin)); err != nil {
 			set.Close()
 			return nil, err
 		}
@@ -82,6 +91,9 @@ func (s *Set) Each(ctx context.Context, kind string, visit func(*Object) error) 
 		total += f.size
 	}
 	for _, f := range s.files {
+		if f.unparsed {
+			continue
+		}
 		r, err := f.open()
 		if err != nil {
 			return err
@@ -92,7 +104,7 @@ func (s *Set) Each(ctx context.Context, kind string, visit func(*Object) error) 
 			}
 		}}, defaultLimits, kind, visit)
 		_ = r.Close() // only read from
-		if err != nil {
+		if err := f.excuse(ctx, err); err != nil {
 			return err
 		}
 	}
@@ -132,70 +144,6 @@ func (f *file) admit(ctx context.Context, stdin io.Reader) error {
 		r = io.TeeReader(interruptible(ctx, r), f.copy)
 	}
 	return f.index(ctx, watchedReader{r, func(n int) { f.size += int64(n) }}, defaultLimits)
-}
-
-func expand(paths []string, recursive bool) ([]string, error) {
-	var names []string
-	for _, path := range paths {
-		found, err := filesAt(path, recursive)
-		if err != nil {
-			return nil, err
-		}
-		names = append(names, found...)
-	}
-	if len(names) == 0 {
-		return nil, errors.New("no file is named")
-	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(names, func(name string) bool {
-		again := seen[name]
-		seen[name] = true
-		return again
-	}), nil
-}
-
-func filesAt(path string, recursive bool) ([]string, error) {
-	if path == Stdin {
-		return []string{path}, nil
-	}
-	info, err := os.Stat(path)
-	switch {
-	case err != nil && strings.Contains(path, "://"):
-		return nil, fmt.Errorf("%s: URLs are not read: download it, or pipe it in and write -", path)
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%q: no such file or folder", path)
-	case err != nil:
-		return nil, err
-	case !info.IsDir():
-		return []string{path}, nil
-	}
-	var names []string
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || name == ".":
-			return err
-		case entry.IsDir() && (!recursive || strings.HasPrefix(entry.Name(), ".")):
-			return fs.SkipDir
-		case !entry.IsDir() && holdsObjects(entry.Name()):
-			names = append(names, filepath.Join(path, name))
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if len(names) == 0 {
-		return nil, fmt.Errorf("%s: the folder has no .yaml, .yml or .json file; -R looks in its subfolders too", path)
-	}
-	return names, nil
-}
-
-// holdsObjects leaves out hidden files, such as the ._ copies that macOS makes, and kustomize's own.
-func holdsObjects(name string) bool {
-	name = strings.ToLower(name)
-	extension := filepath.Ext(name)
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, extension) &&
-		!strings.HasPrefix(name, ".") && name != "kustomization"+extension
 }
 
 type watchedReader struct {

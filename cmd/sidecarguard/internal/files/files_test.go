@@ -53,6 +53,13 @@ func kubectlList(documents ...string) string {
 	return "apiVersion: v1\nitems:\n" + dashed("", documents...) + "kind: List\nmetadata:\n  resourceVersion: \"\"\n"
 }
 
+func logOf(container, text string) string {
+	return fmt.Sprintf("==== START logs for container %s of pod shop/a ====\n%s==== END logs for container %[1]s of pod shop/a ====\n", container, text)
+}
+
+// noisyLog has what would end or break a document anywhere else.
+var noisyLog = "---\n\x00\xff {[\"\r" + podAJSON + "\n" + logOf("other", "") + "}\n"
+
 func encoded(e encoding.Encoding, text string) string {
 	out, err := e.NewEncoder().String(text)
 	if err != nil {
@@ -63,7 +70,10 @@ func encoded(e encoding.Encoding, text string) string {
 
 // visitAll takes both passes over a text.
 func visitAll(text string, l limits, kind string, wrap func(io.Reader) io.Reader, visit func(*Object) error) error {
-	f := &file{name: "f"}
+	return visitFile(&file{name: "f"}, text, l, kind, wrap, visit)
+}
+
+func visitFile(f *file, text string, l limits, kind string, wrap func(io.Reader) io.Reader, visit func(*Object) error) error {
 	if err := f.index(context.Background(), wrap(strings.NewReader(text)), l); err != nil {
 		return err
 	}
@@ -99,26 +109,29 @@ var forms = func() map[string]string {
 	untyped := func(document string) string { return strings.SplitN(document, "\n", 3)[2] }
 	const other = "apiVersion: example.com/v1\nitems:\n- just text\n- kind: Pod\nkind: Menu\n"
 	return map[string]string{
-		"kubectl's List":         list,
-		"indented List":          "kind: List\napiVersion: v1\n\"items\":  # all\n\n# first\n" + dashed("    ", podA) + "# second\n\n" + dashed("    ", namespace),
-		"indented as a whole":    "  " + strings.ReplaceAll(list, "\n", "\n  "),
-		"List in a List":         kubectlList(kubectlList(kubectlList(kubectlList(podA))), namespace),
-		"typed lists":            "apiVersion: v1\nitems:\n" + dashed("", untyped(podA)) + "kind: PodList\n---\napiVersion: v1\nitems:\n" + dashed("", untyped(namespace)) + "kind: NamespaceList\n",
-		"bare sequence":          dashed("", podA, namespace),
-		"comments and empties":   "# top\n%YAML 1.2\n---\n---\n# nothing\n--- # here\n" + podA + "...\n---\nnull\n---\n\n" + namespace + "---",
-		"other kinds":            other + "---\n" + kubectlList(podA, other, "apiVersion: batch.volcano.sh/v1\nkind: Job\n", namespace),
-		"no last line end":       strings.TrimSuffix(clean, "\n"),
-		"CRLF":                   crlf,
-		"CR":                     strings.ReplaceAll(list, "\n", "\r"),
-		"byte-order marks":       "\ufeff" + podA + "\ufeff---\n" + namespace,
-		"PowerShell":             encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), crlf),
-		"UTF-16BE JSON":          encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), indented.String()),
-		"JSON List":              jsonList,
-		"indented JSON List":     indented.String(),
-		"JSON lines":             podAJSON + "\n" + nsJSON + "\n",
-		"JSON back to back":      podAJSON + nsJSON,
-		"JSON array":             "[" + podAJSON + ",\n" + nsJSON + "]",
-		"JSON as YAML documents": "--- " + podAJSON + " # a\n---\n" + nsJSON,
+		"kubectl's List":            list,
+		"indented List":             "kind: List\napiVersion: v1\n\"items\":  # all\n\n# first\n" + dashed("    ", podA) + "# second\n\n" + dashed("    ", namespace),
+		"indented as a whole":       "  " + strings.ReplaceAll(list, "\n", "\n  "),
+		"List in a List":            kubectlList(kubectlList(kubectlList(kubectlList(podA))), namespace),
+		"typed lists":               "apiVersion: v1\nitems:\n" + dashed("", untyped(podA)) + "kind: PodList\n---\napiVersion: v1\nitems:\n" + dashed("", untyped(namespace)) + "kind: NamespaceList\n",
+		"bare sequence":             dashed("", podA, namespace),
+		"comments and empties":      "# top\n%YAML 1.2\n---\n---\n# nothing\n--- # here\n" + podA + "...\n---\nnull\n---\n\n" + namespace + "---",
+		"other kinds":               other + "---\n" + kubectlList(podA, other, "apiVersion: batch.volcano.sh/v1\nkind: Job\n", namespace),
+		"no last line end":          strings.TrimSuffix(clean, "\n"),
+		"CRLF":                      crlf,
+		"CR":                        strings.ReplaceAll(list, "\n", "\r"),
+		"byte-order marks":          "\ufeff" + podA + "\ufeff---\n" + namespace,
+		"PowerShell":                encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), crlf),
+		"UTF-16BE JSON":             encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), indented.String()),
+		"JSON List":                 jsonList,
+		"indented JSON List":        indented.String(),
+		"cluster-info dump":         podAJSON + "\n" + logOf("a", "") + logOf("b", noisyLog) + nsJSON + "\n" + logOf("c", "no line end"),
+		"cluster-info dump -o yaml": podA + logOf("a", noisyLog) + "---\n" + namespace,
+		"cluster-info dump, CRLF":   strings.ReplaceAll(podAJSON+"\n"+logOf("a", "up\n")+nsJSON, "\n", "\r\n"),
+		"JSON lines":                podAJSON + "\n" + nsJSON + "\n",
+		"JSON back to back":         podAJSON + nsJSON,
+		"JSON array":                "[" + podAJSON + ",\n" + nsJSON + "]",
+		"JSON as YAML documents":    "--- " + podAJSON + " # a\n---\n" + nsJSON,
 		"KYAML": `---
 {
   apiVersion: "v1", # it's [
@@ -213,6 +226,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		"UTF-16 without a mark":     {encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), list), "UTF-16 without a byte-order mark", "save as UTF-8"},
 		"UTF-32LE":                  {encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), list), "UTF-32", "save as UTF-8"},
 		"UTF-32BE":                  {encoded(utf32.UTF32(utf32.BigEndian, utf32.UseBOM), list), "UTF-32", "save as UTF-8"},
+		"cut in a log":              {podAJSON + "\n" + logOf("a", noisyLog)[:100], "no END line", "truncated"},
 		"one page":                  {strings.Replace(list, `resourceVersion: ""`, "continue: abc", 1), "only one page"},
 		"joined without ---":        {podA + namespace, "is given twice; if two files were joined"},
 		"Lists joined without ---":  {list + list, "is given twice; if two files were joined"},
@@ -249,6 +263,14 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestALongLogLineMayRunIntoItsEndLine(t *testing.T) {
+	for length := bufferSize - 60; length <= bufferSize; length++ {
+		if got, err := decodeAll(logOf("a", strings.Repeat("x", length))+podA, defaultLimits, "", asIs); err != nil || len(got) != 1 {
+			t.Errorf("after %d bytes: got %q, %v", length, got, err)
+		}
 	}
 }
 
@@ -321,7 +343,12 @@ func TestFolders(t *testing.T) {
 		}
 	}
 	for recursive, want := range map[bool]string{false: "/a.json /b.YML", true: "/a.json /b.YML /sub/c.yaml"} {
-		names, err := expand([]string{dir, filepath.Join(dir, "a.json")}, recursive)
+		var set Set
+		var names []string
+		err := set.expand([]string{dir, filepath.Join(dir, "a.json")}, recursive, false)
+		for _, f := range set.files {
+			names = append(names, f.name)
+		}
 		if got := strings.ReplaceAll(strings.Join(names, " "), dir, ""); err != nil || got != want {
 			t.Errorf("recursive=%t: got %q, want %q: %v", recursive, got, want, err)
 		}

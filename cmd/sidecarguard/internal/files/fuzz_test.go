@@ -11,14 +11,15 @@ import (
 
 // FuzzRead holds the reader to three things on any input: it does not crash,
 // each refusal names the file, and cutting a List up never changes what is in it.
+// A file in a dump's folder, of which more is let through, must give the same objects too.
 func FuzzRead(f *testing.F) {
 	for _, text := range forms {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		read := func(l limits) (objects []any, err error) {
+		read := func(l limits, inFolder bool) (objects []any, err error) {
 			l.object = 1 << 16 // so that alias bombs end soon
-			err = visitAll(text, l, "", asIs, func(o *Object) error {
+			err = visitFile(&file{name: "f", mayBeForeign: inFolder}, text, l, "", asIs, func(o *Object) error {
 				var object any
 				if !json.Valid(o.JSON) {
 					t.Fatalf("not JSON: %s", o.JSON)
@@ -33,8 +34,12 @@ func FuzzRead(f *testing.F) {
 			}
 			return objects, err
 		}
-		whole, errWhole := read(defaultLimits)
-		cut, errCut := read(cutLimits)
+		whole, errWhole := read(defaultLimits, false)
+		inFolder, errInFolder := read(defaultLimits, true)
+		if diff := cmp.Diff(whole, inFolder); errWhole == nil && (errInFolder != nil || diff != "") {
+			t.Fatalf("named (-) and in a folder (+): %v\n%s", errInFolder, diff)
+		}
+		cut, errCut := read(cutLimits, false)
 		if diff := cmp.Diff(whole, cut); errWhole == nil && errCut == nil && diff != "" {
 			t.Fatalf("read whole (-) and item by item (+):\n%s", diff)
 		}

@@ -25,7 +25,13 @@ var (
 	apiVersionForm = regexp.MustCompile(`^([-.A-Za-z0-9]+/)?[-A-Za-z0-9]+$`)
 )
 
+var errListWithoutKind = errors.New("kind: missing; kubectl writes it after the items, so the file may be truncated")
+
 func (h header) isRead() bool { return readKinds[h.Kind] == h.APIVersion }
+
+func (h header) isOurAPIVersion() bool {
+	return slices.ContainsFunc(readKindNames, func(kind string) bool { return readKinds[kind] == h.APIVersion })
+}
 
 // itemKind tells whether this is a list that is read, and the kind of its items if it is a typed one.
 func (h header) itemKind() (kind string, isList bool) {
@@ -43,7 +49,7 @@ func (h header) checkType() error {
 	want, isKnown := readKinds[h.Kind]
 	switch {
 	case h.Kind == "" && h.Items != nil:
-		return errors.New("kind: missing; kubectl writes it after the items, so the file may be truncated")
+		return errListWithoutKind
 	case h.Kind == "":
 		return errors.New("kind: missing or not text; the field may be misspelt, the file truncated, or this is no Kubernetes object")
 	case h.APIVersion == "":

@@ -73,6 +73,17 @@ type header struct {
 	Items json.RawMessage `json:"items"`
 }
 
+// foreignList stands for a value that is no Kubernetes object, but has items. None of them may be one of ours.
+var foreignList = header{Kind: "List"}
+
+func (h header) isForeignList() bool { return h.Kind == foreignList.Kind && h.APIVersion == "" }
+
+// isTypedList tells a list, such as a PodList, all of whose items must be ours.
+func (h header) isTypedList() bool {
+	kind, _ := h.itemKind()
+	return kind != ""
+}
+
 // readHeader takes the type from the list that holds the object, if that is a typed one.
 func readHeader(data []byte, list header) (header, error) {
 	var h header
@@ -95,6 +106,9 @@ func (f *file) index(ctx context.Context, r io.Reader, limits limits) error {
 	f.lists = map[int]header{}
 	p := newParser(limits)
 	return split(ctx, f.name, r, limits, func(in *piece) error {
+		if in.role == containerLog {
+			f.logs++
+		}
 		if in.role == wholeDocument || in.role != envelope && !hasIndicator(in.text, '&') {
 			return nil
 		}
@@ -102,9 +116,14 @@ func (f *file) index(ctx context.Context, r io.Reader, limits limits) error {
 		if err != nil || in.role != envelope {
 			return err
 		}
-		if f.lists[in.at.Document], err = readHeader(data, header{}); err != nil {
+		list, err := readHeader(data, header{})
+		if err != nil && f.mayBeForeign && isForeign(data, list) {
+			list, err = foreignList, nil
+		}
+		if err != nil {
 			return in.at.wrap(err)
 		}
+		f.lists[in.at.Document] = list
 		return nil
 	})
 }
@@ -126,7 +145,8 @@ func (f *file) each(ctx context.Context, r io.Reader, limits limits, kind string
 		defer close(ahead)
 		parseErr = f.parse(ctx, r, limits, kind, ahead)
 	}()
-	w := walker{kind: kind, visit: visit}
+	f.foreign = 0
+	w := walker{file: f, kind: kind, visit: visit}
 	for next := range ahead {
 		if visitErr != nil {
 			continue
@@ -145,7 +165,7 @@ func (f *file) parse(ctx context.Context, r io.Reader, limits limits, kind strin
 	return split(ctx, f.name, r, limits, func(in *piece) error {
 		list := f.lists[in.at.Document]
 		itemKind, isList := list.itemKind()
-		wanted := in.role != head && (in.role != item || isList) &&
+		wanted := in.role != head && in.role != containerLog && (in.role != item || isList) &&
 			(kind == "" || kind == itemKind || bytes.Contains(in.text, []byte(kind)) || hasIndicator(in.text, '*'))
 		if !wanted && (in.role == wholeDocument || !hasIndicator(in.text, '&')) {
 			return nil
@@ -176,6 +196,7 @@ func hasIndicator(text []byte, indicator byte) bool {
 const maxNestedLists = 4
 
 type walker struct {
+	file  *file
 	kind  string
 	visit func(*Object) error
 	// depth counts the Lists around the current object.
@@ -190,8 +211,13 @@ func (w walker) object(data []byte, at Position, list header) error {
 		return w.items(header{Items: data}, at)
 	}
 	h, err := readHeader(data, list)
-	if err != nil {
+	if err != nil && w.file.mayBeForeign && !list.isTypedList() && isForeign(data, h) {
+		return w.skip(h, at)
+	} else if err != nil {
 		return at.wrap(err)
+	}
+	if list.isForeignList() && h.isRead() {
+		return at.wrap(errListWithoutKind)
 	}
 	if _, isList := h.itemKind(); isList {
 		return w.items(h, at)
@@ -200,6 +226,17 @@ func (w walker) object(data []byte, at Position, list header) error {
 		return nil
 	}
 	return w.visit(&Object{APIVersion: h.APIVersion, Kind: h.Kind, JSON: data, At: at, header: h})
+}
+
+// skip counts a value that is no Kubernetes object, and makes sure that its items hide none of ours.
+func (w walker) skip(h header, at Position) error {
+	w.file.foreign++
+	if !bytes.HasPrefix(h.Items, []byte("[")) {
+		return nil
+	}
+	list := foreignList
+	list.Items = h.Items
+	return w.items(list, at)
 }
 
 // items visits those that were not cut out of their list.

@@ -3,6 +3,7 @@ package files
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -22,6 +23,8 @@ const (
 	item
 	// envelope is a document without its items. It follows them.
 	envelope
+	// containerLog marks where a log was skipped. It has no text.
+	containerLog
 )
 
 // piece is text that can be parsed on its own, except for aliases. It is valid
@@ -61,6 +64,7 @@ type splitter struct {
 	// cutter is nil until the current document has content.
 	cutter    cutter
 	inComment bool
+	log       logSkipper
 }
 
 func split(ctx context.Context, name string, raw io.Reader, limits limits, emit func(*piece) error) error {
@@ -79,13 +83,18 @@ func split(ctx context.Context, name string, raw io.Reader, limits limits, emit 
 			return s.at.wrap(err)
 		case size > limits.file:
 			return Position{File: name}.wrap(limits.errFile())
+		case s.log.end != "":
+			s.log.skip(fragment, !errors.Is(err, bufio.ErrBufferFull))
 		case bytes.IndexByte(fragment, 0) >= 0:
 			return s.at.wrap(errZeroByte)
+		default:
+			if err := s.write(fragment, startsLine); err != nil {
+				return err
+			}
 		}
-		if err := s.write(fragment, startsLine); err != nil {
-			return err
-		}
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) && s.log.end != "" {
+			return s.at.wrap(errLogsCut)
+		} else if errors.Is(err, io.EOF) {
 			return s.endDocument()
 		}
 		startsLine = err == nil
@@ -97,6 +106,10 @@ func (s *splitter) write(fragment []byte, startsLine bool) error {
 		s.inComment = false
 		// Joined files have byte-order marks in the middle too.
 		fragment = bytes.TrimPrefix(fragment, []byte("\ufeff"))
+		if bytes.HasPrefix(fragment, []byte(logsStart)) {
+			s.log.start(fragment)
+			return cmp.Or(s.endDocument(), s.emit(&piece{role: containerLog}))
+		}
 		if startsWithWord(fragment, "%YAML") {
 			fragment = []byte("\n")
 		}

@@ -23,7 +23,7 @@ import (
 // any other refusal costs only what depends on it.
 func Cluster(ctx context.Context, c client.Client, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
 	defer progress.Clear()
-	l := lister{scanner: newScanner(rules), client: c, namespace: namespace, progress: progress}
+	l := lister{scanner: newScanner(rules), client: c, namespace: namespace, namespaces: map[string]*cel.Namespace{}, progress: progress}
 	for _, step := range []func(context.Context) error{l.listNamespaces, l.listPods, l.listDeployments} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -37,9 +37,14 @@ func Cluster(ctx context.Context, c client.Client, namespace string, rules []*ce
 
 type lister struct {
 	*scanner
-	client    client.Client
-	namespace string
-	progress  *terminal.Progress
+	client     client.Client
+	namespace  string
+	namespaces map[string]*cel.Namespace
+	progress   *terminal.Progress
+}
+
+func (l lister) addNamespace(meta *metav1.ObjectMeta) {
+	l.namespaces[meta.Name] = storedNamespace(meta)
 }
 
 func (l lister) listNamespaces(ctx context.Context) error {
@@ -72,7 +77,7 @@ func (l lister) listPods(ctx context.Context) error {
 		return nil
 	}
 	err := kube.Each(ctx, l.client, &corev1.PodList{}, func(pod *corev1.Pod) {
-		l.addPod(pod)
+		l.count(l.judgePod(pod, l.namespaces[pod.Namespace]))
 		l.progress.Showf("Scanning pods: %d", l.pods)
 	}, client.InNamespace(l.namespace))
 	if apierrors.IsForbidden(err) && l.namespace == "" {
@@ -107,7 +112,7 @@ func (l lister) listDeployments(ctx context.Context) error {
 		return nil
 	}
 	err := kube.Each(ctx, l.client, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) {
-		l.addDeployment(d)
+		l.count(l.judgeDeployment(d, l.namespaces[d.Namespace]))
 		l.progress.Showf("Scanning Deployments: %d", l.deployments)
 	}, client.InNamespace(l.namespace))
 	if apierrors.IsForbidden(err) {

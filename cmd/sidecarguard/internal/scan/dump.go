@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
@@ -22,7 +24,10 @@ import (
 // the Namespaces in a pass of their own, so that no pod need wait for its own.
 func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
 	defer progress.Clear()
-	d := &dump{scanner: newScanner(rules), namespace: namespace, seed: maphash.MakeSeed(), seen: map[uint64]struct{}{}}
+	d := &dump{
+		scanner: newScanner(rules), namespace: namespace, namespaces: savedNamespaces{}, contested: map[string]*savedNamespace{},
+		seed: maphash.MakeSeed(), seen: map[uint64]struct{}{},
+	}
 	from.OnRead = func(share float64) { progress.Showf("Reading namespaces: %.0f%%", 100*share) }
 	if err := from.Each(ctx, "Namespace", d.readNamespace); err != nil {
 		return nil, err
@@ -31,19 +36,34 @@ func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.
 	if err := from.Each(ctx, "", d.read); err != nil {
 		return nil, err
 	}
+	d.noteOverlaps()
+	skipped := from.Skipped()
 	if err := d.noteGaps(); err != nil {
-		return nil, fmt.Errorf("%s: %w", from, err)
+		return nil, fmt.Errorf("%s: %w", from, errors.Join(err, errors.New(strings.Join(skipNotes(skipped), " "))))
 	}
-	return d.result(), nil
+	d.notes = append(d.notes, skipNotes(skipped)...)
+	r := d.result()
+	r.Skipped, r.Context.Contested = skipped, len(d.contested) > 0
+	if d.namesakes == 0 && !d.namespacesDiffer {
+		r.dropFiles()
+	}
+	return r, nil
 }
 
 type dump struct {
 	*scanner
-	namespace string
-	// seen holds a hash of each name, so that files which overlap count an object once.
-	seen    map[uint64]struct{}
-	seed    maphash.Seed
-	repeats int
+	namespace  string
+	namespaces savedNamespaces
+	// contested holds the Namespaces of which an undetermined verdict had several to choose from.
+	contested        map[string]*savedNamespace
+	namespacesDiffer bool
+
+	// seen holds hashes of each object, so that files which overlap count it once.
+	seen map[uint64]struct{}
+	seed maphash.Seed
+	// repeats are such copies. namesakes have only the name of an earlier object.
+	repeats, namesakes int
+	firstNamesake      string
 }
 
 func (d *dump) readNamespace(o *files.Object) error {
@@ -51,7 +71,12 @@ func (d *dump) readNamespace(o *files.Object) error {
 	if use, err := d.decode(o, &ns, &ns.ObjectMeta); !use {
 		return err
 	}
-	d.addNamespace(&ns.ObjectMeta)
+	known := d.namespaces[namespaceKey{name: ns.Name}] != nil
+	if d.namespaces.add(storedNamespace(&ns.ObjectMeta), o.At) {
+		d.repeats++
+	} else if known {
+		d.namespacesDiffer = true
+	}
 	return nil
 }
 
@@ -71,7 +96,7 @@ func (d *dump) read(o *files.Object) error {
 		}
 		// Admission fills this in before any policy sees the pod.
 		pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
-		d.addPod(&pod)
+		d.add(o, &pod.ObjectMeta, func(ns *cel.Namespace) *judged { return d.judgePod(&pod, ns) })
 	case "Deployment":
 		var deployment appsv1.Deployment
 		if use, err := d.decode(o, &deployment, &deployment.ObjectMeta); !use || !d.judges(v1alpha1.TargetDeployment) {
@@ -80,24 +105,18 @@ func (d *dump) read(o *files.Object) error {
 		if err := checkContainers("spec.template.spec", &deployment.Spec.Template.Spec); err != nil {
 			return o.Wrap(err)
 		}
-		d.addDeployment(&deployment)
+		d.add(o, &deployment.ObjectMeta, func(ns *cel.Namespace) *judged { return d.judgeDeployment(&deployment, ns) })
 	case "ReplicaSet":
 		var set appsv1.ReplicaSet
-		if use, err := d.decode(o, &set, &set.ObjectMeta); !use {
-			return err
-		}
-		d.addOwner(appsv1.SchemeGroupVersion.WithKind(o.Kind).GroupKind(), &set)
+		return d.readOwner(o, appsv1.SchemeGroupVersion, &set, &set.ObjectMeta)
 	case "Job":
 		var job batchv1.Job
-		if use, err := d.decode(o, &job, &job.ObjectMeta); !use {
-			return err
-		}
-		d.addOwner(batchv1.SchemeGroupVersion.WithKind(o.Kind).GroupKind(), &job)
+		return d.readOwner(o, batchv1.SchemeGroupVersion, &job, &job.ObjectMeta)
 	}
 	return nil
 }
 
-// decode tells whether the object is in scope and new. meta is the object's own.
+// decode tells whether the object is in scope. meta is the object's own.
 func (d *dump) decode(o *files.Object, into metav1.Object, meta *metav1.ObjectMeta) (use bool, err error) {
 	if err := o.Decode(into); err != nil {
 		return false, err
@@ -110,17 +129,62 @@ func (d *dump) decode(o *files.Object, into metav1.Object, meta *metav1.ObjectMe
 	if d.namespace != "" && meta.Namespace != d.namespace && o.Kind != "Namespace" {
 		return false, nil
 	}
-	if meta.Name == "" {
-		meta.Name = meta.GenerateName
-		return true, nil
-	}
-	key := maphash.Comparable(d.seed, [3]string{o.Kind, meta.Namespace, meta.Name})
-	if _, again := d.seen[key]; again {
-		d.repeats++
-		return false, nil
-	}
-	d.seen[key] = struct{}{}
 	return true, nil
+}
+
+// add counts a pod or a Deployment, judged by the nearest Namespace, unless it is a copy.
+func (d *dump) add(o *files.Object, meta *metav1.ObjectMeta, judge func(*cel.Namespace) *judged) {
+	generated := meta.Name == ""
+	meta.Name = cmp.Or(meta.Name, meta.GenerateName)
+	var namespace *cel.Namespace
+	saved := d.namespaces.nearest(meta.Namespace, o.At)
+	if saved != nil && saved.rival == nil {
+		namespace = saved.namespace
+	}
+	one := judge(namespace)
+	if one == nil {
+		return
+	}
+	var verdicts []string
+	for i := range one.Requirements {
+		f := &one.Requirements[i]
+		verdicts = append(append(verdicts, f.Name, string(f.Verdict)), f.MissingContainers...)
+		if f.Verdict != cel.Compliant {
+			f.Files = []string{o.At.File}
+		}
+		if f.Verdict == cel.Undetermined && saved != nil {
+			d.contested[meta.Namespace] = saved
+		}
+	}
+	// A name alone makes no copy: that would drop another cluster's violator.
+	if !generated && !d.isNew(o.Kind, meta, string(meta.UID)+" "+strings.Join(verdicts, " ")) {
+		d.repeats++
+		return
+	}
+	if !generated && !d.isNew(o.Kind, meta, "") {
+		d.namesakes++
+		d.firstNamesake = cmp.Or(d.firstNamesake, fmt.Sprintf("%s %s/%s in %s", o.Kind, meta.Namespace, meta.Name, o.At.File))
+	}
+	d.count(one)
+}
+
+func (d *dump) readOwner(o *files.Object, kind schema.GroupVersion, into metav1.Object, meta *metav1.ObjectMeta) error {
+	if use, err := d.decode(o, into, meta); !use {
+		return err
+	}
+	if meta.Name != "" && !d.isNew(o.Kind, meta, string(meta.UID)) {
+		d.repeats++
+		return nil
+	}
+	d.addOwner(kind.WithKind(o.Kind).GroupKind(), into)
+	return nil
+}
+
+func (d *dump) isNew(kind string, meta *metav1.ObjectMeta, detail string) bool {
+	key := maphash.Comparable(d.seed, [4]string{kind, meta.Namespace, meta.Name, detail})
+	_, again := d.seen[key]
+	d.seen[key] = struct{}{}
+	return !again
 }
 
 // checkContainers keeps an object that was cut short from passing as one that lacks its sidecar.
@@ -134,31 +198,6 @@ func checkContainers(path string, spec *corev1.PodSpec) error {
 				return fmt.Errorf("%s.%s[%d].name: missing; the file may be truncated", path, []string{"containers", "initContainers"}[i], j)
 			}
 		}
-	}
-	return nil
-}
-
-// noteGaps says what the files gave no chance to check, and fails if that is everything.
-func (d *dump) noteGaps() error {
-	if d.repeats > 0 {
-		d.notes = append(d.notes, fmt.Sprintf("Passed over %s whose kind, namespace and name came before.", terminal.Count(d.repeats, "object")))
-	}
-	noPods := d.judges(v1alpha1.TargetPod) && d.pods == 0
-	noDeployments := d.judges(v1alpha1.TargetDeployment) && d.deployments == 0
-	where := ""
-	if d.namespace != "" {
-		where = " in namespace " + d.namespace
-	}
-	switch {
-	case noPods && d.deployments == 0:
-		return fmt.Errorf("no live pod found%s, so nothing was checked; save the objects with: %s", where, saveCommand)
-	case noDeployments && !d.judges(v1alpha1.TargetPod):
-		return fmt.Errorf("no Deployment found%s, so nothing was checked; save the objects with: %s", where, saveCommand)
-	case noPods:
-		d.noteUnchecked(v1alpha1.TargetPod, "there is no live pod"+where)
-		d.gap = errors.New("no live pod found: a template is never injected, so only pods show what is missing")
-	case noDeployments:
-		d.noteUnchecked(v1alpha1.TargetDeployment, "there is no Deployment"+where)
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ const saveCommand = "kubectl get namespaces,pods,replicasets,deployments,jobs -A
 // Context is how a scan came about.
 type Context struct {
 	Live, Installed bool
+	// Contested is set where dumps hold different Namespaces of one name, and a verdict turns on that.
+	Contested bool
 	// Presets names the requirements that are presets, and Paths the files of the others.
 	Presets, Paths []string
 	// Flags are those by which explain would use the same requirements.
@@ -51,6 +53,9 @@ func (r *Result) printWorkloads(p *terminal.Printer) {
 				problem.Text = "undetermined: a violation unless its namespace exempts it"
 			default:
 				continue
+			}
+			if len(f.Files) > 0 {
+				problem.Text += " (in " + terminal.Some(f.Files, maxNamed) + ")"
 			}
 			rows = append(rows, append(terminal.Cells(w.Namespace, terminal.Workload(w.Kind, w.Name), f.Name, pods), problem))
 		}
@@ -125,6 +130,9 @@ type step struct{ purpose, command string }
 
 func (r *Result) nextSteps(commands terminal.Commands) []step {
 	var steps []step
+	if r.Context.Contested {
+		return nil // the note says what to do
+	}
 	if len(r.UnknownNamespaces) > 0 && !r.Context.Live {
 		return []step{{"Next, save the Namespaces too, and scan again", saveCommand}}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers"
 )
@@ -20,6 +21,8 @@ type Result struct {
 	// UnknownNamespaces lists those for want of which a verdict is undetermined.
 	UnknownNamespaces []string `json:"unknownNamespaces"`
 	Notes             []string `json:"notes"`
+	// Skipped lists what a dump holds beside the objects.
+	Skipped []files.Skip `json:"skipped,omitempty"`
 
 	// Context is what the suggested next commands depend on.
 	Context Context `json:"-"`
@@ -68,7 +71,9 @@ type Finding struct {
 	MissingContainers []string    `json:"missingContainers,omitempty"`
 	ViolatingPods     int         `json:"violatingPods"`
 	Pods              []string    `json:"pods,omitempty"`
-	Error             string      `json:"error,omitempty"`
+	// Files are those with the objects that do not comply. They are named only where dumps share names.
+	Files []string `json:"files,omitempty"`
+	Error string   `json:"error,omitempty"`
 	// Suspect marks an undetermined verdict that is a violation unless the
 	// namespace has a label or annotation that lifts it.
 	Suspect bool `json:"suspect,omitempty"`
@@ -143,6 +148,14 @@ func (s *scanner) workloads() []*Workload {
 	return workloads
 }
 
+func (r *Result) dropFiles() {
+	for _, w := range r.Workloads {
+		for i := range w.Requirements {
+			w.Requirements[i].Files = nil
+		}
+	}
+}
+
 // Violated tells whether any workload lacks a sidecar.
 func (r *Result) Violated() bool { return r.Summary.ViolatingWorkloads > 0 }
 
@@ -151,6 +164,8 @@ func (r *Result) Incomplete() error {
 	switch {
 	case r.Summary.FailedWorkloads > 0:
 		return fmt.Errorf("a requirement's expression failed on %s", terminal.Count(r.Summary.FailedWorkloads, "workload"))
+	case r.Summary.UndeterminedWorkloads > 0 && r.Context.Contested:
+		return fmt.Errorf("verdicts on %s stay open, since the dumps hold different Namespaces of one name", terminal.Count(r.Summary.UndeterminedWorkloads, "workload"))
 	case r.Summary.UndeterminedWorkloads > 0:
 		return fmt.Errorf("verdicts on %s stay open without the Namespace objects", terminal.Count(r.Summary.UndeterminedWorkloads, "workload"))
 	}

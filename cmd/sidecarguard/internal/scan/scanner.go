@@ -19,16 +19,15 @@ import (
 )
 
 // Lists in a finding are cut as in a SidecarReport.
-const maxPods, maxContainers = 10, 20
+const maxPods, maxContainers, maxFiles = 10, 20, 10
 
 // A name or an error may come from a Namespace's annotation, and so be repeated for each of its workloads.
 const maxNameBytes, maxErrorBytes = 253, 1024
 
-// scanner judges objects as they come. Namespaces must come first.
+// scanner judges objects as they come.
 type scanner struct {
-	rules      map[v1alpha1.Target][]*cel.Rule
-	namespaces map[string]*cel.Namespace
-	owners     *controllers.Attribution
+	rules  map[v1alpha1.Target][]*cel.Rule
+	owners *controllers.Attribution
 	// counts are by direct owner.
 	counts map[controllers.WorkloadRef]*Workload
 	// last spares the replicas that follow a pod their own evaluation.
@@ -43,13 +42,14 @@ type scanner struct {
 type verdictCache struct {
 	target    v1alpha1.Target
 	namespace string
+	known     *cel.Namespace
 	object    cel.Object
 	findings  []Finding
 }
 
 func newScanner(rules []*cel.Rule) *scanner {
 	s := &scanner{
-		rules: map[v1alpha1.Target][]*cel.Rule{}, namespaces: map[string]*cel.Namespace{},
+		rules:  map[v1alpha1.Target][]*cel.Rule{},
 		owners: controllers.NewAttribution(), counts: map[controllers.WorkloadRef]*Workload{},
 	}
 	for _, rule := range rules {
@@ -59,10 +59,6 @@ func newScanner(rules []*cel.Rule) *scanner {
 }
 
 func (s *scanner) judges(target v1alpha1.Target) bool { return len(s.rules[target]) > 0 }
-
-func (s *scanner) addNamespace(meta *metav1.ObjectMeta) {
-	s.namespaces[meta.Name] = storedNamespace(meta)
-}
 
 // storedNamespace adds the label that the API server gives every namespace, and a file may lack.
 func storedNamespace(meta *metav1.ObjectMeta) *cel.Namespace {
@@ -83,45 +79,56 @@ func (s *scanner) addOwner(kind schema.GroupKind, owner metav1.Object) {
 	s.owners.AddOwner(kind, owner)
 }
 
-func (s *scanner) addPod(pod *corev1.Pod) {
+// judged is how one pod or Deployment stands, before it is counted under its direct owner.
+type judged struct {
+	direct controllers.WorkloadRef
+	Workload
+}
+
+// judgePod gives nil for a pod that is not live. A nil namespace is one that is not known.
+func (s *scanner) judgePod(pod *corev1.Pod, namespace *cel.Namespace) *judged {
 	object, direct, live := s.owners.AddPod(pod)
 	if !live {
-		return
+		return nil
 	}
-	s.pods++
-	one := Workload{Pods: 1, Requirements: slices.Clone(s.judge(v1alpha1.TargetPod, pod.Namespace, object))}
+	one := &judged{direct, Workload{Pods: 1, Requirements: s.judge(v1alpha1.TargetPod, pod.Namespace, namespace, object)}}
 	for i := range one.Requirements {
 		if f := &one.Requirements[i]; f.Verdict == cel.Violation {
 			f.ViolatingPods, f.Pods, one.ViolatingPods = 1, []string{pod.Name}, 1
 		}
 	}
-	s.count(direct, &one)
+	return one
 }
 
-func (s *scanner) addDeployment(d *appsv1.Deployment) {
+func (s *scanner) judgeDeployment(d *appsv1.Deployment, namespace *cel.Namespace) *judged {
 	if d.DeletionTimestamp != nil {
+		return nil
+	}
+	findings := s.judge(v1alpha1.TargetDeployment, d.Namespace, namespace, cel.NewObject(&d.ObjectMeta, &d.Spec.Template.Spec))
+	return &judged{controllers.WorkloadRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}, Workload{Requirements: findings}}
+}
+
+func (s *scanner) count(one *judged) {
+	if one == nil {
 		return
 	}
-	s.deployments++
-	findings := s.judge(v1alpha1.TargetDeployment, d.Namespace, cel.NewObject(&d.ObjectMeta, &d.Spec.Template.Spec))
-	s.count(controllers.WorkloadRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}, &Workload{Requirements: findings})
-}
-
-func (s *scanner) count(direct controllers.WorkloadRef, more *Workload) {
-	if s.counts[direct] == nil {
-		s.counts[direct] = &Workload{}
+	if s.pods += one.Pods; one.Pods == 0 {
+		s.deployments++
 	}
-	s.counts[direct].add(more)
+	if s.counts[one.direct] == nil {
+		s.counts[one.direct] = &Workload{}
+	}
+	s.counts[one.direct].add(&one.Workload)
 }
 
 // judge gives a finding for each requirement that is, or may be, requested.
-func (s *scanner) judge(target v1alpha1.Target, namespace string, object cel.Object) []Finding {
-	if s.last.target == target && s.last.namespace == namespace && s.last.object.Equal(object) {
-		return s.last.findings
+func (s *scanner) judge(target v1alpha1.Target, namespace string, known *cel.Namespace, object cel.Object) []Finding {
+	if s.last.target == target && s.last.namespace == namespace && s.last.known == known && s.last.object.Equal(object) {
+		return slices.Clone(s.last.findings)
 	}
 	var findings []Finding
 	var inEmptyNamespace *cel.Input
-	in := cel.NewInput(target, object, namespace, s.namespaces[namespace])
+	in := cel.NewInput(target, object, namespace, known)
 	for _, rule := range s.rules[target] {
 		v := rule.Evaluate(in)
 		f := Finding{Name: rule.Name(), Verdict: v.Outcome}
@@ -143,8 +150,8 @@ func (s *scanner) judge(target v1alpha1.Target, namespace string, object cel.Obj
 		}
 		findings = append(findings, f)
 	}
-	s.last = verdictCache{target, namespace, object, findings}
-	return findings
+	s.last = verdictCache{target, namespace, known, object, findings}
+	return slices.Clone(findings)
 }
 
 // add merges another owner's counts in. The outcome does not depend on the order of merging.
@@ -160,6 +167,7 @@ func (w *Workload) add(more *Workload) {
 		into.Verdict, w.Verdict = worse(into.Verdict, f.Verdict), worse(w.Verdict, f.Verdict)
 		into.ViolatingPods += f.ViolatingPods
 		into.Pods = firstOfBoth(into.Pods, f.Pods, maxPods)
+		into.Files = firstOfBoth(into.Files, f.Files, maxFiles)
 		into.MissingContainers = firstOfBoth(into.MissingContainers, f.MissingContainers, maxContainers)
 		into.Error, into.Suspect = max(into.Error, f.Error), into.Suspect || f.Suspect
 	}

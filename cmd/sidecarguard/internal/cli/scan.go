@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/scan"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
@@ -36,13 +39,16 @@ judged; otherwise 0.`,
   # One namespace, against one preset and your own requirements.
   sidecarguard scan -n shop --preset istio -f requirements/
 
+  # Two clusters, in one table.
+  sidecarguard scan --context east --context west
+
   # A cluster that you cannot reach from here.
   kubectl get namespaces,pods,replicasets,deployments,jobs -A -o yaml > dump.yaml
   sidecarguard scan --from dump.yaml -o json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	f := &scanFlags{requirements: addRequirementFlags(cmd), cluster: kube.AddFlags(cmd, "Scan only this namespace")}
+	f := &scanFlags{requirements: addRequirementFlags(cmd), cluster: kube.AddFleetFlags(cmd, "Scan only this namespace")}
 	out := addOutputFlag(cmd)
 	cmd.Flags().StringArrayVar(&f.from, "from", nil, "Scan this file or folder of saved objects, or - for standard input, instead of a cluster; may be repeated")
 	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Scan all namespaces, even with -n; without -n, that is the default")
@@ -80,11 +86,21 @@ func (f *scanFlags) scan(cmd *cobra.Command) (*scan.Result, error) {
 	}
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
 	if !cmd.Flags().Changed("from") {
-		c, err := f.cluster.Client(cmd.ErrOrStderr())
-		if err != nil {
-			return nil, err
+		if f.cluster.IsFleet() {
+			progress.Showf("Scanning the clusters")
+			defer progress.Clear()
+			progress = terminal.NewProgress(io.Discard) // several cannot share one line
 		}
-		return scan.Cluster(cmd.Context(), c, namespace, set.Rules(), progress)
+		return fleet.Read(cmd.Context(), f.cluster, func(ctx context.Context, cluster *kube.Flags) (*scan.Result, error) {
+			c, err := cluster.Client(cmd.ErrOrStderr())
+			if err != nil {
+				return nil, err
+			}
+			return scan.Cluster(ctx, c, namespace, set.Rules(), progress)
+		}, scan.Merge)
+	}
+	if f.cluster.IsFleet() {
+		return nil, errors.New("--from reads no cluster: leave out --context and --all-contexts")
 	}
 	progress.Showf("Checking the files")
 	defer progress.Clear()

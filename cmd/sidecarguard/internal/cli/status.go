@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/status"
 )
@@ -15,39 +18,45 @@ func newStatusCommand() *cobra.Command {
 SidecarReports of the current namespace, worst first.
 
 Exit status: 1 if anything violates (with -n, anything in that namespace);
-otherwise 2 if a requirement is not ready or there is none; otherwise 0.`,
+otherwise 2 if a requirement is not ready, there is none, or a cluster could not
+be read; otherwise 0.`,
 		Example: `  # The whole cluster.
   sidecarguard status -A
+
+  # Every cluster of the kubeconfig.
+  sidecarguard status -A --all-contexts
 
   # One namespace, for a script.
   sidecarguard status -n shop -o json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	cluster := kube.AddFlags(cmd, "Show the reports of this namespace, instead of the current one")
+	cluster := kube.AddFleetFlags(cmd, "Show the reports of this namespace, instead of the current one")
 	out := addOutputFlag(cmd)
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Show the reports of all namespaces, even with -n")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	read := func(ctx context.Context, cluster *kube.Flags) (*status.Status, error) {
 		c, err := cluster.Client(cmd.ErrOrStderr())
 		if err != nil {
-			return err
+			return nil, err
 		}
 		var namespace string
 		if !*everywhere {
 			if namespace, err = cluster.Namespace(); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		found, err := status.Read(cmd.Context(), c, namespace)
+		return status.Read(ctx, c, namespace, *everywhere || !cmd.Flags().Changed("namespace"))
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		found, err := fleet.Read(cmd.Context(), cluster, read, status.Merge)
 		if err != nil {
 			return err
 		}
 		if err := out.write(cmd, cluster, found); err != nil {
 			return err
 		}
-		clusterWide := *everywhere || !cmd.Flags().Changed("namespace")
-		return conclude(found.Violated(clusterWide), found.Incomplete(clusterWide))
+		return conclude(found.Violated(), found.Incomplete())
 	}
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -32,11 +33,23 @@ import (
 // Flags are kubectl's flags for choosing a cluster, a user and a namespace.
 type Flags struct {
 	config *genericclioptions.ConfigFlags
+	// contexts and allContexts may name several clusters. The flags of each then have its context as member.
+	contexts    []string
+	allContexts bool
+	member      string
+	loaded      clientcmd.ClientConfig
+}
+
+func (f *Flags) loader() clientcmd.ClientConfig {
+	if f.loaded == nil {
+		f.loaded = f.config.ToRawKubeConfigLoader()
+	}
+	return f.loaded
 }
 
 // AddFlags gives a command kubectl's flags. Its help lists only the common ones.
 func AddFlags(cmd *cobra.Command, namespaceUsage string) *Flags {
-	f := &Flags{config: genericclioptions.NewConfigFlags(true)}
+	f := &Flags{config: genericclioptions.NewConfigFlags(false)}
 	f.config.CacheDir = nil
 	set := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
 	f.config.AddFlags(set)
@@ -48,7 +61,7 @@ func AddFlags(cmd *cobra.Command, namespaceUsage string) *Flags {
 	set.Lookup("request-timeout").Usage = "How long to wait for each request, such as 30s; 0 is for ever"
 	cmd.Flags().AddFlagSet(set)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		raw, _ := f.config.ToRawKubeConfigLoader().RawConfig() // without one, there is nothing to offer
+		raw, _ := f.loader().RawConfig() // without one, there is nothing to offer
 		return slices.Sorted(maps.Keys(raw.Contexts)), cobra.ShellCompDirectiveNoFileComp
 	}))
 	return f
@@ -67,7 +80,7 @@ func (f *Flags) Namespace() (string, error) {
 	if given, err := f.GivenNamespace(); given != "" {
 		return given, err
 	}
-	namespace, _, err := f.config.ToRawKubeConfigLoader().Namespace()
+	namespace, _, err := f.loader().Namespace()
 	return namespace, err
 }
 
@@ -87,7 +100,7 @@ func (f *Flags) ClusterWords() []string {
 	var words []string
 	for _, flag := range [][2]string{
 		{"--kubeconfig", *f.config.KubeConfig},
-		{"--context", *f.config.Context},
+		{"--context", f.Context()},
 		{"--cluster", *f.config.ClusterName},
 		{"--server", *f.config.APIServer},
 		{"--user", *f.config.AuthInfoName},
@@ -102,23 +115,49 @@ func (f *Flags) ClusterWords() []string {
 
 // Config loads the configuration. The API server's warnings go to warnings.
 func (f *Flags) Config(warnings io.Writer) (*rest.Config, error) {
-	config, err := f.config.ToRESTConfig()
+	config, err := f.loader().ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	// Without a context, kubectl would try whatever listens on localhost:8080.
-	raw, _ := f.config.ToRawKubeConfigLoader().RawConfig() // it has just loaded
-	if config.Host == clientcmd.ClusterDefaults.Server && *f.config.APIServer == "" && *f.config.ClusterName == "" &&
-		raw.Contexts[cmp.Or(*f.config.Context, raw.CurrentContext)] == nil {
-		return nil, errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")
+	if err := f.checkServer(config); err != nil {
+		return nil, err
 	}
-	// The client libraries would log, unescaped, what they also return as errors.
-	log.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
+	if f.member != "" {
+		config.Timeout = cmp.Or(config.Timeout, fleetTimeout)
+		if config.ExecProvider != nil {
+			config.ExecProvider.StdinUnavailable, config.ExecProvider.StdinUnavailableMessage = true, "several clusters are read at once"
+		}
+	}
+	silenceLibraries()
 	config.QPS, config.Burst = 50, 100
 	config.WarningHandler = warningPrinter{warnings}
 	return config, nil
 }
+
+// checkServer refuses kubectl's last resort, which is whatever listens on localhost:8080.
+// One of several clusters must not fall back on the one that this pod runs in, either.
+func (f *Flags) checkServer(config *rest.Config) error {
+	if *f.config.APIServer != "" || f.member == "" && config.Host != clientcmd.ClusterDefaults.Server {
+		return nil
+	}
+	raw, _ := f.loader().RawConfig() // it has just loaded
+	name, cluster := cmp.Or(f.Context(), raw.CurrentContext), *f.config.ClusterName
+	if context := raw.Contexts[name]; context != nil {
+		cluster = cmp.Or(cluster, context.Cluster)
+	} else if cluster == "" {
+		return errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")
+	}
+	if raw.Clusters[cluster] == nil || raw.Clusters[cluster].Server == "" {
+		return fmt.Errorf("the kubeconfig has no server for context %q", name)
+	}
+	return nil
+}
+
+// The client libraries would log, unescaped, what they also return as errors.
+var silenceLibraries = sync.OnceFunc(func() {
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+})
 
 type warningPrinter struct{ out io.Writer }
 

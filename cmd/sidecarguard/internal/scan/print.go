@@ -28,7 +28,13 @@ func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
 	p.Paragraph()
 	r.printRequirements(p)
 	p.Paragraph()
+	// Without requirements, no cluster was read.
+	if len(r.Requirements) == 0 {
+		r.PrintClusters(p)
+		return
+	}
 	r.printSummary(p)
+	r.PrintClusters(p)
 	p.Paragraph()
 	for _, step := range r.nextSteps(commands) {
 		p.Linef(terminal.Plain, "%s:", step.purpose)
@@ -57,11 +63,11 @@ func (r *Result) printWorkloads(p *terminal.Printer) {
 			if len(f.Files) > 0 {
 				problem.Text += " (in " + terminal.Some(f.Files, maxNamed) + ")"
 			}
-			rows = append(rows, append(terminal.Cells(w.Namespace, terminal.Workload(w.Kind, w.Name), f.Name, pods), problem))
+			rows = append(rows, append(terminal.Cells(w.Cluster, w.Namespace, terminal.Workload(w.Kind, w.Name), f.Name, pods), problem))
 		}
 	}
 	if len(rows) > 0 {
-		p.Table([]string{"NAMESPACE", "WORKLOAD", "REQUIREMENT", "PODS", "PROBLEM"}, rows)
+		r.Table(p, []string{"NAMESPACE", "WORKLOAD", "REQUIREMENT", "PODS", "PROBLEM"}, rows)
 	}
 }
 
@@ -73,7 +79,7 @@ func (r *Result) printRequirements(p *terminal.Printer) {
 	}
 	heading, rows := []string{"REQUIREMENT"}, make([][]terminal.Cell, len(used))
 	for i, q := range used {
-		rows[i] = terminal.Cells(q.Name)
+		rows[i] = terminal.Cells(q.Cluster, q.Name)
 	}
 	for _, column := range []struct {
 		name  string
@@ -97,7 +103,7 @@ func (r *Result) printRequirements(p *terminal.Printer) {
 			rows[i] = append(rows[i], cell)
 		}
 	}
-	p.Table(heading, rows)
+	r.Table(p, heading, rows)
 }
 
 func (r *Result) printSummary(p *terminal.Printer) {
@@ -106,7 +112,11 @@ func (r *Result) printSummary(p *terminal.Printer) {
 	if s.ScannedDeployments > 0 {
 		scanned += " and " + terminal.Count(s.ScannedDeployments, "Deployment")
 	}
-	scanned = fmt.Sprintf("Scanned %s against %s.", scanned, terminal.Count(len(r.Requirements), "requirement"))
+	names := map[string]bool{}
+	for _, q := range r.Requirements {
+		names[q.Name] = true
+	}
+	scanned = fmt.Sprintf("Scanned %s against %s.", scanned, terminal.Count(len(names), "requirement"))
 	switch {
 	case r.Violated():
 		p.Linef(terminal.Bad, "%s A sidecar is missing from %s.", scanned, terminal.Count(s.ViolatingWorkloads, "workload"))
@@ -139,9 +149,10 @@ func (r *Result) nextSteps(commands terminal.Commands) []step {
 	if len(r.Workloads) > 0 && r.Context.Live && rank(r.Workloads[0].Verdict) <= rank(cel.Failed) {
 		w := r.Workloads[0]
 		words := append([]string{"explain", terminal.Workload(w.Kind, w.Name), "-n", w.Namespace}, r.Context.Flags...)
-		steps = append(steps, step{"To see why" + r.Context.piped(), commands.Online(words...)})
+		steps = append(steps, step{"To see why" + r.Context.piped(), commands.In(w.Cluster).Online(words...)})
 	}
 	worst := r.Requirements[0]
+	commands = commands.In(worst.Cluster)
 	if worst.ViolatingWorkloads+worst.CompliantWorkloads+worst.FailedWorkloads == 0 {
 		return append(steps, step{"Next, to see how each preset is asked for", commands.Offline("preset")})
 	}

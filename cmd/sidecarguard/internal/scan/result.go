@@ -8,12 +8,14 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 // Result is what `scan -o json` prints. Fields may be added, but none changes.
 type Result struct {
+	fleet.Result
 	Summary      Summary       `json:"summary"`
 	Requirements []Requirement `json:"requirements"`
 	// Workloads leaves out those of which nothing is requested.
@@ -38,7 +40,8 @@ type Summary struct {
 
 // Requirement counts for one requirement.
 type Requirement struct {
-	Name string `json:"name"`
+	Cluster string `json:"cluster,omitempty"`
+	Name    string `json:"name"`
 	Counts
 }
 
@@ -53,6 +56,7 @@ type Counts struct {
 
 // Workload is how one workload stands.
 type Workload struct {
+	Cluster    string `json:"cluster,omitempty"`
 	Namespace  string `json:"namespace"`
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -116,16 +120,25 @@ func (s *scanner) result() *Result {
 	}
 	r.UnknownNamespaces = append([]string{}, slices.Sorted(maps.Keys(unknown))...)
 	for name, c := range counts {
-		r.Requirements = append(r.Requirements, Requirement{name, *c})
+		r.Requirements = append(r.Requirements, Requirement{Name: name, Counts: *c})
 	}
-	slices.SortFunc(r.Requirements, func(a, b Requirement) int {
-		return cmp.Or(cmp.Compare(b.ViolatingWorkloads, a.ViolatingWorkloads), cmp.Compare(b.FailedWorkloads, a.FailedWorkloads),
-			cmp.Compare(b.CompliantWorkloads, a.CompliantWorkloads), cmp.Compare(a.Name, b.Name))
-	})
+	r.sort()
 	return r
 }
 
-// workloads gathers the direct owners' counts, worst first.
+// sort puts the worst first.
+func (r *Result) sort() {
+	slices.SortFunc(r.Requirements, func(a, b Requirement) int {
+		return cmp.Or(cmp.Compare(b.ViolatingWorkloads, a.ViolatingWorkloads), cmp.Compare(b.FailedWorkloads, a.FailedWorkloads),
+			cmp.Compare(b.CompliantWorkloads, a.CompliantWorkloads), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster))
+	})
+	slices.SortFunc(r.Workloads, func(a, b *Workload) int {
+		return cmp.Or(cmp.Compare(rank(a.Verdict), rank(b.Verdict)), cmp.Compare(b.ViolatingPods, a.ViolatingPods),
+			cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))
+	})
+}
+
+// workloads gathers the direct owners' counts.
 func (s *scanner) workloads() []*Workload {
 	byRef := map[controllers.WorkloadRef]*Workload{}
 	for direct, counts := range s.counts {
@@ -141,10 +154,6 @@ func (s *scanner) workloads() []*Workload {
 			workloads = append(workloads, w)
 		}
 	}
-	slices.SortFunc(workloads, func(a, b *Workload) int {
-		return cmp.Or(cmp.Compare(rank(a.Verdict), rank(b.Verdict)), cmp.Compare(b.ViolatingPods, a.ViolatingPods),
-			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))
-	})
 	return workloads
 }
 
@@ -162,6 +171,8 @@ func (r *Result) Violated() bool { return r.Summary.ViolatingWorkloads > 0 }
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
 func (r *Result) Incomplete() error {
 	switch {
+	case r.IsFleet():
+		return r.AnyIncomplete()
 	case r.Summary.FailedWorkloads > 0:
 		return fmt.Errorf("a requirement's expression failed on %s", terminal.Count(r.Summary.FailedWorkloads, "workload"))
 	case r.Summary.UndeterminedWorkloads > 0 && r.Context.Contested:

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
@@ -23,13 +24,15 @@ func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
 	for _, note := range s.Notes {
 		p.Linef(terminal.Warning, "%s", note)
 	}
+	s.PrintClusters(p)
 	switch {
 	case len(s.Reports) > 0 && s.Reports[0].Compliant.Status != metav1.ConditionTrue:
 		worst := s.Reports[0]
-		p.Linef(terminal.Plain, "Next: %s", commands.Online("explain", terminal.Workload(worst.Kind, worst.Name), "-n", worst.Namespace))
-	case s.Namespace != "" && s.Violated(true):
-		p.Linef(terminal.Plain, "The violations are in other namespaces. Next: %s", commands.Online("status", "-A"))
-	case len(s.Requirements) == 0 && !s.requirementsHidden:
+		p.Linef(terminal.Plain, "Next: %s", commands.In(worst.Cluster).Online("explain", terminal.Workload(worst.Kind, worst.Name), "-n", worst.Namespace))
+	case (s.Namespace != "" || s.namespacesDiffer) && s.violatedAnywhere():
+		worst := slices.IndexFunc(s.Requirements, func(r Requirement) bool { return r.Compliant.Status == metav1.ConditionFalse })
+		p.Linef(terminal.Plain, "The violations are in other namespaces. Next: %s", commands.In(s.Requirements[worst].Cluster).Online("status", "-A"))
+	case len(s.Requirements) == 0 && !s.requirementsHidden && !s.IsFleet():
 		p.Linef(terminal.Plain, "Next, to see which presets this cluster needs: %s", commands.Online("scan"))
 	}
 }
@@ -45,30 +48,33 @@ func (s *Status) printRequirements(p *terminal.Printer) {
 			violating.Tone = terminal.Bad
 		}
 		rows = append(rows, []terminal.Cell{
-			{Text: r.Name}, r.Ready.cell(), {Text: string(r.Action)}, {Text: string(r.Mode)},
+			{Text: r.Cluster}, {Text: r.Name}, r.Ready.cell(), {Text: string(r.Action)}, {Text: string(r.Mode)},
 			{Text: fmt.Sprint(r.Workloads)}, violating, r.InjectorAvailable.cell(),
 		})
 	}
-	p.Table([]string{"REQUIREMENT", "STATUS", "ACTION", "MODE", "WORKLOADS", "VIOLATING", "INJECTOR"}, rows)
+	s.Table(p, []string{"REQUIREMENT", "STATUS", "ACTION", "MODE", "WORKLOADS", "VIOLATING", "INJECTOR"}, rows)
 	p.Paragraph()
 	for _, r := range s.Requirements {
 		switch {
 		case r.Ready.Status != metav1.ConditionTrue:
-			r.Ready.print(p, r.Name)
+			r.Ready.print(p, fleet.Label(r.Cluster, r.Name))
 		case r.Compliant.Status == metav1.ConditionUnknown:
-			r.Compliant.print(p, r.Name)
+			r.Compliant.print(p, fleet.Label(r.Cluster, r.Name))
 		}
 		if r.InjectorAvailable.Status == metav1.ConditionFalse {
-			r.InjectorAvailable.print(p, r.Name)
+			r.InjectorAvailable.print(p, fleet.Label(r.Cluster, r.Name))
 		}
 	}
 }
 
 func (s *Status) printReports(p *terminal.Printer) {
 	if len(s.Reports) == 0 {
-		if s.Namespace == "" {
+		switch {
+		case s.IsFleet() && (s.namespacesDiffer || s.AnyIncomplete() != nil):
+			p.Linef(terminal.Plain, "No report was found.")
+		case s.Namespace == "":
 			p.Linef(terminal.Plain, "No workload has a report.")
-		} else {
+		default:
 			p.Linef(terminal.Plain, "No workload in namespace %s has a report.", s.Namespace)
 		}
 		return
@@ -85,15 +91,15 @@ func (s *Status) printReports(p *terminal.Printer) {
 			healing = r.Healing.cell()
 		}
 		rows = append(rows, []terminal.Cell{
-			{Text: r.Namespace}, {Text: terminal.Workload(r.Kind, r.Name)}, {Text: strings.Join(names, ",")}, r.Compliant.cell(),
+			{Text: r.Cluster}, {Text: r.Namespace}, {Text: terminal.Workload(r.Kind, r.Name)}, {Text: strings.Join(names, ",")}, r.Compliant.cell(),
 			{Text: fmt.Sprint(r.ViolatingPods)}, healing, {Text: cmp.Or(terminal.Some(slices.Compact(missing), 3), "-")},
 		})
 	}
-	p.Table([]string{"NAMESPACE", "WORKLOAD", "REQUIREMENTS", "STATUS", "VIOLATING", "HEALING", "MISSING"}, rows)
+	s.Table(p, []string{"NAMESPACE", "WORKLOAD", "REQUIREMENTS", "STATUS", "VIOLATING", "HEALING", "MISSING"}, rows)
 	p.Paragraph()
 	for _, r := range s.Reports[:min(maxMessages, len(s.Reports))] {
 		if r.Compliant.Status != metav1.ConditionTrue {
-			cmp.Or(r.Healing, &r.Compliant).print(p, r.Namespace+" "+terminal.Workload(r.Kind, r.Name))
+			cmp.Or(r.Healing, &r.Compliant).print(p, fleet.Label(r.Cluster, r.Namespace+" "+terminal.Workload(r.Kind, r.Name)))
 		}
 	}
 }

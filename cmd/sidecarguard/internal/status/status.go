@@ -14,22 +14,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 )
 
 // Status is what `status -o json` prints. Fields may be added, but none changes.
 type Status struct {
+	fleet.Result
 	// Namespace is that of the reports, or empty for all.
 	Namespace    string        `json:"namespace"`
 	Requirements []Requirement `json:"requirements"`
 	Reports      []Report      `json:"reports"`
 	Notes        []string      `json:"notes"`
 
-	requirementsHidden bool
+	// clusterWide lets a violation in any namespace count, and not only the reports'.
+	clusterWide                          bool
+	requirementsHidden, namespacesDiffer bool
 }
 
 // Requirement sums up one SidecarRequirement, for the whole cluster.
 type Requirement struct {
+	Cluster            string                   `json:"cluster,omitempty"`
 	Name               string                   `json:"name"`
 	Action             v1alpha1.AdmissionAction `json:"action"`
 	Mode               v1alpha1.RemediationMode `json:"mode"`
@@ -43,6 +48,7 @@ type Requirement struct {
 
 // Report sums up one SidecarReport.
 type Report struct {
+	Cluster   string `json:"cluster,omitempty"`
 	Namespace string `json:"namespace"`
 	v1alpha1.WorkloadReference
 	Compliant     Condition                    `json:"compliant"`
@@ -62,8 +68,8 @@ type Condition struct {
 var ErrNotInstalled = errors.New("sidecarguard is not installed in this cluster; the command scan needs nothing installed")
 
 // Read lists all requirements, and the reports of one namespace or, given "", of all.
-func Read(ctx context.Context, c client.Reader, namespace string) (*Status, error) {
-	s := &Status{Namespace: namespace, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
+func Read(ctx context.Context, c client.Reader, namespace string, clusterWide bool) (*Status, error) {
+	s := &Status{clusterWide: clusterWide, Namespace: namespace, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
 	err := kube.Each(ctx, c, &v1alpha1.SidecarRequirementList{}, func(r *v1alpha1.SidecarRequirement) {
 		s.Requirements = append(s.Requirements, newRequirement(r))
 	})
@@ -82,14 +88,19 @@ func Read(ctx context.Context, c client.Reader, namespace string) (*Status, erro
 	if err != nil {
 		return nil, fmt.Errorf("listing SidecarReports: %w", err)
 	}
+	s.sort()
+	return s, nil
+}
+
+func (s *Status) sort() {
 	slices.SortFunc(s.Requirements, func(a, b Requirement) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.ViolatingWorkloads, a.ViolatingWorkloads), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.ViolatingWorkloads, a.ViolatingWorkloads),
+			cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster))
 	})
 	slices.SortFunc(s.Reports, func(a, b Report) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.ViolatingPods, a.ViolatingPods),
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.ViolatingPods, a.ViolatingPods), cmp.Compare(a.Cluster, b.Cluster),
 			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))
 	})
-	return s, nil
 }
 
 func newRequirement(r *v1alpha1.SidecarRequirement) Requirement {
@@ -150,13 +161,20 @@ func (r Report) rank() int {
 }
 
 // Violated tells whether a report shows a violation or, with clusterWide, whether a requirement does.
-func (s *Status) Violated(clusterWide bool) bool {
-	return slices.ContainsFunc(s.Reports, func(r Report) bool { return r.Compliant.Status == metav1.ConditionFalse }) ||
-		clusterWide && slices.ContainsFunc(s.Requirements, func(r Requirement) bool { return r.Compliant.Status == metav1.ConditionFalse })
+func (s *Status) Violated() bool {
+	return s.AnyViolated() || s.clusterWide && s.violatedAnywhere() ||
+		slices.ContainsFunc(s.Reports, func(r Report) bool { return r.Compliant.Status == metav1.ConditionFalse })
+}
+
+func (s *Status) violatedAnywhere() bool {
+	return slices.ContainsFunc(s.Requirements, func(r Requirement) bool { return r.Compliant.Status == metav1.ConditionFalse })
 }
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
-func (s *Status) Incomplete(clusterWide bool) error {
+func (s *Status) Incomplete() error {
+	if s.IsFleet() {
+		return s.AnyIncomplete()
+	}
 	if len(s.Requirements) == 0 && !s.requirementsHidden {
 		return errors.New("there is no SidecarRequirement, so nothing is guarded")
 	}
@@ -164,7 +182,7 @@ func (s *Status) Incomplete(clusterWide bool) error {
 		if r.Ready.Status != metav1.ConditionTrue {
 			return fmt.Errorf("requirement %s is not ready (%s)", r.Name, r.Ready.Reason)
 		}
-		if clusterWide && r.Compliant.Status == metav1.ConditionUnknown {
+		if s.clusterWide && r.Compliant.Status == metav1.ConditionUnknown {
 			return fmt.Errorf("it is not known whether requirement %s is met (%s)", r.Name, r.Compliant.Reason)
 		}
 	}

@@ -13,6 +13,14 @@ type Commands struct {
 	Cluster []string
 }
 
+// In gives the commands for one of several clusters or, given "", the same ones.
+func (c Commands) In(context string) Commands {
+	if context != "" {
+		c.Cluster = slices.Concat(c.Cluster, []string{"--context", context})
+	}
+	return c
+}
+
 // Offline is one of our commands that needs no cluster.
 func (c Commands) Offline(words ...string) string { return c.Program + " " + Command(words...) }
 

@@ -1,0 +1,42 @@
+package scan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
+)
+
+// Merge makes one result of several clusters'. Its summary counts over all of them.
+func Merge(clusters fleet.Result, members []fleet.Member[*Result]) *Result {
+	all := &Result{Result: clusters, Requirements: []Requirement{}, Workloads: []*Workload{}, Notes: []string{}, Context: Context{Live: true}}
+	unknown := map[string]bool{}
+	for _, m := range members {
+		all.Summary.ScannedPods += m.Found.Summary.ScannedPods
+		all.Summary.ScannedDeployments += m.Found.Summary.ScannedDeployments
+		for _, w := range m.Found.Workloads {
+			w.Cluster = m.Name
+			all.Workloads = append(all.Workloads, w)
+			all.Summary.add(w.Verdict, w.ViolatingPods)
+		}
+		for _, q := range m.Found.Requirements {
+			q.Cluster = m.Name
+			all.Requirements = append(all.Requirements, q)
+		}
+		for _, name := range m.Found.UnknownNamespaces {
+			unknown[name] = true
+		}
+		for _, note := range m.Found.Notes {
+			all.Notes = append(all.Notes, fleet.Label(m.Name, note))
+		}
+	}
+	all.UnknownNamespaces = append([]string{}, slices.Sorted(maps.Keys(unknown))...)
+	all.sort()
+	// The next steps are for the cluster of the worst requirement.
+	for _, m := range members {
+		if m.Name == all.Requirements[0].Cluster {
+			all.Context.Installed = m.Found.Context.Installed
+		}
+	}
+	return all
+}

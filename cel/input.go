@@ -1,7 +1,6 @@
 package cel
 
 import (
-	"maps"
 	"strings"
 
 	"github.com/google/cel-go/common/types"
@@ -32,8 +31,8 @@ func NewInput(target v1alpha1.Target, object Object, namespace string, ns *Names
 		object:  fields{"metadata": metadata, "spec": spec},
 		request: fields{"namespace": namespace, "dryRun": false},
 	}}
-	if annotations, ok := metadata["annotations"].(map[string]string); ok {
-		in.annotations = &notedMap{Mapper: types.NewStringStringMap(types.DefaultTypeAdapter, annotations)}
+	if annotations, ok := metadata["annotations"].(*pairsMap); ok {
+		in.annotations = &notedMap{Mapper: annotations}
 		metadata["annotations"] = in.annotations
 	}
 	if ns != nil {
@@ -49,10 +48,10 @@ type fields = map[string]any
 func metadataFields(nameKey, name string, labels, annotations Pairs) fields {
 	meta := fields{nameKey: name}
 	if len(labels.sorted) > 0 {
-		meta["labels"] = maps.Collect(labels.All())
+		meta["labels"] = &pairsMap{labels}
 	}
 	if len(annotations.sorted) > 0 {
-		meta["annotations"] = maps.Collect(annotations.All())
+		meta["annotations"] = &pairsMap{annotations}
 	}
 	return meta
 }

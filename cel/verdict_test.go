@@ -107,6 +107,20 @@ var _ = It("tells a placeholder from a container that is not there", func() {
 		HaveField("Missing", []string{"proxy", "agent"}), HaveField("Placeholders", []string{"proxy"})))
 })
 
+var _ = DescribeTable("Labels and annotations are a whole CEL map",
+	func(when string) {
+		rule := compile(fmt.Sprintf(`{when: %q, requiredContainer: {name: proxy}}`, when))
+		const meta = `{name: shop, labels: {a: "1", b: ""}, annotations: {a: "1", b: ""}}`
+		Expect(judge(rule, meta, bare, meta).Outcome).To(Equal(cel.Violation))
+	},
+	func(when string) string { return when },
+	Entry(nil, `size(object.metadata.labels) == 2 && "b" in object.metadata.labels && !("c" in object.metadata.labels)`),
+	Entry(nil, `has(object.metadata.labels.b) && !has(object.metadata.labels.c) && object.metadata.labels.a == "1"`),
+	Entry(nil, `object.metadata.labels == {"a": "1", "b": ""} && {"a": "1"} != namespaceObject.metadata.labels`),
+	Entry(nil, `object.metadata.annotations == namespaceObject.metadata.labels && type(object.metadata.labels) == map`),
+	Entry(nil, `namespaceObject.metadata.annotations.filter(k, namespaceObject.metadata.annotations[k] == "") == ["b"]`),
+)
+
 var _ = It("lists each missing name once", func() {
 	Expect(judge(compile(byNames), `{annotations: {a/b: "x,proxy,z,x"}}`, injected, shop).Missing).To(Equal([]string{"x", "z"}))
 })

@@ -6,7 +6,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
-	"github.com/sidecarguard/sidecarguard/test/release/internal/sandbox"
+	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
 )
 
 var env = fixture.NewSuite(cluster.Options{})

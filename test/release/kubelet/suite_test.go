@@ -9,8 +9,8 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
 	"github.com/sidecarguard/sidecarguard/test/release/internal/node"
-	"github.com/sidecarguard/sidecarguard/test/release/internal/sandbox"
 )
 
 var env = &Env{}

@@ -23,8 +23,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/process"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
 	"github.com/sidecarguard/sidecarguard/test/internal/shell"
-	"github.com/sidecarguard/sidecarguard/test/release/internal/sandbox"
 	"github.com/sidecarguard/sidecarguard/test/release/internal/story"
 )
 

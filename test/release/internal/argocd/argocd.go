@@ -16,8 +16,8 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/process"
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
 	"github.com/sidecarguard/sidecarguard/test/internal/shell"
-	"github.com/sidecarguard/sidecarguard/test/release/internal/sandbox"
 )
 
 const api = "http://127.0.0.1:8080/api/v1/applications"

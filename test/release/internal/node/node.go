@@ -29,8 +29,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/process"
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
 	"github.com/sidecarguard/sidecarguard/test/internal/shell"
-	"github.com/sidecarguard/sidecarguard/test/release/internal/sandbox"
 )
 
 const (

@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -45,21 +46,28 @@ func Programs(names ...string) error {
 // Enter starts the test binary anew inside the namespaces, and returns only there.
 func Enter(t *testing.T) {
 	t.Helper()
-	if os.Getenv(inside) != "" {
-		return
+	Need(t, Reexec(t.Context()))
+}
+
+// Reexec is Enter for a program that is no test. Outside the namespaces it returns only an error.
+func Reexec(ctx context.Context) error {
+	if Entered() {
+		return nil
 	}
-	Need(t, Programs("unshare", "ip", "bash"))
+	if err := Programs("unshare", "ip", "bash"); err != nil {
+		return err
+	}
 	flags := []string{"--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"}
 	if os.Geteuid() != 0 {
 		flags = append(flags, "--map-root-user")
 	}
-	if output, err := exec.CommandContext(t.Context(), "unshare", append(flags, "true")...).CombinedOutput(); err != nil {
-		Need(t, fmt.Errorf("making namespaces: %w: %s", err, output))
+	if output, err := exec.CommandContext(ctx, "unshare", append(flags, "true")...).CombinedOutput(); err != nil {
+		return fmt.Errorf("making namespaces: %w: %s", err, output)
 	}
 	unshare, _ := exec.LookPath("unshare") // It has just run.
 	// The shell stays as process 1, to reap orphans.
 	args := slices.Concat([]string{unshare}, flags, []string{"bash", "-c", `ip link set lo up && "$@"; exit $?`, "bash"}, os.Args)
-	t.Fatal(syscall.Exec(unshare, args, append(os.Environ(), inside+"=1")))
+	return syscall.Exec(unshare, args, append(os.Environ(), inside+"=1"))
 }
 
 // Entered tells whether mounts and addresses can be changed without touching the machine's.

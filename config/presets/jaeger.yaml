@@ -29,10 +29,12 @@ spec:
       // Where the Deployment says true, its namespace may still name one.
       (!object.metadata.?labels[?'sidecar.jaegertracing.io/injected'].hasValue() ||
         object.metadata.labels['sidecar.jaegertracing.io/injected'] != '' &&
-        (own.lowerAscii() in ['', 'true']
+        [own.lowerAscii() in ['', 'true']
           ? namespaceObject.metadata.?annotations[?'sidecar.jaegertracing.io/inject'].orValue('')
           : own
-        ).lowerAscii() in ['', 'true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])]))
+        ].all(named,
+          !named.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$') ||
+          named in ['true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])])))
   # Missing telemetry should not stop a deployment.
   admission:
     action: Warn

@@ -4,13 +4,15 @@ kind: SidecarRequirement
 metadata:
   name: otel-instrumentation
 spec:
-  # nginx and go are left out, since the operator has them off unless told.
+  # php, ruby, nginx and go are left out, since the operator has them off unless told.
   # sdk adds no container.
   requiredContainer:
     namesExpression: |
       // Most pods end here.
-      !object.metadata.?annotations.orValue({}).exists(key, key.startsWith('instrumentation.opentelemetry.io/inject-')) &&
-      !namespaceObject.metadata.?annotations.orValue({}).exists(key, key.startsWith('instrumentation.opentelemetry.io/inject-'))
+      !['instrumentation.opentelemetry.io/inject-java', 'instrumentation.opentelemetry.io/inject-nodejs',
+        'instrumentation.opentelemetry.io/inject-python', 'instrumentation.opentelemetry.io/inject-dotnet',
+        'instrumentation.opentelemetry.io/inject-apache-httpd'
+      ].exists(key, object.metadata.?annotations[?key].hasValue() || namespaceObject.metadata.?annotations[?key].hasValue())
       ? [] : [
         {'kind': 'java', 'adds': 'opentelemetry-auto-instrumentation-java'},
         {'kind': 'nodejs', 'adds': 'opentelemetry-auto-instrumentation-nodejs'},
@@ -19,15 +21,16 @@ spec:
         {'kind': 'apache-httpd', 'adds': 'otel-agent-source-container-clone'},
         {'kind': 'apache-httpd', 'adds': 'otel-agent-attach-apache'}
       ].filter(agent,
-        // Three annotations count, each the pod's or else its namespace's.
-        [['inject-' + agent.kind, 'container-names', agent.kind + '-container-names']
+        // These annotations count, each the pod's or else its namespace's.
+        [['inject-' + agent.kind, 'container-names', agent.kind + '-container-names', 'otel-python-platform']
           .map(name, 'instrumentation.opentelemetry.io/' + name)
           .map(key, object.metadata.?annotations[?key].orValue('') != ''
             ? object.metadata.annotations[key]
             : namespaceObject.metadata.?annotations[?key].orValue(''))
-        ].map(values, {'inject': string(values[0]), 'targets': values[1] + ',' + values[2]})
+        ].map(values, {'inject': string(values[0]), 'targets': values[1] + ',' + values[2], 'platform': string(values[3])})
         .exists(asked,
           !(asked.inject.lowerAscii() in ['', 'false']) &&
+          (agent.kind != 'python' || asked.platform in ['', 'glibc', 'musl']) &&
           // Without targets it is the first container. Otherwise one must exist.
           (asked.targets == ',' ||
             object.spec.containers.exists(c, c.name in asked.targets.split(',')) ||
@@ -40,15 +43,18 @@ spec:
     !object.spec.?initContainers.orValue([]).exists(c, c.name in [
       'opentelemetry-auto-instrumentation-java', 'opentelemetry-auto-instrumentation-nodejs',
       'opentelemetry-auto-instrumentation-python', 'opentelemetry-auto-instrumentation-dotnet',
-      'otel-agent-source-container-clone', 'otel-agent-attach-apache']) &&
+      'opentelemetry-auto-instrumentation-php', 'opentelemetry-auto-instrumentation-ruby',
+      'otel-agent-source-container-clone', 'otel-agent-attach-apache', 'otel-agent-attach-nginx']) &&
     !object.spec.containers.exists(c,
       c.name == 'opentelemetry-auto-instrumentation' ||
       c.name != 'otc-container' && c.?env.orValue([]).exists(e, e.name == 'OTEL_RESOURCE_ATTRIBUTES_NODE_NAME')) &&
 
-    // Each value, the collector's too, must be something that a resource could be
-    // called. Where the pod says true, its namespace may still name the resource.
-    (['sidecar.opentelemetry.io/inject'] +
-      ['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'nginx', 'go', 'sdk']
+    // Each value must be something that a resource could be called: also that of a kind
+    // that is off, and the collector's unless the pod has one. Where the pod says true,
+    // its namespace may still name the resource.
+    (((object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.name == 'otc-container')
+      ? [] : ['sidecar.opentelemetry.io/inject']) +
+      ['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'sdk', 'php', 'ruby', 'nginx', 'go']
         .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
     ).all(key,
       (object.metadata.?annotations[?key].orValue('').lowerAscii() in ['', 'true']
@@ -57,7 +63,7 @@ spec:
       ).matches('^(|(?i:true|false)|([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?)$')) &&
 
     // Every list of containers must be well formed, even that of a kind not asked for.
-    ['', 'java-', 'nodejs-', 'python-', 'dotnet-', 'apache-httpd-', 'inject-nginx-', 'go-', 'sdk-']
+    ['', 'java-', 'nodejs-', 'python-', 'dotnet-', 'apache-httpd-', 'sdk-', 'php-', 'ruby-', 'inject-nginx-', 'go-']
       .map(prefix, 'instrumentation.opentelemetry.io/' + prefix + 'container-names')
       .all(key,
         (object.metadata.?annotations[?key].orValue('') != ''

@@ -89,10 +89,12 @@ spec:
         // Where the Deployment says true, its namespace may still name one.
         (!object.metadata.?labels[?'sidecar.jaegertracing.io/injected'].hasValue() ||
           object.metadata.labels['sidecar.jaegertracing.io/injected'] != '' &&
-          (own.lowerAscii() in ['', 'true']
+          [own.lowerAscii() in ['', 'true']
             ? namespaceObject.metadata.?annotations[?'sidecar.jaegertracing.io/inject'].orValue('')
             : own
-          ).lowerAscii() in ['', 'true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])]))
+          ].all(named,
+            !named.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$') ||
+            named in ['true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])])))
       )
     name: when
   - expression: |-
@@ -118,10 +120,12 @@ spec:
         // Where the Deployment says true, its namespace may still name one.
         (!object.metadata.?labels[?'sidecar.jaegertracing.io/injected'].hasValue() ||
           object.metadata.labels['sidecar.jaegertracing.io/injected'] != '' &&
-          (own.lowerAscii() in ['', 'true']
+          [own.lowerAscii() in ['', 'true']
             ? namespaceObject.metadata.?annotations[?'sidecar.jaegertracing.io/inject'].orValue('')
             : own
-          ).lowerAscii() in ['', 'true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])]))
+          ].all(named,
+            !named.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$') ||
+            named in ['true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])])))
       ))
     name: newly
   - expression: 'object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("")

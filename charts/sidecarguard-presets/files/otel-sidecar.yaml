@@ -13,32 +13,44 @@ spec:
   # One webhook adds both collector and instrumentation, and an error in either
   # makes it leave the pod as it is.
   when: |
-    // Each value must be something that a resource could be called. Where the
-    // pod says true, its namespace may still name the resource.
-    (['sidecar.opentelemetry.io/inject'] +
-      ['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'nginx', 'go', 'sdk']
-        .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
-    ).all(key,
-      (object.metadata.?annotations[?key].orValue('').lowerAscii() in ['', 'true']
-        ? namespaceObject.metadata.?annotations[?key].orValue('')
-        : object.metadata.annotations[key]
-      ).matches('^(|(?i:true|false)|([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?)$')) &&
+    // A pod that looks instrumented already is not instrumented, so that cannot fail.
+    [object.spec.?initContainers.orValue([]).exists(c, c.name in [
+      'opentelemetry-auto-instrumentation-java', 'opentelemetry-auto-instrumentation-nodejs',
+      'opentelemetry-auto-instrumentation-python', 'opentelemetry-auto-instrumentation-dotnet',
+      'opentelemetry-auto-instrumentation-php', 'opentelemetry-auto-instrumentation-ruby',
+      'otel-agent-source-container-clone', 'otel-agent-attach-apache', 'otel-agent-attach-nginx']) ||
+      object.spec.containers.exists(c,
+        c.name == 'opentelemetry-auto-instrumentation' ||
+        c.?env.orValue([]).exists(e, e.name == 'OTEL_RESOURCE_ATTRIBUTES_NODE_NAME'))
+    ].all(instrumented,
 
-    // If instrumentation is asked for too, its lists of containers must be well formed.
-    (['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'sdk']
-      .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
-      .all(key,
-        (object.metadata.?annotations[?key].orValue('') != ''
-          ? object.metadata.annotations[key]
-          : namespaceObject.metadata.?annotations[?key].orValue('')
-        ).lowerAscii() in ['', 'false']) ||
-    ['', 'java-', 'nodejs-', 'python-', 'dotnet-', 'apache-httpd-', 'inject-nginx-', 'go-', 'sdk-']
-      .map(prefix, 'instrumentation.opentelemetry.io/' + prefix + 'container-names')
-      .all(key,
-        (object.metadata.?annotations[?key].orValue('') != ''
-          ? object.metadata.annotations[key]
-          : namespaceObject.metadata.?annotations[?key].orValue('')
-        ).matches('^[a-zA-Z0-9,-]*$')))
+      // Each value must be something that a resource could be called, also that of a kind
+      // that is off. Where the pod says true, its namespace may still name the resource.
+      (['sidecar.opentelemetry.io/inject'] +
+        (instrumented ? [] : ['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'sdk', 'php', 'ruby', 'nginx', 'go'])
+          .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
+      ).all(key,
+        (object.metadata.?annotations[?key].orValue('').lowerAscii() in ['', 'true']
+          ? namespaceObject.metadata.?annotations[?key].orValue('')
+          : object.metadata.annotations[key]
+        ).matches('^(|(?i:true|false)|([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?)$')) &&
+
+      // If instrumentation is asked for too, its lists of containers must be well formed.
+      (instrumented ||
+      ['java', 'nodejs', 'python', 'dotnet', 'apache-httpd', 'sdk']
+        .map(kind, 'instrumentation.opentelemetry.io/inject-' + kind)
+        .all(key,
+          (object.metadata.?annotations[?key].orValue('') != ''
+            ? object.metadata.annotations[key]
+            : namespaceObject.metadata.?annotations[?key].orValue('')
+          ).lowerAscii() in ['', 'false']) ||
+      ['', 'java-', 'nodejs-', 'python-', 'dotnet-', 'apache-httpd-', 'sdk-', 'php-', 'ruby-', 'inject-nginx-', 'go-']
+        .map(prefix, 'instrumentation.opentelemetry.io/' + prefix + 'container-names')
+        .all(key,
+          (object.metadata.?annotations[?key].orValue('') != ''
+            ? object.metadata.annotations[key]
+            : namespaceObject.metadata.?annotations[?key].orValue('')
+          ).matches('^[a-zA-Z0-9,-]*$'))))
   # Missing telemetry should not stop a scale-up.
   admission:
     action: Warn

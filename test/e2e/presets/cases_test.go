@@ -20,6 +20,9 @@ import (
 type testCase struct {
 	preset, name, verdict string
 	object                client.Object
+	// page is set where the injector does otherwise, for a cause that no requirement can see.
+	// It is how the preset's section of the manual tells of that.
+	page string
 }
 
 // key is that of command.Scan.Verdicts.
@@ -35,6 +38,7 @@ type caseSet struct {
 var all = func() *caseSet {
 	s := &caseSet{namespaces: map[string]*corev1.Namespace{}}
 	s.loadWhole("testdata/injector-cases.json")
+	s.loadWhole("testdata/observed-cases.json")
 	s.loadShort("testdata/edge-cases.yaml")
 	return s
 }()
@@ -68,12 +72,13 @@ func (s *caseSet) loadWhole(path string) {
 		Preset, Name, Verdict string
 		Namespace             metav1.ObjectMeta
 		Object                json.RawMessage
+		Unknowable            struct{ Verdict, Page string }
 	}
 	must(0, json.Unmarshal(must(os.ReadFile(path)), &cases))
 	for _, c := range cases {
 		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode(c.Object, nil, nil)
 		object, _ := must(decoded, err).(client.Object)
-		s.add(testCase{c.Preset, c.Name, c.Verdict, object}, c.Namespace)
+		s.add(testCase{c.Preset, c.Name, cmp.Or(c.Unknowable.Verdict, c.Verdict), object, c.Unknowable.Page}, c.Namespace)
 	}
 }
 
@@ -98,7 +103,7 @@ func (s *caseSet) loadShort(path string) {
 			if preset == "jaeger" {
 				object = deployment(meta, spec)
 			}
-			s.add(testCase{preset, c.Name, c.Verdict, object}, metav1.ObjectMeta{Name: c.In, Labels: c.NamespaceLabels, Annotations: c.NamespaceAnnotations})
+			s.add(testCase{preset: preset, name: c.Name, verdict: c.Verdict, object: object}, metav1.ObjectMeta{Name: c.In, Labels: c.NamespaceLabels, Annotations: c.NamespaceAnnotations})
 		}
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/command"
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/manual"
 )
 
 func TestPresets(t *testing.T) { fixture.Run(t, "presets") }
@@ -104,6 +105,9 @@ var _ = Describe("A preset", func() {
 	for _, c := range all.cases {
 		It(c.preset+" finds "+c.name+" "+c.verdict, func(ctx context.Context) {
 			Expect(cmp.Or(scanned[c.key()], "not-requested")).To(Equal(c.verdict), "from scan")
+			if c.page != "" {
+				Expect(manual.Section("docs/presets.md", c.preset)).To(ContainSubstring(c.page))
+			}
 
 			// Nothing is refused where an injector runs.
 			if c.verdict == "violation" && c.object.GetNamespace() != "kuma-system" {

@@ -14,6 +14,10 @@ dapr:
   annotations: {dapr.io/enabled: "true"}
 
 otel-sidecar:
+- name: instrumented-pod-hides-impossible-name
+  verdict: violation
+  annotations: {sidecar.opentelemetry.io/inject: "true", instrumentation.opentelemetry.io/inject-java: "Bad Name"}
+  initContainers: [{name: opentelemetry-auto-instrumentation-ruby}]
 - name: no-is-a-name
   verdict: violation
   annotations: {sidecar.opentelemetry.io/inject: "no"}
@@ -53,6 +57,13 @@ otel-sidecar:
   hostNetwork: true
 
 otel-instrumentation:
+- name: own-collector-hides-impossible-name
+  verdict: violation
+  annotations: {sidecar.opentelemetry.io/inject: "Bad Name", instrumentation.opentelemetry.io/inject-java: "true"}
+  containers: [{name: otc-container}]
+- name: unknown-python-platform-spares-other-kinds
+  verdict: violation
+  annotations: {instrumentation.opentelemetry.io/inject-java: "true", instrumentation.opentelemetry.io/otel-python-platform: alpine}
 - name: go-is-off
   verdict: not-requested
   annotations: {instrumentation.opentelemetry.io/inject-go: "true"}

@@ -1,0 +1,28 @@
+# Each folder of test/injectors/hosts is a module that serves one injector's own code.
+HOSTS := $(notdir $(wildcard test/injectors/hosts/*))
+# Dapr's module needs a newer Go than ours, which the go command fetches.
+HOST_GO = GOTOOLCHAIN=auto go -C test/injectors/hosts/$*
+# The module whose charts and CRDs install it.
+UPSTREAM_dapr := github.com/dapr/dapr
+UPSTREAM_istio := istio.io/istio
+UPSTREAM_otel := github.com/open-telemetry/opentelemetry-operator
+
+.bin/injectors/%/host: always
+	$(HOST_GO) build -trimpath -buildvcs=false -o $(CURDIR)/$@ .
+	ln -sfn "$$($(HOST_GO) list -m -f '{{.Dir}}' $(UPSTREAM_$*))" $(@D)/module
+	.ci/tool helm >/dev/null
+
+# The suites cut themselves off from the network, so all that downloads comes first.
+.PHONY: test-injectors
+test-injectors: build kubebin $(HOSTS:%=.bin/injectors/%/host) ## Run the suites on Dapr's, Istio's and OpenTelemetry's own injectors. SUITE and FOCUS narrow it.
+	SIDECARGUARD_BIN=$(BINARY) go test -v -count=1 -p 2 -timeout 30m ./test/injectors/$(SUITE) $(if $(FOCUS),-ginkgo.focus='$(FOCUS)')
+
+ifneq ($(filter $(INJECTOR),$(HOSTS)),)
+demo: kubebin .bin/injectors/$(INJECTOR)/host
+endif
+
+.PHONY: lint-injectors
+lint-injectors: $(HOSTS:%=lint-host-%) ## Vet and lint the injectors' hosts, which needs their dependencies.
+lint-host-%: always
+	$(HOST_GO) vet .
+	linter=$$(.ci/tool golangci-lint) && cd test/injectors/hosts/$* && GOTOOLCHAIN=auto "$$linter" run

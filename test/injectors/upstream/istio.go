@@ -1,0 +1,42 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const istiodChart = "manifests/charts/istio-control/istio-discovery"
+
+// Istio is the injector of istiod's default revision.
+var Istio = &Project{
+	Name:    "istio",
+	Presets: []string{"istio"},
+	Service: types.NamespacedName{Namespace: "istio-system", Name: "istiod"},
+	// The namespace's label asks.
+	Ask:    func(*corev1.PodTemplateSpec) {},
+	Served: hasContainers("istio-proxy"),
+
+	port: 15017,
+	install: func(ctx context.Context, i *Injector) (*registrationv1.MutatingWebhookConfiguration, error) {
+		return render[registrationv1.MutatingWebhookConfiguration](ctx, i, istiodChart, "templates/mutatingwebhook.yaml")
+	},
+	command: func(ctx context.Context, i *Injector) (env, args []string, err error) {
+		settings, err := render[corev1.ConfigMap](ctx, i, istiodChart, "templates/istiod-injector-configmap.yaml",
+			"--set", "global.hub=example.com/istio,global.tag="+i.tag)
+		if err != nil {
+			return nil, nil, err
+		}
+		// Without nodes to look at, it must be told what istiod finds from Kubernetes 1.33.
+		return []string{"ENABLE_NATIVE_SIDECARS=true"},
+			[]string{"-config", i.path("config"), "-values", i.path("values"), "-cert", i.path(certificateFile), "-key", i.path(keyFile), "-address", i.address()},
+			errors.Join(i.write("config", []byte(settings.Data["config"])), i.write("values", []byte(settings.Data["values"])))
+	},
+	serve: func(ctx context.Context, i *Injector, namespace string) error {
+		_, err := i.cluster.Kubectl(ctx, "label", "namespace", namespace, "istio-injection=enabled")
+		return err
+	},
+}

@@ -1,0 +1,88 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+)
+
+// OpenTelemetry is the pod webhook of the OpenTelemetry operator.
+var OpenTelemetry = &Project{
+	Name:    "otel",
+	Presets: []string{"otel-sidecar", "otel-instrumentation"},
+	Service: types.NamespacedName{Namespace: "opentelemetry-operator-system", Name: "opentelemetry-operator-webhook-service"},
+	Ask: func(pod *corev1.PodTemplateSpec) {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "sidecar.opentelemetry.io/inject", "true")
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "instrumentation.opentelemetry.io/inject-java", "true")
+	},
+	Served: hasContainers("otc-container", "opentelemetry-auto-instrumentation-java"),
+
+	port:    9443,
+	install: installOpenTelemetry,
+	command: func(_ context.Context, i *Injector) (env, args []string, err error) {
+		return nil, []string{"-cert-dir", i.dir, "-host", i.ip, "-port", fmt.Sprint(i.port)}, nil
+	},
+	serve: func(ctx context.Context, i *Injector, namespace string) error {
+		_, err := i.cluster.KubectlWithInput(ctx, OpenTelemetryResources(namespace, "mine", i.tag), "apply", "--server-side", "-f", "-")
+		return err
+	},
+}
+
+func installOpenTelemetry(ctx context.Context, i *Injector) (*registrationv1.MutatingWebhookConfiguration, error) {
+	crds := []string{
+		"-f", i.built("module/config/crd/bases/opentelemetry.io_instrumentations.yaml"),
+		"-f", i.built("module/config/crd/bases/opentelemetry.io_opentelemetrycollectors.yaml"),
+	}
+	for _, command := range [][]string{{"apply", "--server-side"}, {"wait", "--for=condition=Established"}} {
+		if _, err := i.cluster.Kubectl(ctx, slices.Concat(command, crds)...); err != nil {
+			return nil, err
+		}
+	}
+	text, err := os.ReadFile(i.built("module/config/webhook/manifests.yaml"))
+	if err != nil {
+		return nil, err
+	}
+	// The mutating configuration is the file's first document.
+	var configuration registrationv1.MutatingWebhookConfiguration
+	if err := yaml.Unmarshal(text, &configuration); err != nil {
+		return nil, err
+	}
+	configuration.Name = "opentelemetry-operator-" + configuration.Name
+	// The others default the operator's own resources, and the host does not serve them.
+	configuration.Webhooks = slices.DeleteFunc(configuration.Webhooks, func(w registrationv1.MutatingWebhook) bool { return w.Name != "mpod.kb.io" })
+	return &configuration, nil
+}
+
+// OpenTelemetryResources is YAML for a sidecar collector and an Instrumentation of one name.
+func OpenTelemetryResources(namespace, name, tag string) string {
+	return strings.NewReplacer("NAMESPACE", namespace, "NAME", name, "TAG", tag).Replace(`---
+apiVersion: opentelemetry.io/v1beta1
+kind: OpenTelemetryCollector
+metadata: {namespace: NAMESPACE, name: NAME}
+spec:
+  mode: sidecar
+  image: example.com/collector:TAG
+  config:
+    receivers: {otlp: {protocols: {grpc: {}}}}
+    exporters: {debug: {}}
+    service: {pipelines: {traces: {receivers: [otlp], exporters: [debug]}}}
+---
+apiVersion: opentelemetry.io/v1alpha1
+kind: Instrumentation
+metadata: {namespace: NAMESPACE, name: NAME}
+spec:
+  java: {image: "example.com/java:TAG"}
+  nodejs: {image: "example.com/nodejs:TAG"}
+  python: {image: "example.com/python:TAG"}
+  dotnet: {image: "example.com/dotnet:TAG"}
+  apacheHttpd: {image: "example.com/apache:TAG"}
+`)
+}

@@ -1,0 +1,107 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+)
+
+// Configuration names the webhook configuration, so that a spec can break its CA or change its selectors.
+func (i *Injector) Configuration() *registrationv1.MutatingWebhookConfiguration {
+	return &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: i.configuration.Name}}
+}
+
+// FailsClosed tells whether the API server refuses the injector's pods while it is down.
+func (i *Injector) FailsClosed() bool {
+	return slices.ContainsFunc(i.configuration.Webhooks, func(w registrationv1.MutatingWebhook) bool {
+		return w.FailurePolicy == nil || *w.FailurePolicy == registrationv1.Fail
+	})
+}
+
+// Register puts the project's webhook configuration in force, and undoes any change to it.
+func (i *Injector) Register(ctx context.Context) error {
+	live := i.Configuration()
+	_, err := controllerutil.CreateOrUpdate(ctx, i.cluster.Client, live, func() error {
+		live.Labels, live.Webhooks = i.configuration.Labels, i.configuration.DeepCopy().Webhooks
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	i.registered = true
+	return i.awaitAPIServer(ctx)
+}
+
+// Unregister deletes the webhook configuration.
+func (i *Injector) Unregister(ctx context.Context) error {
+	if err := i.cluster.Client.Delete(ctx, i.Configuration()); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	i.registered = false
+	return i.awaitAPIServer(ctx)
+}
+
+// Serve readies a namespace for pods that Ask. If the injector is at work, they are served on return.
+func (i *Injector) Serve(ctx context.Context, namespace string) error {
+	if i.serve != nil {
+		if err := i.serve(ctx, i, namespace); err != nil {
+			return err
+		}
+	}
+	if !i.registered || !i.Running() {
+		return nil
+	}
+	return i.awaitSample(ctx, namespace)
+}
+
+// Sample is a pod that asks, in a namespace of the injector's own. It is for dry runs.
+func (i *Injector) Sample() *corev1.Pod {
+	template := corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Namespace: i.Name + "-sample", Name: "sample", Labels: map[string]string{"app": "sample"}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "example.com/app:1"}}},
+	}
+	i.Ask(&template)
+	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+}
+
+func (i *Injector) createSampleNamespace(ctx context.Context) error {
+	name := i.Sample().Namespace
+	return errors.Join(
+		i.create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}),
+		i.create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "default"}}),
+		i.Serve(ctx, name))
+}
+
+func (i *Injector) awaitAPIServer(ctx context.Context) error {
+	return i.awaitSample(ctx, i.Sample().Namespace)
+}
+
+// awaitSample waits until a dry run meets what the injector's state should give.
+func (i *Injector) awaitSample(ctx context.Context, namespace string) error {
+	wantServed, wantRefused := i.registered && i.Running(), i.registered && !i.Running() && i.FailsClosed()
+	var refusal error
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		pod := i.Sample()
+		pod.Namespace = namespace
+		// So that no requirement refuses it.
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationProbe, "true")
+		refusal = i.cluster.Client.Create(ctx, pod, client.DryRunAll)
+		return (refusal != nil) == wantRefused && i.Served(&pod.Spec) == wantServed, nil
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for a pod in %s to be served=%t, refused=%t: %w\nthe log of %s ends:\n%s",
+			namespace, wantServed, wantRefused, errors.Join(err, refusal), i.Name, i.Tail(20))
+	}
+	return nil
+}

@@ -13,6 +13,8 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
 )
 
 const exitInterrupted = 130
@@ -25,6 +27,11 @@ func run() int {
 		fmt.Fprintln(os.Stderr, "usage: demo demo|playground")
 		return 2
 	}
+	cast, err := chooseCast(os.Args[1], os.Getenv("INJECTOR"))
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		return 2
+	}
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
 	// A closed pipe must not end us before the cleanup.
@@ -32,8 +39,8 @@ func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
-	s := &stage{screen: newScreen(os.Stdout)}
-	err := s.open(ctx)
+	s := &stage{screen: newScreen(os.Stdout), cast: cast}
+	err = s.open(ctx)
 	if err == nil {
 		err = plays[os.Args[1]](s, ctx)
 	}
@@ -52,4 +59,18 @@ func run() int {
 		return 1
 	}
 	return 0
+}
+
+// chooseCast starts the program anew in a sandbox, where the cast needs one.
+func chooseCast(play, name string) (*cast, error) {
+	switch chosen := casts[name]; {
+	case chosen == nil:
+		return nil, fmt.Errorf("INJECTOR=%s is not known: write INJECTOR=dapr, or leave it out", name)
+	case !chosen.sandboxed:
+		return chosen, nil
+	case play == "playground":
+		return nil, fmt.Errorf("INJECTOR=%s runs in a network namespace that your kubectl could not reach: leave it out", name)
+	default:
+		return chosen, sandbox.Reexec(context.Background())
+	}
 }

@@ -22,10 +22,10 @@ func (s *stage) playground(ctx context.Context) error {
 
 	fmt.Fprintf(s.out, "\n%s\n", s.style(bold, "Things to try:"))
 	for _, try := range [][]string{
-		{"Take the injector down, and let pods come up bare.", stopInjector, replacePods},
-		{"Require the sidecar, and see who lacks it.", applyRequirement, awaitRequirements, "get sidecarguard -A"},
-		{"Be refused.", runViolator},
-		{"Bring the injector back, and watch the healing.", startInjector, getPods + " --watch"},
+		{"Take the injector down, and let pods come up bare.", s.scaleInjector(0), replacePods},
+		{"Require the sidecar, and see who lacks it.", applyRequirement, s.awaitReady(), "get sidecarguard -A"},
+		{"Be refused.", s.runViolator()},
+		{"Bring the injector back, and watch the healing.", s.scaleInjector(1), getPods + " --watch"},
 	} {
 		s.say("# %s", try[0])
 		for _, command := range try[1:] {

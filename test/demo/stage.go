@@ -12,25 +12,20 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/binaries"
-	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
 )
 
 // These repeat what the manifests say.
 const (
-	manifests  = "test/demo/manifests/"
-	shop       = "shop"
-	annotation = "example.com/inject"
-	sidecar    = "proxy"
-	replicas   = 5
-	budget     = 4
+	shop     = "shop"
+	replicas = 5
+	budget   = 4
 )
 
 const (
@@ -39,15 +34,15 @@ const (
 	stepTimeout  = 90 * time.Second
 )
 
-var injectorName = types.NamespacedName{Namespace: "mesh", Name: "injector"}
-
 // stage is a cluster with sidecarguard, an injector and a shop whose pods all have their sidecar.
 type stage struct {
 	*screen
+	*cast
 
 	cluster    *cluster.Cluster
 	controller *cluster.Controller
 
+	closeWebhook  func()
 	injecting     atomic.Bool
 	stopFollowing context.CancelFunc
 	following     sync.WaitGroup
@@ -55,7 +50,7 @@ type stage struct {
 
 func (s *stage) open(ctx context.Context) (err error) {
 	fmt.Fprintln(s.out, "\nStarting a local cluster, and installing sidecarguard with kubectl apply -k config/default ...")
-	if s.cluster, err = cluster.Start(ctx, cluster.Options{Install: true, StartDelay: podStartTime, NoAudit: true}); err != nil {
+	if s.cluster, err = cluster.Start(ctx, cluster.Options{Install: true, StartDelay: podStartTime, NoAudit: true, APIServerFlags: s.apiServerFlags}); err != nil {
 		return err
 	}
 	if s.controller, err = s.cluster.StartController(ctx, cluster.ControllerOptions{}); err != nil {
@@ -64,7 +59,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if err := s.startInjector(ctx); err != nil {
 		return err
 	}
-	if _, err := s.cluster.Kubectl(ctx, "apply", "-f", manifests+"shop.yaml"); err != nil {
+	if _, err := s.cluster.Kubectl(ctx, "apply", "-f", s.manifests+"shop.yaml"); err != nil {
 		return err
 	}
 	if err := errors.Join(s.awaitPods(ctx, "checkout", census{injected: replicas}), s.awaitPods(ctx, "search", census{injected: 1})); err != nil {
@@ -79,6 +74,9 @@ func (s *stage) close() error {
 		s.stopFollowing()
 		s.following.Wait()
 	}
+	if s.closeWebhook != nil {
+		s.closeWebhook()
+	}
 	if s.cluster == nil {
 		return nil
 	}
@@ -87,25 +85,19 @@ func (s *stage) close() error {
 
 // startInjector ties the webhook to its Deployment, so that kubectl scale takes it down and up.
 func (s *stage) startInjector(ctx context.Context) error {
-	if _, err := s.cluster.Kubectl(ctx, "apply", "-f", manifests+"injector.yaml"); err != nil {
+	if _, err := s.cluster.Kubectl(ctx, "apply", "-f", s.manifests+"injector.yaml"); err != nil {
 		return err
 	}
-	webhook, err := s.cluster.StartInjector(ctx, injector.Config{
-		Name: "mesh", Mode: injector.Refusing, Service: injectorName, Annotation: annotation, Container: sidecar, Image: "example.com/proxy:1",
-	})
+	setUp, err := s.install(ctx, s)
 	if err != nil {
 		return err
 	}
 	follow := func(ctx context.Context) {
 		var deployment appsv1.Deployment
-		if err := s.cluster.Client.Get(ctx, injectorName, &deployment); client.IgnoreNotFound(err) != nil {
+		if err := s.cluster.Client.Get(ctx, s.injector, &deployment); client.IgnoreNotFound(err) != nil {
 			return
 		}
-		up, mode := false, injector.Refusing
-		if deployment.Status.ReadyReplicas > 0 {
-			up, mode = true, injector.Up
-		}
-		if up != s.injecting.Load() && webhook.SetMode(ctx, mode) == nil {
+		if up := deployment.Status.ReadyReplicas > 0; up != s.injecting.Load() && setUp(ctx, up) == nil {
 			s.injecting.Store(up)
 		}
 	}
@@ -133,17 +125,11 @@ const exitFine, exitViolations = 0, 1
 // sidecarguard is kubectl for the product's own command line, which must exit with the given code.
 func (s *stage) sidecarguard(ctx context.Context, command string, code int) error {
 	s.command("sidecarguard " + command)
-	binary, err := binaries.Sidecarguard(ctx)
+	output, err := s.run(ctx, command, code)
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, binary, strings.Fields(command)...)
-	cmd.Dir, cmd.Env = binaries.Root(), s.cluster.Env()
-	output, err := cmd.CombinedOutput()
-	if got := cmd.ProcessState.ExitCode(); got != code {
-		return errors.Join(fmt.Errorf("sidecarguard %s exited with %d, not %d:\n%s", command, got, code, output), err)
-	}
-	for line := range strings.Lines(string(output)) {
+	for line := range strings.Lines(output) {
 		// Tables keep their columns. Only messages are this long.
 		if len(line) > proseWidth && !strings.Contains(line, "  ") {
 			line = wrap(line)
@@ -151,6 +137,21 @@ func (s *stage) sidecarguard(ctx context.Context, command string, code int) erro
 		s.print(line)
 	}
 	return nil
+}
+
+// run returns what the product's command line printed, without showing it.
+func (s *stage) run(ctx context.Context, command string, code int) (string, error) {
+	binary, err := binaries.Sidecarguard(ctx)
+	if err != nil {
+		return "", err
+	}
+	cmd := exec.CommandContext(ctx, binary, strings.Fields(command)...)
+	cmd.Dir, cmd.Env = binaries.Root(), s.cluster.Env()
+	output, err := cmd.CombinedOutput()
+	if got := cmd.ProcessState.ExitCode(); got != code {
+		return "", errors.Join(fmt.Errorf("sidecarguard %s exited with %d, not %d:\n%s", command, got, code, output), err)
+	}
+	return string(output), nil
 }
 
 // await polls until check passes, and otherwise fails with its last complaint.
@@ -185,7 +186,7 @@ func (s *stage) count(ctx context.Context, app string) (census, error) {
 		switch pod := &pods.Items[i]; {
 		case !recorder.Ready(pod):
 			c.unready++
-		case kubelet.HasContainer(&pod.Spec, sidecar):
+		case kubelet.HasContainer(&pod.Spec, s.sidecar):
 			c.injected++
 		default:
 			c.bare++

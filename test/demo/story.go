@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -15,22 +13,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/test/internal/cluster/binaries"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
 )
 
 const (
-	getPods           = "-n shop get pods"
-	getReports        = "-n shop get sidecarreports"
-	stopInjector      = "-n mesh scale deployment injector --replicas=0"
-	startInjector     = "-n mesh scale deployment injector --replicas=1"
-	replacePods       = "-n shop delete pods -l app=checkout"
-	applyRequirement  = "apply -f " + manifests + "requirement.yaml"
-	runViolator       = "-n shop run cart --image=example.com/cart --annotations=" + annotation + "=true"
-	runWithoutOptIn   = "-n shop run debug --image=example.com/shell"
-	scan              = "scan -f " + manifests + "requirement.yaml"
-	status            = "status -n shop"
-	awaitRequirements = "wait --for=condition=Ready sidecarrequirement/mesh"
+	getPods          = "-n shop get pods"
+	getReports       = "-n shop get sidecarreports"
+	replacePods      = "-n shop delete pods -l app=checkout"
+	applyRequirement = "apply -f " + standInRequirement
+	runWithoutOptIn  = "-n shop run debug --image=example.com/shell"
+	status           = "status -n shop"
 )
 
 // story checks each thing that it claims, and fails where one does not happen.
@@ -57,14 +49,14 @@ func (s *stage) story(ctx context.Context) error {
 
 func (s *stage) outage(ctx context.Context) error {
 	s.chapter(ctx, "All is well")
-	s.say("The shop's pods ask for a proxy by an annotation, and a webhook injects it: 2/2 containers. "+
-		"A disruption budget keeps %d of checkout's %d pods ready.", budget, replicas)
+	s.say("The shop's pods ask for the sidecar %s by an annotation, and %s injects it: 2/2 containers. "+
+		"A disruption budget keeps %d of checkout's %d pods ready.", s.sidecar, s.webhook, budget, replicas)
 	if err := s.kubectl(ctx, getPods); err != nil {
 		return err
 	}
 
 	s.chapter(ctx, "The injector goes down, and pods come up bare")
-	if err := s.kubectl(ctx, stopInjector); err != nil {
+	if err := s.kubectl(ctx, s.scaleInjector(0)); err != nil {
 		return err
 	}
 	if err := s.awaitInjector(ctx, false); err != nil {
@@ -80,30 +72,27 @@ func (s *stage) outage(ctx context.Context) error {
 	if err := s.kubectl(ctx, getPods); err != nil {
 		return err
 	}
-	s.say("The webhook fails open, so they run 1/1: no proxy, no error, and nothing that would ever mend them. " +
+	s.say("The webhook fails open, so they run 1/1: no sidecar, no error, and nothing that would ever mend them. " +
 		"A scan finds them. It only reads, and needs nothing installed; for well-known injectors it needs no file either.")
-	return s.sidecarguard(ctx, scan, exitViolations)
+	return s.sidecarguard(ctx, s.scan, exitViolations)
 }
 
 func (s *stage) require(ctx context.Context) error {
 	s.chapter(ctx, "Declare that the sidecar is required")
-	manifest, err := os.ReadFile(filepath.Join(binaries.Root(), manifests, "requirement.yaml"))
-	if err != nil {
+	if err := s.declare(ctx, s); err != nil {
 		return err
 	}
-	s.command("cat " + manifests + "requirement.yaml")
-	s.print(string(manifest))
-	return s.kubectl(ctx, applyRequirement, awaitRequirements)
+	return s.kubectl(ctx, s.awaitReady())
 }
 
 func (s *stage) refuse(ctx context.Context) error {
 	s.chapter(ctx, "New violators are refused")
-	s.command("kubectl " + runViolator)
-	output, err := s.cluster.Kubectl(ctx, strings.Fields(runViolator)...)
+	s.command("kubectl " + s.runViolator())
+	output, err := s.cluster.Kubectl(ctx, strings.Fields(s.runViolator())...)
 	if err == nil {
 		return errors.New("a pod that asks for the sidecar was admitted without it")
 	}
-	if !strings.Contains(output, "sidecarguard-mesh") {
+	if !strings.Contains(output, "sidecarguard-"+s.requirement) {
 		return err
 	}
 	s.print(s.style(red, wrap(output)))
@@ -136,11 +125,11 @@ func (s *stage) report(ctx context.Context, pods *recorder.Recorder) error {
 }
 
 func (s *stage) heal(ctx context.Context, pods *recorder.Recorder) error {
-	if err := s.kubectl(ctx, startInjector); err != nil {
+	if err := s.kubectl(ctx, s.scaleInjector(1)); err != nil {
 		return err
 	}
 	began := time.Now()
-	s.say("Before each eviction, a dry run proves that the replacement will get its proxy.")
+	s.say("Before each eviction, %s proves that the replacement will get its sidecar.", s.evidence)
 	fmt.Fprintln(s.out)
 	if err := s.showProgress(ctx, began); err != nil {
 		return err
@@ -182,7 +171,7 @@ func (s *stage) showProgress(ctx context.Context, began time.Time) error {
 		if c.injected > shown && c.injected <= replicas {
 			shown = c.injected
 			bar := s.style(green, strings.Repeat("■ ", shown)) + s.style(red, strings.Repeat("□ ", replicas-shown))
-			s.print(fmt.Sprintf("%5.1f s   %s  %d of %d with proxy", time.Since(began).Seconds(), bar, shown, replicas))
+			s.print(fmt.Sprintf("%5.1f s   %s  %d of %d with %s", time.Since(began).Seconds(), bar, shown, replicas, s.sidecar))
 		}
 		if c != (census{injected: replicas}) {
 			return fmt.Errorf("its pods are %+v", c)
@@ -204,7 +193,7 @@ func (s *stage) awaitReport(ctx context.Context, deployment, kind, reason string
 func (s *stage) awaitRequirement(ctx context.Context, compliance, injection string) error {
 	return await(ctx, "the requirement's status", func(ctx context.Context) error {
 		var requirement v1alpha1.SidecarRequirement
-		if err := s.cluster.Client.Get(ctx, client.ObjectKey{Name: "mesh"}, &requirement); err != nil {
+		if err := s.cluster.Client.Get(ctx, client.ObjectKey{Name: s.requirement}, &requirement); err != nil {
 			return err
 		}
 		return errors.Join(

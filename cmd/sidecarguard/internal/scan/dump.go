@@ -143,6 +143,9 @@ func (d *dump) add(o *files.Object, meta *metav1.ObjectMeta, judge func(*cel.Nam
 	}
 	one := judge(namespace)
 	if one == nil {
+		if !generated && !d.isNew(o.Kind, meta, string(meta.UID)+" ended") {
+			d.repeats++
+		}
 		return
 	}
 	var verdicts []string

@@ -37,12 +37,16 @@ var OpenTelemetry = &Project{
 }
 
 func installOpenTelemetry(ctx context.Context, i *Injector) (*registrationv1.MutatingWebhookConfiguration, error) {
-	crds := []string{
-		"-f", i.built("module/config/crd/bases/opentelemetry.io_instrumentations.yaml"),
-		"-f", i.built("module/config/crd/bases/opentelemetry.io_opentelemetrycollectors.yaml"),
-	}
-	for _, command := range [][]string{{"apply", "--server-side"}, {"wait", "--for=condition=Established"}} {
-		if _, err := i.cluster.Kubectl(ctx, slices.Concat(command, crds)...); err != nil {
+	for _, resource := range []string{"instrumentations", "opentelemetrycollectors"} {
+		if _, err := i.cluster.Kubectl(ctx, "apply", "--server-side", "-f", i.built("module/config/crd/bases/opentelemetry.io_"+resource+".yaml")); err != nil {
+			return nil, err
+		}
+		// kubectl wait fails on a CRD that has no conditions yet.
+		err := await(ctx, func(ctx context.Context) error {
+			_, err := i.cluster.Kubectl(ctx, "get", resource+".opentelemetry.io")
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 	}

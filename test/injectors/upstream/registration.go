@@ -90,18 +90,26 @@ func (i *Injector) awaitAPIServer(ctx context.Context) error {
 // awaitSample waits until a dry run meets what the injector's state should give.
 func (i *Injector) awaitSample(ctx context.Context, namespace string) error {
 	wantServed, wantRefused := i.registered && i.Running(), i.registered && !i.Running() && i.FailsClosed()
-	var refusal error
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+	return await(ctx, func(ctx context.Context) error {
 		pod := i.Sample()
 		pod.Namespace = namespace
 		// So that no requirement refuses it.
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationProbe, "true")
-		refusal = i.cluster.Client.Create(ctx, pod, client.DryRunAll)
-		return (refusal != nil) == wantRefused && i.Served(&pod.Spec) == wantServed, nil
+		refusal := i.cluster.Client.Create(ctx, pod, client.DryRunAll)
+		if (refusal != nil) == wantRefused && i.Served(&pod.Spec) == wantServed {
+			return nil
+		}
+		return errors.Join(refusal, fmt.Errorf("a pod in %s should be served=%t, refused=%t; the log of %s ends:\n%s",
+			namespace, wantServed, wantRefused, i.Name, i.Tail(20)))
 	})
-	if err != nil {
-		return fmt.Errorf("waiting for a pod in %s to be served=%t, refused=%t: %w\nthe log of %s ends:\n%s",
-			namespace, wantServed, wantRefused, errors.Join(err, refusal), i.Name, i.Tail(20))
-	}
-	return nil
+}
+
+// await polls until check passes, and otherwise fails with its last complaint.
+func await(ctx context.Context, check func(context.Context) error) error {
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+		last = check(ctx)
+		return last == nil, nil
+	})
+	return errors.Join(err, last)
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	celgo "github.com/google/cel-go/cel"
+	"k8s.io/apimachinery/pkg/util/version"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
 
@@ -104,7 +105,15 @@ func (r *Rule) Spec() *v1alpha1.SidecarRequirementSpec { return r.spec }
 func (r *Rule) ExcludedNamespaces() []string { return slices.Clone(r.excluded) }
 
 // admissionCompiler is the API server's own, with its variables and cost limits.
-var admissionCompiler = sync.OnceValue(func() plugincel.Compiler { return plugincel.NewCompiler(baseEnv()) })
+var admissionCompiler = sync.OnceValue(func() plugincel.Compiler {
+	envs, err := baseEnv().Extend(environment.VersionedOptions{
+		IntroducedVersion: version.MajorMinor(1, 0), EnvOptions: []celgo.EnvOption{celgo.ASTValidators(linearLoops{})},
+	})
+	if err != nil {
+		panic(err) // the options are constant
+	}
+	return plugincel.NewCompiler(envs)
+})
 
 func compileAsAPIServer(source string) plugincel.CompilationResult {
 	return admissionCompiler().CompileCELExpression(anyResult(source), plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)

@@ -105,7 +105,7 @@ func (t *trial) samples(count int) []*sample {
 		namespace := pick(t.dice, t.namespaces...)
 		c := &sample{namespace: namespace, pod: &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, GenerateName: "web-"},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{container("app")}, HostNetwork: t.oneIn(12)},
+			Spec:       corev1.PodSpec{ServiceAccountName: "default", Containers: []corev1.Container{container("app")}, HostNetwork: t.oneIn(12)},
 		}}
 		if t.oneIn(3) {
 			c.pod.GenerateName, c.pod.Name = "", "web-0"

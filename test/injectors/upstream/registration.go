@@ -69,7 +69,7 @@ func (i *Injector) Serve(ctx context.Context, namespace string) error {
 func (i *Injector) Sample() *corev1.Pod {
 	template := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Namespace: i.Name + "-sample", Name: "sample", Labels: map[string]string{"app": "sample"}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "example.com/app:1"}}},
+		Spec:       corev1.PodSpec{ServiceAccountName: "default", Containers: []corev1.Container{{Name: "app", Image: "example.com/app:1"}}},
 	}
 	i.Ask(&template)
 	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}

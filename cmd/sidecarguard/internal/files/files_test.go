@@ -217,6 +217,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		"no-break space":            {edit("kind: ", "kind:\u00a0"), "no-break space"},
 		"tabs":                      {edit("  name", "\tname"), "spaces, not tabs"},
 		"comment in JSON":           {"{\n// saved\n" + podAJSON[1:], "JSON cannot have comments"},
+		"comment above JSON":        {"// saved\n{\n \"kind\": \"Pod\"\n}\n", "JSON cannot have comments"},
 		"misspelt items":            {strings.Replace(list, "items", "itmes", 1), "items: missing"},
 		"List cut in an item":       {list[:len(list)-70], "document 1", "truncated"},
 		"List cut in its kind":      {"apiVersion: v1\nitems:\n" + dashed("", podA) + "kind: Li", "truncated"},

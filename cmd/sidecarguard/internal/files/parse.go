@@ -155,7 +155,7 @@ var commonSlips = []struct {
 }{
 	{regexp.MustCompile("(?m)^```"), "remove the Markdown fence (```) around it"},
 	{regexp.MustCompile(`\x{a0}`), "it holds a no-break space (U+00A0), as text copied from a web page may"},
-	{regexp.MustCompile(`(?m)\A\{(?s:.*)^\s*/[/*]`), "JSON cannot have comments"},
+	{regexp.MustCompile(`(?m)\A(\{(?s:.*)^)?\s*/[/*]`), "JSON cannot have comments"},
 	{regexp.MustCompile(`\A[^{](?s:.*)\n\t`), "YAML is indented with spaces, not tabs"},
 }
 

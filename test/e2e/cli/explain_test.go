@@ -49,6 +49,18 @@ var _ = Describe("explain", func() {
 		Expect(admin.Exits(ctx, 1, "explain", "deploy/web", "-n", ns.Name)).To(ContainSubstring("nothing is refused in namespace " + ns.Name))
 	})
 
+	It("names a placeholder image, and the label by which AKS hides a namespace", func(ctx context.Context) {
+		pod := ns.Pod("gateway", WithSidecar)
+		pod.Spec.Containers[1].Image = "auto"
+		env.Create(ctx, pod)
+		explain := []string{"explain", "pod/gateway", "-n", ns.Name, "-f", fileOf(ns.Requirement(func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.RequiredContainer.PlaceholderImage = "auto"
+		}))}
+		Expect(admin.Exits(ctx, 1, explain...)).To(ContainSubstring(`lacks sidecar; sidecar still has the placeholder image "auto"; it has app` + "\n"))
+		ns.Label(ctx, "control-plane", "true")
+		Expect(admin.Exits(ctx, 0, explain...)).To(ContainSubstring("control-plane=true, by which AKS hides it"))
+	})
+
 	It("says what healing would do now, and does not do it", func(ctx context.Context) {
 		env.Create(ctx, ns.Deployment("web", 2))
 		before := ns.AwaitPods(ctx, "web", 2)

@@ -76,8 +76,7 @@ func (w walk) describe(step cel.Step, v cel.Verdict, passed bool) string {
 		if !passed {
 			return fmt.Sprintf("the %s has %s", w.noun, terminal.Some(v.Required, 10))
 		}
-		has := slices.Sorted(maps.Keys(maps.Collect(w.object.Images())))
-		return fmt.Sprintf("the %s lacks %s; it has %s", w.noun, terminal.Some(v.Missing, 10), terminal.Some(has, 10))
+		return w.lacks(v)
 	case cel.StepWhen:
 		if passed {
 			return "it is true" + w.mentioned(spec.When)
@@ -86,6 +85,21 @@ func (w walk) describe(step cel.Step, v cel.Verdict, passed bool) string {
 		return fmt.Sprintf("it is false at line %d: %s%s", test.line, test.summary(), w.mentioned(test.source))
 	}
 	return ""
+}
+
+func (w walk) lacks(v cel.Verdict) string {
+	has := maps.Collect(w.object.Images())
+	for _, name := range v.Placeholders {
+		delete(has, name)
+	}
+	text := fmt.Sprintf("the %s lacks %s", w.noun, terminal.Some(v.Missing, 10))
+	if len(v.Placeholders) > 0 {
+		text += fmt.Sprintf("; %s still has the placeholder image %q", terminal.Some(v.Placeholders, 10), w.rule.Spec().RequiredContainer.PlaceholderImage)
+	}
+	if len(has) > 0 {
+		text += "; it has " + terminal.Some(slices.Sorted(maps.Keys(has)), 10)
+	}
+	return text
 }
 
 func (w walk) exclusions(passed bool) string {

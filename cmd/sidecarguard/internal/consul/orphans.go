@@ -1,0 +1,128 @@
+// Package consul finds the entries in Consul's catalog whose pod is gone, and
+// removes those that are proven to be this cluster's.
+package consul
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+)
+
+const tokenAdvice = `set CONSUL_HTTP_TOKEN to one that may read node_prefix "" and service_prefix ""`
+
+// Orphans compares the catalog with the cluster. It removes nothing until every read has succeeded.
+func Orphans(ctx context.Context, catalog *Client, kubernetes client.Reader, options Options) (*Result, error) {
+	entries, err := catalog.entries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c, err := readPods(ctx, kubernetes)
+	if err != nil {
+		return nil, err
+	}
+	nodesErr := kube.Each(ctx, kubernetes, &corev1.NodeList{}, c.addNode)
+	if nodesErr != nil && !apierrors.IsForbidden(nodesErr) {
+		return nil, fmt.Errorf("listing nodes: %w", nodesErr)
+	}
+	r := judge(entries, c, options)
+	if nodesErr != nil {
+		r.Notes = append(r.Notes, "You may not list nodes, so only --node-meta and --consul-node can prove an entry.")
+	}
+	for _, name := range options.Nodes {
+		if !slices.ContainsFunc(entries, func(e entry) bool { return e.node.Node == name }) {
+			r.Notes = append(r.Notes, fmt.Sprintf("--consul-node %s matches no Consul node that has a pod's entry.", name))
+		}
+	}
+	if err := r.checkToken(ctx, catalog); err != nil {
+		return nil, err
+	}
+	if err := r.checkMeshedPods(ctx, catalog, c, entries); err != nil {
+		return nil, err
+	}
+	if err := r.checkAgents(ctx, catalog); err != nil {
+		return nil, err
+	}
+	for i := range r.Orphans {
+		if o := &r.Orphans[i]; options.Remove && o.removable() {
+			r.remove(ctx, catalog, kubernetes, o)
+		}
+	}
+	return r, nil
+}
+
+// checkToken keeps a weak token from reading as a clean catalog: Consul leaves out what it may not see, and answers 200.
+func (r *Result) checkToken(ctx context.Context, catalog *Client) error {
+	all, err := catalog.mayReadAll(ctx)
+	switch {
+	case hasStatus(err, http.StatusNotFound):
+		r.noteGap("this Consul does not say what the token may read, so part of the catalog may be hidden")
+	case err != nil:
+		return err
+	case !all || catalog.filtered.Load():
+		r.noteGap("the Consul token cannot see the whole catalog: " + tokenAdvice)
+	}
+	return nil
+}
+
+// checkMeshedPods notices the wrong datacenter, and rules that hide single names.
+func (r *Result) checkMeshedPods(ctx context.Context, catalog *Client, c *cluster, entries []entry) error {
+	if len(c.unregistered(entries)) == 0 {
+		return nil
+	}
+	// They may have started since the catalog was read.
+	later, err := catalog.entries(ctx)
+	if err != nil {
+		return err
+	}
+	if names := c.unregistered(slices.Concat(entries, later)); len(names) > 0 {
+		r.noteGap(fmt.Sprintf("no entry was seen for %s in the mesh (%s): the token may hide entries, or this is another datacenter",
+			terminal.Count(len(names), "running pod"), terminal.Some(names, 3)))
+	}
+	return nil
+}
+
+func (r *Result) checkAgents(ctx context.Context, catalog *Client) error {
+	live := map[string]bool{}
+	for i := range r.Orphans {
+		o := &r.Orphans[i]
+		if _, asked := live[o.Node]; !asked && !o.entry.onSyntheticNode() {
+			var err error
+			if live[o.Node], err = catalog.hasLiveAgent(ctx, o.Node); err != nil {
+				return err
+			}
+		}
+		if live[o.Node] {
+			o.Kept = "the node's agent would register it again: deregister it on that agent"
+		}
+	}
+	return nil
+}
+
+// remove reads the pod once more: one that came back alike leaves the entry's index as it was.
+func (r *Result) remove(ctx context.Context, catalog *Client, kubernetes client.Reader, o *Orphan) {
+	now, err := readPods(ctx, kubernetes, client.InNamespace(o.Namespace), client.MatchingFields{metav1.ObjectNameField: o.Pod})
+	if err == nil {
+		if m, _ := now.match(o.entry); m != matchNone {
+			o.Kept = "its pod came back meanwhile"
+			return
+		}
+		err = catalog.remove(ctx, o.entry)
+	}
+	if o.Removed = err == nil; o.Removed {
+		return
+	}
+	if o.Kept = err.Error(); !errors.Is(err, errChanged) {
+		r.failure = cmp.Or(r.failure, fmt.Errorf("removing %s from Consul node %s: %w", o.ServiceID, o.Node, err))
+	}
+}

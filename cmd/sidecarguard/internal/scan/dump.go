@@ -26,7 +26,7 @@ func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.
 	defer progress.Clear()
 	d := &dump{
 		scanner: newScanner(rules), namespace: namespace, namespaces: savedNamespaces{}, contested: map[string]*savedNamespace{},
-		seed: maphash.MakeSeed(), seen: map[uint64]struct{}{},
+		seed: maphash.MakeSeed(), first: map[uint64]uint64{}, later: map[uint64]bool{},
 	}
 	from.OnRead = func(share float64) { progress.Showf("Reading namespaces: %.0f%%", 100*share) }
 	if err := from.Each(ctx, "Namespace", d.readNamespace); err != nil {
@@ -38,8 +38,10 @@ func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.
 	}
 	d.noteOverlaps()
 	skipped := from.Skipped()
-	if err := d.noteGaps(); err != nil {
-		return nil, fmt.Errorf("%s: %w", from, errors.Join(err, errors.New(strings.Join(skipNotes(skipped), " "))))
+	if err := d.noteGaps(); err != nil && len(skipped) > 0 {
+		return nil, fmt.Errorf("%s: %w (%s)", from, err, strings.Join(skipNotes(skipped), " "))
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", from, err)
 	}
 	d.notes = append(d.notes, skipNotes(skipped)...)
 	r := d.result()
@@ -58,9 +60,10 @@ type dump struct {
 	contested        map[string]*savedNamespace
 	namespacesDiffer bool
 
-	// seen holds hashes of each object, so that files which overlap count it once.
-	seen map[uint64]struct{}
-	seed maphash.Seed
+	// first holds a hash of the first object of each name, and later those of its namesakes, so that copies count once.
+	first map[uint64]uint64
+	later map[uint64]bool
+	seed  maphash.Seed
 	// repeats are such copies. namesakes have only the name of an earlier object.
 	repeats, namesakes int
 	firstNamesake      string
@@ -143,8 +146,8 @@ func (d *dump) add(o *files.Object, meta *metav1.ObjectMeta, judge func(*cel.Nam
 	}
 	one := judge(namespace)
 	if one == nil {
-		if !generated && !d.isNew(o.Kind, meta, string(meta.UID)+" ended") {
-			d.repeats++
+		if !generated {
+			d.compare(o.Kind, meta, "ended")
 		}
 		return
 	}
@@ -159,35 +162,44 @@ func (d *dump) add(o *files.Object, meta *metav1.ObjectMeta, judge func(*cel.Nam
 			d.contested[meta.Namespace] = saved
 		}
 	}
-	// A name alone makes no copy: that would drop another cluster's violator.
-	if !generated && !d.isNew(o.Kind, meta, string(meta.UID)+" "+strings.Join(verdicts, " ")) {
-		d.repeats++
-		return
+	var isCopy, isNamesake bool
+	if !generated {
+		isCopy, isNamesake = d.compare(o.Kind, meta, strings.Join(verdicts, " "))
 	}
-	if !generated && !d.isNew(o.Kind, meta, "") {
+	if isNamesake {
 		d.namesakes++
 		d.firstNamesake = cmp.Or(d.firstNamesake, fmt.Sprintf("%s %s/%s in %s", o.Kind, meta.Namespace, meta.Name, o.At.File))
 	}
-	d.count(one)
+	if !isCopy {
+		d.count(one)
+	}
 }
 
 func (d *dump) readOwner(o *files.Object, kind schema.GroupVersion, into metav1.Object, meta *metav1.ObjectMeta) error {
 	if use, err := d.decode(o, into, meta); !use {
 		return err
 	}
-	if meta.Name != "" && !d.isNew(o.Kind, meta, string(meta.UID)) {
-		d.repeats++
-		return nil
+	if isCopy, _ := d.compare(o.Kind, meta, meta.GenerateName); !isCopy {
+		d.addOwner(kind.WithKind(o.Kind).GroupKind(), into)
 	}
-	d.addOwner(kind.WithKind(o.Kind).GroupKind(), into)
 	return nil
 }
 
-func (d *dump) isNew(kind string, meta *metav1.ObjectMeta, detail string) bool {
-	key := maphash.Comparable(d.seed, [4]string{kind, meta.Namespace, meta.Name, detail})
-	_, again := d.seen[key]
-	d.seen[key] = struct{}{}
-	return !again
+// compare tells whether an object of that name and detail came before, and counts it if so.
+// A name alone makes no copy: that would drop another cluster's violator.
+func (d *dump) compare(kind string, meta *metav1.ObjectMeta, detail string) (isCopy, isNamesake bool) {
+	name := maphash.Comparable(d.seed, [3]string{kind, meta.Namespace, meta.Name})
+	whole := maphash.Comparable(d.seed, [5]string{kind, meta.Namespace, meta.Name, string(meta.UID), detail})
+	switch first, seen := d.first[name]; {
+	case !seen:
+		d.first[name] = whole
+		return false, false
+	case first == whole || d.later[whole]:
+		d.repeats++
+		return true, false
+	}
+	d.later[whole] = true
+	return false, true
 }
 
 // checkContainers keeps an object that was cut short from passing as one that lacks its sidecar.

@@ -98,6 +98,7 @@ func (f *Flags) Reach(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	timeout := cmp.Or(config.Timeout, fleetTimeout)
 	answer := make(chan error, 1)
 	go func() { answer <- server.RESTClient().Get().AbsPath("/version").Do(ctx).Error() }()
 	select {
@@ -108,7 +109,7 @@ func (f *Flags) Reach(ctx context.Context) error {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(config.Timeout):
-		return fmt.Errorf("no answer from %s, or from the context's credential plugin, in %s", config.Host, config.Timeout)
+	case <-time.After(timeout):
+		return fmt.Errorf("no answer from %s, or from the context's credential plugin, in %s", config.Host, timeout)
 	}
 }

@@ -20,8 +20,8 @@ const (
 	maxReplyBytes = 64 << 20
 )
 
-// Client makes the few calls that are needed. Consul's own client would be
-// linked into the controller too; docs/consul.md has what that costs.
+// Client makes the few calls that are needed. Consul's own client would link
+// 16 more modules into the controller, which shares this binary.
 type Client struct {
 	http   *http.Client
 	base   string

@@ -215,12 +215,13 @@ func (t *trial) compare(ctx context.Context, g group) {
 		verdict := rule.Evaluate(input)
 		t.outcomes[verdict.Outcome]++
 		warning := slices.IndexFunc(heard, func(text string) bool { return strings.Contains(text, "'sidecarguard-"+rule.Name()+"'") })
-		Expect(warning >= 0).To(Equal(verdict.Outcome == cel.Violation && !t.neverRefuses(namespace.Name)), func() string {
+		warned := warning >= 0
+		Expect(warned).To(Equal(verdict.Outcome == cel.Violation && !t.neverRefuses(namespace.Name)), func() string {
 			object.SetManagedFields(nil)
 			return fmt.Sprintf("with -ginkgo.seed=%d, %s is %+v in process, and the API server said %q\n%s---\n%s---\n%s",
 				GinkgoRandomSeed(), rule.Name(), verdict, heard, asYAML(rule.Spec()), asYAML(object), asYAML(namespace))
 		})
-		if warning >= 0 {
+		if warned {
 			t.placeholders += len(verdict.Placeholders)
 			Expect(strings.Contains(heard[warning], "still has the placeholder image")).To(Equal(len(verdict.Placeholders) > 0), heard[warning])
 		}

@@ -1,0 +1,136 @@
+// Package stories_test plays outages of the injectors' own code against the controller and the presets.
+package stories_test
+
+import (
+	"context"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/injectors/upstream"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
+	"github.com/sidecarguard/sidecarguard/test/internal/command"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
+)
+
+var env = NewSuite(cluster.Options{Install: true, APIServerFlags: []string{upstream.APIServerFlag}})
+
+var _ = BeforeEach(env.EnsureController)
+
+func TestStories(t *testing.T) {
+	sandbox.Enter(t)
+	Run(t, "stories")
+}
+
+type specChange = func(*v1alpha1.SidecarRequirementSpec)
+
+// shop is a namespace that injectors serve, and the presets that guard it.
+type shop struct {
+	*Namespace
+
+	injectors    []*upstream.Injector
+	requirements []*v1alpha1.SidecarRequirement
+}
+
+// newShop registers the injectors for the rest of the spec, and does not start them.
+func newShop(ctx context.Context, projects ...*upstream.Project) *shop {
+	GinkgoHelper()
+	s := &shop{Namespace: env.Namespace(ctx)}
+	for _, project := range projects {
+		injector, err := upstream.Install(ctx, env.Cluster, project)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(func(ctx context.Context) {
+			if CurrentSpecReport().Failed() {
+				GinkgoWriter.Printf("--- %s\n%s\n", injector.Name, injector.Tail(15))
+			}
+			Expect(injector.Stop(ctx)).To(Succeed())
+			Expect(injector.Unregister(ctx)).To(Succeed())
+		})
+		Expect(injector.Serve(ctx, s.Name)).To(Succeed())
+		Expect(injector.Register(ctx)).To(Succeed())
+		s.injectors = append(s.injectors, injector)
+	}
+	// Else the next spec's requirements would count these pods.
+	DeferCleanup(func(ctx context.Context) {
+		env.MustKubectl(ctx, "delete", "deployments,replicasets,statefulsets,pods", "--all", "--namespace", s.Name)
+	})
+	return s
+}
+
+// guard applies each injector's presets, as the command line prints them.
+func (s *shop) guard(ctx context.Context, changes ...specChange) {
+	GinkgoHelper()
+	for _, injector := range s.injectors {
+		for _, preset := range injector.Presets {
+			requirement := &v1alpha1.SidecarRequirement{}
+			Expect(yaml.UnmarshalStrict([]byte(command.Runner{}.Exits(ctx, 0, "preset", preset)), requirement)).To(Succeed())
+			for _, change := range changes {
+				change(&requirement.Spec)
+			}
+			s.requirements = append(s.requirements, requirement)
+		}
+	}
+	env.Require(ctx, s.requirements...)
+}
+
+func (s *shop) edit(ctx context.Context, change specChange) {
+	GinkgoHelper()
+	for _, requirement := range s.requirements {
+		env.Update(ctx, requirement, func() { change(&requirement.Spec) })
+	}
+	for _, requirement := range s.requirements {
+		env.AwaitReady(ctx, requirement)
+	}
+}
+
+// asking makes a pod ask every injector of the shop.
+func (s *shop) asking(pod *corev1.PodTemplateSpec) {
+	NotAsking(pod)
+	for _, injector := range s.injectors {
+		injector.Ask(pod)
+	}
+}
+
+func (s *shop) beServed() types.GomegaMatcher {
+	all := []types.GomegaMatcher{BeReady()}
+	for _, injector := range s.injectors {
+		all = append(all, beServedBy(injector))
+	}
+	return And(all...)
+}
+
+func beServedBy(injector *upstream.Injector) types.GomegaMatcher {
+	return Satisfy(func(pod corev1.Pod) bool { return injector.Served(&pod.Spec) })
+}
+
+// recycle replaces a workload's pods, as a drained node would, and waits until they lack what the injector adds.
+func (s *shop) recycle(ctx context.Context, app string, replicas int, down *upstream.Injector) {
+	GinkgoHelper()
+	Expect(env.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(s.Name), client.MatchingLabels{AppLabel: app})).To(Succeed())
+	Eventually(ctx, s.Pods(app)).Should(HavePods(replicas, BeReady(), Not(beServedBy(down))))
+}
+
+// record returns a function for Eventually that tells what has happened to a workload's pods since this call.
+func (s *shop) record(ctx context.Context, app string) func(context.Context) (recorder.History, error) {
+	GinkgoHelper()
+	pods, err := recorder.Start(ctx, env.Clientset, s.Name, labels.Set{AppLabel: app})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(pods.Stop)
+	return pods.History
+}
+
+func beUntouched() types.GomegaMatcher { return HaveField("Removed", BeEmpty()) }
+
+// beReplacedWithinBudget matches a history in which each of checkout's pods was evicted once.
+func beReplacedWithinBudget() types.GomegaMatcher {
+	return And(HaveField("Evicted", HaveLen(replicas)), HaveField("Removed", HaveLen(replicas)), HaveField("LeastReady", BeNumerically(">=", budget)))
+}

@@ -35,8 +35,8 @@ dist: image build $(RELEASE_BINARIES) ## Write image, binaries, packaged charts,
 
 # The suites cut themselves off from the network, so all that downloads comes first.
 .PHONY: e2e
-e2e: build kubebin $(PACK_NEEDS) ## Run the slow suites in test/release: real kubelet, Argo CD, Prometheus, dist. SUITE and FOCUS narrow it.
-	.ci/tool helm && .ci/tool argocd
+e2e: build kubebin $(PACK_NEEDS) ## Run the slow suites in test/release: real kubelet, Argo CD, Prometheus, Consul, dist. SUITE and FOCUS narrow it.
+	.ci/tool helm && .ci/tool argocd && .ci/tool consul
 	SIDECARGUARD_BIN=$(BINARY) go test -v -count=1 -p 2 -timeout 40m ./test/release/$(SUITE) $(if $(FOCUS),-ginkgo.focus='$(FOCUS)')
 
 .PHONY: lint-ship

@@ -44,7 +44,7 @@ var _ = Describe("With the controller killed", func() {
 		Eventually(ctx, env.Exists(bindingOf(requirement))).Should(BeFalse())
 	})
 
-	It("deleting the CRD ends enforcement, even straight after the install", func(ctx context.Context) {
+	It("deleting the CRD ends enforcement, even straight after the install", Slow, func(ctx context.Context) {
 		// Installed late, so that the garbage collector has not yet heard of requirements.
 		own := NewEnv(ctx, cluster.Options{NoKubelet: true})
 		Expect(own.Install(ctx)).To(Succeed())

@@ -35,7 +35,8 @@ var _ = Describe("Exclusions", func() {
 		mirror.Spec.NodeName = "node-1"
 		pods := []*corev1.Pod{mirror}
 		aks := env.Namespace(ctx, labelled("kubernetes.azure.com/managedby", "aks")).Name
-		for _, name := range []string{cluster.Namespace, "kube-system", "kube-public", "kube-node-lease", aks, listed} {
+		controlPlane := env.Namespace(ctx, labelled("control-plane", "true")).Name
+		for _, name := range []string{cluster.Namespace, "kube-system", "kube-public", "kube-node-lease", aks, controlPlane, listed} {
 			pods = append(pods, ns.In(name).Pod(ns.Name))
 		}
 		return pods
@@ -81,6 +82,13 @@ var _ = Describe("Exclusions", func() {
 		for _, pod := range pods {
 			Expect(env.DryRun(ctx, pod)).To(Succeed())
 		}
+	})
+
+	It("take in no namespace with another value of control-plane, as operators' have", func(ctx context.Context) {
+		requirement := ns.Requirement()
+		operator := ns.In(env.Namespace(ctx, labelled("control-plane", "controller-manager")).Name)
+		env.Require(ctx, requirement)
+		Expect(env.DryRun(ctx, operator.Pod("a"))).To(BeRefusedBy(requirement))
 	})
 
 	It("follow --exclude-namespaces, which cannot take in our own namespace", func(ctx context.Context) {

@@ -52,6 +52,8 @@ func mistakes() []mistake {
 		{"both name and expression", asking + `requiredContainer: {name: a, namesExpression: "['a']"}`, "spec.requiredContainer", exactlyOne},
 		{"a malformed container name", asking + "requiredContainer: {name: Side_Car}", "spec.requiredContainer.name", "should match"},
 		{"a long container name", asking + "requiredContainer: {name: " + long(64) + "}", "spec.requiredContainer.name", "Too long"},
+		{"a placeholder image with inject", asking + inject + "requiredContainer: {name: sidecar, placeholderImage: auto}", "spec.inject",
+			"inject adds a container and cannot fill in one that the pod declares: remove requiredContainer.placeholderImage, or inject"},
 		{"an empty namesExpression", `requiredContainer: {namesExpression: ""}`, "spec.requiredContainer.namesExpression", "at least 1"},
 		{"a long namesExpression", "requiredContainer: {namesExpression: " + long(16385) + "}", "spec.requiredContainer.namesExpression", "Too long"},
 		{"an empty when", container + `when: ""`, "spec.when", "at least 1"},

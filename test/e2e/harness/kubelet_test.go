@@ -51,6 +51,38 @@ var _ = Describe("The simulated nodes", func() {
 		ns.AwaitPods(ctx, "bare", 1)
 	})
 
+	It("crash a sidecar late, and count its restarts as a kubelet does", func(ctx context.Context) {
+		env.Create(ctx, ns.Pod("a", WithSidecar))
+		started := ns.AwaitPods(ctx, "a", 1)[0].Status.ContainerStatuses
+		statuses := func(sidecar ...OmegaMatcher) OmegaMatcher {
+			return HaveField("Status.ContainerStatuses", HaveExactElements(Equal(started[0]), And(sidecar...)))
+		}
+		ns.Steer(kubelet.Behavior{CrashWith: Sidecar, CrashAfter: time.Hour})
+		Consistently(ctx, ns.Pods("a")).WithTimeout(500 * time.Millisecond).Should(HavePods(1, BeReady()))
+
+		ns.Steer(kubelet.Behavior{CrashWith: Sidecar, CrashAfter: 1500 * time.Millisecond})
+		Eventually(ctx, ns.Pods("a")).Should(HavePods(1, Not(BeReady()), statuses(
+			HaveField("RestartCount", BeEquivalentTo(1)),
+			HaveField("State.Waiting.Reason", "CrashLoopBackOff"),
+			HaveField("LastTerminationState.Terminated.StartedAt", started[1].State.Running.StartedAt))))
+
+		ns.Steer(kubelet.Behavior{CrashWith: Sidecar, RestartEvery: 500 * time.Millisecond})
+		ns.AwaitPods(ctx, "a", 1)
+		Eventually(ctx, ns.Pods("a")).Should(HavePods(1, BeReady(), statuses(
+			HaveField("RestartCount", BeNumerically(">", 4)),
+			HaveField("State.Running.StartedAt.Time", BeTemporally(">", started[1].State.Running.StartedAt.Time)))))
+	})
+
+	It("keep pods unready until a quorum of them has a container", func(ctx context.Context) {
+		ns.Steer(kubelet.Behavior{CrashWithout: Sidecar, Quorum: 2})
+		set := ns.ReplicaSet("ring", 1, WithSidecar)
+		env.Create(ctx, set)
+		Eventually(ctx, ns.Pods("ring")).Should(HavePods(1, HaveField("Status.Phase", corev1.PodRunning)))
+		Consistently(ctx, ns.Pods("ring")).WithTimeout(500 * time.Millisecond).Should(HavePods(1, Not(BeReady())))
+		env.Update(ctx, set, func() { set.Spec.Replicas = new(int32(2)) })
+		ns.AwaitPods(ctx, "ring", 2)
+	})
+
 	It("finish no deletion on a lost node until it is back", func(ctx context.Context) {
 		pod := ns.Pod("a")
 		env.Create(ctx, pod)

@@ -69,7 +69,7 @@ var _ = Describe("The documented uninstall", func() {
 		leavesNothing(ctx)
 	})
 
-	It("leaves nothing of the charts with the controller dead", func(ctx context.Context) {
+	It("leaves nothing of the charts with the controller dead", Slow, func(ctx context.Context) {
 		shell.InstallChart(ctx, env)
 		guard(ctx).Kill()
 		follow(ctx, "docs/install.md", "Uninstall")

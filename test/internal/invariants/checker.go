@@ -76,7 +76,7 @@ func (c *Checker) Conduct(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(slices.Concat(p.disruptionFaults(), p.budgetFaults(now), c.crashes())...)
+	return errors.Join(slices.Concat(p.disruptionFaults(), p.lastPodFaults(), p.budgetFaults(now), c.crashes())...)
 }
 
 // Disruptions counts the evictions and restarts that the API server has accepted since Start.

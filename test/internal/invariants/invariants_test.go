@@ -101,6 +101,35 @@ func TestConduct(t *testing.T) {
 	}
 }
 
+func TestLastPod(t *testing.T) {
+	crash := func(second int, uid types.UID) change {
+		c := pod(second, uid, false, false)
+		c.crashing = true
+		return c
+	}
+	const want = "last ready pod"
+	for name, c := range map[string]struct {
+		changes []change
+		want    string
+	}{
+		"the others stay ready":           {nil, ""},
+		"one other crashes":               {[]change{crash(110, "b")}, ""},
+		"both have crashed":               {[]change{crash(90, "b"), crash(90, "c")}, want},
+		"both crash soon after":           {[]change{crash(110, "b"), crash(120, "c")}, want},
+		"one crashes long after":          {[]change{crash(110, "b"), crash(200, "c")}, ""},
+		"one has recovered":               {[]change{crash(80, "b"), crash(80, "c"), pod(90, "c", true, false)}, ""},
+		"one is gone, the other crashes":  {[]change{pod(90, "b", false, true), crash(110, "c")}, want},
+		"it was the only pod":             {[]change{pod(90, "b", false, true), pod(90, "c", false, true)}, ""},
+		"the evicted pod was itself down": {[]change{pod(90, "a", false, false), crash(90, "b"), crash(90, "c")}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := goodPast()
+			p.changes = append(p.changes, c.changes...)
+			expectFault(t, p.lastPodFaults(), c.want)
+		})
+	}
+}
+
 func condition(kind string, status metav1.ConditionStatus, reason string) metav1.Condition {
 	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: "Because."}
 }

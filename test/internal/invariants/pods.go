@@ -37,6 +37,8 @@ type change struct {
 	annotations    map[string]string
 	bare           bool
 	ready, removed bool
+	// crashing tells that its sidecar is in a crash loop.
+	crashing bool
 	// listed tells that it was found by a list, so that its order among others is not known.
 	listed bool
 }
@@ -119,7 +121,7 @@ func (l *podLog) Replace(items []any, _ string) error {
 }
 
 func (l *podLog) note(c change) {
-	if was, known := l.latest[c.uid]; !known || was.ready != c.ready || was.removed != c.removed {
+	if was, known := l.latest[c.uid]; !known || was.ready != c.ready || was.removed != c.removed || was.crashing != c.crashing {
 		l.latest[c.uid], l.changes = c, append(l.changes, c)
 	}
 }
@@ -133,6 +135,9 @@ func changeOf(item any) (change, error) {
 		time: time.Now(), uid: pod.UID, name: pod.Name, app: appOf(pod), annotations: pod.Annotations,
 		bare: !kubelet.HasContainer(&pod.Spec, fixture.Sidecar), ready: recorder.Ready(pod) && !finished(pod), removed: pod.DeletionTimestamp != nil,
 	}
+	c.crashing = slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool {
+		return s.Name == fixture.Sidecar && s.RestartCount > 0 && s.State.Running == nil
+	})
 	if owner := metav1.GetControllerOf(pod); owner != nil {
 		c.owner = owner.UID
 	}

@@ -1,6 +1,6 @@
 # Each folder of test/injectors/hosts is a module that serves one injector's own code.
 HOSTS := $(notdir $(wildcard test/injectors/hosts/*))
-# Dapr's module needs a newer Go than ours, which the go command fetches.
+# A host may need a newer Go than ours, as Dapr's does. The go command then fetches it.
 HOST_GO = GOTOOLCHAIN=auto go -C test/injectors/hosts/$*
 # The module whose charts and CRDs install it.
 UPSTREAM_dapr := github.com/dapr/dapr
@@ -23,6 +23,7 @@ endif
 
 .PHONY: lint-injectors
 lint-injectors: $(HOSTS:%=lint-host-%) ## Vet and lint the injectors' hosts, which needs their dependencies.
+# The linter cannot load types for a newer Go than its own, so it runs the checks that need none.
 lint-host-%: always
 	$(HOST_GO) vet .
-	linter=$$(.ci/tool golangci-lint) && cd test/injectors/hosts/$* && GOTOOLCHAIN=auto "$$linter" run
+	linter=$$(.ci/tool golangci-lint) && "$$linter" run --fast-only test/injectors/hosts/$*/*.go

@@ -55,6 +55,8 @@ var _ = It("The rollout page ends in refusals, and the emergency page ends them 
 	Expect(admission(other)()).To(BeRefusedBy(vault))
 	emergency("Wake the workloads")
 	ns.AwaitPods(ctx, "web", 1)
+	// An earlier spec's namespace could go between kubectl's list and its write, and so fail the script.
+	Eventually(ctx, env.Kubectl).WithArguments("get", "namespaces", "--field-selector=status.phase=Terminating", "-o", "name").Should(BeEmpty())
 	emergency("Let every namespace through")
 	Eventually(admission(other)).Should(Succeed())
 	emergency("Afterwards")

@@ -17,12 +17,12 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/pace"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
 )
 
@@ -62,31 +62,31 @@ type ExplainedPod struct {
 
 // Explain reads a workload from the API server. It writes nothing, and makes no probe.
 func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (*Explanation, error) {
-	reader, err := newClient(config)
+	reader, err := apiclient.New(config)
 	if err != nil {
 		return nil, err
 	}
-	ref, err := workloadOf(ctx, reader, inventory.Ref{GroupKind: request.Kind, Namespace: request.Namespace, Name: request.Name})
+	ref, err := workloadOf(ctx, reader, model.Ref{GroupKind: request.Kind, Namespace: request.Namespace, Name: request.Name})
 	if err != nil {
 		return nil, err
 	}
-	w, err := inventory.Load(ctx, reader, ref)
+	w, err := cache.Load(ctx, reader, ref)
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", ref, err)
 	}
 	if w == nil {
 		return nil, fmt.Errorf("%s in namespace %s has finished, is being deleted, or does not exist", ref, ref.Namespace)
 	}
-	c := catalog.Build(request.Requirements, request.Scope, nil)
-	e := &Explanation{Workload: v1alpha1.WorkloadReference{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}, Namespace: &w.Space.Namespace}
+	c := model.CompileRequirements(request.Requirements, request.Scope, nil)
+	e := &Explanation{Workload: v1alpha1.WorkloadReference{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}, Namespace: &w.Namespace.Namespace}
 	for _, r := range c.Active {
 		e.Rules = append(e.Rules, r.Rule())
 	}
 	if w.Current != nil && w.Current.Template != nil {
 		e.Template = &w.Current.Template.Object
 	}
-	if w.Top != nil && w.Top.Self != nil {
-		e.Deployment = &w.Top.Self.Object
+	if w.Root != nil && w.Root.Self != nil {
+		e.Deployment = &w.Root.Self.Object
 	}
 	var stored v1alpha1.SidecarReport
 	switch err := reader.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.ReportName()}, &stored); {
@@ -96,10 +96,10 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 		return nil, fmt.Errorf("reading the report: %w", err)
 	}
 	earlier := report.StatusOf(e.Report, w)
-	a := assess.Assess(c, w, report.CurrentImages(earlier))
+	a := compliance.Evaluate(c, w, report.CurrentImages(earlier))
 	for _, pod := range a.Pods {
 		if !pod.Terminating {
-			e.Pods = append(e.Pods, ExplainedPod{pod.Name, pod.Shape.Object})
+			e.Pods = append(e.Pods, ExplainedPod{pod.Name, pod.View.Object})
 		}
 	}
 	e.Healing, e.Assumed = foresee(a, earlier, time.Now())
@@ -107,24 +107,24 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 }
 
 // workloadOf climbs from a pod or owner to its workload.
-func workloadOf(ctx context.Context, reader client.Reader, ref inventory.Ref) (inventory.Ref, error) {
-	if ref.GroupKind == inventory.KindPod {
+func workloadOf(ctx context.Context, reader client.Reader, ref model.Ref) (model.Ref, error) {
+	if ref.GroupKind == model.KindPod {
 		var pod corev1.Pod
 		if err := reader.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &pod); err != nil {
 			return ref, err
 		}
-		if owner := inventory.ControllerOf(&pod); owner != nil && inventory.MakesPods(owner.GroupKind) {
+		if owner := model.ControllerOf(&pod); owner != nil && model.MakesPods(owner.GroupKind) {
 			ref = owner.In(ref.Namespace)
 		}
 	}
-	if !inventory.IsOwnerKind(ref.GroupKind) {
+	if !model.IsOwnerKind(ref.GroupKind) {
 		return ref, nil
 	}
-	live, err := inventory.Get(ctx, reader, ref)
+	live, err := cache.Get(ctx, reader, ref)
 	if err != nil {
 		return ref, err
 	}
-	return inventory.WorkloadOf(ref, inventory.ControllerOf(live.Object)), nil
+	return model.WorkloadOf(ref, model.ControllerOf(live.Object)), nil
 }
 
 // onlyControllerKnows lists the reasons that rest on the controller's probes, rights and pace, or on the nodes that it watches.
@@ -134,7 +134,7 @@ var onlyControllerKnows = []string{
 }
 
 // foresee makes the controller's decision with every probe taken to succeed, unless the report knows better.
-func foresee(a *assess.Assessment, earlier *v1alpha1.SidecarReportStatus, now time.Time) (healing *metav1.Condition, assumed bool) {
+func foresee(a *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, now time.Time) (healing *metav1.Condition, assumed bool) {
 	reported := report.Condition(earlier, v1alpha1.ConditionHealing)
 	if !a.Violates() {
 		if len(report.BlockedBy(earlier)) > 0 {
@@ -143,18 +143,18 @@ func foresee(a *assess.Assessment, earlier *v1alpha1.SidecarReportStatus, now ti
 		return nil, false
 	}
 	s := heal.Situation{
-		Now: now, Assessment: a, MayEvict: true, MayRestart: true, BudgetSince: now.Add(-time.Hour),
-		Evidence: map[probe.Key]probe.Evidence{}, Pace: map[string]pace.Allowance{},
+		Now: now, Workload: a, MayEvict: true, MayRestart: true, BudgetSince: now.Add(-time.Hour),
+		Evidence: map[model.ProbeKey]model.ProbeResult{}, Pace: map[string]model.Limit{},
 	}
 	if earlier != nil {
 		s.Record = earlier.Healing
 	}
 	for _, result := range a.Results {
-		s.Pace[result.Requirement.Name] = pace.NewLedger().Allowance(result.Requirement, a.Ref, now)
+		s.Pace[result.Requirement.Name] = limits.NewLimiter().Limit(result.Requirement, a.Ref, now)
 	}
 	for _, q := range heal.Questions(a, now) {
-		assumed = assumed || q.Purpose == probe.ToHeal
-		e := probe.Evidence{Answer: probe.Admitted, Ended: now, Present: assess.CurrentImages{}, Containers: assess.Images{}}
+		assumed = assumed || q.Purpose == model.ToHeal
+		e := model.ProbeResult{Outcome: model.Admitted, Ended: now, Present: model.CurrentImages{}, Containers: model.Images{}}
 		for _, name := range q.Wants {
 			e.Present[name] = a.Images[name]
 		}
@@ -164,7 +164,7 @@ func foresee(a *assess.Assessment, earlier *v1alpha1.SidecarReportStatus, now ti
 			}
 		}
 		for _, pod := range a.Pods {
-			maps.Insert(e.Containers, pod.Shape.Images())
+			maps.Insert(e.Containers, pod.View.Images())
 		}
 		s.Evidence[q.Key()] = e
 	}

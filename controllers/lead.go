@@ -20,16 +20,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/disrupt"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/pace"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/requirement"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/rights"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/tally"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/workload"
 )
 
@@ -43,17 +43,17 @@ const (
 
 // queues is where a leader's work arrives.
 type queues struct {
-	workloads    priorityqueue.PriorityQueue[inventory.Ref]
+	workloads    priorityqueue.PriorityQueue[model.Ref]
 	requirements priorityqueue.PriorityQueue[string]
 	// catalog holds a token while the catalog may have changed.
 	catalog chan struct{}
-	tally   *tally.Tally
-	ledger  *pace.Ledger
+	counts  *report.Counts
+	limiter *limits.Limiter
 }
 
 func newQueues() *queues {
-	q := &queues{workloads: newQueue[inventory.Ref]("workload"), requirements: newQueue[string]("requirement"), catalog: make(chan struct{}, 1)}
-	q.tally, q.ledger = tally.New(q.InjectorChanged), pace.NewLedger()
+	q := &queues{workloads: newQueue[model.Ref]("workload"), requirements: newQueue[string]("requirement"), catalog: make(chan struct{}, 1)}
+	q.counts, q.limiter = report.NewCounts(q.InjectorChanged), limits.NewLimiter()
 	return q
 }
 
@@ -64,7 +64,7 @@ func newQueue[T comparable](name string) priorityqueue.PriorityQueue[T] {
 	})
 }
 
-func (q *queues) enqueue(ref inventory.Ref, urgent bool) {
+func (q *queues) enqueue(ref model.Ref, urgent bool) {
 	priority := priorityIdle
 	if urgent {
 		priority = priorityUrgent
@@ -81,7 +81,7 @@ func (q *queues) requirementChanged(name string) {
 }
 
 // EvidenceChanged implements probe.Listener.
-func (q *queues) EvidenceChanged(ref inventory.Ref) { q.enqueue(ref, true) }
+func (q *queues) EvidenceChanged(ref model.Ref) { q.enqueue(ref, true) }
 
 // InjectorChanged implements probe.Listener.
 func (q *queues) InjectorChanged(name string) { q.requirements.AddAfter(name, statusDelay) }
@@ -92,29 +92,29 @@ func lead(ctx context.Context, config *rest.Config, c *caches, namespace string)
 	log.FromContext(ctx).Info("Leading")
 	defer log.FromContext(ctx).Info("No longer leading")
 	defer metrics.Reset()
-	writer, err := newClient(config)
+	writer, err := apiclient.New(config)
 	if err != nil {
 		return err
 	}
 	// These fail only for a config that newClient has refused.
-	evictions, served, sink := policyv1.NewForConfigOrDie(config), discovery.NewDiscoveryClientForConfigOrDie(config), eventsv1.NewForConfigOrDie(config)
+	evictions, served, handler := policyv1.NewForConfigOrDie(config), discovery.NewDiscoveryClientForConfigOrDie(config), eventsv1.NewForConfigOrDie(config)
 
 	group, ctx := errgroup.WithContext(ctx)
-	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: sink})
+	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: handler})
 	defer broadcaster.Shutdown()
 	if err := broadcaster.StartRecordingToSinkWithContext(ctx); err != nil {
 		return fmt.Errorf("starting to record Events: %w", err)
 	}
 
-	q, checker := newQueues(), rights.NewChecker(writer)
+	q, checker := newQueues(), apiclient.NewAccessReviewer(writer)
 	canaries := probe.NewCanaries(writer, c.inventory, namespace)
-	runner := &probe.Runner{Client: writer, Catalog: c.catalog.Current, Canaries: canaries}
+	runner := &probe.Runner{Client: writer, Requirements: c.catalog.Current, Canaries: canaries}
 	probes, survey := probe.NewScheduler(ctx, runner.Run, c.catalog.Current, q), probe.NewSurvey(runner.Run, q)
 	injectorChanged := func(name string) {
 		probes.Signal(name)
 		survey.Again(name)
 	}
-	services := probe.NewServices(writer, func(service v1alpha1.ServiceReference) {
+	services := cache.NewServices(writer, func(service v1alpha1.ServiceReference) {
 		for _, r := range c.catalog.Current().Active {
 			if named := r.Spec().Injector.Service; named != nil && *named == service {
 				injectorChanged(r.Name)
@@ -125,14 +125,14 @@ func lead(ctx context.Context, config *rest.Config, c *caches, namespace string)
 	runner.Services = services
 	injection := policy.NewInjection(writer, served, checker, namespace, q.requirements.Add)
 	workloads := &workload.Reconciler{
-		Reader: writer, Inventory: c.inventory, Catalog: c.catalog.Current, Probes: probes, Survey: survey,
-		Reports: &report.Writer{Client: writer, Reports: c.reports, Recorder: broadcaster.NewRecorder(writer.Scheme(), v1alpha1.ManagedBy)},
-		Door:    &disrupt.Door{Client: writer, Policy: evictions.RESTClient()},
-		Rights:  checker, Ledger: q.ledger, Tally: q.tally, Enqueue: q.enqueue,
+		Reader: writer, Cache: c.inventory, Requirements: c.catalog.Current, Probes: probes, Survey: survey,
+		Reports:   &report.Writer{Client: writer, Reports: c.reports, Recorder: broadcaster.NewRecorder(writer.Scheme(), v1alpha1.ManagedBy)},
+		Disruptor: &disrupt.Disruptor{Client: writer, Policy: evictions.RESTClient()},
+		Access:    checker, Limiter: q.limiter, Counts: q.counts, Enqueue: q.enqueue,
 	}
 	requirements := &requirement.Reconciler{
-		Client: writer, Requirements: c.requirements, Catalog: c.catalog.Current, Policies: policy.NewKeeper(writer, c.policies, injection),
-		Tally: q.tally, Ledger: q.ledger, Probes: probes, Services: services, InjectorChanged: injectorChanged,
+		Client: writer, Requirements: c.requirements, Requirements: c.catalog.Current, Policies: policy.NewSyncer(writer, c.policies, injection),
+		Counts: q.counts, Limiter: q.limiter, Probes: probes, Services: services, InjectorChanged: injectorChanged,
 	}
 
 	workloads.Resume()
@@ -150,7 +150,7 @@ func lead(ctx context.Context, config *rest.Config, c *caches, namespace string)
 		})
 	}
 	group.Go(func() error {
-		return work(ctx, "workload", inventory.Ref.Path, q.workloads, workloadWorkers, workloads)
+		return work(ctx, "workload", model.Ref.Path, q.workloads, workloadWorkers, workloads)
 	})
 	group.Go(func() error {
 		return work(ctx, "requirement", strings.Clone, q.requirements, requirementWorkers, requirements)
@@ -159,7 +159,7 @@ func lead(ctx context.Context, config *rest.Config, c *caches, namespace string)
 }
 
 // followCatalog looks at everything whenever the requirements change, and once to begin with.
-func followCatalog(ctx context.Context, c *caches, q *queues, services *probe.Services, workloads *workload.Reconciler) {
+func followCatalog(ctx context.Context, c *caches, q *queues, services *cache.Services, workloads *workload.Reconciler) {
 	var version uint64
 	for {
 		if current := c.catalog.Current(); current.Version != version {
@@ -169,7 +169,7 @@ func followCatalog(ctx context.Context, c *caches, q *queues, services *probe.Se
 			for _, r := range c.requirements.All() {
 				q.requirements.Add(r.Name)
 			}
-			workloads.Sweep(ctx, current)
+			workloads.Resync(ctx, current)
 			// The counts are complete, so there is nothing for statusDelay to gather.
 			for _, r := range current.Active {
 				q.requirements.Add(r.Name)

@@ -15,13 +15,13 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache/trim"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/leader"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/trim"
 )
 
 // Options configures the controller.
@@ -45,9 +45,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	// Inside a cluster, gzip costs both ends more time than it saves, as Kubernetes' own controllers find.
 	config.DisableCompression = true
 	reading := rest.CopyConfig(config)
-	reading.Wrap(narrowWindows)
+	reading.Wrap(apiclient.NarrowWindows)
 	reading.Wrap(trim.Transport)
-	reader, err := newClient(reading)
+	reader, err := apiclient.New(reading)
 	if err != nil {
 		return err
 	}
@@ -66,9 +66,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return serveHealth(ctx, options.HealthAddress, c.synced) })
 	group.Go(func() error { return serveMetrics(ctx, config, options) })
-	for _, feed := range c.feeds {
+	for _, reflector := range c.reflectors {
 		group.Go(func() error {
-			feed.Run(ctx)
+			reflector.Run(ctx)
 			return nil
 		})
 	}
@@ -85,12 +85,12 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 
 // caches is what every replica keeps, leading or not.
 type caches struct {
-	inventory    *inventory.Inventory
-	requirements *mirror.Store[*v1alpha1.SidecarRequirement]
-	reports      *mirror.Store[*v1alpha1.SidecarReport]
+	inventory    *cache.Cache
+	requirements *cache.Store[*v1alpha1.SidecarRequirement]
+	reports      *cache.Store[*v1alpha1.SidecarReport]
 	policies     policy.Stores
-	catalog      *catalog.Source
-	feeds        []mirror.Runner
+	catalog      *cache.Requirements
+	reflectors   []cache.Runner
 
 	// queues is nil on a standby. A new leader begins by looking at everything.
 	queues atomic.Pointer[queues]
@@ -98,22 +98,22 @@ type caches struct {
 
 func newCaches(reader client.WithWatch, scope cel.Scope) *caches {
 	c := &caches{}
-	c.inventory = inventory.New(c)
-	c.requirements = mirror.NewStore(reader, &v1alpha1.SidecarRequirementList{}, func(r *v1alpha1.SidecarRequirement) {
+	c.inventory = cache.New(c)
+	c.requirements = cache.NewStore(reader, &v1alpha1.SidecarRequirementList{}, func(r *v1alpha1.SidecarRequirement) {
 		c.catalog.Invalidate()
 		c.notify(func(q *queues) { q.requirementChanged(r.Name) })
 	})
-	c.reports = mirror.NewStore(reader, &v1alpha1.SidecarReportList{}, func(r *v1alpha1.SidecarReport) { c.WorkloadChanged(report.WorkloadOf(r)) })
+	c.reports = cache.NewStore(reader, &v1alpha1.SidecarReportList{}, func(r *v1alpha1.SidecarReport) { c.WorkloadChanged(report.WorkloadOf(r)) })
 	c.policies = policy.NewStores(reader, func(name string) { c.notify(func(q *queues) { q.requirements.Add(name) }) })
-	c.catalog = catalog.NewSource(scope, c.requirements.All)
+	c.catalog = cache.NewRequirements(scope, c.requirements.All)
 	// Compile while the pods are still being listed.
 	c.requirements.Listed = func() { c.catalog.Current() }
-	c.feeds = append(c.inventory.Feeds(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings)
+	c.reflectors = append(c.inventory.Reflectors(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings)
 	return c
 }
 
 func (c *caches) synced() bool {
-	return !slices.ContainsFunc(c.feeds, func(feed mirror.Runner) bool { return !feed.Synced() })
+	return !slices.ContainsFunc(c.reflectors, func(reflector cache.Runner) bool { return !reflector.Synced() })
 }
 
 func (c *caches) notify(tell func(*queues)) {
@@ -122,16 +122,16 @@ func (c *caches) notify(tell func(*queues)) {
 	}
 }
 
-// WorkloadChanged implements inventory.Listener.
-func (c *caches) WorkloadChanged(ref inventory.Ref) {
+// WorkloadChanged implements cache.Listener.
+func (c *caches) WorkloadChanged(ref model.Ref) {
 	c.notify(func(q *queues) { q.workloads.Add(ref) })
 }
 
-// SurroundingsChanged implements inventory.Listener.
-func (c *caches) SurroundingsChanged(namespace string, concerns func(inventory.Ref) bool) {
+// SurroundingsChanged implements cache.Listener.
+func (c *caches) SurroundingsChanged(namespace string, concerns func(model.Ref) bool) {
 	c.notify(func(q *queues) {
 		// A workload whose last violator has gone is compliant while its attempt still waits for a node.
-		for _, ref := range append(q.tally.Troubled(namespace), q.ledger.Active(namespace)...) {
+		for _, ref := range append(q.counts.Troubled(namespace), q.limiter.Active(namespace)...) {
 			if concerns(ref) {
 				q.workloads.Add(ref)
 			}

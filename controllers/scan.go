@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
@@ -21,59 +21,59 @@ type WorkloadRef struct {
 	APIVersion, Kind, Namespace, Name string
 }
 
-func (w WorkloadRef) ref() inventory.Ref {
-	return inventory.Ref{GroupKind: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).GroupKind(), Namespace: w.Namespace, Name: w.Name}
+func (w WorkloadRef) ref() model.Ref {
+	return model.Ref{GroupKind: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).GroupKind(), Namespace: w.Namespace, Name: w.Name}
 }
 
 // Attribution groups pods into workloads as the controller does, for a single
 // pass over objects that come in any order and may be incomplete.
 type Attribution struct {
 	// parents has an entry, nil for none, for each owner that was seen.
-	parents map[inventory.Ref]*inventory.Controller
+	parents map[model.Ref]*model.Controller
 	// implied holds the parents that pods' labels show.
-	implied map[inventory.Ref]*inventory.Controller
+	implied map[model.Ref]*model.Controller
 }
 
 // NewAttribution returns one that knows no owner.
 func NewAttribution() *Attribution {
-	return &Attribution{parents: map[inventory.Ref]*inventory.Controller{}, implied: map[inventory.Ref]*inventory.Controller{}}
+	return &Attribution{parents: map[model.Ref]*model.Controller{}, implied: map[model.Ref]*model.Controller{}}
 }
 
 // AddOwner notes an object that makes pods, such as a ReplicaSet or a Job.
 func (a *Attribution) AddOwner(kind schema.GroupKind, owner metav1.Object) {
-	a.parents[inventory.Ref{GroupKind: kind, Namespace: owner.GetNamespace(), Name: owner.GetName()}] = inventory.ControllerOf(owner)
+	a.parents[model.Ref{GroupKind: kind, Namespace: owner.GetNamespace(), Name: owner.GetName()}] = model.ControllerOf(owner)
 }
 
 // AddPod returns what a verdict reads of a pod, and its direct owner or else
 // the pod itself. A pod that has finished or is terminating is not live, and not judged.
 func (a *Attribution) AddPod(pod *corev1.Pod) (object cel.Object, direct WorkloadRef, live bool) {
-	p := inventory.NewPod(pod)
+	p := model.NewPod(pod)
 	if p == nil || p.Terminating {
 		return object, direct, false
 	}
-	if p.Controller == nil || !inventory.MakesPods(p.Controller.GroupKind) {
-		return p.Shape.Object, WorkloadRef{"v1", inventory.KindPod.Kind, pod.Namespace, pod.Name}, true
+	if p.Controller == nil || !model.MakesPods(p.Controller.GroupKind) {
+		return p.View.Object, WorkloadRef{"v1", model.KindPod.Kind, pod.Namespace, pod.Name}, true
 	}
 	if parent := impliedParent(p.Controller, pod.Labels); parent != nil {
 		a.implied[p.Controller.In(pod.Namespace)] = parent
 	}
-	return p.Shape.Object, WorkloadRef{p.Controller.APIVersion, p.Controller.Kind, pod.Namespace, p.Controller.Name}, true
+	return p.View.Object, WorkloadRef{p.Controller.APIVersion, p.Controller.Kind, pod.Namespace, p.Controller.Name}, true
 }
 
 // impliedParent reads a ReplicaSet's name as its parent's and the hash that its pods are labelled with.
-func impliedParent(owner *inventory.Controller, podLabels map[string]string) *inventory.Controller {
-	if owner.GroupKind != inventory.KindReplicaSet {
+func impliedParent(owner *model.Controller, podLabels map[string]string) *model.Controller {
+	if owner.GroupKind != model.KindReplicaSet {
 		return nil
 	}
 	for _, parent := range []struct {
 		label string
 		kind  schema.GroupVersionKind
 	}{
-		{appsv1.DefaultDeploymentUniqueLabelKey, inventory.KindDeployment.WithVersion("v1")},
+		{appsv1.DefaultDeploymentUniqueLabelKey, model.KindDeployment.WithVersion("v1")},
 		{"rollouts-pod-template-hash", schema.GroupVersionKind{Group: "argoproj.io", Version: "v1alpha1", Kind: "Rollout"}},
 	} {
 		if name, found := strings.CutSuffix(owner.Name, "-"+podLabels[parent.label]); found && name != "" {
-			return &inventory.Controller{APIVersion: parent.kind.GroupVersion().String(), GroupKind: parent.kind.GroupKind(), Name: name}
+			return &model.Controller{APIVersion: parent.kind.GroupVersion().String(), GroupKind: parent.kind.GroupKind(), Name: name}
 		}
 	}
 	return nil
@@ -86,7 +86,7 @@ func (a *Attribution) WorkloadOf(direct WorkloadRef) WorkloadRef {
 	if !seen {
 		parent = a.implied[owner]
 	}
-	if inventory.WorkloadOf(owner, parent) == owner {
+	if model.WorkloadOf(owner, parent) == owner {
 		return direct
 	}
 	return WorkloadRef{parent.APIVersion, parent.Kind, direct.Namespace, parent.Name}

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
@@ -19,15 +19,15 @@ type budgetRefusal struct {
 
 // budgetsAdmit foresees the Eviction API's answers, so that a refusal costs no
 // write and can be explained. The API server still has the last word.
-func (p *planner) budgetsAdmit(pods []*assess.Pod) (admitted []*assess.Pod, refusal budgetRefusal) {
-	if rebuff := p.Rebuffs[v1alpha1.HealingEvict]; p.Now.Before(rebuff.Until) {
-		p.d.recheckAt(rebuff.Until)
+func (p *planner) budgetsAdmit(pods []*compliance.Pod) (admitted []*compliance.Pod, refusal budgetRefusal) {
+	if rebuff := p.Rejections[v1alpha1.HealingEvict]; p.Now.Before(rebuff.Until) {
+		p.d.requeueAt(rebuff.Until)
 		return nil, budgetRefusal{
 			cause: "The API server refused the eviction: " + text.Quote(rebuff.Message) + ".",
 			next:  "Remove that obstacle; it is tried again in a while.", final: true,
 		}
 	}
-	used := map[*inventory.Budget]int32{}
+	used := map[*model.Budget]int32{}
 	for _, pod := range pods {
 		budgets := p.budgetsOf(pod)
 		switch {
@@ -55,9 +55,9 @@ func (p *planner) budgetsAdmit(pods []*assess.Pod) (admitted []*assess.Pod, refu
 	return admitted, refusal
 }
 
-func (s *Situation) budgetsOf(pod *assess.Pod) (budgets []*inventory.Budget) {
+func (s *Situation) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
 	for _, budget := range s.Budgets {
-		if budget.Selector.Matches(pod.Shape.Labels) {
+		if budget.Selector.Matches(pod.View.Labels) {
 			budgets = append(budgets, budget)
 		}
 	}
@@ -65,14 +65,14 @@ func (s *Situation) budgetsOf(pod *assess.Pod) (budgets []*inventory.Budget) {
 }
 
 // budgetBelow returns a budget that would not be met with only floor of the workload's pods available.
-func (s *Situation) budgetBelow(floor int32) *inventory.Budget {
+func (s *Situation) budgetBelow(floor int32) *model.Budget {
 	for _, budget := range s.Budgets {
-		covered := func(pod *assess.Pod) bool { return budget.Selector.Matches(pod.Shape.Labels) }
+		covered := func(pod *compliance.Pod) bool { return budget.Selector.Matches(pod.View.Labels) }
 		if !slices.ContainsFunc(s.Pods, covered) {
 			continue
 		}
 		// A budget may span several workloads.
-		elsewhere := max(0, budget.Healthy-s.count(func(pod *assess.Pod) bool { return pod.Ready && covered(pod) }))
+		elsewhere := max(0, budget.Healthy-s.count(func(pod *compliance.Pod) bool { return pod.Ready && covered(pod) }))
 		if !budget.Observed || floor+elsewhere < budget.Desired {
 			return budget
 		}

@@ -6,9 +6,8 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
@@ -16,32 +15,32 @@ const karpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
 
 // candidate is a direct owner with violators that may be healed, or a Deployment to reinject.
 type candidate struct {
-	question  probe.Question
+	question  model.ProbeRequest
 	violators []violator
 }
 
-// violator holds the faults that may be acted on. Its pod is nil where the Deployment itself violates.
+// violator holds the violations that may be acted on. Its pod is nil where the Deployment itself violates.
 type violator struct {
-	*assess.Pod
-	faults []assess.Fault
+	*compliance.Pod
+	violations []compliance.Violation
 }
 
 // triage sorts violators into candidates, and those left alone whatever a probe would show.
 type triage struct {
-	*assess.Assessment
+	*compliance.Workload
 	now        time.Time
 	candidates []candidate
 	left       []verdict
 	// reportOnly counts only where no requirement authorises anything.
 	reportOnly verdict
 	authorised bool
-	recheck    time.Time
+	requeueAt  time.Time
 }
 
-func newTriage(a *assess.Assessment, now time.Time) *triage {
-	t := &triage{Assessment: a, now: now}
-	if faults := t.actionable(a.Faults, nil); len(faults) > 0 {
-		t.add(a.Top, true, []violator{{faults: faults}})
+func newTriage(a *compliance.Workload, now time.Time) *triage {
+	t := &triage{Workload: a, now: now}
+	if violations := t.actionable(a.Violations, nil); len(violations) > 0 {
+		t.add(a.Root, true, []violator{{violations: violations}})
 	}
 	for _, set := range a.Sets {
 		var violators []violator
@@ -49,8 +48,8 @@ func newTriage(a *assess.Assessment, now time.Time) *triage {
 			if pod.Owner != set.Owner {
 				continue
 			}
-			if faults := t.actionable(pod.Faults, pod); len(faults) > 0 {
-				violators = append(violators, violator{pod, faults})
+			if violations := t.actionable(pod.Violations, pod); len(violations) > 0 {
+				violators = append(violators, violator{pod, violations})
 			}
 		}
 		if len(violators) > 0 {
@@ -69,8 +68,8 @@ func (t *triage) leave(v verdict) {
 	}
 }
 
-func (t *triage) actionable(faults []assess.Fault, pod *assess.Pod) (kept []assess.Fault) {
-	for _, f := range faults {
+func (t *triage) actionable(violations []compliance.Violation, pod *compliance.Pod) (kept []compliance.Violation) {
+	for _, f := range violations {
 		if v := t.unauthorised(f); v.holds() {
 			if !t.reportOnly.holds() {
 				t.reportOnly = v
@@ -93,14 +92,14 @@ func (t *triage) actionable(faults []assess.Fault, pod *assess.Pod) (kept []asse
 	return kept
 }
 
-func (t *triage) subject(pod *assess.Pod) string {
+func (t *triage) subject(pod *compliance.Pod) string {
 	if pod == nil {
 		return t.String()
 	}
 	return "Pod " + pod.Name
 }
 
-func (t *triage) unauthorised(f assess.Fault) verdict {
+func (t *triage) unauthorised(f compliance.Violation) verdict {
 	switch r := f.Requirement; {
 	case r.Suspended:
 		return because(v1alpha1.ReasonReportOnly,
@@ -116,7 +115,7 @@ func (t *triage) unauthorised(f assess.Fault) verdict {
 }
 
 // untouchable says why a pod, or with nil the workload as a whole, is never disrupted.
-func (t *triage) untouchable(pod *assess.Pod) verdict {
+func (t *triage) untouchable(pod *compliance.Pod) verdict {
 	switch {
 	case pod == nil:
 		return t.protectedFromRestart()
@@ -130,7 +129,7 @@ func (t *triage) untouchable(pod *assess.Pod) verdict {
 		return because(v1alpha1.ReasonUnknownController,
 			"Pod %s is owned by %s %s, which is not known to recreate it. Replace the pod through that owner once the injector works.",
 			pod.Name, pod.Controller.GroupKind, pod.Controller.Name)
-	case pod.Owner.GroupKind == inventory.KindJob:
+	case !pod.Owner.Traits().Recreates:
 		return because(v1alpha1.ReasonJobPod,
 			"Pod %s belongs to Job %s, which an eviction could fail or make repeat its work. Let it finish, or run the Job again once the injector works.", pod.Name, pod.Owner.Name)
 	case pod.Unreachable:
@@ -150,22 +149,22 @@ func (t *triage) protectedFromRestart() verdict {
 	return t.protected(nil)
 }
 
-func (t *triage) protected(pod *assess.Pod) verdict {
+func (t *triage) protected(pod *compliance.Pod) verdict {
 	marked := func(labels, annotations cel.Pairs) bool {
 		return labels.Get(v1alpha1.AnnotationDoNotHeal) == "true" || annotations.Get(v1alpha1.AnnotationDoNotHeal) == "true"
 	}
 	var carrier string
 	key := v1alpha1.AnnotationDoNotHeal
 	switch {
-	case marked(t.Space.Labels, t.Space.Annotations):
-		carrier = "Namespace " + t.Namespace
-	case t.Top != nil && t.Top.Protected:
+	case marked(t.Namespace.Labels, t.Namespace.Annotations):
+		carrier = "Namespace " + t.Ref.Namespace
+	case t.Root != nil && t.Root.Protected:
 		carrier = t.String()
 	case pod == nil:
 		return verdict{}
 	case pod.Owner.Protected:
 		carrier = pod.Owner.String()
-	case marked(pod.Shape.Labels, pod.Shape.Annotations):
+	case marked(pod.View.Labels, pod.View.Annotations):
 		carrier = "Pod " + pod.Name
 	case t.karpenterProtects(pod):
 		carrier, key = "Pod "+pod.Name, karpenterDoNotDisrupt
@@ -176,8 +175,8 @@ func (t *triage) protected(pod *assess.Pod) verdict {
 }
 
 // karpenterProtects reads the annotation as Karpenter does: "true", or a duration from the pod's start.
-func (t *triage) karpenterProtects(pod *assess.Pod) bool {
-	value := pod.Shape.Annotations.Get(karpenterDoNotDisrupt)
+func (t *triage) karpenterProtects(pod *compliance.Pod) bool {
+	value := pod.View.Annotations.Get(karpenterDoNotDisrupt)
 	duration, err := time.ParseDuration(value)
 	if err != nil || duration <= 0 {
 		return value == "true"
@@ -189,24 +188,24 @@ func (t *triage) karpenterProtects(pod *assess.Pod) bool {
 	if !t.now.Before(until) {
 		return false
 	}
-	t.recheck = Sooner(t.recheck, until)
+	t.requeueAt = model.Sooner(t.requeueAt, until)
 	return true
 }
 
-func (t *triage) add(owner *inventory.Owner, reinject bool, violators []violator) {
+func (t *triage) add(owner *model.Owner, reinject bool, violators []violator) {
 	if owner.Template == nil {
 		t.leave(because(v1alpha1.ReasonRolloutInProgress, "%s is scaled to zero and is removing %s. Nothing needs to be done.", owner, text.Count(len(violators), "pod")))
 		return
 	}
-	q := probe.Question{Purpose: probe.ToHeal, Workload: t.Ref, Owner: owner, Space: t.Space, Reinject: reinject, Needs: t.Deniers(owner)}
+	q := model.ProbeRequest{Purpose: model.ToHeal, Workload: t.Ref, Owner: owner, Namespace: t.Namespace, Reinject: reinject, Needs: t.Deniers(owner)}
 	for _, v := range violators {
-		for _, f := range v.faults {
+		for _, f := range v.violations {
 			q.Wants = addName(q.Wants, f.Requirement.Name)
 		}
 		if v.Pod == nil {
 			continue
 		}
-		q.After = later(q.After, v.Created.Time())
+		q.After = model.Later(q.After, v.Created.Time())
 		// It must not lose a sidecar that it has now.
 		for _, has := range v.Verdicts {
 			if has.Outcome == cel.Compliant && needsInjection(t.TemplateVerdicts(owner), has.Requirement) {
@@ -217,8 +216,8 @@ func (t *triage) add(owner *inventory.Owner, reinject bool, violators []violator
 	t.candidates = append(t.candidates, candidate{q, violators})
 }
 
-func needsInjection(verdicts []inventory.NamedVerdict, requirement string) bool {
-	return slices.ContainsFunc(verdicts, func(v inventory.NamedVerdict) bool {
+func needsInjection(verdicts []model.NamedVerdict, requirement string) bool {
+	return slices.ContainsFunc(verdicts, func(v model.NamedVerdict) bool {
 		return v.Requirement == requirement && v.Outcome == cel.Violation
 	})
 }
@@ -229,11 +228,4 @@ func addName(names []string, name string) []string {
 		return slices.Insert(names, i, name)
 	}
 	return names
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

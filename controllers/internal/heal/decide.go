@@ -7,11 +7,8 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/rights"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
@@ -26,7 +23,7 @@ func Decide(s Situation) Decision {
 		d.conclude([]verdict{s.underWay(pending)})
 		return d
 	}
-	t := newTriage(s.Assessment, s.Now)
+	t := newTriage(s.Workload, s.Now)
 	verdicts := t.left
 	for _, c := range t.candidates {
 		p := planner{Situation: &s, triage: t, d: &d, candidate: c, evidence: s.Evidence[c.question.Key()]}
@@ -37,7 +34,7 @@ func Decide(s Situation) Decision {
 		}
 		verdicts = append(verdicts, v)
 	}
-	d.recheckAt(t.recheck)
+	d.requeueAt(t.requeueAt)
 	d.conclude(verdicts)
 	return d
 }
@@ -63,7 +60,7 @@ type planner struct {
 	candidate
 	triage   *triage
 	d        *Decision
-	evidence probe.Evidence
+	evidence model.ProbeResult
 }
 
 func (p *planner) decide() verdict {
@@ -76,15 +73,15 @@ func (p *planner) decide() verdict {
 }
 
 // requirements lists, by name, those that the remaining violators fail.
-func (p *planner) requirements() (list []*catalog.Requirement) {
+func (p *planner) requirements() (list []*model.Requirement) {
 	var names []string
 	for _, v := range p.violators {
-		for _, f := range v.faults {
+		for _, f := range v.violations {
 			names = addName(names, f.Requirement.Name)
 		}
 	}
 	for _, name := range names {
-		list = append(list, p.Catalog().Get(name))
+		list = append(list, p.Requirements().Get(name))
 	}
 	return list
 }
@@ -92,20 +89,20 @@ func (p *planner) requirements() (list []*catalog.Requirement) {
 // mode is the strongest mode among the requirements.
 func (p *planner) mode() v1alpha1.RemediationMode {
 	for _, mode := range []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeRestart} {
-		if slices.ContainsFunc(p.requirements(), func(r *catalog.Requirement) bool { return r.Mode() == mode }) {
+		if slices.ContainsFunc(p.requirements(), func(r *model.Requirement) bool { return r.Mode() == mode }) {
 			return mode
 		}
 	}
 	return v1alpha1.ModeEvict
 }
 
-// narrow keeps the faults that pass a test, and tells whether any did. If none did, it changes nothing.
-func (p *planner) narrow(keep func(violator, assess.Fault) bool) bool {
+// narrow keeps the violations that pass a test, and tells whether any did. If none did, it changes nothing.
+func (p *planner) narrow(keep func(violator, compliance.Violation) bool) bool {
 	var kept []violator
 	for _, v := range p.violators {
-		faults := slices.DeleteFunc(slices.Clone(v.faults), func(f assess.Fault) bool { return !keep(v, f) })
-		if len(faults) > 0 {
-			kept = append(kept, violator{v.Pod, faults})
+		violations := slices.DeleteFunc(slices.Clone(v.violations), func(f compliance.Violation) bool { return !keep(v, f) })
+		if len(violations) > 0 {
+			kept = append(kept, violator{v.Pod, violations})
 		}
 	}
 	if len(kept) > 0 {
@@ -115,19 +112,19 @@ func (p *planner) narrow(keep func(violator, assess.Fault) bool) bool {
 }
 
 func (p *planner) forbidden(action string) verdict {
-	p.d.recheckAt(p.Now.Add(rights.RecheckAfter))
+	p.d.requeueAt(p.Now.Add(model.AccessRecheck))
 	return because(v1alpha1.ReasonForbidden,
-		"The controller's account may not %s in namespace %s. Grant it that right (a read-only install leaves it out), or replace the pods yourself.", action, p.Namespace)
+		"The controller's account may not %s in namespace %s. Grant it that right (a read-only install leaves it out), or replace the pods yourself.", action, p.Ref.Namespace)
 }
 
 func (p *planner) checkRights() verdict {
 	mode := p.mode()
 	switch {
-	case !p.MayRestart && (p.question.Reinject || mode == v1alpha1.ModeRestart && p.Top != nil):
+	case !p.MayRestart && (p.question.Reinject || mode == v1alpha1.ModeRestart && p.Root != nil):
 		return p.forbidden("patch " + p.String())
 	case !p.MayEvict && (mode == v1alpha1.ModeEvict || mode == v1alpha1.ModeAuto && !p.MayRestart):
 		return p.forbidden("evict pods")
-	case p.evidence.Answer == probe.Forbidden:
+	case p.evidence.Outcome == model.Forbidden:
 		return because(v1alpha1.ReasonForbidden,
 			"The controller's account may not probe the injector: %s. Grant it that right (a read-only install leaves it out), or replace the pods yourself.", text.Quote(p.evidence.Detail))
 	}
@@ -135,15 +132,15 @@ func (p *planner) checkRights() verdict {
 }
 
 func (p *planner) checkAnswer() verdict {
-	switch e := p.evidence; e.Answer {
-	case probe.Pending:
+	switch e := p.evidence; e.Outcome {
+	case model.Pending:
 		p.d.Awaiting = e.Began
 		return p.awaitProbe()
-	case probe.Failed:
+	case model.Failed:
 		return because(v1alpha1.ReasonInjectorUnavailable, "The probe of the injector failed, and will be repeated: %s. Nothing is disrupted until one succeeds.", text.Quote(e.Detail))
-	case probe.Outage:
-		return notInjecting(p.Catalog(), e, p.question.Wants, "Nothing is disrupted until a probe gets the sidecar.")
-	case probe.Refused:
+	case model.Outage:
+		return notInjecting(p.Requirements(), e, p.question.Wants, "Nothing is disrupted until a probe gets the sidecar.")
+	case model.Refused:
 		return because(v1alpha1.ReasonReplacementRefused, "A replacement pod would be refused: %s. Remove that obstacle, and healing goes on by itself.", text.Quote(e.Detail))
 	default:
 		return verdict{}
@@ -153,7 +150,7 @@ func (p *planner) checkAnswer() verdict {
 var awaiting = verdict{v1alpha1.ReasonInjectorUnavailable, "The injector has not answered a probe yet. Nothing is disrupted until it does; if this lasts, check that it can be reached."}
 
 // notInjecting does not blame an outage, since a healthy injector skips pods too.
-func notInjecting(c *catalog.Catalog, e probe.Evidence, preferred []string, then string) verdict {
+func notInjecting(c *model.Requirements, e model.ProbeResult, preferred []string, then string) verdict {
 	names := slices.Sorted(maps.Keys(e.Lacking))
 	if i := slices.IndexFunc(preferred, e.Lacks); i >= 0 {
 		names = preferred[i:]
@@ -174,24 +171,24 @@ func notInjecting(c *catalog.Catalog, e probe.Evidence, preferred []string, then
 		r.Name, quote, then, injector)
 }
 
-// checkGain keeps the faults that the replacement would not have, provided that it would be admitted.
+// checkGain keeps the violations that the replacement would not have, provided that it would be admitted.
 func (p *planner) checkGain() verdict {
 	const then = "Nothing is disrupted until a probe gets the sidecar."
 	var denied []string
 	for name := range p.evidence.Lacking {
-		if r := p.Catalog().Get(name); r != nil && r.Rule() != nil && r.Denies() {
+		if r := p.Requirements().Get(name); r != nil && r.Rule() != nil && r.Denies() {
 			denied = addName(denied, name)
 		}
 	}
 	if len(denied) > 0 {
 		p.doubt()
-		return notInjecting(p.Catalog(), p.evidence, denied, then)
+		return notInjecting(p.Requirements(), p.evidence, denied, then)
 	}
 	if p.narrow(p.gains) {
 		return verdict{}
 	}
 	if slices.ContainsFunc(p.question.Wants, p.evidence.Lacks) {
-		return notInjecting(p.Catalog(), p.evidence, p.question.Wants, then)
+		return notInjecting(p.Requirements(), p.evidence, p.question.Wants, then)
 	}
 	p.doubt()
 	return because(v1alpha1.ReasonOptInChanged,
@@ -199,9 +196,9 @@ func (p *planner) checkGain() verdict {
 		p.question.Wants[0], p.Ref)
 }
 
-// gains tells whether the replacement mends a fault. A live pod may ask for other
+// gains tells whether the replacement mends a violation. A live pod may ask for other
 // names than its template does; one of another revision may rightly differ.
-func (p *planner) gains(v violator, f assess.Fault) bool {
+func (p *planner) gains(v violator, f compliance.Violation) bool {
 	added := func(name string) bool { _, ok := p.evidence.Containers[name]; return ok }
 	return p.evidence.Has(f.Requirement.Name) && (!f.Missing() || v.Pod == nil || v.OldRevision || slices.ContainsFunc(f.Names, added))
 }
@@ -210,13 +207,13 @@ func (p *planner) doubt() { p.d.Doubt = append(p.d.Doubt, p.question.Key()) }
 
 // checkLoss keeps the violators that would lose no container.
 func (p *planner) checkLoss() verdict {
-	if p.narrow(func(v violator, _ assess.Fault) bool { return v.Pod == nil || p.lost(v.Pod) == "" }) {
+	if p.narrow(func(v violator, _ compliance.Violation) bool { return v.Pod == nil || p.lost(v.Pod) == "" }) {
 		return verdict{}
 	}
 	return p.wouldLose(p.violators[0].Pod)
 }
 
-func (p *planner) wouldLose(pod *assess.Pod) verdict {
+func (p *planner) wouldLose(pod *compliance.Pod) verdict {
 	p.doubt()
 	return because(v1alpha1.ReasonInjectorUnavailable,
 		"The replacement of pod %s would lack container %q, which it has now. Check the injector that adds it; if that one serves only Kubernetes' own controllers, give it a SidecarRequirement with injector.probe Canary. If the container was dropped on purpose, restart the workload.",
@@ -225,12 +222,12 @@ func (p *planner) wouldLose(pod *assess.Pod) verdict {
 
 // lost names a container that the pod has and the probe's pod has not. Of
 // another revision only guarded sidecars count, since its own containers may differ.
-func (p *planner) lost(pod *assess.Pod) string {
-	for name := range pod.Shape.Images() {
+func (p *planner) lost(pod *compliance.Pod) string {
+	for name := range pod.View.Images() {
 		if _, kept := p.evidence.Containers[name]; kept {
 			continue
 		}
-		guarded := slices.ContainsFunc(pod.Verdicts, func(v inventory.NamedVerdict) bool {
+		guarded := slices.ContainsFunc(pod.Verdicts, func(v model.NamedVerdict) bool {
 			return v.Outcome != cel.Failed && slices.Contains(v.Required, name)
 		})
 		if guarded || !pod.OldRevision {
@@ -242,7 +239,7 @@ func (p *planner) lost(pod *assess.Pod) string {
 
 // checkImages puts missing sidecars first, and lets outdated ones through only while the injector's answer is steady.
 func (p *planner) checkImages() verdict {
-	if p.narrow(func(_ violator, f assess.Fault) bool { return f.Missing() }) {
+	if p.narrow(func(_ violator, f compliance.Violation) bool { return f.Missing() }) {
 		return verdict{}
 	}
 	for _, r := range p.requirements() {
@@ -255,24 +252,24 @@ func (p *planner) checkImages() verdict {
 			p.d.Dispute = true
 			p.doubt()
 		} else {
-			p.d.recheckAt(until)
+			p.d.requeueAt(until)
 		}
 		return because(v1alpha1.ReasonInjectorUnavailable,
 			"The injector of SidecarRequirement %s answers with more than one image, as it does while it is being upgraded. Healing goes on once its answer is steady.", r.Name)
 	}
 	kept := func(c v1alpha1.OutdatedContainer) bool { return slices.Contains(p.d.Record.KeptImages, c) }
-	if p.narrow(func(_ violator, f assess.Fault) bool { return slices.ContainsFunc(f.Outdated, not(kept)) }) {
+	if p.narrow(func(_ violator, f compliance.Violation) bool { return slices.ContainsFunc(f.Outdated, not(kept)) }) {
 		return verdict{}
 	}
-	c := p.violators[0].faults[0].Outdated[0]
+	c := p.violators[0].violations[0].Outdated[0]
 	return because(v1alpha1.ReasonBackingOff,
 		"A replacement got image %s although the probe showed %s, so no more pods are replaced. Either a webhook rewrites images, or the injector was in mid-rollout; delete this report to try again.",
 		c.RunningImage, c.CurrentImage)
 }
 
-func agree(surveyed, probed assess.Images) bool {
+func agree(surveyed, probed model.Images) bool {
 	for name, image := range surveyed {
-		if !assess.SameImage(image, probed[name]) {
+		if !model.SameImage(image, probed[name]) {
 			return false
 		}
 	}
@@ -283,16 +280,16 @@ func not[T any](test func(T) bool) func(T) bool { return func(v T) bool { return
 
 func (p *planner) checkBackoff() verdict {
 	if until := p.d.Record.NotBefore; until != nil && p.Now.Before(until.Time) {
-		p.d.recheckAt(until.Time)
+		p.d.requeueAt(until.Time)
 		return because(v1alpha1.ReasonBackingOff, "%s Healing resumes at %s; a new template, or deleting this report, resumes it at once.", p.lastFailure(), clock(until.Time))
 	}
-	if p.narrow(func(_ violator, f assess.Fault) bool { return p.Pace[f.Requirement.Name].StoppedUntil.IsZero() }) {
+	if p.narrow(func(_ violator, f compliance.Violation) bool { return p.Pace[f.Requirement.Name].StoppedUntil.IsZero() }) {
 		return verdict{}
 	}
-	name := p.violators[0].faults[0].Requirement.Name
+	name := p.violators[0].violations[0].Requirement.Name
 	stop := p.Pace[name]
 	p.waitFor(name)
-	p.d.recheckAt(Sooner(stop.StoppedUntil, p.Now.Add(turnRecheck)))
+	p.d.requeueAt(model.Sooner(stop.StoppedUntil, p.Now.Add(turnRecheck)))
 	return because(v1alpha1.ReasonBackingOff,
 		"Healing failed in several workloads, so SidecarRequirement %s has stopped until %s, and will then try one at a time. See the attempts in their reports; deleting those reports resumes it at once.",
 		name, clock(stop.StoppedUntil))

@@ -9,24 +9,22 @@ import (
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/pace"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 // Situation is all that a decision depends on.
 type Situation struct {
 	Now time.Time
-	*assess.Assessment
+	*compliance.Workload
 	Record v1alpha1.HealingRecord
 	// Evidence answers the Questions of the same assessment.
-	Evidence map[probe.Key]probe.Evidence
+	Evidence map[model.ProbeKey]model.ProbeResult
 	// Grace is how much longer evidence stays fresh, for a decision that confirms one made in time.
 	Grace time.Duration
 	// Pace and UnsettledUntil are by requirement. The latter tells until when
 	// its injector is taken to answer with more than one version.
-	Pace           map[string]pace.Allowance
+	Pace           map[string]model.Limit
 	UnsettledUntil map[string]time.Time
 
 	MayEvict, MayRestart bool
@@ -34,12 +32,12 @@ type Situation struct {
 	Blocked bool
 	// BudgetSince is since when decisions have met a budget that refuses.
 	BudgetSince time.Time
-	// Rebuffs holds, by action, the API server's latest refusal of it.
-	Rebuffs map[v1alpha1.HealingAction]Rebuff
+	// Rejections holds, by action, the API server's latest refusal of it.
+	Rejections map[v1alpha1.HealingAction]Rejection
 }
 
-// Rebuff is a refusal that could not be foreseen, such as a webhook's.
-type Rebuff struct {
+// Rejection is a refusal that could not be foreseen, such as a webhook's.
+type Rejection struct {
 	Message string
 	Until   time.Time
 }
@@ -57,23 +55,23 @@ type Decision struct {
 
 	// Renew, Doubt and Dispute are requests about evidence: it is too old to act
 	// on, it was of no use, or it contradicts what the images were taken to be.
-	Renew, Doubt []probe.Key
+	Renew, Doubt []model.ProbeKey
 	Dispute      bool
 	// WaitsFor names the requirements at which it queues for its turn.
 	WaitsFor []string
 	// Urgent tells that what waits is a missing sidecar.
 	Urgent        bool
 	BudgetRefuses bool
-	// Recheck is when the decision may change with nothing else changing.
-	Recheck time.Time
+	// RequeueAt is when the decision may change with nothing else changing.
+	RequeueAt time.Time
 }
 
 // Action is one disruption.
 type Action struct {
 	Attempt v1alpha1.HealingAttempt
 	// By is the requirement at whose pace it is made.
-	By       *catalog.Requirement
-	Evidence probe.Key
+	By       *model.Requirement
+	Evidence model.ProbeKey
 }
 
 // Active tells whether a reason is one of Healing=True.
@@ -115,17 +113,6 @@ func (d *Decision) conclude(verdicts []verdict) {
 	}
 }
 
-// Sooner returns the earlier of two times, where zero means never.
-func Sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func (d *Decision) recheckAt(moment time.Time) { d.Recheck = Sooner(d.Recheck, moment) }
+func (d *Decision) requeueAt(moment time.Time) { d.RequeueAt = model.Sooner(d.RequeueAt, moment) }
 
 func clock(moment time.Time) string { return moment.UTC().Format(time.RFC3339) }
-
-// Stamp is what a restart or reinjection writes into its annotation.
-func Stamp(attempt *v1alpha1.HealingAttempt) string { return clock(attempt.StartedAt.Time) }

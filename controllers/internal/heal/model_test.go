@@ -15,12 +15,9 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/pace"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 func TestHeal(t *testing.T) {
@@ -41,22 +38,22 @@ type run struct {
 	*world
 	random  *rand.Rand
 	mode    v1alpha1.RemediationMode
-	catalog *catalog.Catalog
+	catalog *model.Requirements
 	// views holds the latest snapshots, of which a stale cache shows an older one.
-	views []*inventory.Workload
+	views []*model.Workload
 
 	// These are in the report, and outlive a restart.
 	record    v1alpha1.HealingRecord
 	reason    string
 	blockedBy []string
 
-	evidence    map[probe.Key]probe.Evidence
+	evidence    map[model.ProbeKey]model.ProbeResult
 	shortages   heal.Shortages
 	budgetSince time.Time
-	recheck     time.Time
+	requeueAt   time.Time
 
 	// goodProbes is the model's own note of when each question last met a working injector.
-	goodProbes map[probe.Key]time.Time
+	goodProbes map[model.ProbeKey]time.Time
 	made       map[v1alpha1.HealingAction]int
 	log        []string
 }
@@ -69,12 +66,12 @@ func (r *run) must(holds bool, promise string) {
 }
 
 func (r *run) restartController() {
-	r.evidence, r.shortages, r.budgetSince, r.recheck = map[probe.Key]probe.Evidence{}, nil, time.Time{}, r.now
+	r.evidence, r.shortages, r.budgetSince, r.requeueAt = map[model.ProbeKey]model.ProbeResult{}, nil, time.Time{}, r.now
 }
 
 // reconcile is one look at a view of the workload. With crash, it ends between recording an attempt and making it.
-func (r *run) reconcile(view *inventory.Workload, crash bool) {
-	a := assess.Assess(r.catalog, view, nil)
+func (r *run) reconcile(view *model.Workload, crash bool) {
+	a := compliance.Evaluate(r.catalog, view, nil)
 	r.shortages = heal.Track(a, r.shortages, r.blockedBy, r.now)
 	questions := append(r.shortages.Questions(a, r.now), heal.Questions(a, r.now)...)
 	waking := r.shortages.Unblock(a, r.evidence, true, r.now)
@@ -84,18 +81,18 @@ func (r *run) reconcile(view *inventory.Workload, crash bool) {
 		r.made["Wake"]++
 	}
 	s := heal.Situation{
-		Now: r.now, Assessment: a, Record: r.record, Evidence: r.evidence, MayEvict: true, MayRestart: true,
-		Pace: map[string]pace.Allowance{guard: {Slot: true, Pods: 100}}, Blocked: len(waking.Blocked) > 0, BudgetSince: r.budgetSince,
+		Now: r.now, Workload: a, Record: r.record, Evidence: r.evidence, MayEvict: true, MayRestart: true,
+		Pace: map[string]model.Limit{guard: {Slot: true, Pods: 100}}, Blocked: len(waking.Blocked) > 0, BudgetSince: r.budgetSince,
 	}
 	d := heal.Decide(s)
 	if d.Action != nil {
-		s.Assessment = assess.Assess(r.catalog, r.snapshot(), nil)
+		s.Workload = compliance.Evaluate(r.catalog, r.snapshot(), nil)
 		d = heal.Decide(s)
-		d.Recheck = r.now.Add(tick)
+		d.RequeueAt = r.now.Add(tick)
 	}
 	r.must(d.Reason != "" == s.Violates() && d.Message != "" == s.Violates(), "a violation, and nothing else, has a reason and a message")
 	r.log = append(r.log, fmt.Sprintf("\n%s %s %s | %s", r.now.Format(time.TimeOnly), r.fingerprint(), d.Reason, d.Message))
-	r.record, r.reason, r.recheck, r.blockedBy = d.Record, d.Reason, heal.Sooner(d.Recheck, waking.Recheck), nil
+	r.record, r.reason, r.requeueAt, r.blockedBy = d.Record, d.Reason, model.Sooner(d.RequeueAt, waking.RequeueAt), nil
 	if s.Blocked {
 		r.blockedBy = []string{guard}
 	}
@@ -123,16 +120,16 @@ func (r *run) reconcile(view *inventory.Workload, crash bool) {
 }
 
 // probe answers the questions in time for the next look, as the scheduler would.
-func (r *run) probe(questions []probe.Question, renew []probe.Key) {
-	answers := map[probe.Key]probe.Evidence{}
+func (r *run) probe(questions []model.ProbeRequest, renew []model.ProbeKey) {
+	answers := map[model.ProbeKey]model.ProbeResult{}
 	for _, q := range questions {
 		e := r.evidence[q.Key()]
-		if e.Answer == probe.Pending || e.Lacks(guard) || e.Began.Before(q.After) && !q.After.After(r.now) || slices.Contains(renew, q.Key()) {
-			e = probe.Evidence{Answer: probe.Admitted, Began: r.now, Ended: r.now, Containers: assess.Images{"app": "app"}, Lacking: map[string][]string{guard: {"sidecar"}}}
+		if e.Outcome == model.Pending || e.Lacks(guard) || e.Began.Before(q.After) && !q.After.After(r.now) || slices.Contains(renew, q.Key()) {
+			e = model.ProbeResult{Outcome: model.Admitted, Began: r.now, Ended: r.now, Containers: model.Images{"app": "app"}, Lacking: map[string][]string{guard: {"sidecar"}}}
 			if r.injectorUp {
-				e.Containers["sidecar"], e.Present, e.Lacking, r.goodProbes[q.Key()] = "sidecar", assess.CurrentImages{guard: nil}, nil, r.now
+				e.Containers["sidecar"], e.Present, e.Lacking, r.goodProbes[q.Key()] = "sidecar", model.CurrentImages{guard: nil}, nil, r.now
 			}
-			r.recheck = r.now.Add(tick)
+			r.requeueAt = r.now.Add(tick)
 		}
 		answers[q.Key()] = e
 	}
@@ -140,30 +137,30 @@ func (r *run) probe(questions []probe.Question, renew []probe.Key) {
 }
 
 // disrupt carries out an attempt, and holds it against the world as it truly is.
-func (r *run) disrupt(attempt *v1alpha1.HealingAttempt, evidence probe.Key) {
+func (r *run) disrupt(attempt *v1alpha1.HealingAttempt, evidence model.ProbeKey) {
 	r.made[attempt.Action]++
-	r.must(r.now.Sub(r.goodProbes[evidence]) <= probe.Lifetime, "nothing is disrupted without fresh evidence of its own")
+	r.must(r.now.Sub(r.goodProbes[evidence]) <= model.ProbeLifetime, "nothing is disrupted without fresh evidence of its own")
 	delete(r.goodProbes, evidence)
-	r.must(r.mode != v1alpha1.ModeReport && r.kind != inventory.KindJob, "Report and Jobs see no disruption")
+	r.must(r.mode != v1alpha1.ModeReport && r.kind != model.KindJob, "Report and Jobs see no disruption")
 	if attempt.Action == v1alpha1.HealingRestart {
-		r.must(r.mode != v1alpha1.ModeEvict && r.kind != inventory.KindReplicaSet, "only what can roll is restarted, and not under Evict")
+		r.must(r.mode != v1alpha1.ModeEvict && r.kind != model.KindReplicaSet, "only what can roll is restarted, and not under Evict")
 		r.must(!r.rolling(), "no restart meets an unfinished rollout")
 		r.must(r.count(func(p *pod) bool { return p.protected }) == 0, "no restart replaces a protected pod")
 		r.must(r.count(func(p *pod) bool { return !p.sidecar }) > 0, "nothing compliant is restarted")
-		r.must(r.mode != v1alpha1.ModeAuto || r.kind == inventory.KindDeployment && (r.ready() == 0 || r.floor() >= max(1, r.minAvailable)),
+		r.must(r.mode != v1alpha1.ModeAuto || r.kind == model.KindDeployment && (r.ready() == 0 || r.floor() >= max(1, r.minAvailable)),
 			"Auto restarts only a Deployment whose rollout keeps a pod and the budget")
-		r.revision.restartedAt, r.generation = heal.Stamp(attempt), r.generation+1
+		r.revision.restartedAt, r.generation = model.Stamp(attempt), r.generation+1
 		return
 	}
-	r.must(len(attempt.Pods) == 1 || r.kind != inventory.KindStatefulSet, "a StatefulSet's pods go one at a time")
+	r.must(len(attempt.Pods) == 1 || r.kind != model.KindStatefulSet, "a StatefulSet's pods go one at a time")
 	for _, victim := range attempt.Pods {
 		p := r.pods[slices.IndexFunc(r.pods, func(p *pod) bool { return p.uid == victim.UID })]
 		r.must(!p.sidecar && !p.protected && !p.terminating, "only live, unprotected violators are evicted, and once")
-		r.must(evidence.Template == fmt.Sprint(p.set.template) || r.kind != inventory.KindDeployment && evidence.Template == fmt.Sprint(r.revision.template),
+		r.must(evidence.Template == fmt.Sprint(p.set.template) || r.kind != model.KindDeployment && evidence.Template == fmt.Sprint(r.revision.template),
 			"the evidence is of the template that the replacement will have")
 		siblings := r.count(func(other *pod) bool { return other.set == p.set })
-		r.must(p.ordinal < r.replicas && r.kind == inventory.KindStatefulSet || siblings <= max(p.set.wanted, r.replicas), "an evicted pod will be recreated")
-		if r.kind == inventory.KindStatefulSet {
+		r.must(p.ordinal < r.replicas && r.kind == model.KindStatefulSet || siblings <= max(p.set.wanted, r.replicas), "an evicted pod will be recreated")
+		if r.kind == model.KindStatefulSet {
 			r.must(r.count(func(other *pod) bool { return other.ordinal < p.ordinal && other.ready }) == p.ordinal, "a StatefulSet's pod goes only once those before it are ready")
 		}
 		if p.ready {
@@ -199,17 +196,17 @@ func (r *run) chaos(steps int) {
 
 // calm leaves the injector up. The controller looks only when something has changed or it has asked to.
 func (r *run) calm() {
-	r.injectorUp, r.recheck = true, r.now
+	r.injectorUp, r.requeueAt = true, r.now
 	for _, p := range r.pods {
-		p.protected, p.crashing = false, p.crashing && !p.sidecar && r.kind != inventory.KindJob && r.mode != v1alpha1.ModeReport
+		p.protected, p.crashing = false, p.crashing && !p.sidecar && r.kind != model.KindJob && r.mode != v1alpha1.ModeReport
 	}
 	for range 400 {
 		r.now = r.now.Add(tick)
 		if changed := r.step(func() bool { return true }); !changed {
-			if r.recheck.IsZero() {
+			if r.requeueAt.IsZero() {
 				return
 			}
-			r.now = slices.MaxFunc([]time.Time{r.now, r.recheck}, time.Time.Compare)
+			r.now = slices.MaxFunc([]time.Time{r.now, r.requeueAt}, time.Time.Compare)
 		}
 		r.reconcile(r.snapshot(), false)
 	}
@@ -218,14 +215,14 @@ func (r *run) calm() {
 
 // lastingReason is the model's own account of why violators may remain for good, or "".
 func (r *run) lastingReason() []string {
-	rolls := r.kind == inventory.KindDeployment && (r.ready() == 0 || r.floor() >= max(1, r.minAvailable))
+	rolls := r.kind == model.KindDeployment && (r.ready() == 0 || r.floor() >= max(1, r.minAvailable))
 	budgetRefuses := r.minAvailable >= r.ready()
 	switch {
 	case r.mode == v1alpha1.ModeReport:
 		return []string{v1alpha1.ReasonReportOnly}
-	case r.kind == inventory.KindJob:
+	case r.kind == model.KindJob:
 		return []string{v1alpha1.ReasonJobPod}
-	case r.mode == v1alpha1.ModeRestart && r.kind == inventory.KindReplicaSet:
+	case r.mode == v1alpha1.ModeRestart && r.kind == model.KindReplicaSet:
 		return []string{v1alpha1.ReasonCannotRestart}
 	case budgetRefuses && (r.rolling() || r.count(func(*pod) bool { return true }) > r.replicas):
 		return []string{v1alpha1.ReasonRolloutInProgress, v1alpha1.ReasonDisruptionBudget}
@@ -233,21 +230,21 @@ func (r *run) lastingReason() []string {
 		return nil
 	case r.mode == v1alpha1.ModeAuto && r.replicas == 1 && r.ready() == 1:
 		return []string{v1alpha1.ReasonLastReadyPod, v1alpha1.ReasonDisruptionBudget}
-	case budgetRefuses && (r.mode != v1alpha1.ModeRestart || r.kind == inventory.KindStatefulSet):
+	case budgetRefuses && (r.mode != v1alpha1.ModeRestart || r.kind == model.KindStatefulSet):
 		return []string{v1alpha1.ReasonDisruptionBudget}
 	}
 	return nil
 }
 
 var _ = It("keeps promise 3 through random histories, and converges once the injector stays up", func() {
-	catalogs := map[string]*catalog.Catalog{}
+	catalogs := map[string]*model.Requirements{}
 	made, ends := map[v1alpha1.HealingAction]int{}, map[string]int{}
 	for history := range uint64(histories) {
 		random := rand.New(rand.NewPCG(*seed, history))
-		kinds := []schema.GroupKind{inventory.KindDeployment, inventory.KindDeployment, inventory.KindDeployment,
-			inventory.KindStatefulSet, inventory.KindStatefulSet, inventory.KindDaemonSet, inventory.KindReplicaSet, inventory.KindJob}
+		kinds := []schema.GroupKind{model.KindDeployment, model.KindDeployment, model.KindDeployment,
+			model.KindStatefulSet, model.KindStatefulSet, model.KindDaemonSet, model.KindReplicaSet, model.KindJob}
 		modes := []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeEvict, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeRestart, v1alpha1.ModeReport}
-		r := &run{random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[probe.Key]time.Time{}, world: &world{
+		r := &run{random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[model.ProbeKey]time.Time{}, world: &world{
 			now: time.Unix(1_800_000_000, 0), kind: kinds[random.IntN(len(kinds))], sets: []*set{{}},
 			replicas: 1 + random.Int32N(5), maxUnavailable: random.Int32N(3), minAvailable: max(-1, random.Int32N(8)-3),
 		}}
@@ -279,7 +276,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 	Expect(ends).To(And(HaveKey(v1alpha1.ReasonLastReadyPod), HaveKey(v1alpha1.ReasonDisruptionBudget), HaveKey(v1alpha1.ReasonCannotRestart)))
 })
 
-func newCatalog(mode v1alpha1.RemediationMode, deny bool) *catalog.Catalog {
+func newCatalog(mode v1alpha1.RemediationMode, deny bool) *model.Requirements {
 	requirement := &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
 		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
 		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode},
@@ -287,5 +284,5 @@ func newCatalog(mode v1alpha1.RemediationMode, deny bool) *catalog.Catalog {
 	if deny {
 		requirement.Spec.Admission.Action = v1alpha1.ActionDeny
 	}
-	return catalog.Build([]*v1alpha1.SidecarRequirement{requirement}, cel.Scope{ControllerNamespace: "guard"}, nil)
+	return model.CompileRequirements([]*v1alpha1.SidecarRequirement{requirement}, cel.Scope{ControllerNamespace: "guard"}, nil)
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
@@ -26,13 +26,13 @@ func (p *planner) plan() verdict {
 	mode, rolling := p.mode(), p.rollout()
 	if p.question.Reinject {
 		// New pods that are unready for want of the sidecar would hold the rollout up for ever.
-		if p.count(func(pod *assess.Pod) bool { return !pod.Ready && pod.Owner.TemplateHash == p.Top.TemplateHash }) > 0 {
+		if p.count(func(pod *compliance.Pod) bool { return !pod.Ready && pod.Owner.TemplateHash == p.Root.TemplateHash }) > 0 {
 			rolling = verdict{}
 		}
 		return cmp.Or(p.brokenByHealing(), rolling, p.reinjectable(mode)).or(func() verdict { return p.restart(v1alpha1.HealingReinject) })
 	}
 	// A rollout waits for unready pods, and a StatefulSet's would wait for ever.
-	holdsUpRollout := rolling.holds() || p.GroupKind == inventory.KindStatefulSet && !p.cannotRestart().holds()
+	holdsUpRollout := rolling.holds() || p.Traits().Numbered && !p.cannotRestart().holds()
 	if unready := p.unready(); len(unready) > 0 && (mode != v1alpha1.ModeRestart || holdsUpRollout) {
 		victims, refusal := p.budgetsAdmit(unready)
 		if len(victims) > 0 {
@@ -58,7 +58,7 @@ func (v verdict) or(next func() verdict) verdict {
 }
 
 func (p *planner) evictReady(mode v1alpha1.RemediationMode) verdict {
-	var ready []*assess.Pod
+	var ready []*compliance.Pod
 	for _, v := range p.violators {
 		if v.Ready && !p.otherRevision(v.Pod) {
 			ready = append(ready, v.Pod)
@@ -68,14 +68,14 @@ func (p *planner) evictReady(mode v1alpha1.RemediationMode) verdict {
 		return p.notThisRevision()
 	}
 	// The least available first, then from the top as a StatefulSet's own rollout goes.
-	victim := slices.MinFunc(ready, func(a, b *assess.Pod) int {
-		if a.Owner.GroupKind == inventory.KindStatefulSet {
+	victim := slices.MinFunc(ready, func(a, b *compliance.Pod) int {
+		if a.Owner.Traits().Numbered {
 			return cmp.Or(falseFirst(p.available(a), p.available(b)), cmp.Compare(b.Ordinal(), a.Ordinal()))
 		}
 		return falseFirst(p.available(a), p.available(b))
 	})
-	last := mode == v1alpha1.ModeAuto && p.count(func(pod *assess.Pod) bool { return pod.Ready }) == 1
-	admitted, refusal := p.budgetsAdmit([]*assess.Pod{victim})
+	last := mode == v1alpha1.ModeAuto && p.count(func(pod *compliance.Pod) bool { return pod.Ready }) == 1
+	admitted, refusal := p.budgetsAdmit([]*compliance.Pod{victim})
 	if waiting := p.othersUnavailable(victim); waiting.holds() {
 		// They may be about to become available, so this is no case for a restart.
 		switch {
@@ -108,19 +108,21 @@ func falseFirst(a, b bool) int {
 
 // unready lists the unready violators that can go now: all together, but of a
 // StatefulSet only the lowest, and only if its controller would bring it back.
-func (p *planner) unready() []*assess.Pod {
-	var unready []*assess.Pod
+func (p *planner) unready() []*compliance.Pod {
+	var unready []*compliance.Pod
 	for _, v := range p.violators {
 		if !v.Ready {
 			unready = append(unready, v.Pod)
 		}
 	}
 	owner := p.question.Owner
-	if owner.GroupKind != inventory.KindStatefulSet || len(unready) == 0 {
+	if !owner.Traits().Numbered || len(unready) == 0 {
 		return unready
 	}
-	lowest := slices.MinFunc(unready, func(a, b *assess.Pod) int { return cmp.Compare(a.Ordinal(), b.Ordinal()) })
-	readyBelow := p.count(func(pod *assess.Pod) bool { return pod.Ready && pod.Ordinal() >= 0 && pod.Ordinal() < lowest.Ordinal() })
+	lowest := slices.MinFunc(unready, func(a, b *compliance.Pod) int { return cmp.Compare(a.Ordinal(), b.Ordinal()) })
+	readyBelow := p.count(func(pod *compliance.Pod) bool {
+		return pod.Ready && pod.Ordinal() >= 0 && pod.Ordinal() < lowest.Ordinal()
+	})
 	switch {
 	case p.terminating() != nil, lowest.Condemned(),
 		owner.Rollout.Ordered && readyBelow < lowest.Ordinal(),
@@ -128,7 +130,7 @@ func (p *planner) unready() []*assess.Pod {
 		owner.Rollout.Behind && lowest.Ordinal() < owner.Rollout.Partition:
 		return nil
 	}
-	return []*assess.Pod{lowest}
+	return []*compliance.Pod{lowest}
 }
 
 // brokenByHealing keeps a sidecar that breaks the application from costing a second ready pod.
@@ -137,7 +139,7 @@ func (p *planner) brokenByHealing() verdict {
 		return verdict{}
 	}
 	for _, pod := range p.Pods {
-		if counts(pod) && !pod.Ready && !slices.ContainsFunc(pod.Faults, func(f assess.Fault) bool { return f.Requirement.Mode() != v1alpha1.ModeReport }) {
+		if counts(pod) && !pod.Ready && !slices.ContainsFunc(pod.Violations, func(f compliance.Violation) bool { return f.Requirement.Mode() != v1alpha1.ModeReport }) {
 			return because(v1alpha1.ReasonBackingOff, "%s No ready pod is touched while pod %s, which has its sidecar, is not ready. Find out why it is not.", p.lastFailure(), pod.Name)
 		}
 	}
@@ -150,7 +152,7 @@ func (p *planner) refusedByBudget(refusal budgetRefusal, rolling verdict) verdic
 	since := cmp.Or(p.BudgetSince, p.Now)
 	if attempts := p.d.Record.Attempts; len(attempts) > 0 && !refusal.overlap {
 		if last := &attempts[len(attempts)-1]; last.Outcome == v1alpha1.OutcomeHealed && p.Now.Before(last.FinishedAt.Add(budgetLag)) {
-			p.d.recheckAt(last.FinishedAt.Add(budgetLag))
+			p.d.requeueAt(last.FinishedAt.Add(budgetLag))
 			return p.underWay(last)
 		}
 	}
@@ -161,7 +163,7 @@ func (p *planner) refusedByBudget(refusal budgetRefusal, rolling verdict) verdic
 	case p.mode() != v1alpha1.ModeAuto, refusal.final, refusal.overlap && p.anyReady():
 		return held
 	case p.Now.Before(since.Add(budgetPatience)):
-		p.d.recheckAt(since.Add(budgetPatience))
+		p.d.requeueAt(since.Add(budgetPatience))
 		return held
 	}
 	return p.restartInstead(v1alpha1.ReasonDisruptionBudget, refusal.cause, cmp.Or(refusal.next, next))
@@ -169,7 +171,7 @@ func (p *planner) refusedByBudget(refusal budgetRefusal, rolling verdict) verdic
 
 // restartInstead is Auto's way round an eviction that would do harm or is refused.
 func (p *planner) restartInstead(reason, cause, next string) verdict {
-	if p.GroupKind != inventory.KindDeployment {
+	if p.GroupKind != model.KindDeployment {
 		return because(reason, "%s Only a Deployment can start a new pod first. %s", cause, next)
 	}
 	if v := cmp.Or(p.brokenByHealing(), p.cannotRestart()); v.holds() {
@@ -197,7 +199,7 @@ func (p *planner) reinjectable(mode v1alpha1.RemediationMode) verdict {
 
 // rolloutWouldHarm tells whether a Deployment's rollout could leave it without a ready pod, or break a budget.
 func (p *planner) rolloutWouldHarm() verdict {
-	floor := p.Top.Rollout.Floor
+	floor := p.Root.Rollout.MinAvailable
 	if !p.anyReady() {
 		return verdict{}
 	}
@@ -218,10 +220,10 @@ func (p *planner) cannotRestart() verdict {
 	hold := func(format string, args ...any) verdict {
 		return because(v1alpha1.ReasonCannotRestart, format, args...)
 	}
-	if p.Top == nil || p.Top.Rollout == nil {
+	if p.Root == nil || p.Root.Rollout == nil {
 		return hold("%s has no rollout that the controller can start. Set remediation.mode to Auto or Evict, or replace its pods yourself.", p.Ref)
 	}
-	switch r := p.Top.Rollout; {
+	switch r := p.Root.Rollout; {
 	case r.Paused:
 		return hold("%s is paused. Resume it with `kubectl rollout resume`, %s", p.Ref, orEvict)
 	case r.OnDelete:

@@ -8,9 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/pace"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
@@ -18,7 +17,7 @@ const (
 	defaultDeadline = 10 * time.Minute
 	// EffectPatience is how long an attempt may show no effect before it is taken never to have been made.
 	EffectPatience = 10 * time.Second
-	mostKeptImages = 20
+	maxKeptImages  = 20
 )
 
 // outcome is how an attempt stands.
@@ -67,7 +66,7 @@ func (s *Situation) settle(d *Decision) *v1alpha1.HealingAttempt {
 		o = s.restartOutcome(d, last)
 	}
 	if o == stillPending {
-		d.recheckAt(s.nextAvailable())
+		d.requeueAt(s.nextAvailable())
 		return last
 	}
 	now := s.Now.Truncate(time.Second)
@@ -78,28 +77,28 @@ func (s *Situation) settle(d *Decision) *v1alpha1.HealingAttempt {
 	case v1alpha1.OutcomeFailed:
 		record.Failures++
 		// A reinjection changes the template itself, which must not count as a new start.
-		record.NotBefore, record.TemplateHash = new(metav1.NewTime(now.Add(pace.Backoff(record.Failures)))), s.Current.TemplateHash
+		record.NotBefore, record.TemplateHash = new(metav1.NewTime(now.Add(model.HealingBackoff.After(int(record.Failures))))), s.Current.TemplateHash
 	default:
 	}
 	return s.settle(d)
 }
 
-// faultOf returns a fault of the kind that an attempt is about.
-func (s *Situation) faultOf(attempt *v1alpha1.HealingAttempt, faults []assess.Fault) (assess.Fault, bool) {
-	for _, f := range faults {
+// violationOf returns a violation of the kind that an attempt is about.
+func (s *Situation) violationOf(attempt *v1alpha1.HealingAttempt, violations []compliance.Violation) (compliance.Violation, bool) {
+	for _, f := range violations {
 		// If the injector has moved on again, outdated sidecars say nothing of this attempt.
 		if slices.Contains(attempt.Requirements, f.Requirement.Name) &&
 			(f.Missing() || attempt.ImagesHash != "" && attempt.ImagesHash == s.imagesHash(attempt.Requirements)) {
 			return f, true
 		}
 	}
-	return assess.Fault{}, false
+	return compliance.Violation{}, false
 }
 
 // progress returns the pods that an attempt has yet to see gone, and how many others are available.
-func (s *Situation) progress(attempt *v1alpha1.HealingAttempt) (violators []*assess.Pod, available int32) {
+func (s *Situation) progress(attempt *v1alpha1.HealingAttempt) (violators []*compliance.Pod, available int32) {
 	for _, pod := range s.Pods {
-		if _, violates := s.faultOf(attempt, pod.Faults); violates {
+		if _, violates := s.violationOf(attempt, pod.Violations); violates {
 			violators = append(violators, pod)
 		} else if counts(pod) && s.available(pod) {
 			available++
@@ -121,14 +120,14 @@ func (s *Situation) evictionOutcome(d *Decision, attempt *v1alpha1.HealingAttemp
 	// Counting needs no clock: the controller's and the API server's may differ.
 	violators, available := s.progress(attempt)
 	if len(violators) > int(attempt.RemainingViolators) {
-		newest := slices.MaxFunc(violators, func(a, b *assess.Pod) int { return int(a.Created - b.Created) })
-		return s.noBetter(d, attempt, "Pod "+newest.Name, newest.Faults)
+		newest := slices.MaxFunc(violators, func(a, b *compliance.Pod) int { return int(a.Created - b.Created) })
+		return s.noBetter(d, attempt, "Pod "+newest.Name, newest.Violations)
 	}
 	if available < min(attempt.ExpectedAvailable, s.wanted()-int32(len(violators))) {
 		return s.awaitReplacement(d, attempt)
 	}
 	if deadline := attempt.StartedAt.Add(s.deadline()); leaving && s.Now.Before(deadline) {
-		d.recheckAt(deadline)
+		d.requeueAt(deadline)
 		return stillPending
 	}
 	return healed
@@ -136,17 +135,17 @@ func (s *Situation) evictionOutcome(d *Decision, attempt *v1alpha1.HealingAttemp
 
 func (s *Situation) restartOutcome(d *Decision, attempt *v1alpha1.HealingAttempt) outcome {
 	// Only a restart that is known to have been made can have been reverted.
-	if attempt.Generation == 0 && s.Top != nil && s.stamp(attempt.Action) == Stamp(attempt) {
-		attempt.Generation = s.Top.Generation
+	if attempt.Generation == 0 && s.Root != nil && s.stamp(attempt.Action) == model.Stamp(attempt) {
+		attempt.Generation = s.Root.Generation
 	}
-	if attempt.Generation == 0 || s.Top == nil || s.Top.Generation < attempt.Generation {
+	if attempt.Generation == 0 || s.Root == nil || s.Root.Generation < attempt.Generation {
 		return s.awaitEffect(d, attempt)
 	}
-	if _, violates := s.faultOf(attempt, s.Faults); violates && attempt.Action == v1alpha1.HealingReinject {
-		return s.noBetter(d, attempt, s.String(), s.Faults)
+	if _, violates := s.violationOf(attempt, s.Violations); violates && attempt.Action == v1alpha1.HealingReinject {
+		return s.noBetter(d, attempt, s.String(), s.Violations)
 	}
 	violators, available := s.progress(attempt)
-	if stamp := s.Top.RestartedAt(); attempt.Action == v1alpha1.HealingRestart && stamp != Stamp(attempt) && len(violators) > 0 {
+	if stamp := s.Root.RestartedAt(); attempt.Action == v1alpha1.HealingRestart && stamp != model.Stamp(attempt) && len(violators) > 0 {
 		if other, err := time.Parse(time.RFC3339, stamp); err == nil && !other.Before(attempt.StartedAt.Time) {
 			return abandoned("Someone else restarted the workload.")
 		}
@@ -155,9 +154,9 @@ func (s *Situation) restartOutcome(d *Decision, attempt *v1alpha1.HealingAttempt
 	}
 	for _, pod := range violators {
 		switch {
-		case pod.Shape.Annotations.Get(inventory.AnnotationRestartedAt) == Stamp(attempt):
-			return s.noBetter(d, attempt, "Pod "+pod.Name, pod.Faults)
-		case !pod.Ready && s.GroupKind == inventory.KindStatefulSet:
+		case pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt):
+			return s.noBetter(d, attempt, "Pod "+pod.Name, pod.Violations)
+		case !pod.Ready && s.Traits().Numbered:
 			return abandoned("Pod " + pod.Name + " is not ready, and holds up the rollout.")
 		}
 	}
@@ -168,36 +167,36 @@ func (s *Situation) restartOutcome(d *Decision, attempt *v1alpha1.HealingAttempt
 }
 
 func (s *Situation) stamp(action v1alpha1.HealingAction) string {
-	if action == v1alpha1.HealingReinject && s.Top.Self != nil {
-		return s.Top.Self.Annotations.Get(v1alpha1.AnnotationReinjectAt)
+	if action == v1alpha1.HealingReinject && s.Root.Self != nil {
+		return s.Root.Self.Annotations.Get(v1alpha1.AnnotationReinjectAt)
 	}
-	return s.Top.RestartedAt()
+	return s.Root.RestartedAt()
 }
 
 // MessageReverted ends a restart that was undone. That is no failure to back off from: it is not tried again.
 const MessageReverted = "The restart was reverted."
 
-// noBetter is the outcome where a replacement has the same kind of fault.
-func (s *Situation) noBetter(d *Decision, attempt *v1alpha1.HealingAttempt, replacement string, faults []assess.Fault) outcome {
-	fault, _ := s.faultOf(attempt, faults)
-	if fault.Missing() {
+// noBetter is the outcome where a replacement has the same kind of violation.
+func (s *Situation) noBetter(d *Decision, attempt *v1alpha1.HealingAttempt, replacement string, violations []compliance.Violation) outcome {
+	violation, _ := s.violationOf(attempt, violations)
+	if violation.Missing() {
 		return failed("%s came up without the sidecar, although the probe had got it.", replacement)
 	}
-	kept := append(d.Record.KeptImages, fault.Outdated...) //nolint:gocritic // assigned back below
-	d.Record.KeptImages = kept[max(0, len(kept)-mostKeptImages):]
-	return abandoned(fmt.Sprintf("%s got image %s, although the probe had shown %s.", replacement, fault.Outdated[0].RunningImage, fault.Outdated[0].CurrentImage))
+	kept := append(d.Record.KeptImages, violation.Outdated...) //nolint:gocritic // assigned back below
+	d.Record.KeptImages = kept[max(0, len(kept)-maxKeptImages):]
+	return abandoned(fmt.Sprintf("%s got image %s, although the probe had shown %s.", replacement, violation.Outdated[0].RunningImage, violation.Outdated[0].CurrentImage))
 }
 
 func (s *Situation) awaitEffect(d *Decision, attempt *v1alpha1.HealingAttempt) outcome {
 	if until := attempt.StartedAt.Add(EffectPatience); s.Now.Before(until) {
-		d.recheckAt(until)
+		d.requeueAt(until)
 		return stillPending
 	}
 	return abandoned("The disruption did not take place.")
 }
 
 func (s *Situation) awaitReplacement(d *Decision, attempt *v1alpha1.HealingAttempt) outcome {
-	for _, short := range s.Shortfalls {
+	for _, short := range s.MissingReplicas {
 		if short.Owner.Refusal != "" {
 			return failed("The replacement was refused: %s.", text.Quote(short.Owner.Refusal))
 		}
@@ -209,19 +208,19 @@ func (s *Situation) awaitReplacement(d *Decision, attempt *v1alpha1.HealingAttem
 	progressed := attempt.StartedAt.Time
 	for _, pod := range s.Pods {
 		if pod.Created.Time().Before(s.Now) {
-			progressed = later(progressed, pod.Created.Time())
+			progressed = model.Later(progressed, pod.Created.Time())
 		}
 	}
 	if deadline := progressed.Add(s.deadline()); s.Now.Before(deadline) {
-		d.recheckAt(deadline)
+		d.requeueAt(deadline)
 		return stillPending
 	}
 	return failed("The replacement did not become available within %s.", s.deadline())
 }
 
 func (s *Situation) deadline() time.Duration {
-	if s.Top != nil && s.Top.Rollout != nil && s.Top.Rollout.Deadline > 0 {
-		return s.Top.Rollout.Deadline
+	if s.Root != nil && s.Root.Rollout != nil && s.Root.Rollout.Deadline > 0 {
+		return s.Root.Rollout.Deadline
 	}
 	return defaultDeadline
 }

@@ -10,23 +10,21 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/rights"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 const (
-	// Most kinds leave no trace of a refusal on their status, so a shortfall
+	// Most kinds leave no trace of a refusal on their status, so a missingReplicas
 	// must last this long before it is worth a probe.
 	shortfallPatience = 3 * time.Second
-	mostBlindWakes    = 3
+	maxBlindWakes     = 3
 	firstRewake       = 3 * time.Second
 	lastRewake        = 10 * time.Minute
 	// The API server learns of a lifted refusal after we do: up to a second later,
 	// or once a deleted requirement's policy is collected. These wakes span a minute.
-	firstRelease, mostReleases = time.Second, 7
+	firstRelease, maxReleases = time.Second, 7
 )
 
 // Shortages is what is remembered of a workload's owners that lack pods. Losing it costs a probe and a wake.
@@ -34,7 +32,7 @@ type Shortages map[types.UID]Shortage
 
 // Shortage is one owner's lack of pods.
 type Shortage struct {
-	assess.Shortfall
+	compliance.MissingReplicas
 	// BlockedBy names the requirements that were last seen to refuse its pods.
 	BlockedBy []string
 
@@ -55,9 +53,9 @@ func (shortages Shortages) Lifted() bool {
 
 // Track carries shortages over to a new assessment. reported names the
 // requirements that the report says are blocking, which is all that a new leader knows.
-func Track(a *assess.Assessment, earlier Shortages, reported []string, now time.Time) Shortages {
+func Track(a *compliance.Workload, earlier Shortages, reported []string, now time.Time) Shortages {
 	var shortages Shortages
-	for _, short := range a.Shortfalls {
+	for _, short := range a.MissingReplicas {
 		s, known := earlier[short.Owner.UID]
 		switch {
 		case !known && len(earlier) == 0:
@@ -65,7 +63,7 @@ func Track(a *assess.Assessment, earlier Shortages, reported []string, now time.
 		case !known || short.Has > s.Has:
 			s = Shortage{since: now}
 		}
-		if s.Shortfall = short; len(s.Deniers) > 0 || s.lifted() {
+		if s.MissingReplicas = short; len(s.Deniers) > 0 || s.lifted() {
 			if shortages == nil {
 				shortages = Shortages{}
 			}
@@ -80,7 +78,7 @@ func (s Shortage) suspectAt() time.Time {
 	switch kind := s.Owner.GroupKind; {
 	case len(s.BlockedBy) > 0 || s.Owner.Refusal != "":
 		return s.since
-	case kind == inventory.KindReplicaSet || kind == inventory.KindReplicationController:
+	case kind == model.KindReplicaSet || kind == model.KindReplicationController:
 		return time.Time{}
 	}
 	return s.since.Add(shortfallPatience)
@@ -90,8 +88,8 @@ func (s Shortage) rewakeAt() time.Time {
 	return s.woken.Add(min(lastRewake, firstRewake<<min(s.wakes-1, 10)))
 }
 
-func (s Shortage) question(a *assess.Assessment, now time.Time) (probe.Question, bool) {
-	q := probe.Question{Purpose: probe.ToWake, Workload: a.Ref, Owner: s.Owner, Space: a.Space, Needs: s.Deniers}
+func (s Shortage) question(a *compliance.Workload, now time.Time) (model.ProbeRequest, bool) {
+	q := model.ProbeRequest{Purpose: model.ToWake, Workload: a.Ref, Owner: s.Owner, Namespace: a.Namespace, Needs: s.Deniers}
 	if s.wakes > 0 && !now.Before(s.rewakeAt()) {
 		q.After = s.rewakeAt()
 	}
@@ -100,7 +98,7 @@ func (s Shortage) question(a *assess.Assessment, now time.Time) (probe.Question,
 }
 
 // Questions lists the probes that tell whether the owners are blocked.
-func (shortages Shortages) Questions(a *assess.Assessment, now time.Time) (questions []probe.Question) {
+func (shortages Shortages) Questions(a *compliance.Workload, now time.Time) (questions []model.ProbeRequest) {
 	for _, s := range shortages {
 		if q, due := s.question(a, now); due {
 			questions = append(questions, q)
@@ -110,7 +108,7 @@ func (shortages Shortages) Questions(a *assess.Assessment, now time.Time) (quest
 }
 
 // Woke notes that an owner has been woken.
-func (shortages Shortages) Woke(owner *inventory.Owner, now time.Time) {
+func (shortages Shortages) Woke(owner *model.Owner, now time.Time) {
 	s := shortages[owner.UID]
 	if s.wakes > 0 || len(s.Deniers) == 0 {
 		s.BlockedBy = nil // whatever holds it now, it is not us
@@ -131,15 +129,15 @@ type Waking struct {
 	Reason, Message string
 	Awaiting        time.Time
 	// Wake lists the owners whose back-off to end now.
-	Wake    []*inventory.Owner
-	Recheck time.Time
+	Wake      []*model.Owner
+	RequeueAt time.Time
 }
 
 // Unblock decides which owners are blocked and which to wake, in every mode. It notes the former in shortages.
-func (shortages Shortages) Unblock(a *assess.Assessment, evidence map[probe.Key]probe.Evidence, mayPatch bool, now time.Time) Waking {
+func (shortages Shortages) Unblock(a *compliance.Workload, evidence map[model.ProbeKey]model.ProbeResult, mayPatch bool, now time.Time) Waking {
 	var w Waking
 	var verdicts []verdict
-	for _, short := range a.Shortfalls {
+	for _, short := range a.MissingReplicas {
 		s, tracked := shortages[short.Owner.UID]
 		if !tracked {
 			continue
@@ -155,7 +153,7 @@ func (shortages Shortages) Unblock(a *assess.Assessment, evidence map[probe.Key]
 		case due:
 			v = w.judge(a, &s, evidence[q.Key()], mayPatch, now)
 		default:
-			w.Recheck = Sooner(w.Recheck, s.suspectAt())
+			w.RequeueAt = model.Sooner(w.RequeueAt, s.suspectAt())
 		}
 		if shortages[short.Owner.UID] = s; len(s.BlockedBy) > 0 {
 			w.Blocked, verdicts = append(w.Blocked, s), append(verdicts, v)
@@ -168,27 +166,27 @@ func (shortages Shortages) Unblock(a *assess.Assessment, evidence map[probe.Key]
 }
 
 func (w *Waking) release(s Shortage, now time.Time) {
-	if s.releases >= mostReleases {
+	if s.releases >= maxReleases {
 		return
 	}
 	if due := s.woken.Add(firstRelease << max(0, s.releases-1)); s.releases > 0 && now.Before(due) {
-		w.Recheck = Sooner(w.Recheck, due)
+		w.RequeueAt = model.Sooner(w.RequeueAt, due)
 		return
 	}
-	w.Wake, w.Recheck = append(w.Wake, s.Owner), Sooner(w.Recheck, now.Add(firstRelease))
+	w.Wake, w.RequeueAt = append(w.Wake, s.Owner), model.Sooner(w.RequeueAt, now.Add(firstRelease))
 }
 
-func (w *Waking) judge(a *assess.Assessment, s *Shortage, e probe.Evidence, mayPatch bool, now time.Time) verdict {
+func (w *Waking) judge(a *compliance.Workload, s *Shortage, e model.ProbeResult, mayPatch bool, now time.Time) verdict {
 	keep := func(test func(string) bool) []string { return slices.DeleteFunc(slices.Clone(s.Deniers), not(test)) }
 	if lacking := keep(e.Lacks); len(lacking) > 0 {
 		s.BlockedBy, s.wakes, s.releases = lacking, 0, 0
-		return notInjecting(a.Catalog(), e, lacking, "The workload is woken as soon as a probe gets the sidecar.")
+		return notInjecting(a.Requirements(), e, lacking, "The workload is woken as soon as a probe gets the sidecar.")
 	}
-	switch e.Answer {
-	case probe.Refused:
+	switch e.Outcome {
+	case model.Refused:
 		s.BlockedBy = nil // something else refuses its pods
 		return verdict{}
-	case probe.Forbidden:
+	case model.Forbidden:
 		s.BlockedBy = keep(func(name string) bool {
 			if s.Owner.Refusal != "" {
 				return strings.Contains(s.Owner.Refusal, "'"+cel.PolicyPrefix+name+"'")
@@ -198,25 +196,25 @@ func (w *Waking) judge(a *assess.Assessment, s *Shortage, e probe.Evidence, mayP
 		return because(v1alpha1.ReasonForbidden,
 			"The controller's account may not probe the injector: %s. Once the injector works, Kubernetes retries by itself, which can take 17 minutes; any change to the metadata of %s ends that wait.",
 			text.Quote(e.Detail), s.Owner)
-	case probe.Admitted:
+	case model.Admitted:
 	default:
 		w.Awaiting = e.Began
 		return awaiting
 	}
 	switch {
 	case !mayPatch:
-		w.Recheck = Sooner(w.Recheck, now.Add(rights.RecheckAfter))
+		w.RequeueAt = model.Sooner(w.RequeueAt, now.Add(model.AccessRecheck))
 		return because(v1alpha1.ReasonForbidden,
 			"The injector works again, but the controller's account may not patch %s to end Kubernetes' back-off. Any change to its metadata does.", s.Owner)
-	case s.wakes >= mostBlindWakes && s.Owner.Refusal == "" && !e.Began.Before(s.rewakeAt()):
+	case s.wakes >= maxBlindWakes && s.Owner.Refusal == "" && !e.Began.Before(s.rewakeAt()):
 		// Waking has not helped, so something else holds it. It is still probed, in case we come to block it.
 		s.woken, s.wakes = now, s.wakes+1
-		w.Recheck = Sooner(w.Recheck, s.rewakeAt())
+		w.RequeueAt = model.Sooner(w.RequeueAt, s.rewakeAt())
 	case s.wakes == 0 || !e.Began.Before(s.rewakeAt()):
 		w.Wake = append(w.Wake, s.Owner)
-		w.Recheck = Sooner(w.Recheck, now.Add(firstRewake))
+		w.RequeueAt = model.Sooner(w.RequeueAt, now.Add(firstRewake))
 	case now.Before(s.rewakeAt()):
-		w.Recheck = Sooner(w.Recheck, s.rewakeAt())
+		w.RequeueAt = model.Sooner(w.RequeueAt, s.rewakeAt())
 	}
 	return because(v1alpha1.ReasonRetrying, "The injector works again, and %s has been told to create its pods now. Nothing needs to be done.", s.Owner)
 }

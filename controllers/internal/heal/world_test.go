@@ -15,7 +15,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 // world is a model of one workload under Kubernetes' controllers, a kubelet and an injector.
@@ -73,7 +73,7 @@ func (w *world) ready() int32 { return w.count(func(p *pod) bool { return p.read
 func (w *world) floor() int32 { return max(0, w.replicas-w.maxUnavailable) }
 
 func (w *world) rolling() bool {
-	return w.kind != inventory.KindReplicaSet && w.count(func(p *pod) bool { return p.revision != w.revision }) > 0
+	return w.kind != model.KindReplicaSet && w.count(func(p *pod) bool { return p.revision != w.revision }) > 0
 }
 
 // disturb makes one of the things happen that users and nodes do.
@@ -81,7 +81,7 @@ func (w *world) disturb(random *rand.Rand) {
 	switch n := random.IntN(12); {
 	case n == 0:
 		w.replicas, w.generation = random.Int32N(6), w.generation+1
-	case n == 1 && w.kind != inventory.KindReplicaSet && w.kind != inventory.KindJob:
+	case n == 1 && w.kind != model.KindReplicaSet && w.kind != model.KindJob:
 		w.revision.template, w.generation = w.revision.template+1, w.generation+1
 	case n <= 4:
 		w.injectorUp = !w.injectorUp
@@ -127,7 +127,7 @@ func (w *world) fingerprint() string {
 }
 
 func (w *world) roll() {
-	if w.kind != inventory.KindDeployment {
+	if w.kind != model.KindDeployment {
 		return
 	}
 	i := slices.IndexFunc(w.sets, func(s *set) bool { return s.revision == w.revision })
@@ -149,10 +149,10 @@ func (w *world) roll() {
 }
 
 func (w *world) sync(s *set) {
-	if w.kind != inventory.KindDeployment {
+	if w.kind != model.KindDeployment {
 		s.wanted, s.revision = w.replicas, w.revision
 	}
-	numbered := w.kind == inventory.KindStatefulSet || w.kind == inventory.KindDaemonSet
+	numbered := w.kind == model.KindStatefulSet || w.kind == model.KindDaemonSet
 	if !numbered {
 		live := slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return p.set != s || p.terminating })
 		switch n := int32(len(live)); {
@@ -167,7 +167,7 @@ func (w *world) sync(s *set) {
 		return
 	}
 	for _, p := range w.pods {
-		p.terminating = p.terminating || w.kind == inventory.KindDaemonSet && p.ordinal >= s.wanted
+		p.terminating = p.terminating || w.kind == model.KindDaemonSet && p.ordinal >= s.wanted
 	}
 	for ordinal := range s.wanted {
 		i := slices.IndexFunc(w.pods, func(p *pod) bool { return p.ordinal == ordinal })
@@ -175,7 +175,7 @@ func (w *world) sync(s *set) {
 			w.create(s, ordinal)
 			return
 		}
-		if w.kind == inventory.KindStatefulSet && (!w.pods[i].ready || w.pods[i].terminating) {
+		if w.kind == model.KindStatefulSet && (!w.pods[i].ready || w.pods[i].terminating) {
 			return
 		}
 	}
@@ -211,51 +211,51 @@ type look struct {
 }
 
 // shapes is shared by all histories, so that CEL runs once for each look of a pod.
-var shapes = map[look]*inventory.Shape{}
+var shapes = map[look]*model.PodView{}
 
-var space = inventory.NewNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})
+var space = model.NewNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})
 
-func shapeOf(l look) *inventory.Shape {
+func shapeOf(l look) *model.PodView {
 	if shapes[l] == nil {
 		meta := metav1.ObjectMeta{
 			Labels:      map[string]string{appsv1.StatefulSetRevisionLabel: fmt.Sprint(l.revision), "pod-template-generation": fmt.Sprint(l.revision)},
-			Annotations: map[string]string{"inject": "true", v1alpha1.AnnotationDoNotHeal: fmt.Sprint(l.protected), inventory.AnnotationRestartedAt: l.restartedAt},
+			Annotations: map[string]string{"inject": "true", v1alpha1.AnnotationDoNotHeal: fmt.Sprint(l.protected), model.AnnotationRestartedAt: l.restartedAt},
 		}
 		spec := corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}}
 		if l.sidecar {
 			spec.Containers = append(spec.Containers, corev1.Container{Name: "sidecar", Image: "sidecar"})
 		}
-		shapes[l] = &inventory.Shape{Object: cel.NewObject(&meta, &spec)}
+		shapes[l] = &model.PodView{Object: cel.NewObject(&meta, &spec)}
 	}
 	return shapes[l]
 }
 
 // snapshot is the workload as the inventory would hold it now.
-func (w *world) snapshot() *inventory.Workload {
-	ref := inventory.Ref{GroupKind: w.kind, Namespace: "shop", Name: "web"}
-	top := &inventory.Owner{
-		Ref: ref, UID: "web", Generation: w.generation, Wanted: w.replicas, Observed: true,
+func (w *world) snapshot() *model.Workload {
+	ref := model.Ref{GroupKind: w.kind, Namespace: "shop", Name: "web"}
+	top := &model.Owner{
+		Ref: ref, UID: "web", Generation: w.generation, Replicas: w.replicas, Observed: true,
 		Template: shapeOf(look{revision: w.revision}), TemplateHash: fmt.Sprint(w.revision.template),
 	}
-	if w.kind != inventory.KindReplicaSet && w.kind != inventory.KindJob {
-		top.Rollout = &inventory.Rollout{Floor: w.floor(), Ordered: w.kind == inventory.KindStatefulSet, Revision: fmt.Sprint(w.revision), Behind: w.rolling()}
+	if w.kind != model.KindReplicaSet && w.kind != model.KindJob {
+		top.Rollout = &model.Rollout{MinAvailable: w.floor(), Ordered: w.kind == model.KindStatefulSet, Revision: fmt.Sprint(w.revision), Behind: w.rolling()}
 	}
-	snapshot := &inventory.Workload{Ref: ref, UID: top.UID, Space: space, Top: top, Current: top}
+	snapshot := &model.Workload{Ref: ref, UID: top.UID, Namespace: space, Root: top, Current: top}
 	for i, s := range slices.Backward(w.sets) {
 		owner := top
-		if w.kind == inventory.KindDeployment {
-			owner = &inventory.Owner{
-				Ref: inventory.Ref{GroupKind: inventory.KindReplicaSet, Namespace: "shop", Name: fmt.Sprint("web-", i)}, UID: types.UID(fmt.Sprint(i)),
-				Wanted: s.wanted, Observed: true,
+		if w.kind == model.KindDeployment {
+			owner = &model.Owner{
+				Ref: model.Ref{GroupKind: model.KindReplicaSet, Namespace: "shop", Name: fmt.Sprint("web-", i)}, UID: types.UID(fmt.Sprint(i)),
+				Replicas: s.wanted, Observed: true,
 			}
 			if s.wanted > 0 {
 				owner.Template, owner.TemplateHash = shapeOf(look{revision: s.revision}), fmt.Sprint(s.template)
 			}
 		}
-		if s.backingOff && owner.GroupKind == inventory.KindReplicaSet {
+		if s.backingOff && owner.GroupKind == model.KindReplicaSet {
 			owner.Refusal = "denied"
 		}
-		members := inventory.Set{Owner: owner}
+		members := model.Set{Owner: owner}
 		for _, p := range w.pods {
 			if p.set == s {
 				members.Pods = append(members.Pods, w.record(p, owner))
@@ -266,28 +266,28 @@ func (w *world) snapshot() *inventory.Workload {
 		}
 	}
 	if w.minAvailable >= 0 {
-		snapshot.Budgets = []*inventory.Budget{{
+		snapshot.Budgets = []*model.Budget{{
 			Name: "web", Selector: labels.Everything(), Observed: true, Healthy: w.ready(), Desired: w.minAvailable, Allowed: max(0, w.ready()-w.minAvailable),
 		}}
 	}
 	return snapshot
 }
 
-func (w *world) record(p *pod, owner *inventory.Owner) *inventory.Pod {
+func (w *world) record(p *pod, owner *model.Owner) *model.Pod {
 	name := string(p.uid)
-	if w.kind == inventory.KindStatefulSet {
+	if w.kind == model.KindStatefulSet {
 		name = fmt.Sprint("web-", p.ordinal)
 	}
-	return &inventory.Pod{
-		Name: name, UID: p.uid, Controller: &inventory.Controller{GroupKind: owner.GroupKind, Name: owner.Name, UID: owner.UID},
-		Shape: shapeOf(look{p.revision, p.sidecar, p.protected}), Created: inventory.Instant(p.created.Unix()), Ready: p.ready, Terminating: p.terminating,
+	return &model.Pod{
+		Name: name, UID: p.uid, Controller: &model.Controller{GroupKind: owner.GroupKind, Name: owner.Name, UID: owner.UID},
+		View: shapeOf(look{p.revision, p.sidecar, p.protected}), Created: model.Instant(p.created.Unix()), Ready: p.ready, Terminating: p.terminating,
 	}
 }
 
 // setOf finds the set behind an owner of a snapshot.
-func (w *world) setOf(owner *inventory.Owner) *set {
+func (w *world) setOf(owner *model.Owner) *set {
 	for i, s := range w.sets {
-		if w.kind != inventory.KindDeployment || owner.UID == types.UID(fmt.Sprint(i)) {
+		if w.kind != model.KindDeployment || owner.UID == types.UID(fmt.Sprint(i)) {
 			return s
 		}
 	}

@@ -13,8 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 // object is a pointer to one of the four kinds that a requirement becomes.
@@ -26,7 +27,7 @@ type object interface {
 // child is one of those kinds, with a spec of type S.
 type child[T object, S any] struct {
 	kind  string
-	store *mirror.Store[T]
+	store *cache.Store[T]
 	spec  func(T) *S
 	// selectors is nil for bindings, which have none.
 	selectors func(*S) *admissionv1.MatchResources
@@ -51,7 +52,7 @@ const (
 
 func (c child[T, S]) get(name string) (T, bool) {
 	var absent T
-	stored := c.store.Get(mirror.Key{Name: name})
+	stored := c.store.Get(cache.Key{Name: name})
 	return stored, stored != absent
 }
 
@@ -166,10 +167,11 @@ type repairBudget struct {
 
 const (
 	promptRepairs = 8
-	longestRepair = 30 * time.Minute
 	// A child that is left alone for this long ends the dispute.
 	peaceAfter = time.Minute
 )
+
+var repairBackoff = model.Backoff{First: time.Second, Longest: 30 * time.Minute}
 
 func (b *repairBudget) allow(now time.Time) (until time.Time, allowed bool) {
 	if !b.overrun && now.Sub(b.last) > peaceAfter {
@@ -181,7 +183,7 @@ func (b *repairBudget) allow(now time.Time) (until time.Time, allowed bool) {
 	}
 	b.made, b.last, b.overrun = b.made+1, now, false
 	if b.made >= promptRepairs {
-		b.next = now.Add(min(longestRepair, time.Second<<min(b.made-promptRepairs, 12)))
+		b.next = now.Add(repairBackoff.After(b.made - promptRepairs + 1))
 	}
 	return time.Time{}, true
 }

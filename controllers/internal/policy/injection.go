@@ -18,8 +18,8 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/rights"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 )
 
 const policiesResource, bindingsResource = "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"
@@ -29,7 +29,7 @@ const policiesResource, bindingsResource = "mutatingadmissionpolicies", "mutatin
 type Injection struct {
 	client    client.WithWatch
 	discovery discovery.ServerResourcesInterface
-	rights    *rights.Checker
+	rights    *apiclient.AccessReviewer
 	namespace string
 	policies  child[*admissionv1.MutatingAdmissionPolicy, admissionv1.MutatingAdmissionPolicySpec]
 	bindings  child[*admissionv1.MutatingAdmissionPolicyBinding, admissionv1.MutatingAdmissionPolicyBindingSpec]
@@ -39,16 +39,16 @@ type Injection struct {
 }
 
 // NewInjection returns an Injection that tries containers out in the given namespace.
-func NewInjection(c client.WithWatch, d discovery.ServerResourcesInterface, checker *rights.Checker, namespace string, changed func(requirement string)) *Injection {
+func NewInjection(c client.WithWatch, d discovery.ServerResourcesInterface, checker *apiclient.AccessReviewer, namespace string, changed func(requirement string)) *Injection {
 	in := &Injection{client: c, discovery: d, rights: checker, namespace: namespace, wanted: make(chan struct{})}
 	in.policies.kind = "MutatingAdmissionPolicy"
-	in.policies.store = mirror.NewStore(c, &admissionv1.MutatingAdmissionPolicyList{}, announce[*admissionv1.MutatingAdmissionPolicy](changed))
+	in.policies.store = cache.NewStore(c, &admissionv1.MutatingAdmissionPolicyList{}, announce[*admissionv1.MutatingAdmissionPolicy](changed))
 	in.policies.spec = func(p *admissionv1.MutatingAdmissionPolicy) *admissionv1.MutatingAdmissionPolicySpec { return &p.Spec }
 	in.policies.selectors = func(s *admissionv1.MutatingAdmissionPolicySpec) *admissionv1.MatchResources {
 		return s.MatchConstraints
 	}
 	in.bindings.kind = "MutatingAdmissionPolicyBinding"
-	in.bindings.store = mirror.NewStore(c, &admissionv1.MutatingAdmissionPolicyBindingList{}, announce[*admissionv1.MutatingAdmissionPolicyBinding](changed))
+	in.bindings.store = cache.NewStore(c, &admissionv1.MutatingAdmissionPolicyBindingList{}, announce[*admissionv1.MutatingAdmissionPolicyBinding](changed))
 	in.bindings.spec = func(b *admissionv1.MutatingAdmissionPolicyBinding) *admissionv1.MutatingAdmissionPolicyBindingSpec {
 		return &b.Spec
 	}
@@ -86,7 +86,7 @@ func (in *Injection) unsupported(ctx context.Context) (why string, err error) {
 	}
 	for _, resource := range []string{policiesResource, bindingsResource} {
 		for _, verb := range []string{"create", "update", "delete", "list", "watch"} {
-			granted, err := in.rights.Has(ctx, rights.Right{Verb: verb, Group: admissionv1.GroupName, Resource: resource}, "")
+			granted, err := in.rights.Has(ctx, apiclient.Right{Verb: verb, Group: admissionv1.GroupName, Resource: resource}, "")
 			if err != nil || !granted {
 				return "The controller's account may not " + verb + " " + resource + ", which spec.inject needs. Grant the rights, with the chart's rbac.inject or config/samples/inject-rights.yaml.", err
 			}
@@ -127,7 +127,7 @@ func (in *Injection) tryOut(ctx context.Context, inject *v1alpha1.Injection) err
 	case apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "denied request"):
 		_, causes, _ := strings.Cut(err.Error(), " is invalid: ")
 		return apierrors.NewBadRequest(strings.NewReplacer(path, "spec.inject.container", "spec.volumes", "spec.inject.volumes").Replace(causes))
-	case rights.Denied(err):
+	case apiclient.Denied(err):
 		return fmt.Errorf("trying out spec.inject: %w", err)
 	case rejection(err):
 		return nil // admission in our namespace, such as a quota, says nothing of the container
@@ -137,7 +137,7 @@ func (in *Injection) tryOut(ctx context.Context, inject *v1alpha1.Injection) err
 
 // inject puts a rule's injection in force, and tells whether its refusal may follow.
 // A pod is never refused under a rule other than the one that injects it.
-func (k *Keeper) inject(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
+func (k *Syncer) inject(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
 	in := k.injection
 	policy, binding := rule.Injection()
 	if policy == nil {
@@ -146,7 +146,7 @@ func (k *Keeper) inject(ctx context.Context, st *state, rule *cel.Rule, validati
 	if why, err := in.unsupported(ctx); err != nil {
 		return o, false, err
 	} else if why != "" {
-		o = Outcome{Reason: v1alpha1.ReasonInjectionUnsupported, Message: why + " Until then nothing is refused or healed.", Recheck: time.Now().Add(retryInterval)}
+		o = Outcome{Reason: v1alpha1.ReasonInjectionUnsupported, Message: why + " Until then nothing is refused or healed.", RequeueAt: time.Now().Add(retryInterval)}
 		return o, false, k.removeValidation(ctx, st)
 	}
 	policy.OwnerReferences, binding.OwnerReferences = st.ownedByRequirement(), st.ownedByCRD()
@@ -180,19 +180,19 @@ func (k *Keeper) inject(ctx context.Context, st *state, rule *cel.Rule, validati
 		due = st.loadedAt // an earlier leader may have written the injection just now
 	}
 	if time.Now().Before(due) {
-		return Outcome{Reason: v1alpha1.ReasonPending, Message: "Waiting for the API server to load the injection.", Recheck: due}, false, nil
+		return Outcome{Reason: v1alpha1.ReasonPending, Message: "Waiting for the API server to load the injection.", RequeueAt: due}, false, nil
 	}
 	return o, true, nil
 }
 
 // withdraw ends an injection that a rule no longer has. Where the refusal changes too, the old one ends first.
-func (k *Keeper) withdraw(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
+func (k *Syncer) withdraw(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
 	if k.injection.has(validating.Name) && (rule.Spec().Admission.Action != v1alpha1.ActionDeny || k.policies.differs(st, validating) == material) {
 		if err := st.stepped(k.bindings.remove(ctx, k.client, st, validating.Name)); err != nil {
 			return o, false, err
 		}
 		if time.Now().Before(st.stepAt) {
-			return Outcome{Reason: v1alpha1.ReasonPending, Message: "Waiting for refusal to end before injection does.", Recheck: st.stepAt}, false, nil
+			return Outcome{Reason: v1alpha1.ReasonPending, Message: "Waiting for refusal to end before injection does.", RequeueAt: st.stepAt}, false, nil
 		}
 	}
 	return o, true, k.injection.remove(ctx, st)

@@ -17,9 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 const (
@@ -35,7 +34,7 @@ const (
 // injectors that serve no one else.
 type Canaries struct {
 	client    client.Client
-	inventory *inventory.Inventory
+	inventory *cache.Cache
 	namespace string
 	slots     chan struct{}
 
@@ -46,7 +45,7 @@ type Canaries struct {
 
 type canaryResult struct {
 	asked      metav1.ObjectMeta
-	containers assess.Images
+	containers model.Images
 	seen       time.Time
 }
 
@@ -55,7 +54,7 @@ type canaryRefusedError string
 func (c canaryRefusedError) Error() string { return string(c) }
 
 // NewCanaries makes canaries in the controller's namespace.
-func NewCanaries(c client.Client, inv *inventory.Inventory, namespace string) *Canaries {
+func NewCanaries(c client.Client, inv *cache.Cache, namespace string) *Canaries {
 	return &Canaries{
 		client: c, inventory: inv, namespace: namespace,
 		slots: make(chan struct{}, canariesAtOnce), inUse: map[string]bool{}, latest: map[string]canaryResult{},
@@ -63,20 +62,20 @@ func NewCanaries(c client.Client, inv *inventory.Inventory, namespace string) *C
 }
 
 // ask returns the containers of a canary that asks as the template does, and when it was seen.
-func (c *Canaries) ask(ctx context.Context, r *catalog.Requirement, q Question, template *corev1.PodTemplateSpec) (assess.Images, time.Time, error) {
+func (c *Canaries) ask(ctx context.Context, r *model.Requirement, q model.ProbeRequest, template *corev1.PodTemplateSpec) (model.Images, time.Time, error) {
 	select {
 	case c.slots <- struct{}{}:
 		defer func() { <-c.slots }()
 	case <-ctx.Done():
 		return nil, time.Time{}, ctx.Err()
 	}
-	asked := optIn(r.Spec(), template, q.Space)
+	asked := optIn(r.Spec(), template, q.Namespace)
 	c.mu.Lock()
 	latest := c.latest[r.Name]
 	c.mu.Unlock()
 	// Waking disrupts nothing, so any workload's canary will do for it.
-	alike := q.Purpose == ToWake || q.Purpose == ToWatch ||
-		q.Purpose == ToHeal && maps.Equal(latest.asked.Labels, asked.Labels) && maps.Equal(latest.asked.Annotations, asked.Annotations)
+	alike := q.Purpose == model.ToWake || q.Purpose == model.ToWatch ||
+		q.Purpose == model.ToHeal && maps.Equal(latest.asked.Labels, asked.Labels) && maps.Equal(latest.asked.Annotations, asked.Annotations)
 	if alike && time.Since(latest.seen) < canaryReuse {
 		return latest.containers, latest.seen, nil
 	}
@@ -92,7 +91,7 @@ func (c *Canaries) ask(ctx context.Context, r *catalog.Requirement, q Question, 
 	return containers, seen, err
 }
 
-func (c *Canaries) hatch(ctx context.Context, set *appsv1.ReplicaSet) (containers assess.Images, err error) {
+func (c *Canaries) hatch(ctx context.Context, set *appsv1.ReplicaSet) (containers model.Images, err error) {
 	name := set.Name
 	c.setInUse(name, true)
 	defer c.setInUse(name, false)
@@ -100,15 +99,15 @@ func (c *Canaries) hatch(ctx context.Context, set *appsv1.ReplicaSet) (container
 		return nil, fmt.Errorf("creating a canary: %w", renamed{err, name})
 	}
 	defer c.remove(ctx, name)
-	ref := inventory.Ref{GroupKind: inventory.KindReplicaSet, Namespace: c.namespace, Name: name}
+	ref := model.Ref{GroupKind: model.KindReplicaSet, Namespace: c.namespace, Name: name}
 	// This polls the inventory, not the API server.
 	err = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, canaryPatience, false, func(context.Context) (bool, error) {
 		switch w := c.inventory.Workload(ref); {
 		case w == nil:
 		case len(w.Sets[0].Pods) > 0:
-			containers = maps.Collect(w.Sets[0].Pods[0].Shape.Images())
-		case w.Top.Refusal != "":
-			return false, canaryRefusedError("the canary's pod was refused: " + withoutPodName(w.Top.Refusal))
+			containers = maps.Collect(w.Sets[0].Pods[0].View.Images())
+		case w.Root.Refusal != "":
+			return false, canaryRefusedError("the canary's pod was refused: " + withoutPodName(w.Root.Refusal))
 		}
 		return containers != nil, nil
 	})
@@ -151,7 +150,7 @@ func (c *Canaries) Sweep(ctx context.Context) {
 			c.mu.Lock()
 			inUse := c.inUse[owner.Name]
 			c.mu.Unlock()
-			if !inUse && owner.GroupKind == inventory.KindReplicaSet && strings.HasPrefix(owner.Name, canaryPrefix) {
+			if !inUse && owner.GroupKind == model.KindReplicaSet && strings.HasPrefix(owner.Name, canaryPrefix) {
 				c.remove(ctx, owner.Name)
 			}
 		}
@@ -161,7 +160,7 @@ func (c *Canaries) Sweep(ctx context.Context) {
 // optIn copies those of a template's labels and annotations by which it may be
 // asking: keys that the requirement names, and others with their prefix, which
 // configure the same injector. Tenants' other metadata stays out of our namespace.
-func optIn(spec *v1alpha1.SidecarRequirementSpec, template *corev1.PodTemplateSpec, space *inventory.Namespace) metav1.ObjectMeta {
+func optIn(spec *v1alpha1.SidecarRequirementSpec, template *corev1.PodTemplateSpec, space *model.Namespace) metav1.ObjectMeta {
 	mentions := []string{spec.When, spec.RequiredContainer.NamesExpression}
 	if spec.Annotation != nil {
 		mentions = append(mentions, `"`+spec.Annotation.Key+`"`)
@@ -192,7 +191,7 @@ func optIn(spec *v1alpha1.SidecarRequirementSpec, template *corev1.PodTemplateSp
 	return asked
 }
 
-func canarySet(r *catalog.Requirement, namespace string, asked metav1.ObjectMeta) *appsv1.ReplicaSet {
+func canarySet(r *model.Requirement, namespace string, asked metav1.ObjectMeta) *appsv1.ReplicaSet {
 	name := canaryPrefix + rand.String(8)
 	own := map[string]string{v1alpha1.LabelCanary: name}
 	labels := maps.Clone(asked.Labels)

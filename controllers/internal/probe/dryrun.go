@@ -1,3 +1,5 @@
+// Package probe finds out what a workload's next pod would look like, at a
+// cost that does not grow with the damage.
 package probe
 
 import (
@@ -19,11 +21,11 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/rights"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 const (
@@ -39,30 +41,30 @@ var errSuperseded = errors.New("the owner changed while it was being probed")
 
 // Runner makes probes.
 type Runner struct {
-	Client   client.Client
-	Catalog  func() *catalog.Catalog
-	Canaries *Canaries
-	Services *Services
+	Client       client.Client
+	Requirements func() *model.Requirements
+	Canaries     *Canaries
+	Services     *cache.Services
 
 	slowCanary sync.Mutex
 }
 
 // Run makes one probe and waits for its result.
-func (r *Runner) Run(ctx context.Context, q Question) Evidence {
+func (r *Runner) Run(ctx context.Context, q model.ProbeRequest) model.ProbeResult {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	c := r.Catalog()
-	e := Evidence{Answer: Admitted, Began: time.Now(), Present: assess.CurrentImages{}, Lacking: map[string][]string{}}
+	c := r.Requirements()
+	e := model.ProbeResult{Outcome: model.Admitted, Began: time.Now(), Present: model.CurrentImages{}, Lacking: map[string][]string{}}
 	template, err := r.dryRun(ctx, c, q, &e)
 	e.Ended = time.Now()
-	e.fail(q, err)
-	for _, name := range q.requirements() {
+	fail(&e, q, err)
+	for _, name := range q.Requirements() {
 		count(name, v1alpha1.ProbeDryRun, e)
-		if e.Answer == Forbidden && r.Services.down(c.Get(name)) {
+		if e.Outcome == model.Forbidden && r.Services.Down(c.Get(name)) {
 			e.Down = append(e.Down, name)
 		}
 	}
-	if e.Answer != Admitted {
+	if e.Outcome != model.Admitted {
 		return e
 	}
 	if e.Ended.Sub(e.Began) > hangingAfter {
@@ -72,29 +74,29 @@ func (r *Runner) Run(ctx context.Context, q Question) Evidence {
 		defer r.slowCanary.Unlock()
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Lacking)) {
-		if requirement := c.Get(name); requirement.Spec().Injector.Probe == v1alpha1.ProbeCanary && e.Answer == Admitted {
+		if requirement := c.Get(name); requirement.Spec().Injector.Probe == v1alpha1.ProbeCanary && e.Outcome == model.Admitted {
 			r.canary(ctx, requirement, q, template, &e)
 		}
 	}
 	return e
 }
 
-func (r *Runner) dryRun(ctx context.Context, c *catalog.Catalog, q Question, e *Evidence) (*corev1.PodTemplateSpec, error) {
-	live, err := inventory.Get(ctx, r.Client, q.Owner.Ref)
+func (r *Runner) dryRun(ctx context.Context, c *model.Requirements, q model.ProbeRequest, e *model.ProbeResult) (*corev1.PodTemplateSpec, error) {
+	live, err := cache.Get(ctx, r.Client, q.Owner.Ref)
 	if err != nil {
 		return nil, err
 	}
-	if live.Owner == nil || live.Template == nil || live.Owner.UID != q.Owner.UID || inventory.HashTemplate(live.Template) != q.Owner.TemplateHash {
+	if live.Owner == nil || live.Template == nil || live.Owner.UID != q.Owner.UID || model.HashTemplate(live.Template) != q.Owner.TemplateHash {
 		return nil, errSuperseded
 	}
 	if q.Reinject {
-		if err := r.Client.Patch(ctx, live.Object, inventory.Annotate(live.Owner, v1alpha1.AnnotationReinjectAt, e.Began.UTC().Format(time.RFC3339Nano)), client.DryRunAll); err != nil {
+		if err := r.Client.Patch(ctx, live.Object, apiclient.Annotate(live.Owner, v1alpha1.AnnotationReinjectAt, e.Began.UTC().Format(time.RFC3339Nano)), client.DryRunAll); err != nil {
 			return nil, err
 		}
-		if live = inventory.Describe(live.Object); live.Owner == nil {
+		if live = cache.Describe(q.Owner.GroupKind, live.Object); live.Owner == nil {
 			return nil, errSuperseded
 		}
-		e.judge(c, v1alpha1.TargetDeployment, live.Owner.Self.Object, q.Space)
+		judge(e, c, v1alpha1.TargetDeployment, live.Owner.Self.Object, q.Namespace)
 	}
 	pod := nextPod(live)
 	if err := r.Client.Create(ctx, pod, client.DryRunAll); err != nil {
@@ -104,19 +106,19 @@ func (r *Runner) dryRun(ctx context.Context, c *catalog.Catalog, q Question, e *
 	delete(pod.Annotations, v1alpha1.AnnotationProbe)
 	result := cel.NewObject(&pod.ObjectMeta, &pod.Spec)
 	e.Containers = maps.Collect(result.Images())
-	e.judge(c, v1alpha1.TargetPod, result, q.Space)
+	judge(e, c, v1alpha1.TargetPod, result, q.Namespace)
 	return live.Template, nil
 }
 
-func (r *Runner) canary(ctx context.Context, requirement *catalog.Requirement, q Question, template *corev1.PodTemplateSpec, e *Evidence) {
+func (r *Runner) canary(ctx context.Context, requirement *model.Requirement, q model.ProbeRequest, template *corev1.PodTemplateSpec, e *model.ProbeResult) {
 	name := requirement.Name
 	containers, seen, err := r.Canaries.ask(ctx, requirement, q, template)
 	if err != nil {
-		e.fail(q, err)
+		fail(e, q, err)
 		count(name, v1alpha1.ProbeCanary, *e)
 		return
 	}
-	sidecars := assess.Images{}
+	sidecars := model.Images{}
 	for _, container := range e.Lacking[name] {
 		if image, ok := containers[container]; ok {
 			sidecars[container] = image
@@ -137,7 +139,7 @@ func (r *Runner) canary(ctx context.Context, requirement *catalog.Requirement, q
 
 // nextPod is the pod that the owner would create. It has a short name of its
 // own, which Dapr needs, and no owner reference, for which Linkerd would record Events.
-func nextPod(live inventory.Live) *corev1.Pod {
+func nextPod(live cache.Live) *corev1.Pod {
 	template := live.Template.DeepCopy()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
@@ -170,11 +172,11 @@ type renamed struct {
 func (r renamed) Error() string { return strings.ReplaceAll(r.error.Error(), r.name, probeName) }
 func (r renamed) Unwrap() error { return r.error }
 
-func (e *Evidence) judge(c *catalog.Catalog, target v1alpha1.Target, object cel.Object, space *inventory.Namespace) {
-	for _, v := range assess.Judge(c, target, object, &space.Namespace) {
+func judge(e *model.ProbeResult, c *model.Requirements, target v1alpha1.Target, object cel.Object, space *model.Namespace) {
+	for _, v := range compliance.Judge(c, target, object, &space.Namespace) {
 		switch v.Outcome {
 		case cel.Compliant:
-			e.Present[v.Requirement] = assess.ImagesOf(object, v.Required)
+			e.Present[v.Requirement] = model.ImagesOf(object, v.Required)
 		case cel.Violation:
 			e.Lacking[v.Requirement] = v.Missing
 		default:
@@ -183,40 +185,40 @@ func (e *Evidence) judge(c *catalog.Catalog, target v1alpha1.Target, object cel.
 }
 
 // fail turns an error into an answer.
-func (e *Evidence) fail(q Question, err error) {
+func fail(e *model.ProbeResult, q model.ProbeRequest, err error) {
 	if err == nil {
 		return
 	}
 	e.Detail, e.Present = err.Error(), nil
 	switch {
-	case rights.Denied(err):
-		e.Answer = Forbidden
+	case apiclient.Denied(err):
+		e.Outcome = model.Forbidden
 	case strings.Contains(e.Detail, "failed calling webhook"):
 		// A webhook that fails closed. There is no telling whose it is.
-		e.Answer, e.Lacking = Outage, map[string][]string{}
-		for _, name := range q.requirements() {
+		e.Outcome, e.Lacking = model.Outage, map[string][]string{}
+		for _, name := range q.Requirements() {
 			e.Lacking[name] = nil
 		}
 		return
 	case errors.As(err, new(canaryRefusedError)), apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err),
 		strings.Contains(e.Detail, "denied the request"):
-		e.Answer = Refused
+		e.Outcome = model.Refused
 	default:
-		e.Answer = Failed
+		e.Outcome = model.Failed
 	}
 	e.Lacking = nil
 }
 
-func count(requirement string, kind v1alpha1.Probe, e Evidence) {
+func count(requirement string, kind v1alpha1.Probe, e model.ProbeResult) {
 	result := "error"
 	switch {
 	case e.Has(requirement):
 		result = "injected"
-	case e.Answer == Admitted || e.Answer == Outage:
+	case e.Outcome == model.Admitted || e.Outcome == model.Outage:
 		result = "bare"
-	case e.Answer == Refused:
+	case e.Outcome == model.Refused:
 		result = "refused"
-	case e.Answer == Forbidden:
+	case e.Outcome == model.Forbidden:
 		result = "forbidden"
 	}
 	metrics.Probes.WithLabelValues(requirement, string(kind), result).Inc()

@@ -4,13 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 const (
 	// Once this many workloads have come back bare with no success between, the rest wait.
 	missesBeforeGate = 3
-	mostWitnesses    = 8
+	maxWitnesses     = 8
 	probesAtOnce     = 8
 	slowProbe        = 3 * time.Second
 
@@ -25,12 +25,12 @@ const (
 type injector struct {
 	name string
 	// missed has the workloads that have come back bare since the last success.
-	missed map[inventory.Ref]struct{}
+	missed map[model.Ref]struct{}
 	// waiting has the entries that came back bare or were parked, which take turns.
 	waiting map[*entry]struct{}
 	// witnesses are questions that are known to get the sidecar, the latest last.
 	// They tell an outage from a workload that a healthy injector skips.
-	witnesses               []Question
+	witnesses               []model.ProbeRequest
 	checking, witnessIsNext bool
 
 	lastSuccess, lastMiss, downSince time.Time
@@ -45,7 +45,7 @@ type injector struct {
 func (s *Scheduler) injector(name string) *injector {
 	i := s.injectors[name]
 	if i == nil {
-		i = &injector{name: name, missed: map[inventory.Ref]struct{}{}, waiting: map[*entry]struct{}{}, flights: map[*time.Time]struct{}{}}
+		i = &injector{name: name, missed: map[model.Ref]struct{}{}, waiting: map[*entry]struct{}{}, flights: map[*time.Time]struct{}{}}
 		s.injectors[name] = i
 	}
 	return i
@@ -66,7 +66,7 @@ func (i *injector) hasRoom() bool {
 			busy++
 		}
 	}
-	if i.gated() || len(i.missed) == 0 && time.Since(i.lastSuccess) < Lifetime {
+	if i.gated() || len(i.missed) == 0 && time.Since(i.lastSuccess) < model.ProbeLifetime {
 		return busy < probesAtOnce
 	}
 	return busy < missesBeforeGate
@@ -90,7 +90,7 @@ func (s *Scheduler) Status(requirement string) Status {
 }
 
 // Vouch offers a workload whose pods have their sidecars as a witness.
-func (s *Scheduler) Vouch(q Question) {
+func (s *Scheduler) Vouch(q model.ProbeRequest) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range q.Wants {
@@ -98,24 +98,24 @@ func (s *Scheduler) Vouch(q Question) {
 	}
 }
 
-func (i *injector) testify(q Question) {
-	q.Purpose, q.Wants, q.Needs = ToWatch, []string{i.name}, nil
+func (i *injector) testify(q model.ProbeRequest) {
+	q.Purpose, q.Wants, q.Needs = model.ToWatch, []string{i.name}, nil
 	i.dismiss(q.Workload)
-	i.witnesses = append(slices.Delete(i.witnesses, 0, max(0, len(i.witnesses)+1-mostWitnesses)), q)
+	i.witnesses = append(slices.Delete(i.witnesses, 0, max(0, len(i.witnesses)+1-maxWitnesses)), q)
 }
 
-func (i *injector) dismiss(workload inventory.Ref) {
-	i.witnesses = slices.DeleteFunc(i.witnesses, func(q Question) bool { return q.Workload == workload })
+func (i *injector) dismiss(workload model.Ref) {
+	i.witnesses = slices.DeleteFunc(i.witnesses, func(q model.ProbeRequest) bool { return q.Workload == workload })
 }
 
 // witness returns the latest that has not just come back bare itself.
-func (i *injector) witness() (Question, bool) {
+func (i *injector) witness() (model.ProbeRequest, bool) {
 	for _, q := range slices.Backward(i.witnesses) {
 		if _, bare := i.missed[q.Workload]; !bare {
 			return q, true
 		}
 	}
-	return Question{}, false
+	return model.ProbeRequest{}, false
 }
 
 // Signal notes that an injector's endpoints have changed, so that whoever waits for it is tried at once.
@@ -129,10 +129,10 @@ func (s *Scheduler) Signal(requirement string) {
 }
 
 // learn draws from an entry's new evidence what it says of each injector.
-func (s *Scheduler) learn(e *entry, earlier Evidence) {
-	for _, name := range e.q.requirements() {
+func (s *Scheduler) learn(e *entry, earlier model.ProbeResult) {
+	for _, name := range e.q.Requirements() {
 		i := s.injector(name)
-		if forbidden := e.evidence.Answer == Forbidden; forbidden != i.forbidden {
+		if forbidden := e.evidence.Outcome == model.Forbidden; forbidden != i.forbidden {
 			i.forbidden, i.detail = forbidden, e.evidence.Detail
 			s.listener.InjectorChanged(name)
 		}
@@ -164,7 +164,7 @@ func (s *Scheduler) check(i *injector) bool {
 		return false
 	}
 	i.checking = true
-	s.probe(witness, func(evidence Evidence) {
+	s.probe(witness, func(evidence model.ProbeResult) {
 		i.checking = false
 		switch {
 		case evidence.Has(i.name):
@@ -180,7 +180,7 @@ func (s *Scheduler) check(i *injector) bool {
 	return true
 }
 
-func (s *Scheduler) succeeded(i *injector, evidence Evidence) {
+func (s *Scheduler) succeeded(i *injector, evidence model.ProbeResult) {
 	if evidence.Began.Before(i.downSince) {
 		return
 	}
@@ -205,12 +205,12 @@ func (s *Scheduler) succeeded(i *injector, evidence Evidence) {
 	}
 }
 
-func (s *Scheduler) failed(i *injector, evidence Evidence) {
+func (s *Scheduler) failed(i *injector, evidence model.ProbeResult) {
 	if i.down() || evidence.Began.Before(i.lastSuccess) {
 		return
 	}
 	i.downSince = evidence.Began
-	if evidence.Answer == Outage {
+	if evidence.Outcome == model.Outage {
 		i.detail = evidence.Detail
 	}
 	s.listener.InjectorChanged(i.name)

@@ -7,8 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 const (
@@ -18,7 +17,7 @@ const (
 
 // Listener is told of news. It is called under the scheduler's lock, and must only take note.
 type Listener interface {
-	EvidenceChanged(inventory.Ref)
+	EvidenceChanged(model.Ref)
 	InjectorChanged(requirement string)
 }
 
@@ -28,24 +27,24 @@ type Listener interface {
 // While an injector works, each workload gets a probe of its own. Once a few
 // have come back bare, the rest wait, and one probe at a time goes round them.
 type Scheduler struct {
-	run      func(context.Context, Question) Evidence
-	catalog  func() *catalog.Catalog
+	run      func(context.Context, model.ProbeRequest) model.ProbeResult
+	catalog  func() *model.Requirements
 	listener Listener
 	ctx      context.Context // probes outlive the call that asks for them
 	probes   sync.WaitGroup
 
 	mu        sync.Mutex
 	stopped   bool
-	entries   map[inventory.Ref]map[Key]*entry
+	entries   map[model.Ref]map[model.ProbeKey]*entry
 	queue     []*entry
 	injectors map[string]*injector
 }
 
 // entry is one standing question.
 type entry struct {
-	q        Question
-	terms    uint64
-	evidence Evidence
+	q           model.ProbeRequest
+	generations uint64
+	evidence    model.ProbeResult
 
 	queued, parked, gone bool
 	inFlight             int
@@ -60,10 +59,10 @@ type entry struct {
 }
 
 // NewScheduler returns a scheduler whose probes end with the context.
-func NewScheduler(ctx context.Context, run func(context.Context, Question) Evidence, c func() *catalog.Catalog, listener Listener) *Scheduler {
+func NewScheduler(ctx context.Context, run func(context.Context, model.ProbeRequest) model.ProbeResult, c func() *model.Requirements, listener Listener) *Scheduler {
 	return &Scheduler{
 		run: run, catalog: c, listener: listener, ctx: ctx,
-		entries: map[inventory.Ref]map[Key]*entry{}, injectors: map[string]*injector{},
+		entries: map[model.Ref]map[model.ProbeKey]*entry{}, injectors: map[string]*injector{},
 	}
 }
 
@@ -86,18 +85,18 @@ func (s *Scheduler) Run() {
 }
 
 // Ask replaces a workload's standing questions, and returns what is known of each.
-// Evidence that was gathered under other terms is discarded.
-func (s *Scheduler) Ask(workload inventory.Ref, terms uint64, questions []Question) map[Key]Evidence {
+// Evidence that was gathered under other generations is discarded.
+func (s *Scheduler) Ask(workload model.Ref, generations uint64, questions []model.ProbeRequest) map[model.ProbeKey]model.ProbeResult {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.entries[workload]
 	if len(old)+len(questions) == 0 {
 		return nil
 	}
-	entries, known := make(map[Key]*entry, len(questions)), make(map[Key]Evidence, len(questions))
+	entries, known := make(map[model.ProbeKey]*entry, len(questions)), make(map[model.ProbeKey]model.ProbeResult, len(questions))
 	for _, q := range questions {
 		e := old[q.Key()]
-		if e != nil && e.terms == terms && e.q.Space == q.Space && slices.Equal(e.q.Wants, q.Wants) && slices.Equal(e.q.Needs, q.Needs) {
+		if e != nil && e.generations == generations && e.q.Namespace == q.Namespace && slices.Equal(e.q.Wants, q.Wants) && slices.Equal(e.q.Needs, q.Needs) {
 			delete(old, q.Key())
 			moved := !q.After.Equal(e.q.After)
 			// A bare entry is retried in its turn, however often its workload changes.
@@ -105,7 +104,7 @@ func (s *Scheduler) Ask(workload inventory.Ref, terms uint64, questions []Questi
 				s.want(e)
 			}
 		} else {
-			e = &entry{q: q, terms: terms, evidence: Evidence{Began: time.Now()}}
+			e = &entry{q: q, generations: generations, evidence: model.ProbeResult{Began: time.Now()}}
 			s.want(e)
 		}
 		entries[q.Key()], known[q.Key()] = e, s.known(e)
@@ -121,21 +120,21 @@ func (s *Scheduler) Ask(workload inventory.Ref, terms uint64, questions []Questi
 }
 
 // Renew asks for fresh evidence for a standing question.
-func (s *Scheduler) Renew(workload inventory.Ref, key Key) {
+func (s *Scheduler) Renew(workload model.Ref, key model.ProbeKey) {
 	s.with(workload, key, s.want)
 }
 
 // Spend notes that evidence has justified a disruption, and can justify no other.
-func (s *Scheduler) Spend(workload inventory.Ref, key Key) {
+func (s *Scheduler) Spend(workload model.Ref, key model.ProbeKey) {
 	s.with(workload, key, func(e *entry) { e.evidence.Spent, e.tries = true, 0 })
 }
 
 // Doubt notes that evidence was of no use, so that the probe is repeated in a while.
-func (s *Scheduler) Doubt(workload inventory.Ref, key Key) {
+func (s *Scheduler) Doubt(workload model.Ref, key model.ProbeKey) {
 	s.with(workload, key, s.retryLater)
 }
 
-func (s *Scheduler) with(workload inventory.Ref, key Key, do func(*entry)) {
+func (s *Scheduler) with(workload model.Ref, key model.ProbeKey, do func(*entry)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if e := s.entries[workload][key]; e != nil {
@@ -150,13 +149,13 @@ func (s *Scheduler) retryLater(e *entry) {
 }
 
 // known is an entry's own evidence, unless an outage has been seen since.
-func (s *Scheduler) known(e *entry) Evidence {
+func (s *Scheduler) known(e *entry) model.ProbeResult {
 	if !e.parked {
 		return e.evidence
 	}
-	outage := Evidence{Answer: Outage, Lacking: map[string][]string{}}
-	for _, name := range e.q.requirements() {
-		if i := s.injector(name); i.down() && (e.evidence.Answer == Pending || e.evidence.Ended.Before(i.downSince)) {
+	outage := model.ProbeResult{Outcome: model.Outage, Lacking: map[string][]string{}}
+	for _, name := range e.q.Requirements() {
+		if i := s.injector(name); i.down() && (e.evidence.Outcome == model.Pending || e.evidence.Ended.Before(i.downSince)) {
 			outage.Lacking[name], outage.Detail, outage.Began, outage.Ended = nil, i.detail, i.lastMiss, i.lastMiss
 		}
 	}
@@ -168,14 +167,14 @@ func (s *Scheduler) known(e *entry) Evidence {
 
 // overtaken tells whether an outage has been seen since an entry's last good evidence.
 func (s *Scheduler) overtaken(e *entry) bool {
-	return slices.ContainsFunc(e.q.requirements(), func(name string) bool {
+	return slices.ContainsFunc(e.q.Requirements(), func(name string) bool {
 		i := s.injector(name)
 		return i.down() && e.evidence.Has(name) && e.evidence.Began.Before(i.downSince)
 	})
 }
 
 func (s *Scheduler) bare(e *entry) bool {
-	return slices.ContainsFunc(e.q.requirements(), e.evidence.Lacks)
+	return slices.ContainsFunc(e.q.Requirements(), e.evidence.Lacks)
 }
 
 func (s *Scheduler) want(e *entry) {
@@ -189,16 +188,16 @@ func (s *Scheduler) start(e *entry) bool {
 	e.retryAt = time.Time{}
 	gated := func(name string) bool { return s.injector(name).gated() }
 	switch {
-	case e.gone, e.q.Purpose == ToWatch && every(e.q.Wants, func(name string) bool { return s.injector(name).injectedAfter(e.q.After) }):
+	case e.gone, e.q.Purpose == model.ToWatch && every(e.q.Wants, func(name string) bool { return s.injector(name).injectedAfter(e.q.After) }):
 	case slices.ContainsFunc(e.q.Needs, gated) || len(e.q.Wants) > 0 && every(e.q.Wants, gated):
 		e.parked = true
-		for _, name := range e.q.requirements() {
+		for _, name := range e.q.Requirements() {
 			if gated(name) {
 				s.injector(name).waiting[e] = struct{}{}
 			}
 		}
 		s.listener.EvidenceChanged(e.q.Workload)
-	case every(e.q.requirements(), func(name string) bool { return s.injector(name).hasRoom() }):
+	case every(e.q.Requirements(), func(name string) bool { return s.injector(name).hasRoom() }):
 		s.launch(e)
 	default:
 		return false
@@ -209,17 +208,17 @@ func (s *Scheduler) start(e *entry) bool {
 func (s *Scheduler) launch(e *entry) {
 	e.inFlight++
 	e.tries, e.tried = e.tries+1, time.Now()
-	s.probe(e.q, func(evidence Evidence) {
+	s.probe(e.q, func(evidence model.ProbeResult) {
 		e.inFlight--
 		// During an outage probes overlap, since each may hang until its webhook times out.
-		if e.gone || e.evidence.Answer != Pending && evidence.Began.Before(e.evidence.Began) {
+		if e.gone || e.evidence.Outcome != model.Pending && evidence.Began.Before(e.evidence.Began) {
 			return
 		}
 		s.stopWaiting(e)
 		earlier := e.evidence
 		e.evidence, e.parked = evidence, false
 		s.learn(e, earlier)
-		if evidence.Answer != Admitted {
+		if evidence.Outcome != model.Admitted {
 			s.retryLater(e)
 		}
 		s.listener.EvidenceChanged(e.q.Workload)
@@ -227,13 +226,13 @@ func (s *Scheduler) launch(e *entry) {
 }
 
 // probe runs a question in the background, and calls done under the lock.
-func (s *Scheduler) probe(q Question, done func(Evidence)) {
+func (s *Scheduler) probe(q model.ProbeRequest, done func(model.ProbeResult)) {
 	if s.stopped {
 		return
 	}
 	var busy []*injector
 	began := new(time.Now())
-	for _, name := range q.requirements() {
+	for _, name := range q.Requirements() {
 		i := s.injector(name)
 		i.flights[began] = struct{}{}
 		busy = append(busy, i)
@@ -259,12 +258,12 @@ func (s *Scheduler) pump() {
 }
 
 func (s *Scheduler) stopWaiting(e *entry) {
-	for _, name := range e.q.requirements() {
+	for _, name := range e.q.Requirements() {
 		delete(s.injector(name).waiting, e)
 	}
 }
 
-func (s *Scheduler) step(c *catalog.Catalog, now time.Time) {
+func (s *Scheduler) step(c *model.Requirements, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.injectors, func(name string, i *injector) bool { return c.Get(name) == nil && len(i.waiting) == 0 })
@@ -279,7 +278,7 @@ func (s *Scheduler) step(c *catalog.Catalog, now time.Time) {
 			// A probe that hangs counts as a miss at once, or a recovery would wait for its time-out.
 			if e.inFlight > 0 && !e.parked && !e.queued && now.Sub(e.tried) > slowProbe {
 				e.parked = true
-				for _, name := range e.q.requirements() {
+				for _, name := range e.q.Requirements() {
 					i := s.injector(name)
 					i.waiting[e], i.missed[e.q.Workload] = struct{}{}, struct{}{}
 				}

@@ -14,9 +14,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
 )
 
@@ -35,31 +33,31 @@ type stage struct {
 	probes  int
 }
 
-func (*stage) EvidenceChanged(inventory.Ref) {}
-func (*stage) InjectorChanged(string)        {}
+func (*stage) EvidenceChanged(model.Ref) {}
+func (*stage) InjectorChanged(string)    {}
 
 func play(t *testing.T, script func(Gomega, *stage)) {
 	t.Helper()
-	c := catalog.Build([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
+	c := model.CompileRequirements([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
 		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
 	}}}, cel.Scope{}, nil)
 	synctest.Test(t, func(t *testing.T) {
 		s := &stage{skipped: map[string]bool{}}
-		s.Scheduler = probe.NewScheduler(t.Context(), s.answer, func() *catalog.Catalog { return c }, s)
+		s.Scheduler = probe.NewScheduler(t.Context(), s.answer, func() *model.Requirements { return c }, s)
 		go s.Run()
 		script(NewWithT(t), s)
 	})
 }
 
-func (s *stage) answer(ctx context.Context, q probe.Question) probe.Evidence {
-	e, takes := probe.Evidence{Answer: probe.Admitted, Began: time.Now(), Lacking: map[string][]string{guard: {"sidecar"}}}, 10*time.Millisecond
+func (s *stage) answer(ctx context.Context, q model.ProbeRequest) model.ProbeResult {
+	e, takes := model.ProbeResult{Outcome: model.Admitted, Began: time.Now(), Lacking: map[string][]string{guard: {"sidecar"}}}, 10*time.Millisecond
 	s.set(func() {
 		s.probes++
 		switch {
 		case q.Workload.Name == "deleted":
-			e.Answer, e.Lacking = probe.Failed, nil
+			e.Outcome, e.Lacking = model.Failed, nil
 		case s.up && !s.skipped[q.Workload.Name]:
-			e.Present, e.Lacking = assess.CurrentImages{guard: nil}, nil
+			e.Present, e.Lacking = model.CurrentImages{guard: nil}, nil
 		case s.hangs:
 			takes = 30 * time.Second
 		}
@@ -78,13 +76,13 @@ func (s *stage) set(change func()) {
 	change()
 }
 
-func question(name string) probe.Question {
-	return probe.Question{Workload: inventory.Ref{Name: name}, Owner: &inventory.Owner{UID: types.UID(name)}, Wants: []string{guard}}
+func question(name string) model.ProbeRequest {
+	return model.ProbeRequest{Workload: model.Ref{Name: name}, Owner: &model.Owner{UID: types.UID(name)}, Wants: []string{guard}}
 }
 
-func (s *stage) ask(name string) probe.Evidence {
+func (s *stage) ask(name string) model.ProbeResult {
 	q := question(name)
-	return s.Ask(q.Workload, 1, []probe.Question{q})[q.Key()]
+	return s.Ask(q.Workload, 1, []model.ProbeRequest{q})[q.Key()]
 }
 
 // injected asks for workloads 0 to n-1, and counts those with good evidence.

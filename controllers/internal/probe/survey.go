@@ -9,8 +9,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 const (
@@ -28,7 +27,7 @@ const (
 // workload is asked about separately, since any may pin an image of its own.
 // It makes one probe at a time.
 type Survey struct {
-	run      func(context.Context, Question) Evidence
+	run      func(context.Context, model.ProbeRequest) model.ProbeResult
 	listener Listener
 	queue    workqueue.TypedDelayingInterface[surveyKey]
 
@@ -39,23 +38,23 @@ type Survey struct {
 }
 
 type surveyKey struct {
-	workload inventory.Ref
+	workload model.Ref
 	reinject bool
 }
 
 // Subject is a workload whose sidecars are compared. Its question's After is when its newest pod was created.
 type Subject struct {
-	Question
+	model.ProbeRequest
 	// Running has the images of its newest pod, and Uniform tells whether all others have the same.
-	Running assess.CurrentImages
+	Running model.CurrentImages
 	Uniform bool
 }
 
 type subject struct {
 	Subject
-	terms   uint64
-	current assess.CurrentImages
-	misses  int
+	generations uint64
+	current     model.CurrentImages
+	misses      int
 }
 
 // round is one pass over a requirement's workloads.
@@ -68,7 +67,7 @@ type round struct {
 }
 
 // NewSurvey returns a survey that does nothing until it is given subjects.
-func NewSurvey(run func(context.Context, Question) Evidence, listener Listener) *Survey {
+func NewSurvey(run func(context.Context, model.ProbeRequest) model.ProbeResult, listener Listener) *Survey {
 	return &Survey{
 		run: run, listener: listener, queue: workqueue.NewTypedDelayingQueue[surveyKey](),
 		subjects: map[surveyKey]*subject{}, rounds: map[string]*round{},
@@ -76,14 +75,14 @@ func NewSurvey(run func(context.Context, Question) Evidence, listener Listener) 
 }
 
 // Images returns what is known of a workload's next pod, for the owner whose template that pod would have.
-func (s *Survey) Images(workload inventory.Ref, owner *inventory.Owner) (images assess.CurrentImages, known bool) {
+func (s *Survey) Images(workload model.Ref, owner *model.Owner) (images model.CurrentImages, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, reinject := range []bool{false, true} {
 		if sub := s.subjects[surveyKey{workload, reinject}]; sub != nil && sub.current != nil {
 			if known = true; sub.Owner.UID == owner.UID && sub.Owner.TemplateHash == owner.TemplateHash {
 				if images == nil {
-					images = assess.CurrentImages{}
+					images = model.CurrentImages{}
 				}
 				maps.Copy(images, sub.current)
 			}
@@ -93,7 +92,7 @@ func (s *Survey) Images(workload inventory.Ref, owner *inventory.Owner) (images 
 }
 
 // Follow replaces a workload's subjects, and has those surveyed that are new or show an unexpected image.
-func (s *Survey) Follow(workload inventory.Ref, terms uint64, subjects []Subject) {
+func (s *Survey) Follow(workload model.Ref, generations uint64, subjects []Subject) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, reinject := range []bool{false, true} {
@@ -106,14 +105,14 @@ func (s *Survey) Follow(workload inventory.Ref, terms uint64, subjects []Subject
 		next, sub := subjects[i], s.subjects[key]
 		switch {
 		case sub == nil || sub.Key() != next.Key():
-			s.subjects[key] = &subject{Subject: next, terms: terms}
+			s.subjects[key] = &subject{Subject: next, generations: generations}
 			s.queue.Add(key)
-		case sub.terms != terms || sub.Space != next.Space || !slices.Equal(sub.Wants, next.Wants),
+		case sub.generations != generations || sub.Namespace != next.Namespace || !slices.Equal(sub.Wants, next.Wants),
 			!sameImages(next.Wants, next.Running, sub.Running) && !sameImages(next.Wants, next.Running, sub.current):
 			s.queue.Add(key)
 			fallthrough
 		default:
-			sub.Subject, sub.terms = next, terms
+			sub.Subject, sub.generations = next, generations
 		}
 	}
 }
@@ -126,7 +125,7 @@ func (s *Survey) Again(requirement string) {
 }
 
 // Disputed notes that a workload's probe for healing showed other images than the survey had.
-func (s *Survey) Disputed(workload inventory.Ref) {
+func (s *Survey) Disputed(workload model.Ref) {
 	s.queue.AddAfter(surveyKey{workload, false}, surveyDelay)
 	s.queue.AddAfter(surveyKey{workload, true}, surveyDelay)
 }
@@ -189,10 +188,10 @@ func (s *Survey) Run(ctx context.Context) {
 }
 
 // look returns the images that probes show, or none if a probe got no sidecar.
-func (s *Survey) look(ctx context.Context, sub Subject) (images assess.CurrentImages, agreed bool) {
+func (s *Survey) look(ctx context.Context, sub Subject) (images model.CurrentImages, agreed bool) {
 	for n := range surveyAgreement {
-		got := s.run(ctx, sub.Question).Present
-		maps.DeleteFunc(got, func(name string, _ assess.Images) bool { return !slices.Contains(sub.Wants, name) })
+		got := s.run(ctx, sub.ProbeRequest).Present
+		maps.DeleteFunc(got, func(name string, _ model.Images) bool { return !slices.Contains(sub.Wants, name) })
 		switch {
 		case len(got) == 0:
 			return nil, true
@@ -206,7 +205,7 @@ func (s *Survey) look(ctx context.Context, sub Subject) (images assess.CurrentIm
 	return images, true
 }
 
-func (s *Survey) note(key surveyKey, sub *subject, images assess.CurrentImages, agreed bool) {
+func (s *Survey) note(key surveyKey, sub *subject, images model.CurrentImages, agreed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(images) == 0 {
@@ -233,7 +232,7 @@ func (s *Survey) note(key surveyKey, sub *subject, images assess.CurrentImages, 
 	} else {
 		s.queue.AddAfter(key, min(surveyInterval, surveyPause<<min(sub.misses, 12)))
 	}
-	current := assess.CurrentImages{}
+	current := model.CurrentImages{}
 	maps.Copy(current, sub.current)
 	for name, sidecars := range images {
 		r := s.round(name)
@@ -252,6 +251,6 @@ func (s *Survey) note(key surveyKey, sub *subject, images assess.CurrentImages, 
 	}
 }
 
-func sameImages(requirements []string, a, b assess.CurrentImages) bool {
-	return every(requirements, func(name string) bool { return maps.EqualFunc(a[name], b[name], assess.SameImage) })
+func sameImages(requirements []string, a, b model.CurrentImages) bool {
+	return every(requirements, func(name string) bool { return maps.EqualFunc(a[name], b[name], model.SameImage) })
 }

@@ -12,18 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 // The bounds of a report.
 const (
-	mostPods         = 10
-	mostRequirements = 256
-	longestName      = 253
-	longestMessage   = 2048
+	maxPods         = 10
+	maxRequirements = 256
+	longestName     = 253
+	longestMessage  = 2048
 )
 
 // worstFirst ranks the reasons of the Compliant condition.
@@ -34,7 +34,7 @@ var worstFirst = []string{
 
 // Findings is all that a report is made from.
 type Findings struct {
-	*assess.Assessment
+	*compliance.Workload
 	Blocked []heal.Shortage
 	// HealingReason is empty where there is nothing to say yet.
 	HealingReason, HealingMessage string
@@ -58,11 +58,11 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 		for _, pod := range r.Pods {
 			violators[pod] = struct{}{}
 		}
-		if len(status.Requirements) < mostRequirements {
+		if len(status.Requirements) < maxRequirements {
 			status.Requirements = append(status.Requirements, entry)
 		}
 	}
-	transient := f.GroupKind == inventory.KindPod || f.GroupKind == inventory.KindJob
+	transient := f.Transient()
 	if len(f.Results) == 0 || transient && reason == v1alpha1.ReasonSidecarPresent {
 		return nil
 	}
@@ -99,12 +99,12 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	return status
 }
 
-func (f Findings) describe(r *assess.Result) (entry v1alpha1.RequirementResult, message string) {
+func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResult, message string) {
 	name := r.Requirement.Name
 	entry = v1alpha1.RequirementResult{
 		Name: name, Reason: v1alpha1.ReasonSidecarPresent, OutdatedContainers: r.Outdated,
 		ViolatingPods: int32(len(r.Pods)),
-		Pods:          slices.Clone(r.Pods[:min(mostPods, len(r.Pods))]),
+		Pods:          slices.Clone(r.Pods[:min(maxPods, len(r.Pods))]),
 	}
 	for _, container := range r.Missing {
 		entry.MissingContainers = append(entry.MissingContainers, text.Clip(container, longestName))
@@ -130,7 +130,7 @@ func (f Findings) describe(r *assess.Result) (entry v1alpha1.RequirementResult, 
 		if slices.Contains(short.BlockedBy, name) {
 			entry.Reason = v1alpha1.ReasonCreationBlocked
 			message = strings.TrimSpace(fmt.Sprintf("%s has %d of the %s that it wants: SidecarRequirement %s refuses new ones while they do not get the sidecar. Mend the injector or, in an emergency, label the namespace %s=%s. %s",
-				short.Owner, short.Has, text.Count(short.Owner.Wanted, "pod"), name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled, message))
+				short.Owner, short.Has, text.Count(short.Owner.Replicas, "pod"), name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled, message))
 			break
 		}
 	}
@@ -146,9 +146,9 @@ func Condition(status *v1alpha1.SidecarReportStatus, kind string) *metav1.Condit
 }
 
 // WorkloadOf names the workload that a report is about.
-func WorkloadOf(report *v1alpha1.SidecarReport) inventory.Ref {
+func WorkloadOf(report *v1alpha1.SidecarReport) model.Ref {
 	w := report.Status.Workload
-	return inventory.Ref{GroupKind: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).GroupKind(), Namespace: report.Namespace, Name: w.Name}
+	return model.Ref{GroupKind: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).GroupKind(), Namespace: report.Namespace, Name: w.Name}
 }
 
 // BlockedBy names the requirements that a status says are blocking.
@@ -165,18 +165,18 @@ func BlockedBy(status *v1alpha1.SidecarReportStatus) (names []string) {
 }
 
 // CurrentImages returns the images that a status says new pods would get, which is all that a new leader knows of them.
-func CurrentImages(status *v1alpha1.SidecarReportStatus) assess.CurrentImages {
+func CurrentImages(status *v1alpha1.SidecarReportStatus) model.CurrentImages {
 	if status == nil {
 		return nil
 	}
-	var images assess.CurrentImages
+	var images model.CurrentImages
 	for _, r := range status.Requirements {
 		for _, c := range r.OutdatedContainers {
 			if images == nil {
-				images = assess.CurrentImages{}
+				images = model.CurrentImages{}
 			}
 			if images[r.Name] == nil {
-				images[r.Name] = assess.Images{}
+				images[r.Name] = model.Images{}
 			}
 			images[r.Name][c.Name] = c.CurrentImage
 		}

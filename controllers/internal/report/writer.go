@@ -14,26 +14,26 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 // Writer is the one place that writes reports, and their Events.
 type Writer struct {
 	Client   client.Client
-	Reports  *mirror.Store[*v1alpha1.SidecarReport]
+	Reports  *cache.Store[*v1alpha1.SidecarReport]
 	Recorder events.EventRecorder
 }
 
 // Get returns the report that has a workload's name, or nil.
-func (w *Writer) Get(workload inventory.Ref) *v1alpha1.SidecarReport {
-	return w.Reports.Get(mirror.Key{Namespace: workload.Namespace, Name: workload.ReportName()})
+func (w *Writer) Get(workload model.Ref) *v1alpha1.SidecarReport {
+	return w.Reports.Get(cache.Key{Namespace: workload.Namespace, Name: workload.ReportName()})
 }
 
 // StatusOf returns a report's status, or nil if there is no report or it is of a deleted namesake.
-func StatusOf(report *v1alpha1.SidecarReport, workload *inventory.Workload) *v1alpha1.SidecarReportStatus {
+func StatusOf(report *v1alpha1.SidecarReport, workload *model.Workload) *v1alpha1.SidecarReportStatus {
 	if report == nil || len(report.OwnerReferences) > 0 && !slices.ContainsFunc(report.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == workload.UID }) {
 		return nil
 	}
@@ -42,7 +42,7 @@ func StatusOf(report *v1alpha1.SidecarReport, workload *inventory.Workload) *v1a
 
 // Write makes the report say status, if it does not yet, and returns it. It
 // fails if old, which may be nil, is not the latest: so of two leaders only one can record an attempt.
-func (w *Writer) Write(ctx context.Context, workload *inventory.Workload, old *v1alpha1.SidecarReport, status *v1alpha1.SidecarReportStatus) (*v1alpha1.SidecarReport, error) {
+func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alpha1.SidecarReport, status *v1alpha1.SidecarReportStatus) (*v1alpha1.SidecarReport, error) {
 	earlier := StatusOf(old, workload)
 	if old != nil && earlier == nil {
 		// The garbage collector may be about to delete it, so it cannot be taken over.
@@ -53,7 +53,7 @@ func (w *Writer) Write(ctx context.Context, workload *inventory.Workload, old *v
 	}
 	// Not as controller, and not blocking: nothing may wait for a report.
 	owners := []metav1.OwnerReference{{APIVersion: workload.APIVersion, Kind: workload.Kind, Name: workload.Name, UID: workload.UID}}
-	report := &v1alpha1.SidecarReport{ObjectMeta: metav1.ObjectMeta{Namespace: workload.Namespace, Name: workload.ReportName()}}
+	report := &v1alpha1.SidecarReport{ObjectMeta: metav1.ObjectMeta{Namespace: workload.Ref.Namespace, Name: workload.ReportName()}}
 	if old != nil {
 		if len(old.OwnerReferences) > 0 && equality.Semantic.DeepEqual(earlier, status) {
 			return old, nil
@@ -89,9 +89,9 @@ func (w *Writer) Delete(ctx context.Context, report *v1alpha1.SidecarReport) err
 }
 
 // announce records an Event on the workload for each change of reason.
-func (w *Writer) announce(workload *inventory.Workload, earlier, status *v1alpha1.SidecarReportStatus) {
+func (w *Writer) announce(workload *model.Workload, earlier, status *v1alpha1.SidecarReportStatus) {
 	const longestNote = 1024
-	regarding := &corev1.ObjectReference{APIVersion: workload.APIVersion, Kind: workload.Kind, Namespace: workload.Namespace, Name: workload.Name, UID: workload.UID}
+	regarding := &corev1.ObjectReference{APIVersion: workload.APIVersion, Kind: workload.Kind, Namespace: workload.Ref.Namespace, Name: workload.Name, UID: workload.UID}
 	for _, c := range status.Conditions {
 		old := Condition(earlier, c.Type)
 		if old != nil && old.Reason == c.Reason || old == nil && c.Reason == v1alpha1.ReasonSidecarPresent {

@@ -15,14 +15,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/mirror"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/pace"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/tally"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
@@ -32,23 +32,23 @@ const staleRetry = 100 * time.Millisecond
 // Reconciler looks after all requirements for one term of leadership.
 type Reconciler struct {
 	Client       client.Client
-	Requirements *mirror.Store[*v1alpha1.SidecarRequirement]
-	Catalog      func() *catalog.Catalog
-	Policies     *policy.Keeper
-	Tally        *tally.Tally
-	Ledger       *pace.Ledger
+	Requirements *cache.Store[*v1alpha1.SidecarRequirement]
+	Requirements func() *model.Requirements
+	Policies     *policy.Syncer
+	Counts       *report.Counts
+	Limiter      *limits.Limiter
 	Probes       *probe.Scheduler
-	Services     *probe.Services
+	Services     *cache.Services
 	// InjectorChanged is told when an injection of our own has come into force.
 	InjectorChanged func(requirement string)
 }
 
 // Reconcile keeps one requirement's policies and status, or sweeps up after it.
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
-	object, c := r.Requirements.Get(mirror.Key{Name: name}), r.Catalog()
+	object, c := r.Requirements.Get(cache.Key{Name: name}), r.Requirements()
 	if object == nil || object.DeletionTimestamp != nil {
 		metrics.Forget(name)
-		r.Ledger.Forget(name)
+		r.Limiter.Forget(name)
 		return reconcile.Result{}, r.Policies.Remove(ctx, name)
 	}
 	f := facts{Requirement: c.Get(name), serviceListed: true}
@@ -56,20 +56,20 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
 	}
 	wasReady := object.Status.ObservedGeneration == object.Generation && meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionReady)
-	var keepErr error
-	if f.ready, keepErr = r.Policies.Keep(ctx, f.Requirement, c.InjectorNamespaces, wasReady); stale(keepErr) {
+	var syncErr error
+	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, c.InjectorNamespaces, wasReady); stale(syncErr) {
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
-	} else if keepErr != nil {
+	} else if syncErr != nil {
 		if wasReady {
-			return reconcile.Result{}, keepErr // a failed call is no sign that the policy has gone
+			return reconcile.Result{}, syncErr // a failed call is no sign that the policy has gone
 		}
-		f.ready = policy.Outcome{Reason: v1alpha1.ReasonPending, Message: "The policy could not be written yet: " + text.Quote(keepErr.Error()) + "."}
+		f.ready = policy.Outcome{Reason: v1alpha1.ReasonPending, Message: "The policy could not be written yet: " + text.Quote(syncErr.Error()) + "."}
 	}
 	if !wasReady && f.ready.Applied && f.ready.Reason != v1alpha1.ReasonPending && object.Spec.Inject != nil {
 		r.InjectorChanged(name)
 	}
 	if f.Rule() != nil {
-		f.summary, f.judged = r.Tally.Summary(f.Requirement)
+		f.summary, f.judged = r.Counts.Summary(f.Requirement)
 		f.probes = r.Probes.Status(name)
 		if service := f.Spec().Injector.Service; service != nil {
 			f.service, f.serviceListed = r.Services.Get(*service)
@@ -81,10 +81,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	switch {
 	case stale(err):
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
-	case err != nil || keepErr != nil || f.ready.Recheck.IsZero():
-		return reconcile.Result{}, errors.Join(keepErr, err)
+	case err != nil || syncErr != nil || f.ready.RequeueAt.IsZero():
+		return reconcile.Result{}, errors.Join(syncErr, err)
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(f.ready.Recheck), time.Millisecond)}, nil
+	return reconcile.Result{RequeueAfter: max(time.Until(f.ready.RequeueAt), time.Millisecond)}, nil
 }
 
 func stale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }

@@ -8,22 +8,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/catalog"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/tally"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 // facts is all that a requirement's status is made from.
 type facts struct {
-	*catalog.Requirement
+	*model.Requirement
 	ready policy.Outcome
 	// summary counts only once every workload has been judged.
-	summary tally.Summary
+	summary report.Summary
 	judged  bool
 	probes  probe.Status
-	service probe.Service
+	service cache.Service
 	// serviceListed is false while a named Service has yet to be looked up.
 	serviceListed bool
 }
@@ -54,7 +55,7 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 		}
 	}
 	if f.ready.Applied {
-		status.LastGoodSpec = catalog.Encode(&object.Spec)
+		status.LastGoodSpec = model.EncodeSpec(&object.Spec)
 	}
 
 	status.ExcludedNamespaces = nil
@@ -84,7 +85,7 @@ func condition(status metav1.ConditionStatus, reason, message string) metav1.Con
 	return metav1.Condition{Status: status, Reason: reason, Message: message}
 }
 
-func compliance(s tally.Summary) metav1.Condition {
+func compliance(s report.Summary) metav1.Condition {
 	failures := ""
 	if s.Failed > 0 {
 		failures = fmt.Sprintf("An expression fails on %s, such as %s in namespace %s, whose report has the error.",

@@ -10,11 +10,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/assess"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/disrupt"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/inventory"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/rights"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 const (
@@ -33,25 +34,25 @@ func (r *Reconciler) disrupt(ctx context.Context, l *look) (done bool, err error
 	}
 	l.situation.Grace = readGrace
 	if l.decision = heal.Decide(l.situation); l.decision.Action == nil {
-		l.decision.Recheck = heal.Sooner(l.decision.Recheck, l.situation.Now.Add(4*staleRetry))
+		l.decision.RequeueAt = model.Sooner(l.decision.RequeueAt, l.situation.Now.Add(4*staleRetry))
 		return false, nil
 	}
 	s, d, action := &l.situation, &l.decision, l.decision.Action
-	if !r.Ledger.Reserve(action.By, s.Ref, &action.Attempt, s.Now) {
+	if !r.Limiter.Reserve(action.By, s.Ref, &action.Attempt, s.Now) {
 		return true, nil
 	}
 	r.followUp(l)
 	before := d.Record
 	d.Record, d.Awaiting = heal.WithAttempt(before, action.Attempt, s.Current.TemplateHash), time.Time{}
 	if _, err := r.publish(ctx, l); err != nil {
-		r.Ledger.Refund(s.Ref, &action.Attempt)
+		r.Limiter.Refund(s.Ref, &action.Attempt)
 		return true, err
 	}
 	r.Probes.Spend(s.Ref, action.Evidence)
 
 	timely, cancel := context.WithDeadline(ctx, s.Evidence[action.Evidence].Ended.Add(actionDeadline))
 	defer cancel()
-	made, err := r.Door.Make(timely, s.Workload, &action.Attempt)
+	made, err := r.Disruptor.Apply(timely, s.Workload.Workload, &action.Attempt)
 	switch {
 	case err == nil:
 		l.rebuffs, l.rebuffed = nil, 0
@@ -76,23 +77,23 @@ func (r *Reconciler) refresh(ctx context.Context, l *look) (current bool, err er
 		if err := r.Reader.Get(ctx, client.ObjectKey{Name: name}, &live); err != nil {
 			return false, client.IgnoreNotFound(err)
 		}
-		if known := s.Catalog().Get(name); live.UID != known.UID || live.Generation != known.Generation || live.DeletionTimestamp != nil {
+		if known := s.Requirements().Get(name); live.UID != known.UID || live.Generation != known.Generation || live.DeletionTimestamp != nil {
 			return false, nil
 		}
 	}
-	w, err := inventory.Load(ctx, r.Reader, s.Ref)
-	if err != nil || w == nil || w.UID != s.UID || !w.Space.Labels.Equal(s.Space.Labels) || !w.Space.Annotations.Equal(s.Space.Annotations) {
+	w, err := cache.Load(ctx, r.Reader, s.Ref)
+	if err != nil || w == nil || w.UID != s.UID || !w.Namespace.Labels.Equal(s.Namespace.Labels) || !w.Namespace.Annotations.Equal(s.Namespace.Annotations) {
 		return false, err
 	}
 	w.Nodes = s.Nodes
-	s.Assessment, s.Now = assess.Assess(s.Catalog(), w, s.Images), time.Now()
+	s.Workload, s.Now = compliance.Evaluate(s.Requirements(), w, s.Images), time.Now()
 	return true, nil
 }
 
 // retract corrects the record after the API server has refused a disruption, or the rest of one.
 func (r *Reconciler) retract(ctx context.Context, l *look, before v1alpha1.HealingRecord, made int, refusal error) error {
 	s, d, attempt := &l.situation, &l.decision, l.decision.Action.Attempt
-	r.Ledger.Refund(s.Ref, &attempt)
+	r.Limiter.Refund(s.Ref, &attempt)
 	s.Record = before
 	switch {
 	case made > 0:
@@ -101,9 +102,9 @@ func (r *Reconciler) retract(ctx context.Context, l *look, before v1alpha1.Heali
 		attempt.Outcome, attempt.Message, attempt.FinishedAt, attempt.DisruptedPods = v1alpha1.OutcomeAbandoned, heal.MessageReverted, new(metav1.NewTime(attempt.StartedAt.Time)), 0
 		s.Record = heal.WithAttempt(before, attempt, s.Current.TemplateHash)
 		s.Record.RestartReverted = true
-	case rights.Denied(refusal):
-		r.Rights.Forget(rights.Evict, s.Namespace)
-		r.Rights.Forget(rights.Patch(s.GroupKind), s.Namespace)
+	case apiclient.Denied(refusal):
+		r.Access.Forget(apiclient.Evict, s.Ref.Namespace)
+		r.Access.Forget(apiclient.Patch(s.GroupKind), s.Ref.Namespace)
 		fallthrough
 	case !disrupt.Passing(refusal):
 		l.rebuff(attempt.Action, refusal, 0)
@@ -117,8 +118,8 @@ func (r *Reconciler) retract(ctx context.Context, l *look, before v1alpha1.Heali
 // rebuff holds an action back, beyond a first wait, for twice as long as the last time.
 func (m *memory) rebuff(action v1alpha1.HealingAction, refusal error, wait time.Duration) {
 	if m.rebuffs == nil {
-		m.rebuffs = map[v1alpha1.HealingAction]heal.Rebuff{}
+		m.rebuffs = map[v1alpha1.HealingAction]heal.Rejection{}
 	}
-	m.rebuffs[action] = heal.Rebuff{Message: refusal.Error(), Until: time.Now().Add(wait + time.Second<<min(m.rebuffed, 8))}
+	m.rebuffs[action] = heal.Rejection{Message: refusal.Error(), Until: time.Now().Add(wait + time.Second<<min(m.rebuffed, 8))}
 	m.rebuffed++
 }

@@ -1,0 +1,275 @@
+// Package cache turns watches into the compact records of package model, and
+// groups those into workloads.
+package cache
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+)
+
+// Listener is told of changes, outside the inventory's lock.
+type Listener interface {
+	WorkloadChanged(model.Ref)
+	// SurroundingsChanged reports a change that bears on healing but on no
+	// verdict: a budget in that namespace or, with "", a node.
+	SurroundingsChanged(namespace string, concerns func(model.Ref) bool)
+}
+
+// Cache is safe for concurrent use. A nil record removes an object.
+type Cache struct {
+	listener Listener
+
+	mu     sync.RWMutex
+	spaces map[string]*space
+	// nodes is copied before a change if a snapshot shares it.
+	nodes       map[string]*model.Node
+	nodesShared atomic.Bool
+}
+
+// space holds one namespace. Objects arrive in any order, the namespace's own included.
+type space struct {
+	name      string
+	namespace *model.Namespace
+	owners    map[model.Ref]*model.Owner
+	// members lists, by workload, the owners below its top.
+	members map[model.Ref][]*model.Owner
+	pods    map[string]*model.Pod
+	podsOf  map[types.UID][]*model.Pod
+	// budgets is replaced on each change, and sorted by name.
+	budgets []*model.Budget
+}
+
+// New returns an empty inventory. The listener may be nil.
+func New(listener Listener) *Cache {
+	return &Cache{listener: listener, spaces: map[string]*space{}, nodes: map[string]*model.Node{}}
+}
+
+// edit changes a namespace's records, and announces the workloads that change returns.
+func (inv *Cache) edit(namespace string, change func(*space) []model.Ref) {
+	inv.mu.Lock()
+	s := inv.spaces[namespace]
+	if s == nil {
+		s = &space{name: namespace, owners: map[model.Ref]*model.Owner{}, members: map[model.Ref][]*model.Owner{}, pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}}
+		inv.spaces[namespace] = s
+	}
+	changed := change(s)
+	if s.namespace == nil && len(s.owners)+len(s.pods)+len(s.budgets) == 0 {
+		delete(inv.spaces, namespace)
+	}
+	inv.mu.Unlock()
+	if inv.listener != nil {
+		for _, ref := range slices.Compact(changed) {
+			inv.listener.WorkloadChanged(ref)
+		}
+	}
+}
+
+// SetPod stores a pod, which it takes over.
+func (inv *Cache) SetPod(key Key, pod *model.Pod) {
+	inv.edit(key.Namespace, func(s *space) []model.Ref {
+		old := s.pods[key.Name]
+		if pod != nil && old != nil {
+			if pod.Share(old); *pod == *old {
+				return nil
+			}
+		}
+		var changed []model.Ref
+		if old != nil {
+			changed = s.appendWorkloadOf(changed, old)
+			delete(s.pods, key.Name)
+			if old.Controller != nil {
+				removeFrom(s.podsOf, old.Controller.UID, old)
+			}
+		}
+		if pod == nil {
+			return changed
+		}
+		if pod.Controller != nil {
+			siblings := s.podsOf[pod.Controller.UID]
+			if len(siblings) > 0 && (old == nil || pod.View != old.View) {
+				pod.Share(siblings[len(siblings)-1])
+			}
+			s.podsOf[pod.Controller.UID] = append(siblings, pod)
+		}
+		s.pods[pod.Name] = pod
+		return s.appendWorkloadOf(changed, pod)
+	})
+}
+
+// appendWorkloadOf adds nothing for a pod whose owner is not known: the owner announces itself when it comes.
+func (s *space) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.Ref {
+	if standsAlone(pod) {
+		return append(refs, model.Ref{GroupKind: model.KindPod, Namespace: s.name, Name: pod.Name})
+	}
+	if owner := s.owners[pod.Controller.In(s.name)]; owner != nil {
+		return append(refs, owner.Workload())
+	}
+	return refs
+}
+
+func standsAlone(pod *model.Pod) bool {
+	return pod.Controller == nil || !model.MakesPods(pod.Controller.GroupKind)
+}
+
+// SetOwner stores an owner, which it takes over.
+func (inv *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
+	inv.edit(ref.Namespace, func(s *space) (changed []model.Ref) {
+		old := s.owners[ref]
+		if old != nil {
+			delete(s.owners, ref)
+			removeFrom(s.members, old.Workload(), old)
+			changed = append(changed, old.Workload())
+		}
+		if owner == nil {
+			return changed
+		}
+		owner.Namespace = s.name
+		workload := owner.Workload()
+		if old != nil {
+			owner.Template, owner.Self = owner.Template.Sharing(old.Template), owner.Self.Sharing(old.Self)
+		}
+		s.owners[owner.Ref] = owner
+		s.shareWithin(workload, owner)
+		if workload != ref {
+			s.members[workload] = append(s.members[workload], owner)
+		}
+		return append(changed, workload)
+	})
+}
+
+// shareWithin makes an owner that is not yet announced use the memory of its workload's other owners.
+func (s *space) shareWithin(workload model.Ref, owner *model.Owner) {
+	// A CronJob may have thousands of Jobs, so only the latest few are looked at.
+	members := s.members[workload]
+	for _, other := range append(slices.Clip(members[max(0, len(members)-10):]), s.owners[workload]) {
+		if other == nil || other == owner {
+			continue
+		}
+		if owner.Parent != nil && other.Parent != nil && *owner.Parent == *other.Parent {
+			owner.Parent = other.Parent
+		}
+		if owner.Template != nil && other.Template != nil && owner.TemplateHash == other.TemplateHash && owner.Template.Cached.Load() == nil {
+			owner.Template = owner.Template.Sharing(other.Template)
+			if owner.Self != nil && owner.Self.Cached.Load() == nil {
+				owner.Self = &model.PodView{Object: owner.Self.Object.Sharing(owner.Template.Object)}
+			}
+		}
+	}
+}
+
+// SetNamespace stores a namespace.
+func (inv *Cache) SetNamespace(name string, namespace *model.Namespace) {
+	inv.edit(name, func(s *space) []model.Ref {
+		if reflect.DeepEqual(s.namespace, namespace) {
+			return nil
+		}
+		s.namespace = namespace
+		return s.appendWorkloads(nil)
+	})
+}
+
+// SetBudget stores a disruption budget.
+func (inv *Cache) SetBudget(key Key, budget *model.Budget) {
+	var selectors []labels.Selector
+	inv.edit(key.Namespace, func(s *space) []model.Ref {
+		budgets := slices.Clone(s.budgets)
+		i, found := slices.BinarySearchFunc(budgets, key.Name, func(b *model.Budget, name string) int { return strings.Compare(b.Name, name) })
+		if found {
+			selectors = append(selectors, budgets[i].Selector)
+			budgets = slices.Delete(budgets, i, i+1)
+		}
+		if budget != nil {
+			selectors = append(selectors, budget.Selector)
+			budgets = slices.Insert(budgets, i, budget)
+		}
+		s.budgets = budgets
+		return nil
+	})
+	if inv.listener != nil {
+		inv.listener.SurroundingsChanged(key.Namespace, func(ref model.Ref) bool { return inv.selects(selectors, ref) })
+	}
+}
+
+// selects tells whether any of the selectors matches a pod of the workload.
+func (inv *Cache) selects(selectors []labels.Selector, ref model.Ref) bool {
+	matches := func(pod *model.Pod) bool {
+		return slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(&pod.View.Labels) })
+	}
+	w := inv.collect(ref)
+	return w != nil && slices.ContainsFunc(w.Sets, func(set model.Set) bool { return slices.ContainsFunc(set.Pods, matches) })
+}
+
+// SetNode stores a node.
+func (inv *Cache) SetNode(name string, node *model.Node) {
+	inv.mu.Lock()
+	same := reflect.DeepEqual(inv.nodes[name], node)
+	if !same {
+		if inv.nodesShared.Swap(false) {
+			inv.nodes = maps.Clone(inv.nodes)
+		}
+		if inv.nodes[name] = node; node == nil {
+			delete(inv.nodes, name)
+		}
+	}
+	inv.mu.Unlock()
+	if !same && inv.listener != nil {
+		inv.listener.SurroundingsChanged("", func(model.Ref) bool { return true })
+	}
+}
+
+// Workloads names every workload, and perhaps some that Workload finds incomplete.
+func (inv *Cache) Workloads() []model.Ref {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	var refs []model.Ref
+	for _, s := range inv.spaces {
+		refs = s.appendWorkloads(refs)
+	}
+	return refs
+}
+
+// Owners lists the owners in a namespace.
+func (inv *Cache) Owners(namespace string) []*model.Owner {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	if s := inv.spaces[namespace]; s != nil {
+		return slices.Collect(maps.Values(s.owners))
+	}
+	return nil
+}
+
+func (s *space) appendWorkloads(refs []model.Ref) []model.Ref {
+	for ref, owner := range s.owners {
+		if owner.Workload() == ref {
+			refs = append(refs, ref)
+		}
+	}
+	for ref := range s.members {
+		if !model.IsOwnerKind(ref.GroupKind) {
+			refs = append(refs, ref)
+		}
+	}
+	for _, pod := range s.pods {
+		if standsAlone(pod) {
+			refs = s.appendWorkloadOf(refs, pod)
+		}
+	}
+	return refs
+}
+
+func removeFrom[K, V comparable](index map[K][]V, key K, value V) {
+	if rest := slices.DeleteFunc(index[key], func(v V) bool { return v == value }); len(rest) > 0 {
+		index[key] = rest
+	} else {
+		delete(index, key)
+	}
+}

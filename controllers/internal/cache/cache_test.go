@@ -1,0 +1,140 @@
+package cache_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+)
+
+func TestInventory(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "inventory")
+}
+
+var _ = It("gives each workload a valid report name of its own", func() {
+	long := strings.Repeat("a.", 126)
+	Expect(model.Ref{GroupKind: model.KindDeployment, Name: "web"}.ReportName()).To(Equal("deployment-web"))
+	names := map[string]bool{"deployment-web": true}
+	for _, ref := range []model.Ref{
+		{GroupKind: schema.GroupKind{Group: "example.com", Kind: "Deployment"}, Name: "web"},
+		{GroupKind: schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}, Name: "web"},
+		{GroupKind: schema.GroupKind{Group: "kruise.io", Kind: "Rollout"}, Name: "web"},
+		{GroupKind: schema.GroupKind{Group: "example.com", Kind: "Ü"}, Name: "a:b\n"},
+		{GroupKind: model.KindDeployment, Name: long + "a"},
+		{GroupKind: model.KindDeployment, Name: long + "b"},
+	} {
+		name := ref.ReportName()
+		Expect(validation.IsDNS1123Subdomain(name)).To(BeEmpty(), name)
+		Expect(names).NotTo(HaveKey(name))
+		names[name] = true
+	}
+})
+
+var _ = DescribeTable("A Deployment's rollout floor",
+	func(replicas, floor int, maxUnavailable, maxSurge string) {
+		d := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Strategy: appsv1.DeploymentStrategy{
+			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.Parse(maxUnavailable)), MaxSurge: new(intstr.Parse(maxSurge))},
+		}}}
+		Expect(model.NewDeployment(d).Rollout.MinAvailable).To(BeEquivalentTo(floor))
+	},
+	Entry("rounds a share down", 7, 6, "25%", "25%"),
+	Entry("keeps a single pod by surging", 1, 1, "25%", "25%"),
+	Entry("loses one pod where neither rounds to one", 1, 0, "25%", "0"),
+	Entry("is never negative", 2, 0, "5", "1"),
+)
+
+var _ = Describe("The inventory", func() {
+	meta := func(name string, owner ...string) metav1.ObjectMeta {
+		m := metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)}
+		if len(owner) > 0 {
+			m.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: owner[0], Name: owner[1], UID: types.UID(owner[1]), Controller: new(true)}}
+		}
+		return m
+	}
+	web := model.Ref{GroupKind: model.KindDeployment, Namespace: "shop", Name: "web"}
+	setOwner := func(inv *cache.Cache, owner *model.Owner) { inv.SetOwner(owner.Ref, owner) }
+	arrivals := []func(*cache.Cache){
+		func(inv *cache.Cache) { inv.SetNamespace("shop", model.NewNamespace(&corev1.Namespace{})) },
+		func(inv *cache.Cache) {
+			setOwner(inv, model.NewDeployment(&appsv1.Deployment{ObjectMeta: meta("web")}))
+		},
+		func(inv *cache.Cache) {
+			setOwner(inv, model.NewReplicaSet(&appsv1.ReplicaSet{ObjectMeta: meta("web-1", "Deployment", "web")}))
+		},
+		func(inv *cache.Cache) {
+			for i := range 2 {
+				pod := &corev1.Pod{ObjectMeta: meta(fmt.Sprint("pod-", i), "ReplicaSet", "web-1")}
+				inv.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
+			}
+		},
+	}
+
+	It("announces a whole workload whichever of its parts comes last, with one shape for like replicas", func() {
+		for last := range arrivals {
+			var heard listener
+			inv := cache.New(&heard)
+			for i := range arrivals {
+				heard = nil
+				arrivals[(last+1+i)%len(arrivals)](inv)
+			}
+			Expect(heard).To(ContainElement(web))
+			pods := inv.Workload(web).Sets[0].Pods
+			Expect(pods).To(HaveLen(2))
+			Expect(pods[0].View).To(BeIdenticalTo(pods[1].View))
+		}
+	})
+
+	It("takes a foreign owner's next pod from the ReplicaSet that serves, after a rollback too", func() {
+		inv := cache.New(nil)
+		arrivals[0](inv)
+		for age, replicas := range []int32{0, 2, 0} {
+			set := &appsv1.ReplicaSet{ObjectMeta: meta(fmt.Sprint("web-", age), "Rollout", "web"), Spec: appsv1.ReplicaSetSpec{Replicas: &replicas}}
+			set.CreationTimestamp = metav1.Unix(int64(100-age), 0)
+			setOwner(inv, model.NewReplicaSet(set))
+		}
+		Expect(inv.Workload(inv.Workloads()[0]).Current.Name).To(Equal("web-1"))
+	})
+
+	It("leaves a snapshot's nodes as they were", func() {
+		inv := cache.New(nil)
+		for _, arrive := range arrivals {
+			arrive(inv)
+		}
+		inv.SetNode("a", &model.Node{Unreachable: true})
+		before := inv.Workload(web)
+		inv.SetNode("a", nil)
+		inv.SetNode("b", &model.Node{Unreachable: true})
+		Expect(before.Nodes).To(And(HaveLen(1), HaveKey("a")))
+		Expect(inv.Workload(web).Nodes).To(And(HaveLen(1), HaveKey("b")))
+	})
+
+	It("does not give a deleted workload's pods to its namesake", func() {
+		inv := cache.New(nil)
+		for _, arrive := range arrivals {
+			arrive(inv)
+		}
+		namesake := &appsv1.Deployment{ObjectMeta: meta("web")}
+		namesake.UID = "another"
+		setOwner(inv, model.NewDeployment(namesake))
+		Expect(inv.Workload(web).Sets).To(BeEmpty())
+	})
+})
+
+type listener []model.Ref
+
+func (l *listener) WorkloadChanged(ref model.Ref)                  { *l = append(*l, ref) }
+func (*listener) SurroundingsChanged(string, func(model.Ref) bool) {}

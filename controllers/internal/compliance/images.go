@@ -1,0 +1,23 @@
+package compliance
+
+import (
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+// Outdated lists those of the named containers that run another image than the current one.
+func Outdated(object cel.Object, names []string, current model.Images) []v1alpha1.OutdatedContainer {
+	const longest = 1024
+	var outdated []v1alpha1.OutdatedContainer
+	for _, name := range names {
+		running, _ := object.Image(name)
+		if image, known := current[name]; known && !model.SameImage(running, image) {
+			outdated = append(outdated, v1alpha1.OutdatedContainer{
+				Name: name, RunningImage: text.Clip(running, longest), CurrentImage: text.Clip(image, longest),
+			})
+		}
+	}
+	return outdated
+}

@@ -1,0 +1,104 @@
+package compliance
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+)
+
+// labelTemplateGeneration is on a DaemonSet's pods; unlike their hash, it can be compared without a ControllerRevision.
+const labelTemplateGeneration = "pod-template-generation"
+
+// place works out how a pod stands with its owner and its node.
+func place(w *model.Workload, owner *model.Owner, pod *model.Pod) Pod {
+	p := Pod{Pod: pod, Owner: owner}
+	node := w.Nodes[pod.Node]
+	p.Unreachable = node != nil && node.Unreachable
+	switch {
+	case owner == nil:
+	case owner.Traits().Numbered:
+		p.OldRevision = pod.View.Labels.Get(appsv1.StatefulSetRevisionLabel) != owner.Rollout.Revision
+	case owner.Traits().PerNode:
+		p.OldRevision = (owner.Rollout.Behind || !owner.Observed) && pod.View.Labels.Get(labelTemplateGeneration) != owner.Rollout.Revision
+		p.Stranded = node != nil && slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
+			return !slices.ContainsFunc(owner.Rollout.Tolerations, func(t corev1.Toleration) bool {
+				return t.ToleratesTaint(logr.Discard(), &taint, true)
+			})
+		})
+	}
+	return p
+}
+
+// Ordinal is a StatefulSet pod's place, counted from 0, or -1.
+func (p *Pod) Ordinal() int32 {
+	n, err := strconv.ParseInt(strings.TrimPrefix(p.Name, p.Owner.Name+"-"), 10, 32)
+	if err != nil {
+		return -1
+	}
+	return int32(n) - p.Owner.Rollout.FirstOrdinal
+}
+
+// Condemned tells that a pod is outside the ordinals that its StatefulSet wants.
+func (p *Pod) Condemned() bool {
+	return p.Owner.Traits().Numbered && (p.Ordinal() < 0 || p.Ordinal() >= p.Owner.Replicas)
+}
+
+// MissingReplicas is a direct owner with fewer pods than it wants, and no reason of its own to wait.
+type MissingReplicas struct {
+	Owner *model.Owner
+	Has   int32
+	// Deniers names the requirements that refuse its pods unless they are injected.
+	Deniers []string
+}
+
+func (a *Workload) missingReplicas(owner *model.Owner, pods []*Pod) (MissingReplicas, bool) {
+	if owner == nil || owner.Template == nil || !owner.Observed {
+		return MissingReplicas{}, false
+	}
+	s := MissingReplicas{Owner: owner}
+	eager := owner.Traits().Eager
+	for _, pod := range pods {
+		if !pod.Stranded && !pod.Condemned() && (!eager || !pod.Terminating) {
+			s.Has++
+		}
+	}
+	short := s.Has < owner.Replicas
+	switch r := owner.Rollout; {
+	case r == nil:
+	case r.Ordered:
+		short = short && readyBelowFirstGap(pods)
+	case r.Surges && r.Behind && !r.OnDelete:
+		// A surge that cannot start leaves every node with just its old pod.
+		short = short || s.Has == owner.Replicas && !slices.ContainsFunc(pods, func(p *Pod) bool { return !p.OldRevision && !p.Ready })
+	}
+	if short && !a.spared() {
+		s.Deniers = a.Deniers(owner)
+	}
+	return s, short
+}
+
+func readyBelowFirstGap(pods []*Pod) bool {
+	byOrdinal := make(map[int32]*Pod, len(pods))
+	for _, pod := range pods {
+		byOrdinal[pod.Ordinal()] = pod
+	}
+	for n := int32(0); byOrdinal[n] != nil; n++ {
+		if !byOrdinal[n].Ready || byOrdinal[n].Terminating {
+			return false
+		}
+	}
+	return true
+}
+
+// spared tells whether the policies refuse nothing in the workload's namespace.
+func (a *Workload) spared() bool {
+	return a.Namespace.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled ||
+		slices.Contains(a.Requirements().InjectorNamespaces, a.Ref.Namespace)
+}

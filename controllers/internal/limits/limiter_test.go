@@ -1,0 +1,89 @@
+package limits_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+)
+
+func TestPace(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "pace")
+}
+
+var _ = Describe("A limiter", func() {
+	start := time.Unix(1_800_000_000, 0)
+	guard := model.CompileRequirements([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: "guard"}, Spec: v1alpha1.SidecarRequirementSpec{
+		When: "true", RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
+		Remediation: v1alpha1.Remediation{MaxConcurrentWorkloads: 2, MaxPodsPerMinute: 10},
+	}}}, cel.Scope{}, nil).Get("guard")
+	ref := func(n int) model.Ref { return model.Ref{Name: fmt.Sprint(n)} }
+	attempt := func(pods int32, at time.Time) *v1alpha1.HealingAttempt {
+		return &v1alpha1.HealingAttempt{Requirements: []string{"guard"}, DisruptedPods: pods, StartedAt: metav1.NewTime(at), Outcome: v1alpha1.OutcomePending}
+	}
+	var limiter *limits.Limiter
+	BeforeEach(func() { limiter = limits.NewLimiter() })
+	end := func(n int, outcome v1alpha1.HealingOutcome, at time.Time) []model.Ref {
+		a := attempt(1, at)
+		a.Outcome, a.FinishedAt = outcome, new(metav1.NewTime(at))
+		record := &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*a}}
+		if outcome == v1alpha1.OutcomeFailed {
+			record.Failures = 1
+		}
+		return limiter.Observe(ref(n), limits.Standing{Record: record}, at)
+	}
+
+	It("hands a freed slot to one that waits", func() {
+		Expect(limiter.Reserve(guard, ref(1), attempt(1, start), start)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(2), attempt(1, start), start)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), start)).To(BeFalse())
+		limiter.Observe(ref(3), limits.Standing{WaitsFor: []string{"guard"}}, start)
+		Expect(end(1, v1alpha1.OutcomeHealed, start)).To(ConsistOf(ref(3)))
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), start)).To(BeTrue())
+	})
+
+	It("counts pods over a minute, once each, and lets a restart that could never fit go alone", func() {
+		Expect(limiter.Reserve(guard, ref(1), attempt(8, start), start)).To(BeTrue())
+		limiter.Observe(ref(1), limits.Standing{Record: &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*attempt(8, start)}}}, start)
+		soon := limiter.Limit(guard, ref(2), start.Add(time.Minute))
+		Expect(soon.Pods).To(BeEquivalentTo(2))
+		Expect(soon.Admits(3)).To(BeFalse())
+		Expect(limiter.Limit(guard, ref(2), soon.MoreAt).Admits(500)).To(BeTrue())
+	})
+
+	It("stops after three failures, goes on one at a time, and stops for longer each time", func() {
+		end(1, v1alpha1.OutcomeFailed, start)
+		end(2, v1alpha1.OutcomeFailed, start)
+		Expect(limiter.Limit(guard, ref(0), start).Slot).To(BeTrue())
+		now := start
+		for i, minutes := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
+			end(3+i, v1alpha1.OutcomeFailed, now)
+			stopped := limiter.Limit(guard, ref(0), now)
+			Expect(stopped).To(And(HaveField("Slot", false), HaveField("StoppedUntil", now.Add(time.Duration(minutes)*time.Minute))))
+			now = stopped.StoppedUntil
+		}
+		Expect(limiter.Reserve(guard, ref(20), attempt(1, now), now)).To(BeTrue())
+		Expect(limiter.Limit(guard, ref(21), now).Slot).To(BeFalse())
+
+		end(20, v1alpha1.OutcomeHealed, now)
+		Expect(limiter.Reserve(guard, ref(21), attempt(1, now), now)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(22), attempt(1, now), now)).To(BeTrue())
+	})
+
+	It("goes on at once when a failed workload's report is deleted", func() {
+		for n := range 3 {
+			end(n, v1alpha1.OutcomeFailed, start)
+		}
+		limiter.Observe(ref(0), limits.Standing{}, start)
+		Expect(limiter.Limit(guard, ref(9), start).Slot).To(BeTrue())
+	})
+})

@@ -1,0 +1,34 @@
+package model
+
+import "time"
+
+// Backoff is a wait that doubles with each try.
+type Backoff struct{ First, Longest time.Duration }
+
+// After returns the wait after so many tries: First after none or one.
+func (b Backoff) After(tries int) time.Duration {
+	wait := b.First
+	for ; tries > 1 && wait < b.Longest; tries-- {
+		wait *= 2
+	}
+	return min(wait, b.Longest)
+}
+
+// HealingBackoff is how long failed attempts stop a workload, or a requirement.
+var HealingBackoff = Backoff{First: time.Minute, Longest: time.Hour}
+
+// Sooner returns the earlier of two times, where zero means never.
+func Sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,35 @@
+package model
+
+import (
+	"strings"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+)
+
+// Images holds images by container name.
+type Images map[string]string
+
+// CurrentImages holds, by requirement, the sidecars that a workload's next pod would get.
+type CurrentImages map[string]Images
+
+// ImagesOf picks the named containers' images from an object.
+func ImagesOf(object cel.Object, names []string) Images {
+	images := make(Images, len(names))
+	for _, name := range names {
+		if image, ok := object.Image(name); ok {
+			images[name] = image
+		}
+	}
+	return images
+}
+
+// SameImage compares digests where both references have one, and the rest where
+// one has none: a webhook that pins a tag to its digest changes no image.
+func SameImage(a, b string) bool {
+	nameA, digestA, _ := strings.Cut(a, "@")
+	nameB, digestB, _ := strings.Cut(b, "@")
+	if digestA != "" && digestB != "" {
+		return digestA == digestB
+	}
+	return nameA == nameB
+}

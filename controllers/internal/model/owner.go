@@ -1,0 +1,126 @@
+package model
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+)
+
+// AnnotationRestartedAt is what `kubectl rollout restart` sets on a template.
+const AnnotationRestartedAt = "kubectl.kubernetes.io/restartedAt"
+
+// Owner is what is kept of a Deployment, ReplicaSet, ReplicationController,
+// StatefulSet, DaemonSet, Job or CronJob. It is immutable once stored.
+type Owner struct {
+	Ref
+	UID             types.UID
+	ResourceVersion string
+	Generation      int64
+	Created         Instant
+	Parent          *Controller
+
+	// Template is the pod before admission. It is nil for owners that are only history.
+	Template *PodView
+	// TemplateHash is the same for a Deployment and its current ReplicaSet, and across restarts.
+	TemplateHash string
+	// Self is a Deployment as target Deployment judges it.
+	Self *PodView
+	// Refusal is why a ReplicaSet or ReplicationController last failed to create a pod.
+	Refusal string
+	// Rollout is nil for kinds that do not roll.
+	Rollout *Rollout
+
+	Replicas        int32
+	MinReadySeconds int32
+	// Observed tells whether its controller has seen this generation.
+	Observed  bool
+	Protected bool
+}
+
+// Rollout is how a Deployment, StatefulSet or DaemonSet replaces its pods.
+type Rollout struct {
+	Paused, OnDelete bool
+
+	// MinAvailable is how many pods a Deployment's rollout keeps available.
+	MinAvailable int32
+	Deadline     time.Duration
+
+	// Ordered StatefulSets create a pod only while all lower ones are ready.
+	Ordered                 bool
+	FirstOrdinal, Partition int32
+	// Revision is the label value of a StatefulSet's or DaemonSet's up-to-date pods.
+	Revision string
+	// Behind tells whether a StatefulSet or DaemonSet counts pods of another revision.
+	Behind bool
+
+	// Surges tells whether a DaemonSet starts a node's new pod beside the old one.
+	Surges      bool
+	Tolerations []corev1.Toleration
+}
+
+// RestartedAt is the template's restart annotation.
+func (o *Owner) RestartedAt() string {
+	if o.Template == nil {
+		return ""
+	}
+	return o.Template.Annotations.Get(AnnotationRestartedAt)
+}
+
+// APIVersion is the owner's apiVersion.
+func (o *Owner) APIVersion() string { return o.WithVersion("v1").GroupVersion().String() }
+
+// Workload names the workload that the owner belongs to.
+func (o *Owner) Workload() Ref { return WorkloadOf(o.Ref, o.Parent) }
+
+func (o *Owner) underDeployment() bool {
+	return o.GroupKind == KindReplicaSet && o.Parent != nil && o.Parent.GroupKind == KindDeployment
+}
+
+// newOwner gives nil for an owner that is being deleted: it will create no more pods.
+func newOwner(kind schema.GroupKind, meta *metav1.ObjectMeta, template *corev1.PodTemplateSpec, complete func(*Owner)) *Owner {
+	if meta.DeletionTimestamp != nil {
+		return nil
+	}
+	o := &Owner{
+		Ref:             Ref{GroupKind: kind, Namespace: meta.Namespace, Name: meta.Name},
+		UID:             meta.UID,
+		ResourceVersion: meta.ResourceVersion,
+		Generation:      meta.Generation,
+		Created:         Instant(meta.CreationTimestamp.Unix()),
+		Parent:          ControllerOf(meta),
+		Observed:        true,
+		Protected:       meta.Annotations[v1alpha1.AnnotationDoNotHeal] == "true" || meta.Labels[v1alpha1.AnnotationDoNotHeal] == "true",
+	}
+	complete(o)
+	history := o.Replicas == 0 && (kind == KindJob || o.underDeployment())
+	if template != nil && !history {
+		spec := template.Spec
+		// Admission fills this in before any policy sees the pod.
+		spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
+		o.Template = &PodView{Object: cel.NewObject(&template.ObjectMeta, &spec)}
+		o.TemplateHash = HashTemplate(template)
+	}
+	return o
+}
+
+// HashTemplate identifies a template, apart from what Kubernetes or a restart adds to it.
+func HashTemplate(template *corev1.PodTemplateSpec) string {
+	t := *template
+	t.Labels, t.Annotations = maps.Clone(t.Labels), maps.Clone(t.Annotations)
+	delete(t.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	delete(t.Annotations, AnnotationRestartedAt)
+	encoded, _ := t.Marshal() // generated code, which fails only for types that a template does not hold
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8])
+}

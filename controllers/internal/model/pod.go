@@ -1,0 +1,101 @@
+package model
+
+import (
+	"sync/atomic"
+	"time"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+)
+
+// PodView is what a verdict reads of a pod, a template or a Deployment. Replicas
+// that look alike share one, and so are evaluated once.
+type PodView struct {
+	cel.Object
+	// Cached belongs to package compliance.
+	Cached atomic.Pointer[VerdictCache]
+}
+
+// VerdictCache holds the verdicts on a view, and what they were made under.
+type VerdictCache struct {
+	Requirements uint64
+	Namespace    *Namespace
+	// Verdicts leaves out the requirements that are not requested.
+	Verdicts []NamedVerdict
+}
+
+// NamedVerdict is a verdict with its requirement's name.
+type NamedVerdict struct {
+	Requirement string
+	cel.Verdict
+}
+
+// Sharing returns like where that says the same, else s with as much of like's memory as can serve.
+func (s *PodView) Sharing(like *PodView) *PodView {
+	switch {
+	case s == nil || like == nil:
+		return s
+	case s == like || s.Equal(like.Object):
+		return like
+	}
+	return &PodView{Object: s.Object.Sharing(like.Object)}
+}
+
+// Instant is a time in whole seconds, as the API keeps it, in a third of time.Time's space.
+type Instant int64
+
+// Time converts the instant.
+func (i Instant) Time() time.Time { return time.Unix(int64(i), 0) }
+
+// Pod is what is kept of a pod that has not finished. It is immutable once stored.
+type Pod struct {
+	Name       string
+	UID        types.UID
+	Node       string
+	Controller *Controller
+	View       *PodView
+
+	Created Instant
+	// Started is zero until a kubelet has taken the pod.
+	Started    Instant
+	ReadySince Instant
+
+	Ready, Pending, Terminating bool
+}
+
+// NewPod reduces a pod. A finished one gives nil: it is neither judged nor healed.
+func NewPod(pod *corev1.Pod) *Pod {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return nil
+	}
+	p := &Pod{
+		Name:        pod.Name,
+		UID:         pod.UID,
+		Node:        unique.Make(pod.Spec.NodeName).Value(),
+		Controller:  ControllerOf(pod),
+		View:        &PodView{Object: cel.NewObject(&pod.ObjectMeta, &pod.Spec)},
+		Created:     Instant(pod.CreationTimestamp.Unix()),
+		Pending:     pod.Status.Phase == corev1.PodPending,
+		Terminating: pod.DeletionTimestamp != nil,
+	}
+	if pod.Status.StartTime != nil {
+		p.Started = Instant(pod.Status.StartTime.Unix())
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
+			p.Ready, p.ReadySince = true, Instant(c.LastTransitionTime.Unix())
+		}
+	}
+	return p
+}
+
+// Share makes a pod that is not yet stored use the memory of a sibling, or of its own former self.
+func (p *Pod) Share(like *Pod) {
+	p.View = p.View.Sharing(like.View)
+	if p.Controller != nil && like.Controller != nil && *p.Controller == *like.Controller {
+		p.Controller = like.Controller
+	}
+}

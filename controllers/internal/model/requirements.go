@@ -1,0 +1,149 @@
+package model
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+)
+
+// Requirement is one generation of a SidecarRequirement, compiled. It is immutable.
+type Requirement struct {
+	Name       string
+	UID        types.UID
+	Generation int64
+
+	// Latest is this generation's rule, or nil with the cause in Invalid.
+	Latest  *cel.Rule
+	Invalid error
+	// LastGood is the spec that last became a policy, under this generation's action. It may be nil.
+	LastGood *cel.Rule
+	// Suspended tells that this generation cannot be used, which stops healing.
+	Suspended bool
+
+	// unenforced tells that it is suspended with no policy at all.
+	unenforced     bool
+	lastGoodSource string
+	service        *v1alpha1.ServiceReference
+}
+
+// Rule is the rule that workloads are judged by, or nil if there has never been one.
+func (r *Requirement) Rule() *cel.Rule {
+	if r.Suspended && r.LastGood != nil {
+		return r.LastGood
+	}
+	return r.Latest
+}
+
+// Spec is the spec of Rule.
+func (r *Requirement) Spec() *v1alpha1.SidecarRequirementSpec { return r.Rule().Spec() }
+
+// Mode is the remediation mode in effect.
+func (r *Requirement) Mode() v1alpha1.RemediationMode {
+	if r.Suspended || r.Spec().Remediation.Mode == "" {
+		return v1alpha1.ModeReport
+	}
+	return r.Spec().Remediation.Mode
+}
+
+// Denies tells whether the requirement has a policy that refuses violators.
+func (r *Requirement) Denies() bool {
+	return !r.unenforced && r.Spec().Admission.Action == v1alpha1.ActionDeny
+}
+
+// TracksImages tells whether outdated sidecars are looked for.
+func (r *Requirement) TracksImages() bool {
+	policy := r.Spec().Remediation.OnOutdated
+	return policy == v1alpha1.OutdatedReport || policy == v1alpha1.OutdatedHeal
+}
+
+// Requirements is the set of requirements at one moment. It is immutable.
+type Requirements struct {
+	// Version differs between any two catalogs that could judge differently.
+	Version uint64
+	// Active lists, by name, the requirements that have a rule.
+	Active []*Requirement
+	// InjectorNamespaces lists, in order, where no requirement refuses anything.
+	InjectorNamespaces []string
+
+	byName map[string]*Requirement
+}
+
+// Get returns a requirement, active or not, or nil.
+func (c *Requirements) Get(name string) *Requirement { return c.byName[name] }
+
+var versions atomic.Uint64
+
+// CompileRequirements compiles the requirements, reusing what it can of an earlier catalog, which may be nil.
+func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requirements) *Requirements {
+	if earlier == nil {
+		earlier = &Requirements{Version: versions.Add(1)}
+	}
+	c := &Requirements{Version: earlier.Version, byName: make(map[string]*Requirement, len(objects))}
+	for _, object := range objects {
+		if object.DeletionTimestamp != nil {
+			continue
+		}
+		r := compile(object, scope, earlier.byName[object.Name])
+		c.byName[r.Name] = r
+		if r.service != nil {
+			c.InjectorNamespaces = append(c.InjectorNamespaces, r.service.Namespace)
+		}
+		if r.Rule() == nil {
+			continue
+		}
+		c.Active = append(c.Active, r)
+		if service := r.Spec().Injector.Service; service != nil {
+			c.InjectorNamespaces = append(c.InjectorNamespaces, service.Namespace)
+		}
+	}
+	slices.SortFunc(c.Active, func(a, b *Requirement) int { return strings.Compare(a.Name, b.Name) })
+	slices.Sort(c.InjectorNamespaces)
+	c.InjectorNamespaces = slices.Compact(c.InjectorNamespaces)
+	alike := func(a, b *Requirement) bool {
+		return a.Rule() == b.Rule() && a.Suspended == b.Suspended && a.unenforced == b.unenforced
+	}
+	if !slices.EqualFunc(c.Active, earlier.Active, alike) || !slices.Equal(c.InjectorNamespaces, earlier.InjectorNamespaces) {
+		c.Version = versions.Add(1)
+	}
+	return c
+}
+
+func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requirement) *Requirement {
+	r := &Requirement{
+		Name: object.Name, UID: object.UID, Generation: object.Generation,
+		lastGoodSource: object.Status.LastGoodSpec, service: object.Spec.Injector.Service,
+	}
+	sameSpec := earlier != nil && earlier.UID == r.UID && earlier.Generation == r.Generation
+	if sameSpec {
+		r.Latest, r.Invalid = earlier.Latest, earlier.Invalid
+	} else {
+		r.Latest, r.Invalid = cel.Compile(r.Name, &object.Spec, scope)
+	}
+	var lastGood v1alpha1.SidecarRequirementSpec
+	switch {
+	case sameSpec && earlier.lastGoodSource == r.lastGoodSource:
+		r.LastGood = earlier.LastGood
+	case r.lastGoodSource == EncodeSpec(&object.Spec):
+		r.LastGood = r.Latest
+	case json.Unmarshal([]byte(r.lastGoodSource), &lastGood) == nil:
+		lastGood.Admission = object.Spec.Admission
+		r.LastGood, _ = cel.Compile(r.Name, &lastGood, scope) // one that no longer compiles is as good as none
+	}
+	stalled := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionStalled)
+	r.Suspended = r.Invalid != nil || stalled != nil && stalled.ObservedGeneration == r.Generation
+	r.unenforced = r.Suspended && (r.LastGood == nil || r.Invalid == nil && stalled.Reason == v1alpha1.ReasonInjectionUnsupported)
+	return r
+}
+
+// EncodeSpec gives a spec as status.lastGoodSpec keeps it.
+func EncodeSpec(spec *v1alpha1.SidecarRequirementSpec) string {
+	encoded, _ := json.Marshal(spec) //nolint:errchkjson // a spec holds nothing that JSON cannot
+	return string(encoded)
+}

@@ -1,0 +1,306 @@
+// Package policy keeps each requirement's admission policies as they should
+// be, and says honestly whether they are in force.
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+const (
+	// The API server looks for new policies once a second, and nothing that it
+	// publishes says when it has: a policy's status comes earlier.
+	loadTime = 2 * time.Second
+	// retryInterval is for refusals that a change of rights or of version can lift.
+	retryInterval = 15 * time.Second
+
+	crdName = "sidecarrequirements.sidecarguard.io"
+)
+
+// Syncer writes policies and bindings. Calls for one requirement must not overlap.
+type Syncer struct {
+	client    client.Client
+	policies  child[*admissionv1.ValidatingAdmissionPolicy, admissionv1.ValidatingAdmissionPolicySpec]
+	bindings  child[*admissionv1.ValidatingAdmissionPolicyBinding, admissionv1.ValidatingAdmissionPolicyBindingSpec]
+	injection *Injection
+	backlog   backlog
+
+	mu     sync.Mutex
+	states map[string]*state
+}
+
+// state is what is remembered of one requirement. Losing it costs at most a wait and a write.
+type state struct {
+	name    string
+	uid     types.UID
+	crd     types.UID
+	written map[string]written
+	// rule was last enforced, and sameRule tells that it is being enforced again.
+	rule     *cel.Rule
+	sameRule bool
+	// loadedAt is when the API server will have loaded our latest write.
+	loadedAt time.Time
+	// stepAt is when the next step of a change to inject is due.
+	stepAt time.Time
+
+	repairs        [material + 1]repairBudget
+	contested      difference
+	contestedUntil time.Time
+
+	rejected       *cel.Rule
+	rejection      string
+	retryRejection time.Time
+}
+
+// Outcome is a requirement's Ready condition.
+type Outcome struct {
+	Reason, Message string
+	// Applied tells that this generation has become a policy.
+	Applied   bool
+	RequeueAt time.Time
+}
+
+// Stores holds the validating policies and bindings, which every replica watches.
+type Stores struct {
+	Policies *cache.Store[*admissionv1.ValidatingAdmissionPolicy]
+	Bindings *cache.Store[*admissionv1.ValidatingAdmissionPolicyBinding]
+}
+
+// NewStores returns stores that call changed with the name of the requirement that an object would belong to.
+func NewStores(c client.WithWatch, changed func(requirement string)) Stores {
+	return Stores{
+		cache.NewStore(c, &admissionv1.ValidatingAdmissionPolicyList{}, announce[*admissionv1.ValidatingAdmissionPolicy](changed)),
+		cache.NewStore(c, &admissionv1.ValidatingAdmissionPolicyBindingList{}, announce[*admissionv1.ValidatingAdmissionPolicyBinding](changed)),
+	}
+}
+
+// Announce calls changed for every stored object, as if it had just arrived.
+func (s Stores) Announce(changed func(requirement string)) {
+	for _, policy := range s.Policies.All() {
+		announce[client.Object](changed)(policy)
+	}
+	for _, binding := range s.Bindings.All() {
+		announce[client.Object](changed)(binding)
+	}
+}
+
+func announce[T client.Object](changed func(requirement string)) func(T) {
+	return func(o T) {
+		if name, ok := strings.CutPrefix(o.GetName(), cel.PolicyPrefix); ok {
+			changed(name)
+		}
+	}
+}
+
+// NewSyncer returns a keeper for one term of leadership.
+func NewSyncer(c client.Client, stores Stores, injection *Injection) *Syncer {
+	k := &Syncer{client: c, injection: injection, states: map[string]*state{}}
+	k.policies.kind, k.policies.store = "ValidatingAdmissionPolicy", stores.Policies
+	k.policies.spec = func(p *admissionv1.ValidatingAdmissionPolicy) *admissionv1.ValidatingAdmissionPolicySpec {
+		return &p.Spec
+	}
+	k.policies.selectors = func(s *admissionv1.ValidatingAdmissionPolicySpec) *admissionv1.MatchResources {
+		return s.MatchConstraints
+	}
+	k.bindings.kind, k.bindings.store = "ValidatingAdmissionPolicyBinding", stores.Bindings
+	k.bindings.spec = func(b *admissionv1.ValidatingAdmissionPolicyBinding) *admissionv1.ValidatingAdmissionPolicyBindingSpec {
+		return &b.Spec
+	}
+	return k
+}
+
+func (k *Syncer) state(r *model.Requirement, wasReady bool) *state {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	st := k.states[r.Name]
+	if st == nil || st.uid != r.UID {
+		st = &state{name: r.Name, uid: r.UID, written: map[string]written{}}
+		if !wasReady { // an earlier leader may have written just now
+			st.loadedAt = time.Now().Add(loadTime)
+		}
+		k.states[r.Name] = st
+	}
+	return st
+}
+
+// Sync brings a requirement's policies into line. wasReady is what its status says of this generation.
+func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, injectorNamespaces []string, wasReady bool) (Outcome, error) {
+	st := k.state(r, wasReady)
+	if r.Latest != nil && (st.rejected != r.Latest || time.Now().After(st.retryRejection)) {
+		outcome, err := k.enforce(ctx, st, r.Latest, injectorNamespaces)
+		if !rejection(err) {
+			return outcome, err
+		}
+		st.rejected, st.rejection, st.retryRejection = r.Latest, err.Error(), time.Now().Add(retryInterval)
+	}
+	outcome := Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: "The API server refused it: " + text.Clip(st.rejection, 2048) + ".", RequeueAt: st.retryRejection}
+	if r.Latest == nil {
+		outcome = Outcome{Reason: v1alpha1.ReasonInvalidExpression, Message: text.Clip(r.Invalid.Error(), 2048) + "."}
+	}
+	switch r.LastGood {
+	case nil:
+		outcome.Message += " Nothing is enforced or healed until that is corrected."
+		return outcome, unlessRejected(k.removeAll(ctx, st))
+	case r.Latest:
+		return outcome, nil
+	}
+	fallback, err := k.enforce(ctx, st, r.LastGood, injectorNamespaces)
+	outcome.Message += " The last good spec stays in force, and nothing is healed, until that is corrected."
+	if !fallback.RequeueAt.IsZero() {
+		outcome.RequeueAt = fallback.RequeueAt
+	}
+	return outcome, unlessRejected(err)
+}
+
+func rejection(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
+// unlessRejected keeps a second refusal from hiding the first, which the status is about to show.
+func unlessRejected(err error) error {
+	if rejection(err) {
+		return nil
+	}
+	return err
+}
+
+func (k *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, injectorNamespaces []string) (Outcome, error) {
+	st.sameRule, st.contested = st.rule == rule, none
+	if err := k.findCRD(ctx, st); err != nil {
+		return Outcome{}, err
+	}
+	policy, binding := rule.Policy(injectorNamespaces), rule.Binding()
+	policy.OwnerReferences = st.ownedByRequirement()
+	if outcome, proceed, err := k.inject(ctx, st, rule, policy); !proceed || err != nil {
+		return outcome, err
+	}
+	if binding == nil {
+		if err := k.removeValidation(ctx, st); err != nil {
+			return Outcome{}, err
+		}
+	} else {
+		binding.OwnerReferences = st.ownedByCRD()
+		began, loadedAt := time.Now(), st.loadedAt
+		if err := st.wrote(k.policies.ensure(ctx, k.client, st, policy)); err != nil {
+			return Outcome{}, err
+		}
+		if err := st.wrote(k.bindings.ensure(ctx, k.client, st, binding)); err != nil {
+			return Outcome{}, err
+		}
+		if behind := k.backlog.add(time.Now(), time.Since(began)); st.loadedAt.After(loadedAt) {
+			st.loadedAt = st.loadedAt.Add(behind)
+		}
+	}
+	st.rule = rule
+	return k.readiness(st, rule), nil
+}
+
+func (st *state) wrote(reload bool, err error) error {
+	if reload {
+		st.loadedAt = time.Now().Add(loadTime)
+	}
+	return err
+}
+
+func (k *Syncer) readiness(st *state, rule *cel.Rule) Outcome {
+	name, action := cel.PolicyPrefix+st.name, rule.Spec().Admission.Action
+	o := Outcome{Applied: true, Reason: v1alpha1.ReasonEnforcing, Message: fmt.Sprintf("ValidatingAdmissionPolicy %s is in force, with the action %s.", name, action)}
+	if st.contested != none {
+		o.RequeueAt = st.contestedUntil
+	}
+	switch warning := k.warning(name); {
+	case st.contested == material:
+		o.Reason, o.Message = v1alpha1.ReasonPending, "Something keeps rewriting or deleting "+name+", so it is repaired ever more slowly. Its managedFields, or the audit log, say who."
+	case warning != "":
+		o.Reason, o.Message = v1alpha1.ReasonPolicyRejected, "The API server's type checker warns of "+name+": "+text.Quote(warning)+"."
+	case time.Now().Before(st.loadedAt):
+		o.Reason, o.Message, o.RequeueAt = v1alpha1.ReasonPending, "Waiting for the API server to load the change.", st.loadedAt
+	case action == v1alpha1.ActionDisabled:
+		o.Reason, o.Message = v1alpha1.ReasonAdmissionDisabled, "Nothing is refused, since admission.action is Disabled. Reports and healing go on."
+	case st.contested == cosmetic:
+		o.Message += " Something keeps rewriting its selectors or metadata, which cannot widen it, but can hide pods from it."
+	}
+	if o.Reason == v1alpha1.ReasonEnforcing && rule.Spec().Inject != nil {
+		o.Message += " The MutatingAdmissionPolicy of that name adds the sidecar."
+	}
+	return o
+}
+
+func (k *Syncer) warning(name string) string {
+	policy, exists := k.policies.get(name)
+	if !exists || policy.Status.ObservedGeneration != policy.Generation || policy.Status.TypeChecking == nil || len(policy.Status.TypeChecking.ExpressionWarnings) == 0 {
+		return ""
+	}
+	return policy.Status.TypeChecking.ExpressionWarnings[0].Warning
+}
+
+// The requirement owns the policy and the CRD the binding, so that deleting
+// either ends enforcement with the controller dead: the garbage collector may
+// not yet, or no longer, know the requirement's kind.
+func (st *state) ownedByRequirement() []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "SidecarRequirement", Name: st.name, UID: st.uid, Controller: new(true)}}
+}
+
+func (st *state) ownedByCRD() []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: crdType.APIVersion, Kind: crdType.Kind, Name: crdName, UID: st.crd}}
+}
+
+var crdType = metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}
+
+// findCRD asks once for each requirement, which cannot outlive its CRD.
+func (k *Syncer) findCRD(ctx context.Context, st *state) error {
+	if st.crd != "" {
+		return nil
+	}
+	crd := &metav1.PartialObjectMetadata{TypeMeta: crdType}
+	if err := k.client.Get(ctx, client.ObjectKey{Name: crdName}, crd); err != nil {
+		return fmt.Errorf("reading the CRD, which owns the binding: %w", err)
+	}
+	st.crd = crd.UID
+	return nil
+}
+
+// Remove sweeps up after a requirement that is gone.
+func (k *Syncer) Remove(ctx context.Context, name string) error {
+	k.mu.Lock()
+	delete(k.states, name)
+	k.mu.Unlock()
+	child := cel.PolicyPrefix + name
+	if !k.policies.ours(child) && !k.bindings.ours(child) && !k.injection.has(child) {
+		return nil
+	}
+	// Our watch of requirements may be behind that of policies.
+	var live v1alpha1.SidecarRequirement
+	if err := k.client.Get(ctx, client.ObjectKey{Name: name}, &live); !apierrors.IsNotFound(err) && live.DeletionTimestamp == nil {
+		return err
+	}
+	return k.removeAll(ctx, &state{name: name})
+}
+
+func (k *Syncer) removeAll(ctx context.Context, st *state) error {
+	if err := k.removeValidation(ctx, st); err != nil {
+		return err
+	}
+	return k.injection.remove(ctx, st)
+}
+
+func (k *Syncer) removeValidation(ctx context.Context, st *state) error {
+	name := cel.PolicyPrefix + st.name
+	return errors.Join(st.wrote(k.bindings.remove(ctx, k.client, st, name)), st.wrote(k.policies.remove(ctx, k.client, st, name)))
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -23,7 +24,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
 )
 
 // ExplainRequest names a workload, or a pod or owner within one.
@@ -90,13 +90,13 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 	}
 	var stored v1alpha1.SidecarReport
 	switch err := reader.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.ReportName()}, &stored); {
-	case err == nil && report.StatusOf(&stored, w) != nil:
+	case err == nil && model.StatusOf(&stored, w) != nil:
 		e.Report = &stored
 	case client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err):
 		return nil, fmt.Errorf("reading the report: %w", err)
 	}
-	earlier := report.StatusOf(e.Report, w)
-	a := compliance.Evaluate(c, w, report.CurrentImages(earlier))
+	earlier := model.StatusOf(e.Report, w)
+	a := compliance.Evaluate(c, w, earlier, nil)
 	for _, pod := range a.Pods {
 		if !pod.Terminating {
 			e.Pods = append(e.Pods, ExplainedPod{pod.Name, pod.View.Object})
@@ -133,48 +133,50 @@ var onlyControllerKnows = []string{
 	v1alpha1.ReasonInjectorUnavailable, v1alpha1.ReasonReplacementRefused, v1alpha1.ReasonBackingOff, v1alpha1.ReasonRateLimited,
 }
 
-// foresee makes the controller's decision with every probe taken to succeed, unless the report knows better.
-func foresee(a *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, now time.Time) (healing *metav1.Condition, assumed bool) {
-	reported := report.Condition(earlier, v1alpha1.ConditionHealing)
-	if !a.Violates() {
-		if len(report.BlockedBy(earlier)) > 0 {
+// foresee plans as the controller does, with every probe taken to succeed, unless the report knows better.
+func foresee(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, now time.Time) (healing *metav1.Condition, assumed bool) {
+	reported := model.Condition(earlier, v1alpha1.ConditionHealing)
+	if !w.Violates() {
+		if len(model.BlockedBy(earlier)) > 0 {
 			return reported, false
 		}
 		return nil, false
 	}
-	s := heal.Situation{
-		Now: now, Workload: a, MayEvict: true, MayRestart: true, BudgetSince: now.Add(-time.Hour),
-		Evidence: map[model.ProbeKey]model.ProbeResult{}, Pace: map[string]model.Limit{},
+	in := heal.Input{
+		Now: now, Workload: w, Report: earlier, Access: &model.Access{Evict: true, Restart: true},
+		State: heal.Patient(now), Probes: model.ProbeResults{}, Limits: map[string]model.Limit{},
 	}
-	if earlier != nil {
-		s.Record = earlier.Healing
+	for _, result := range w.Results {
+		in.Limits[result.Requirement.Name] = limits.NewLimiter().Limit(result.Requirement, w.Ref, now)
 	}
-	for _, result := range a.Results {
-		s.Pace[result.Requirement.Name] = limits.NewLimiter().Limit(result.Requirement, a.Ref, now)
-	}
-	for _, q := range heal.Questions(a, now) {
-		assumed = assumed || q.Purpose == model.ToHeal
-		e := model.ProbeResult{Outcome: model.Admitted, Ended: now, Present: model.CurrentImages{}, Containers: model.Images{}}
-		for _, name := range q.Wants {
-			e.Present[name] = a.Images[name]
+	for _, request := range heal.Plan(in).Probes {
+		if request.Purpose == model.ToHeal {
+			in.Probes[request.Key()], assumed = success(w, request, now), true
 		}
-		for _, v := range a.TemplateVerdicts(q.Owner) {
-			for _, name := range v.Missing {
-				e.Containers[name] = ""
-			}
-		}
-		for _, pod := range a.Pods {
-			maps.Insert(e.Containers, pod.View.Images())
-		}
-		s.Evidence[q.Key()] = e
 	}
 	if assumed && reported != nil && slices.Contains(onlyControllerKnows, reported.Reason) {
 		return reported, false
 	}
-	d := heal.Decide(s)
-	healing = &metav1.Condition{Type: v1alpha1.ConditionHealing, Status: metav1.ConditionFalse, Reason: d.Reason, Message: d.Message}
-	if heal.Active(d.Reason) {
-		healing.Status = metav1.ConditionTrue
+	result := heal.Plan(in)
+	return &result.Healing, assumed && result.Action != nil
+}
+
+// success is the result of a probe that gains all that is wanted, and loses nothing.
+func success(w *compliance.Workload, request model.ProbeRequest, now time.Time) model.ProbeResult {
+	result := model.ProbeResult{
+		Outcome: model.Admitted, Began: now, Ended: now, InARow: math.MaxInt, Confirmed: true,
+		Present: model.CurrentImages{}, Containers: model.Images{},
 	}
-	return healing, assumed && d.Action != nil
+	for _, name := range request.Wants {
+		result.Present[name] = w.Images[name]
+	}
+	for _, pod := range w.Pods {
+		maps.Insert(result.Containers, pod.View.Images())
+	}
+	for _, v := range w.TemplateVerdicts(request.Owner) {
+		for _, name := range v.Missing {
+			result.Containers[name] = ""
+		}
+	}
+	return result
 }

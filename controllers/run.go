@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,9 +18,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache/trim"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/leader"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
 )
 
 // Options configures the controller.
@@ -29,6 +26,8 @@ type Options struct {
 	// Scope must name the controller's namespace.
 	Scope       cel.Scope
 	LeaderElect bool
+	// CanaryImage, if set, is the image of every canary.
+	CanaryImage string
 	// MetricsAddress and HealthAddress are host:port, or "0" for no server.
 	MetricsAddress, HealthAddress string
 	// MetricsSecure serves metrics over HTTPS, to callers that the API server authorises.
@@ -51,7 +50,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	c := newCaches(reader, options.Scope)
+	c := newCaches(ctx, reader, options.Scope)
 	run := func(ctx context.Context, lead func(context.Context) error) error { return lead(ctx) }
 	writing := rest.CopyConfig(config)
 	if options.LeaderElect {
@@ -78,63 +77,31 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 			return nil //nolint:nilerr // the context has ended
 		}
 		log.FromContext(ctx).Info("Caches are warm")
-		return run(ctx, func(ctx context.Context) error { return lead(ctx, writing, c, options.Scope.ControllerNamespace) })
+		return run(ctx, func(ctx context.Context) error { return lead(ctx, writing, c, options) })
 	})
 	return group.Wait()
 }
 
 // caches is what every replica keeps, leading or not.
 type caches struct {
-	inventory    *cache.Cache
-	requirements *cache.Store[*v1alpha1.SidecarRequirement]
+	workloads    *cache.Cache
+	requirements *cache.Requirements
 	reports      *cache.Store[*v1alpha1.SidecarReport]
 	policies     policy.Stores
-	catalog      *cache.Requirements
 	reflectors   []cache.Runner
-
-	// queues is nil on a standby. A new leader begins by looking at everything.
-	queues atomic.Pointer[queues]
 }
 
-func newCaches(reader client.WithWatch, scope cel.Scope) *caches {
-	c := &caches{}
-	c.inventory = cache.New(c)
-	c.requirements = cache.NewStore(reader, &v1alpha1.SidecarRequirementList{}, func(r *v1alpha1.SidecarRequirement) {
-		c.catalog.Invalidate()
-		c.notify(func(q *queues) { q.requirementChanged(r.Name) })
-	})
-	c.reports = cache.NewStore(reader, &v1alpha1.SidecarReportList{}, func(r *v1alpha1.SidecarReport) { c.WorkloadChanged(report.WorkloadOf(r)) })
-	c.policies = policy.NewStores(reader, func(name string) { c.notify(func(q *queues) { q.requirements.Add(name) }) })
-	c.catalog = cache.NewRequirements(scope, c.requirements.All)
-	// Compile while the pods are still being listed.
-	c.requirements.Listed = func() { c.catalog.Current() }
-	c.reflectors = append(c.inventory.Reflectors(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings)
+func newCaches(ctx context.Context, reader client.WithWatch, scope cel.Scope) *caches {
+	c := &caches{
+		workloads:    cache.New(),
+		requirements: cache.NewRequirements(ctx, reader, scope),
+		reports:      cache.NewStore[*v1alpha1.SidecarReport](reader, &v1alpha1.SidecarReportList{}),
+		policies:     policy.NewStores(reader),
+	}
+	c.reflectors = append(c.workloads.Reflectors(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings)
 	return c
 }
 
 func (c *caches) synced() bool {
 	return !slices.ContainsFunc(c.reflectors, func(reflector cache.Runner) bool { return !reflector.Synced() })
-}
-
-func (c *caches) notify(tell func(*queues)) {
-	if q := c.queues.Load(); q != nil {
-		tell(q)
-	}
-}
-
-// WorkloadChanged implements cache.Listener.
-func (c *caches) WorkloadChanged(ref model.Ref) {
-	c.notify(func(q *queues) { q.workloads.Add(ref) })
-}
-
-// SurroundingsChanged implements cache.Listener.
-func (c *caches) SurroundingsChanged(namespace string, concerns func(model.Ref) bool) {
-	c.notify(func(q *queues) {
-		// A workload whose last violator has gone is compliant while its attempt still waits for a node.
-		for _, ref := range append(q.counts.Troubled(namespace), q.limiter.Active(namespace)...) {
-			if concerns(ref) {
-				q.workloads.Add(ref)
-			}
-		}
-	})
 }

@@ -63,8 +63,7 @@ const (
 	ReasonRetrying   = "Retrying"
 )
 
-// Reasons of Healing=False. Where several hold, the first is shown;
-// ReasonForbidden ranks after ReasonOptInChanged.
+// Reasons of Healing=False.
 const (
 	ReasonReportOnly          = "ReportOnly"
 	ReasonNoController        = "NoController"
@@ -81,3 +80,13 @@ const (
 	ReasonDisruptionBudget    = "DisruptionBudget"
 	ReasonRateLimited         = "RateLimited"
 )
+
+// HealingActiveReasons lists the reasons of Healing=True.
+var HealingActiveReasons = []string{ReasonEvicting, ReasonRestarting, ReasonRetrying}
+
+// HealingHeldReasons lists the reasons of Healing=False. Where several hold, the first is shown.
+var HealingHeldReasons = []string{
+	ReasonReportOnly, ReasonNoController, ReasonUnknownController, ReasonJobPod, ReasonProtected,
+	ReasonOptInChanged, ReasonForbidden, ReasonInjectorUnavailable, ReasonReplacementRefused, ReasonBackingOff,
+	ReasonRolloutInProgress, ReasonCannotRestart, ReasonLastReadyPod, ReasonDisruptionBudget, ReasonRateLimited,
+}

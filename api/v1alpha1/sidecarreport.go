@@ -117,6 +117,11 @@ type RequirementResult struct {
 	// +listType=atomic
 	// +optional
 	Pods []string `json:"pods,omitempty"`
+
+	// optInChangedAfter is set where the namespace began to ask only after some
+	// pods were admitted. It is when the newest of those pods was created.
+	// +optional
+	OptInChangedAfter *metav1.Time `json:"optInChangedAfter,omitempty"`
 }
 
 // OutdatedContainer is a sidecar that runs another image than a new pod would get.

@@ -293,6 +293,12 @@ spec:
                       description: name of the SidecarRequirement.
                       maxLength: 63
                       type: string
+                    optInChangedAfter:
+                      description: |-
+                        optInChangedAfter is set where the namespace began to ask only after some
+                        pods were admitted. It is when the newest of those pods was created.
+                      format: date-time
+                      type: string
                     outdatedContainers:
                       description: outdatedContainers lists the first 20 sidecars
                         whose image is not the one that a new pod would get.

@@ -2,12 +2,12 @@ package apiclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,11 +27,6 @@ var Evict = Right{Verb: "create", Resource: "pods", Subresource: "eviction"}
 // Patch is the right to annotate owners of a kind.
 func Patch(kind schema.GroupKind) Right {
 	return Right{Verb: "patch", Group: kind.Group, Resource: strings.ToLower(kind.Kind) + "s"}
-}
-
-// Denied tells an authoriser's refusal from that of admission, which has the same code.
-func Denied(err error) bool {
-	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot ") && strings.Contains(err.Error(), " in API group ")
 }
 
 // AccessReviewer remembers the API server's answers for a while.
@@ -85,4 +80,19 @@ func (c *AccessReviewer) ask(ctx context.Context, q question) (bool, error) {
 	}
 	c.answers.Set(q, review.Status.Allowed, lifetime)
 	return review.Status.Allowed, nil
+}
+
+// To reviews the rights that healing and waking need on a workload.
+func (c *AccessReviewer) To(ctx context.Context, w *model.Workload) (*model.Access, error) {
+	var errs []error
+	has := func(right Right) bool {
+		granted, err := c.Has(ctx, right, w.Ref.Namespace)
+		errs = append(errs, err)
+		return granted
+	}
+	access := &model.Access{Evict: has(Evict), Restart: w.Root != nil && has(Patch(w.GroupKind))}
+	if len(w.Sets) > 0 && w.Sets[0].Owner != nil {
+		access.Wake = has(Patch(w.Sets[0].Owner.GroupKind))
+	}
+	return access, errors.Join(errs...)
 }

@@ -3,9 +3,9 @@
 package apiclient
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -25,15 +26,17 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-// New returns a client without a cache. It knows its kinds without
-// discovery, so that the controller can start while the API server is away.
-func New(config *rest.Config) (client.WithWatch, error) {
+// Scheme has the kinds that the controller uses.
+var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	err := errors.Join(v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), batchv1.AddToScheme(scheme),
-		policyv1.AddToScheme(scheme), discoveryv1.AddToScheme(scheme), admissionv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme))
-	if err != nil {
-		return nil, fmt.Errorf("registering kinds: %w", err)
-	}
+	kinds := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme,
+		policyv1.AddToScheme, discoveryv1.AddToScheme, admissionv1.AddToScheme, authorizationv1.AddToScheme)
+	utilruntime.Must(kinds.AddToScheme(scheme))
+	return scheme
+})
+
+// Mapper knows those kinds without discovery, so that the controller can start while the API server is away.
+func Mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	add := func(scope meta.RESTScope, version schema.GroupVersion, kinds ...string) {
 		for _, kind := range kinds {
@@ -54,10 +57,15 @@ func New(config *rest.Config) (client.WithWatch, error) {
 	add(meta.RESTScopeRoot, admissionv1.SchemeGroupVersion,
 		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding")
 
+	return mapper
+}
+
+// New returns a client without a cache.
+func New(config *rest.Config) (client.WithWatch, error) {
 	config = rest.CopyConfig(config)
 	// Warnings about a probe are about a tenant's template, and would fill our log.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
+	c, err := client.NewWithWatch(config, client.Options{Scheme: Scheme(), Mapper: Mapper()})
 	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}

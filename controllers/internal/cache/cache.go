@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,27 +17,28 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-// Listener is told of changes, outside the inventory's lock.
-type Listener interface {
-	WorkloadChanged(model.Ref)
-	// SurroundingsChanged reports a change that bears on healing but on no
-	// verdict: a budget in that namespace or, with "", a node.
-	SurroundingsChanged(namespace string, concerns func(model.Ref) bool)
+// Surroundings is a change that bears on healing but on no verdict: to a budget or a node.
+type Surroundings struct {
+	// Namespace is empty for a node.
+	Namespace string
+	Concerns  func(model.Ref) bool
 }
 
 // Cache is safe for concurrent use. A nil record removes an object.
 type Cache struct {
-	listener Listener
+	// Both are published outside the lock.
+	WorkloadChanged     model.Topic[model.Ref]
+	SurroundingsChanged model.Topic[Surroundings]
 
-	mu     sync.RWMutex
-	spaces map[string]*space
+	mu         sync.RWMutex
+	namespaces map[string]*namespaced
 	// nodes is copied before a change if a snapshot shares it.
 	nodes       map[string]*model.Node
 	nodesShared atomic.Bool
 }
 
-// space holds one namespace. Objects arrive in any order, the namespace's own included.
-type space struct {
+// namespaced holds one namespace. Objects arrive in any order, the namespace's own included.
+type namespaced struct {
 	name      string
 	namespace *model.Namespace
 	owners    map[model.Ref]*model.Owner
@@ -48,34 +50,32 @@ type space struct {
 	budgets []*model.Budget
 }
 
-// New returns an empty inventory. The listener may be nil.
-func New(listener Listener) *Cache {
-	return &Cache{listener: listener, spaces: map[string]*space{}, nodes: map[string]*model.Node{}}
+// New returns an empty cache.
+func New() *Cache {
+	return &Cache{namespaces: map[string]*namespaced{}, nodes: map[string]*model.Node{}}
 }
 
 // edit changes a namespace's records, and announces the workloads that change returns.
-func (inv *Cache) edit(namespace string, change func(*space) []model.Ref) {
+func (inv *Cache) edit(namespace string, change func(*namespaced) []model.Ref) {
 	inv.mu.Lock()
-	s := inv.spaces[namespace]
+	s := inv.namespaces[namespace]
 	if s == nil {
-		s = &space{name: namespace, owners: map[model.Ref]*model.Owner{}, members: map[model.Ref][]*model.Owner{}, pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}}
-		inv.spaces[namespace] = s
+		s = &namespaced{name: namespace, owners: map[model.Ref]*model.Owner{}, members: map[model.Ref][]*model.Owner{}, pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}}
+		inv.namespaces[namespace] = s
 	}
 	changed := change(s)
 	if s.namespace == nil && len(s.owners)+len(s.pods)+len(s.budgets) == 0 {
-		delete(inv.spaces, namespace)
+		delete(inv.namespaces, namespace)
 	}
 	inv.mu.Unlock()
-	if inv.listener != nil {
-		for _, ref := range slices.Compact(changed) {
-			inv.listener.WorkloadChanged(ref)
-		}
+	for _, ref := range slices.Compact(changed) {
+		inv.WorkloadChanged.Publish(ref)
 	}
 }
 
 // SetPod stores a pod, which it takes over.
 func (inv *Cache) SetPod(key Key, pod *model.Pod) {
-	inv.edit(key.Namespace, func(s *space) []model.Ref {
+	inv.edit(key.Namespace, func(s *namespaced) []model.Ref {
 		old := s.pods[key.Name]
 		if pod != nil && old != nil {
 			if pod.Share(old); *pod == *old {
@@ -106,7 +106,7 @@ func (inv *Cache) SetPod(key Key, pod *model.Pod) {
 }
 
 // appendWorkloadOf adds nothing for a pod whose owner is not known: the owner announces itself when it comes.
-func (s *space) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.Ref {
+func (s *namespaced) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.Ref {
 	if standsAlone(pod) {
 		return append(refs, model.Ref{GroupKind: model.KindPod, Namespace: s.name, Name: pod.Name})
 	}
@@ -122,7 +122,7 @@ func standsAlone(pod *model.Pod) bool {
 
 // SetOwner stores an owner, which it takes over.
 func (inv *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
-	inv.edit(ref.Namespace, func(s *space) (changed []model.Ref) {
+	inv.edit(ref.Namespace, func(s *namespaced) (changed []model.Ref) {
 		old := s.owners[ref]
 		if old != nil {
 			delete(s.owners, ref)
@@ -147,7 +147,7 @@ func (inv *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
 }
 
 // shareWithin makes an owner that is not yet announced use the memory of its workload's other owners.
-func (s *space) shareWithin(workload model.Ref, owner *model.Owner) {
+func (s *namespaced) shareWithin(workload model.Ref, owner *model.Owner) {
 	// A CronJob may have thousands of Jobs, so only the latest few are looked at.
 	members := s.members[workload]
 	for _, other := range append(slices.Clip(members[max(0, len(members)-10):]), s.owners[workload]) {
@@ -168,8 +168,8 @@ func (s *space) shareWithin(workload model.Ref, owner *model.Owner) {
 
 // SetNamespace stores a namespace.
 func (inv *Cache) SetNamespace(name string, namespace *model.Namespace) {
-	inv.edit(name, func(s *space) []model.Ref {
-		if reflect.DeepEqual(s.namespace, namespace) {
+	inv.edit(name, func(s *namespaced) []model.Ref {
+		if namespace = namespace.Following(s.namespace, time.Now(), maps.Values(s.pods)); namespace == s.namespace {
 			return nil
 		}
 		s.namespace = namespace
@@ -180,7 +180,7 @@ func (inv *Cache) SetNamespace(name string, namespace *model.Namespace) {
 // SetBudget stores a disruption budget.
 func (inv *Cache) SetBudget(key Key, budget *model.Budget) {
 	var selectors []labels.Selector
-	inv.edit(key.Namespace, func(s *space) []model.Ref {
+	inv.edit(key.Namespace, func(s *namespaced) []model.Ref {
 		budgets := slices.Clone(s.budgets)
 		i, found := slices.BinarySearchFunc(budgets, key.Name, func(b *model.Budget, name string) int { return strings.Compare(b.Name, name) })
 		if found {
@@ -194,9 +194,7 @@ func (inv *Cache) SetBudget(key Key, budget *model.Budget) {
 		s.budgets = budgets
 		return nil
 	})
-	if inv.listener != nil {
-		inv.listener.SurroundingsChanged(key.Namespace, func(ref model.Ref) bool { return inv.selects(selectors, ref) })
-	}
+	inv.SurroundingsChanged.Publish(Surroundings{key.Namespace, func(ref model.Ref) bool { return inv.selects(selectors, ref) }})
 }
 
 // selects tells whether any of the selectors matches a pod of the workload.
@@ -221,8 +219,8 @@ func (inv *Cache) SetNode(name string, node *model.Node) {
 		}
 	}
 	inv.mu.Unlock()
-	if !same && inv.listener != nil {
-		inv.listener.SurroundingsChanged("", func(model.Ref) bool { return true })
+	if !same {
+		inv.SurroundingsChanged.Publish(Surroundings{Concerns: func(model.Ref) bool { return true }})
 	}
 }
 
@@ -231,23 +229,33 @@ func (inv *Cache) Workloads() []model.Ref {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
 	var refs []model.Ref
-	for _, s := range inv.spaces {
+	for _, s := range inv.namespaces {
 		refs = s.appendWorkloads(refs)
 	}
 	return refs
+}
+
+// Namespace returns a namespace, or nil.
+func (inv *Cache) Namespace(name string) *model.Namespace {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	if s := inv.namespaces[name]; s != nil {
+		return s.namespace
+	}
+	return nil
 }
 
 // Owners lists the owners in a namespace.
 func (inv *Cache) Owners(namespace string) []*model.Owner {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	if s := inv.spaces[namespace]; s != nil {
+	if s := inv.namespaces[namespace]; s != nil {
 		return slices.Collect(maps.Values(s.owners))
 	}
 	return nil
 }
 
-func (s *space) appendWorkloads(refs []model.Ref) []model.Ref {
+func (s *namespaced) appendWorkloads(refs []model.Ref) []model.Ref {
 	for ref, owner := range s.owners {
 		if owner.Workload() == ref {
 			refs = append(refs, ref)

@@ -1,8 +1,8 @@
 package cache_test
 
 import (
+	"context"
 	"fmt"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -10,54 +10,19 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-func TestInventory(t *testing.T) {
+func TestCache(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "inventory")
+	RunSpecs(t, "cache")
 }
 
-var _ = It("gives each workload a valid report name of its own", func() {
-	long := strings.Repeat("a.", 126)
-	Expect(model.Ref{GroupKind: model.KindDeployment, Name: "web"}.ReportName()).To(Equal("deployment-web"))
-	names := map[string]bool{"deployment-web": true}
-	for _, ref := range []model.Ref{
-		{GroupKind: schema.GroupKind{Group: "example.com", Kind: "Deployment"}, Name: "web"},
-		{GroupKind: schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}, Name: "web"},
-		{GroupKind: schema.GroupKind{Group: "kruise.io", Kind: "Rollout"}, Name: "web"},
-		{GroupKind: schema.GroupKind{Group: "example.com", Kind: "Ü"}, Name: "a:b\n"},
-		{GroupKind: model.KindDeployment, Name: long + "a"},
-		{GroupKind: model.KindDeployment, Name: long + "b"},
-	} {
-		name := ref.ReportName()
-		Expect(validation.IsDNS1123Subdomain(name)).To(BeEmpty(), name)
-		Expect(names).NotTo(HaveKey(name))
-		names[name] = true
-	}
-})
-
-var _ = DescribeTable("A Deployment's rollout floor",
-	func(replicas, floor int, maxUnavailable, maxSurge string) {
-		d := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Strategy: appsv1.DeploymentStrategy{
-			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.Parse(maxUnavailable)), MaxSurge: new(intstr.Parse(maxSurge))},
-		}}}
-		Expect(model.NewDeployment(d).Rollout.MinAvailable).To(BeEquivalentTo(floor))
-	},
-	Entry("rounds a share down", 7, 6, "25%", "25%"),
-	Entry("keeps a single pod by surging", 1, 1, "25%", "25%"),
-	Entry("loses one pod where neither rounds to one", 1, 0, "25%", "0"),
-	Entry("is never negative", 2, 0, "5", "1"),
-)
-
-var _ = Describe("The inventory", func() {
+var _ = Describe("The cache", func() {
 	meta := func(name string, owner ...string) metav1.ObjectMeta {
 		m := metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)}
 		if len(owner) > 0 {
@@ -83,10 +48,11 @@ var _ = Describe("The inventory", func() {
 		},
 	}
 
-	It("announces a whole workload whichever of its parts comes last, with one shape for like replicas", func() {
+	It("announces a whole workload whichever of its parts comes last, with one view for like replicas", func(ctx context.Context) {
 		for last := range arrivals {
-			var heard listener
-			inv := cache.New(&heard)
+			var heard []model.Ref
+			inv := cache.New()
+			inv.WorkloadChanged.Subscribe(ctx, func(ref model.Ref) { heard = append(heard, ref) })
 			for i := range arrivals {
 				heard = nil
 				arrivals[(last+1+i)%len(arrivals)](inv)
@@ -99,7 +65,7 @@ var _ = Describe("The inventory", func() {
 	})
 
 	It("takes a foreign owner's next pod from the ReplicaSet that serves, after a rollback too", func() {
-		inv := cache.New(nil)
+		inv := cache.New()
 		arrivals[0](inv)
 		for age, replicas := range []int32{0, 2, 0} {
 			set := &appsv1.ReplicaSet{ObjectMeta: meta(fmt.Sprint("web-", age), "Rollout", "web"), Spec: appsv1.ReplicaSetSpec{Replicas: &replicas}}
@@ -110,7 +76,7 @@ var _ = Describe("The inventory", func() {
 	})
 
 	It("leaves a snapshot's nodes as they were", func() {
-		inv := cache.New(nil)
+		inv := cache.New()
 		for _, arrive := range arrivals {
 			arrive(inv)
 		}
@@ -123,7 +89,7 @@ var _ = Describe("The inventory", func() {
 	})
 
 	It("does not give a deleted workload's pods to its namesake", func() {
-		inv := cache.New(nil)
+		inv := cache.New()
 		for _, arrive := range arrivals {
 			arrive(inv)
 		}
@@ -133,8 +99,3 @@ var _ = Describe("The inventory", func() {
 		Expect(inv.Workload(web).Sets).To(BeEmpty())
 	})
 })
-
-type listener []model.Ref
-
-func (l *listener) WorkloadChanged(ref model.Ref)                  { *l = append(*l, ref) }
-func (*listener) SurroundingsChanged(string, func(model.Ref) bool) {}

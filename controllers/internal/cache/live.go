@@ -45,7 +45,7 @@ func Describe(kind schema.GroupKind, object client.Object) Live {
 // Load reads one workload from the API server, past any cache, into the same
 // form as Cache.Workload, less its Nodes. It returns nil if there is none.
 func Load(ctx context.Context, reader client.Reader, ref model.Ref) (*model.Workload, error) {
-	l := loader{reader: reader, ref: ref, into: New(nil)}
+	l := loader{reader: reader, ref: ref, into: New()}
 	var namespace corev1.Namespace
 	if err := reader.Get(ctx, client.ObjectKey{Name: ref.Namespace}, &namespace); err != nil {
 		return nil, client.IgnoreNotFound(err)

@@ -17,7 +17,7 @@ func unfinished() client.ListOption {
 		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)))}
 }
 
-// Reflectors returns the watches that keep the inventory current.
+// Reflectors returns the watches that keep the cache current.
 func (inv *Cache) Reflectors(c client.WithWatch) []Runner {
 	pods := reflector(c, &corev1.PodList{}, model.NewPod, inv.SetPod, inv.podKeys, unfinished())
 	pods.ReduceList = func() func(*corev1.Pod) *model.Pod { return new(podReducer).reduce }
@@ -53,7 +53,7 @@ func (inv *Cache) ownerReflector(c client.WithWatch, kind model.Kind) Runner {
 		inv.SetOwner(model.Ref{GroupKind: kind.GroupKind, Namespace: key.Namespace, Name: key.Name}, owner)
 	}
 	return reflector(c, kind.NewList(), kind.Reduce, set, func() []Key {
-		return inv.keys(func(s *space, add func(string)) {
+		return inv.keys(func(s *namespaced, add func(string)) {
 			for ref := range s.owners {
 				if ref.GroupKind == kind.GroupKind {
 					add(ref.Name)
@@ -63,17 +63,17 @@ func (inv *Cache) ownerReflector(c client.WithWatch, kind model.Kind) Runner {
 	})
 }
 
-func (inv *Cache) keys(names func(s *space, add func(string))) (keys []Key) {
+func (inv *Cache) keys(names func(s *namespaced, add func(string))) (keys []Key) {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	for _, s := range inv.spaces {
+	for _, s := range inv.namespaces {
 		names(s, func(name string) { keys = append(keys, Key{Namespace: s.name, Name: name}) })
 	}
 	return keys
 }
 
 func (inv *Cache) podKeys() []Key {
-	return inv.keys(func(s *space, add func(string)) {
+	return inv.keys(func(s *namespaced, add func(string)) {
 		for name := range s.pods {
 			add(name)
 		}
@@ -81,7 +81,7 @@ func (inv *Cache) podKeys() []Key {
 }
 
 func (inv *Cache) budgetKeys() []Key {
-	return inv.keys(func(s *space, add func(string)) {
+	return inv.keys(func(s *namespaced, add func(string)) {
 		for _, b := range s.budgets {
 			add(b.Name)
 		}
@@ -91,7 +91,7 @@ func (inv *Cache) budgetKeys() []Key {
 func (inv *Cache) namespaceKeys() []Key {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	return clusterKeys(inv.spaces)
+	return clusterKeys(inv.namespaces)
 }
 
 func (inv *Cache) nodeKeys() []Key {

@@ -1,38 +1,68 @@
 package cache
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-// Requirements keeps a catalog current.
+// Requirements holds the cluster's SidecarRequirements, and keeps them compiled.
 type Requirements struct {
+	*Store[*v1alpha1.SidecarRequirement]
 	scope cel.Scope
-	list  func() []*v1alpha1.SidecarRequirement
+	// outdated tells that a requirement has changed since current was compiled.
+	outdated model.Topic[struct{}]
 
 	mu      sync.Mutex
 	stale   atomic.Bool
 	current *model.Requirements
 }
 
-// NewRequirements returns a source that builds from what list returns.
-func NewRequirements(scope cel.Scope, list func() []*v1alpha1.SidecarRequirement) *Requirements {
-	return &Requirements{scope: scope, list: list}
+// NewRequirements returns requirements that are compiled for a scope.
+func NewRequirements(ctx context.Context, c client.WithWatch, scope cel.Scope) *Requirements {
+	r := &Requirements{Store: NewStore[*v1alpha1.SidecarRequirement](c, &v1alpha1.SidecarRequirementList{}), scope: scope}
+	r.Changed.Subscribe(ctx, func(*v1alpha1.SidecarRequirement) {
+		r.stale.Store(true)
+		r.outdated.Publish(struct{}{})
+	})
+	// Compile while the pods are still being listed.
+	r.Listed = func() { r.Current() }
+	return r
 }
 
-// Invalidate notes that a requirement has changed.
-func (s *Requirements) Invalidate() { s.stale.Store(true) }
-
-// Current returns the catalog, built anew if a requirement has changed.
-func (s *Requirements) Current() *model.Requirements {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.stale.Swap(false) || s.current == nil {
-		s.current = model.CompileRequirements(s.list(), s.scope, s.current)
+// Current returns the requirements, compiled anew if one has changed.
+func (r *Requirements) Current() *model.Requirements {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stale.Swap(false) || r.current == nil {
+		r.current = model.CompileRequirements(r.All(), r.scope, r.current)
 	}
-	return s.current
+	return r.current
+}
+
+// Follow calls apply with the requirements, and again whenever they could judge differently, until the context ends.
+func (r *Requirements) Follow(ctx context.Context, apply func(*model.Requirements)) {
+	changed := make(chan struct{}, 1)
+	r.outdated.Subscribe(ctx, func(struct{}) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})
+	for version := uint64(0); ctx.Err() == nil; {
+		if current := r.Current(); current.Version != version {
+			version = current.Version
+			apply(current)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
 }

@@ -16,41 +16,36 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-// Service is what is known of an injector's Service. The zero value is nothing.
-type Service struct {
-	Missing bool
-	// NoEndpoints tells that it exists and has no ready endpoint, since when.
-	NoEndpoints bool
-	Since       time.Time
-
-	endpoints string
-}
-
 // Services watches the Services that requirements name, and only those. They
-// say when a probe is worth making; they are never evidence.
+// say when a probe is worth making; they never justify a disruption.
 type Services struct {
-	client  client.WithWatch
-	changed func(v1alpha1.ServiceReference)
-	running sync.WaitGroup
+	Client       client.WithWatch
+	Requirements *Requirements
+	// Changed gets each requirement whose Service, or its ready endpoints, changed.
+	Changed model.Topic[string]
 
+	running sync.WaitGroup
 	mu      sync.Mutex
 	watches map[v1alpha1.ServiceReference]*serviceWatch
 }
 
 type serviceWatch struct {
-	services *Store[*corev1.Service]
-	slices   *Store[*discoveryv1.EndpointSlice]
-	stop     context.CancelFunc
-	state    Service
+	services  *Store[*corev1.Service]
+	slices    *Store[*discoveryv1.EndpointSlice]
+	stop      context.CancelFunc
+	state     model.Service
+	endpoints string
 }
 
-// NewServices returns a watcher that calls changed when a Service or its ready endpoints change.
-func NewServices(c client.WithWatch, changed func(v1alpha1.ServiceReference)) *Services {
-	return &Services{client: c, changed: changed, watches: map[v1alpha1.ServiceReference]*serviceWatch{}}
+// Start watches until the context ends.
+func (s *Services) Start(ctx context.Context) error {
+	s.Requirements.Follow(ctx, func(c *model.Requirements) { s.follow(ctx, c) })
+	s.running.Wait()
+	return nil
 }
 
-// Follow starts and stops watches to match a catalog. They end with the context.
-func (s *Services) Follow(ctx context.Context, c *model.Requirements) {
+// follow starts and stops watches to match the requirements.
+func (s *Services) follow(ctx context.Context, c *model.Requirements) {
 	wanted := map[v1alpha1.ServiceReference]bool{}
 	for _, r := range c.Active {
 		if ref := r.Spec().Injector.Service; ref != nil {
@@ -59,6 +54,9 @@ func (s *Services) Follow(ctx context.Context, c *model.Requirements) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.watches == nil {
+		s.watches = map[v1alpha1.ServiceReference]*serviceWatch{}
+	}
 	for ref, w := range s.watches {
 		if !wanted[ref] {
 			w.stop()
@@ -72,41 +70,37 @@ func (s *Services) Follow(ctx context.Context, c *model.Requirements) {
 	}
 }
 
-// Wait returns once every watch has ended.
-func (s *Services) Wait() { s.running.Wait() }
-
-// Get returns what is known of a Service, and whether it has been listed yet.
-func (s *Services) Get(ref v1alpha1.ServiceReference) (Service, bool) {
+// Get returns what is known of a requirement's Service.
+func (s *Services) Get(r *model.Requirement) model.Service {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if w := s.watches[ref]; w != nil {
-		return w.state, !w.state.Since.IsZero()
+	if ref := r.Spec().Injector.Service; ref != nil && s.watches[*ref] != nil {
+		return s.watches[*ref].state
 	}
-	return Service{}, false
-}
-
-// Down tells whether a requirement names a Service that has nothing to serve it.
-func (s *Services) Down(r *model.Requirement) bool {
-	if r == nil || r.Rule() == nil || r.Spec().Injector.Service == nil {
-		return false
-	}
-	service, _ := s.Get(*r.Spec().Injector.Service)
-	return service.Missing || service.NoEndpoints
+	return model.Service{}
 }
 
 func (s *Services) watch(ctx context.Context, ref v1alpha1.ServiceReference) *serviceWatch {
-	w := &serviceWatch{}
+	w := &serviceWatch{
+		services: NewStore[*corev1.Service](s.Client, &corev1.ServiceList{},
+			client.InNamespace(ref.Namespace), client.MatchingFields{"metadata.name": ref.Name}),
+		slices: NewStore[*discoveryv1.EndpointSlice](s.Client, &discoveryv1.EndpointSliceList{},
+			client.InNamespace(ref.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: ref.Name}),
+	}
 	update := func() {
-		if s.update(w) {
-			s.changed(ref)
+		if !s.update(w) {
+			return
+		}
+		for _, r := range s.Requirements.Current().Active {
+			if ptr.Equal(r.Spec().Injector.Service, &ref) {
+				s.Changed.Publish(r.Name)
+			}
 		}
 	}
-	w.services = NewStore(s.client, &corev1.ServiceList{}, func(*corev1.Service) { update() },
-		client.InNamespace(ref.Namespace), client.MatchingFields{"metadata.name": ref.Name})
-	w.slices = NewStore(s.client, &discoveryv1.EndpointSliceList{}, func(*discoveryv1.EndpointSlice) { update() },
-		client.InNamespace(ref.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: ref.Name})
-	w.services.Listed, w.slices.Listed = update, update
 	ctx, w.stop = context.WithCancel(ctx)
+	w.services.Changed.Subscribe(ctx, func(*corev1.Service) { update() })
+	w.slices.Changed.Subscribe(ctx, func(*discoveryv1.EndpointSlice) { update() })
+	w.services.Listed, w.slices.Listed = update, update
 	s.running.Go(func() { w.services.Run(ctx) })
 	s.running.Go(func() { w.slices.Run(ctx) })
 	return w
@@ -131,12 +125,12 @@ func (s *Services) update(w *serviceWatch) (changed bool) {
 	}
 	slices.Sort(ready)
 	services := w.services.All()
-	state := Service{Missing: len(services) == 0, Since: w.state.Since, endpoints: strings.Join(ready, ",")}
+	state, endpoints := model.Service{Missing: len(services) == 0, Since: w.state.Since}, strings.Join(ready, ",")
 	state.NoEndpoints = !state.Missing && len(ready) == 0 && services[0].Spec.Type != corev1.ServiceTypeExternalName
-	if state == w.state && !state.Since.IsZero() {
+	if state == w.state && endpoints == w.endpoints && !state.Since.IsZero() {
 		return false
 	}
 	state.Since = time.Now()
-	w.state = state
+	w.state, w.endpoints = state, endpoints
 	return true
 }

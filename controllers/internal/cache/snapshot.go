@@ -28,7 +28,7 @@ func newestFirst(a, b *model.Owner) int {
 func (inv *Cache) collect(ref model.Ref) *model.Workload {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
-	s := inv.spaces[ref.Namespace]
+	s := inv.namespaces[ref.Namespace]
 	if s == nil || s.namespace == nil {
 		return nil
 	}
@@ -50,7 +50,7 @@ func (inv *Cache) collect(ref model.Ref) *model.Workload {
 		}
 		w.APIVersion, w.UID, w.Current = w.Root.APIVersion(), w.Root.UID, w.Root
 		if model.MakesPods(ref.GroupKind) {
-			w.Sets = []model.Set{{w.Root, slices.Clone(s.podsOf[w.UID])}}
+			w.Sets = []model.Set{{Owner: w.Root, Pods: slices.Clone(s.podsOf[w.UID])}}
 		}
 	case len(members) > 0:
 		// After a rollback the newest is history.
@@ -64,7 +64,7 @@ func (inv *Cache) collect(ref model.Ref) *model.Workload {
 	for _, owner := range members {
 		// Another UID is a namesake that was deleted, whose leftovers are being collected.
 		if pods := s.podsOf[owner.UID]; owner.Parent.UID == w.UID && (owner.Replicas > 0 || len(pods) > 0) {
-			w.Sets = append(w.Sets, model.Set{owner, slices.Clone(pods)})
+			w.Sets = append(w.Sets, model.Set{Owner: owner, Pods: slices.Clone(pods)})
 		}
 	}
 	return w

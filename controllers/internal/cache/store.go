@@ -7,25 +7,27 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
 // Store holds whole objects of one kind, less their managed fields, and shows
 // the controller its own writes at once. What it returns must not be changed.
 type Store[T client.Object] struct {
 	*Reflector[T, T]
+	// Changed gets the old and the new form of each object that the API server reports.
+	Changed model.Topic[T]
 
 	mu      sync.RWMutex
 	objects map[Key]T
 	// ahead marks the objects whose latest write the watch has yet to deliver.
 	ahead   map[Key]bool
 	reached string
-	changed func(T)
 }
 
-// NewStore returns a store that calls changed with the old and the new form of
-// each object that the API server reports.
-func NewStore[T client.Object](c client.WithWatch, list client.ObjectList, changed func(T), options ...client.ListOption) *Store[T] {
-	s := &Store[T]{objects: map[Key]T{}, ahead: map[Key]bool{}, changed: changed}
+// NewStore returns an empty store.
+func NewStore[T client.Object](c client.WithWatch, list client.ObjectList, options ...client.ListOption) *Store[T] {
+	s := &Store[T]{objects: map[Key]T{}, ahead: map[Key]bool{}}
 	s.Reflector = &Reflector[T, T]{Client: c, List: list, Options: options, Handler: s,
 		Reduce: func(object T) T {
 			object.SetManagedFields(nil)
@@ -84,9 +86,9 @@ func (s *Store[T]) Put(key Key, object T) {
 	}
 	s.mu.Unlock()
 	if had {
-		s.changed(old)
+		s.Changed.Publish(old)
 	}
-	s.changed(object)
+	s.Changed.Publish(object)
 }
 
 // Remove implements Handler.
@@ -97,7 +99,7 @@ func (s *Store[T]) Remove(key Key) {
 	delete(s.ahead, key)
 	s.mu.Unlock()
 	if had {
-		s.changed(old)
+		s.Changed.Publish(old)
 	}
 }
 

@@ -2,8 +2,6 @@ package compliance
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,9 +10,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
-
-// labelTemplateGeneration is on a DaemonSet's pods; unlike their hash, it can be compared without a ControllerRevision.
-const labelTemplateGeneration = "pod-template-generation"
 
 // place works out how a pod stands with its owner and its node.
 func place(w *model.Workload, owner *model.Owner, pod *model.Pod) Pod {
@@ -26,7 +21,7 @@ func place(w *model.Workload, owner *model.Owner, pod *model.Pod) Pod {
 	case owner.Traits().Numbered:
 		p.OldRevision = pod.View.Labels.Get(appsv1.StatefulSetRevisionLabel) != owner.Rollout.Revision
 	case owner.Traits().PerNode:
-		p.OldRevision = (owner.Rollout.Behind || !owner.Observed) && pod.View.Labels.Get(labelTemplateGeneration) != owner.Rollout.Revision
+		p.OldRevision = (owner.Rollout.Behind || !owner.Observed) && pod.View.Labels.Get(model.LabelTemplateGeneration) != owner.Rollout.Revision
 		p.Stranded = node != nil && slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
 			return !slices.ContainsFunc(owner.Rollout.Tolerations, func(t corev1.Toleration) bool {
 				return t.ToleratesTaint(logr.Discard(), &taint, true)
@@ -37,13 +32,7 @@ func place(w *model.Workload, owner *model.Owner, pod *model.Pod) Pod {
 }
 
 // Ordinal is a StatefulSet pod's place, counted from 0, or -1.
-func (p *Pod) Ordinal() int32 {
-	n, err := strconv.ParseInt(strings.TrimPrefix(p.Name, p.Owner.Name+"-"), 10, 32)
-	if err != nil {
-		return -1
-	}
-	return int32(n) - p.Owner.Rollout.FirstOrdinal
-}
+func (p *Pod) Ordinal() int32 { return p.Owner.OrdinalOf(p.Pod) }
 
 // Condemned tells that a pod is outside the ordinals that its StatefulSet wants.
 func (p *Pod) Condemned() bool {

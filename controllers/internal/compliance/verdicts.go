@@ -33,57 +33,48 @@ func evaluate(c *model.Requirements, target v1alpha1.Target, object cel.Object, 
 	return verdicts, input
 }
 
-// judge remembers verdicts on the shapes themselves, until the catalog or the namespace changes.
+// judge remembers verdicts on the views themselves, until a requirement or the namespace changes.
 type judge struct {
-	catalog *model.Requirements
-	space   *model.Namespace
-	last    *model.VerdictCache
+	requirements *model.Requirements
+	namespace    *model.Namespace
+	last         *model.VerdictCache
 	// judged is the latest pod that was evaluated, and judgedAs the result.
 	judged   *cel.Input
 	judgedAs *model.VerdictCache
 }
 
-func (j *judge) verdicts(target v1alpha1.Target, shape *model.PodView) []model.NamedVerdict {
-	if shape == nil {
+func (j *judge) verdicts(target v1alpha1.Target, view *model.PodView) []model.NamedVerdict {
+	if view == nil {
 		return nil
 	}
-	memo := shape.Cached.Load()
-	if memo == nil || memo.Requirements != j.catalog.Version || memo.Namespace != j.space {
-		memo = j.memo(target, shape.Object)
-		shape.Cached.Store(memo)
+	cached := view.Cached.Load()
+	if cached == nil || cached.Requirements != j.requirements.Version || cached.Namespace != j.namespace {
+		cached = j.evaluate(target, view.Object)
+		view.Cached.Store(cached)
 	}
-	j.last = memo
-	return memo.Verdicts
+	j.last = cached
+	return cached.Verdicts
 }
 
-func (j *judge) memo(target v1alpha1.Target, object cel.Object) *model.VerdictCache {
+func (j *judge) evaluate(target v1alpha1.Target, object cel.Object) *model.VerdictCache {
 	// A CNI gives each replica annotations of its own, which few requirements read.
 	if target == v1alpha1.TargetPod && j.judged != nil && j.judged.Covers(object) {
 		return j.judgedAs
 	}
-	verdicts, input := evaluate(j.catalog, target, object, &j.space.Namespace)
-	memo := j.last
-	if memo == nil || !slices.EqualFunc(memo.Verdicts, verdicts, sameVerdict) {
-		memo = &model.VerdictCache{Requirements: j.catalog.Version, Namespace: j.space, Verdicts: verdicts}
+	verdicts, input := evaluate(j.requirements, target, object, &j.namespace.Namespace)
+	cached := j.last
+	if cached == nil || !slices.EqualFunc(cached.Verdicts, verdicts, sameVerdict) {
+		cached = &model.VerdictCache{Requirements: j.requirements.Version, Namespace: j.namespace, Verdicts: verdicts}
 	}
 	if target == v1alpha1.TargetPod {
-		j.judged, j.judgedAs = input, memo
+		j.judged, j.judgedAs = input, cached
 	}
-	return memo
+	return cached
 }
 
 func sameVerdict(a, b model.NamedVerdict) bool {
 	return a.Requirement == b.Requirement && a.Outcome == b.Outcome && a.Err == nil && b.Err == nil &&
-		slices.Equal(a.Required, b.Required) && slices.Equal(a.Missing, b.Missing)
-}
-
-// askedLater tells whether a violation turns on a namespace key that is newer than the object.
-func (j *judge) askedLater(r *model.Requirement, shape *model.PodView, created model.Instant) bool {
-	if r.Mode() == v1alpha1.ModeReport {
-		return false // no answer would change anything
-	}
-	earlier := j.space.At(created)
-	return earlier != nil && r.Rule().Evaluate(cel.NewInput(r.Spec().Target, shape.Object, earlier.Name, earlier)).Outcome != cel.Violation
+		slices.Equal(a.Required, b.Required) && slices.Equal(a.Missing, b.Missing) && slices.Equal(a.Placeholders, b.Placeholders)
 }
 
 func outcomeOf(verdicts []model.NamedVerdict, requirement string) cel.Outcome {

@@ -27,7 +27,8 @@ type Workload struct {
 	// Images is what outdated sidecars were judged by.
 	Images model.CurrentImages
 
-	judge judge
+	report *v1alpha1.SidecarReportStatus
+	judge  judge
 }
 
 // Pod is a pod with its verdicts.
@@ -62,16 +63,24 @@ func (f Violation) Missing() bool { return len(f.Outdated) == 0 }
 type Result struct {
 	Requirement *model.Requirement
 	Missing     []string
-	Outdated    []v1alpha1.OutdatedContainer
+	// Placeholders are those of Missing that are there, but with the placeholder image.
+	Placeholders []string
+	Outdated     []v1alpha1.OutdatedContainer
 	// Pods names the live pods that lack the sidecar or run an outdated one.
 	Pods []string
+	// OptInChangedAfter is when the newest pod was created that is older than its namespace's opt-in.
+	OptInChangedAfter model.Instant
 	// Failure is set if an expression failed on some object.
 	Failure error
 }
 
-// Evaluate judges a workload. Without images, nothing is outdated.
-func Evaluate(c *model.Requirements, w *model.Workload, images model.CurrentImages) *Workload {
-	a := &Workload{Workload: w, Images: images, judge: judge{catalog: c, space: w.Namespace}}
+// Evaluate judges a workload. Its report, which may be nil, and its probes tell
+// which sidecars are outdated and which pods were admitted before they asked.
+func Evaluate(requirements *model.Requirements, w *model.Workload, report *v1alpha1.SidecarReportStatus, probes model.ProbeResults) *Workload {
+	a := &Workload{Workload: w, report: report, judge: judge{requirements: requirements, namespace: w.Namespace}}
+	if w.Current != nil {
+		a.Images = probes.Images(w.Current, report)
+	}
 	for _, set := range w.Sets {
 		pods := make([]Pod, len(set.Pods))
 		first := len(a.Pods)
@@ -102,7 +111,7 @@ func Evaluate(c *model.Requirements, w *model.Workload, images model.CurrentImag
 }
 
 // Requirements is what the workload was judged under.
-func (a *Workload) Requirements() *model.Requirements { return a.judge.catalog }
+func (a *Workload) Requirements() *model.Requirements { return a.judge.requirements }
 
 // Generations changes when a requirement that bears on this workload does, and not with others.
 func (a *Workload) Generations() uint64 {
@@ -124,6 +133,11 @@ func (a *Workload) DeploymentVerdicts() []model.NamedVerdict {
 		return nil
 	}
 	return a.judge.verdicts(v1alpha1.TargetDeployment, a.Root.Self)
+}
+
+// NeedsInjection tells whether an owner's next pod meets a requirement only if it is injected.
+func (a *Workload) NeedsInjection(owner *model.Owner, requirement string) bool {
+	return outcomeOf(a.TemplateVerdicts(owner), requirement) == cel.Violation
 }
 
 // Deniers names the Deny requirements that an owner's next pod meets only if it is injected.
@@ -159,9 +173,9 @@ func (a *Workload) judgePod(pod *Pod) {
 	}
 	pod.Verdicts = a.judge.verdicts(v1alpha1.TargetPod, pod.View)
 	// The probe shows the current template's sidecar, which says nothing of other revisions.
-	upToDate := pod.Owner != nil && !pod.OldRevision && pod.Owner.TemplateHash == a.Current.TemplateHash
+	upToDate := pod.Owner != nil && !pod.OldRevision && pod.Owner.SameTemplate(a.Current)
 	for _, v := range pod.Verdicts {
-		violation, found := a.note(v, pod.View, pod.Created, upToDate)
+		violation, found := a.note(v, admission{pod.View, pod.Created, pod.UID}, upToDate)
 		if !found {
 			continue
 		}
@@ -181,22 +195,30 @@ func (a *Workload) judgeDeployment() {
 		written = max(written, a.Sets[0].Owner.Created)
 	}
 	for _, v := range a.DeploymentVerdicts() {
-		violation, found := a.note(v, a.Root.Self, written, true)
+		violation, found := a.note(v, admission{a.Root.Self, written, a.UID}, true)
 		if !found {
 			continue
 		}
 		a.Violations = append(a.Violations, violation)
 		r := a.result(v.Requirement)
 		for _, pod := range a.Pods {
-			if !pod.Terminating && (!violation.Missing() || len(model.ImagesOf(pod.View.Object, v.Missing)) < len(v.Missing)) {
+			if !pod.Terminating && (!violation.Missing() || lacksAny(pod.View, v.Missing, r.Requirement)) {
 				r.Pods = append(r.Pods, pod.Name)
 			}
 		}
 	}
 }
 
+// lacksAny tells whether a pod of a Deployment that violates is itself without one of the containers.
+func lacksAny(pod *model.PodView, names []string, r *model.Requirement) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		image, found := pod.Image(name)
+		return !found || r.IsPlaceholder(image)
+	})
+}
+
 // note adds a verdict to its requirement's result, and returns the violation that it shows, if any.
-func (a *Workload) note(v model.NamedVerdict, shape *model.PodView, created model.Instant, compareImages bool) (Violation, bool) {
+func (a *Workload) note(v model.NamedVerdict, object admission, compareImages bool) (Violation, bool) {
 	r := a.result(v.Requirement)
 	violation := Violation{Requirement: r.Requirement}
 	switch {
@@ -204,10 +226,11 @@ func (a *Workload) note(v model.NamedVerdict, shape *model.PodView, created mode
 		r.Failure = cmp.Or(r.Failure, v.Err)
 	case v.Outcome == cel.Violation:
 		r.Missing = appendNew(r.Missing, v.Missing)
-		violation.Names, violation.AskedLater = v.Missing, a.judge.askedLater(r.Requirement, shape, created)
+		r.Placeholders = appendNew(r.Placeholders, v.Placeholders)
+		violation.Names, violation.AskedLater = v.Missing, a.askedLater(r, object)
 		return violation, true
 	case compareImages && r.Requirement.TracksImages():
-		violation.Outdated = Outdated(shape.Object, v.Required, a.Images[v.Requirement])
+		violation.Outdated = Outdated(object.view.Object, v.Required, a.Images[v.Requirement])
 		r.Outdated = appendNew(r.Outdated, violation.Outdated)
 		return violation, len(violation.Outdated) > 0
 	}

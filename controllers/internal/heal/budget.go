@@ -1,14 +1,44 @@
 package heal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
+
+// A budget's status trails its pods, so a refusal shorter than budgetLag is not worth a word.
+const budgetLag = 2 * time.Second
+
+func budgetCatchingUp(c *candidate, ch *choice) string {
+	last := c.lastAttempt()
+	if !ch.refused() || ch.refusal.overlap || ch.last || last == nil || last.Outcome != v1alpha1.OutcomeHealed || !c.until(last.FinishedAt.Add(budgetLag)) {
+		return ""
+	}
+	return c.underWay(last).message
+}
+
+func breaksBudget(c *candidate, ch *choice) string {
+	switch {
+	case ch.restarts():
+		return cmp.Or(c.rolloutLeavesNoPod(ch), c.rolloutBreaksBudget(ch))
+	case !ch.refused():
+		return ""
+	}
+	if waiting := c.awaitedPods(ch); waiting != "" {
+		return ch.refusal.cause + " " + waiting
+	}
+	next := cmp.Or(ch.refusal.next, "Allow one disruption in the budget, or add a replica.")
+	if c.mode() == v1alpha1.ModeAuto && c.GroupKind != model.KindDeployment && !ch.refusal.final && !ch.refusal.overlap {
+		next = onlyDeploymentsSurge + " " + next
+	}
+	return ch.refusal.cause + " " + next
+}
 
 // budgetRefusal is why the Eviction API would refuse, and the way out where it is not the usual one.
 type budgetRefusal struct {
@@ -20,10 +50,9 @@ type budgetRefusal struct {
 // budgetsAdmit foresees the Eviction API's answers, so that a refusal costs no
 // write and can be explained. The API server still has the last word.
 func (p *planner) budgetsAdmit(pods []*compliance.Pod) (admitted []*compliance.Pod, refusal budgetRefusal) {
-	if rebuff := p.Rejections[v1alpha1.HealingEvict]; p.Now.Before(rebuff.Until) {
-		p.d.requeueAt(rebuff.Until)
+	if rejection := p.State.rejections[v1alpha1.HealingEvict]; p.until(rejection.until) {
 		return nil, budgetRefusal{
-			cause: "The API server refused the eviction: " + text.Quote(rebuff.Message) + ".",
+			cause: "The API server refused the eviction: " + text.Quote(rejection.message) + ".",
 			next:  "Remove that obstacle; it is tried again in a while.", final: true,
 		}
 	}
@@ -55,8 +84,8 @@ func (p *planner) budgetsAdmit(pods []*compliance.Pod) (admitted []*compliance.P
 	return admitted, refusal
 }
 
-func (s *Situation) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
-	for _, budget := range s.Budgets {
+func (p *planner) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
+	for _, budget := range p.Budgets {
 		if budget.Selector.Matches(pod.View.Labels) {
 			budgets = append(budgets, budget)
 		}
@@ -64,16 +93,16 @@ func (s *Situation) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
 	return budgets
 }
 
-// budgetBelow returns a budget that would not be met with only floor of the workload's pods available.
-func (s *Situation) budgetBelow(floor int32) *model.Budget {
-	for _, budget := range s.Budgets {
+// budgetAbove returns a budget that would not be met with only so many of the workload's pods available.
+func (p *planner) budgetAbove(kept int32) *model.Budget {
+	for _, budget := range p.Budgets {
 		covered := func(pod *compliance.Pod) bool { return budget.Selector.Matches(pod.View.Labels) }
-		if !slices.ContainsFunc(s.Pods, covered) {
+		if !slices.ContainsFunc(p.Pods, covered) {
 			continue
 		}
 		// A budget may span several workloads.
-		elsewhere := max(0, budget.Healthy-s.count(func(pod *compliance.Pod) bool { return pod.Ready && covered(pod) }))
-		if !budget.Observed || floor+elsewhere < budget.Desired {
+		elsewhere := max(0, budget.Healthy-p.count(func(pod *compliance.Pod) bool { return pod.Ready && covered(pod) }))
+		if !budget.Observed || kept+elsewhere < budget.Desired {
 			return budget
 		}
 	}

@@ -12,12 +12,14 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
 )
 
 func TestHeal(t *testing.T) {
@@ -36,24 +38,22 @@ const (
 // run is one history: a world, and the controller's loop around the pure decision.
 type run struct {
 	*world
-	random  *rand.Rand
-	mode    v1alpha1.RemediationMode
-	catalog *model.Requirements
+	random       *rand.Rand
+	mode         v1alpha1.RemediationMode
+	requirements *model.Requirements
 	// views holds the latest snapshots, of which a stale cache shows an older one.
 	views []*model.Workload
 
-	// These are in the report, and outlive a restart.
-	record    v1alpha1.HealingRecord
-	reason    string
-	blockedBy []string
+	// report outlives a restart.
+	report *v1alpha1.SidecarReportStatus
+	reason string
 
-	evidence    map[model.ProbeKey]model.ProbeResult
-	shortages   heal.Shortages
-	budgetSince time.Time
-	requeueAt   time.Time
+	probes    model.ProbeResults
+	state     heal.State
+	requeueAt time.Time
 
-	// goodProbes is the model's own note of when each question last met a working injector.
-	goodProbes map[model.ProbeKey]time.Time
+	// goodProbes is the model's own note of when each request last met a working injector.
+	goodProbes map[probed]time.Time
 	made       map[v1alpha1.HealingAction]int
 	log        []string
 }
@@ -65,82 +65,127 @@ func (r *run) must(holds bool, promise string) {
 	}
 }
 
-func (r *run) restartController() {
-	r.evidence, r.shortages, r.budgetSince, r.requeueAt = map[model.ProbeKey]model.ProbeResult{}, nil, time.Time{}, r.now
-}
+func (r *run) restartController() { r.probes, r.state, r.requeueAt = nil, heal.State{}, r.now }
 
-// reconcile is one look at a view of the workload. With crash, it ends between recording an attempt and making it.
+// reconcile is one pass over a view of the workload. With crash, it ends between recording an attempt and making it.
 func (r *run) reconcile(view *model.Workload, crash bool) {
-	a := compliance.Evaluate(r.catalog, view, nil)
-	r.shortages = heal.Track(a, r.shortages, r.blockedBy, r.now)
-	questions := append(r.shortages.Questions(a, r.now), heal.Questions(a, r.now)...)
-	waking := r.shortages.Unblock(a, r.evidence, true, r.now)
-	for _, owner := range waking.Wake {
-		r.setOf(owner).backingOff = false
-		r.shortages.Woke(owner, r.now)
-		r.made["Wake"]++
+	in := heal.Input{
+		Now: r.now, Report: r.report, State: r.state, Probes: r.probes,
+		Access: &model.Access{Evict: true, Restart: true, Wake: true}, Limits: map[string]model.Limit{guard: {Slot: true, Pods: 100}},
 	}
-	s := heal.Situation{
-		Now: r.now, Workload: a, Record: r.record, Evidence: r.evidence, MayEvict: true, MayRestart: true,
-		Pace: map[string]model.Limit{guard: {Slot: true, Pods: 100}}, Blocked: len(waking.Blocked) > 0, BudgetSince: r.budgetSince,
+	result := r.plan(&in, view)
+	if result.Action != nil {
+		in.State, in.Confirming = result.State, true
+		result = r.plan(&in, r.snapshot())
+		result.RequeueAt = r.now.Add(tick)
 	}
-	d := heal.Decide(s)
-	if d.Action != nil {
-		s.Workload = compliance.Evaluate(r.catalog, r.snapshot(), nil)
-		d = heal.Decide(s)
-		d.RequeueAt = r.now.Add(tick)
-	}
-	r.must(d.Reason != "" == s.Violates() && d.Message != "" == s.Violates(), "a violation, and nothing else, has a reason and a message")
-	r.log = append(r.log, fmt.Sprintf("\n%s %s %s | %s", r.now.Format(time.TimeOnly), r.fingerprint(), d.Reason, d.Message))
-	r.record, r.reason, r.requeueAt, r.blockedBy = d.Record, d.Reason, model.Sooner(d.RequeueAt, waking.RequeueAt), nil
-	if s.Blocked {
-		r.blockedBy = []string{guard}
-	}
-	if !d.BudgetRefuses {
-		r.budgetSince = time.Time{}
-	} else if r.budgetSince.IsZero() {
-		r.budgetSince = r.now
-	}
-	r.probe(questions, d.Renew)
-	if d.Action == nil {
-		return
-	}
-	r.record = heal.WithAttempt(r.record, d.Action.Attempt, s.Current.TemplateHash)
-	if crash {
+	r.state, r.requeueAt = result.State, result.RequeueAt
+	r.log = append(r.log, fmt.Sprintf("\n%s %s %s | %s", r.now.Format(time.TimeOnly), r.fingerprint(), result.Healing.Reason, result.Healing.Message))
+	r.write(in, result)
+	r.probe(result.Probes)
+	switch {
+	case result.Action == nil:
+	case crash:
 		r.restartController()
-		return
+	default:
+		attempt := &result.Action.Attempt
+		r.disrupt(attempt)
+		result = result.After(model.Applied{Complete: true, Generation: onlyIf(attempt.Action == v1alpha1.HealingRestart, r.generation)}, r.now)
+		if r.state = result.State; r.random.IntN(4) > 0 { // else that second write is lost
+			r.write(in, result)
+		}
 	}
-	r.disrupt(&d.Action.Attempt, d.Action.Evidence)
-	if d.Action.Attempt.Action == v1alpha1.HealingRestart && r.random.IntN(4) > 0 { // else that second write is lost
-		r.record.Attempts[len(r.record.Attempts)-1].Generation = r.generation
-	}
-	spent := r.evidence[d.Action.Evidence]
-	spent.Spent = true
-	r.evidence[d.Action.Evidence] = spent
 }
 
-// probe answers the questions in time for the next look, as the scheduler would.
-func (r *run) probe(questions []model.ProbeRequest, renew []model.ProbeKey) {
-	answers := map[model.ProbeKey]model.ProbeResult{}
-	for _, q := range questions {
-		e := r.evidence[q.Key()]
-		if e.Outcome == model.Pending || e.Lacks(guard) || e.Began.Before(q.After) && !q.After.After(r.now) || slices.Contains(renew, q.Key()) {
-			e = model.ProbeResult{Outcome: model.Admitted, Began: r.now, Ended: r.now, Containers: model.Images{"app": "app"}, Lacking: map[string][]string{guard: {"sidecar"}}}
-			if r.injectorUp {
-				e.Containers["sidecar"], e.Present, e.Lacking, r.goodProbes[q.Key()] = "sidecar", model.CurrentImages{guard: nil}, nil, r.now
-			}
+func onlyIf(holds bool, n int64) int64 {
+	if holds {
+		return n
+	}
+	return 0
+}
+
+func (r *run) plan(in *heal.Input, view *model.Workload) heal.Result {
+	in.Workload = compliance.Evaluate(r.requirements, view, r.report, r.probes)
+	result := heal.Plan(*in)
+	for _, blocked := range result.Blocked {
+		if blocked.Wake {
+			r.setOf(blocked.Owner).backingOff = false
+			r.made["Wake"]++
+		}
+	}
+	r.must(result.Healing.Reason != "" == (result.Healing.Message != ""), "a reason has a message")
+	r.must(result.Healing.Reason != "" || !in.Workload.Violates() || !result.RequeueAt.IsZero(), "a violation has a reason, or is about to get one")
+	return result
+}
+
+func (r *run) write(in heal.Input, result heal.Result) {
+	if result.ReportLater {
+		return
+	}
+	r.report = report.Status(report.Findings{Workload: in.Workload, Blocked: result.Blocked, Healing: result.Healing, Record: result.Record}, r.report, r.now)
+	if r.reason = ""; model.Condition(r.report, v1alpha1.ConditionHealing) != nil {
+		r.reason = result.Healing.Reason
+	}
+}
+
+// probe answers the requests in time for the next pass, as the prober would.
+func (r *run) probe(requests []model.ProbeRequest) {
+	results := model.ProbeResults{}
+	for _, request := range requests {
+		if request.Purpose == model.AsReference {
+			continue
+		}
+		result := r.probes[request.Key()]
+		switch {
+		case result.Outcome != model.Pending && !result.Lacks(guard) && !result.Began.Before(request.NotBefore):
+		case result.Outcome != model.Pending && !result.Lacks(guard) && request.NotBefore.After(r.now):
+			r.requeueAt = model.Sooner(r.requeueAt, request.NotBefore)
+		default:
+			result = r.answer(request)
 			r.requeueAt = r.now.Add(tick)
 		}
-		answers[q.Key()] = e
+		results[request.Key()] = result
 	}
-	r.evidence = answers
+	r.probes = results
+}
+
+func (r *run) answer(request model.ProbeRequest) model.ProbeResult {
+	result := model.ProbeResult{Outcome: model.Admitted, Began: r.now, Ended: r.now, Containers: model.Images{"app": "app"}, Lacking: map[string][]string{guard: {"sidecar"}}}
+	if r.injectorUp {
+		result.Containers["sidecar"], result.Present, result.Lacking = "sidecar", model.CurrentImages{guard: {"sidecar": "sidecar"}}, nil
+		if request.Purpose == model.ToHeal {
+			r.goodProbes[probed{request.Owner.UID, request.Owner.TemplateHash}] = r.now
+		}
+	}
+	return result
+}
+
+// probed is the owner and template that a probe was of.
+type probed struct {
+	owner    types.UID
+	template string
+}
+
+// spendProbe holds a disruption to a probe of its own, of the template that the replacement will have.
+func (r *run) spendProbe(attempt *v1alpha1.HealingAttempt) {
+	s := r.sets[0]
+	for _, p := range r.pods {
+		if attempt.Action == v1alpha1.HealingRestart && !p.terminating || len(attempt.Pods) > 0 && attempt.Pods[0].UID == p.uid {
+			s = p.set
+		}
+	}
+	key := probed{"web", fmt.Sprint(r.revision.template)}
+	if r.kind == model.KindDeployment {
+		key = probed{types.UID(fmt.Sprint(slices.Index(r.sets, s))), fmt.Sprint(s.template)}
+	}
+	r.must(r.now.Sub(r.goodProbes[key]) <= model.ProbeLifetime, "nothing is disrupted without a fresh probe of its own")
+	delete(r.goodProbes, key)
 }
 
 // disrupt carries out an attempt, and holds it against the world as it truly is.
-func (r *run) disrupt(attempt *v1alpha1.HealingAttempt, evidence model.ProbeKey) {
+func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 	r.made[attempt.Action]++
-	r.must(r.now.Sub(r.goodProbes[evidence]) <= model.ProbeLifetime, "nothing is disrupted without fresh evidence of its own")
-	delete(r.goodProbes, evidence)
+	r.spendProbe(attempt)
 	r.must(r.mode != v1alpha1.ModeReport && r.kind != model.KindJob, "Report and Jobs see no disruption")
 	if attempt.Action == v1alpha1.HealingRestart {
 		r.must(r.mode != v1alpha1.ModeEvict && r.kind != model.KindReplicaSet, "only what can roll is restarted, and not under Evict")
@@ -156,8 +201,6 @@ func (r *run) disrupt(attempt *v1alpha1.HealingAttempt, evidence model.ProbeKey)
 	for _, victim := range attempt.Pods {
 		p := r.pods[slices.IndexFunc(r.pods, func(p *pod) bool { return p.uid == victim.UID })]
 		r.must(!p.sidecar && !p.protected && !p.terminating, "only live, unprotected violators are evicted, and once")
-		r.must(evidence.Template == fmt.Sprint(p.set.template) || r.kind != model.KindDeployment && evidence.Template == fmt.Sprint(r.revision.template),
-			"the evidence is of the template that the replacement will have")
 		siblings := r.count(func(other *pod) bool { return other.set == p.set })
 		r.must(p.ordinal < r.replicas && r.kind == model.KindStatefulSet || siblings <= max(p.set.wanted, r.replicas), "an evicted pod will be recreated")
 		if r.kind == model.KindStatefulSet {
@@ -194,7 +237,7 @@ func (r *run) chaos(steps int) {
 	}
 }
 
-// calm leaves the injector up. The controller looks only when something has changed or it has asked to.
+// calm leaves the injector up. The controller reconciles only when something has changed or it has asked to.
 func (r *run) calm() {
 	r.injectorUp, r.requeueAt = true, r.now
 	for _, p := range r.pods {
@@ -237,14 +280,14 @@ func (r *run) lastingReason() []string {
 }
 
 var _ = It("keeps promise 3 through random histories, and converges once the injector stays up", func() {
-	catalogs := map[string]*model.Requirements{}
+	compiled := map[string]*model.Requirements{}
 	made, ends := map[v1alpha1.HealingAction]int{}, map[string]int{}
 	for history := range uint64(histories) {
 		random := rand.New(rand.NewPCG(*seed, history))
 		kinds := []schema.GroupKind{model.KindDeployment, model.KindDeployment, model.KindDeployment,
 			model.KindStatefulSet, model.KindStatefulSet, model.KindDaemonSet, model.KindReplicaSet, model.KindJob}
 		modes := []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeEvict, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeRestart, v1alpha1.ModeReport}
-		r := &run{random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[model.ProbeKey]time.Time{}, world: &world{
+		r := &run{random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[probed]time.Time{}, world: &world{
 			now: time.Unix(1_800_000_000, 0), kind: kinds[random.IntN(len(kinds))], sets: []*set{{}},
 			replicas: 1 + random.Int32N(5), maxUnavailable: random.Int32N(3), minAvailable: max(-1, random.Int32N(8)-3),
 		}}
@@ -253,10 +296,10 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 		}
 		r.deny = random.IntN(2) == 0
 		key := fmt.Sprint(r.mode, r.deny)
-		if catalogs[key] == nil {
-			catalogs[key] = newCatalog(r.mode, r.deny)
+		if compiled[key] == nil {
+			compiled[key] = compile(r.mode, r.deny)
 		}
-		r.catalog = catalogs[key]
+		r.requirements = compiled[key]
 		r.restartController()
 
 		r.chaos(random.IntN(80))
@@ -276,7 +319,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 	Expect(ends).To(And(HaveKey(v1alpha1.ReasonLastReadyPod), HaveKey(v1alpha1.ReasonDisruptionBudget), HaveKey(v1alpha1.ReasonCannotRestart)))
 })
 
-func newCatalog(mode v1alpha1.RemediationMode, deny bool) *model.Requirements {
+func compile(mode v1alpha1.RemediationMode, deny bool) *model.Requirements {
 	requirement := &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
 		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
 		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode},

@@ -1,164 +1,120 @@
 package heal
 
 import (
+	"fmt"
 	"slices"
-	"time"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
-// counts tells whether a pod is one of those that its owner wants.
-func counts(pod *compliance.Pod) bool { return !pod.Terminating && !pod.Stranded }
-
-func (s *Situation) count(test func(*compliance.Pod) bool) (n int32) {
-	for _, pod := range s.Pods {
-		if counts(pod) && test(pod) {
-			n++
-		}
-	}
-	return n
-}
-
-func (s *Situation) anyReady() bool {
-	return s.count(func(pod *compliance.Pod) bool { return pod.Ready }) > 0
-}
-
-func (s *Situation) wanted() (n int32) {
-	for _, set := range s.Sets {
-		if set.Owner != nil {
-			n += set.Owner.Replicas
-		}
-	}
-	return n
-}
-
-// availableAt is when a ready pod has been so for its owner's minReadySeconds.
-func availableAt(pod *compliance.Pod) time.Time {
-	if pod.Owner == nil || pod.Owner.MinReadySeconds == 0 {
-		return time.Time{}
-	}
-	return pod.ReadySince.Time().Add(time.Duration(pod.Owner.MinReadySeconds) * time.Second)
-}
-
-func (s *Situation) available(pod *compliance.Pod) bool {
-	return pod.Ready && !pod.Unreachable && !s.Now.Before(availableAt(pod))
-}
-
-// nextAvailable is when a pod next becomes available with no event to say so.
-func (s *Situation) nextAvailable() (next time.Time) {
-	for _, pod := range s.Pods {
-		if at := availableAt(pod); pod.Ready && at.After(s.Now) {
-			next = model.Sooner(next, at)
-		}
-	}
-	return next
-}
-
-// terminating returns a pod on its way out. One on an unreachable node may never finish, and is not waited for.
-func (s *Situation) terminating() *compliance.Pod {
-	for _, pod := range s.Pods {
-		if pod.Terminating && !pod.Unreachable {
-			return pod
-		}
-	}
-	return nil
-}
-
-// waitsForPods holds everything while an evicted pod might not be replaced.
-func (p *planner) waitsForPods() verdict {
-	owner := p.question.Owner
-	hold := func(format string, args ...any) verdict {
-		return because(v1alpha1.ReasonRolloutInProgress, format, args...)
-	}
+// mightNotBeReplaced holds everything while an evicted pod might not come back.
+func mightNotBeReplaced(c *candidate) string {
+	owner := c.owner
 	if !owner.Observed {
-		return hold("Kubernetes has not yet acted on the latest change to %s. Healing goes on once it has.", owner)
+		return fmt.Sprintf("Kubernetes has not yet acted on the latest change to %s. Healing goes on once it has.", owner)
 	}
-	for _, short := range p.MissingReplicas {
-		if p.Blocked || short.Owner.Refusal != "" {
-			return hold("%s is waiting to create pods that were refused. Healing goes on once it has them; `kubectl describe` shows the refusal.", short.Owner)
+	for _, short := range c.MissingReplicas {
+		if c.blocked() || short.Owner.Refusal != "" {
+			return fmt.Sprintf("%s is waiting to create pods that were refused. Healing goes on once it has them; `kubectl describe` shows the refusal.", short.Owner)
 		}
 	}
-	surplus := p.count(func(pod *compliance.Pod) bool { return pod.Owner == owner }) > owner.Replicas
-	switch owner.GroupKind {
-	case model.KindStatefulSet:
+	surplus := c.count(func(pod *compliance.Pod) bool { return pod.Owner == owner }) > owner.Replicas
+	switch {
+	case owner.Traits().Numbered:
 		// An unready violator holds up the scaling itself, and must go first.
-		surplus = len(p.unready()) == 0 && p.count((*compliance.Pod).Condemned) > 0
-	case model.KindDaemonSet:
+		surplus = len(c.unreadyVictims()) == 0 && c.count((*compliance.Pod).Condemned) > 0
+	case owner.Traits().PerNode:
 		if surplus && (!owner.Rollout.Behind || !owner.Rollout.Surges) {
-			return hold("%s has more pods than its status wants, so an evicted one might not come back. If that lasts, annotate it with anything: Kubernetes then counts its nodes again.", p.Ref)
+			return fmt.Sprintf("%s has more pods than its status wants, so an evicted one might not come back. If that lasts, annotate it with anything: Kubernetes then counts its nodes again.", c.Ref)
 		}
 		surplus = false
-	case model.KindDeployment:
+	case c.reinject:
 		surplus = false
 	}
-	if surplus || p.GroupKind == model.KindDeployment && len(p.Sets) == 1 && p.wanted() != p.Root.Replicas {
-		return hold("%s is being scaled. Healing goes on once it has the pods that it wants.", p.Ref)
+	if surplus || c.GroupKind == model.KindDeployment && len(c.Sets) == 1 && c.replicas() != c.Root.Replicas {
+		return fmt.Sprintf("%s is being scaled. Healing goes on once it has the pods that it wants.", c.Ref)
 	}
-	return verdict{}
+	return ""
 }
 
-// rollout says whether one is unfinished. It compares templates and pods, since an owner's status trails both.
-func (s *Situation) rollout() verdict {
-	rolling := false
+// rolling tells whether a rollout is unfinished. It compares templates and pods, since an owner's status trails both.
+func (p *planner) rolling() bool {
 	switch {
-	case s.Root == nil || s.GroupKind == model.KindDeployment:
+	case p.Root == nil || p.GroupKind == model.KindDeployment:
 		var live []*model.Owner
-		for _, set := range s.Sets {
+		for _, set := range p.Sets {
 			if set.Owner != nil && (set.Owner.Replicas > 0 || slices.ContainsFunc(set.Pods, func(pod *model.Pod) bool { return !pod.Terminating })) {
 				live = append(live, set.Owner)
 			}
 		}
-		rolling = len(live) > 1 || len(live) == 1 && s.Root != nil &&
-			(live[0].TemplateHash != s.Root.TemplateHash || live[0].RestartedAt() != s.Root.RestartedAt())
-	case s.Root.Rollout != nil && !s.Root.Rollout.OnDelete:
-		rolling = s.count(func(pod *compliance.Pod) bool { return pod.OldRevision }) > 0
+		return len(live) > 1 || len(live) == 1 && p.Root != nil && (!live[0].SameTemplate(p.Root) || live[0].RestartedAt() != p.Root.RestartedAt())
+	case p.Root.Rollout != nil && !p.Root.Rollout.OnDelete:
+		return p.count(func(pod *compliance.Pod) bool { return pod.OldRevision }) > 0
 	}
-	if !rolling {
-		return verdict{}
+	return false
+}
+
+func rolloutUnfinished(c *candidate, ch *choice) string {
+	// New pods that are unready for want of the sidecar would hold the rollout up for ever.
+	holdsItUp := func(pod *compliance.Pod) bool { return !pod.Ready && pod.Owner.SameTemplate(c.Root) }
+	if !c.rolling() || ch.unready && !ch.refused() || c.reinject && c.count(holdsItUp) > 0 {
+		return ""
 	}
-	return because(v1alpha1.ReasonRolloutInProgress,
-		"A rollout of %s is unfinished, so its ready pods are left alone. Let it finish or undo it, and healing goes on.", s.Ref)
+	message := fmt.Sprintf("A rollout of %s is unfinished, so its ready pods are left alone. Let it finish or undo it, and healing goes on.", c.Ref)
+	if ch.unready {
+		return message + " Its unready pods cannot be evicted: " + ch.refusal.cause
+	}
+	for _, pod := range c.violators() {
+		if !pod.Ready && comesBackOld(pod) {
+			return fmt.Sprintf("%s Pod %s would come back from the old revision, which cannot be probed; set spec.updateStrategy.rollingUpdate.partition to 0 to change that.", message, pod.Name)
+		}
+	}
+	return message
 }
 
 // otherRevision tells whether an eviction would also deploy a change. A lone
 // ReplicaSet or ReplicationController has no revisions, so its images tell.
-func (p *planner) otherRevision(pod *compliance.Pod) bool {
-	if pod.OldRevision || p.Root != pod.Owner || p.Root.Rollout != nil {
+func (c *candidate) otherRevision(pod *compliance.Pod) bool {
+	if pod.OldRevision || c.Root != pod.Owner || c.Root.Rollout != nil {
 		return pod.OldRevision
 	}
 	for name := range pod.Owner.Template.Images() {
-		if running, ok := pod.View.Image(name); !ok || !model.SameImage(running, p.evidence.Containers[name]) {
+		placeholder := slices.ContainsFunc(pod.Violations, func(v compliance.Violation) bool { return slices.Contains(v.Names, name) })
+		if running, ok := pod.View.Image(name); !ok || !placeholder && !model.SameImage(running, c.probe.Containers[name]) {
 			return true
 		}
 	}
 	return false
 }
 
-// notThisRevision says why no violator at all can be evicted.
-func (p *planner) notThisRevision() verdict {
-	for _, v := range p.violators {
-		if v.Ready {
-			return because(v1alpha1.ReasonRolloutInProgress,
-				"The replacement of pod %s would be of another revision, and healing deploys no changes. Replace the pod when you want that revision.", v.Name)
-		}
+// noPodOfThisRevision says why no violator at all can be evicted.
+func noPodOfThisRevision(c *candidate, ch *choice) string {
+	if ch.restarts() || len(ch.victims) > 0 {
+		return ""
 	}
-	return because(v1alpha1.ReasonRolloutInProgress,
-		"%s would not recreate pod %s yet: it waits for the pods before it. Find out why those are not ready.", p.Ref, p.violators[0].Name)
+	violators := c.violators()
+	if i := slices.IndexFunc(violators, func(pod *compliance.Pod) bool { return pod.Ready || comesBackOld(pod) }); i >= 0 {
+		return fmt.Sprintf("The replacement of pod %s would be of another revision, and healing deploys no changes. Replace the pod when you want that revision.", violators[i].Name)
+	}
+	return fmt.Sprintf("%s would not recreate pod %s yet: it waits for the pods before it. Find out why those are not ready.", c.Ref, violators[0].Name)
 }
 
-// othersUnavailable holds a ready pod's eviction until nothing is terminating and all other wanted pods are available.
-func (p *planner) othersUnavailable(victim *compliance.Pod) verdict {
-	if pod := p.terminating(); pod != nil {
-		return because(v1alpha1.ReasonRolloutInProgress, "No ready pod is evicted while pod %s is terminating. If that lasts, look at its finalizers and its node.", pod.Name)
+func othersUnavailable(c *candidate, ch *choice) string { return c.awaitedPods(ch) }
+
+// awaitedPods holds a ready pod's eviction until nothing is terminating and all other wanted pods are available.
+func (c *candidate) awaitedPods(ch *choice) string {
+	if ch.restarts() || ch.unready || len(ch.victims) == 0 {
+		return ""
 	}
-	others := p.count(func(pod *compliance.Pod) bool { return pod != victim && p.available(pod) })
-	if lacking := p.wanted() - 1 - others; lacking > 0 {
-		p.d.requeueAt(p.nextAvailable())
-		return because(v1alpha1.ReasonRolloutInProgress,
-			"No ready pod is evicted until all others are available, and %s is short of %s. If that lasts, find out why they are not ready.", p.Ref, text.Count(lacking, "available pod"))
+	if pod := c.terminating(); pod != nil {
+		return fmt.Sprintf("No ready pod is evicted while pod %s is terminating. If that lasts, look at its finalizers and its node.", pod.Name)
 	}
-	return verdict{}
+	others := c.count(func(pod *compliance.Pod) bool { return pod != ch.victims[0] && c.available(pod) })
+	if lacking := c.replicas() - 1 - others; lacking > 0 {
+		c.requeueAt(c.nextAvailable())
+		return fmt.Sprintf("No ready pod is evicted until all others are available, and %s is short of %s. If that lasts, find out why they are not ready.", c.Ref, text.Count(lacking, "available pod"))
+	}
+	return ""
 }

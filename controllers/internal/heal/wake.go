@@ -1,220 +1,210 @@
 package heal
 
 import (
-	"maps"
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 const (
-	// Most kinds leave no trace of a refusal on their status, so a missingReplicas
-	// must last this long before it is worth a probe.
-	shortfallPatience = 3 * time.Second
-	maxBlindWakes     = 3
-	firstRewake       = 3 * time.Second
-	lastRewake        = 10 * time.Minute
+	// Most kinds leave no trace of a refusal on their status, so replicas must
+	// be missing this long before that is worth a probe.
+	missingPatience = 3 * time.Second
+	maxVainWakes    = 3
 	// The API server learns of a lifted refusal after we do: up to a second later,
 	// or once a deleted requirement's policy is collected. These wakes span a minute.
-	firstRelease, maxReleases = time.Second, 7
+	maxReleases = 7
 )
 
-// Shortages is what is remembered of a workload's owners that lack pods. Losing it costs a probe and a wake.
-type Shortages map[types.UID]Shortage
+var (
+	wakeBackoff    = model.Backoff{First: 3 * time.Second, Longest: 10 * time.Minute}
+	releaseBackoff = model.Backoff{First: time.Second, Longest: time.Minute}
+	// Where no probe can tell that the injector is back, the owner's own tries must find out.
+	blindBackoff = model.Backoff{First: 3 * time.Second, Longest: 30 * time.Second}
+)
 
-// Shortage is one owner's lack of pods.
-type Shortage struct {
-	compliance.MissingReplicas
-	// BlockedBy names the requirements that were last seen to refuse its pods.
-	BlockedBy []string
-
+// ownerState is what is remembered of an owner that lacks pods. Losing it costs a probe and a wake.
+type ownerState struct {
+	has int32
+	// blockedBy names the requirements that were last seen to refuse its pods.
+	blockedBy    []string
 	since, woken time.Time
-	// wakes counts those made on evidence, and releases those since the refusal was lifted.
-	wakes, releases int
+	// wakes counts those made on a probe, blindWakes those without one, and releases those since the refusal was lifted.
+	wakes, blindWakes, releases int
 }
 
-// lifted tells that our policies have refused the owner's pods, and do so no longer.
-func (s Shortage) lifted() bool {
-	return len(s.Deniers) == 0 && (len(s.BlockedBy) > 0 || s.releases > 0 || strings.Contains(s.Owner.Refusal, "ValidatingAdmissionPolicy '"+cel.PolicyPrefix))
+// WithoutWakes returns the state as it is if the plan's wakes have failed.
+func (s State) WithoutWakes(earlier State) State {
+	s.owners = earlier.owners
+	return s
 }
 
-// Lifted tells whether an owner may need waking without a probe.
-func (shortages Shortages) Lifted() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(shortages)), Shortage.lifted)
+// shortOwner decides about one owner that lacks pods.
+type shortOwner struct {
+	*planner
+	compliance.MissingReplicas
+	state ownerState
+	wake  bool
 }
 
-// Track carries shortages over to a new assessment. reported names the
-// requirements that the report says are blocking, which is all that a new leader knows.
-func Track(a *compliance.Workload, earlier Shortages, reported []string, now time.Time) Shortages {
-	var shortages Shortages
-	for _, short := range a.MissingReplicas {
-		s, known := earlier[short.Owner.UID]
+func (p *planner) blocked() bool {
+	return slices.ContainsFunc(p.result.Blocked, func(o model.BlockedOwner) bool { return len(o.By) > 0 })
+}
+
+// planWaking decides which owners are blocked and which to wake, in every mode.
+func (p *planner) planWaking() condition {
+	var conditions []condition
+	for _, missing := range p.MissingReplicas {
+		o := &shortOwner{planner: p, MissingReplicas: missing, state: p.recall(missing)}
+		var c condition
 		switch {
-		case !known && len(earlier) == 0:
-			s = Shortage{since: now, BlockedBy: reported}
-		case !known || short.Has > s.Has:
-			s = Shortage{since: now}
-		}
-		if s.MissingReplicas = short; len(s.Deniers) > 0 || s.lifted() {
-			if shortages == nil {
-				shortages = Shortages{}
-			}
-			shortages[short.Owner.UID] = s
-		}
-	}
-	return shortages
-}
-
-// suspectAt is when a shortage is worth a probe, or zero if nothing suggests a refusal.
-func (s Shortage) suspectAt() time.Time {
-	switch kind := s.Owner.GroupKind; {
-	case len(s.BlockedBy) > 0 || s.Owner.Refusal != "":
-		return s.since
-	case kind == model.KindReplicaSet || kind == model.KindReplicationController:
-		return time.Time{}
-	}
-	return s.since.Add(shortfallPatience)
-}
-
-func (s Shortage) rewakeAt() time.Time {
-	return s.woken.Add(min(lastRewake, firstRewake<<min(s.wakes-1, 10)))
-}
-
-func (s Shortage) question(a *compliance.Workload, now time.Time) (model.ProbeRequest, bool) {
-	q := model.ProbeRequest{Purpose: model.ToWake, Workload: a.Ref, Owner: s.Owner, Namespace: a.Namespace, Needs: s.Deniers}
-	if s.wakes > 0 && !now.Before(s.rewakeAt()) {
-		q.After = s.rewakeAt()
-	}
-	at := s.suspectAt()
-	return q, len(s.Deniers) > 0 && !at.IsZero() && !now.Before(at)
-}
-
-// Questions lists the probes that tell whether the owners are blocked.
-func (shortages Shortages) Questions(a *compliance.Workload, now time.Time) (questions []model.ProbeRequest) {
-	for _, s := range shortages {
-		if q, due := s.question(a, now); due {
-			questions = append(questions, q)
-		}
-	}
-	return questions
-}
-
-// Woke notes that an owner has been woken.
-func (shortages Shortages) Woke(owner *model.Owner, now time.Time) {
-	s := shortages[owner.UID]
-	if s.wakes > 0 || len(s.Deniers) == 0 {
-		s.BlockedBy = nil // whatever holds it now, it is not us
-	}
-	if s.woken = now; len(s.Deniers) == 0 {
-		s.releases++
-	} else {
-		s.wakes++
-	}
-	shortages[owner.UID] = s
-}
-
-// Waking is the decision about a workload's owners that lack pods.
-type Waking struct {
-	// Blocked lists the shortages that our policies cause.
-	Blocked []Shortage
-	// Reason and Message are the Healing condition that goes with them.
-	Reason, Message string
-	Awaiting        time.Time
-	// Wake lists the owners whose back-off to end now.
-	Wake      []*model.Owner
-	RequeueAt time.Time
-}
-
-// Unblock decides which owners are blocked and which to wake, in every mode. It notes the former in shortages.
-func (shortages Shortages) Unblock(a *compliance.Workload, evidence map[model.ProbeKey]model.ProbeResult, mayPatch bool, now time.Time) Waking {
-	var w Waking
-	var verdicts []verdict
-	for _, short := range a.MissingReplicas {
-		s, tracked := shortages[short.Owner.UID]
-		if !tracked {
-			continue
-		}
-		q, due := s.question(a, now)
-		var v verdict
-		switch {
-		case len(s.Deniers) == 0 && mayPatch: // the refusal was lifted, and Kubernetes does not know
-			w.release(s, now)
-			continue
-		case len(s.Deniers) == 0:
-			s.BlockedBy = nil
-		case due:
-			v = w.judge(a, &s, evidence[q.Key()], mayPatch, now)
+		case len(o.Deniers) > 0:
+			c = o.judge()
+		case len(o.state.blockedBy) > 0 || o.state.releases > 0 || o.Owner.Refusal.Requirement() != "":
+			o.release()
 		default:
-			w.RequeueAt = model.Sooner(w.RequeueAt, s.suspectAt())
+			continue
 		}
-		if shortages[short.Owner.UID] = s; len(s.BlockedBy) > 0 {
-			w.Blocked, verdicts = append(w.Blocked, s), append(verdicts, v)
+		if p.result.State.owners == nil {
+			p.result.State.owners = map[types.UID]ownerState{}
+		}
+		p.result.State.owners[o.Owner.UID] = o.state
+		if len(o.state.blockedBy) > 0 {
+			conditions = append(conditions, c)
+		}
+		if len(o.state.blockedBy) > 0 || o.wake {
+			p.result.Blocked = append(p.result.Blocked, model.BlockedOwner{Owner: o.Owner, Has: o.Has, By: o.state.blockedBy, Wake: o.wake, For: o.Deniers})
 		}
 	}
-	var d Decision
-	d.conclude(verdicts)
-	w.Reason, w.Message = d.Reason, d.Message
-	return w
+	return first(conditions)
 }
 
-func (w *Waking) release(s Shortage, now time.Time) {
-	if s.releases >= maxReleases {
-		return
+// recall starts afresh whenever the owner gains a pod. A new leader knows only what the report says.
+func (p *planner) recall(missing compliance.MissingReplicas) ownerState {
+	state, known := p.State.owners[missing.Owner.UID]
+	switch {
+	case len(p.State.owners) == 0:
+		state = ownerState{since: p.Now, blockedBy: model.BlockedBy(p.Report)}
+	case !known || missing.Has > state.has:
+		state = ownerState{since: p.Now}
 	}
-	if due := s.woken.Add(firstRelease << max(0, s.releases-1)); s.releases > 0 && now.Before(due) {
-		w.RequeueAt = model.Sooner(w.RequeueAt, due)
-		return
-	}
-	w.Wake, w.RequeueAt = append(w.Wake, s.Owner), model.Sooner(w.RequeueAt, now.Add(firstRelease))
+	state.has = missing.Has
+	return state
 }
 
-func (w *Waking) judge(a *compliance.Workload, s *Shortage, e model.ProbeResult, mayPatch bool, now time.Time) verdict {
-	keep := func(test func(string) bool) []string { return slices.DeleteFunc(slices.Clone(s.Deniers), not(test)) }
-	if lacking := keep(e.Lacks); len(lacking) > 0 {
-		s.BlockedBy, s.wakes, s.releases = lacking, 0, 0
-		return notInjecting(a.Requirements(), e, lacking, "The workload is woken as soon as a probe gets the sidecar.")
+// release is for an owner whose pods our policies refuse no longer, which Kubernetes does not know.
+func (o *shortOwner) release() {
+	s := &o.state
+	s.blockedBy = nil
+	if !o.access().Wake || s.releases >= maxReleases || s.releases > 0 && o.until(s.woken.Add(releaseBackoff.After(s.releases))) {
+		return
 	}
-	switch e.Outcome {
-	case model.Refused:
-		s.BlockedBy = nil // something else refuses its pods
-		return verdict{}
-	case model.Forbidden:
-		s.BlockedBy = keep(func(name string) bool {
-			if s.Owner.Refusal != "" {
-				return strings.Contains(s.Owner.Refusal, "'"+cel.PolicyPrefix+name+"'")
-			}
-			return slices.Contains(e.Down, name) || slices.Contains(s.BlockedBy, name)
-		})
-		return because(v1alpha1.ReasonForbidden,
-			"The controller's account may not probe the injector: %s. Once the injector works, Kubernetes retries by itself, which can take 17 minutes; any change to the metadata of %s ends that wait.",
-			text.Quote(e.Detail), s.Owner)
-	case model.Admitted:
-	default:
-		w.Awaiting = e.Began
-		return awaiting
+	o.wake, s.woken, s.releases = true, o.Now, s.releases+1
+	o.requeueAt(o.Now.Add(releaseBackoff.After(s.releases)))
+}
+
+// suspect tells whether the missing replicas are worth a probe.
+func (o *shortOwner) suspect() bool {
+	return len(o.state.blockedBy) > 0 || o.Owner.Refusal != "" || !o.Owner.Traits().Eager && !o.until(o.state.since.Add(missingPatience))
+}
+
+func (o *shortOwner) nextWake() time.Time { return o.state.woken.Add(wakeBackoff.After(o.state.wakes)) }
+
+func (o *shortOwner) deniers(test func(requirement string) bool) []string {
+	return slices.DeleteFunc(slices.Clone(o.Deniers), func(name string) bool { return !test(name) })
+}
+
+// judge goes by a probe of the owner's next pod.
+func (o *shortOwner) judge() condition {
+	if !o.suspect() {
+		return condition{}
+	}
+	request := o.newRequest(model.ToWake, o.Owner, false)
+	request.Needs = o.Deniers
+	probe := o.resultOf(request)
+	c := o.judgeBy(probe)
+	if o.state.wakes > 0 {
+		request.NotBefore = o.nextWake()
+	}
+	o.result.Probes = append(o.result.Probes, request)
+	return c
+}
+
+func (o *shortOwner) judgeBy(probe model.ProbeResult) condition {
+	s := &o.state
+	if lacking := o.deniers(probe.Lacks); len(lacking) > 0 {
+		s.blockedBy, s.wakes, s.releases = lacking, 0, 0
+		if probe.ByRule { // the injector may serve this namespace, and not the canary's
+			o.wakeBlindly()
+		}
+		return because(v1alpha1.ReasonInjectorUnavailable, "%s", o.notInjecting(probe, lacking, "The workload is woken as soon as a probe gets the sidecar."))
 	}
 	switch {
-	case !mayPatch:
-		w.RequeueAt = model.Sooner(w.RequeueAt, now.Add(model.AccessRecheck))
+	case probe.Outcome == model.Admitted, probe.Outcome == model.Refused && probe.ByRule && len(o.deniers(probe.Has)) == len(o.Deniers):
+		return o.wakeOnProbe(probe)
+	case probe.Outcome == model.Forbidden:
+		s.blockedBy = o.deniers(o.refusesUnprobed)
 		return because(v1alpha1.ReasonForbidden,
-			"The injector works again, but the controller's account may not patch %s to end Kubernetes' back-off. Any change to its metadata does.", s.Owner)
-	case s.wakes >= maxBlindWakes && s.Owner.Refusal == "" && !e.Began.Before(s.rewakeAt()):
-		// Waking has not helped, so something else holds it. It is still probed, in case we come to block it.
-		s.woken, s.wakes = now, s.wakes+1
-		w.RequeueAt = model.Sooner(w.RequeueAt, s.rewakeAt())
-	case s.wakes == 0 || !e.Began.Before(s.rewakeAt()):
-		w.Wake = append(w.Wake, s.Owner)
-		w.RequeueAt = model.Sooner(w.RequeueAt, now.Add(firstRewake))
-	case now.Before(s.rewakeAt()):
-		w.RequeueAt = model.Sooner(w.RequeueAt, s.rewakeAt())
+			"The controller's account may not probe the injector: %s. Once the injector works, Kubernetes retries by itself, which can take 17 minutes; any change to the metadata of %s ends that wait.",
+			text.Quote(probe.Detail), o.Owner)
+	case probe.Outcome == model.Refused && probe.ByRule:
+		s.blockedBy = o.deniers(o.refusesUnprobed)
+		o.wakeBlindly()
+		return because(v1alpha1.ReasonReplacementRefused,
+			"An admission rule refuses the probe, so it cannot show whether the injector is back: %s. %s is told to try again at least every %s. Check the injector, and exempt the controller's dry runs from that rule.",
+			text.Quote(probe.Detail), o.Owner, blindBackoff.Longest)
+	case probe.Outcome == model.Refused: // by quota or Pod Security, which real pods meet too
+		s.blockedBy = o.deniers(func(name string) bool { return o.Injectors[name].Down() })
+		return because(v1alpha1.ReasonReplacementRefused, "A new pod would be refused even with its sidecar: %s. Remove that obstacle, and check the injector.", text.Quote(probe.Detail))
 	}
-	return because(v1alpha1.ReasonRetrying, "The injector works again, and %s has been told to create its pods now. Nothing needs to be done.", s.Owner)
+	return condition{v1alpha1.ReasonInjectorUnavailable, unanswered, probe.Began}
+}
+
+// refusesUnprobed tells whether a requirement blocks the owner, where no probe can say.
+func (o *shortOwner) refusesUnprobed(name string) bool {
+	if o.Owner.Refusal != "" {
+		return o.Owner.Refusal.Requirement() == name
+	}
+	return o.Injectors[name].Down() || slices.Contains(o.state.blockedBy, name)
+}
+
+// wakeBlindly has the owner try again ever more slowly, and at once when the injector's endpoints change.
+func (o *shortOwner) wakeBlindly() {
+	s := &o.state
+	if !o.access().Wake {
+		return
+	}
+	last := cmp.Or(s.woken, s.since)
+	if slices.ContainsFunc(o.Deniers, func(name string) bool { return o.Injectors[name].Service.Since.After(last) }) {
+		s.blindWakes = 0
+	} else if o.until(last.Add(blindBackoff.After(s.blindWakes))) {
+		return
+	}
+	o.wake, s.woken, s.blindWakes = true, o.Now, s.blindWakes+1
+	o.requeueAt(o.Now.Add(blindBackoff.After(s.blindWakes)))
+}
+
+func (o *shortOwner) wakeOnProbe(probe model.ProbeResult) condition {
+	s := &o.state
+	if !o.access().Wake {
+		o.requeueAt(o.Now.Add(model.AccessRecheck))
+		return because(v1alpha1.ReasonForbidden,
+			"The injector works again, but the controller's account may not patch %s to end Kubernetes' back-off. Any change to its metadata does.", o.Owner)
+	}
+	if s.wakes == 0 || !probe.Began.Before(o.nextWake()) {
+		if s.wakes > 0 {
+			s.blockedBy = nil // whatever holds it now, it is not us
+		}
+		// Where waking has not helped, something else holds it. It is still probed, in case we come to block it.
+		o.wake = s.wakes < maxVainWakes || o.Owner.Refusal != ""
+		s.woken, s.wakes = o.Now, s.wakes+1
+	}
+	return because(v1alpha1.ReasonRetrying, "The injector works again, and %s has been told to create its pods now. Nothing needs to be done.", o.Owner)
 }

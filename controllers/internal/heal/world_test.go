@@ -205,18 +205,18 @@ func (w *world) evict(p *pod) bool {
 	return true
 }
 
-type look struct {
+type podKind struct {
 	revision
 	sidecar, protected bool
 }
 
-// shapes is shared by all histories, so that CEL runs once for each look of a pod.
-var shapes = map[look]*model.PodView{}
+// views is shared by all histories, so that CEL runs once for each kind of pod.
+var views = map[podKind]*model.PodView{}
 
-var space = model.NewNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})
+var namespace = model.NewNamespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})
 
-func shapeOf(l look) *model.PodView {
-	if shapes[l] == nil {
+func viewOf(l podKind) *model.PodView {
+	if views[l] == nil {
 		meta := metav1.ObjectMeta{
 			Labels:      map[string]string{appsv1.StatefulSetRevisionLabel: fmt.Sprint(l.revision), "pod-template-generation": fmt.Sprint(l.revision)},
 			Annotations: map[string]string{"inject": "true", v1alpha1.AnnotationDoNotHeal: fmt.Sprint(l.protected), model.AnnotationRestartedAt: l.restartedAt},
@@ -225,22 +225,22 @@ func shapeOf(l look) *model.PodView {
 		if l.sidecar {
 			spec.Containers = append(spec.Containers, corev1.Container{Name: "sidecar", Image: "sidecar"})
 		}
-		shapes[l] = &model.PodView{Object: cel.NewObject(&meta, &spec)}
+		views[l] = &model.PodView{Object: cel.NewObject(&meta, &spec)}
 	}
-	return shapes[l]
+	return views[l]
 }
 
-// snapshot is the workload as the inventory would hold it now.
+// snapshot is the workload as the cache would hold it now.
 func (w *world) snapshot() *model.Workload {
 	ref := model.Ref{GroupKind: w.kind, Namespace: "shop", Name: "web"}
 	top := &model.Owner{
 		Ref: ref, UID: "web", Generation: w.generation, Replicas: w.replicas, Observed: true,
-		Template: shapeOf(look{revision: w.revision}), TemplateHash: fmt.Sprint(w.revision.template),
+		Template: viewOf(podKind{revision: w.revision}), TemplateHash: fmt.Sprint(w.revision.template),
 	}
 	if w.kind != model.KindReplicaSet && w.kind != model.KindJob {
 		top.Rollout = &model.Rollout{MinAvailable: w.floor(), Ordered: w.kind == model.KindStatefulSet, Revision: fmt.Sprint(w.revision), Behind: w.rolling()}
 	}
-	snapshot := &model.Workload{Ref: ref, UID: top.UID, Namespace: space, Root: top, Current: top}
+	snapshot := &model.Workload{Ref: ref, UID: top.UID, Namespace: namespace, Root: top, Current: top}
 	for i, s := range slices.Backward(w.sets) {
 		owner := top
 		if w.kind == model.KindDeployment {
@@ -249,7 +249,7 @@ func (w *world) snapshot() *model.Workload {
 				Replicas: s.wanted, Observed: true,
 			}
 			if s.wanted > 0 {
-				owner.Template, owner.TemplateHash = shapeOf(look{revision: s.revision}), fmt.Sprint(s.template)
+				owner.Template, owner.TemplateHash = viewOf(podKind{revision: s.revision}), fmt.Sprint(s.template)
 			}
 		}
 		if s.backingOff && owner.GroupKind == model.KindReplicaSet {
@@ -280,7 +280,7 @@ func (w *world) record(p *pod, owner *model.Owner) *model.Pod {
 	}
 	return &model.Pod{
 		Name: name, UID: p.uid, Controller: &model.Controller{GroupKind: owner.GroupKind, Name: owner.Name, UID: owner.UID},
-		View: shapeOf(look{p.revision, p.sidecar, p.protected}), Created: model.Instant(p.created.Unix()), Ready: p.ready, Terminating: p.terminating,
+		View: viewOf(podKind{p.revision, p.sidecar, p.protected}), Created: model.Instant(p.created.Unix()), Ready: p.ready, Terminating: p.terminating,
 	}
 }
 

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/sidecarguard/sidecarguard/cel"
@@ -32,4 +34,9 @@ func SameImage(a, b string) bool {
 		return digestA == digestB
 	}
 	return nameA == nameB
+}
+
+// Same tells whether both have the same images for each of the requirements.
+func (c CurrentImages) Same(other CurrentImages, requirements ...string) bool {
+	return !slices.ContainsFunc(requirements, func(name string) bool { return !maps.EqualFunc(c[name], other[name], SameImage) })
 }

@@ -1,10 +1,6 @@
 package model
 
-import (
-	"time"
-
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-)
+import "time"
 
 // Limit is what a requirement lets one workload do now.
 type Limit struct {
@@ -24,8 +20,3 @@ type Limit struct {
 
 // Admits tells whether a disruption of so many pods fits. One that could never fit goes alone.
 func (a Limit) Admits(pods int32) bool { return a.Slot && (pods <= a.Pods || a.Idle) }
-
-// Stamp is what a restart or reinjection writes into its annotation.
-func Stamp(attempt *v1alpha1.HealingAttempt) string {
-	return attempt.StartedAt.UTC().Format(time.RFC3339)
-}

@@ -35,3 +35,19 @@ func NewNode(node *corev1.Node) *Node {
 	}
 	return &n
 }
+
+// DaemonTolerations returns a template's tolerations with those that Kubernetes adds for a DaemonSet.
+func DaemonTolerations(spec *corev1.PodSpec) []corev1.Toleration {
+	tolerations := slices.Clone(spec.Tolerations)
+	add := func(effect corev1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			tolerations = append(tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+		}
+	}
+	add(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
+	add(corev1.TaintEffectNoSchedule, toleratedByDaemons...)
+	if spec.HostNetwork {
+		add(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	}
+	return tolerations
+}

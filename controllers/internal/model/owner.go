@@ -2,12 +2,10 @@ package model
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"maps"
+	"strconv"
+	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,6 +17,9 @@ import (
 
 // AnnotationRestartedAt is what `kubectl rollout restart` sets on a template.
 const AnnotationRestartedAt = "kubectl.kubernetes.io/restartedAt"
+
+// LabelTemplateGeneration is on a DaemonSet's pods; unlike their hash, it can be compared without a ControllerRevision.
+const LabelTemplateGeneration = "pod-template-generation"
 
 // Owner is what is kept of a Deployment, ReplicaSet, ReplicationController,
 // StatefulSet, DaemonSet, Job or CronJob. It is immutable once stored.
@@ -32,12 +33,14 @@ type Owner struct {
 
 	// Template is the pod before admission. It is nil for owners that are only history.
 	Template *PodView
-	// TemplateHash is the same for a Deployment and its current ReplicaSet, and across restarts.
+	// TemplateHash is the same across restarts.
 	TemplateHash string
+	// TemplateMeaning is the same for a Deployment and its current ReplicaSet. Other owners have none.
+	TemplateMeaning string
 	// Self is a Deployment as target Deployment judges it.
 	Self *PodView
 	// Refusal is why a ReplicaSet or ReplicationController last failed to create a pod.
-	Refusal string
+	Refusal Refusal
 	// Rollout is nil for kinds that do not roll.
 	Rollout *Rollout
 
@@ -59,6 +62,8 @@ type Rollout struct {
 	// Ordered StatefulSets create a pod only while all lower ones are ready.
 	Ordered                 bool
 	FirstOrdinal, Partition int32
+	// OldBelow is the ordinal below which a StatefulSet recreates pods from its old revision.
+	OldBelow int32
 	// Revision is the label value of a StatefulSet's or DaemonSet's up-to-date pods.
 	Revision string
 	// Behind tells whether a StatefulSet or DaemonSet counts pods of another revision.
@@ -75,6 +80,20 @@ func (o *Owner) RestartedAt() string {
 		return ""
 	}
 	return o.Template.Annotations.Get(AnnotationRestartedAt)
+}
+
+// SameTemplate tells whether both make the same pods, restarts aside.
+func (o *Owner) SameTemplate(other *Owner) bool {
+	return o.TemplateHash == other.TemplateHash || o.TemplateMeaning != "" && o.TemplateMeaning == other.TemplateMeaning
+}
+
+// OrdinalOf is the place of a StatefulSet's pod, counted from 0, or -1.
+func (o *Owner) OrdinalOf(pod *Pod) int32 {
+	n, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, o.Name+"-"), 10, 32)
+	if err != nil {
+		return -1
+	}
+	return int32(n) - o.Rollout.FirstOrdinal
 }
 
 // APIVersion is the owner's apiVersion.
@@ -110,17 +129,9 @@ func newOwner(kind schema.GroupKind, meta *metav1.ObjectMeta, template *corev1.P
 		spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
 		o.Template = &PodView{Object: cel.NewObject(&template.ObjectMeta, &spec)}
 		o.TemplateHash = HashTemplate(template)
+		if kind == KindDeployment || o.underDeployment() {
+			o.TemplateMeaning = hashMeaning(template)
+		}
 	}
 	return o
-}
-
-// HashTemplate identifies a template, apart from what Kubernetes or a restart adds to it.
-func HashTemplate(template *corev1.PodTemplateSpec) string {
-	t := *template
-	t.Labels, t.Annotations = maps.Clone(t.Labels), maps.Clone(t.Annotations)
-	delete(t.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-	delete(t.Annotations, AnnotationRestartedAt)
-	encoded, _ := t.Marshal() // generated code, which fails only for types that a template does not hold
-	sum := sha256.Sum256(encoded)
-	return hex.EncodeToString(sum[:8])
 }

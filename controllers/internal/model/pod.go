@@ -66,6 +66,9 @@ type Pod struct {
 	Ready, Pending, Terminating bool
 }
 
+// CreatedBy is when the pod had surely been created: the API keeps whole seconds.
+func (p *Pod) CreatedBy() time.Time { return (p.Created + 1).Time() }
+
 // NewPod reduces a pod. A finished one gives nil: it is neither judged nor healed.
 func NewPod(pod *corev1.Pod) *Pod {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {

@@ -2,9 +2,12 @@ package model
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
 // Purpose is why a probe is wanted.
@@ -12,7 +15,7 @@ type Purpose int
 
 // The purposes.
 const (
-	// ToHeal needs the workload's own evidence.
+	// ToHeal needs the workload's own result.
 	ToHeal Purpose = iota
 	// ToWake asks whether an owner that lacks pods could create them now.
 	ToWake
@@ -20,6 +23,9 @@ const (
 	ToWatch
 	// ToCompare asks which images the sidecars would have.
 	ToCompare
+	// AsReference asks for nothing. It offers a workload that is known to be
+	// injected, to tell an outage from a workload that the injector skips.
+	AsReference
 )
 
 // ProbeRequest asks what an owner's next pod would look like.
@@ -28,31 +34,46 @@ type ProbeRequest struct {
 	Workload  Ref
 	Owner     *Owner
 	Namespace *Namespace
+	// Generations changes with each requirement that bears on the workload.
+	Generations uint64
 	// Reinject sends the owner, a Deployment, through its injector first.
 	Reinject bool
 	// Wants names the requirements of which any would be worth gaining, and
 	// Needs those that must all be met.
 	Wants, Needs []string
-	// After, when it changes, discards evidence that was begun before it.
-	After time.Time
+
+	// NotBefore asks for another probe if the latest began before it.
+	NotBefore time.Time
+	// Every repeats the probe. Zero is once.
+	Every time.Duration
+	// Retry tells that the result was of no use, so that the probe is repeated ever more slowly.
+	Retry bool
+	// InARow is how many probes in a row must agree. One is enough if it shows the Expected images.
+	InARow   int
+	Expected CurrentImages
+	// NewestPod is when the newest of the pods that are compared was created.
+	NewestPod time.Time
 }
 
-// ProbeKey identifies a question within its workload.
+// ProbeKey identifies a request within its workload. It holds all that makes a result void.
 type ProbeKey struct {
-	Purpose  Purpose
-	Owner    types.UID
-	Template string
-	Reinject bool
+	Purpose      Purpose
+	Owner        types.UID
+	Template     string
+	Namespace    *Namespace
+	Generations  uint64
+	Reinject     bool
+	Wants, Needs string
 }
 
-// Key returns the question's key.
-func (q ProbeRequest) Key() ProbeKey {
-	return ProbeKey{q.Purpose, q.Owner.UID, q.Owner.TemplateHash, q.Reinject}
+// Key returns the request's key.
+func (r ProbeRequest) Key() ProbeKey {
+	return ProbeKey{r.Purpose, r.Owner.UID, r.Owner.TemplateHash, r.Namespace, r.Generations, r.Reinject, strings.Join(r.Wants, " "), strings.Join(r.Needs, " ")}
 }
 
 // Requirements names all that the request is about.
-func (q ProbeRequest) Requirements() []string {
-	names := slices.Concat(q.Wants, q.Needs)
+func (r ProbeRequest) Requirements() []string {
+	names := slices.Concat(r.Wants, r.Needs)
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -60,13 +81,13 @@ func (q ProbeRequest) Requirements() []string {
 // Outcome is how a probe ended.
 type Outcome int
 
-// The answers.
+// The outcomes.
 const (
 	// Pending means that there is none yet.
 	Pending Outcome = iota
 	// Admitted means that the pod would be created, with or without its sidecars.
 	Admitted
-	// Refused means that something other than our policies would refuse the pod.
+	// Refused means that something other than our policies refused the probe.
 	Refused
 	// Outage means that an injector is known not to be injecting, or could not be called.
 	Outage
@@ -76,40 +97,70 @@ const (
 	Failed
 )
 
-// ProbeResult is the result of a probe.
+// ProbeResult is what a probe showed.
 type ProbeResult struct {
 	Outcome Outcome
 	// Detail is the API server's error, if there was one.
 	Detail string
+	// ByRule tells that someone's policy or webhook refused the dry run, which
+	// says nothing of real pods. Present and Lacking then rest on canaries.
+	ByRule bool
 	// Began and Ended frame the probe. While Pending, Began is when it was first wanted.
 	Began, Ended time.Time
-	// Spent tells that the evidence has already justified a disruption.
-	Spent bool
+	// InARow counts the probes in a row that showed the same, and Confirmed tells that they are as many as were asked for.
+	InARow    int
+	Confirmed bool
 
 	// Present has the requirements that the pod would meet, and Lacking those
 	// that it would violate, with the missing names.
 	Present CurrentImages
 	Lacking map[string][]string
+	// Carried names those of Present that the template meets with no injector.
+	Carried []string
 	// Containers has all of the pod's containers and init containers.
 	Containers Images
-	// Down is all that a Forbidden probe can tell: the requirements whose injector.service has nothing to serve it.
-	Down []string
 }
 
-// ProbeLifetime is how long evidence can justify a disruption.
+// ProbeLifetime is how long a result can justify a decision to disrupt.
 const ProbeLifetime = 2 * time.Second
 
-// Fresh tells whether the evidence can justify a disruption now.
-func (e ProbeResult) Fresh(now time.Time) bool { return !e.Spent && now.Sub(e.Ended) <= ProbeLifetime }
-
 // Lacks tells whether the pod would go without a requirement's sidecar.
-func (e ProbeResult) Lacks(requirement string) bool {
-	_, lacking := e.Lacking[requirement]
+func (r ProbeResult) Lacks(requirement string) bool {
+	_, lacking := r.Lacking[requirement]
 	return lacking
 }
 
 // Has tells whether the pod would meet a requirement.
-func (e ProbeResult) Has(requirement string) bool {
-	_, present := e.Present[requirement]
+func (r ProbeResult) Has(requirement string) bool {
+	_, present := r.Present[requirement]
 	return present
+}
+
+// Injected tells whether an injector made the pod meet a requirement.
+func (r ProbeResult) Injected(requirement string) bool {
+	return r.Has(requirement) && !slices.Contains(r.Carried, requirement)
+}
+
+// ProbeResults holds a workload's results.
+type ProbeResults map[ProbeKey]ProbeResult
+
+// Images returns the sidecars that an owner's next pod would get: as probes
+// have confirmed them, or else as the report, which may be nil, last gave them.
+func (results ProbeResults) Images(owner *Owner, report *v1alpha1.SidecarReportStatus) CurrentImages {
+	images := ReportedImages(report)
+	for key, result := range results {
+		if key.Purpose != ToCompare || !result.Confirmed || key.Owner != owner.UID || key.Template != owner.TemplateHash {
+			continue
+		}
+		for name := range strings.FieldsSeq(key.Wants) {
+			if !result.Has(name) {
+				continue
+			}
+			if images == nil {
+				images = CurrentImages{}
+			}
+			images[name] = result.Present[name]
+		}
+	}
+	return images
 }

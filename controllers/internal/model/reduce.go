@@ -56,7 +56,7 @@ func NewReplicaSet(rs *appsv1.ReplicaSet) *Owner {
 		o.Protected = o.Protected && !o.underDeployment()
 		for _, c := range rs.Status.Conditions {
 			if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == reasonFailedCreate {
-				o.Refusal = c.Message
+				o.Refusal = Refusal(c.Message)
 			}
 		}
 	})
@@ -70,7 +70,7 @@ func NewReplicationController(rc *corev1.ReplicationController) *Owner {
 		o.Replicas, o.MinReadySeconds = ptr.Deref(rc.Spec.Replicas, 1), rc.Spec.MinReadySeconds
 		for _, c := range rc.Status.Conditions {
 			if c.Type == corev1.ReplicationControllerReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == reasonFailedCreate {
-				o.Refusal = c.Message
+				o.Refusal = Refusal(c.Message)
 			}
 		}
 	})
@@ -92,6 +92,14 @@ func NewStatefulSet(s *appsv1.StatefulSet) *Owner {
 		}
 		if update := s.Spec.UpdateStrategy.RollingUpdate; update != nil {
 			o.Rollout.Partition = ptr.Deref(update.Partition, 0)
+		}
+		switch r := o.Rollout; {
+		case !r.Behind || r.OnDelete:
+		case s.Spec.UpdateStrategy.RollingUpdate == nil:
+			// Kubernetes fills that block in only where the type is left out too.
+			r.OldBelow = s.Status.CurrentReplicas
+		default:
+			r.OldBelow = r.Partition
 		}
 	})
 }

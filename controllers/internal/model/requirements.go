@@ -57,6 +57,11 @@ func (r *Requirement) Denies() bool {
 	return !r.unenforced && r.Spec().Admission.Action == v1alpha1.ActionDeny
 }
 
+// IsPlaceholder tells whether a container with this image counts as absent.
+func (r *Requirement) IsPlaceholder(image string) bool {
+	return image != "" && image == r.Spec().RequiredContainer.PlaceholderImage
+}
+
 // TracksImages tells whether outdated sidecars are looked for.
 func (r *Requirement) TracksImages() bool {
 	policy := r.Spec().Remediation.OnOutdated
@@ -65,7 +70,7 @@ func (r *Requirement) TracksImages() bool {
 
 // Requirements is the set of requirements at one moment. It is immutable.
 type Requirements struct {
-	// Version differs between any two catalogs that could judge differently.
+	// Version differs between any two sets that could judge differently.
 	Version uint64
 	// Active lists, by name, the requirements that have a rule.
 	Active []*Requirement
@@ -78,9 +83,14 @@ type Requirements struct {
 // Get returns a requirement, active or not, or nil.
 func (c *Requirements) Get(name string) *Requirement { return c.byName[name] }
 
+// IsActive tells whether a requirement exists and has a rule.
+func (c *Requirements) IsActive(name string) bool {
+	return c.byName[name] != nil && c.byName[name].Rule() != nil
+}
+
 var versions atomic.Uint64
 
-// CompileRequirements compiles the requirements, reusing what it can of an earlier catalog, which may be nil.
+// CompileRequirements compiles the requirements, reusing what it can of an earlier set, which may be nil.
 func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requirements) *Requirements {
 	if earlier == nil {
 		earlier = &Requirements{Version: versions.Add(1)}

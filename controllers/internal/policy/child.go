@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
@@ -54,6 +56,18 @@ func (c child[T, S]) get(name string) (T, bool) {
 	var absent T
 	stored := c.store.Get(cache.Key{Name: name})
 	return stored, stored != absent
+}
+
+func (c child[T, S]) subscribe(ctx context.Context, changed func(requirement string)) {
+	announce := func(o T) {
+		if name, ok := strings.CutPrefix(o.GetName(), cel.PolicyPrefix); ok {
+			changed(name)
+		}
+	}
+	c.store.Changed.Subscribe(ctx, announce)
+	for _, o := range c.store.All() {
+		announce(o)
+	}
 }
 
 func (c child[T, S]) sameSpec(a client.Object, b T) bool {

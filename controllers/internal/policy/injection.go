@@ -29,7 +29,7 @@ const policiesResource, bindingsResource = "mutatingadmissionpolicies", "mutatin
 type Injection struct {
 	client    client.WithWatch
 	discovery discovery.ServerResourcesInterface
-	rights    *apiclient.AccessReviewer
+	access    *apiclient.AccessReviewer
 	namespace string
 	policies  child[*admissionv1.MutatingAdmissionPolicy, admissionv1.MutatingAdmissionPolicySpec]
 	bindings  child[*admissionv1.MutatingAdmissionPolicyBinding, admissionv1.MutatingAdmissionPolicyBindingSpec]
@@ -39,35 +39,36 @@ type Injection struct {
 }
 
 // NewInjection returns an Injection that tries containers out in the given namespace.
-func NewInjection(c client.WithWatch, d discovery.ServerResourcesInterface, checker *apiclient.AccessReviewer, namespace string, changed func(requirement string)) *Injection {
-	in := &Injection{client: c, discovery: d, rights: checker, namespace: namespace, wanted: make(chan struct{})}
+func NewInjection(c client.WithWatch, d discovery.ServerResourcesInterface, checker *apiclient.AccessReviewer, namespace string) *Injection {
+	in := &Injection{client: c, discovery: d, access: checker, namespace: namespace, wanted: make(chan struct{})}
 	in.policies.kind = "MutatingAdmissionPolicy"
-	in.policies.store = cache.NewStore(c, &admissionv1.MutatingAdmissionPolicyList{}, announce[*admissionv1.MutatingAdmissionPolicy](changed))
+	in.policies.store = cache.NewStore[*admissionv1.MutatingAdmissionPolicy](c, &admissionv1.MutatingAdmissionPolicyList{})
 	in.policies.spec = func(p *admissionv1.MutatingAdmissionPolicy) *admissionv1.MutatingAdmissionPolicySpec { return &p.Spec }
 	in.policies.selectors = func(s *admissionv1.MutatingAdmissionPolicySpec) *admissionv1.MatchResources {
 		return s.MatchConstraints
 	}
 	in.bindings.kind = "MutatingAdmissionPolicyBinding"
-	in.bindings.store = cache.NewStore(c, &admissionv1.MutatingAdmissionPolicyBindingList{}, announce[*admissionv1.MutatingAdmissionPolicyBinding](changed))
+	in.bindings.store = cache.NewStore[*admissionv1.MutatingAdmissionPolicyBinding](c, &admissionv1.MutatingAdmissionPolicyBindingList{})
 	in.bindings.spec = func(b *admissionv1.MutatingAdmissionPolicyBinding) *admissionv1.MutatingAdmissionPolicyBindingSpec {
 		return &b.Spec
 	}
 	return in
 }
 
-// Run watches until the context ends: at once if it can, to sweep up leftovers, else once a requirement can use it.
-func (in *Injection) Run(ctx context.Context) {
+// Start watches until the context ends: at once if it can, to sweep up leftovers, else once a requirement can use it.
+func (in *Injection) Start(ctx context.Context) error {
 	if err := in.client.List(ctx, &admissionv1.MutatingAdmissionPolicyBindingList{}, client.Limit(1)); err != nil {
 		select {
 		case <-in.wanted:
 		case <-ctx.Done():
-			return
+			return nil
 		}
 	}
 	var watches sync.WaitGroup
 	watches.Go(func() { in.policies.store.Run(ctx) })
 	watches.Go(func() { in.bindings.store.Run(ctx) })
 	watches.Wait()
+	return nil
 }
 
 // unsupported says why inject cannot be used, or waits until it can.
@@ -86,7 +87,7 @@ func (in *Injection) unsupported(ctx context.Context) (why string, err error) {
 	}
 	for _, resource := range []string{policiesResource, bindingsResource} {
 		for _, verb := range []string{"create", "update", "delete", "list", "watch"} {
-			granted, err := in.rights.Has(ctx, apiclient.Right{Verb: verb, Group: admissionv1.GroupName, Resource: resource}, "")
+			granted, err := in.access.Has(ctx, apiclient.Right{Verb: verb, Group: admissionv1.GroupName, Resource: resource}, "")
 			if err != nil || !granted {
 				return "The controller's account may not " + verb + " " + resource + ", which spec.inject needs. Grant the rights, with the chart's rbac.inject or config/samples/inject-rights.yaml.", err
 			}
@@ -124,12 +125,11 @@ func (in *Injection) tryOut(ctx context.Context, inject *v1alpha1.Injection) err
 	}
 	err := in.client.Create(ctx, pod.DeepCopy(), client.DryRunAll)
 	switch {
-	case apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "denied request"):
-		_, causes, _ := strings.Cut(err.Error(), " is invalid: ")
-		return apierrors.NewBadRequest(strings.NewReplacer(path, "spec.inject.container", "spec.volumes", "spec.inject.volumes").Replace(causes))
+	case apiclient.InvalidFields(err) != "":
+		return apierrors.NewBadRequest(strings.NewReplacer(path, "spec.inject.container", "spec.volumes", "spec.inject.volumes").Replace(apiclient.InvalidFields(err)))
 	case apiclient.Denied(err):
 		return fmt.Errorf("trying out spec.inject: %w", err)
-	case rejection(err):
+	case apiclient.Refused(err):
 		return nil // admission in our namespace, such as a quota, says nothing of the container
 	}
 	return err

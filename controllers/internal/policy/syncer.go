@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
@@ -82,33 +82,24 @@ type Stores struct {
 	Bindings *cache.Store[*admissionv1.ValidatingAdmissionPolicyBinding]
 }
 
-// NewStores returns stores that call changed with the name of the requirement that an object would belong to.
-func NewStores(c client.WithWatch, changed func(requirement string)) Stores {
+// NewStores returns empty stores.
+func NewStores(c client.WithWatch) Stores {
 	return Stores{
-		cache.NewStore(c, &admissionv1.ValidatingAdmissionPolicyList{}, announce[*admissionv1.ValidatingAdmissionPolicy](changed)),
-		cache.NewStore(c, &admissionv1.ValidatingAdmissionPolicyBindingList{}, announce[*admissionv1.ValidatingAdmissionPolicyBinding](changed)),
+		cache.NewStore[*admissionv1.ValidatingAdmissionPolicy](c, &admissionv1.ValidatingAdmissionPolicyList{}),
+		cache.NewStore[*admissionv1.ValidatingAdmissionPolicyBinding](c, &admissionv1.ValidatingAdmissionPolicyBindingList{}),
 	}
 }
 
-// Announce calls changed for every stored object, as if it had just arrived.
-func (s Stores) Announce(changed func(requirement string)) {
-	for _, policy := range s.Policies.All() {
-		announce[client.Object](changed)(policy)
-	}
-	for _, binding := range s.Bindings.All() {
-		announce[client.Object](changed)(binding)
-	}
+// Subscribe calls changed with the requirement that each policy or binding
+// would belong to: for those that exist, and then for each that changes.
+func (k *Syncer) Subscribe(ctx context.Context, changed func(requirement string)) {
+	k.policies.subscribe(ctx, changed)
+	k.bindings.subscribe(ctx, changed)
+	k.injection.policies.subscribe(ctx, changed)
+	k.injection.bindings.subscribe(ctx, changed)
 }
 
-func announce[T client.Object](changed func(requirement string)) func(T) {
-	return func(o T) {
-		if name, ok := strings.CutPrefix(o.GetName(), cel.PolicyPrefix); ok {
-			changed(name)
-		}
-	}
-}
-
-// NewSyncer returns a keeper for one term of leadership.
+// NewSyncer returns a syncer for one term of leadership.
 func NewSyncer(c client.Client, stores Stores, injection *Injection) *Syncer {
 	k := &Syncer{client: c, injection: injection, states: map[string]*state{}}
 	k.policies.kind, k.policies.store = "ValidatingAdmissionPolicy", stores.Policies
@@ -144,7 +135,7 @@ func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, injectorNamespa
 	st := k.state(r, wasReady)
 	if r.Latest != nil && (st.rejected != r.Latest || time.Now().After(st.retryRejection)) {
 		outcome, err := k.enforce(ctx, st, r.Latest, injectorNamespaces)
-		if !rejection(err) {
+		if !apiclient.Refused(err) {
 			return outcome, err
 		}
 		st.rejected, st.rejection, st.retryRejection = r.Latest, err.Error(), time.Now().Add(retryInterval)
@@ -168,13 +159,9 @@ func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, injectorNamespa
 	return outcome, unlessRejected(err)
 }
 
-func rejection(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
-}
-
 // unlessRejected keeps a second refusal from hiding the first, which the status is about to show.
 func unlessRejected(err error) error {
-	if rejection(err) {
+	if apiclient.Refused(err) {
 		return nil
 	}
 	return err

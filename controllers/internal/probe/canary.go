@@ -2,8 +2,10 @@ package probe
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -11,12 +13,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
@@ -31,98 +34,153 @@ const (
 )
 
 // Canaries has Kubernetes' own controller create a pod that never runs, for
-// injectors that serve no one else.
+// injectors that serve no one else and for rules that refuse anyone else.
 type Canaries struct {
 	client    client.Client
-	inventory *cache.Cache
+	cache     *cache.Cache
 	namespace string
+	image     string
 	slots     chan struct{}
 
 	mu     sync.Mutex
 	inUse  map[string]bool
-	latest map[string]canaryResult
+	latest map[string]*canary
 }
 
-type canaryResult struct {
-	asked      metav1.ObjectMeta
-	containers model.Images
-	seen       time.Time
-}
+const canaryRefusedPrefix = "the canary's pod was refused: "
 
 type canaryRefusedError string
 
 func (c canaryRefusedError) Error() string { return string(c) }
 
-// NewCanaries makes canaries in the controller's namespace.
-func NewCanaries(c client.Client, inv *cache.Cache, namespace string) *Canaries {
+// NewCanaries makes canaries in the controller's namespace. The image may be empty.
+func NewCanaries(c client.Client, workloads *cache.Cache, namespace, image string) *Canaries {
 	return &Canaries{
-		client: c, inventory: inv, namespace: namespace,
-		slots: make(chan struct{}, canariesAtOnce), inUse: map[string]bool{}, latest: map[string]canaryResult{},
+		client: c, cache: workloads, namespace: namespace, image: image,
+		slots: make(chan struct{}, canariesAtOnce), inUse: map[string]bool{}, latest: map[string]*canary{},
 	}
 }
 
-// ask returns the containers of a canary that asks as the template does, and when it was seen.
-func (c *Canaries) ask(ctx context.Context, r *model.Requirement, q model.ProbeRequest, template *corev1.PodTemplateSpec) (model.Images, time.Time, error) {
+// get returns a canary that asks as the pod does.
+func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.ProbeRequest, pod *corev1.Pod) (*canary, error) {
 	select {
 	case c.slots <- struct{}{}:
 		defer func() { <-c.slots }()
 	case <-ctx.Done():
-		return nil, time.Time{}, ctx.Err()
+		return nil, ctx.Err()
 	}
-	asked := optIn(r.Spec(), template, q.Namespace)
+	asked := optIn(r.Spec(), pod, request.Namespace)
 	c.mu.Lock()
 	latest := c.latest[r.Name]
 	c.mu.Unlock()
-	// Waking disrupts nothing, so any workload's canary will do for it.
-	alike := q.Purpose == model.ToWake || q.Purpose == model.ToWatch ||
-		q.Purpose == model.ToHeal && maps.Equal(latest.asked.Labels, asked.Labels) && maps.Equal(latest.asked.Annotations, asked.Annotations)
-	if alike && time.Since(latest.seen) < canaryReuse {
-		return latest.containers, latest.seen, nil
+	if latest != nil && time.Since(latest.seen) < canaryReuse && latest.serves(request, asked) {
+		return latest, nil
 	}
 
-	containers, err := c.hatch(ctx, canarySet(r, c.namespace, asked))
-	seen := time.Now()
+	var made *canary
+	var err error
+	for _, image := range c.images(r, pod) {
+		if made, err = c.create(ctx, canarySet(r, c.namespace, asked, image)); !apiclient.RefusedByRule(err) {
+			break
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.latest, r.Name)
-	if len(containers) > 1 {
-		c.latest[r.Name] = canaryResult{asked, containers, seen}
+	if delete(c.latest, r.Name); err == nil && made.gained() {
+		made.asked, c.latest[r.Name] = asked, made
 	}
-	return containers, seen, err
+	return made, err
 }
 
-func (c *Canaries) hatch(ctx context.Context, set *appsv1.ReplicaSet) (containers model.Images, err error) {
+// serves tells whether a recent canary answers another request too.
+func (c *canary) serves(request model.ProbeRequest, asked metav1.ObjectMeta) bool {
+	switch {
+	case request.InARow > 1:
+		return false
+	case request.Purpose == model.ToHeal:
+		return maps.Equal(c.asked.Labels, asked.Labels) && maps.Equal(c.asked.Annotations, asked.Annotations)
+	}
+	return true // it disrupts nothing, so any workload's canary will do
+}
+
+// asks tells whether a canary asks for the sidecar with the labels that our namespace has.
+func (c *Canaries) asks(r *model.Requirement, made *canary, tenant *model.Namespace) bool {
+	ours := c.cache.Namespace(c.namespace)
+	if ours == nil {
+		return false
+	}
+	// Under the tenant's name, since ours is excluded.
+	input := cel.NewInput(v1alpha1.TargetPod, view(made.sent), tenant.Name, &ours.Namespace)
+	return r.Spec().Target == v1alpha1.TargetPod && r.Rule().Evaluate(input).Outcome == cel.Violation
+}
+
+// images lists those that a rule on registries is likely to admit: the
+// workload's, and then the controller's own. None is ever pulled.
+func (c *Canaries) images(r *model.Requirement, pod *corev1.Pod) (images []string) {
+	if c.image != "" {
+		return []string{c.image}
+	}
+	if i := slices.IndexFunc(pod.Spec.Containers, func(app corev1.Container) bool { return !r.IsPlaceholder(app.Image) }); i >= 0 {
+		images = append(images, pod.Spec.Containers[i].Image)
+	}
+	if own := c.cache.Workload(model.Ref{GroupKind: model.KindDeployment, Namespace: c.namespace, Name: v1alpha1.ManagedBy}); own != nil {
+		if image, found := own.Root.Template.Image("controller"); found {
+			images = append(images, image)
+		}
+	}
+	if len(images) == 0 {
+		return []string{pod.Spec.Containers[0].Image}
+	}
+	return images
+}
+
+func (c *Canaries) create(ctx context.Context, set *appsv1.ReplicaSet) (*canary, error) {
 	name := set.Name
 	c.setInUse(name, true)
 	defer c.setInUse(name, false)
 	if err := c.client.Create(ctx, set); err != nil {
-		return nil, fmt.Errorf("creating a canary: %w", renamed{err, name})
+		return nil, fmt.Errorf("creating a canary: %w", reworded{err, withoutCanaryName(err.Error(), name)})
 	}
 	defer c.remove(ctx, name)
-	ref := model.Ref{GroupKind: model.KindReplicaSet, Namespace: c.namespace, Name: name}
-	// This polls the inventory, not the API server.
-	err = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, canaryPatience, false, func(context.Context) (bool, error) {
-		switch w := c.inventory.Workload(ref); {
-		case w == nil:
-		case len(w.Sets[0].Pods) > 0:
-			containers = maps.Collect(w.Sets[0].Pods[0].View.Images())
-		case w.Root.Refusal != "":
-			return false, canaryRefusedError("the canary's pod was refused: " + withoutPodName(w.Root.Refusal))
-		}
-		return containers != nil, nil
-	})
-	if wait.Interrupted(err) {
-		err = fmt.Errorf("the ReplicaSet controller created no pod for a canary within %s", canaryPatience)
+	if err := c.awaitPod(ctx, name); err != nil {
+		return nil, err
 	}
-	return containers, err
+	made := &canary{sent: podOf(&set.Spec.Template, c.namespace), seen: time.Now()}
+	own(made.sent, model.KindReplicaSet, name, set.UID)
+	// The cache holds too little of a pod for Pod Security and quota.
+	var pods corev1.PodList
+	if err := c.client.List(ctx, &pods, client.InNamespace(c.namespace), client.MatchingLabels(set.Spec.Selector.MatchLabels)); err != nil {
+		return nil, fmt.Errorf("reading the canary's pod: %w", err)
+	}
+	if len(pods.Items) == 0 {
+		return nil, errors.New("something deleted the canary's pod")
+	}
+	made.created = &pods.Items[0]
+	return made, nil
 }
 
-// withoutPodName drops the random name from `pods "x" is forbidden: why`.
-func withoutPodName(refusal string) string {
-	if _, why, found := strings.Cut(refusal, `" is forbidden: `); found {
-		return why
+// awaitPod polls the cache, not the API server.
+func (c *Canaries) awaitPod(ctx context.Context, name string) error {
+	ref := model.Ref{GroupKind: model.KindReplicaSet, Namespace: c.namespace, Name: name}
+	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, canaryPatience, false, func(context.Context) (bool, error) {
+		switch w := c.cache.Workload(ref); {
+		case w == nil:
+		case len(w.Sets[0].Pods) > 0:
+			return true, nil
+		case w.Root.Refusal != "":
+			refusal := withoutRandomName(errors.New(w.Root.Refusal.Cause()), name+"-")
+			return false, canaryRefusedError(canaryRefusedPrefix + withoutCanaryName(refusal.Error(), name))
+		}
+		return false, nil
+	})
+	if wait.Interrupted(err) {
+		return fmt.Errorf("the ReplicaSet controller created no pod for a canary within %s", canaryPatience)
 	}
-	return refusal
+	return err
+}
+
+func withoutCanaryName(message, name string) string {
+	return strings.ReplaceAll(message, name, strings.TrimSuffix(canaryPrefix, "-"))
 }
 
 func (c *Canaries) setInUse(name string, inUse bool) {
@@ -133,7 +191,7 @@ func (c *Canaries) setInUse(name string, inUse bool) {
 	}
 }
 
-// remove goes ahead during a shutdown. Where it fails, sweep tries again.
+// remove goes ahead during a shutdown. Where it fails, Start tries again.
 func (c *Canaries) remove(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
@@ -143,10 +201,10 @@ func (c *Canaries) remove(ctx context.Context, name string) {
 	}
 }
 
-// Sweep deletes the canaries that a crash or an outage left behind, until the context ends.
-func (c *Canaries) Sweep(ctx context.Context) {
+// Start deletes the canaries that a crash or an outage left behind, until the context ends.
+func (c *Canaries) Start(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		for _, owner := range c.inventory.Owners(c.namespace) {
+		for _, owner := range c.cache.Owners(c.namespace) {
 			c.mu.Lock()
 			inUse := c.inUse[owner.Name]
 			c.mu.Unlock()
@@ -155,74 +213,5 @@ func (c *Canaries) Sweep(ctx context.Context) {
 			}
 		}
 	}, 5*time.Second)
-}
-
-// optIn copies those of a template's labels and annotations by which it may be
-// asking: keys that the requirement names, and others with their prefix, which
-// configure the same injector. Tenants' other metadata stays out of our namespace.
-func optIn(spec *v1alpha1.SidecarRequirementSpec, template *corev1.PodTemplateSpec, space *model.Namespace) metav1.ObjectMeta {
-	mentions := []string{spec.When, spec.RequiredContainer.NamesExpression}
-	if spec.Annotation != nil {
-		mentions = append(mentions, `"`+spec.Annotation.Key+`"`)
-	}
-	if spec.Selector != nil {
-		for key := range spec.Selector.MatchLabels {
-			mentions = append(mentions, `"`+key+`"`)
-		}
-		for _, term := range spec.Selector.MatchExpressions {
-			mentions = append(mentions, `"`+term.Key+`"`)
-		}
-	}
-	mentioned := strings.ReplaceAll(strings.Join(mentions, "\n"), "'", `"`)
-	relevant := func(all map[string]string) map[string]string {
-		kept := map[string]string{}
-		for key, value := range all {
-			prefix, _, hasPrefix := strings.Cut(key, "/")
-			if strings.Contains(mentioned, `"`+key+`"`) || hasPrefix && strings.Contains(mentioned, `"`+prefix+"/") {
-				kept[key] = value
-			}
-		}
-		return kept
-	}
-	asked := metav1.ObjectMeta{Labels: relevant(template.Labels), Annotations: relevant(template.Annotations)}
-	if a := spec.Annotation; a != nil && a.InheritFromNamespace && asked.Annotations[a.Key] == "" {
-		asked.Annotations[a.Key] = space.Annotations.Get(a.Key)
-	}
-	return asked
-}
-
-func canarySet(r *model.Requirement, namespace string, asked metav1.ObjectMeta) *appsv1.ReplicaSet {
-	name := canaryPrefix + rand.String(8)
-	own := map[string]string{v1alpha1.LabelCanary: name}
-	labels := maps.Clone(asked.Labels)
-	maps.Copy(labels, own)
-	return &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: namespace, Name: name,
-			Labels: map[string]string{v1alpha1.LabelCanary: name, v1alpha1.LabelManagedBy: v1alpha1.ManagedBy},
-			// So that an uninstall takes it along, even if the controller never runs again.
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "SidecarRequirement", Name: r.Name, UID: r.UID}},
-		},
-		Spec: appsv1.ReplicaSetSpec{
-			Replicas: new(int32(1)),
-			Selector: &metav1.LabelSelector{MatchLabels: own},
-			Template: corev1.PodTemplateSpec{
-				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: asked.Annotations},
-				Spec: corev1.PodSpec{
-					SchedulingGates: []corev1.PodSchedulingGate{{Name: v1alpha1.LabelCanary}},
-					SecurityContext: &corev1.PodSecurityContext{
-						RunAsNonRoot:   new(true),
-						SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-					},
-					Containers: []corev1.Container{{
-						Name: canaryContainer, Image: "sidecarguard.invalid/never-runs:1",
-						SecurityContext: &corev1.SecurityContext{
-							AllowPrivilegeEscalation: new(false),
-							Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-						},
-					}},
-				},
-			},
-		},
-	}
+	return nil
 }

@@ -1,22 +1,16 @@
-// Package probe finds out what a workload's next pod would look like, at a
-// cost that does not grow with the damage.
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -31,8 +25,8 @@ import (
 const (
 	// probeTimeout outlasts the 30 s that a webhook may take.
 	probeTimeout = 40 * time.Second
-	// A bare dry run that took this long has met a webhook that hangs. A canary
-	// then ties up one of the few workers of Kubernetes' ReplicaSet controller, so
+	// A dry run that took this long has met a webhook that hangs. A canary then
+	// ties up one of the few workers of Kubernetes' ReplicaSet controller, so
 	// only one is made at a time. The webhook that hangs may not be the injector.
 	hangingAfter = 3 * time.Second
 )
@@ -42,184 +36,186 @@ var errSuperseded = errors.New("the owner changed while it was being probed")
 // Runner makes probes.
 type Runner struct {
 	Client       client.Client
+	Cache        *cache.Cache
 	Requirements func() *model.Requirements
 	Canaries     *Canaries
-	Services     *cache.Services
 
 	slowCanary sync.Mutex
 }
 
+// run is one probe.
+type run struct {
+	*Runner
+	requirements *model.Requirements
+	request      model.ProbeRequest
+	result       model.ProbeResult
+	// pod is the owner's next pod before admission.
+	pod *corev1.Pod
+}
+
 // Run makes one probe and waits for its result.
-func (r *Runner) Run(ctx context.Context, q model.ProbeRequest) model.ProbeResult {
+func (r *Runner) Run(ctx context.Context, request model.ProbeRequest) model.ProbeResult {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	c := r.Requirements()
-	e := model.ProbeResult{Outcome: model.Admitted, Began: time.Now(), Present: model.CurrentImages{}, Lacking: map[string][]string{}}
-	template, err := r.dryRun(ctx, c, q, &e)
-	e.Ended = time.Now()
-	fail(&e, q, err)
-	for _, name := range q.Requirements() {
-		count(name, v1alpha1.ProbeDryRun, e)
-		if e.Outcome == model.Forbidden && r.Services.Down(c.Get(name)) {
-			e.Down = append(e.Down, name)
-		}
-	}
-	if e.Outcome != model.Admitted {
-		return e
-	}
-	if e.Ended.Sub(e.Began) > hangingAfter {
-		if !r.slowCanary.TryLock() {
-			return e
-		}
-		defer r.slowCanary.Unlock()
-	}
-	for _, name := range slices.Sorted(maps.Keys(e.Lacking)) {
-		if requirement := c.Get(name); requirement.Spec().Injector.Probe == v1alpha1.ProbeCanary && e.Outcome == model.Admitted {
-			r.canary(ctx, requirement, q, template, &e)
-		}
-	}
-	return e
-}
-
-func (r *Runner) dryRun(ctx context.Context, c *model.Requirements, q model.ProbeRequest, e *model.ProbeResult) (*corev1.PodTemplateSpec, error) {
-	live, err := cache.Get(ctx, r.Client, q.Owner.Ref)
-	if err != nil {
-		return nil, err
-	}
-	if live.Owner == nil || live.Template == nil || live.Owner.UID != q.Owner.UID || model.HashTemplate(live.Template) != q.Owner.TemplateHash {
-		return nil, errSuperseded
-	}
-	if q.Reinject {
-		if err := r.Client.Patch(ctx, live.Object, apiclient.Annotate(live.Owner, v1alpha1.AnnotationReinjectAt, e.Began.UTC().Format(time.RFC3339Nano)), client.DryRunAll); err != nil {
-			return nil, err
-		}
-		if live = cache.Describe(q.Owner.GroupKind, live.Object); live.Owner == nil {
-			return nil, errSuperseded
-		}
-		judge(e, c, v1alpha1.TargetDeployment, live.Owner.Self.Object, q.Namespace)
-	}
-	pod := nextPod(live)
-	if err := r.Client.Create(ctx, pod, client.DryRunAll); err != nil {
-		// The name is random, and would make every quote of this refusal a new message.
-		return nil, renamed{err, pod.Name}
-	}
-	delete(pod.Annotations, v1alpha1.AnnotationProbe)
-	result := cel.NewObject(&pod.ObjectMeta, &pod.Spec)
-	e.Containers = maps.Collect(result.Images())
-	judge(e, c, v1alpha1.TargetPod, result, q.Namespace)
-	return live.Template, nil
-}
-
-func (r *Runner) canary(ctx context.Context, requirement *model.Requirement, q model.ProbeRequest, template *corev1.PodTemplateSpec, e *model.ProbeResult) {
-	name := requirement.Name
-	containers, seen, err := r.Canaries.ask(ctx, requirement, q, template)
-	if err != nil {
-		fail(e, q, err)
-		count(name, v1alpha1.ProbeCanary, *e)
-		return
-	}
-	sidecars := model.Images{}
-	for _, container := range e.Lacking[name] {
-		if image, ok := containers[container]; ok {
-			sidecars[container] = image
-		}
-	}
-	if len(sidecars) == len(e.Lacking[name]) {
-		e.Present[name], e.Ended = sidecars, seen
-		delete(e.Lacking, name)
-		// The injector may add more than the required names, and a replacement would get those too.
-		for container, image := range containers {
-			if _, known := e.Containers[container]; !known && container != canaryContainer {
-				e.Containers[container] = image
+	p := &run{Runner: r, requirements: r.Requirements(), request: request, result: model.ProbeResult{
+		Outcome: model.Admitted, Began: time.Now(), Present: model.CurrentImages{}, Lacking: map[string][]string{},
+	}}
+	err := p.dryRun(ctx)
+	p.result.Ended = time.Now()
+	p.fail(err)
+	p.count(v1alpha1.ProbeDryRun, request.Requirements()...)
+	if canaries := p.canariesAfter(err); len(canaries) > 0 {
+		if p.result.Ended.Sub(p.result.Began) > hangingAfter {
+			if !r.slowCanary.TryLock() {
+				return p.result
 			}
+			defer r.slowCanary.Unlock()
+		}
+		p.useCanaries(ctx, canaries, err)
+		p.count(v1alpha1.ProbeCanary, canaries...)
+	}
+	return p.result
+}
+
+func (p *run) dryRun(ctx context.Context) error {
+	owner, err := p.readOwner(ctx)
+	if err != nil {
+		return err
+	}
+	// A StatefulSet's pod needs a name that is free, also of pods that have finished.
+	const namesToTry = 3
+	for skip := range int32(namesToTry) {
+		p.pod = nextPod(owner, p.Cache.Workload(p.request.Workload), skip)
+		if err = p.admit(ctx, p.pod); !apierrors.IsAlreadyExists(err) {
+			break
 		}
 	}
-	count(name, v1alpha1.ProbeCanary, *e)
+	p.result.Carried = append(p.result.Carried, p.withOutcome(v1alpha1.TargetPod, view(p.pod), cel.Compliant)...)
+	return err
 }
 
-// nextPod is the pod that the owner would create. It has a short name of its
-// own, which Dapr needs, and no owner reference, for which Linkerd would record Events.
-func nextPod(live cache.Live) *corev1.Pod {
-	template := live.Template.DeepCopy()
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: live.Owner.Namespace, Name: probeName + "-" + rand.String(5),
-			Labels: template.Labels, Annotations: template.Annotations, Finalizers: template.Finalizers,
-		},
-		Spec: template.Spec,
+// readOwner returns the owner as it is now or, where the request says so, as it would be after another injection.
+func (p *run) readOwner(ctx context.Context) (cache.Live, error) {
+	asked := p.request.Owner
+	live, err := cache.Get(ctx, p.Client, asked.Ref)
+	switch {
+	case err != nil:
+		return live, err
+	case live.Owner == nil || live.Template == nil || live.Owner.UID != asked.UID || model.HashTemplate(live.Template) != asked.TemplateHash:
+		return live, errSuperseded
+	case !p.request.Reinject:
+		return live, nil
 	}
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationProbe, "true")
-	if set, ok := live.Object.(*appsv1.StatefulSet); ok {
-		for _, claim := range set.Spec.VolumeClaimTemplates {
-			pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name }), corev1.Volume{
-				Name: claim.Name,
-				VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{
-					ClaimName: fmt.Sprintf("%s-%s-%d", claim.Name, set.Name, live.Owner.Rollout.FirstOrdinal),
-				}},
-			})
-		}
+	p.result.Carried = p.withOutcome(v1alpha1.TargetDeployment, live.Owner.Self.Object, cel.Compliant)
+	patch := apiclient.Annotate(live.Owner, v1alpha1.AnnotationReinjectAt, p.result.Began.UTC().Format(time.RFC3339Nano))
+	if err := p.Client.Patch(ctx, live.Object, patch, client.DryRunAll); err != nil {
+		return live, err
 	}
-	return pod
+	if live = cache.Describe(asked.GroupKind, live.Object); live.Owner == nil {
+		return live, errSuperseded
+	}
+	p.judge(v1alpha1.TargetDeployment, live.Owner.Self.Object)
+	return live, nil
 }
 
-const probeName = "sidecarguard-probe"
-
-type renamed struct {
-	error
-	name string
+// admit judges a pod as a dry run returns it.
+func (p *run) admit(ctx context.Context, pod *corev1.Pod) error {
+	admitted, err := dryRun(ctx, p.Client, pod)
+	if err == nil {
+		p.judgePod(admitted)
+	}
+	return err
 }
 
-func (r renamed) Error() string { return strings.ReplaceAll(r.error.Error(), r.name, probeName) }
-func (r renamed) Unwrap() error { return r.error }
+// dryRun returns a pod as the API server would store it.
+func dryRun(ctx context.Context, c client.Client, pod *corev1.Pod) (*corev1.Pod, error) {
+	admitted := pod.DeepCopy()
+	metav1.SetMetaDataAnnotation(&admitted.ObjectMeta, v1alpha1.AnnotationProbe, "true")
+	if err := c.Create(ctx, admitted, client.DryRunAll); err != nil {
+		return nil, withoutRandomName(err, pod.GenerateName)
+	}
+	delete(admitted.Annotations, v1alpha1.AnnotationProbe)
+	return admitted, nil
+}
 
-func judge(e *model.ProbeResult, c *model.Requirements, target v1alpha1.Target, object cel.Object, space *model.Namespace) {
-	for _, v := range compliance.Judge(c, target, object, &space.Namespace) {
+func view(pod *corev1.Pod) cel.Object {
+	spec := pod.Spec
+	// Admission fills this in before any policy sees the pod.
+	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
+	return cel.NewObject(&pod.ObjectMeta, &spec)
+}
+
+func (p *run) judgePod(pod *corev1.Pod) {
+	object := view(pod)
+	p.result.Containers = maps.Collect(object.Images())
+	p.judge(v1alpha1.TargetPod, object)
+}
+
+func (p *run) judge(target v1alpha1.Target, object cel.Object) {
+	for _, v := range compliance.Judge(p.requirements, target, object, &p.request.Namespace.Namespace) {
+		delete(p.result.Present, v.Requirement)
+		delete(p.result.Lacking, v.Requirement)
 		switch v.Outcome {
 		case cel.Compliant:
-			e.Present[v.Requirement] = model.ImagesOf(object, v.Required)
+			p.result.Present[v.Requirement] = model.ImagesOf(object, v.Required)
 		case cel.Violation:
-			e.Lacking[v.Requirement] = v.Missing
+			p.result.Lacking[v.Requirement] = v.Missing
 		default:
 		}
 	}
 }
 
-// fail turns an error into an answer.
-func fail(e *model.ProbeResult, q model.ProbeRequest, err error) {
+// withOutcome names the requirements under which an object has that outcome.
+func (p *run) withOutcome(target v1alpha1.Target, object cel.Object, outcome cel.Outcome) (names []string) {
+	for _, v := range compliance.Judge(p.requirements, target, object, &p.request.Namespace.Namespace) {
+		if v.Outcome == outcome {
+			names = append(names, v.Requirement)
+		}
+	}
+	return names
+}
+
+// fail turns an error into an outcome.
+func (p *run) fail(err error) {
 	if err == nil {
 		return
 	}
-	e.Detail, e.Present = err.Error(), nil
+	r := &p.result
+	r.Detail, r.ByRule = err.Error(), apiclient.RefusedByRule(err)
 	switch {
 	case apiclient.Denied(err):
-		e.Outcome = model.Forbidden
-	case strings.Contains(e.Detail, "failed calling webhook"):
-		// A webhook that fails closed. There is no telling whose it is.
-		e.Outcome, e.Lacking = model.Outage, map[string][]string{}
-		for _, name := range q.Requirements() {
-			e.Lacking[name] = nil
-		}
-		return
-	case errors.As(err, new(canaryRefusedError)), apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err),
-		strings.Contains(e.Detail, "denied the request"):
-		e.Outcome = model.Refused
+		r.Outcome = model.Forbidden
+	case apiclient.WebhookUnreachable(err):
+		r.Outcome = model.Outage
+	case apiclient.Refused(err), errors.As(err, new(canaryRefusedError)):
+		r.Outcome = model.Refused
 	default:
-		e.Outcome = model.Failed
+		r.Outcome = model.Failed
 	}
-	e.Lacking = nil
+	if !r.ByRule { // else what a reinjection showed stands, and canaries add to it
+		clear(r.Present)
+		clear(r.Lacking)
+	}
+	if r.Outcome == model.Outage { // there is no telling whose webhook it is
+		for _, name := range p.request.Requirements() {
+			r.Lacking[name] = nil
+		}
+	}
 }
 
-func count(requirement string, kind v1alpha1.Probe, e model.ProbeResult) {
-	result := "error"
-	switch {
-	case e.Has(requirement):
-		result = "injected"
-	case e.Outcome == model.Admitted || e.Outcome == model.Outage:
-		result = "bare"
-	case e.Outcome == model.Refused:
-		result = "refused"
-	case e.Outcome == model.Forbidden:
-		result = "forbidden"
+func (p *run) count(kind v1alpha1.Probe, requirements ...string) {
+	for _, name := range requirements {
+		result := "error"
+		switch outcome := p.result.Outcome; {
+		case outcome == model.Refused:
+			result = "refused"
+		case p.result.Has(name):
+			result = "injected"
+		case outcome == model.Admitted || outcome == model.Outage:
+			result = "bare"
+		case outcome == model.Forbidden:
+			result = "forbidden"
+		}
+		metrics.Probes.WithLabelValues(name, string(kind), result).Inc()
 	}
-	metrics.Probes.WithLabelValues(requirement, string(kind), result).Inc()
 }

@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// Once this many workloads have come back bare with no success between, the rest wait.
-	missesBeforeGate = 3
-	maxWitnesses     = 8
-	probesAtOnce     = 8
-	slowProbe        = 3 * time.Second
+	// Once this many workloads have come back uninjected with no success between, the circuit opens.
+	missesToOpen  = 3
+	maxReferences = 8
+	probesAtOnce  = 8
+	slowProbe     = 3 * time.Second
 
 	// outageInterval leaves room for two probes within the 5 s in which a recovery is to be seen.
 	outageInterval  = 1500 * time.Millisecond
@@ -24,35 +24,41 @@ const (
 // injector is what probes have shown of one requirement's injector.
 type injector struct {
 	name string
-	// missed has the workloads that have come back bare since the last success.
+	// missed has the workloads that have come back uninjected since the last success.
 	missed map[model.Ref]struct{}
-	// waiting has the entries that came back bare or were parked, which take turns.
+	// waiting has the entries that came back uninjected or were deferred, which take turns.
 	waiting map[*entry]struct{}
-	// witnesses are questions that are known to get the sidecar, the latest last.
+	// references are requests that are known to get the sidecar, the latest last.
 	// They tell an outage from a workload that a healthy injector skips.
-	witnesses               []model.ProbeRequest
-	checking, witnessIsNext bool
+	references                []model.ProbeRequest
+	checking, referenceIsNext bool
 
 	lastSuccess, lastMiss, downSince time.Time
-	forbidden                        bool
+	forbidden, byRule                bool
 	detail                           string
 
-	// flights has the start of each probe under way.
-	flights              map[*time.Time]struct{}
+	flights              map[*flight]struct{}
 	lastTurn, hurryUntil time.Time
+	images               round
 }
 
-func (s *Scheduler) injector(name string) *injector {
-	i := s.injectors[name]
+// flight is a probe under way.
+type flight struct {
+	began time.Time
+	entry *entry
+}
+
+func (p *Prober) injector(name string) *injector {
+	i := p.injectors[name]
 	if i == nil {
-		i = &injector{name: name, missed: map[model.Ref]struct{}{}, waiting: map[*entry]struct{}{}, flights: map[*time.Time]struct{}{}}
-		s.injectors[name] = i
+		i = &injector{name: name, missed: map[model.Ref]struct{}{}, waiting: map[*entry]struct{}{}, flights: map[*flight]struct{}{}, images: newRound()}
+		p.injectors[name] = i
 	}
 	return i
 }
 
-func (i *injector) down() bool  { return !i.downSince.IsZero() }
-func (i *injector) gated() bool { return len(i.missed) >= missesBeforeGate }
+func (i *injector) down() bool        { return !i.downSince.IsZero() }
+func (i *injector) circuitOpen() bool { return len(i.missed) >= missesToOpen }
 
 func (i *injector) injectedAfter(moment time.Time) bool {
 	return !i.down() && !i.lastSuccess.IsZero() && !i.lastSuccess.Before(moment)
@@ -60,172 +66,178 @@ func (i *injector) injectedAfter(moment time.Time) bool {
 
 func (i *injector) hasRoom() bool {
 	busy := 0
-	for began := range i.flights {
+	for f := range i.flights {
 		// Those that hang from before a success belong to an outage that is over.
-		if !began.Before(i.lastSuccess) || time.Since(*began) <= slowProbe {
+		if !f.began.Before(i.lastSuccess) || time.Since(f.began) <= slowProbe {
 			busy++
 		}
 	}
-	if i.gated() || len(i.missed) == 0 && time.Since(i.lastSuccess) < model.ProbeLifetime {
+	if i.circuitOpen() || len(i.missed) == 0 && time.Since(i.lastSuccess) < model.ProbeLifetime {
 		return busy < probesAtOnce
 	}
-	return busy < missesBeforeGate
+	return busy < missesToOpen
 }
 
-// Status is what the probes of a requirement have shown. All false means nothing yet.
-type Status struct {
-	Injecting, NotInjecting, Forbidden bool
-	// Since is when the latest successful probe began.
-	Since time.Time
-	// Detail is the API server's error, if there was one.
-	Detail string
-}
-
-// Status returns what is known of a requirement's injector.
-func (s *Scheduler) Status(requirement string) Status {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	i := s.injector(requirement)
-	return Status{Injecting: i.injectedAfter(time.Time{}), NotInjecting: i.down(), Forbidden: i.forbidden, Since: i.lastSuccess, Detail: i.detail}
-}
-
-// Vouch offers a workload whose pods have their sidecars as a witness.
-func (s *Scheduler) Vouch(q model.ProbeRequest) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, name := range q.Wants {
-		s.injector(name).testify(q)
+// noteHanging counts a probe that hangs as a miss at once, or a recovery would wait for its time-out.
+func (i *injector) noteHanging(now time.Time) {
+	for f := range i.flights {
+		e := f.entry
+		if e == nil || e.gone || e.queued || now.Sub(e.tried) <= slowProbe {
+			continue
+		}
+		if _, waits := i.waiting[e]; !waits || !e.deferred {
+			e.deferred = true
+			i.waiting[e], i.missed[e.request.Workload] = struct{}{}, struct{}{}
+		}
 	}
 }
 
-func (i *injector) testify(q model.ProbeRequest) {
-	q.Purpose, q.Wants, q.Needs = model.ToWatch, []string{i.name}, nil
-	i.dismiss(q.Workload)
-	i.witnesses = append(slices.Delete(i.witnesses, 0, max(0, len(i.witnesses)+1-maxWitnesses)), q)
+// Injector returns what probes have shown of a requirement's injector.
+func (p *Prober) Injector(requirement string) model.Injector {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := p.injector(requirement)
+	return model.Injector{
+		Injecting: i.injectedAfter(time.Time{}), NotInjecting: i.down(), Forbidden: i.forbidden,
+		LastInjected: i.lastSuccess, Detail: i.detail, ByRule: i.byRule, UnsettledUntil: i.images.unsettledUntil,
+	}
 }
 
-func (i *injector) dismiss(workload model.Ref) {
-	i.witnesses = slices.DeleteFunc(i.witnesses, func(q model.ProbeRequest) bool { return q.Workload == workload })
+func (i *injector) addReference(request model.ProbeRequest) {
+	i.dropReference(request.Workload)
+	i.references = append(slices.Delete(i.references, 0, max(0, len(i.references)+1-maxReferences)), model.ProbeRequest{
+		Purpose: model.AsReference, Workload: request.Workload, Owner: request.Owner, Namespace: request.Namespace,
+		Reinject: request.Reinject, Wants: []string{i.name},
+	})
 }
 
-// witness returns the latest that has not just come back bare itself.
-func (i *injector) witness() (model.ProbeRequest, bool) {
-	for _, q := range slices.Backward(i.witnesses) {
-		if _, bare := i.missed[q.Workload]; !bare {
-			return q, true
+func (i *injector) dropReference(workload model.Ref) {
+	i.references = slices.DeleteFunc(i.references, func(r model.ProbeRequest) bool { return r.Workload == workload })
+}
+
+// reference returns the latest that has not just come back uninjected itself.
+func (i *injector) reference() (model.ProbeRequest, bool) {
+	for _, request := range slices.Backward(i.references) {
+		if _, missed := i.missed[request.Workload]; !missed {
+			return request, true
 		}
 	}
 	return model.ProbeRequest{}, false
 }
 
-// Signal notes that an injector's endpoints have changed, so that whoever waits for it is tried at once.
-func (s *Scheduler) Signal(requirement string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	i, now := s.injector(requirement), time.Now()
+// Signal notes that an injector may have changed, so that whoever waits for it is tried at once.
+func (p *Prober) Signal(requirement string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i, now := p.injector(requirement), time.Now()
 	i.hurryUntil = now.Add(signalDuration)
-	s.rotate(i, now)
-	s.listener.InjectorChanged(requirement)
+	p.rotate(i, now)
+	p.compareAgain(i, compareDelay)
+	p.announce(i)
 }
 
-// learn draws from an entry's new evidence what it says of each injector.
-func (s *Scheduler) learn(e *entry, earlier model.ProbeResult) {
-	for _, name := range e.q.Requirements() {
-		i := s.injector(name)
-		if forbidden := e.evidence.Outcome == model.Forbidden; forbidden != i.forbidden {
-			i.forbidden, i.detail = forbidden, e.evidence.Detail
-			s.listener.InjectorChanged(name)
+// announce has the requirement, and the workloads that wait for its injector, reconciled.
+func (p *Prober) announce(i *injector) {
+	p.InjectorChanged.Publish(i.name)
+	p.each(i.name, func(e *entry) {
+		if !e.inBackground() {
+			p.ResultChanged.Publish(e.request.Workload)
+		}
+	})
+}
+
+// learn draws from an entry's new result what it says of each injector.
+func (p *Prober) learn(e *entry, earlier model.ProbeResult) {
+	for _, name := range e.request.Requirements() {
+		i := p.injector(name)
+		if forbidden := e.result.Outcome == model.Forbidden; forbidden != i.forbidden {
+			i.forbidden, i.detail = forbidden, e.result.Detail
+			p.InjectorChanged.Publish(name)
 		}
 		switch {
-		case e.evidence.Has(name):
+		case e.result.Injected(name):
 			e.rechecked = false
 			if earlier.Lacks(name) {
 				i.lastTurn = time.Time{} // what mended this one may have mended the next
 			}
-			i.testify(e.q)
-			s.succeeded(i, e.evidence)
-		case e.evidence.Lacks(name):
+			i.addReference(e.request)
+			p.succeeded(i, e.result)
+		case e.result.Lacks(name):
 			if len(i.waiting) == 0 {
 				i.lastTurn = time.Now()
 			}
 			i.waiting[e] = struct{}{}
-			i.missed[e.q.Workload], i.lastMiss = struct{}{}, e.evidence.Began
-			if !i.checking && !i.down() && !s.check(i) {
-				s.failed(i, e.evidence)
+			i.missed[e.request.Workload], i.lastMiss = struct{}{}, e.result.Began
+			if !i.checking && !i.down() && !p.probeReference(i) {
+				p.failed(i, e.result)
 			}
 		}
 	}
 }
 
-// check probes with a witness, and returns false if there is none.
-func (s *Scheduler) check(i *injector) bool {
-	witness, found := i.witness()
+// probeReference returns false if there is no reference workload.
+func (p *Prober) probeReference(i *injector) bool {
+	reference, found := i.reference()
 	if !found {
 		return false
 	}
 	i.checking = true
-	s.probe(witness, func(evidence model.ProbeResult) {
+	p.probe(reference, nil, func(result model.ProbeResult) {
 		i.checking = false
 		switch {
-		case evidence.Has(i.name):
-			s.succeeded(i, evidence)
-		case evidence.Lacks(i.name):
-			s.failed(i, evidence)
+		case result.Injected(i.name):
+			p.succeeded(i, result)
+		case result.Lacks(i.name):
+			p.failed(i, result)
 		default: // it is gone, refused, or asks no longer
-			if i.dismiss(witness.Workload); !s.check(i) {
-				s.failed(i, evidence)
+			if i.dropReference(reference.Workload); !p.probeReference(i) {
+				p.failed(i, result)
 			}
 		}
 	})
 	return true
 }
 
-func (s *Scheduler) succeeded(i *injector, evidence model.ProbeResult) {
-	if evidence.Began.Before(i.downSince) {
+func (p *Prober) succeeded(i *injector, result model.ProbeResult) {
+	if result.Began.Before(i.downSince) {
 		return
 	}
 	recovered := i.down()
 	if recovered || i.lastSuccess.IsZero() || time.Now().Before(i.hurryUntil) {
-		s.listener.InjectorChanged(i.name)
+		p.InjectorChanged.Publish(i.name)
 	}
-	i.lastSuccess, i.downSince, i.detail = evidence.Began, time.Time{}, ""
+	i.lastSuccess, i.downSince, i.detail, i.byRule = result.Began, time.Time{}, "", false
 	clear(i.missed)
 	for e := range i.waiting {
-		// One that is bare again just after a success is being skipped, and waits for its turn.
-		if e.parked || recovered || !e.rechecked {
-			e.rechecked, e.parked = !recovered && !e.parked, false
-			if !e.evidence.Lacks(i.name) {
+		// One that is uninjected again just after a success is being skipped, and waits for its turn.
+		if e.deferred || recovered || !e.rechecked {
+			e.rechecked, e.deferred = !recovered && !e.deferred, false
+			if !e.result.Lacks(i.name) {
 				delete(i.waiting, e)
 			}
-			// Past any probe of it that still hangs.
-			if !e.queued {
-				e.queued, s.queue = true, append(s.queue, e)
-			}
+			p.enqueue(e) // past any probe of it that still hangs
 		}
 	}
 }
 
-func (s *Scheduler) failed(i *injector, evidence model.ProbeResult) {
-	if i.down() || evidence.Began.Before(i.lastSuccess) {
+func (p *Prober) failed(i *injector, result model.ProbeResult) {
+	if i.down() || result.Began.Before(i.lastSuccess) {
 		return
 	}
-	i.downSince = evidence.Began
-	if evidence.Outcome == model.Outage {
-		i.detail = evidence.Detail
+	i.downSince = result.Began
+	if result.Outcome == model.Outage || result.ByRule {
+		i.detail, i.byRule = result.Detail, result.ByRule
 	}
-	s.listener.InjectorChanged(i.name)
-	for workload := range s.entries {
-		s.listener.EvidenceChanged(workload)
-	}
+	p.announce(i)
 }
 
 // rotate makes an injector's one recurring probe, if it is due.
-func (s *Scheduler) rotate(i *injector, now time.Time) {
+func (p *Prober) rotate(i *injector, now time.Time) {
 	if len(i.waiting) == 0 {
 		if clear(i.missed); i.down() && len(i.flights) == 0 {
 			// Nobody asks any more, so what we know can only go stale.
-			i.downSince, i.lastSuccess, i.detail = time.Time{}, time.Time{}, ""
-			s.listener.InjectorChanged(i.name)
+			i.downSince, i.lastSuccess, i.detail, i.byRule = time.Time{}, time.Time{}, "", false
+			p.InjectorChanged.Publish(i.name)
 		}
 		return
 	}
@@ -233,15 +245,15 @@ func (s *Scheduler) rotate(i *injector, now time.Time) {
 	switch {
 	case now.Before(i.hurryUntil):
 		interval = signalInterval
-	case i.down() || i.gated():
+	case i.down() || i.circuitOpen():
 		interval = outageInterval
 	}
 	if now.Sub(i.lastTurn) < interval {
 		return
 	}
 	i.lastTurn = now
-	// Every other turn is the witness's, in case all that wait are being skipped.
-	if i.witnessIsNext = !i.witnessIsNext; !i.witnessIsNext && i.down() && s.check(i) {
+	// Every other turn is the reference workload's, in case all that wait are being skipped.
+	if i.referenceIsNext = !i.referenceIsNext; !i.referenceIsNext && i.down() && p.probeReference(i) {
 		return
 	}
 	var next *entry
@@ -255,5 +267,5 @@ func (s *Scheduler) rotate(i *injector, now time.Time) {
 		return
 	}
 	next.turn, next.turnOf = now, i.name
-	s.launch(next)
+	p.launch(next)
 }

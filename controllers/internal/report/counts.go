@@ -15,14 +15,15 @@ import (
 
 const maxViolations = 20
 
-// Counts is safe for concurrent use.
+// Counts sums up, by requirement, what the reports say. It is safe for concurrent use.
 type Counts struct {
-	changed func(requirement string)
+	// Changed gets each requirement whose summary may have changed, and Completed each whose summary has become whole.
+	Changed, Completed model.Topic[string]
 
 	mu        sync.Mutex
 	workloads map[model.Ref][]line
 	sums      map[string]*sum
-	// judged is the latest catalog under which every workload has been judged.
+	// judged are the latest requirements under which every workload has been judged.
 	judged *model.Requirements
 }
 
@@ -48,18 +49,16 @@ type Summary struct {
 	Held map[string]int
 }
 
-// NewCounts returns counts that call changed, under their lock, for each requirement whose summary may have changed.
-func NewCounts(changed func(requirement string)) *Counts {
-	return &Counts{changed: changed, workloads: map[model.Ref][]line{}, sums: map[string]*sum{}}
-}
+// NewCounts returns empty counts.
+func NewCounts() *Counts { return &Counts{workloads: map[model.Ref][]line{}, sums: map[string]*sum{}} }
 
 // Set takes a workload's report, or nil for none, and tells whether it had one before.
-func (t *Counts) Set(workload model.Ref, status *v1alpha1.SidecarReportStatus) (had bool) {
+func (c *Counts) Set(workload model.Ref, status *v1alpha1.SidecarReportStatus) (had bool) {
 	var lines []line
 	if status != nil {
 		held := ""
-		if c := Condition(status, v1alpha1.ConditionHealing); c != nil && c.Status == metav1.ConditionFalse {
-			held = c.Reason
+		if healing := model.Condition(status, v1alpha1.ConditionHealing); healing != nil && healing.Status == metav1.ConditionFalse {
+			held = healing.Reason
 		}
 		// A Job or bare pod may have its report on another requirement's account.
 		transient := workload.Transient()
@@ -70,56 +69,56 @@ func (t *Counts) Set(workload model.Ref, status *v1alpha1.SidecarReportStatus) (
 			}
 		}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	old, had := t.workloads[workload]
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old, had := c.workloads[workload]
 	if slices.Equal(old, lines) {
 		return had
 	}
 	for _, l := range lines {
-		if t.sums[l.requirement] == nil {
-			t.sums[l.requirement] = &sum{troubled: map[model.Ref]line{}}
+		if c.sums[l.requirement] == nil {
+			c.sums[l.requirement] = &sum{troubled: map[model.Ref]line{}}
 		}
-		t.sums[l.requirement].workloads++
+		c.sums[l.requirement].workloads++
 	}
 	for _, l := range old {
-		s := t.sums[l.requirement]
+		s := c.sums[l.requirement]
 		delete(s.troubled, workload)
 		if s.workloads--; s.workloads == 0 {
-			delete(t.sums, l.requirement)
+			delete(c.sums, l.requirement)
 		}
-		t.changed(l.requirement)
+		c.Changed.Publish(l.requirement)
 	}
 	for _, l := range lines {
 		if l.reason != v1alpha1.ReasonSidecarPresent {
-			t.sums[l.requirement].troubled[workload] = l
+			c.sums[l.requirement].troubled[workload] = l
 		}
-		t.changed(l.requirement)
+		c.Changed.Publish(l.requirement)
 	}
-	if t.workloads[workload] = lines; lines == nil {
-		delete(t.workloads, workload)
+	if c.workloads[workload] = lines; lines == nil {
+		delete(c.workloads, workload)
 	}
 	return had
 }
 
-// Judged notes that every workload has been judged under a catalog.
-func (t *Counts) Judged(c *model.Requirements) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.judged = c
-	for _, r := range c.Active {
-		t.changed(r.Name)
+// Judged notes that every workload has been judged under these requirements.
+func (c *Counts) Judged(requirements *model.Requirements) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.judged = requirements
+	for _, r := range requirements.Active {
+		c.Completed.Publish(r.Name)
 	}
 }
 
 // Summary sums up a requirement. complete is false until every workload has been judged by its rule.
-func (t *Counts) Summary(r *model.Requirement) (summary Summary, complete bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.judged == nil || t.judged.Get(r.Name) == nil || t.judged.Get(r.Name).Rule() != r.Rule() {
+func (c *Counts) Summary(r *model.Requirement) (summary Summary, complete bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.judged == nil || c.judged.Get(r.Name) == nil || c.judged.Get(r.Name).Rule() != r.Rule() {
 		return summary, false
 	}
-	s := t.sums[r.Name]
+	s := c.sums[r.Name]
 	if s == nil {
 		return summary, true
 	}
@@ -151,10 +150,10 @@ func byName(a, b model.Ref) int {
 }
 
 // Troubled lists the workloads that are not compliant, in a namespace or with "" in all.
-func (t *Counts) Troubled(namespace string) (refs []model.Ref) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, s := range t.sums {
+func (c *Counts) Troubled(namespace string) (refs []model.Ref) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.sums {
 		for ref := range s.troubled {
 			if namespace == "" || ref.Namespace == namespace {
 				refs = append(refs, ref)

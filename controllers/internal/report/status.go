@@ -1,4 +1,4 @@
-// Package report turns a workload's assessment and decision into its SidecarReport and Events.
+// Package report turns a workload's verdicts and plan into its SidecarReport and Events.
 package report
 
 import (
@@ -7,13 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
@@ -35,10 +32,10 @@ var worstFirst = []string{
 // Findings is all that a report is made from.
 type Findings struct {
 	*compliance.Workload
-	Blocked []heal.Shortage
-	// HealingReason is empty where there is nothing to say yet.
-	HealingReason, HealingMessage string
-	Record                        v1alpha1.HealingRecord
+	Blocked []model.BlockedOwner
+	// Healing has no reason where there is nothing to say yet.
+	Healing metav1.Condition
+	Record  v1alpha1.HealingRecord
 }
 
 // Status returns the workload's report, or nil if it should have none. earlier may be nil.
@@ -83,18 +80,14 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	}
 	add := func(kind string, state metav1.ConditionStatus, reason, message string) {
 		c := metav1.Condition{Type: kind, Status: state, Reason: reason, Message: text.Clip(message, longestMessage), LastTransitionTime: metav1.NewTime(now.Truncate(time.Second))}
-		if old := Condition(earlier, kind); old != nil && old.Status == state {
+		if old := model.Condition(earlier, kind); old != nil && old.Status == state {
 			c.LastTransitionTime = old.LastTransitionTime
 		}
 		status.Conditions = append(status.Conditions, c)
 	}
 	add(v1alpha1.ConditionCompliant, compliant, reason, strings.Join(message, " "))
-	if compliant == metav1.ConditionFalse && f.HealingReason != "" {
-		healing := metav1.ConditionFalse
-		if heal.Active(f.HealingReason) {
-			healing = metav1.ConditionTrue
-		}
-		add(v1alpha1.ConditionHealing, healing, f.HealingReason, f.HealingMessage)
+	if compliant == metav1.ConditionFalse && f.Healing.Reason != "" {
+		add(v1alpha1.ConditionHealing, f.Healing.Status, f.Healing.Reason, f.Healing.Message)
 	}
 	return status
 }
@@ -106,6 +99,9 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		ViolatingPods: int32(len(r.Pods)),
 		Pods:          slices.Clone(r.Pods[:min(maxPods, len(r.Pods))]),
 	}
+	if r.OptInChangedAfter != 0 {
+		entry.OptInChangedAfter = new(metav1.NewTime(r.OptInChangedAfter.Time()))
+	}
 	for _, container := range r.Missing {
 		entry.MissingContainers = append(entry.MissingContainers, text.Clip(container, longestName))
 	}
@@ -115,6 +111,10 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 	}
 	const next = "The Healing condition says what happens next."
 	switch {
+	case len(r.Placeholders) > 0 && len(r.Placeholders) == len(r.Missing):
+		entry.Reason = v1alpha1.ReasonSidecarMissing
+		message = fmt.Sprintf("Container %s, which SidecarRequirement %s requires, still has the placeholder image %s in %s. %s",
+			text.List(r.Placeholders), name, text.Quote(r.Requirement.Spec().RequiredContainer.PlaceholderImage), where, next)
 	case len(r.Missing) > 0:
 		entry.Reason = v1alpha1.ReasonSidecarMissing
 		message = fmt.Sprintf("Container %s, which SidecarRequirement %s requires, is missing from %s. %s", text.List(r.Missing), name, where, next)
@@ -127,7 +127,7 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		message = fmt.Sprintf("SidecarRequirement %s fails on this workload, which is therefore neither refused nor healed: %s. Correct the expression; absent fields need .? and orValue().", name, text.Quote(r.Failure.Error()))
 	}
 	for _, short := range f.Blocked {
-		if slices.Contains(short.BlockedBy, name) {
+		if slices.Contains(short.By, name) {
 			entry.Reason = v1alpha1.ReasonCreationBlocked
 			message = strings.TrimSpace(fmt.Sprintf("%s has %d of the %s that it wants: SidecarRequirement %s refuses new ones while they do not get the sidecar. Mend the injector or, in an emergency, label the namespace %s=%s. %s",
 				short.Owner, short.Has, text.Count(short.Owner.Replicas, "pod"), name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled, message))
@@ -135,51 +135,4 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		}
 	}
 	return entry, message
-}
-
-// Condition returns a condition of a status that may be nil.
-func Condition(status *v1alpha1.SidecarReportStatus, kind string) *metav1.Condition {
-	if status == nil {
-		return nil
-	}
-	return meta.FindStatusCondition(status.Conditions, kind)
-}
-
-// WorkloadOf names the workload that a report is about.
-func WorkloadOf(report *v1alpha1.SidecarReport) model.Ref {
-	w := report.Status.Workload
-	return model.Ref{GroupKind: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).GroupKind(), Namespace: report.Namespace, Name: w.Name}
-}
-
-// BlockedBy names the requirements that a status says are blocking.
-func BlockedBy(status *v1alpha1.SidecarReportStatus) (names []string) {
-	if status == nil {
-		return nil
-	}
-	for _, r := range status.Requirements {
-		if r.Reason == v1alpha1.ReasonCreationBlocked {
-			names = append(names, r.Name)
-		}
-	}
-	return names
-}
-
-// CurrentImages returns the images that a status says new pods would get, which is all that a new leader knows of them.
-func CurrentImages(status *v1alpha1.SidecarReportStatus) model.CurrentImages {
-	if status == nil {
-		return nil
-	}
-	var images model.CurrentImages
-	for _, r := range status.Requirements {
-		for _, c := range r.OutdatedContainers {
-			if images == nil {
-				images = model.CurrentImages{}
-			}
-			if images[r.Name] == nil {
-				images[r.Name] = model.Images{}
-			}
-			images[r.Name][c.Name] = c.CurrentImage
-		}
-	}
-	return images
 }

@@ -32,18 +32,10 @@ func (w *Writer) Get(workload model.Ref) *v1alpha1.SidecarReport {
 	return w.Reports.Get(cache.Key{Namespace: workload.Namespace, Name: workload.ReportName()})
 }
 
-// StatusOf returns a report's status, or nil if there is no report or it is of a deleted namesake.
-func StatusOf(report *v1alpha1.SidecarReport, workload *model.Workload) *v1alpha1.SidecarReportStatus {
-	if report == nil || len(report.OwnerReferences) > 0 && !slices.ContainsFunc(report.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == workload.UID }) {
-		return nil
-	}
-	return &report.Status
-}
-
 // Write makes the report say status, if it does not yet, and returns it. It
 // fails if old, which may be nil, is not the latest: so of two leaders only one can record an attempt.
 func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alpha1.SidecarReport, status *v1alpha1.SidecarReportStatus) (*v1alpha1.SidecarReport, error) {
-	earlier := StatusOf(old, workload)
+	earlier := model.StatusOf(old, workload)
 	if old != nil && earlier == nil {
 		// The garbage collector may be about to delete it, so it cannot be taken over.
 		if err := w.Delete(ctx, old); err != nil {
@@ -93,7 +85,7 @@ func (w *Writer) announce(workload *model.Workload, earlier, status *v1alpha1.Si
 	const longestNote = 1024
 	regarding := &corev1.ObjectReference{APIVersion: workload.APIVersion, Kind: workload.Kind, Namespace: workload.Ref.Namespace, Name: workload.Name, UID: workload.UID}
 	for _, c := range status.Conditions {
-		old := Condition(earlier, c.Type)
+		old := model.Condition(earlier, c.Type)
 		if old != nil && old.Reason == c.Reason || old == nil && c.Reason == v1alpha1.ReasonSidecarPresent {
 			continue
 		}
@@ -120,7 +112,7 @@ func measure(earlier, status *v1alpha1.SidecarReportStatus) {
 			}
 		}
 	}
-	was, is := Condition(earlier, v1alpha1.ConditionCompliant), Condition(status, v1alpha1.ConditionCompliant)
+	was, is := model.Condition(earlier, v1alpha1.ConditionCompliant), model.Condition(status, v1alpha1.ConditionCompliant)
 	if was == nil || was.Status != metav1.ConditionFalse || is.Status != metav1.ConditionTrue {
 		return
 	}

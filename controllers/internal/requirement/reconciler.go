@@ -1,4 +1,4 @@
-// Package requirement reconciles SidecarRequirements: their policies, status and gauges.
+// Package requirement is the controller of SidecarRequirements: their policies, status and gauges.
 package requirement
 
 import (
@@ -8,18 +8,16 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
@@ -32,32 +30,29 @@ const staleRetry = 100 * time.Millisecond
 // Reconciler looks after all requirements for one term of leadership.
 type Reconciler struct {
 	Client       client.Client
-	Requirements *cache.Store[*v1alpha1.SidecarRequirement]
-	Requirements func() *model.Requirements
+	Requirements *cache.Requirements
+	Services     *cache.Services
 	Policies     *policy.Syncer
 	Counts       *report.Counts
 	Limiter      *limits.Limiter
-	Probes       *probe.Scheduler
-	Services     *cache.Services
-	// InjectorChanged is told when an injection of our own has come into force.
-	InjectorChanged func(requirement string)
+	Prober       *probe.Prober
 }
 
 // Reconcile keeps one requirement's policies and status, or sweeps up after it.
 func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
-	object, c := r.Requirements.Get(cache.Key{Name: name}), r.Requirements()
+	object, c := r.Requirements.Get(cache.Key{Name: name}), r.Requirements.Current()
 	if object == nil || object.DeletionTimestamp != nil {
 		metrics.Forget(name)
 		r.Limiter.Forget(name)
 		return reconcile.Result{}, r.Policies.Remove(ctx, name)
 	}
-	f := facts{Requirement: c.Get(name), serviceListed: true}
+	f := facts{Requirement: c.Get(name)}
 	if f.Requirement == nil || f.UID != object.UID || f.Generation != object.Generation {
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
 	}
 	wasReady := object.Status.ObservedGeneration == object.Generation && meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionReady)
 	var syncErr error
-	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, c.InjectorNamespaces, wasReady); stale(syncErr) {
+	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, c.InjectorNamespaces, wasReady); apiclient.Stale(syncErr) {
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
 	} else if syncErr != nil {
 		if wasReady {
@@ -66,28 +61,24 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		f.ready = policy.Outcome{Reason: v1alpha1.ReasonPending, Message: "The policy could not be written yet: " + text.Quote(syncErr.Error()) + "."}
 	}
 	if !wasReady && f.ready.Applied && f.ready.Reason != v1alpha1.ReasonPending && object.Spec.Inject != nil {
-		r.InjectorChanged(name)
+		r.Prober.Signal(name) // an injection of our own has come into force
 	}
 	if f.Rule() != nil {
 		f.summary, f.judged = r.Counts.Summary(f.Requirement)
-		f.probes = r.Probes.Status(name)
-		if service := f.Spec().Injector.Service; service != nil {
-			f.service, f.serviceListed = r.Services.Get(*service)
-		}
+		f.injector = r.Prober.Injector(name)
+		f.injector.Service = r.Services.Get(f.Requirement)
 	}
 	status := nextStatus(object, f, time.Now())
 	export(name, &status, f)
 	err := r.write(ctx, object, status)
 	switch {
-	case stale(err):
+	case apiclient.Stale(err):
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
 	case err != nil || syncErr != nil || f.ready.RequeueAt.IsZero():
 		return reconcile.Result{}, errors.Join(syncErr, err)
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(f.ready.RequeueAt), time.Millisecond)}, nil
 }
-
-func stale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
 func (r *Reconciler) write(ctx context.Context, object *v1alpha1.SidecarRequirement, status v1alpha1.SidecarRequirementStatus) error {
 	if equality.Semantic.DeepEqual(object.Status, status) {
@@ -124,7 +115,7 @@ func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
 	}
 	metrics.BlockedWorkloads.WithLabelValues(name).Set(float64(f.summary.Blocked))
 	metrics.FailedWorkloads.WithLabelValues(name).Set(float64(f.summary.Failed))
-	for _, reason := range heal.Reasons {
+	for _, reason := range v1alpha1.HealingHeldReasons {
 		if n := f.summary.Held[reason]; n > 0 {
 			metrics.HeldWorkloads.WithLabelValues(name, reason).Set(float64(n))
 		} else {

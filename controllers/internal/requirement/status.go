@@ -8,10 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
@@ -21,12 +19,14 @@ type facts struct {
 	*model.Requirement
 	ready policy.Outcome
 	// summary counts only once every workload has been judged.
-	summary report.Summary
-	judged  bool
-	probes  probe.Status
-	service cache.Service
-	// serviceListed is false while a named Service has yet to be looked up.
-	serviceListed bool
+	summary  report.Summary
+	judged   bool
+	injector model.Injector
+}
+
+// serviceListed is false while a named Service has yet to be looked up.
+func (f facts) serviceListed() bool {
+	return f.Rule() == nil || f.Spec().Injector.Service == nil || !f.injector.Service.Since.IsZero()
 }
 
 // nextStatus is pure. What a new leader does not know yet stays as the last one left it.
@@ -75,7 +75,7 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 	}
 
 	injector, old := availability(f), meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionInjectorAvailable)
-	if injector.Reason != v1alpha1.ReasonNotProbed || !current || old == nil || old.Reason != v1alpha1.ReasonInjecting && f.serviceListed {
+	if injector.Reason != v1alpha1.ReasonNotProbed || !current || old == nil || old.Reason != v1alpha1.ReasonInjecting && f.serviceListed() {
 		set(v1alpha1.ConditionInjectorAvailable, injector)
 	}
 	return status
@@ -111,25 +111,25 @@ func availability(f facts) metav1.Condition {
 	if f.Rule() != nil && f.Spec().Injector.Service != nil {
 		service = "Service " + f.Spec().Injector.Service.Namespace + "/" + f.Spec().Injector.Service.Name
 	}
-	// A probe outranks the Service, which may not be the way to the injector at all.
-	unreachable := f.service.Missing || f.service.NoEndpoints
 	switch {
-	case f.probes.Injecting && (!unreachable || f.probes.Since.After(f.service.Since)):
+	case f.injector.Injecting && !f.injector.Down():
 		message := "The latest probe got the sidecar."
-		if f.service.Missing {
+		if f.injector.Service.Missing {
 			message += " But " + service + " does not exist: correct spec.injector.service."
 		}
 		return condition(metav1.ConditionTrue, v1alpha1.ReasonInjecting, message)
-	case f.service.Missing:
+	case f.injector.Service.Missing:
 		return condition(metav1.ConditionFalse, v1alpha1.ReasonServiceNotFound, service+" does not exist. Install the injector, or correct spec.injector.service.")
-	case f.service.NoEndpoints:
+	case f.injector.Service.NoEndpoints:
 		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, service+" has no ready endpoints. Find out why the injector's pods are not ready.")
-	case f.probes.Forbidden:
+	case f.injector.Forbidden:
 		return condition(metav1.ConditionUnknown, v1alpha1.ReasonForbidden, "The controller's account may not probe the injector, so nothing is healed. Grant it the right to create pods, and ReplicaSets for a canary.")
-	case f.probes.NotInjecting:
+	case f.injector.NotInjecting:
 		message := "Probes do not get the sidecar. The injector is down, or skips the workloads that were tried; its log may say which."
-		if f.probes.Detail != "" {
-			message = "A webhook cannot be called: " + text.Quote(f.probes.Detail) + ". Check that it is running."
+		if f.injector.ByRule {
+			message = "Canaries do not get the sidecar. The injector is down, or does not serve the controller's namespace. Dry runs cannot tell, since they are refused: " + text.Quote(f.injector.Detail) + "."
+		} else if f.injector.Detail != "" {
+			message = "A webhook cannot be called: " + text.Quote(f.injector.Detail) + ". Check that it is running."
 		}
 		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, message)
 	}

@@ -63,6 +63,7 @@ reports on workloads, and heals them. The install manifests do this for you.`,
 	flags.StringVar(&options.Scope.ControllerNamespace, "namespace", "", "The controller's own namespace, which no requirement touches (default $POD_NAMESPACE, else that of its service account)")
 	flags.StringSliceVar(&options.Scope.ExcludedNamespaces, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces that no requirement touches")
 	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "Act only while holding the lease, so that several replicas can run")
+	flags.StringVar(&options.CanaryImage, "canary-image", "", "Image of canary pods, which is never pulled (default: the probed workload's, else the controller's)")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", "0", "Address of the metrics endpoint, or 0 for none")
 	flags.BoolVar(&options.MetricsSecure, "metrics-secure", true, "Serve metrics over HTTPS, to callers that the API server authorises")
 	flags.StringVar(&options.HealthAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz, or 0 for none")

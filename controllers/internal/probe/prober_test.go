@@ -22,9 +22,9 @@ import (
 
 const guard = "guard"
 
-// stage is a scheduler with an injector that the test steers.
+// stage is a prober with an injector that the test steers.
 type stage struct {
-	*probe.Scheduler
+	*probe.Prober
 
 	mu      sync.Mutex
 	up      bool
@@ -33,9 +33,6 @@ type stage struct {
 	probes  int
 }
 
-func (*stage) EvidenceChanged(model.Ref) {}
-func (*stage) InjectorChanged(string)    {}
-
 func play(t *testing.T, script func(Gomega, *stage)) {
 	t.Helper()
 	c := model.CompileRequirements([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
@@ -43,8 +40,8 @@ func play(t *testing.T, script func(Gomega, *stage)) {
 	}}}, cel.Scope{}, nil)
 	synctest.Test(t, func(t *testing.T) {
 		s := &stage{skipped: map[string]bool{}}
-		s.Scheduler = probe.NewScheduler(t.Context(), s.answer, func() *model.Requirements { return c }, s)
-		go s.Run()
+		s.Prober = probe.NewProber(t.Context(), s.answer, func() *model.Requirements { return c })
+		go func() { _ = s.Start(t.Context()) }()
 		script(NewWithT(t), s)
 	})
 }
@@ -76,16 +73,23 @@ func (s *stage) set(change func()) {
 	change()
 }
 
-func question(name string) model.ProbeRequest {
+func request(name string) model.ProbeRequest {
 	return model.ProbeRequest{Workload: model.Ref{Name: name}, Owner: &model.Owner{UID: types.UID(name)}, Wants: []string{guard}}
 }
 
 func (s *stage) ask(name string) model.ProbeResult {
-	q := question(name)
-	return s.Ask(q.Workload, 1, []model.ProbeRequest{q})[q.Key()]
+	q := request(name)
+	s.Want(q.Workload, []model.ProbeRequest{q})
+	return s.Results(q.Workload)[q.Key()]
 }
 
-// injected asks for workloads 0 to n-1, and counts those with good evidence.
+func (s *stage) offer(name string) {
+	reference := request(name)
+	reference.Purpose = model.AsReference
+	s.Want(reference.Workload, []model.ProbeRequest{reference})
+}
+
+// injected asks for workloads 0 to n-1, and counts those with a good result.
 func (s *stage) injected(n int) (count int) {
 	for i := range n {
 		if s.ask(fmt.Sprint(i)).Has(guard) {
@@ -101,7 +105,7 @@ func TestAnOutageCostsTheSameForAnyNumberOfWorkloads(t *testing.T) {
 			s.injected(workloads)
 			time.Sleep(time.Minute + 50*time.Millisecond)
 			s.set(func() { probes = s.probes })
-			g.Expect(s.Status(guard).NotInjecting).To(BeTrue())
+			g.Expect(s.Injector(guard).NotInjecting).To(BeTrue())
 			g.Expect(s.ask(fmt.Sprint(workloads - 1)).Lacks(guard)).To(BeTrue())
 		})
 		return probes
@@ -118,7 +122,7 @@ func TestARecoveryReachesEveryWorkloadEvenPastProbesThatHang(t *testing.T) {
 			s.set(func() { s.up = true })
 			time.Sleep(4 * time.Second)
 			g.Expect(s.injected(100)).To(Equal(100), "hangs: %t", hangs)
-			g.Expect(s.Status(guard).Injecting).To(BeTrue())
+			g.Expect(s.Injector(guard).Injecting).To(BeTrue())
 		})
 	}
 }
@@ -153,11 +157,11 @@ func TestSkippedWorkloadsHoldUpNoOtherAndAreNoOutage(t *testing.T) {
 				s.skipped[fmt.Sprint(i)] = true
 			}
 		})
-		s.Vouch(question("witness"))
-		s.Vouch(question("deleted"))
+		s.offer("reference")
+		s.offer("deleted")
 		s.injected(200)
 		time.Sleep(time.Minute)
-		g.Expect(s.Status(guard).Injecting).To(BeTrue())
+		g.Expect(s.Injector(guard).Injecting).To(BeTrue())
 
 		s.set(func() { s.probes = 0 })
 		s.ask("newcomer")
@@ -177,10 +181,10 @@ func TestNothingIsProbedOnceNobodyAsks(t *testing.T) {
 	play(t, func(g Gomega, s *stage) {
 		s.ask("web")
 		time.Sleep(10 * time.Second)
-		s.Ask(question("web").Workload, 1, nil)
+		s.Want(request("web").Workload, nil)
 		s.set(func() { s.probes = 0 })
 		time.Sleep(time.Minute)
 		s.set(func() { g.Expect(s.probes).To(BeZero()) })
-		g.Expect(s.Status(guard)).To(BeZero())
+		g.Expect(s.Injector(guard)).To(BeZero())
 	})
 }

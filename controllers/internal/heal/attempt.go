@@ -1,0 +1,232 @@
+package heal
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+const (
+	defaultDeadline = 10 * time.Minute
+	// effectPatience is how long an attempt may show no effect before it is taken never to have been made.
+	effectPatience = 10 * time.Second
+	maxKeptImages  = 20
+)
+
+// outcome is how an attempt stands.
+type outcome struct {
+	state   v1alpha1.HealingOutcome
+	message string
+}
+
+var (
+	stillPending = outcome{state: v1alpha1.OutcomePending}
+	healed       = outcome{state: v1alpha1.OutcomeHealed}
+)
+
+func failed(format string, args ...any) outcome {
+	return outcome{v1alpha1.OutcomeFailed, fmt.Sprintf(format, args...)}
+}
+
+func abandoned(message string) outcome { return outcome{v1alpha1.OutcomeAbandoned, message} }
+
+func (p *planner) lastAttempt() *v1alpha1.HealingAttempt {
+	if attempts := p.result.Record.Attempts; len(attempts) > 0 {
+		return &attempts[len(attempts)-1]
+	}
+	return nil
+}
+
+// updateAttempt brings the record up to date, and returns the attempt that is still pending, if any.
+func (p *planner) updateAttempt() *v1alpha1.HealingAttempt {
+	record, last := &p.result.Record, p.lastAttempt()
+	if last == nil || p.Current == nil {
+		return nil
+	}
+	newTemplate := record.TemplateHash != p.Current.TemplateHash
+	if last.Outcome != v1alpha1.OutcomePending {
+		// Once compliant, the record is left as it is, so that rollouts do not rewrite the report.
+		if newTemplate && (p.Violates() || record.Failures > 0) {
+			*record = v1alpha1.HealingRecord{TemplateHash: p.Current.TemplateHash, Attempts: record.Attempts}
+		}
+		if !p.Violates() && !p.blocked() && p.count(p.available) >= p.replicas() {
+			record.Failures, record.NotBefore = 0, nil
+		}
+		return nil
+	}
+
+	var o outcome
+	switch {
+	case newTemplate && last.Action != v1alpha1.HealingReinject:
+		o = abandoned("The template changed.")
+	case last.Action == v1alpha1.HealingEvict:
+		o = p.evictionOutcome(last)
+	default:
+		o = p.restartOutcome(last)
+	}
+	if o == stillPending {
+		p.requeueAt(p.nextAvailable())
+		return last
+	}
+	now := p.Now.Truncate(time.Second)
+	last.Outcome, last.Message, last.FinishedAt = o.state, text.Clip(o.message, 1024), new(metav1.NewTime(now))
+	switch o.state {
+	case v1alpha1.OutcomeHealed:
+		record.Failures, record.NotBefore = 0, nil
+	case v1alpha1.OutcomeFailed:
+		record.Failures++
+		// A reinjection changes the template itself, which must not count as a new start.
+		record.NotBefore, record.TemplateHash = new(metav1.NewTime(now.Add(model.HealingBackoff.After(int(record.Failures))))), p.Current.TemplateHash
+	default:
+	}
+	return p.updateAttempt()
+}
+
+// violationOf returns a violation of the kind that an attempt is about.
+func (p *planner) violationOf(attempt *v1alpha1.HealingAttempt, violations []compliance.Violation) (compliance.Violation, bool) {
+	for _, f := range violations {
+		// If the injector has moved on again, outdated sidecars say nothing of this attempt.
+		if slices.Contains(attempt.Requirements, f.Requirement.Name) &&
+			(f.Missing() || attempt.ImagesHash != "" && attempt.ImagesHash == p.imagesHash(attempt.Requirements)) {
+			return f, true
+		}
+	}
+	return compliance.Violation{}, false
+}
+
+// progress returns the pods that an attempt has yet to see gone, and how many others are available.
+func (p *planner) progress(attempt *v1alpha1.HealingAttempt) (violators []*compliance.Pod, available int32) {
+	for _, pod := range p.Pods {
+		if _, violates := p.violationOf(attempt, pod.Violations); violates {
+			violators = append(violators, pod)
+		} else if counts(pod) && p.available(pod) {
+			available++
+		}
+	}
+	return violators, available
+}
+
+func (p *planner) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
+	leaving := false
+	for _, pod := range p.Pods {
+		if slices.ContainsFunc(attempt.Pods, func(victim v1alpha1.PodReference) bool { return victim.UID == pod.UID }) {
+			if !pod.Terminating {
+				return p.awaitEffect(attempt)
+			}
+			leaving = leaving || !pod.Unreachable
+		}
+	}
+	// Counting needs no clock: the controller's and the API server's may differ.
+	violators, available := p.progress(attempt)
+	if len(violators) > int(attempt.RemainingViolators) {
+		newest := slices.MaxFunc(violators, func(a, b *compliance.Pod) int { return int(a.Created - b.Created) })
+		return p.noBetter(attempt, "Pod "+newest.Name, newest.Violations)
+	}
+	if available < min(attempt.ExpectedAvailable, p.replicas()-int32(len(violators))) {
+		return p.awaitReplacement(attempt)
+	}
+	if deadline := attempt.StartedAt.Add(p.deadline()); leaving && p.Now.Before(deadline) {
+		p.requeueAt(deadline)
+		return stillPending
+	}
+	return healed
+}
+
+func (p *planner) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
+	// Only a restart that is known to have been made can have been reverted.
+	if attempt.Generation == 0 && p.Root != nil && p.stamp(attempt.Action) == model.Stamp(attempt) {
+		attempt.Generation = p.Root.Generation
+	}
+	if attempt.Generation == 0 || p.Root == nil || p.Root.Generation < attempt.Generation {
+		return p.awaitEffect(attempt)
+	}
+	if _, violates := p.violationOf(attempt, p.Violations); violates && attempt.Action == v1alpha1.HealingReinject {
+		return p.noBetter(attempt, p.String(), p.Violations)
+	}
+	violators, available := p.progress(attempt)
+	if stamp := p.Root.RestartedAt(); attempt.Action == v1alpha1.HealingRestart && stamp != model.Stamp(attempt) && len(violators) > 0 {
+		if other, err := time.Parse(time.RFC3339, stamp); err == nil && !other.Before(attempt.StartedAt.Time) {
+			return abandoned("Someone else restarted the workload.")
+		}
+		p.result.Record.RestartReverted = true
+		return abandoned(messageReverted)
+	}
+	for _, pod := range violators {
+		switch {
+		case pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt):
+			return p.noBetter(attempt, "Pod "+pod.Name, pod.Violations)
+		case !pod.Ready && p.Traits().Numbered:
+			return abandoned("Pod " + pod.Name + " is not ready, and holds up the rollout.")
+		}
+	}
+	if len(violators) > 0 || available < p.replicas() || p.rolling() {
+		return p.awaitReplacement(attempt)
+	}
+	return healed
+}
+
+func (p *planner) stamp(action v1alpha1.HealingAction) string {
+	if action == v1alpha1.HealingReinject && p.Root.Self != nil {
+		return p.Root.Self.Annotations.Get(v1alpha1.AnnotationReinjectAt)
+	}
+	return p.Root.RestartedAt()
+}
+
+// messageReverted ends a restart that was undone. That is no failure to back off from: it is not tried again.
+const messageReverted = "The restart was reverted."
+
+// noBetter is the outcome where a replacement has the same kind of violation.
+func (p *planner) noBetter(attempt *v1alpha1.HealingAttempt, replacement string, violations []compliance.Violation) outcome {
+	violation, _ := p.violationOf(attempt, violations)
+	if violation.Missing() {
+		return failed("%s came up without the sidecar, although the probe had got it.", replacement)
+	}
+	kept := append(p.result.Record.KeptImages, violation.Outdated...) //nolint:gocritic // assigned back below
+	p.result.Record.KeptImages = kept[max(0, len(kept)-maxKeptImages):]
+	return abandoned(fmt.Sprintf("%s got image %s, although the probe had shown %p.", replacement, violation.Outdated[0].RunningImage, violation.Outdated[0].CurrentImage))
+}
+
+func (p *planner) awaitEffect(attempt *v1alpha1.HealingAttempt) outcome {
+	if until := attempt.StartedAt.Add(effectPatience); p.Now.Before(until) {
+		p.requeueAt(until)
+		return stillPending
+	}
+	return abandoned("The disruption did not take place.")
+}
+
+func (p *planner) awaitReplacement(attempt *v1alpha1.HealingAttempt) outcome {
+	for _, short := range p.MissingReplicas {
+		if short.Owner.Refusal != "" {
+			return failed("The replacement was refused: %p.", text.Quote(string(short.Owner.Refusal)))
+		}
+	}
+	if p.blocked() {
+		return failed("The replacement was refused, since it did not get the sidecar.")
+	}
+	// Each new pod is progress, as it is to a Deployment's own deadline.
+	progressed := attempt.StartedAt.Time
+	for _, pod := range p.Pods {
+		if pod.Created.Time().Before(p.Now) {
+			progressed = model.Later(progressed, pod.Created.Time())
+		}
+	}
+	if deadline := progressed.Add(p.deadline()); p.Now.Before(deadline) {
+		p.requeueAt(deadline)
+		return stillPending
+	}
+	return failed("The replacement did not become available within %p.", p.deadline())
+}
+
+func (p *planner) deadline() time.Duration {
+	if p.Root != nil && p.Root.Rollout != nil && p.Root.Rollout.Deadline > 0 {
+		return p.Root.Rollout.Deadline
+	}
+	return defaultDeadline
+}

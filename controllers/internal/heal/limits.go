@@ -1,0 +1,94 @@
+package heal
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+)
+
+// turnRecheck is a backstop: those that wait for their turn are reconciled when it comes.
+const turnRecheck = 10 * time.Second
+
+func workloadBackingOff(c *candidate) string {
+	if notBefore := c.result.Record.NotBefore; notBefore != nil && c.until(notBefore.Time) {
+		return fmt.Sprintf("%s Healing resumes at %s; a new template, or deleting this report, resumes it at once.", c.lastFailure(), clock(notBefore.Time))
+	}
+	return ""
+}
+
+func (p *planner) lastFailure() string {
+	for _, attempt := range slices.Backward(p.result.Record.Attempts) {
+		if attempt.Outcome == v1alpha1.OutcomeFailed {
+			return "The last attempt failed: " + attempt.Message
+		}
+	}
+	return "The last attempt failed."
+}
+
+func requirementStopped(c *candidate, v violation) string {
+	until := c.Limits[v.Requirement.Name].StoppedUntil
+	if until.IsZero() {
+		return ""
+	}
+	c.waitFor(v.Requirement)
+	c.requeueAt(until)
+	return fmt.Sprintf("Healing failed in several workloads, so SidecarRequirement %s has stopped until %s, and will then try one at a time. See the attempts in their reports; deleting those reports resumes it at once.",
+		v.Requirement.Name, clock(until))
+}
+
+// brokenByHealing keeps a sidecar that breaks the application from costing a second ready pod.
+func brokenByHealing(c *candidate, ch *choice) string {
+	if c.result.Record.Failures == 0 || ch.unready {
+		return ""
+	}
+	toBeHealed := func(v compliance.Violation) bool { return v.Requirement.Mode() != v1alpha1.ModeReport }
+	for _, pod := range c.Pods {
+		if counts(pod) && !pod.Ready && !slices.ContainsFunc(pod.Violations, toBeHealed) {
+			return ch.explain("%s No ready pod is touched while pod %s, which has its sidecar, is not ready. Find out why it is not.", c.lastFailure(), pod.Name)
+		}
+	}
+	return ""
+}
+
+// notItsTurn looks for a requirement of the chosen mode whose limits admit the disruption, and notes it in the choice.
+func notItsTurn(c *candidate, ch *choice) (message string) {
+	pods := int32(1)
+	if ch.restarts() {
+		pods = c.live()
+	}
+	mode := c.mode()
+	candidates := slices.DeleteFunc(c.violated(), func(r *model.Requirement) bool { return r.Mode() != mode })
+	for _, r := range candidates {
+		if message = c.overLimit(r, pods); message == "" {
+			ch.by = r
+			return ""
+		}
+	}
+	c.waitFor(candidates...)
+	return message
+}
+
+func (c *candidate) overLimit(r *model.Requirement, pods int32) string {
+	switch limit, spec := c.Limits[r.Name], r.Spec().Remediation; {
+	case !c.anyMissing() && limit.Urgent:
+		return fmt.Sprintf("SidecarRequirement %s heals missing sidecars before outdated ones. This workload's turn will come.", r.Name)
+	case !limit.Slot:
+		return fmt.Sprintf("SidecarRequirement %s is healing as many workloads as it may at once. This one's turn will come; raise remediation.maxConcurrentWorkloads (%d) to go faster.", r.Name, spec.MaxConcurrentWorkloads)
+	case !limit.Admits(pods):
+		c.requeueAt(limit.MoreAt)
+		return fmt.Sprintf("SidecarRequirement %s has disrupted as many pods as it may in a minute. This workload's turn will come; raise remediation.maxPodsPerMinute (%d) to go faster.", r.Name, spec.MaxPodsPerMinute)
+	}
+	return ""
+}
+
+func (c *candidate) waitFor(requirements ...*model.Requirement) {
+	for _, r := range requirements {
+		c.result.WaitsFor = addName(c.result.WaitsFor, r.Name)
+	}
+	c.result.Urgently = c.result.Urgently || c.anyMissing()
+	c.requeueAt(c.Now.Add(turnRecheck))
+}

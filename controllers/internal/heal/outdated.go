@@ -1,0 +1,66 @@
+package heal
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+)
+
+// disputeDelay is how soon images are compared again after a probe for healing has shown others.
+const disputeDelay = time.Second
+
+// outdatedGoesLast keeps one attempt to one kind of violation.
+func outdatedGoesLast(c *candidate, v violation) string {
+	if v.Missing() || !c.anyMissing() {
+		return ""
+	}
+	return "Missing sidecars are healed before outdated ones."
+}
+
+// imagesUnsettled lets outdated sidecars through only while the injector's answer is steady.
+func imagesUnsettled(c *candidate) string {
+	if c.anyMissing() {
+		return ""
+	}
+	for _, r := range c.violated() {
+		disputed := !agree(c.Images[r.Name], c.probe.Present[r.Name])
+		if disputed {
+			c.request.Retry, c.compareAt = true, c.probe.Ended.Add(disputeDelay)
+		}
+		if disputed || c.until(c.Injectors[r.Name].UnsettledUntil) {
+			return fmt.Sprintf("The injector of SidecarRequirement %s answers with more than one image, as it does while it is being upgraded. Healing goes on once its answer is steady.", r.Name)
+		}
+	}
+	return ""
+}
+
+func agree(compared, probed model.Images) bool {
+	for name, image := range compared {
+		if !model.SameImage(image, probed[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+func imageWasKept(c *candidate, v violation) string {
+	if v.Missing() || slices.ContainsFunc(v.Outdated, func(o v1alpha1.OutdatedContainer) bool { return !slices.Contains(c.result.Record.KeptImages, o) }) {
+		return ""
+	}
+	return fmt.Sprintf("A replacement got image %s although the probe showed %s, so no more pods are replaced. Either a webhook rewrites images, or the injector was in mid-rollout; delete this report to try again.",
+		v.Outdated[0].RunningImage, v.Outdated[0].CurrentImage)
+}
+
+// imagesHash is stored in reports, so it must never change.
+func (p *planner) imagesHash(requirements []string) string {
+	hash := sha256.New()
+	for _, name := range requirements {
+		_, _ = fmt.Fprintln(hash, name, p.Images[name]) // maps print in key order
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
+}

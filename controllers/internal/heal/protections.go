@@ -1,0 +1,138 @@
+package heal
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+const karpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+
+func onlyReported(_ *candidate, v violation) string {
+	switch r := v.Requirement; {
+	case r.Suspended:
+		return fmt.Sprintf("SidecarRequirement %s heals nothing while its latest edit cannot be used. See its Ready condition, and correct it.", r.Name)
+	case r.Mode() == v1alpha1.ModeReport:
+		return fmt.Sprintf("SidecarRequirement %s only reports. Replace the pods once the injector works, or set its remediation.mode to Auto.", r.Name)
+	case !v.Missing() && r.Spec().Remediation.OnOutdated != v1alpha1.OutdatedHeal:
+		return fmt.Sprintf("SidecarRequirement %s only reports outdated sidecars. Restart the workload, or set its remediation.onOutdated to Heal.", r.Name)
+	}
+	return ""
+}
+
+// These four are given a nil pod for the workload as a whole.
+
+func noController(c *candidate, pod *compliance.Pod) string {
+	switch {
+	case pod == nil:
+	case pod.Controller == nil:
+		return fmt.Sprintf("Pod %s has no controller, so nothing would recreate it. Delete it and create it again once the injector works.", pod.Name)
+	case pod.Stranded && !pod.Unreachable: // such a node has a taint too, which is not the cause
+		return fmt.Sprintf("%s would not recreate pod %s, since it does not tolerate a taint of node %s. Remove the taint or tolerate it.", c.Ref, pod.Name, pod.Node)
+	}
+	return ""
+}
+
+func unknownController(_ *candidate, pod *compliance.Pod) string {
+	if pod == nil || pod.Owner != nil {
+		return ""
+	}
+	return fmt.Sprintf("Pod %s is owned by %s %s, which is not known to recreate it. Replace the pod through that owner once the injector works.",
+		pod.Name, pod.Controller.GroupKind, pod.Controller.Name)
+}
+
+func jobPod(_ *candidate, pod *compliance.Pod) string {
+	if pod == nil || pod.Owner.Traits().Recreates {
+		return ""
+	}
+	return fmt.Sprintf("Pod %s belongs to %s, which an eviction could fail or make repeat its work. Let it finish, or run the Job again once the injector works.", pod.Name, pod.Owner)
+}
+
+func protected(c *candidate, pod *compliance.Pod) string {
+	marked := func(labels, annotations cel.Pairs) bool {
+		return labels.Get(v1alpha1.AnnotationDoNotHeal) == "true" || annotations.Get(v1alpha1.AnnotationDoNotHeal) == "true"
+	}
+	var carrier string
+	key := v1alpha1.AnnotationDoNotHeal
+	switch {
+	case pod != nil && pod.Unreachable:
+		return fmt.Sprintf("Pod %s is on node %s, which is unreachable, so it may still be running. It is healed once the node returns or is removed.", pod.Name, pod.Node)
+	case marked(c.Namespace.Labels, c.Namespace.Annotations):
+		carrier = "Namespace " + c.Ref.Namespace
+	case c.Root != nil && c.Root.Protected:
+		carrier = c.String()
+	case pod == nil:
+		return ""
+	case pod.Owner.Protected:
+		carrier = pod.Owner.String()
+	case marked(pod.View.Labels, pod.View.Annotations):
+		carrier = "Pod " + pod.Name
+	case c.karpenterProtects(pod):
+		carrier, key = "Pod "+pod.Name, karpenterDoNotDisrupt
+	default:
+		return ""
+	}
+	return fmt.Sprintf("%s carries %s. Remove it to allow healing, or replace the pods yourself.", carrier, key)
+}
+
+// karpenterProtects reads the annotation as Karpenter does: "true", or a duration from the pod's start.
+func (p *planner) karpenterProtects(pod *compliance.Pod) bool {
+	value := pod.View.Annotations.Get(karpenterDoNotDisrupt)
+	duration, err := time.ParseDuration(value)
+	if err != nil || duration <= 0 {
+		return value == "true"
+	}
+	return pod.Started == 0 || p.until(pod.Started.Time().Add(duration))
+}
+
+func askedLater(c *candidate, v violation) string {
+	if !v.AskedLater || v.Requirement.Spec().Remediation.OnOptInChange == v1alpha1.OptInChangeHeal {
+		return ""
+	}
+	subject := c.String()
+	if v.pod != nil {
+		subject = "Pod " + v.pod.Name
+	}
+	return fmt.Sprintf("%s began to ask for the sidecar only after it was admitted, and a change of opt-in restarts nothing. Restart the workload when it suits you, or set remediation.onOptInChange to Heal in SidecarRequirement %s.",
+		subject, v.Requirement.Name)
+}
+
+func scaledToZero(c *candidate) string {
+	if c.owner.Template != nil {
+		return ""
+	}
+	return fmt.Sprintf("%s is scaled to zero and is removing %s. Nothing needs to be done.", c.owner, text.Count(len(c.violators()), "pod"))
+}
+
+// mayNotHeal comes before the probe is awaited, which would not change it.
+func mayNotHeal(c *candidate) string {
+	switch access, mode := c.access(), c.mode(); {
+	case !access.Restart && (c.reinject || mode == v1alpha1.ModeRestart && c.Root != nil):
+		return c.forbidden("patch " + c.String())
+	case !access.Evict && (mode == v1alpha1.ModeEvict || mode == v1alpha1.ModeAuto && !access.Restart):
+		return c.forbidden("evict pods")
+	case c.probe.Outcome == model.Forbidden:
+		return fmt.Sprintf("The controller's account may not probe the injector: %s. Grant it that right (a read-only install leaves it out), or replace the pods yourself.", text.Quote(c.probe.Detail))
+	}
+	return ""
+}
+
+func mayNotAct(c *candidate, ch *choice) string {
+	switch access := c.access(); {
+	case ch.restarts() && !access.Restart:
+		return c.forbidden("patch " + c.String())
+	case !ch.restarts() && !access.Evict:
+		return c.forbidden("evict pods")
+	}
+	return ""
+}
+
+func (p *planner) forbidden(action string) string {
+	p.requeueAt(p.Now.Add(model.AccessRecheck))
+	return fmt.Sprintf("The controller's account may not %s in namespace %s. Grant it that right (a read-only install leaves it out), or replace the pods yourself.", action, p.Ref.Namespace)
+}

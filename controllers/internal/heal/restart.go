@@ -1,0 +1,78 @@
+package heal
+
+import (
+	"fmt"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+func cannotRestart(c *candidate, ch *choice) string {
+	if obstacle := c.restartObstacle(); ch.restarts() && obstacle != "" {
+		return ch.explain("%s", obstacle)
+	}
+	return ""
+}
+
+func (p *planner) restartObstacle() string {
+	const orEvict = "or set remediation.mode to Evict."
+	if p.Root == nil || p.Root.Rollout == nil {
+		return fmt.Sprintf("%s has no rollout that the controller can start. Set remediation.mode to Auto or Evict, or replace its pods yourself.", p.Ref)
+	}
+	switch r := p.Root.Rollout; {
+	case r.Paused:
+		return fmt.Sprintf("%s is paused. Resume it with `kubectl rollout resume`, %s", p.Ref, orEvict)
+	case r.OnDelete:
+		return fmt.Sprintf("%s has the update strategy OnDelete, so a restart replaces no pod. Change the strategy, %s", p.Ref, orEvict)
+	case r.Partition > 0:
+		return fmt.Sprintf("%s has a partition of %d, so a restart leaves the pods below it. Lower the partition to 0, %s", p.Ref, r.Partition, orEvict)
+	case p.result.Record.RestartReverted:
+		return fmt.Sprintf("Something that manages %s reverted the restart, so no other is tried. Restart it through that owner, %s", p.Ref, orEvict)
+	}
+	return ""
+}
+
+func restartRejected(c *candidate, ch *choice) string {
+	if rejection := c.State.rejections[ch.action]; ch.restarts() && c.until(rejection.until) {
+		return fmt.Sprintf("The API server refused the restart: %s. Remove that obstacle; it is tried again in a while.", text.Quote(rejection.message))
+	}
+	return ""
+}
+
+const onlyDeploymentsSurge = "Only a Deployment can start a new pod first."
+
+// takesLastReadyPod is Auto's promise to keep the workload serving.
+func takesLastReadyPod(c *candidate, ch *choice) string {
+	switch {
+	case ch.restarts() && ch.refused() && !ch.last:
+		return "" // it stands in for an eviction that a budget refuses, and that is the reason to show
+	case ch.restarts():
+		return c.rolloutLeavesNoPod(ch)
+	case !ch.last:
+		return ""
+	}
+	if waiting := c.awaitedPods(ch); waiting != "" {
+		return fmt.Sprintf("Pod %s is the only one that is ready. %s", ch.victims[0].Name, waiting)
+	}
+	return fmt.Sprintf("Pod %s is the last ready pod. %s Add a replica, or set remediation.mode to Evict or Restart to accept the gap.", ch.victims[0].Name, onlyDeploymentsSurge)
+}
+
+func (c *candidate) rolloutLeavesNoPod(ch *choice) string {
+	if c.mode() != v1alpha1.ModeAuto || !c.anyReady() || c.Root.Rollout.MinAvailable > 0 {
+		return ""
+	}
+	return ch.explain("A rollout of %s would leave no pod ready. Give it a RollingUpdate strategy with maxUnavailable below its replicas, or set remediation.mode to Restart to accept the gap.", c.Ref)
+}
+
+func (c *candidate) rolloutBreaksBudget(ch *choice) string {
+	if c.mode() != v1alpha1.ModeAuto || !c.anyReady() {
+		return ""
+	}
+	kept := c.Root.Rollout.MinAvailable
+	budget := c.budgetAbove(kept)
+	if budget == nil {
+		return ""
+	}
+	return ch.explain("A rollout of %s keeps only %s available, too few for PodDisruptionBudget %s. Lower the rollout's maxUnavailable, or allow a disruption in the budget.",
+		c.Ref, text.Count(kept, "pod"), budget.Name)
+}

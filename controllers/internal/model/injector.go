@@ -1,0 +1,36 @@
+package model
+
+import "time"
+
+// Injector is what is known of one requirement's injector.
+type Injector struct {
+	// Injecting, NotInjecting and Forbidden are what probes have shown. All false means nothing yet.
+	Injecting, NotInjecting, Forbidden bool
+	// LastInjected is when the latest probe that got the sidecar began.
+	LastInjected time.Time
+	// Detail is the API server's error, if there was one.
+	Detail string
+	// ByRule tells that Detail is a rule that refuses dry runs, so that only canaries were tried.
+	ByRule bool
+	// UnsettledUntil is until when it is taken to answer with more than one image.
+	UnsettledUntil time.Time
+	Service        Service
+}
+
+// Service is what is known of a requirement's injector.service. The zero value is nothing.
+type Service struct {
+	Missing bool
+	// NoEndpoints tells that it exists and has no ready endpoint.
+	NoEndpoints bool
+	// Since is when it or its ready endpoints last changed.
+	Since time.Time
+}
+
+// Down tells whether the injector is known to add no sidecar. A probe outranks
+// the Service, which may not be the way to the injector at all.
+func (i Injector) Down() bool {
+	if i.Service.Missing || i.Service.NoEndpoints {
+		return !i.Injecting || !i.LastInjected.After(i.Service.Since)
+	}
+	return i.NotInjecting
+}

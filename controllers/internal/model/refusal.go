@@ -1,0 +1,40 @@
+package model
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+)
+
+// Refusal is the API server's answer to a pod that an owner could not create.
+type Refusal string
+
+var ourPolicy = regexp.MustCompile(`ValidatingAdmissionPolicy '` + cel.PolicyPrefix + `([^']+)'`)
+
+// Requirement names the SidecarRequirement whose policy refused the pod, or is empty.
+func (r Refusal) Requirement() string {
+	if match := ourPolicy.FindStringSubmatch(string(r)); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// Cause leaves out the pod's random name, from `pods "x" is forbidden: why`.
+func (r Refusal) Cause() string {
+	if _, why, found := strings.Cut(string(r), `" is forbidden: `); found {
+		return why
+	}
+	return string(r)
+}
+
+// BlockedOwner is a direct owner that lacks pods, and may have been refused them by our policies.
+type BlockedOwner struct {
+	Owner *Owner
+	Has   int32
+	// By names the requirements that refuse its pods now. It is empty for one that is only to be woken.
+	By []string
+	// Wake tells to end its back-off now, on account of the requirements in For.
+	Wake bool
+	For  []string
+}

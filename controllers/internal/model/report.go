@@ -1,0 +1,86 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+)
+
+// Condition returns a condition of a status that may be nil.
+func Condition(status *v1alpha1.SidecarReportStatus, kind string) *metav1.Condition {
+	if status == nil {
+		return nil
+	}
+	return meta.FindStatusCondition(status.Conditions, kind)
+}
+
+// ReportedWorkload names the workload that a report is about.
+func ReportedWorkload(report *v1alpha1.SidecarReport) Ref {
+	w := report.Status.Workload
+	return Ref{GroupKind: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).GroupKind(), Namespace: report.Namespace, Name: w.Name}
+}
+
+// BlockedBy names the requirements that a status says are blocking.
+func BlockedBy(status *v1alpha1.SidecarReportStatus) (names []string) {
+	if status == nil {
+		return nil
+	}
+	for _, r := range status.Requirements {
+		if r.Reason == v1alpha1.ReasonCreationBlocked {
+			names = append(names, r.Name)
+		}
+	}
+	return names
+}
+
+// ReportedImages returns the images that a status says new pods would get, which is all that a new leader knows of them.
+func ReportedImages(status *v1alpha1.SidecarReportStatus) CurrentImages {
+	if status == nil {
+		return nil
+	}
+	var images CurrentImages
+	for _, r := range status.Requirements {
+		for _, c := range r.OutdatedContainers {
+			if images == nil {
+				images = CurrentImages{}
+			}
+			if images[r.Name] == nil {
+				images[r.Name] = Images{}
+			}
+			images[r.Name][c.Name] = c.CurrentImage
+		}
+	}
+	return images
+}
+
+// StatusOf returns a report's status, or nil if there is no report or it is of a deleted namesake.
+func StatusOf(report *v1alpha1.SidecarReport, workload *Workload) *v1alpha1.SidecarReportStatus {
+	if report == nil || len(report.OwnerReferences) > 0 && !slices.ContainsFunc(report.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == workload.UID }) {
+		return nil
+	}
+	return &report.Status
+}
+
+// Stamp is what a restart or reinjection writes into its annotation.
+func Stamp(attempt *v1alpha1.HealingAttempt) string {
+	return attempt.StartedAt.UTC().Format(time.RFC3339)
+}
+
+// Applied is what the API server made of an attempt.
+type Applied struct {
+	// Count is how many of its evictions took effect, or 1 for a restart. Complete tells that all did.
+	Count    int
+	Complete bool
+	// Generation is the workload's after a restart.
+	Generation int64
+	// Undone tells that a restart was accepted, but taken out again before it was stored.
+	Undone bool
+	// Error is a refusal that may last. Uncertain tells that the write may have taken effect all the same.
+	Error     error
+	Uncertain bool
+}

@@ -190,7 +190,7 @@ func (p *planner) noBetter(attempt *v1alpha1.HealingAttempt, replacement string,
 	}
 	kept := append(p.result.Record.KeptImages, violation.Outdated...) //nolint:gocritic // assigned back below
 	p.result.Record.KeptImages = kept[max(0, len(kept)-maxKeptImages):]
-	return abandoned(fmt.Sprintf("%s got image %s, although the probe had shown %p.", replacement, violation.Outdated[0].RunningImage, violation.Outdated[0].CurrentImage))
+	return abandoned(fmt.Sprintf("%s got image %s, although the probe had shown %s.", replacement, violation.Outdated[0].RunningImage, violation.Outdated[0].CurrentImage))
 }
 
 func (p *planner) awaitEffect(attempt *v1alpha1.HealingAttempt) outcome {
@@ -204,7 +204,7 @@ func (p *planner) awaitEffect(attempt *v1alpha1.HealingAttempt) outcome {
 func (p *planner) awaitReplacement(attempt *v1alpha1.HealingAttempt) outcome {
 	for _, short := range p.MissingReplicas {
 		if short.Owner.Refusal != "" {
-			return failed("The replacement was refused: %p.", text.Quote(string(short.Owner.Refusal)))
+			return failed("The replacement was refused: %s.", text.Quote(string(short.Owner.Refusal)))
 		}
 	}
 	if p.blocked() {
@@ -221,7 +221,7 @@ func (p *planner) awaitReplacement(attempt *v1alpha1.HealingAttempt) outcome {
 		p.requeueAt(deadline)
 		return stillPending
 	}
-	return failed("The replacement did not become available within %p.", p.deadline())
+	return failed("The replacement did not become available within %s.", p.deadline())
 }
 
 func (p *planner) deadline() time.Duration {

@@ -5,6 +5,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
@@ -31,6 +32,76 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    # The four layers of docs/architecture.md. The fourth may import all below it.
+    depguard:
+      rules:
+        values:
+          list-mode: lax
+          files: ["**/controllers/internal/model/**", "**/controllers/internal/text/**", "!$test"]
+          allow:
+            - github.com/sidecarguard/sidecarguard/controllers/internal/text
+          deny:
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
+            - {pkg: k8s.io/client-go, desc: this package has no client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: this package has no client}
+        layer-1:
+          list-mode: lax
+          files: ["**/controllers/internal/apiclient/**", "**/controllers/internal/metrics/**", "**/controllers/internal/leader/**", "!$test"]
+          allow:
+            - github.com/sidecarguard/sidecarguard/controllers/internal/model
+            - github.com/sidecarguard/sidecarguard/controllers/internal/text
+          deny:
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
+        layer-2-pure:
+          list-mode: lax
+          files: ["**/controllers/internal/compliance/**", "**/controllers/internal/limits/**", "**/controllers/internal/diagnose/**", "!$test"]
+          allow:
+            - github.com/sidecarguard/sidecarguard/controllers/internal/model
+            - github.com/sidecarguard/sidecarguard/controllers/internal/text
+          deny:
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
+            - {pkg: k8s.io/client-go/rest, desc: this package has no client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: this package has no client}
+        layer-2:
+          list-mode: lax
+          files: ["**/controllers/internal/cache/**", "**/controllers/internal/disrupt/**", "!$test"]
+          allow:
+            - github.com/sidecarguard/sidecarguard/controllers/internal/model
+            - github.com/sidecarguard/sidecarguard/controllers/internal/text
+            - github.com/sidecarguard/sidecarguard/controllers/internal/apiclient
+            - github.com/sidecarguard/sidecarguard/controllers/internal/metrics
+            - github.com/sidecarguard/sidecarguard/controllers/internal/cache/trim
+          deny:
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
+        heal:
+          list-mode: lax
+          files: ["**/controllers/internal/heal/**", "!$test"]
+          allow:
+            - github.com/sidecarguard/sidecarguard/controllers/internal/model
+            - github.com/sidecarguard/sidecarguard/controllers/internal/text
+            - github.com/sidecarguard/sidecarguard/controllers/internal/compliance
+          deny:
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
+            - {pkg: k8s.io/client-go, desc: this package has no client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: this package has no client}
+        layer-3:
+          list-mode: lax
+          files: ["**/controllers/internal/probe/**", "**/controllers/internal/policy/**", "**/controllers/internal/report/**", "!$test"]
+          allow:
+            - github.com/sidecarguard/sidecarguard/controllers/internal/model
+            - github.com/sidecarguard/sidecarguard/controllers/internal/text
+            - github.com/sidecarguard/sidecarguard/controllers/internal/apiclient
+            - github.com/sidecarguard/sidecarguard/controllers/internal/metrics
+            - github.com/sidecarguard/sidecarguard/controllers/internal/cache
+            - github.com/sidecarguard/sidecarguard/controllers/internal/compliance
+            - github.com/sidecarguard/sidecarguard/controllers/internal/diagnose
+          deny:
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
+        layer-4:
+          files: ["**/controllers/internal/workload/**", "**/controllers/internal/requirement/**"]
+          deny:
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/internal/workload, desc: the two controllers share only what lies below them}
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/internal/requirement, desc: the two controllers share only what lies below them}
     exhaustive:
       default-signifies-exhaustive: true
     ginkgolinter:

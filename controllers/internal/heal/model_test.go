@@ -82,11 +82,11 @@ func (r *run) reconcile(view *model.Workload, crash bool) {
 	r.state, r.requeueAt = result.State, result.RequeueAt
 	r.log = append(r.log, fmt.Sprintf("\n%s %s %s | %s", r.now.Format(time.TimeOnly), r.fingerprint(), result.Healing.Reason, result.Healing.Message))
 	r.write(in, result)
-	r.probe(result.Probes)
 	switch {
 	case result.Action == nil:
 	case crash:
 		r.restartController()
+		return
 	default:
 		attempt := &result.Action.Attempt
 		r.disrupt(attempt)
@@ -95,6 +95,7 @@ func (r *run) reconcile(view *model.Workload, crash bool) {
 			r.write(in, result)
 		}
 	}
+	r.probe(result.Probes)
 }
 
 func onlyIf(holds bool, n int64) int64 {

@@ -12,6 +12,9 @@ type Injector struct {
 	Detail string
 	// ByRule tells that Detail is a rule that refuses dry runs, so that only canaries were tried.
 	ByRule bool
+	// MixedAt is when it last served a workload one moment and not the next. Intermittent tells that it keeps doing so.
+	MixedAt      time.Time
+	Intermittent bool
 	// UnsettledUntil is until when it is taken to answer with more than one image.
 	UnsettledUntil time.Time
 	Service        Service

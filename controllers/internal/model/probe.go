@@ -119,6 +119,8 @@ type ProbeResult struct {
 	Carried []string
 	// Containers has all of the pod's containers and init containers.
 	Containers Images
+	// Placement is where the pod may run, with what admission has added.
+	Placement *Placement
 }
 
 // ProbeLifetime is how long a result can justify a decision to disrupt.

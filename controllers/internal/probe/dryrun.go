@@ -147,7 +147,7 @@ func view(pod *corev1.Pod) cel.Object {
 
 func (p *run) judgePod(pod *corev1.Pod) {
 	object := view(pod)
-	p.result.Containers = maps.Collect(object.Images())
+	p.result.Containers, p.result.Placement = maps.Collect(object.Images()), model.PlacementOf(&pod.Spec)
 	p.judge(v1alpha1.TargetPod, object)
 }
 

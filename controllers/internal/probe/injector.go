@@ -40,6 +40,7 @@ type injector struct {
 	flights              map[*flight]struct{}
 	lastTurn, hurryUntil time.Time
 	images               round
+	mixed                mixture
 }
 
 // flight is a probe under way.
@@ -100,6 +101,7 @@ func (p *Prober) Injector(requirement string) model.Injector {
 	return model.Injector{
 		Injecting: i.injectedAfter(time.Time{}), NotInjecting: i.down(), Forbidden: i.forbidden,
 		LastInjected: i.lastSuccess, Detail: i.detail, ByRule: i.byRule, UnsettledUntil: i.images.unsettledUntil,
+		Intermittent: i.mixed.intermittent, MixedAt: i.mixed.at,
 	}
 }
 
@@ -168,7 +170,7 @@ func (p *Prober) learn(e *entry, earlier model.ProbeResult) {
 			}
 			i.waiting[e] = struct{}{}
 			i.missed[e.request.Workload], i.lastMiss = struct{}{}, e.result.Began
-			if !i.checking && !i.down() && !p.probeReference(i) {
+			if !i.checking && !i.down() && !i.mixed.intermittent && !p.probeReference(i) {
 				p.failed(i, e.result)
 			}
 		}
@@ -221,7 +223,7 @@ func (p *Prober) succeeded(i *injector, result model.ProbeResult) {
 }
 
 func (p *Prober) failed(i *injector, result model.ProbeResult) {
-	if i.down() || result.Began.Before(i.lastSuccess) {
+	if i.down() || i.mixed.intermittent || result.Began.Before(i.lastSuccess) {
 		return
 	}
 	i.downSince = result.Began
@@ -243,7 +245,7 @@ func (p *Prober) rotate(i *injector, now time.Time) {
 	}
 	interval := skippedInterval
 	switch {
-	case now.Before(i.hurryUntil):
+	case now.Before(i.hurryUntil), i.mixed.intermittent:
 		interval = signalInterval
 	case i.down() || i.circuitOpen():
 		interval = outageInterval

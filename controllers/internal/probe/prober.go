@@ -66,6 +66,8 @@ type entry struct {
 	// turn is when it was last chosen as the recurring probe, and turnOf for which requirement.
 	turn   time.Time
 	turnOf string
+	// flippedAt is when it was last injected after it was not, or the other way round.
+	flippedAt time.Time
 	// rechecked tells that it came back uninjected on both sides of another workload's success.
 	rechecked bool
 }
@@ -187,6 +189,8 @@ func (p *Prober) dueAt(e *entry) (due time.Time) {
 	switch {
 	case e.gone, e.queued, e.deferred, e.inFlight > 0:
 		return time.Time{}
+	case p.unsteady(e):
+		return result.Ended
 	case e.uninjected():
 		return time.Time{} // it is retried in its turn, however often its workload changes
 	case result.Outcome == model.Pending, p.overtaken(e):
@@ -300,7 +304,11 @@ func (p *Prober) launch(e *entry) {
 	e.inFlight++
 	e.tries, e.tried = e.tries+1, time.Now()
 	p.inBackground += weight
-	p.probe(e.request, e, func(result model.ProbeResult) {
+	request := e.request
+	if p.unsteady(e) {
+		request.InARow = max(request.InARow, steadyRun) // so that no canary is used twice
+	}
+	p.probe(request, e, func(result model.ProbeResult) {
 		e.inFlight--
 		p.inBackground -= weight
 		// During an outage probes overlap, since each may hang until its webhook times out.
@@ -319,6 +327,7 @@ func (p *Prober) finish(e *entry, result model.ProbeResult) {
 	p.stopWaiting(e)
 	e.result, e.deferred = result, false
 	e.result.Confirmed = e.confirmed()
+	p.learnFlips(e, earlier)
 	p.learn(e, earlier)
 	if request.Purpose == model.ToCompare {
 		p.learnImages(e, earlier)
@@ -363,6 +372,7 @@ func (p *Prober) step(requirements *model.Requirements, now time.Time) {
 	for _, i := range p.injectors {
 		i.noteHanging(now)
 		p.rotate(i, now)
+		p.sample(i, now)
 	}
 	p.pump()
 }

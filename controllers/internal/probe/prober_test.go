@@ -3,6 +3,7 @@ package probe_test
 import (
 	"context"
 	"fmt"
+	mathrand "math/rand/v2"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -31,6 +32,10 @@ type stage struct {
 	hangs   bool
 	skipped map[string]bool
 	probes  int
+	// chance, if set, serves every other call or so.
+	chance *mathrand.Rand
+	// images are given in turn.
+	images []string
 }
 
 func play(t *testing.T, script func(Gomega, *stage)) {
@@ -39,7 +44,7 @@ func play(t *testing.T, script func(Gomega, *stage)) {
 		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
 	}}}, cel.Scope{}, nil)
 	synctest.Test(t, func(t *testing.T) {
-		s := &stage{skipped: map[string]bool{}}
+		s := &stage{skipped: map[string]bool{}, images: []string{"v1"}}
 		s.Prober = probe.NewProber(t.Context(), s.answer, func() *model.Requirements { return c })
 		go func() { _ = s.Start(t.Context()) }()
 		script(NewWithT(t), s)
@@ -53,8 +58,8 @@ func (s *stage) answer(ctx context.Context, q model.ProbeRequest) model.ProbeRes
 		switch {
 		case q.Workload.Name == "deleted":
 			e.Outcome, e.Lacking = model.Failed, nil
-		case s.up && !s.skipped[q.Workload.Name]:
-			e.Present, e.Lacking = model.CurrentImages{guard: nil}, nil
+		case s.up && !s.skipped[q.Workload.Name] && (s.chance == nil || s.chance.IntN(2) == 0):
+			e.Present, e.Lacking = model.CurrentImages{guard: {"sidecar": s.images[s.probes%len(s.images)]}}, nil
 		case s.hangs:
 			takes = 30 * time.Second
 		}
@@ -186,5 +191,39 @@ func TestNothingIsProbedOnceNobodyAsks(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.set(func() { g.Expect(s.probes).To(BeZero()) })
 		g.Expect(s.Injector(guard)).To(BeZero())
+	})
+}
+
+func TestAnInjectorThatAlternatesIsIntermittentUntilACleanRun(t *testing.T) {
+	for seed := range uint64(20) {
+		play(t, func(g Gomega, s *stage) {
+			s.set(func() { s.up, s.chance = true, mathrand.New(mathrand.NewPCG(seed, 0)) })
+			careful := request("web")
+			careful.InARow = 40
+			s.Want(careful.Workload, []model.ProbeRequest{careful})
+			time.Sleep(time.Minute)
+			g.Expect(s.Injector(guard)).To(And(HaveField("Intermittent", true), HaveField("NotInjecting", false)), "seed %d", seed)
+			g.Expect(s.Results(careful.Workload)[careful.Key()].Confirmed).To(BeFalse())
+			s.set(func() {
+				g.Expect(s.probes).To(BeNumerically("<", 20*60))
+				s.chance = nil
+			})
+			time.Sleep(5 * time.Second)
+			g.Expect(s.Injector(guard)).To(And(HaveField("Intermittent", false), HaveField("Injecting", true)), "seed %d", seed)
+			g.Expect(s.Results(careful.Workload)[careful.Key()].Confirmed).To(BeTrue())
+		})
+	}
+}
+
+func TestOutagesOneAfterAnotherAreNotIntermittence(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		watched := request("web")
+		watched.Every = time.Second
+		s.Want(watched.Workload, []model.ProbeRequest{watched})
+		for _, up := range []bool{true, false, true, false, true} {
+			s.set(func() { s.up = up })
+			time.Sleep(5 * time.Second)
+			g.Expect(s.Injector(guard)).To(And(HaveField("Injecting", up), HaveField("MixedAt", BeZero())))
+		}
 	})
 }

@@ -112,6 +112,8 @@ func availability(f facts) metav1.Condition {
 		service = "Service " + f.Spec().Injector.Service.Namespace + "/" + f.Spec().Injector.Service.Name
 	}
 	switch {
+	case f.injector.Intermittent:
+		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, "The injector serves some calls and not others. Check each of its replicas.")
 	case f.injector.Injecting && !f.injector.Down():
 		message := "The latest probe got the sidecar."
 		if f.injector.Service.Missing {

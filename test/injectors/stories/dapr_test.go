@@ -1,0 +1,72 @@
+package stories_test
+
+import (
+	"context"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/injectors/upstream"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+)
+
+var _ = Describe("A pod whose replacement would be refused", func() {
+	// staysPut has a lone pod start while Dapr is down, then brings Dapr back under the boldest mode.
+	staysPut := func(ctx context.Context, s *shop, change PodChange, probe v1alpha1.Probe, refusal string) {
+		GinkgoHelper()
+		env.Create(ctx, s.Deployment("web", 1, s.asking, change))
+		s.AwaitPods(ctx, "web", 1)
+		history := s.record(ctx, "web")
+
+		Expect(s.injectors[0].Start(ctx)).To(Succeed())
+		s.guard(ctx, Mode("Evict"), func(spec *v1alpha1.SidecarRequirementSpec) { spec.Injector.Probe = probe })
+		Eventually(ctx, s.Report("deployment-web")).Should(BeHeld("ReplacementRefused", refusal))
+		Consistently(ctx, history).WithTimeout(patience).Should(And(beUntouched(), HaveField("LeastReady", 1)))
+	}
+
+	// Dapr then takes the pod's name for the id, and a ReplicaSet's pod has none yet.
+	DescribeTable("stays where it has no dapr.io/app-id",
+		func(ctx context.Context, probe v1alpha1.Probe, settings []string) {
+			s := newShop(ctx, upstream.Dapr)
+			s.injectors[0].Env = settings
+			staysPut(ctx, s, withoutAppID, probe, "app-id")
+		},
+		Entry("under a canary", v1alpha1.ProbeCanary, nil),
+		Entry("under a dry run that Dapr serves", v1alpha1.ProbeDryRun, []string{"ALLOWED_SERVICE_ACCOUNTS=" + cluster.Namespace + ":" + cluster.ServiceAccount}),
+	)
+
+	// By default daprd does not drop its capabilities.
+	It("stays where daprd would fail Pod Security", func(ctx context.Context) {
+		s := newShop(ctx, upstream.Dapr)
+		s.Label(ctx, "pod-security.kubernetes.io/enforce", "restricted")
+		staysPut(ctx, s, restricted, v1alpha1.ProbeCanary, "PodSecurity")
+	})
+})
+
+func restricted(pod *corev1.PodTemplateSpec) {
+	pod.Spec.SecurityContext = &corev1.PodSecurityContext{
+		RunAsNonRoot:   new(true),
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+	pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	}
+}
+
+// Its own pods have names and would be served, but a canary's has none. docs/presets.md tells of this limit.
+var _ = It("A StatefulSet without dapr.io/app-id is reported and left alone", func(ctx context.Context) {
+	s := newShop(ctx, upstream.Dapr)
+	env.Create(ctx, s.StatefulSet("db", 2, s.asking, withoutAppID))
+	s.AwaitPods(ctx, "db", 2)
+	history := s.record(ctx, "db")
+	Expect(s.injectors[0].Start(ctx)).To(Succeed())
+	s.guard(ctx, Mode("Auto"))
+	Eventually(ctx, s.Report("statefulset-db")).Should(And(HaveCondition("Compliant", False, "SidecarMissing"), BeHeld("ReplacementRefused", "app-id")))
+	Consistently(ctx, history).Should(beUntouched())
+})
+
+func withoutAppID(pod *corev1.PodTemplateSpec) { delete(pod.Annotations, "dapr.io/app-id") }

@@ -42,6 +42,7 @@ func (p *run) useCanaries(ctx context.Context, names []string, refusal error) {
 	// The injectors of expected's other sidecars serve a dry run, and would add them a second time.
 	expected, resent := p.pod.DeepCopy(), p.pod.DeepCopy()
 	var made *canary
+	// The canaries of these could not ask for a sidecar.
 	var silent []string
 	for _, name := range names {
 		r := p.requirements.Get(name)
@@ -60,16 +61,25 @@ func (p *run) useCanaries(ctx context.Context, names []string, refusal error) {
 	}
 	if refusal != nil {
 		p.judgePod(expected)
-		if !p.aboutCaller(ctx, refusal, made, silent) {
+		switch {
+		case slices.ContainsFunc(silent, p.result.Lacks):
+			p.result.Detail += "; and a canary cannot ask as this pod does, which is through its namespace"
+			fallthrough
+		case !p.aboutCaller(ctx, refusal, made):
+			// The refusal stands, and may be the injector's own. So a canary without the sidecar shows no outage.
+			clear(p.result.Lacking)
 			return
 		}
 		p.result.Outcome = model.Admitted
 	}
 	// The sidecars must pass Pod Security and quota in the workload's own namespace.
-	if !equality.Semantic.DeepEqual(resent.Spec, p.pod.Spec) {
-		if err := p.admit(ctx, resent); !sameRefusal(err, refusal, resent) {
-			p.fail(err)
-		}
+	if equality.Semantic.DeepEqual(resent.Spec, p.pod.Spec) {
+		return
+	}
+	if err := p.admit(ctx, resent); err != nil && !sameRefusal(err, refusal, resent) {
+		p.judgePod(expected)
+		clear(p.result.Lacking)
+		p.fail(err)
 	}
 }
 
@@ -90,17 +100,8 @@ func (p *run) canaryFailed(err, refusal error) {
 }
 
 // aboutCaller tells whether a refusal can be disregarded: Kubernetes' controller
-// has created the canary's pod, and our dry run of that pod meets the same
-// refusal. The canaries of the silent requirements could not ask for a sidecar.
-func (p *run) aboutCaller(ctx context.Context, refusal error, made *canary, silent []string) bool {
-	unknown := slices.DeleteFunc(silent, func(name string) bool { return !p.result.Lacks(name) })
-	for _, name := range unknown {
-		delete(p.result.Lacking, name)
-	}
-	if len(unknown) > 0 {
-		p.result.Detail += "; and a canary cannot ask as this pod does, which is through its namespace"
-		return false
-	}
+// has created the canary's pod, and our dry run of that pod meets the same refusal.
+func (p *run) aboutCaller(ctx context.Context, refusal error, made *canary) bool {
 	_, ours := dryRun(ctx, p.Client, made.sent)
 	return sameRefusal(refusal, ours, p.pod, made.sent)
 }

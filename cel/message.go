@@ -74,9 +74,11 @@ func (r *Rule) messageFrame() (opening, middle, closing string) {
 	if s := r.spec.Injector.Service; s != nil {
 		injector += fmt.Sprintf(" (Service %s/%s)", s.Namespace, s.Name)
 	}
-	return "this " + noun + " lacks ",
-		", which SidecarRequirement " + quote(r.name) + " requires because ",
-		fmt.Sprintf(". Check that %s is running and accepts this %s, then try again; if no sidecar is wanted, remove the opt-in", injector, noun)
+	closing = fmt.Sprintf(". Check that %s is running and accepts this %s, then try again", injector, noun)
+	if contact := strings.TrimSpace(r.spec.Contact); contact != "" {
+		closing += ". Contact: " + contact
+	}
+	return "this " + noun + " lacks ", ", which SidecarRequirement " + quote(r.name) + " requires because ", closing
 }
 
 func (r *Rule) askedBy() string {

@@ -18,9 +18,14 @@ const PolicyPrefix = "sidecarguard-"
 // Policy returns the rule's ValidatingAdmissionPolicy, without owners and with
 // every default spelled out, so that it equals what the API server stores.
 // Nothing is refused in injectorNamespaces: those of every requirement's injector.service.
-func (r *Rule) Policy(injectorNamespaces []string) *admissionv1.ValidatingAdmissionPolicy {
+// Nor are the injectors' own pods.
+func (r *Rule) Policy(injectorNamespaces []string, injectors ...InjectorPods) *admissionv1.ValidatingAdmissionPolicy {
 	spared := sortedSet(injectorNamespaces)
 	variables, violates := r.namespaceTests(all(r.clauses.notManaged, namespaceLabelIsNot(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)))
+	if r.last != nil {
+		variables = append(variables, admissionv1.Variable{Name: "refusedBefore", Expression: r.last.violation().cel})
+		violates += " && variables.refusedBefore"
+	}
 	validation := admissionv1.Validation{
 		Expression: not(violates),
 		Message:    r.staticMessage(),
@@ -35,7 +40,7 @@ func (r *Rule) Policy(injectorNamespaces []string) *admissionv1.ValidatingAdmiss
 		Spec: admissionv1.ValidatingAdmissionPolicySpec{
 			FailurePolicy:    new(admissionv1.Ignore),
 			MatchConstraints: r.matchConstraints(spared, notIn(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)),
-			MatchConditions:  []admissionv1.MatchCondition{{Name: "may-violate", Expression: r.mayRefuse(spared).cel}},
+			MatchConditions:  []admissionv1.MatchCondition{{Name: "may-violate", Expression: r.mayRefuse(spared, injectors...).cel}},
 			Variables:        variables,
 			Validations:      []admissionv1.Validation{validation},
 		},
@@ -44,7 +49,7 @@ func (r *Rule) Policy(injectorNamespaces []string) *admissionv1.ValidatingAdmiss
 
 // Binding returns the binding that puts the policy in force, or nil where admission is Disabled.
 func (r *Rule) Binding() *admissionv1.ValidatingAdmissionPolicyBinding {
-	action := r.spec.Admission.Action
+	action := r.Action()
 	if action == v1alpha1.ActionDisabled {
 		return nil
 	}
@@ -83,10 +88,15 @@ func (r *Rule) matchCondition(more ...expression) expression {
 }
 
 // mayRefuse is the match condition of the validating policy: it also lets probes and injectors through.
-func (r *Rule) mayRefuse(spared []string) expression {
+func (r *Rule) mayRefuse(spared []string, injectors ...InjectorPods) expression {
 	var notSpared expression
 	if len(spared) > 0 {
 		notSpared.cel = not("request.namespace in " + list(spared))
+	}
+	for _, pods := range injectors {
+		if !slices.Contains(spared, pods.namespace) && !slices.Contains(r.excluded, pods.namespace) {
+			notSpared = all(notSpared, expression{cel: not(pods.test(r.spec.Target))})
+		}
 	}
 	probe := "request.?dryRun.orValue(false) && " + entry(ofObject, "annotations", v1alpha1.AnnotationProbe) + ".hasValue()"
 	return r.matchCondition(notSpared, expression{cel: not(probe)})

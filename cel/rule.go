@@ -43,6 +43,9 @@ type Rule struct {
 	match celgo.Program
 	// patch is the CEL that adds spec.inject to a pod.
 	patch string
+	// Under DenyOnceVerified, verified tells that this rule refuses by itself. Until then, last is the one that did, if any.
+	verified bool
+	last     *Rule
 }
 
 // Compile checks and compiles a requirement that has passed the CRD's schema.

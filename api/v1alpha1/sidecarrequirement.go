@@ -96,6 +96,13 @@ type SidecarRequirementSpec struct {
 	// +required
 	RequiredContainer RequiredContainer `json:"requiredContainer"`
 
+	// contact says whom to ask, as one line of text. Refusals and reports quote it.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:XValidation:rule=`!self.matches(r"[\p{Cc}\p{Zl}\p{Zp}]")`,message="write contact as one line, without tabs or control characters; a YAML block needs >- to drop its line end"
+	// +optional
+	Contact string `json:"contact,omitempty"`
+
 	// target is the kind of object that the injector changes: Pod, or Deployment
 	// for injectors that rewrite the Deployment's template. It cannot be changed.
 	// +kubebuilder:default=Pod
@@ -205,6 +212,9 @@ type AdmissionAction string
 
 // The admission actions.
 const (
+	// ActionDenyOnceVerified acts as ActionWarn until every workload is seen to get its sidecar, and then as ActionDeny.
+	ActionDenyOnceVerified AdmissionAction = "DenyOnceVerified"
+
 	ActionDeny     AdmissionAction = "Deny"
 	ActionWarn     AdmissionAction = "Warn"
 	ActionAudit    AdmissionAction = "Audit"

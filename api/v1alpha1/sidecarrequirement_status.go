@@ -47,6 +47,17 @@ type SidecarRequirementStatus struct {
 	// +optional
 	ExcludedNamespaces []string `json:"excludedNamespaces,omitempty"`
 
+	// admissionAction is what the API server does with a new violator now: Deny,
+	// Warn, Audit or Disabled. Under DenyOnceVerified it is Warn, and then Deny.
+	// +optional
+	AdmissionAction AdmissionAction `json:"admissionAction,omitempty"`
+
+	// lastDenySpec is the latest spec that refused by itself, as JSON: under Deny,
+	// or once verified. While an edit is verified, only what violates both is refused.
+	// +kubebuilder:validation:MaxLength=1048576
+	// +optional
+	LastDenySpec string `json:"lastDenySpec,omitempty"`
+
 	// lastGoodSpec is the latest spec that became a policy, as JSON. It stays in
 	// force, and is repaired from here, while a later edit cannot be used.
 	// +kubebuilder:validation:MaxLength=1048576

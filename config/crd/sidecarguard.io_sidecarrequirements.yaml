@@ -133,6 +133,16 @@ spec:
                 - message: 'ignoreCase applies to values: list the values that ask,
                     or remove ignoreCase'
                   rule: '!self.ignoreCase || has(self.values)'
+              contact:
+                description: contact says whom to ask, as one line of text. Refusals
+                  and reports quote it.
+                maxLength: 256
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: write contact as one line, without tabs or control characters;
+                    a YAML block needs >- to drop its line end
+                  rule: '!self.matches(r"[\p{Cc}\p{Zl}\p{Zp}]")'
               excludeNamespaces:
                 description: |-
                   excludeNamespaces names namespaces to leave out, beside the controller's
@@ -4078,6 +4088,16 @@ spec:
             description: status tells whether the requirement is in force, and what
               violates it.
             properties:
+              admissionAction:
+                description: |-
+                  admissionAction is what the API server does with a new violator now: Deny,
+                  Warn, Audit or Disabled. Under DenyOnceVerified it is Warn, and then Deny.
+                enum:
+                - Deny
+                - Warn
+                - Audit
+                - Disabled
+                type: string
               conditions:
                 description: |-
                   conditions are Ready (the policy is in force), Compliant (nothing
@@ -4152,6 +4172,12 @@ spec:
                 maxItems: 1024
                 type: array
                 x-kubernetes-list-type: atomic
+              lastDenySpec:
+                description: |-
+                  lastDenySpec is the latest spec that refused by itself, as JSON: under Deny,
+                  or once verified. While an edit is verified, only what violates both is refused.
+                maxLength: 1048576
+                type: string
               lastGoodSpec:
                 description: |-
                   lastGoodSpec is the latest spec that became a policy, as JSON. It stays in

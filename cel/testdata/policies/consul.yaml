@@ -70,12 +70,11 @@ spec:
     message: this pod lacks a container, which SidecarRequirement "consul" requires
       because its annotation "consul.hashicorp.com/connect-inject" asks for it. Check
       that the sidecar injector (Service consul/consul-connect-injector) is running
-      and accepts this pod, then try again; if no sidecar is wanted, remove the opt-in
+      and accepts this pod, then try again
     messageExpression: '"this pod lacks " + "container " + variables.missing + ",
       which SidecarRequirement \"consul\" requires because " + "its annotation \"consul.hashicorp.com/connect-inject\"
       asks for it" + ". Check that the sidecar injector (Service consul/consul-connect-injector)
-      is running and accepts this pod, then try again; if no sidecar is wanted, remove
-      the opt-in"'
+      is running and accepts this pod, then try again"'
     reason: Forbidden
   variables:
   - expression: '!(namespaceObject.metadata.?labels[?"openshift.io/cluster-monitoring"].hasValue())'

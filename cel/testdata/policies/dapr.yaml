@@ -54,7 +54,7 @@ spec:
     message: this pod lacks container "daprd", which SidecarRequirement "dapr" requires
       because its annotation "dapr.io/enabled" asks for it. Check that the sidecar
       injector (Service dapr-system/dapr-sidecar-injector) is running and accepts
-      this pod, then try again; if no sidecar is wanted, remove the opt-in
+      this pod, then try again
     reason: Forbidden
   variables:
   - expression: |-

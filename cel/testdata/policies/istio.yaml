@@ -60,13 +60,11 @@ spec:
     message: this pod lacks container "istio-proxy" (one with the placeholder image
       "auto" does not count), which SidecarRequirement "istio" requires because it
       matches the requirement's spec.when. Check that the sidecar injector (Service
-      istio-system/istiod) is running and accepts this pod, then try again; if no
-      sidecar is wanted, remove the opt-in
+      istio-system/istiod) is running and accepts this pod, then try again
     messageExpression: '"this pod lacks " + "container " + variables.missing + ",
       which SidecarRequirement \"istio\" requires because " + "it matches the requirement''s
       spec.when" + ". Check that the sidecar injector (Service istio-system/istiod)
-      is running and accepts this pod, then try again; if no sidecar is wanted, remove
-      the opt-in"'
+      is running and accepts this pod, then try again"'
     reason: Forbidden
   variables:
   - expression: |-

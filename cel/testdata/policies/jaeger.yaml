@@ -61,13 +61,11 @@ spec:
     message: this Deployment lacks container "jaeger-agent", which SidecarRequirement
       "jaeger" requires because its own or its namespace's annotation "sidecar.jaegertracing.io/inject"
       asks for it. Check that the sidecar injector (Service observability/jaeger-operator-webhook-service)
-      is running and accepts this Deployment, then try again; if no sidecar is wanted,
-      remove the opt-in
+      is running and accepts this Deployment, then try again
     messageExpression: '"this Deployment lacks " + "container \"jaeger-agent\"" +
       ", which SidecarRequirement \"jaeger\" requires because " + variables.askedBy
       + ". Check that the sidecar injector (Service observability/jaeger-operator-webhook-service)
-      is running and accepts this Deployment, then try again; if no sidecar is wanted,
-      remove the opt-in"'
+      is running and accepts this Deployment, then try again"'
     reason: Forbidden
   variables:
   - expression: '!((object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("")

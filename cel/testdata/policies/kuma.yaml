@@ -67,7 +67,7 @@ spec:
     message: this pod lacks container "kuma-sidecar", which SidecarRequirement "kuma"
       requires because it matches the requirement's spec.when. Check that the sidecar
       injector (Service kuma-system/kuma-control-plane) is running and accepts this
-      pod, then try again; if no sidecar is wanted, remove the opt-in
+      pod, then try again
     reason: Forbidden
   variables:
   - expression: namespaceObject.metadata.?labels[?"kuma.io/sidecar-injection"].hasValue()

@@ -66,12 +66,11 @@ spec:
     message: this pod lacks container "linkerd-proxy", which SidecarRequirement "linkerd"
       requires because its own or its namespace's annotation "linkerd.io/inject" asks
       for it. Check that the sidecar injector (Service linkerd/linkerd-proxy-injector)
-      is running and accepts this pod, then try again; if no sidecar is wanted, remove
-      the opt-in
+      is running and accepts this pod, then try again
     messageExpression: '"this pod lacks " + "container \"linkerd-proxy\"" + ", which
       SidecarRequirement \"linkerd\" requires because " + variables.askedBy + ". Check
       that the sidecar injector (Service linkerd/linkerd-proxy-injector) is running
-      and accepts this pod, then try again; if no sidecar is wanted, remove the opt-in"'
+      and accepts this pod, then try again"'
     reason: Forbidden
   variables:
   - expression: '!(namespaceObject.metadata.?labels[?"config.linkerd.io/admission-webhooks"].orValue("/")

@@ -52,13 +52,12 @@ spec:
     message: this pod lacks a container, which SidecarRequirement "otel-instrumentation"
       requires because it matches the requirement's spec.when. Check that the sidecar
       injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
-      is running and accepts this pod, then try again; if no sidecar is wanted, remove
-      the opt-in
+      is running and accepts this pod, then try again
     messageExpression: '"this pod lacks " + "container " + variables.missing + ",
       which SidecarRequirement \"otel-instrumentation\" requires because " + "it matches
       the requirement''s spec.when" + ". Check that the sidecar injector (Service
       opentelemetry-operator-system/opentelemetry-operator-webhook-service) is running
-      and accepts this pod, then try again; if no sidecar is wanted, remove the opt-in"'
+      and accepts this pod, then try again"'
     reason: Forbidden
   variables:
   - expression: |-

@@ -54,13 +54,11 @@ spec:
     message: this pod lacks container "otc-container", which SidecarRequirement "otel-sidecar"
       requires because its own or its namespace's annotation "sidecar.opentelemetry.io/inject"
       asks for it. Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
-      is running and accepts this pod, then try again; if no sidecar is wanted, remove
-      the opt-in
+      is running and accepts this pod, then try again
     messageExpression: '"this pod lacks " + "container \"otc-container\"" + ", which
       SidecarRequirement \"otel-sidecar\" requires because " + variables.askedBy +
       ". Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
-      is running and accepts this pod, then try again; if no sidecar is wanted, remove
-      the opt-in"'
+      is running and accepts this pod, then try again"'
     reason: Forbidden
   variables:
   - expression: '!((object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")

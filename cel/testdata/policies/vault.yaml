@@ -73,12 +73,11 @@ spec:
     message: this pod lacks a container, which SidecarRequirement "vault" requires
       because its annotation "vault.hashicorp.com/agent-inject" asks for it. Check
       that the sidecar injector (Service vault/vault-agent-injector-svc) is running
-      and accepts this pod, then try again; if no sidecar is wanted, remove the opt-in
+      and accepts this pod, then try again
     messageExpression: '"this pod lacks " + "container " + variables.missing + ",
       which SidecarRequirement \"vault\" requires because " + "its annotation \"vault.hashicorp.com/agent-inject\"
       asks for it" + ". Check that the sidecar injector (Service vault/vault-agent-injector-svc)
-      is running and accepts this pod, then try again; if no sidecar is wanted, remove
-      the opt-in"'
+      is running and accepts this pod, then try again"'
     reason: Forbidden
   variables:
   - expression: |-

@@ -30,6 +30,7 @@ type Requirement struct {
 	// unenforced tells that it is suspended with no policy at all.
 	unenforced     bool
 	lastGoodSource string
+	lastDenySource string
 	service        *v1alpha1.ServiceReference
 }
 
@@ -52,10 +53,14 @@ func (r *Requirement) Mode() v1alpha1.RemediationMode {
 	return r.Spec().Remediation.Mode
 }
 
-// Denies tells whether the requirement has a policy that refuses violators.
+// Denies tells whether the requirement has a policy that refuses violators: under DenyOnceVerified, from
+// its first verification on. While an edit is verified, those that its rule Tolerates are let through.
 func (r *Requirement) Denies() bool {
-	return !r.unenforced && r.Spec().Admission.Action == v1alpha1.ActionDeny
+	return !r.unenforced && r.Rule().Action() == v1alpha1.ActionDeny
 }
+
+// Verifying tells whether the workloads are to be probed, so that the rule can begin to refuse.
+func (r *Requirement) Verifying() bool { return !r.Suspended && r.Rule().Verifying() }
 
 // IsPlaceholder tells whether a container with this image counts as absent.
 func (r *Requirement) IsPlaceholder(image string) bool {
@@ -76,6 +81,8 @@ type Requirements struct {
 	Active []*Requirement
 	// InjectorNamespaces lists, in order, where no requirement refuses anything.
 	InjectorNamespaces []string
+	// InjectorPods are not refused either.
+	InjectorPods []cel.InjectorPods
 
 	byName map[string]*Requirement
 }
@@ -95,7 +102,7 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 	if earlier == nil {
 		earlier = &Requirements{Version: versions.Add(1)}
 	}
-	c := &Requirements{Version: earlier.Version, byName: make(map[string]*Requirement, len(objects))}
+	c := &Requirements{Version: earlier.Version, InjectorPods: earlier.InjectorPods, byName: make(map[string]*Requirement, len(objects))}
 	for _, object := range objects {
 		if object.DeletionTimestamp != nil {
 			continue
@@ -128,23 +135,25 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requirement) *Requirement {
 	r := &Requirement{
 		Name: object.Name, UID: object.UID, Generation: object.Generation,
-		lastGoodSource: object.Status.LastGoodSpec, service: object.Spec.Injector.Service,
+		lastGoodSource: object.Status.LastGoodSpec, lastDenySource: LastDenySpec(&object.Status), service: object.Spec.Injector.Service,
 	}
 	sameSpec := earlier != nil && earlier.UID == r.UID && earlier.Generation == r.Generation
-	if sameSpec {
+	// Only the action DenyOnceVerified looks back.
+	sameRule := sameSpec && (earlier.lastDenySource == r.lastDenySource || object.Spec.Admission.Action != v1alpha1.ActionDenyOnceVerified)
+	if sameRule {
 		r.Latest, r.Invalid = earlier.Latest, earlier.Invalid
 	} else {
-		r.Latest, r.Invalid = cel.Compile(r.Name, &object.Spec, scope)
+		r.Latest, r.Invalid = r.compileRule(&object.Spec, scope)
 	}
 	var lastGood v1alpha1.SidecarRequirementSpec
 	switch {
-	case sameSpec && earlier.lastGoodSource == r.lastGoodSource:
+	case sameRule && earlier.lastGoodSource == r.lastGoodSource:
 		r.LastGood = earlier.LastGood
 	case r.lastGoodSource == EncodeSpec(&object.Spec):
 		r.LastGood = r.Latest
 	case json.Unmarshal([]byte(r.lastGoodSource), &lastGood) == nil:
 		lastGood.Admission = object.Spec.Admission
-		r.LastGood, _ = cel.Compile(r.Name, &lastGood, scope) // one that no longer compiles is as good as none
+		r.LastGood, _ = r.compileRule(&lastGood, scope) // one that no longer compiles is as good as none
 	}
 	stalled := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionStalled)
 	r.Suspended = r.Invalid != nil || stalled != nil && stalled.ObservedGeneration == r.Generation
@@ -152,7 +161,28 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 	return r
 }
 
-// EncodeSpec gives a spec as status.lastGoodSpec keeps it.
+// compileRule compiles a spec as it is enforced after the last one that refused.
+func (r *Requirement) compileRule(spec *v1alpha1.SidecarRequirementSpec, scope cel.Scope) (*cel.Rule, error) {
+	rule, err := cel.Compile(r.Name, spec, scope)
+	var lastDeny v1alpha1.SidecarRequirementSpec
+	if err == nil && rule.Verifying() && json.Unmarshal([]byte(r.lastDenySource), &lastDeny) == nil {
+		last, _ := cel.Compile(r.Name, &lastDeny, scope) // one that no longer compiles is as good as none
+		rule = rule.After(last)
+	}
+	return rule, err
+}
+
+// LastDenySpec is the latest spec that refused by itself, encoded, or empty.
+func LastDenySpec(status *v1alpha1.SidecarRequirementStatus) string {
+	// A controller that did not write admissionAction kept only the last good spec.
+	var lastGood v1alpha1.SidecarRequirementSpec
+	if status.AdmissionAction == "" && json.Unmarshal([]byte(status.LastGoodSpec), &lastGood) == nil && lastGood.Admission.Action == v1alpha1.ActionDeny {
+		return status.LastGoodSpec
+	}
+	return status.LastDenySpec
+}
+
+// EncodeSpec gives a spec as the status keeps it.
 func EncodeSpec(spec *v1alpha1.SidecarRequirementSpec) string {
 	encoded, _ := json.Marshal(spec) //nolint:errchkjson // a spec holds nothing that JSON cannot
 	return string(encoded)

@@ -71,6 +71,8 @@ func mistakes() []mistake {
 		{"a repeated excluded namespace", valid + "excludeNamespaces: [a, a]", "spec.excludeNamespaces[1]", "Duplicate"},
 		{"too many excluded namespaces", valid + "excludeNamespaces: [" + many(257, "n%d") + "]", "spec.excludeNamespaces", "Too many"},
 		{"an unknown target", valid + "target: Job", "spec.target", `"Pod", "Deployment"`},
+		{"a contact of two lines", valid + `contact: "us\nthem"`, "spec.contact",
+			"write contact as one line, without tabs or control characters; a YAML block needs >- to drop its line end"},
 		{"an unknown action", valid + "admission: {action: Block}", "spec.admission.action", `"Deny", "Warn", "Audit", "Disabled"`},
 		{"an unknown probe", valid + "injector: {probe: Ping}", "spec.injector.probe", `"DryRun", "Canary"`},
 		{"an unknown mode", valid + "remediation: {mode: Delete}", "spec.remediation.mode", `"Report", "Evict", "Restart", "Auto"`},

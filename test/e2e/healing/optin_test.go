@@ -34,6 +34,31 @@ func (s *scene) byNamespace(verb string) (specChange, injectorChange) {
 	}
 }
 
+var _ = Describe("Another key on the namespace is no change of opt-in, where it is set by", func() {
+	for verb, other := range map[string]string{"label": "sidecarguard.io/admission=disabled", "annotate": "example.com/owner=shop"} {
+		for when, watched := range map[string]bool{"while the pods are held": true, "before the requirement": false} {
+			It("kubectl "+verb+" "+when, slowUnless(watched == (verb == "label")), play(func(s *scene) {
+				requires, injects := s.byNamespace(verb)
+				s.kubectl(verb, s.Key+"=on")
+				s.run(s.Deployment("web", 2, NotAsking), 2)
+				webhook := s.inject(injector.Refusing, injects)
+				if watched {
+					s.require(auto, requires)
+					s.eventually(web, BeHeld("InjectorUnavailable"))
+				}
+				s.nextSecond()
+				s.kubectl(verb, other)
+				if !watched {
+					s.require(auto, requires)
+				}
+				s.stays(web, BeHeld("InjectorUnavailable"))
+				s.turn(webhook, injector.Up)
+				s.healed(web, 2)
+			}))
+		}
+	}
+})
+
 var _ = Describe("A change of opt-in", func() {
 	heals := func(s *scene, requirement *v1alpha1.SidecarRequirement) {
 		s.update(requirement, func() { requirement.Spec.Remediation.OnOptInChange = v1alpha1.OptInChangeHeal })

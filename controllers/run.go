@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -88,7 +89,10 @@ type caches struct {
 	requirements *cache.Requirements
 	reports      *cache.Store[*v1alpha1.SidecarReport]
 	policies     policy.Stores
-	reflectors   []cache.Runner
+	webhooks     *cache.Webhooks
+	// admissionDisabled has the namespaces under the emergency label.
+	admissionDisabled *cache.Store[*corev1.Namespace]
+	reflectors        []cache.Runner
 }
 
 func newCaches(ctx context.Context, reader client.WithWatch, scope cel.Scope) *caches {
@@ -97,8 +101,11 @@ func newCaches(ctx context.Context, reader client.WithWatch, scope cel.Scope) *c
 		requirements: cache.NewRequirements(ctx, reader, scope),
 		reports:      cache.NewStore[*v1alpha1.SidecarReport](reader, &v1alpha1.SidecarReportList{}),
 		policies:     policy.NewStores(reader),
+		webhooks:     cache.NewWebhooks(reader),
+		admissionDisabled: cache.NewStore[*corev1.Namespace](reader, &corev1.NamespaceList{},
+			client.MatchingLabels{v1alpha1.LabelAdmission: v1alpha1.LabelAdmissionDisabled}),
 	}
-	c.reflectors = append(c.workloads.Reflectors(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings)
+	c.reflectors = append(c.workloads.Reflectors(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings, c.webhooks, c.admissionDisabled)
 	return c
 }
 

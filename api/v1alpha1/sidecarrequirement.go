@@ -234,6 +234,22 @@ type Injector struct {
 	// +kubebuilder:default=DryRun
 	// +optional
 	Probe Probe `json:"probe,omitempty"`
+
+	// webhookConfiguration names the injector's MutatingWebhookConfiguration,
+	// where service does not find it because the webhook is called by URL.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +optional
+	WebhookConfiguration string `json:"webhookConfiguration,omitempty"`
+
+	// checkInterval is how often injection is tried while nothing is wrong: at
+	// least 5s, or 0s for never. A canary is made at most every 10 minutes.
+	// +kubebuilder:default="1m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && (duration(self) == duration('0s') || duration(self) >= duration('5s'))",message="write a duration of at least 5s, such as 30s or 1m, or 0s for no checks"
+	// +optional
+	CheckInterval *metav1.Duration `json:"checkInterval,omitempty"`
 }
 
 // ServiceReference names a Service.

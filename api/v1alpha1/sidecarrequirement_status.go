@@ -58,6 +58,28 @@ type SidecarRequirementStatus struct {
 	// +optional
 	LastDenySpec string `json:"lastDenySpec,omitempty"`
 
+	// admissionDisabledNamespaces lists the first 100 namespaces with the label
+	// sidecarguard.io/admission=disabled, in which nothing is refused.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=63
+	// +listType=atomic
+	// +optional
+	AdmissionDisabledNamespaces []string `json:"admissionDisabledNamespaces,omitempty"`
+
+	// injector says why the injector fails, and when its caBundle expires.
+	// +optional
+	Injector InjectorStatus `json:"injector,omitzero"`
+
+	// outages lists the injector's last 10 outages, oldest first.
+	// +kubebuilder:validation:MaxItems=10
+	// +listType=atomic
+	// +optional
+	Outages []Outage `json:"outages,omitempty"`
+
+	// controller says where the controller that wrote this status keeps its Lease.
+	// +optional
+	Controller ControllerStatus `json:"controller,omitzero"`
+
 	// lastGoodSpec is the latest spec that became a policy, as JSON. It stays in
 	// force, and is repaired from here, while a later edit cannot be used.
 	// +kubebuilder:validation:MaxLength=1048576

@@ -3770,6 +3770,18 @@ spec:
                 description: injector says where the injector runs and how to tell
                   that it works.
                 properties:
+                  checkInterval:
+                    default: 1m
+                    description: |-
+                      checkInterval is how often injection is tried while nothing is wrong: at
+                      least 5s, or 0s for never. A canary is made at most every 10 minutes.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least 5s, such as 30s or 1m,
+                        or 0s for no checks
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && (duration(self)
+                        == duration('0s') || duration(self) >= duration('5s'))
                   probe:
                     default: DryRun
                     description: |-
@@ -3800,6 +3812,13 @@ spec:
                     - name
                     - namespace
                     type: object
+                  webhookConfiguration:
+                    description: |-
+                      webhookConfiguration names the injector's MutatingWebhookConfiguration,
+                      where service does not find it because the webhook is called by URL.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                 type: object
               namespaceSelector:
                 description: 'namespaceSelector narrows the requirement to namespaces
@@ -4098,6 +4117,16 @@ spec:
                 - Audit
                 - Disabled
                 type: string
+              admissionDisabledNamespaces:
+                description: |-
+                  admissionDisabledNamespaces lists the first 100 namespaces with the label
+                  sidecarguard.io/admission=disabled, in which nothing is refused.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: |-
                   conditions are Ready (the policy is in force), Compliant (nothing
@@ -4162,6 +4191,19 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              controller:
+                description: controller says where the controller that wrote this
+                  status keeps its Lease.
+                properties:
+                  leaderElection:
+                    description: leaderElection tells that it renews the Lease "sidecarguard"
+                      there while it runs.
+                    type: boolean
+                  namespace:
+                    description: namespace is the controller's own.
+                    maxLength: 63
+                    type: string
+                type: object
               excludedNamespaces:
                 description: |-
                   excludedNamespaces lists the namespaces that are left out by name: the
@@ -4172,6 +4214,22 @@ spec:
                 maxItems: 1024
                 type: array
                 x-kubernetes-list-type: atomic
+              injector:
+                description: injector says why the injector fails, and when its caBundle
+                  expires.
+                properties:
+                  caBundleExpiresAt:
+                    description: caBundleExpiresAt is when the caBundle of the injector's
+                      webhook expires.
+                    format: date-time
+                    type: string
+                  cause:
+                    description: |-
+                      cause says why InjectorAvailable is False: WebhookMissing, NotMatched,
+                      NoEndpoints, CertificateInvalid, TimedOut, WrongName, Intermittent or Skipped.
+                    maxLength: 63
+                    type: string
+                type: object
               lastDenySpec:
                 description: |-
                   lastDenySpec is the latest spec that refused by itself, as JSON: under Deny,
@@ -4191,6 +4249,48 @@ spec:
                   before the controller has seen the requirement.
                 format: int64
                 type: integer
+              outages:
+                description: outages lists the injector's last 10 outages, oldest
+                  first.
+                items:
+                  description: Outage is a time during which InjectorAvailable was
+                    False.
+                  properties:
+                    blockedWorkloads:
+                      description: blockedWorkloads counts the workloads that could
+                        not create pods.
+                      format: int32
+                      type: integer
+                    cause:
+                      description: cause is the first that was found. Skipped gives
+                        way to any other.
+                      maxLength: 63
+                      type: string
+                    end:
+                      description: end is absent while it lasts.
+                      format: date-time
+                      type: string
+                    healedWorkloads:
+                      description: healedWorkloads counts those of both kinds that
+                        have become compliant since.
+                      format: int32
+                      type: integer
+                    start:
+                      description: start is when it was noticed.
+                      format: date-time
+                      type: string
+                    uninjectedWorkloads:
+                      description: uninjectedWorkloads counts the workloads that were
+                        found without the sidecar.
+                      format: int32
+                      type: integer
+                  required:
+                  - cause
+                  - start
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
               violatingPods:
                 description: violatingPods counts the live pods that lack the sidecar.
                 format: int32

@@ -15,6 +15,11 @@ rules:
   - apiGroups: [sidecarguard.io]
     resources: [sidecarreports, sidecarrequirements]
     verbs: [get, list, watch]
+  # By the leader's lease, `status` and `doctor` tell whether the controller is alive.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [sidecarguard]
+    verbs: [get]
 ---
 # Source: sidecarguard/templates/rbac/readers.yaml
 apiVersion: rbac.authorization.k8s.io/v1

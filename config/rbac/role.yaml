@@ -51,6 +51,14 @@ rules:
     resources: [endpointslices]
     verbs: [list, watch]
 
+  # Why an injector fails, and what an owner's latest pod met.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+
   # Healing: dry runs of pods, evictions, and annotations that restart or wake an
   # owner. The policy sidecarguard.self-restraint holds the account to those uses.
   - apiGroups: [""]
@@ -84,7 +92,7 @@ metadata:
     app.kubernetes.io/name: sidecarguard
     app.kubernetes.io/version: 0.1.0
 rules:
-  # The leader's lease, and its Events. RBAC cannot limit create to a name.
+  # The leader's lease. RBAC cannot limit create to a name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
@@ -92,9 +100,6 @@ rules:
     resources: [leases]
     resourceNames: [sidecarguard]
     verbs: [get, update]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
 
   # Canaries.
   - apiGroups: [apps]

@@ -44,7 +44,7 @@ func Mapper() meta.RESTMapper {
 		}
 	}
 	add(meta.RESTScopeNamespace, v1alpha1.GroupVersion, "SidecarReport")
-	add(meta.RESTScopeNamespace, corev1.SchemeGroupVersion, "Pod", "Service")
+	add(meta.RESTScopeNamespace, corev1.SchemeGroupVersion, "Pod", "Service", "Event")
 	for _, kind := range model.Kinds {
 		add(meta.RESTScopeNamespace, schema.GroupVersion{Group: kind.Group, Version: "v1"}, kind.Kind)
 	}
@@ -54,7 +54,7 @@ func Mapper() meta.RESTMapper {
 	add(meta.RESTScopeRoot, corev1.SchemeGroupVersion, "Namespace", "Node")
 	add(meta.RESTScopeRoot, authorizationv1.SchemeGroupVersion, "SelfSubjectAccessReview")
 	add(meta.RESTScopeRoot, schema.GroupVersion{Group: "apiextensions.k8s.io", Version: "v1"}, "CustomResourceDefinition")
-	add(meta.RESTScopeRoot, admissionv1.SchemeGroupVersion,
+	add(meta.RESTScopeRoot, admissionv1.SchemeGroupVersion, "MutatingWebhookConfiguration",
 		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding")
 
 	return mapper

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +24,9 @@ import (
 
 // The API server's work for each page grows with the whole list, so pages that we need not hold are larger.
 const pageSize, divertedPageSize = 500, 2500
+
+// forbiddenRetry keeps an optional right that is missing from filling the log.
+const forbiddenRetry = 30 * time.Second
 
 // Key names an object within its kind.
 type Key = client.ObjectKey
@@ -57,12 +61,17 @@ type Reflector[T client.Object, R any] struct {
 	Reached func(resourceVersion string)
 	// Listed, if set, is called after each whole list.
 	Listed func()
+	// Optional lets the controller run without the right to list. Known then tells whether the handler can be believed.
+	Optional bool
 
-	synced atomic.Bool
+	synced, forbidden atomic.Bool
 }
 
+// Known tells whether the handler has had a whole list, and the right to it has not been lost since.
+func (f *Reflector[T, R]) Known() bool { return f.synced.Load() && !f.forbidden.Load() }
+
 // Synced implements Runner.
-func (f *Reflector[T, R]) Synced() bool { return f.synced.Load() }
+func (f *Reflector[T, R]) Synced() bool { return f.synced.Load() || f.forbidden.Load() }
 
 // Run implements Runner.
 func (f *Reflector[T, R]) Run(ctx context.Context) {
@@ -87,6 +96,12 @@ func (f *Reflector[T, R]) watch(ctx context.Context, raw metav1.ListOptions) (wa
 // list ignores the reflector's options: at resource version 0 the API server
 // ignores the page size and sends everything at once.
 func (f *Reflector[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	if f.forbidden.Load() {
+		select {
+		case <-time.After(forbiddenRetry):
+		case <-ctx.Done():
+		}
+	}
 	all, reduce := &metainternal.List{}, f.Reduce
 	if f.ReduceList != nil {
 		reduce = f.ReduceList()
@@ -95,6 +110,9 @@ func (f *Reflector[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runti
 	all.ResourceVersion, err = Pages(ctx, f.Client, f.List, func(object T) {
 		all.Items = append(all.Items, &reduced[R]{client.ObjectKeyFromObject(object), reduce(object)})
 	}, f.Options...)
+	if f.Optional && (err == nil || apierrors.IsForbidden(err)) {
+		f.forbidden.Store(err != nil)
+	}
 	return all, err
 }
 

@@ -51,6 +51,14 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+
+  # Why an injector fails, and what an owner's latest pod met.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
   {{- if not .Values.rbac.readOnly }}
 
   # Healing: dry runs of pods, evictions, and annotations that restart or wake an
@@ -86,7 +94,7 @@ metadata:
   namespace: {{ include "sidecarguard.namespace" . | quote }}
   {{- include "sidecarguard.marks" (dict "root" .) | nindent 2 }}
 rules:
-  # The leader's lease, and its Events. RBAC cannot limit create to a name.
+  # The leader's lease. RBAC cannot limit create to a name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
@@ -94,9 +102,6 @@ rules:
     resources: [leases]
     resourceNames: [sidecarguard]
     verbs: [get, update]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
   {{- if not .Values.rbac.readOnly }}
 
   # Canaries.

@@ -87,7 +87,7 @@ func (r *Rule) matchCondition(more ...expression) expression {
 	return all(append(tests, more...)...)
 }
 
-// mayRefuse is the match condition of the validating policy: it also lets probes and injectors through.
+// mayRefuse is the match condition of the validating policy: it also lets probes, injectors and exceptions through.
 func (r *Rule) mayRefuse(spared []string, injectors ...InjectorPods) expression {
 	var notSpared expression
 	if len(spared) > 0 {
@@ -99,7 +99,7 @@ func (r *Rule) mayRefuse(spared []string, injectors ...InjectorPods) expression 
 		}
 	}
 	probe := "request.?dryRun.orValue(false) && " + entry(ofObject, "annotations", v1alpha1.AnnotationProbe) + ".hasValue()"
-	return r.matchCondition(notSpared, expression{cel: not(probe)})
+	return r.matchCondition(notSpared, expression{cel: not(probe)}, r.exceptions.notExcused(r.spec))
 }
 
 // namespaceTests returns the tests that the match condition cannot make, and

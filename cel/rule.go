@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	celgo "github.com/google/cel-go/cel"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -43,6 +44,8 @@ type Rule struct {
 	match celgo.Program
 	// patch is the CEL that adds spec.inject to a pod.
 	patch string
+	// exceptions are no part of the clauses, so that adding or ending one changes no rule that would need verifying.
+	exceptions exceptions
 	// Under DenyOnceVerified, verified tells that this rule refuses by itself. Until then, last is the one that did, if any.
 	verified bool
 	last     *Rule
@@ -50,6 +53,7 @@ type Rule struct {
 
 // Compile checks and compiles a requirement that has passed the CRD's schema.
 // An error names the field at fault, and is meant for the requirement's author.
+// Exceptions that have ended are left out, so the rule is good until it Expires.
 func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*Rule, error) {
 	r := &Rule{name: name, spec: spec.DeepCopy()}
 	r.spec.Target = cmp.Or(spec.Target, v1alpha1.TargetPod)
@@ -58,6 +62,8 @@ func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*
 		return nil, fmt.Errorf("spec.target: %q is neither Pod nor Deployment", spec.Target)
 	}
 	r.excluded = sortedSet(scope.ExcludedNamespaces, spec.ExcludeNamespaces, []string{scope.ControllerNamespace})
+
+	r.exceptions = exceptionsAt(r.spec, time.Now())
 
 	var err error
 	if r.clauses, err = newClauses(r.spec, r.excluded); err != nil {
@@ -86,6 +92,7 @@ func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*
 		{StepSelector, program(c.selected)},
 		{StepNamespaceSelector, program(c.namespaceSelected)},
 		{StepAnnotation, program(c.asks)},
+		{StepException, program(r.exceptions.notExcused(r.spec))},
 	}, func(s step) bool { return s.test == nil })
 	r.steps = append(r.steps, step{StepNames, program(c.names)}, step{StepContainers, program(c.lacks)})
 	if c.when.cel != "" {

@@ -35,6 +35,8 @@ const (
 	StepSelector          Step = "selector"
 	StepNamespaceSelector Step = "namespaceSelector"
 	StepAnnotation        Step = "annotation"
+	// StepException ends where an exception excuses the object.
+	StepException Step = "exception"
 	// StepNames ends where no names are needed.
 	StepNames Step = "names"
 	// StepContainers ends where all names are present.

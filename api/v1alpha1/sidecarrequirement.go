@@ -103,6 +103,13 @@ type SidecarRequirementSpec struct {
 	// +optional
 	Contact string `json:"contact,omitempty"`
 
+	// exceptions excuse objects for a time, during which they count as not
+	// asking. Admission ends each on time, with or without the controller.
+	// +kubebuilder:validation:MaxItems=200
+	// +listType=atomic
+	// +optional
+	Exceptions []Exception `json:"exceptions,omitempty"`
+
 	// target is the kind of object that the injector changes: Pod, or Deployment
 	// for injectors that rewrite the Deployment's template. It cannot be changed.
 	// +kubebuilder:default=Pod

@@ -143,6 +143,114 @@ spec:
                 - message: write contact as one line, without tabs or control characters;
                     a YAML block needs >- to drop its line end
                   rule: '!self.matches(r"[\p{Cc}\p{Zl}\p{Zp}]")'
+              exceptions:
+                description: |-
+                  exceptions excuse objects for a time, during which they count as not
+                  asking. Admission ends each on time, with or without the controller.
+                items:
+                  description: Exception excuses objects from one requirement for
+                    a time.
+                  properties:
+                    namespace:
+                      description: namespace is where the exception holds.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    reason:
+                      description: reason says why, for whoever finds the exception
+                        later. A ticket's number helps.
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    selector:
+                      description: 'selector narrows the exception to objects with
+                        these labels. Default: all.'
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions lists further terms on labels.
+                          items:
+                            description: LabelSelectorRequirement is one term of a
+                              selector.
+                            properties:
+                              key:
+                                description: key is the label to look at.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: operator is In, NotIn, Exists or DoesNotExist.
+                                  NotIn also holds where the label is absent.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                maxLength: 12
+                                type: string
+                              values:
+                                description: values are compared with the label's
+                                  value, for In and NotIn.
+                                items:
+                                  description: LabelValue is the value of a label.
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 64
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'In and NotIn need values: list some, or write
+                                Exists or DoesNotExist'
+                              rule: '!(self.operator in [''In'', ''NotIn'']) || has(self.values)
+                                && size(self.values) > 0'
+                            - message: 'Exists and DoesNotExist take no values: remove
+                                them, or write In or NotIn'
+                              rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                                || !has(self.values) || size(self.values) == 0'
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          description: matchLabels lists labels that must be present
+                            with exactly these values.
+                          maxProperties: 32
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write each key as a label key, such as app or
+                              example.com/tier
+                            rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              && k.indexOf('/') <= 253)
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    until:
+                      description: |-
+                        until is when the exception ends: an RFC 3339 time, or a date, which lasts
+                        to midnight UTC at its end.
+                      maxLength: 35
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a date that exists, such as 2027-01-31, or
+                          a time with its zone, such as 2027-01-31T18:00:00Z
+                        rule: 'self.matches(''^2[0-9]{3}-[0-9]{2}-[0-9]{2}(T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[-+][0-9]{2}:[0-9]{2}))?$'')
+                          && timestamp(size(self) == 10 ? self + ''T00:00:00Z'' :
+                          self) > timestamp(''1970-01-01T00:00:00Z'')'
+                  required:
+                  - namespace
+                  - reason
+                  - until
+                  type: object
+                maxItems: 200
+                type: array
+                x-kubernetes-list-type: atomic
               excludeNamespaces:
                 description: |-
                   excludeNamespaces names namespaces to leave out, beside the controller's

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,11 +37,11 @@ func NewRequirements(ctx context.Context, c client.WithWatch, scope cel.Scope) *
 	return r
 }
 
-// Current returns the requirements, compiled anew if one has changed.
+// Current returns the requirements, compiled anew if one has changed or an exception has ended.
 func (r *Requirements) Current() *model.Requirements {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.stale.Swap(false) || r.current == nil {
+	if r.stale.Swap(false) || r.current == nil || r.current.Expired() {
 		r.current = model.CompileRequirements(r.All(), r.scope, r.current)
 	}
 	return r.current
@@ -56,12 +57,18 @@ func (r *Requirements) Follow(ctx context.Context, apply func(*model.Requirement
 		}
 	})
 	for version := uint64(0); ctx.Err() == nil; {
-		if current := r.Current(); current.Version != version {
+		current := r.Current()
+		if current.Version != version {
 			version = current.Version
 			apply(current)
 		}
+		var expired <-chan time.Time
+		if !current.Expires.IsZero() {
+			expired = time.After(time.Until(current.Expires))
+		}
 		select {
 		case <-changed:
+		case <-expired:
 		case <-ctx.Done():
 		}
 	}

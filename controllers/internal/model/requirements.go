@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
@@ -83,6 +84,8 @@ type Requirements struct {
 	InjectorNamespaces []string
 	// InjectorPods are not refused either.
 	InjectorPods []cel.InjectorPods
+	// Expires is when an exception ends, and the set must be compiled again. It is zero for never.
+	Expires time.Time
 
 	byName map[string]*Requirement
 }
@@ -94,6 +97,13 @@ func (c *Requirements) Get(name string) *Requirement { return c.byName[name] }
 func (c *Requirements) IsActive(name string) bool {
 	return c.byName[name] != nil && c.byName[name].Rule() != nil
 }
+
+// Expired tells whether an exception has ended since the set was compiled.
+func (c *Requirements) Expired() bool { return hasCome(c.Expires) }
+
+func (r *Requirement) expires() time.Time { return Sooner(r.Latest.Expires(), r.LastGood.Expires()) }
+
+func hasCome(moment time.Time) bool { return !moment.IsZero() && !time.Now().Before(moment) }
 
 var versions atomic.Uint64
 
@@ -108,7 +118,7 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 			continue
 		}
 		r := compile(object, scope, earlier.byName[object.Name])
-		c.byName[r.Name] = r
+		c.byName[r.Name], c.Expires = r, Sooner(c.Expires, r.expires())
 		if r.service != nil {
 			c.InjectorNamespaces = append(c.InjectorNamespaces, r.service.Namespace)
 		}
@@ -137,7 +147,7 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 		Name: object.Name, UID: object.UID, Generation: object.Generation,
 		lastGoodSource: object.Status.LastGoodSpec, lastDenySource: LastDenySpec(&object.Status), service: object.Spec.Injector.Service,
 	}
-	sameSpec := earlier != nil && earlier.UID == r.UID && earlier.Generation == r.Generation
+	sameSpec := earlier != nil && earlier.UID == r.UID && earlier.Generation == r.Generation && !hasCome(earlier.expires())
 	// Only the action DenyOnceVerified looks back.
 	sameRule := sameSpec && (earlier.lastDenySource == r.lastDenySource || object.Spec.Admission.Action != v1alpha1.ActionDenyOnceVerified)
 	if sameRule {
@@ -166,6 +176,7 @@ func (r *Requirement) compileRule(spec *v1alpha1.SidecarRequirementSpec, scope c
 	rule, err := cel.Compile(r.Name, spec, scope)
 	var lastDeny v1alpha1.SidecarRequirementSpec
 	if err == nil && rule.Verifying() && json.Unmarshal([]byte(r.lastDenySource), &lastDeny) == nil {
+		lastDeny.Exceptions = nil                        // only today's count, and they hold under both rules
 		last, _ := cel.Compile(r.Name, &lastDeny, scope) // one that no longer compiles is as good as none
 		rule = rule.After(last)
 	}

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -47,6 +45,12 @@ type Explanation struct {
 	Pods                 []ExplainedPod
 	// Report is what the controller last wrote, or nil.
 	Report *v1alpha1.SidecarReport
+	// ReportHidden tells that the caller may not get it.
+	ReportHidden bool
+	// Refusal is how a requirement's policy last refused a pod that the workload still lacks.
+	Refusal string
+	// Spared tells that no policy refuses its pods.
+	Spared bool
 	// Healing is the controller's own decision, made now; it is nil where nothing violates.
 	Healing *metav1.Condition
 	// Assumed tells that the decision takes for granted what only the controller
@@ -79,21 +83,19 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 	}
 	c := model.CompileRequirements(request.Requirements, request.Scope, nil)
 	e := &Explanation{Workload: v1alpha1.WorkloadReference{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}, Namespace: &w.Namespace.Namespace}
-	for _, r := range c.Active {
-		e.Rules = append(e.Rules, r.Rule())
-	}
+	e.Rules = rulesOf(c)
 	if w.Current != nil && w.Current.Template != nil {
 		e.Template = &w.Current.Template.Object
 	}
 	if w.Root != nil && w.Root.Self != nil {
 		e.Deployment = &w.Root.Self.Object
 	}
-	var stored v1alpha1.SidecarReport
-	switch err := reader.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.ReportName()}, &stored); {
-	case err == nil && model.StatusOf(&stored, w) != nil:
-		e.Report = &stored
-	case client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err):
-		return nil, fmt.Errorf("reading the report: %w", err)
+	if err := e.readReport(ctx, reader, ref, w); err != nil {
+		return nil, err
+	}
+	if e.Template != nil {
+		pods, _ := injectorPodsIn(ctx, reader, func(namespace string) bool { return namespace == ref.Namespace }) // few may read webhooks
+		e.Spared = c.WithInjectorPods(pods).Spares(e.Namespace, e.Template.Labels)
 	}
 	earlier := model.StatusOf(e.Report, w)
 	a := compliance.Evaluate(c, w, earlier, nil)
@@ -102,6 +104,7 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 			e.Pods = append(e.Pods, ExplainedPod{pod.Name, pod.View.Object})
 		}
 	}
+	e.noteRefusal(a)
 	e.Healing, e.Assumed = foresee(a, earlier, time.Now())
 	return e, nil
 }
@@ -142,23 +145,31 @@ func foresee(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, now 
 		}
 		return nil, false
 	}
+	result := planWith(w, earlier, limits.NewLimiter(), now, func(request model.ProbeRequest) model.ProbeResult {
+		assumed = true
+		return success(w, request, now)
+	})
+	if assumed && reported != nil && slices.Contains(onlyControllerKnows, reported.Reason) {
+		return reported, false
+	}
+	return &result.Healing, assumed && result.Action != nil
+}
+
+// planWith plans as a controller with all rights does, once probe has answered its requests.
+func planWith(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, limiter *limits.Limiter, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Result {
 	in := heal.Input{
 		Now: now, Workload: w, Report: earlier, Access: &model.Access{Evict: true, Restart: true},
 		State: heal.Patient(now), Probes: model.ProbeResults{}, Limits: map[string]model.Limit{},
 	}
 	for _, result := range w.Results {
-		in.Limits[result.Requirement.Name] = limits.NewLimiter().Limit(result.Requirement, w.Ref, now)
+		in.Limits[result.Requirement.Name] = limiter.Limit(result.Requirement, w.Ref, now)
 	}
 	for _, request := range heal.Plan(in).Probes {
 		if request.Purpose == model.ToHeal {
-			in.Probes[request.Key()], assumed = success(w, request, now), true
+			in.Probes[request.Key()] = probe(request)
 		}
 	}
-	if assumed && reported != nil && slices.Contains(onlyControllerKnows, reported.Reason) {
-		return reported, false
-	}
-	result := heal.Plan(in)
-	return &result.Healing, assumed && result.Action != nil
+	return heal.Plan(in)
 }
 
 // success is the result of a probe that gains all that is wanted, and loses nothing.

@@ -36,6 +36,7 @@ var scenarios = []scenario{
 	{"writes", "writes while compliant workloads scale and roll", (*bench).writes},
 	{"probes", "probes during an outage", (*bench).probes},
 	{"outage", "time from an injector's return until blocked workloads have pods", (*bench).outage},
+	{"plan", "time that the command plan takes for 1,000 workloads", (*bench).plan},
 }
 
 // bench holds the settings of a run, and its results.

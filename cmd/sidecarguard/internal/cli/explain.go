@@ -5,10 +5,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/explain"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
@@ -16,12 +18,13 @@ func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain KIND/NAME",
 		Short: "Say why a workload is or is not guarded, and what healing would do now",
-		Long: `Walk through each requirement's verdict on a workload, step by step, and then
-say what healing would do now and why. A pod, ReplicaSet or Job stands for the
-workload that it is part of.
+		Long: `Say how a workload stands. Then walk through the verdict of each requirement
+that applies, step by step, and say what healing would do now and why. A pod,
+ReplicaSet or Job stands for the workload that it is part of.
 
 The requirements are the cluster's, unless --preset or -f names others. Where
-sidecarguard is not installed, they are all presets.
+sidecarguard is not installed, they are all presets. With rights in one
+namespace only, the answer comes from the workload's report.
 
 Exit status: 1 if the workload violates a requirement, 2 if that cannot be told,
 otherwise 0.`,
@@ -41,12 +44,14 @@ otherwise 0.`,
 	requirements := addRequirementFlags(cmd)
 	cluster := kube.AddFlags(cmd, "The workload's namespace, instead of the current one")
 	out := addOutputFlag(cmd)
+	all := cmd.Flags().Bool("all", false, "Also walk through the requirements that do not apply")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		explanation, err := explainWorkload(cmd, args, cluster, requirements)
 		if err != nil {
 			return err
 		}
+		explanation.ShowAll = *all
 		if err := out.write(cmd, cluster, explanation); err != nil {
 			return err
 		}
@@ -91,10 +96,12 @@ func explainWorkload(cmd *cobra.Command, args []string, cluster *kube.Flags, req
 
 	note := "Judged by the requirements that you named, as if they were the cluster's."
 	if !requirements.given() {
-		if request.Requirements, err = explain.ListInstalled(cmd.Context(), c); err != nil {
+		switch request.Requirements, err = requirement.ListInstalled(cmd.Context(), c); {
+		case apierrors.IsForbidden(err):
+			return explain.Reported(cmd.Context(), config, request, err)
+		case err != nil:
 			return nil, err
-		}
-		if len(request.Requirements) > 0 {
+		case len(request.Requirements) > 0:
 			return explain.Installed(cmd.Context(), config, request)
 		}
 		note = "The cluster has no SidecarRequirement, so nothing is guarded. Judged by the presets, as if they were applied."

@@ -126,7 +126,7 @@ func (f *requirementFlags) load(cmd *cobra.Command, controllerNamespace string) 
 	defer from.Close()
 	err = set.AddFiles(cmd.Context(), from)
 	if _, none := errors.AsType[*requirement.NoneError](err); none && cmd.Flags().Lookup("from") != nil {
-		err = fmt.Errorf("%w; to scan the pods in a file, write --from instead of -f", err)
+		err = fmt.Errorf("%w; for the pods or workloads in a file, write --from instead of -f", err)
 	}
 	return set, err
 }

@@ -8,27 +8,38 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 // Explanation is what `explain -o json` prints. Fields may be added, but none changes.
 type Explanation struct {
-	Namespace    string        `json:"namespace"`
-	APIVersion   string        `json:"apiVersion"`
-	Kind         string        `json:"kind"`
-	Name         string        `json:"name"`
+	Namespace  string `json:"namespace"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	// Answer is the whole in one line.
+	Answer       string        `json:"answer"`
 	Requirements []Requirement `json:"requirements"`
+	// Refusal is how a requirement's policy last refused a pod that the workload still lacks.
+	Refusal string `json:"refusal,omitempty"`
 	// Report is the Compliant condition that the controller last wrote, if any.
 	Report *Condition `json:"report,omitempty"`
 	// Healing is what the controller would do now. It is absent where nothing violates.
 	Healing *Condition `json:"healing,omitempty"`
 	Notes   []string   `json:"notes"`
 
-	// unjudged names a requirement that has never compiled.
-	unjudged string
+	// ShowAll prints the steps of the requirements that do not apply, too.
+	ShowAll bool `json:"-"`
+	tone    terminal.Tone
+	// gap is why the workload could not be judged in full.
+	gap error
 }
 
 // Requirement is how the workload stands with one requirement.
@@ -39,6 +50,20 @@ type Requirement struct {
 	Subjects []Subject   `json:"subjects"`
 	// Admission says what becomes of a new violator. It is absent where nothing is requested.
 	Admission string `json:"admission,omitempty"`
+	// Injector is there while the requirement's injector fails.
+	Injector *Injector `json:"injector,omitempty"`
+
+	// nearMiss tells that the workload or its namespace has a key that the requirement reads.
+	nearMiss bool
+	// reported is the report's reason, where only that is known.
+	reported string
+}
+
+// Injector is why an injector fails. The message has the next step.
+type Injector struct {
+	Reason  string `json:"reason"`
+	Cause   string `json:"cause,omitempty"`
+	Message string `json:"message"`
 }
 
 // Subject is what was judged: pods that are judged alike, the Deployment, or else the template.
@@ -61,6 +86,8 @@ type Condition struct {
 	Message string `json:"message"`
 	// Assumed marks a disruption that the controller's own probe, access or limits may yet hold back.
 	Assumed bool `json:"assumed,omitempty"`
+
+	status metav1.ConditionStatus
 }
 
 // requested is a template's verdict where it asks: lacking the sidecar is no violation before injection.
@@ -72,27 +99,39 @@ func compareOutcomes(a, b cel.Outcome) int {
 	return cmp.Compare(slices.Index(worstFirst, a), slices.Index(worstFirst, b))
 }
 
-// newExplanation walks through each rule's verdicts. Nothing is refused in the spared namespaces.
-func newExplanation(found *controllers.Explanation, spared []string) *Explanation {
+// newExplanation walks through each rule's verdicts.
+func newExplanation(found *controllers.Explanation) *Explanation {
 	w := found.Workload
 	e := &Explanation{Namespace: found.Namespace.Name, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name, Requirements: []Requirement{}, Notes: []string{}}
+	if e.Refusal = found.Refusal; found.ReportHidden {
+		e.Notes = append(e.Notes, "You may not get the workload's SidecarReport, so what the controller has found is not shown.")
+	}
+	keys := []cel.Pairs{found.Namespace.Labels, found.Namespace.Annotations}
+	for _, object := range []*cel.Object{found.Template, found.Deployment} {
+		if object != nil {
+			keys = append(keys, object.Labels, object.Annotations)
+		}
+	}
+	for _, pod := range found.Pods {
+		keys = append(keys, pod.Object.Labels, pod.Object.Annotations)
+	}
 	for _, rule := range found.Rules {
-		r := Requirement{Name: rule.Name(), Verdict: cel.NotRequested, Subjects: subjects(found, rule)}
+		r := Requirement{Name: rule.Name(), Verdict: cel.NotRequested, Subjects: subjects(found, rule), nearMiss: hint.Touches(rule, keys...)}
 		if len(r.Subjects) > 0 {
 			r.Verdict = r.Subjects[0].Verdict
 		}
 		if r.Verdict != cel.NotRequested {
-			r.Admission = admission(rule, found.Namespace, spared)
+			r.Admission = admission(rule, found)
 		}
 		e.Requirements = append(e.Requirements, r)
 	}
 	slices.SortStableFunc(e.Requirements, func(a, b Requirement) int { return compareOutcomes(a.Verdict, b.Verdict) })
 	if h := found.Healing; h != nil {
-		e.Healing = &Condition{h.Reason, h.Message, found.Assumed}
+		e.Healing = &Condition{Reason: h.Reason, Message: h.Message, Assumed: found.Assumed}
 	}
 	if found.Report != nil {
 		if c := meta.FindStatusCondition(found.Report.Status.Conditions, v1alpha1.ConditionCompliant); c != nil {
-			e.Report = &Condition{Reason: c.Reason, Message: c.Message}
+			e.Report = &Condition{Reason: c.Reason, Message: c.Message, status: c.Status}
 		}
 	}
 	return e
@@ -134,18 +173,24 @@ func subjects(found *controllers.Explanation, rule *cel.Rule) []Subject {
 	return all
 }
 
-func admission(rule *cel.Rule, namespace *cel.Namespace, spared []string) string {
-	violator := "a new pod that asks and lacks the sidecar"
+func admission(rule *cel.Rule, found *controllers.Explanation) string {
+	namespace, violator := found.Namespace, "a new pod that asks and lacks the sidecar"
 	if rule.Spec().Target == v1alpha1.TargetDeployment {
 		violator = "a Deployment that newly asks and lacks the sidecar"
 	}
-	switch action := rule.Spec().Admission.Action; {
+	switch action := rule.Action(); {
 	case action == v1alpha1.ActionDisabled:
 		return "nothing is refused, since admission.action is Disabled"
-	case slices.Contains(spared, namespace.Name):
+	case slices.Contains(requirement.InjectorNamespaces(found.Rules), namespace.Name):
 		return fmt.Sprintf("nothing is refused in namespace %s, since an injector runs there", namespace.Name)
 	case namespace.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled:
 		return fmt.Sprintf("nothing is refused in namespace %s, since it is labelled %s=%s", namespace.Name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+	case found.Spared:
+		return "its pods are never refused, since they serve a mutating webhook"
+	case rule.Verifying() && action == v1alpha1.ActionWarn:
+		return "DenyOnceVerified is not verified yet, and so admits, with a warning, " + violator
+	case rule.Verifying():
+		return "while an edit is verified, Deny refuses " + violator + ", if the last verified rule would too"
 	case action == v1alpha1.ActionWarn:
 		return "Warn admits, with a warning, " + violator
 	case action == v1alpha1.ActionAudit:
@@ -159,15 +204,14 @@ func (e *Explanation) has(verdict cel.Outcome) bool {
 }
 
 // Violated tells whether a sidecar is missing or outdated, or pods are refused for want of one.
-func (e *Explanation) Violated() bool { return e.has(cel.Violation) || e.Healing != nil }
+func (e *Explanation) Violated() bool {
+	return e.has(cel.Violation) || e.Healing != nil || e.blocked()
+}
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
 func (e *Explanation) Incomplete() error {
 	if e.has(cel.Failed) {
 		return errors.New("a requirement's expression failed on this workload")
 	}
-	if e.unjudged != "" {
-		return fmt.Errorf("requirement %s cannot be evaluated", e.unjudged)
-	}
-	return nil
+	return e.gap
 }

@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"cmp"
+
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
@@ -9,36 +11,56 @@ var tones = map[cel.Outcome]terminal.Tone{cel.Violation: terminal.Bad, cel.Faile
 
 // Print writes the explanation for a person.
 func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
-	p.Linef(terminal.Heading, "%s in namespace %s", terminal.Workload(e.Kind, e.Name), e.Namespace)
+	p.Linef(cmp.Or(e.tone, terminal.Heading), "%s", e.Answer)
 	for _, note := range e.Notes {
 		p.Linef(terminal.Warning, "%s", note)
 	}
+	var folded []string
 	for _, r := range e.Requirements {
-		p.Paragraph()
-		p.Linef(tones[r.Verdict], "%s: %s", r.Name, r.Verdict)
-		if len(r.Subjects) == 0 {
-			p.Linef(terminal.Plain, "  This workload has no object of the requirement's target.")
-		}
-		for _, s := range r.Subjects {
-			s.print(p)
-		}
-		if r.Admission != "" {
-			p.Linef(terminal.Plain, "  Admission: %s.", r.Admission)
+		if e.folded(r) {
+			folded = append(folded, r.Name)
+		} else {
+			r.print(p)
 		}
 	}
-	p.Paragraph()
+	if p.Paragraph(); len(folded) > 0 {
+		p.Linef(terminal.Plain, "Not requested: %s. --all shows why.", terminal.Some(folded, 10))
+	}
+	if p.Paragraph(); e.Refusal != "" {
+		p.Linef(terminal.Heading, "Latest refusal:")
+		p.Linef(terminal.Plain, "  %s", e.Refusal)
+	}
 	if e.Report != nil {
 		p.Linef(terminal.Heading, "Report: %s", e.Report.Reason)
 		p.Linef(terminal.Plain, "  %s", e.Report.Message)
 	}
 	if e.Healing == nil {
-		p.Linef(terminal.Heading, "Healing: nothing to do")
+		if !e.Violated() && e.Incomplete() == nil {
+			p.Linef(terminal.Heading, "Healing: nothing to do")
+		}
 		return
 	}
 	p.Linef(terminal.Heading, "Healing: %s", e.Healing.Reason)
 	p.Linef(terminal.Plain, "  %s", e.Healing.Message)
 	if e.Healing.Assumed {
 		p.Linef(terminal.Warning, "  Nothing was done. The controller does this only once its probe gets the sidecar, and as its limits allow.")
+	}
+}
+
+func (r Requirement) print(p *terminal.Printer) {
+	p.Paragraph()
+	p.Linef(tones[r.Verdict], "%s: %s", r.Name, cmp.Or(r.reported, string(r.Verdict)))
+	if len(r.Subjects) == 0 && r.reported == "" {
+		p.Linef(terminal.Plain, "  This workload has no object of the requirement's target.")
+	}
+	for _, s := range r.Subjects {
+		s.print(p)
+	}
+	if r.Admission != "" {
+		p.Linef(terminal.Plain, "  Admission: %s.", r.Admission)
+	}
+	if i := r.Injector; i != nil {
+		p.Linef(terminal.Bad, "  Injector: %s. %s", cmp.Or(i.Cause, i.Reason), i.Message)
 	}
 }
 

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,46 +10,40 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
-// ListInstalled lists the cluster's requirements, of which there are none without the CRD.
-func ListInstalled(ctx context.Context, c client.Reader) ([]*v1alpha1.SidecarRequirement, error) {
-	var all []*v1alpha1.SidecarRequirement
-	switch err := kube.Each(ctx, c, &v1alpha1.SidecarRequirementList{}, func(r *v1alpha1.SidecarRequirement) { all = append(all, r) }); {
-	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("listing SidecarRequirements: %w; name some with --preset or -f", err)
-	case err != nil && !kube.IsNotInstalled(err):
-		return nil, fmt.Errorf("listing SidecarRequirements: %w", err)
-	}
-	return all, nil
-}
-
 // Installed explains a workload by the cluster's own requirements.
 func Installed(ctx context.Context, config *rest.Config, request controllers.ExplainRequest) (*Explanation, error) {
-	if excluded, known := controllerExclusions(request.Requirements); known {
-		request.Scope = cel.Scope{ExcludedNamespaces: excluded}
-	}
+	installed := requirement.Installed(request.Requirements)
+	request.Scope = installed.Scope(request.Scope.ExcludedNamespaces)
 	found, err := controllers.Explain(ctx, config, request)
-	if err != nil {
+	if apierrors.IsForbidden(err) {
+		return Reported(ctx, config, request, err)
+	} else if err != nil {
 		return nil, err
 	}
-	e := newExplanation(found, requirement.InjectorNamespaces(found.Rules))
-	for _, r := range request.Requirements {
-		if why := notReady(r); why != "" {
-			e.Notes = append(e.Notes, fmt.Sprintf("Requirement %s is not ready, so its policy may be absent or an earlier one. %s", r.Name, why))
-		}
-		if !slices.ContainsFunc(found.Rules, func(rule *cel.Rule) bool { return rule.Name() == r.Name }) {
-			e.unjudged = r.Name
+	e := newExplanation(found)
+	e.Notes, e.gap = append(installed.Notes(), e.Notes...), installed.Unjudged(found.Rules)
+	for i, r := range e.Requirements {
+		if r.Verdict != cel.NotRequested {
+			e.Requirements[i].Injector = injectorOf(installed[slices.IndexFunc(installed, func(q *v1alpha1.SidecarRequirement) bool { return q.Name == r.Name })])
 		}
 	}
-	return e, nil
+	return e.lead(), nil
+}
+
+// injectorOf is nil unless the injector is known to fail. The message has the cause's next step.
+func injectorOf(r *v1alpha1.SidecarRequirement) *Injector {
+	c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionInjectorAvailable)
+	if c == nil || c.Status != metav1.ConditionFalse {
+		return nil
+	}
+	return &Injector{Reason: c.Reason, Cause: string(r.Status.Injector.Cause), Message: c.Message}
 }
 
 // Supposing explains a workload by requirements that the cluster need not have. The note says so.
@@ -57,36 +52,43 @@ func Supposing(ctx context.Context, config *rest.Config, request controllers.Exp
 	if err != nil {
 		return nil, err
 	}
-	e := newExplanation(found, requirement.InjectorNamespaces(found.Rules))
-	// The report speaks of other requirements.
-	if e.Report, e.Notes = nil, []string{note}; !e.has(cel.Violation) {
-		e.Healing = nil
-	}
-	return e, nil
-}
-
-// controllerExclusions works out the controller's own namespace and flag from the status that it wrote.
-func controllerExclusions(requirements []*v1alpha1.SidecarRequirement) (excluded []string, known bool) {
-	for _, r := range requirements {
-		if notReady(r) != "" {
-			continue
-		}
-		known = true
-		for _, name := range r.Status.ExcludedNamespaces {
-			if !slices.Contains(r.Spec.ExcludeNamespaces, name) {
-				excluded = append(excluded, name)
-			}
+	e := newExplanation(found)
+	e.Notes = append([]string{note}, e.Notes...)
+	// The report speaks of other requirements, but a block is real whichever are supposed.
+	if !e.blocked() {
+		if e.Report = nil; !e.has(cel.Violation) {
+			e.Healing = nil
 		}
 	}
-	return excluded, known
+	return e.lead(), nil
 }
 
-func notReady(r *v1alpha1.SidecarRequirement) string {
-	switch ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady); {
-	case ready == nil || r.Status.ObservedGeneration != r.Generation:
-		return "The controller has not seen this spec yet."
-	case ready.Status != metav1.ConditionTrue:
-		return ready.Reason + ": " + ready.Message
+// Reported explains a workload by its report alone, for one who was refused more.
+func Reported(ctx context.Context, config *rest.Config, request controllers.ExplainRequest, refused error) (*Explanation, error) {
+	found, err := controllers.ReadReport(ctx, config, request)
+	if err != nil {
+		return nil, err
 	}
-	return ""
+	if found.Report == nil && found.ReportHidden && found.Refusal == "" {
+		return nil, fmt.Errorf("%w; nor may you get the workload's SidecarReport, which the role view allows; to judge its pods, name requirements with --preset or -f", refused)
+	}
+	e := newExplanation(found)
+	e.Notes = append([]string{fmt.Sprintf("This is what the controller last reported. The steps of each verdict are not shown, for want of a right: %s.", refused)}, e.Notes...)
+	switch {
+	case found.Report == nil:
+		e.gap = errors.New("it has no report, so either it asks for no sidecar or the controller has not seen it")
+		return e.lead(), nil
+	case !e.reportedAs(metav1.ConditionTrue) && !e.reportedAs(metav1.ConditionFalse):
+		e.gap = errors.New("its report does not tell")
+	}
+	verdicts := map[string]cel.Outcome{v1alpha1.ReasonSidecarPresent: cel.Compliant, v1alpha1.ReasonEvaluationFailed: cel.Failed}
+	for _, r := range found.Report.Status.Requirements {
+		verdict, listed := verdicts[r.Reason]
+		if !listed {
+			verdict = cel.Violation
+		}
+		e.Requirements = append(e.Requirements, Requirement{Name: r.Name, Verdict: verdict, Subjects: []Subject{}, reported: r.Reason})
+	}
+	slices.SortStableFunc(e.Requirements, func(a, b Requirement) int { return compareOutcomes(a.Verdict, b.Verdict) })
+	return e.lead(), nil
 }

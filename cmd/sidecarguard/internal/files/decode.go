@@ -113,7 +113,7 @@ func (d diagnosis) checkFields(members map[string]json.RawMessage, fields map[st
 		}
 		for _, known := range names {
 			// A new field may well resemble one beside it, as podIPs does podIP.
-			if resembles(name, known) && (!d.stored || members[known] == nil) {
+			if Resembles(name, known) && (!d.stored || members[known] == nil) {
 				return fmt.Errorf("%s: unknown field; did you mean %s?", at, known)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 
 // readKinds gives the apiVersion of each kind that is read. All others are passed over.
 var readKinds = map[string]string{
-	"List": "v1", "Namespace": "v1", "Pod": "v1", "ReplicationController": "v1",
+	"List": "v1", "Namespace": "v1", "Pod": "v1", "ReplicationController": "v1", "ServiceAccount": "v1",
 	"Deployment": "apps/v1", "ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1",
 	"Job": "batch/v1", "CronJob": "batch/v1",
 	"SidecarRequirement": v1alpha1.GroupVersion.String(),
@@ -56,7 +56,7 @@ func (h header) checkType() error {
 		return errors.New("apiVersion: missing or not text; the field may be misspelt, or the file truncated")
 	case !isList && h.isRead() && h.Items != nil:
 		return fmt.Errorf("items: unknown field of a %s; a list of objects has the kind List", h.Kind)
-	case isList || h.isRead():
+	case isList || h.isRead(), h.Kind == "Service": // that is no ServiceAccount cut short
 		return nil
 	case !kindForm.MatchString(h.Kind):
 		return fmt.Errorf("kind: %+q is not the name of a kind, which has only ASCII letters and digits", h.Kind)
@@ -66,7 +66,7 @@ func (h header) checkType() error {
 		return fmt.Errorf("apiVersion: %q is not served for a %s: write %s", h.APIVersion, h.Kind, want)
 	}
 	for _, kind := range readKindNames {
-		if readKinds[kind] == h.APIVersion && (strings.HasPrefix(kind, h.Kind) || resembles(h.Kind, kind) || resembles(h.Kind, kind+"List")) {
+		if readKinds[kind] == h.APIVersion && (strings.HasPrefix(kind, h.Kind) || Resembles(h.Kind, kind) || Resembles(h.Kind, kind+"List")) {
 			return fmt.Errorf("kind: %s has no %q; did you mean %s, or is the file truncated?", h.APIVersion, h.Kind, kind)
 		}
 	}
@@ -79,9 +79,9 @@ func (h header) checkType() error {
 // isBuiltIn tells an apiVersion that no custom resource can have, since their groups hold a dot.
 func isBuiltIn(apiVersion string) bool { return !strings.Contains(apiVersion, ".") }
 
-// resembles tells whether a word may be a slip for a known one: the same but
+// Resembles tells whether a word may be a slip for a known one: the same but
 // for letter case and one edit, or two in a long word.
-func resembles(word, known string) bool {
+func Resembles(word, known string) bool {
 	edits := 1
 	if len(known) > 7 {
 		edits = 2

@@ -24,7 +24,7 @@ import (
 func Cluster(ctx context.Context, c client.Client, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
 	defer progress.Clear()
 	l := lister{scanner: newScanner(rules), client: c, namespace: namespace, namespaces: map[string]*cel.Namespace{}, progress: progress}
-	for _, step := range []func(context.Context) error{l.listNamespaces, l.listPods, l.listDeployments} {
+	for _, step := range []func(context.Context) error{l.listNamespaces, l.listPods, l.listDeployments, l.listTemplates} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}

@@ -13,11 +13,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 // Files scans saved objects, of one namespace or, given "", of all. It reads
@@ -26,7 +28,7 @@ func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.
 	defer progress.Clear()
 	d := &dump{
 		scanner: newScanner(rules), namespace: namespace, namespaces: savedNamespaces{}, contested: map[string]*savedNamespace{},
-		seed: maphash.MakeSeed(), first: map[uint64]uint64{}, later: map[uint64]bool{},
+		seed: maphash.MakeSeed(), first: map[uint64]uint64{}, later: map[uint64]bool{}, asking: map[controllers.WorkloadRef]bool{},
 	}
 	from.OnRead = func(share float64) { progress.Showf("Reading namespaces: %.0f%%", 100*share) }
 	if err := from.Each(ctx, "Namespace", d.readNamespace); err != nil {
@@ -43,9 +45,11 @@ func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", from, err)
 	}
+	d.noteManifests()
 	d.notes = append(d.notes, skipNotes(skipped)...)
 	r := d.result()
 	r.Skipped, r.Context.Contested = skipped, len(d.contested) > 0
+	r.Context.Manifests = len(d.asking) > 0 || d.manifests > 0 && d.pods == 0
 	if d.namesakes == 0 && !d.namespacesDiffer {
 		r.dropFiles()
 	}
@@ -67,11 +71,15 @@ type dump struct {
 	// repeats are such copies. namesakes have only the name of an earlier object.
 	repeats, namesakes int
 	firstNamesake      string
+
+	// manifests counts the workloads that no cluster has stored, and asking has those whose template asks.
+	manifests int
+	asking    map[controllers.WorkloadRef]bool
 }
 
 func (d *dump) readNamespace(o *files.Object) error {
 	var ns corev1.Namespace
-	if use, err := d.decode(o, &ns, &ns.ObjectMeta); !use {
+	if use, err := d.decode(o, &ns); !use {
 		return err
 	}
 	known := d.namespaces[namespaceKey{name: ns.Name}] != nil
@@ -87,7 +95,7 @@ func (d *dump) read(o *files.Object) error {
 	switch o.Kind {
 	case "Pod":
 		var pod corev1.Pod
-		if use, err := d.decode(o, &pod, &pod.ObjectMeta); !use {
+		if use, err := d.decode(o, &pod); !use {
 			return err
 		}
 		if err := checkContainers("spec", &pod.Spec); err != nil {
@@ -102,8 +110,11 @@ func (d *dump) read(o *files.Object) error {
 		d.add(o, &pod.ObjectMeta, func(ns *cel.Namespace) *judged { return d.judgePod(&pod, ns) })
 	case "Deployment":
 		var deployment appsv1.Deployment
-		if use, err := d.decode(o, &deployment, &deployment.ObjectMeta); !use || !d.judges(v1alpha1.TargetDeployment) {
+		if use, err := d.decode(o, &deployment); !use {
 			return err
+		}
+		if d.inspectSaved(o, &deployment); !d.judges(v1alpha1.TargetDeployment) {
+			return nil
 		}
 		if err := checkContainers("spec.template.spec", &deployment.Spec.Template.Spec); err != nil {
 			return o.Wrap(err)
@@ -115,21 +126,28 @@ func (d *dump) read(o *files.Object) error {
 	case "Job":
 		var job batchv1.Job
 		return d.readOwner(o, batchv1.SchemeGroupVersion, &job, &job.ObjectMeta)
+	default:
+		// The other kinds serve only hints, so one that cannot be read fails no scan.
+		if object := controllers.NewWorkload(o.Kind); object != nil {
+			if use, _ := d.decode(o, object); use {
+				d.inspectSaved(o, object)
+			}
+		}
 	}
 	return nil
 }
 
-// decode tells whether the object is in scope. meta is the object's own.
-func (d *dump) decode(o *files.Object, into metav1.Object, meta *metav1.ObjectMeta) (use bool, err error) {
+// decode tells whether the object is in scope.
+func (d *dump) decode(o *files.Object, into metav1.Object) (use bool, err error) {
 	if err := o.Decode(into); err != nil {
 		return false, err
 	}
-	if meta.Name == "" && meta.GenerateName == "" {
+	if into.GetName() == "" && into.GetGenerateName() == "" {
 		return false, o.Wrap(errors.New("metadata.name: missing; the file may be truncated"))
 	}
 	// As in kubectl, -n is also the namespace of objects that name none.
-	meta.Namespace = cmp.Or(meta.Namespace, d.namespace, metav1.NamespaceDefault)
-	if d.namespace != "" && meta.Namespace != d.namespace && o.Kind != "Namespace" {
+	into.SetNamespace(cmp.Or(into.GetNamespace(), d.namespace, metav1.NamespaceDefault))
+	if d.namespace != "" && into.GetNamespace() != d.namespace && o.Kind != "Namespace" {
 		return false, nil
 	}
 	return true, nil
@@ -175,10 +193,11 @@ func (d *dump) add(o *files.Object, meta *metav1.ObjectMeta, judge func(*cel.Nam
 	}
 }
 
-func (d *dump) readOwner(o *files.Object, kind schema.GroupVersion, into metav1.Object, meta *metav1.ObjectMeta) error {
-	if use, err := d.decode(o, into, meta); !use {
+func (d *dump) readOwner(o *files.Object, kind schema.GroupVersion, into client.Object, meta *metav1.ObjectMeta) error {
+	if use, err := d.decode(o, into); !use {
 		return err
 	}
+	d.inspectSaved(o, into)
 	if isCopy, _ := d.compare(o.Kind, meta, meta.GenerateName); !isCopy {
 		d.addOwner(kind.WithKind(o.Kind).GroupKind(), into)
 	}

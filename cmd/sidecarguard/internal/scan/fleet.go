@@ -26,6 +26,10 @@ func Merge(clusters fleet.Result, members []fleet.Member[*Result]) *Result {
 		for _, name := range m.Found.UnknownNamespaces {
 			unknown[name] = true
 		}
+		for _, h := range m.Found.Hints {
+			h.Cluster = m.Name
+			all.Hints = append(all.Hints, h)
+		}
 		for _, note := range m.Found.Notes {
 			all.Notes = append(all.Notes, fleet.Label(m.Name, note))
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
@@ -16,6 +17,11 @@ type Context struct {
 	Live, Installed bool
 	// Contested is set where dumps hold different Namespaces of one name, and a verdict turns on that.
 	Contested bool
+	// Manifests is set where the files hold workloads that have yet to be applied, and PlanFlags then make plan read the same.
+	Manifests bool
+	PlanFlags []string
+	// Own is set where the requirements are the cluster's.
+	Own bool
 	// Presets names the requirements that are presets, and Paths the files of the others.
 	Presets, Paths []string
 	// Flags are those by which explain would use the same requirements.
@@ -27,6 +33,7 @@ func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
 	r.printWorkloads(p)
 	p.Paragraph()
 	r.printRequirements(p)
+	hint.Print(p, r.Hints)
 	p.Paragraph()
 	// Without requirements, no cluster was read.
 	if len(r.Requirements) == 0 {
@@ -122,6 +129,8 @@ func (r *Result) printSummary(p *terminal.Printer) {
 		p.Linef(terminal.Bad, "%s A sidecar is missing from %s.", scanned, terminal.Count(s.ViolatingWorkloads, "workload"))
 	case r.Incomplete() != nil:
 		p.Linef(terminal.Warning, "%s No violation is certain, but not everything could be judged.", scanned)
+	case len(r.Workloads) == 0 && len(r.Hints) > 0:
+		p.Linef(terminal.Warning, "%s No pod asks for any of their sidecars, but some seem meant to.", scanned)
 	case len(r.Workloads) == 0:
 		p.Linef(terminal.Plain, "%s Nothing asks for any of their sidecars.", scanned)
 	default:
@@ -143,6 +152,9 @@ func (r *Result) nextSteps(commands terminal.Commands) []step {
 	if r.Context.Contested {
 		return nil // the note says what to do
 	}
+	if r.Context.Manifests {
+		return []step{{"Next, to see what the manifests' pods would meet", commands.Online(append([]string{"plan"}, r.Context.PlanFlags...)...)}}
+	}
 	if len(r.UnknownNamespaces) > 0 && !r.Context.Live {
 		return []step{{"Next, save the Namespaces too, and scan again", saveCommand}}
 	}
@@ -150,6 +162,9 @@ func (r *Result) nextSteps(commands terminal.Commands) []step {
 		w := r.Workloads[0]
 		words := append([]string{"explain", terminal.Workload(w.Kind, w.Name), "-n", w.Namespace}, r.Context.Flags...)
 		steps = append(steps, step{"To see why" + r.Context.piped(), commands.In(w.Cluster).Online(words...)})
+	}
+	if r.Context.Own {
+		return steps
 	}
 	worst := r.Requirements[0]
 	commands = commands.In(worst.Cluster)

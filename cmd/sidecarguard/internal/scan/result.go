@@ -9,6 +9,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers"
 )
@@ -21,8 +22,9 @@ type Result struct {
 	// Workloads leaves out those of which nothing is requested.
 	Workloads []*Workload `json:"workloads"`
 	// UnknownNamespaces lists those for want of which a verdict is undetermined.
-	UnknownNamespaces []string `json:"unknownNamespaces"`
-	Notes             []string `json:"notes"`
+	UnknownNamespaces []string    `json:"unknownNamespaces"`
+	Notes             []string    `json:"notes"`
+	Hints             []hint.Hint `json:"hints,omitempty"`
 	// Skipped lists what a dump holds beside the objects.
 	Skipped []files.Skip `json:"skipped,omitempty"`
 
@@ -123,6 +125,7 @@ func (s *scanner) result() *Result {
 		r.Requirements = append(r.Requirements, Requirement{Name: name, Counts: *c})
 	}
 	r.sort()
+	r.Hints = hint.Sort(append(s.hints, s.unknownContainers(r)...))
 	return r
 }
 
@@ -164,6 +167,9 @@ func (r *Result) dropFiles() {
 		}
 	}
 }
+
+// Lacks adds a cause, which may be nil, for which not everything was judged.
+func (r *Result) Lacks(gap error) { r.gap = cmp.Or(r.gap, gap) }
 
 // Violated tells whether any workload lacks a sidecar.
 func (r *Result) Violated() bool { return r.Summary.ViolatingWorkloads > 0 }

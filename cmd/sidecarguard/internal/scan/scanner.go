@@ -14,6 +14,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers"
 )
@@ -33,6 +34,11 @@ type scanner struct {
 	// last spares the replicas that follow a pod their own evaluation.
 	last verdictCache
 
+	finder *hint.Finder
+	hints  []hint.Hint
+	// containers holds the names that any pod has.
+	containers map[string]bool
+
 	pods, deployments int
 	notes             []string
 	// gap is set where some requirement could not be checked at all.
@@ -51,6 +57,7 @@ func newScanner(rules []*cel.Rule) *scanner {
 	s := &scanner{
 		rules:  map[v1alpha1.Target][]*cel.Rule{},
 		owners: controllers.NewAttribution(), counts: map[controllers.WorkloadRef]*Workload{},
+		finder: hint.NewFinder(rules), containers: map[string]bool{},
 	}
 	for _, rule := range rules {
 		s.rules[rule.Spec().Target] = append(s.rules[rule.Spec().Target], rule)
@@ -90,6 +97,10 @@ func (s *scanner) judgePod(pod *corev1.Pod, namespace *cel.Namespace) *judged {
 	object, direct, live := s.owners.AddPod(pod)
 	if !live {
 		return nil
+	}
+	s.noteContainers(&pod.Spec)
+	if direct.Kind == "Pod" {
+		s.inspect(pod, namespace)
 	}
 	one := &judged{direct, Workload{Pods: 1, Requirements: s.judge(v1alpha1.TargetPod, pod.Namespace, namespace, object)}}
 	for i := range one.Requirements {

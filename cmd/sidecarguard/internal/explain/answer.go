@@ -1,0 +1,79 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+)
+
+// answer completes a sentence that begins with the workload. What real pods meet outranks any verdict.
+func (e *Explanation) answer() (string, terminal.Tone) {
+	switch {
+	case e.blocked():
+		return "is blocked: its new pods are refused for want of a sidecar.", terminal.Bad
+	case e.has(cel.Violation):
+		return "lacks the sidecar of " + e.named(cel.Violation) + "." + e.healingInBrief(), terminal.Bad
+	case e.Violated() && e.Report != nil:
+		return "does not comply: " + e.Report.Reason + "." + e.healingInBrief(), terminal.Bad
+	case e.Violated():
+		return "does not comply." + e.healingInBrief(), terminal.Bad
+	case e.Incomplete() != nil:
+		return "may or may not comply: " + e.Incomplete().Error() + ".", terminal.Warning
+	case e.has(cel.Compliant):
+		return "has the sidecar of " + e.named(cel.Compliant) + ".", terminal.Good
+	case e.has(requested):
+		return "asks for the sidecar of " + e.named(requested) + ", and no pod of it does yet.", terminal.Plain
+	}
+	return "is not guarded: no requirement applies to it.", terminal.Plain
+}
+
+func (e *Explanation) blocked() bool {
+	return e.Refusal != "" || e.Report != nil && e.Report.Reason == v1alpha1.ReasonCreationBlocked
+}
+
+func (e *Explanation) named(verdict cel.Outcome) string {
+	var names []string
+	for _, r := range e.Requirements {
+		if r.Verdict == verdict {
+			names = append(names, r.Name)
+		}
+	}
+	return terminal.Some(names, 5)
+}
+
+func (e *Explanation) healingInBrief() string {
+	switch {
+	case e.Healing == nil:
+		return ""
+	case slices.Contains(v1alpha1.HealingActiveReasons, e.Healing.Reason):
+		return fmt.Sprintf(" Healing is due (%s).", e.Healing.Reason)
+	}
+	return fmt.Sprintf(" Healing is held (%s).", e.Healing.Reason)
+}
+
+// reportedAs tells whether the report's Compliant condition has this status.
+func (e *Explanation) reportedAs(status metav1.ConditionStatus) bool {
+	return e.Report != nil && e.Report.status == status
+}
+
+// folded tells a requirement that does not apply, and whose steps would only bury
+// the answer. Where none applies, one that the workload has a key of may be what is asked about.
+func (e *Explanation) folded(r Requirement) bool {
+	if e.ShowAll || r.Verdict != cel.NotRequested || len(e.Requirements) == 1 {
+		return false
+	}
+	return !r.nearMiss || e.Requirements[0].Verdict != cel.NotRequested
+}
+
+// lead gives the explanation its first line.
+func (e *Explanation) lead() *Explanation {
+	answer, tone := e.answer()
+	e.Answer, e.tone = strings.Join([]string{terminal.Workload(e.Kind, e.Name), "in namespace", e.Namespace, answer}, " "), tone
+	return e
+}

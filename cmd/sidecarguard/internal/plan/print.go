@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers"
+)
+
+// maxInjected keeps a healthy cluster's rows from burying the others.
+const maxInjected = 20
+
+var tones = map[controllers.NextPod]terminal.Tone{
+	controllers.Blocked: terminal.Bad, controllers.Uninjected: terminal.Bad,
+	controllers.Refused: terminal.Warning, controllers.Unknown: terminal.Warning, controllers.Injected: terminal.Good,
+}
+
+func (r Reference) String() string { return r.Namespace + " " + terminal.Workload(r.Kind, r.Name) }
+
+// Print writes the plan for a person.
+func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
+	p.printWorkloads(out)
+	hint.Print(out, p.Hints)
+	out.Paragraph()
+	p.printHealing(out)
+	out.Paragraph()
+	p.printEmptyDirs(out)
+	out.Paragraph()
+	p.printSummary(out)
+	for _, note := range p.Notes {
+		out.Linef(terminal.Warning, "%s", note)
+	}
+}
+
+func (p *Plan) printWorkloads(out *terminal.Printer) {
+	var rows [][]terminal.Cell
+	var why reasons
+	folded := !p.source.Manifests && p.count(controllers.Injected) > maxInjected
+	for _, w := range p.Workloads {
+		if folded && w.NextPod == controllers.Injected {
+			continue
+		}
+		rows = append(rows, append(terminal.Cells(w.Namespace, terminal.Workload(w.Kind, w.Name), strings.Join(w.Requirements, ",")),
+			terminal.Cell{Text: string(w.NextPod), Tone: tones[w.NextPod]}))
+		if !p.source.Offline {
+			why.add(w.Reference, string(w.NextPod), w.Message)
+		}
+	}
+	if len(rows) > 0 {
+		out.Table([]string{"NAMESPACE", "WORKLOAD", "ASKS FOR", "NEXT POD"}, rows)
+	}
+	out.Paragraph()
+	why.print(out)
+}
+
+func (p *Plan) printHealing(out *terminal.Printer) {
+	if len(p.Healing) == 0 {
+		return
+	}
+	var rows [][]terminal.Cell
+	var why reasons
+	for _, h := range p.Healing {
+		reason := terminal.Cell{Text: h.Reason, Tone: terminal.Warning}
+		if h.Status == metav1.ConditionTrue {
+			reason.Tone = terminal.Good
+		}
+		if h.Assumed {
+			reason.Text += ", if the controller's own probe gets the sidecar"
+		}
+		rows = append(rows, append(terminal.Cells(h.Namespace, terminal.Workload(h.Kind, h.Name)), reason))
+		why.add(h.Reference, h.Reason, h.Message)
+	}
+	out.Linef(terminal.Heading, "What healing would do about the pods that lack their sidecar now, in order:")
+	out.Table([]string{"NAMESPACE", "WORKLOAD", "HEALING"}, rows)
+	out.Paragraph()
+	why.print(out)
+}
+
+// printEmptyDirs names first the workloads that are up for healing now.
+func (p *Plan) printEmptyDirs(out *terminal.Printer) {
+	var names []string
+	named := map[Reference]bool{}
+	add := func(r Reference, volumes []string) {
+		if len(volumes) > 0 && !named[r] {
+			names, named[r] = append(names, fmt.Sprintf("%s (%s)", r, terminal.Some(volumes, 3))), true
+		}
+	}
+	for _, h := range p.Healing {
+		add(h.Reference, h.EmptyDirs)
+	}
+	for _, w := range p.Workloads {
+		add(w.Reference, w.EmptyDirs)
+	}
+	const warning = "Healing replaces pods, and a replaced pod loses what is in its own emptyDir volumes."
+	if len(names) > 0 {
+		out.Linef(terminal.Warning, "%s These workloads have one: %s.", warning, terminal.Some(names, 20))
+	} else if len(p.Healing) > 0 {
+		out.Linef(terminal.Plain, "%s None of these workloads' templates has one.", warning)
+	}
+}
+
+func (p *Plan) printSummary(out *terminal.Printer) {
+	tone := terminal.Good
+	if p.Violated() {
+		tone = terminal.Bad
+	} else if p.Incomplete() != nil || p.source.Offline {
+		tone = terminal.Warning
+	}
+	summary := fmt.Sprintf("Asking for a sidecar: %d of %s.", len(p.Workloads), terminal.Count(p.seen, "workload"))
+	if p.source.Offline {
+		out.Linef(tone, "%s Without --offline, their pods are tried against the cluster.", summary)
+		return
+	}
+	var counts []string
+	for _, next := range []controllers.NextPod{controllers.Blocked, controllers.Refused, controllers.Uninjected, controllers.Unknown, controllers.Injected} {
+		if n := p.count(next); n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, next))
+		}
+	}
+	if len(counts) > 0 {
+		summary += " Next pods: " + strings.Join(counts, ", ") + "."
+	}
+	out.Linef(tone, "%s Nothing was changed.", summary)
+}
+
+// reasons groups the workloads that have one message, so that an outage says it once.
+type reasons struct {
+	order [][2]string
+	names map[[2]string][]string
+}
+
+func (r *reasons) add(workload Reference, heading, message string) {
+	if message == "" {
+		return
+	}
+	key := [2]string{heading, message}
+	if r.names == nil {
+		r.names = map[[2]string][]string{}
+	}
+	if r.names[key] == nil {
+		r.order = append(r.order, key)
+	}
+	r.names[key] = append(r.names[key], workload.String())
+}
+
+func (r *reasons) print(out *terminal.Printer) {
+	const maxEach = 10
+	shown := map[string]int{}
+	left := slices.DeleteFunc(slices.Clone(r.order), func(key [2]string) bool {
+		shown[key[0]]++
+		return shown[key[0]] > maxEach
+	})
+	for _, key := range left {
+		out.Linef(terminal.Heading, "%s: %s", key[0], terminal.Some(r.names[key], 3))
+		out.Linef(terminal.Plain, "  %s", key[1])
+	}
+	if len(left) < len(r.order) {
+		out.Linef(terminal.Plain, "And %d more, which -o json lists.", len(r.order)-len(left))
+	}
+}

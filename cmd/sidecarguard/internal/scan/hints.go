@@ -1,0 +1,122 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers"
+)
+
+// maxContainerNames bounds memory. Past it, no name is called unknown.
+const maxContainerNames = 10000
+
+// listTemplates looks for mistakes in the workloads that may be listed. ReplicaSets are mostly Deployments' history.
+func (l lister) listTemplates(ctx context.Context) error {
+	for _, list := range []client.ObjectList{
+		&appsv1.DeploymentList{}, &appsv1.StatefulSetList{}, &appsv1.DaemonSetList{}, &batchv1.CronJobList{}, &batchv1.JobList{},
+	} {
+		err := kube.Each(ctx, l.client, list, func(object client.Object) {
+			l.inspect(object, l.namespaces[object.GetNamespace()])
+			l.progress.Showf("Reading pod templates")
+		}, client.InNamespace(l.namespace))
+		if err != nil && !apierrors.IsForbidden(err) {
+			return fmt.Errorf("listing workloads: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *scanner) inspect(object client.Object, namespace *cel.Namespace) {
+	s.hints = append(s.hints, s.finder.Find(object, namespace)...)
+}
+
+// inspectSaved also notes a manifest that asks: one that no cluster has stored.
+func (d *dump) inspectSaved(o *files.Object, object client.Object) {
+	var namespace *cel.Namespace
+	if saved := d.namespaces.nearest(object.GetNamespace(), o.At); saved != nil {
+		namespace = saved.namespace
+	}
+	d.inspect(object, namespace)
+	if object.GetUID() != "" || object.GetResourceVersion() != "" {
+		return
+	}
+	if d.manifests++; d.finder.Asks(object, namespace) {
+		named, _ := controllers.TemplateOf(object)
+		d.asking[named] = true
+	}
+}
+
+// noteManifests keeps a workload that asks, and has no pod to show what it gets, from passing as fine.
+func (d *dump) noteManifests() {
+	for direct, counts := range d.counts {
+		if counts.Pods > 0 {
+			delete(d.asking, d.owners.WorkloadOf(direct))
+		}
+	}
+	var names []string
+	for w := range d.asking {
+		names = append(names, terminal.Workload(w.Kind, w.Name))
+	}
+	if slices.Sort(names); len(names) > 0 {
+		d.notes = append(d.notes, fmt.Sprintf("These manifests ask for a sidecar, which only their pods can show: %s.", terminal.Some(names, maxNamed)))
+		d.gap = errors.New("scan judges pods, and these are manifests: the command plan takes those")
+	}
+}
+
+func (s *scanner) noteContainers(spec *corev1.PodSpec) {
+	for _, list := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
+		for i := range list {
+			if len(s.containers) < maxContainerNames {
+				s.containers[terminal.Clip(list[i].Name, maxNameBytes)] = true
+			}
+		}
+	}
+}
+
+// unknownContainers hints at each requirement that nothing meets, and whose container no pod at all has.
+func (s *scanner) unknownContainers(r *Result) (hints []hint.Hint) {
+	missing := map[string][]string{}
+	for _, w := range r.Workloads {
+		for _, f := range w.Requirements {
+			missing[f.Name] = firstOfBoth(missing[f.Name], f.MissingContainers, maxContainers)
+		}
+	}
+	seen := slices.Sorted(maps.Keys(s.containers))
+	for _, q := range r.Requirements {
+		i := slices.IndexFunc(missing[q.Name], func(name string) bool { return !s.containers[name] })
+		if i < 0 || q.CompliantWorkloads > 0 || q.ViolatingPods == 0 || len(seen) == maxContainerNames {
+			continue
+		}
+		name := missing[q.Name][i]
+		message := fmt.Sprintf("No scanned pod has %q. Unless the injector has served none of them, the name is mistyped.", name)
+		if like := slices.IndexFunc(seen, func(other string) bool {
+			return files.Resembles(name, other) || strings.HasSuffix(other, "-"+name) || strings.HasPrefix(other, name+"-")
+		}); like >= 0 {
+			message += fmt.Sprintf(" Did you mean %q?", seen[like])
+		}
+		hints = append(hints, hint.Hint{Requirement: q.Name, Mistake: hint.UnknownContainer, Message: message})
+	}
+	return hints
+}
+
+// TrustNamesOf drops the doubts about these requirements' names, as for presets.
+func (r *Result) TrustNamesOf(requirements []string) {
+	r.Hints = slices.DeleteFunc(r.Hints, func(h hint.Hint) bool {
+		return h.Mistake == hint.UnknownContainer && slices.Contains(requirements, h.Requirement)
+	})
+}

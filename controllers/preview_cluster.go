@@ -1,0 +1,122 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+)
+
+// readCluster fills the cache from lists. It must get the namespaces and the
+// pods; any other refusal costs only what depends on it.
+func (p *previewer) readCluster(ctx context.Context) error {
+	if err := p.readNamespaces(ctx); err != nil {
+		return err
+	}
+	in := client.InNamespace(p.Namespace)
+	p.Progress("Reading pods")
+	_, err := cache.Pages(ctx, p.client, &corev1.PodList{}, func(pod *corev1.Pod) {
+		p.cache.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
+	}, in)
+	if err != nil {
+		return fmt.Errorf("listing pods: %w", err)
+	}
+	// Owners come after pods, so that none is too new to be known.
+	for _, kind := range model.Kinds {
+		p.Progress("Reading %ss", kind.Kind)
+		_, err := cache.Pages(ctx, p.client, kind.NewList(), p.addOwner, in)
+		if apierrors.IsForbidden(err) {
+			p.Gap = fmt.Errorf("not every workload was looked at, since you may not list %ss", kind.Kind)
+		}
+		if err := p.without(err, kind.Kind+"s", "they and their pods are left out"); err != nil {
+			return err
+		}
+	}
+	_, budgets := cache.Pages(ctx, p.client, &policyv1.PodDisruptionBudgetList{}, func(pdb *policyv1.PodDisruptionBudget) {
+		p.cache.SetBudget(client.ObjectKeyFromObject(pdb), model.NewBudget(pdb))
+	}, in)
+	_, nodes := cache.Pages(ctx, p.client, &corev1.NodeList{}, func(node *corev1.Node) { p.cache.SetNode(node.Name, model.NewNode(node)) })
+	_, reports := cache.Pages(ctx, p.client, &v1alpha1.SidecarReportList{}, func(report *v1alpha1.SidecarReport) {
+		p.reports[model.ReportedWorkload(report)] = report
+	}, in)
+	return errors.Join(
+		p.without(budgets, "PodDisruptionBudgets", "healing is planned as if there were none"),
+		p.without(nodes, "nodes", "healing is planned as if every pod could be replaced"),
+		p.without(client.IgnoreNotFound(reports), "SidecarReports", "healing is planned as if none had been tried"),
+	)
+}
+
+// without turns the refusal of a list into a note.
+func (p *previewer) without(err error, what, consequence string) error {
+	if apierrors.IsForbidden(err) {
+		p.notef("You may not list %s, so %s.", what, consequence)
+	} else if err != nil {
+		return fmt.Errorf("listing %s: %w", what, err)
+	}
+	return nil
+}
+
+func (p *previewer) readNamespaces(ctx context.Context) error {
+	add := func(ns *corev1.Namespace) { p.cache.SetNamespace(ns.Name, model.NewNamespace(ns)) }
+	if p.Namespace != "" {
+		var ns corev1.Namespace
+		if err := p.client.Get(ctx, client.ObjectKey{Name: p.Namespace}, &ns); err != nil {
+			return fmt.Errorf("reading the namespace: %w", err)
+		}
+		add(&ns)
+		return nil
+	}
+	switch _, err := cache.Pages(ctx, p.client, &corev1.NamespaceList{}, add); {
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("listing namespaces: %w; to plan for one namespace, pass -n", err)
+	case err != nil:
+		return fmt.Errorf("listing namespaces: %w", err)
+	}
+	return nil
+}
+
+// addOwner keeps the whole object only where it may create another pod.
+func (p *previewer) addOwner(object client.Object) {
+	named, _ := TemplateOf(object)
+	p.cache.SetOwner(named.ref(), cache.Describe(named.ref().GroupKind, object).Owner)
+	if owner := ownerOf(object).Owner; owner != nil && owner.Template != nil {
+		object.SetManagedFields(nil)
+		p.owners[named.ref()] = object
+	}
+}
+
+// readInjectorPods finds the pods that the controller would never refuse.
+func (p *previewer) readInjectorPods(ctx context.Context) error {
+	if p.client == nil {
+		return nil
+	}
+	pods, err := injectorPodsIn(ctx, p.client, func(namespace string) bool { return p.cache.Namespace(namespace) != nil })
+	p.requirements = p.requirements.WithInjectorPods(pods)
+	return p.without(err, "mutating webhooks and their Services", "an injector's own pods may be shown as Blocked, though they never are")
+}
+
+func injectorPodsIn(ctx context.Context, reader client.Reader, wanted func(namespace string) bool) ([]cel.InjectorPods, error) {
+	var webhooks []*admissionv1.MutatingWebhookConfiguration
+	_, err := cache.Pages(ctx, reader, &admissionv1.MutatingWebhookConfigurationList{}, func(c *admissionv1.MutatingWebhookConfiguration) {
+		webhooks = append(webhooks, c)
+	})
+	pods := model.InjectorPodsOf(webhooks, func(name types.NamespacedName) map[string]string {
+		var service corev1.Service
+		if wanted(name.Namespace) && err == nil {
+			err = client.IgnoreNotFound(reader.Get(ctx, name, &service))
+		}
+		return service.Spec.Selector
+	})
+	return pods, err
+}

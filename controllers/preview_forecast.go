@@ -1,0 +1,209 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+)
+
+// NextPod is what becomes of a workload's next pod.
+type NextPod string
+
+// What may become of it.
+const (
+	// Blocked is refused by a requirement's policy.
+	Blocked NextPod = "Blocked"
+	// Refused is refused by something else, such as a quota.
+	Refused NextPod = "Refused"
+	// Uninjected is created without its sidecar.
+	Uninjected NextPod = "Uninjected"
+	Unknown    NextPod = "Unknown"
+	Injected   NextPod = "Injected"
+)
+
+// Compare puts the worse first. No forecast at all comes last.
+func (n NextPod) Compare(other NextPod) int {
+	worstFirst := []NextPod{Blocked, Refused, Uninjected, Unknown, Injected, ""}
+	return cmp.Compare(slices.Index(worstFirst, n), slices.Index(worstFirst, other))
+}
+
+// Forecast is what becomes of a pod, and why.
+type Forecast struct {
+	NextPod NextPod
+	Message string
+}
+
+func forecastf(next NextPod, format string, args ...any) Forecast {
+	return Forecast{next, fmt.Sprintf(format, args...)}
+}
+
+// note keeps the worst forecast of all requirements.
+func (w *PreviewedWorkload) note(requirement string, f Forecast) {
+	if i, found := slices.BinarySearch(w.Requirements, requirement); !found {
+		w.Requirements = slices.Insert(w.Requirements, i, requirement)
+	}
+	if f.NextPod.Compare(w.NextPod) < 0 {
+		w.Forecast = f
+	}
+}
+
+// forecast probes a workload even if its template does not ask, since a webhook may add the opt-in.
+func (p *previewer) forecast(ctx context.Context, w *PreviewedWorkload) {
+	template := ownerOf(w.Object).Owner.Template.Object
+	ofPod, ofDeployment := compliance.Judge(p.requirements, v1alpha1.TargetPod, template, w.In), w.workload.DeploymentVerdicts()
+	asked := slices.Concat(ofPod, ofDeployment)
+	noteAll := func(f Forecast) {
+		for _, v := range asked {
+			w.note(v.Requirement, f)
+		}
+	}
+	if why := p.whyNoProbe(w); why != "" {
+		noteAll(Forecast{Unknown, why})
+		return
+	}
+	request := model.ProbeRequest{
+		Workload: w.workload.Ref, Namespace: w.workload.Namespace,
+		// A stored Deployment makes its pods from the template that it has.
+		Reinject: p.Manifests != nil && len(ofDeployment) > 0,
+	}
+	for _, v := range asked {
+		request.Wants = append(request.Wants, v.Requirement)
+	}
+	w.probe = p.try(ctx, w.Object, request)
+	if w.probe.result.Outcome == model.Admitted {
+		p.judgeAdmitted(w)
+	} else {
+		noteAll(p.notAdmitted(w.probe))
+	}
+	p.qualify(w, ofPod, template)
+}
+
+func (p *previewer) whyNoProbe(w *PreviewedWorkload) string {
+	switch {
+	case p.client == nil:
+		return "It asks. Only a cluster can tell whether it would be injected."
+	case p.Manifests != nil && p.stored[w.Namespace] == nil:
+		return fmt.Sprintf("Namespace %s does not exist yet, so no pod can be tried in it. Create it, and plan again.", w.Namespace)
+	}
+	return ""
+}
+
+// notAdmitted is the forecast where the dry run returned no pod.
+func (p *previewer) notAdmitted(t *trial) Forecast {
+	detail := text.Quote(t.result.Detail)
+	switch outcome := t.result.Outcome; {
+	case p.requirements.IsActive(t.blockedBy) && p.requirements.Get(t.blockedBy).Denies():
+		return forecastf(Blocked, "SidecarRequirement %s refuses it, since it does not get the sidecar. With it, it would still be refused: %s.", t.blockedBy, detail)
+	case outcome == model.Forbidden:
+		return forecastf(Unknown, "You may not try it; a dry run takes the same right as a write: %s.", detail)
+	case t.maybeCaller:
+		return forecastf(Unknown, "A rule refuses your dry run, and may be about who creates the pod. Only a canary could tell, and plan makes none: %s.", detail)
+	case outcome == model.Refused, outcome == model.Outage:
+		return forecastf(Refused, "The API server refuses it: %s.", detail)
+	}
+	return forecastf(Unknown, "The dry run failed: %s.", detail)
+}
+
+// judgeAdmitted gives the verdicts on the pod, and on its Deployment, as admission left them.
+func (p *previewer) judgeAdmitted(w *PreviewedWorkload) {
+	pod := model.NewPod(w.probe.admitted).View.Object
+	judge := func(target v1alpha1.Target, object cel.Object) {
+		for _, v := range compliance.Judge(p.requirements, target, object, w.In) {
+			switch v.Outcome {
+			case cel.Compliant:
+				w.note(v.Requirement, Forecast{NextPod: Injected})
+			case cel.Violation:
+				w.note(v.Requirement, p.ofViolator(w, v, object, pod.Labels))
+			default:
+				w.note(v.Requirement, forecastf(Unknown, "SidecarRequirement %s fails on it, and so admits it as it is: %s.", v.Requirement, text.Quote(fmt.Sprint(v.Err))))
+			}
+		}
+	}
+	judge(v1alpha1.TargetPod, pod)
+	if applied := w.probe.applied; applied != nil {
+		judge(v1alpha1.TargetDeployment, model.NewDeployment(applied).Self.Object)
+	} else if root := w.workload.Root; root != nil && root.Self != nil {
+		judge(v1alpha1.TargetDeployment, root.Self.Object)
+	}
+}
+
+// ofViolator follows the action that would be in effect.
+func (p *previewer) ofViolator(w *PreviewedWorkload, v model.NamedVerdict, object cel.Object, podLabels cel.Pairs) Forecast {
+	r := p.requirements.Get(v.Requirement)
+	lacks, why := "It would lack "+text.List(v.Missing), "No webhook adds a container: the injector is down, or skips this pod."
+	if gained := w.probe.gained(); len(gained) > 0 {
+		why = fmt.Sprintf("It gains only %s: if that is the sidecar, the requirement has the wrong name.", text.List(gained))
+	}
+	admitted := func(because string, args ...any) Forecast {
+		return forecastf(Uninjected, "%s. %s SidecarRequirement %s admits it, since %s.", lacks, why, r.Name, fmt.Sprintf(because, args...))
+	}
+	switch {
+	case r.Spec().Injector.Probe == v1alpha1.ProbeCanary:
+		return forecastf(Unknown, "The injector of SidecarRequirement %s serves only Kubernetes' own controllers, and left the dry run as it was. Only a canary could tell, and plan makes none.", r.Name)
+	case r.Spec().Target == v1alpha1.TargetDeployment && !p.newlyViolates(w, r):
+		why = "Its Deployment's template lacks it."
+		return admitted("the Deployment violates already")
+	case w.In.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled:
+		return admitted("the namespace is labelled %s=%s", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+	case p.requirements.Spares(w.In, podLabels):
+		return admitted("an injector's pods and namespace are never refused")
+	case r.Denies() && !r.Rule().Tolerates(object, w.In):
+		return forecastf(Blocked, "%s, so SidecarRequirement %s refuses it. %s", lacks, r.Name, why)
+	case r.Rule().Verifying():
+		return admitted("it is not verified, and this workload holds that up; under Deny it would be blocked")
+	case r.Rule().Action() == v1alpha1.ActionDeny:
+		return admitted("it has no policy in force")
+	}
+	return admitted("its action is %s", r.Rule().Action())
+}
+
+// newlyViolates tells whether a policy on Deployments would look at the write of a manifest.
+func (p *previewer) newlyViolates(w *PreviewedWorkload, r *model.Requirement) bool {
+	if w.probe.applied == nil || w.probe.replaced == nil {
+		return w.probe.applied != nil
+	}
+	before := cel.NewObject(&w.probe.replaced.ObjectMeta, &w.probe.replaced.Spec.Template.Spec)
+	return !slices.ContainsFunc(compliance.Judge(p.requirements, v1alpha1.TargetDeployment, before, w.In), func(v model.NamedVerdict) bool {
+		return v.Requirement == r.Name && v.Outcome == cel.Violation
+	})
+}
+
+// gained names the containers that admission added.
+func (t *trial) gained() (names []string) {
+	sent := cel.NewObject(&t.sent.ObjectMeta, &t.sent.Spec)
+	for name := range t.result.Containers {
+		if _, had := sent.Image(name); !had {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// qualify takes back a forecast that the rest of the manifests, which the dry run did not meet, may overturn.
+func (p *previewer) qualify(w *PreviewedWorkload, asked []model.NamedVerdict, template cel.Object) {
+	if p.relabels(w.In) {
+		before := compliance.Judge(p.requirements, v1alpha1.TargetPod, template, p.stored[w.Namespace])
+		same := slices.EqualFunc(before, asked, func(a, b model.NamedVerdict) bool { return a.Requirement == b.Requirement })
+		if w.NextPod != "" && (w.NextPod != Injected || !same) {
+			w.Forecast = forecastf(Unknown, "The manifests change namespace %s, and the dry run met it as it is now. Apply the Namespace, and plan again.", w.Namespace)
+		}
+	}
+	if account := w.probe.account; account != "" && w.NextPod != "" {
+		if w.NextPod == Refused {
+			w.NextPod = Unknown
+		}
+		standIn := fmt.Sprintf("It was tried with the ServiceAccount default, since %s does not exist yet.", account)
+		if w.Message != "" {
+			standIn = " " + standIn
+		}
+		w.Message += standIn
+	}
+}

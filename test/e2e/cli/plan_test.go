@@ -1,0 +1,221 @@
+package cli_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+)
+
+// planned is the documented output of plan -o json.
+type planned struct {
+	Workloads []struct{ Namespace, Kind, Name, NextPod, Message string }
+	Hints     []struct{ Name, Requirement, Mistake string }
+}
+
+func parsePlan(stdout string) (plan planned) {
+	GinkgoHelper()
+	Expect(json.Unmarshal([]byte(stdout), &plan)).To(Succeed(), stdout)
+	return plan
+}
+
+// nextPods is by the workloads' names.
+func (p planned) nextPods() map[string]string {
+	next := map[string]string{}
+	for _, w := range p.Workloads {
+		next[w.Name] = w.NextPod
+	}
+	return next
+}
+
+func withScratch(pod *corev1.PodTemplateSpec) {
+	pod.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+}
+
+// district has a namespace for each thing that a pod may meet, and two requirements, of which one has a wrong name.
+type district struct {
+	healthy, skipped, full, emergency *Namespace
+	right, wrong                      *v1alpha1.SidecarRequirement
+	// idle holds workloads that have made no pod yet.
+	idle []client.Object
+}
+
+func newDistrict(ctx context.Context, action v1alpha1.AdmissionAction) *district {
+	env.EnsureController(ctx)
+	ns := env.Namespace(ctx)
+	d := &district{healthy: ns, skipped: ns.In(env.Namespace(ctx).Name), full: ns.In(env.Namespace(ctx).Name), emergency: ns.In(env.Namespace(ctx).Name)}
+	d.right, d.wrong = ns.Requirement(Action(action)), ns.Requirement(Action(action), func(spec *v1alpha1.SidecarRequirementSpec) {
+		spec.Annotation.Key, spec.RequiredContainer.Name = ns.Key+"-too", "sidecra"
+	})
+	d.wrong.Name += "-wrong"
+	ns.Injector(ctx, injector.Up, func(c *injector.Config) {
+		c.Namespaces = append(c.Namespaces, d.full.Name)
+		c.Skip = func(o *injector.Object) bool { return o.Labels["injector"] == "skips" }
+		c.Refuse = func(o *injector.Object) string { return map[string]string{"refuses": "no role"}[o.Labels["injector"]] }
+	})
+	quota := &corev1.ResourceQuota{ObjectMeta: d.full.Meta("none"), Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("0")}}}
+	env.Create(ctx, quota)
+	Eventually(ctx, env.Live(quota)).Should(HaveField("Status.Used", Not(BeEmpty())))
+	d.emergency.Label(ctx, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+	env.Require(ctx, d.right, d.wrong)
+	return d
+}
+
+func (d *district) misnamed() PodChange { return Annotated(d.wrong.Spec.Annotation.Key, "true") }
+
+var idleKinds = []string{"Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "CronJob", "Job"}
+
+func (d *district) add(ctx context.Context, ns *Namespace, kind, name string, changes ...PodChange) {
+	nowhere := func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeSelector = map[string]string{"example.com/none": "x"} }
+	job := ns.Job(name, changes...)
+	job.Spec.Suspend = new(true)
+	object := map[string]client.Object{
+		"Deployment": ns.Deployment(name, 0, changes...), "StatefulSet": ns.StatefulSet(name, 0, changes...), "ReplicaSet": ns.ReplicaSet(name, 0, changes...),
+		"DaemonSet": ns.DaemonSet(name, append(changes, nowhere)...), "CronJob": ns.CronJob(name, changes...), "Job": job,
+	}[kind]
+	env.Create(ctx, object)
+	d.idle = append(d.idle, object)
+}
+
+// happen has Kubernetes' own controllers create each workload's pod, and tells what became of it.
+func (d *district) happen(ctx context.Context) map[string]string {
+	for _, object := range d.idle {
+		if _, is := object.(*batchv1.CronJob); is {
+			env.MustKubectl(ctx, "create", "job", object.GetName()+"-1", "--from", "cronjob/"+object.GetName(), "-n", object.GetNamespace())
+			continue
+		}
+		env.Update(ctx, object, func() {
+			switch typed := object.(type) {
+			case *appsv1.Deployment:
+				typed.Spec.Replicas = new(int32(1))
+			case *appsv1.StatefulSet:
+				typed.Spec.Replicas = new(int32(1))
+			case *appsv1.ReplicaSet:
+				typed.Spec.Replicas = new(int32(1))
+			case *appsv1.DaemonSet:
+				typed.Spec.Template.Spec.NodeSelector = nil
+			case *batchv1.Job:
+				typed.Spec.Suspend = nil
+			}
+		})
+	}
+	became := map[string]string{}
+	for _, object := range d.idle {
+		Eventually(ctx, func(ctx context.Context) (_ string, err error) {
+			became[object.GetName()], err = d.outcome(ctx, d.healthy.In(object.GetNamespace()), object.GetName())
+			return became[object.GetName()], err
+		}).ShouldNot(BeEmpty(), object.GetName())
+	}
+	return became
+}
+
+func (d *district) outcome(ctx context.Context, ns *Namespace, name string) (string, error) {
+	pods, err := ns.Pods(name)(ctx)
+	if len(pods) > 0 {
+		if kubelet.HasContainer(&pods[0].Spec, Sidecar) && pods[0].Annotations[d.wrong.Spec.Annotation.Key] == "" {
+			return "Injected", nil
+		}
+		return "Uninjected", nil
+	} else if err != nil {
+		return "", err
+	}
+	var events corev1.EventList
+	err = env.Client.List(ctx, &events, client.InNamespace(ns.Name), client.MatchingFields{"reason": "FailedCreate"})
+	switch i := slices.IndexFunc(events.Items, func(e corev1.Event) bool { return strings.HasPrefix(e.InvolvedObject.Name+"-", name+"-") }); {
+	case i < 0:
+		return "", err
+	case strings.Contains(events.Items[i].Message, "ValidatingAdmissionPolicy 'sidecarguard-"):
+		return "Blocked", nil
+	}
+	return "Refused", nil
+}
+
+var _ = Describe("plan", func() {
+	It("predicts each next pod as really creating it shows, and changes nothing", func(ctx context.Context) {
+		d := newDistrict(ctx, v1alpha1.ActionDeny)
+		d.add(ctx, d.healthy, "Deployment", "web")
+		d.add(ctx, d.healthy, "CronJob", "nightly")
+		d.add(ctx, d.healthy, "StatefulSet", "misnamed", d.misnamed())
+		d.add(ctx, d.healthy, "Job", "roleless", Labelled("injector", "refuses"))
+		d.add(ctx, d.skipped, "DaemonSet", "skipped")
+		d.add(ctx, d.full, "Deployment", "quota")
+		d.add(ctx, d.full, "ReplicaSet", "both", Labelled("injector", "skips"))
+		d.add(ctx, d.emergency, "Deployment", "spared")
+		env.Create(ctx, d.healthy.Deployment("quiet", 0, NotAsking))
+		want := map[string]string{
+			"web": "Injected", "nightly": "Injected", "misnamed": "Blocked", "roleless": "Refused",
+			"skipped": "Blocked", "quota": "Refused", "both": "Blocked", "spared": "Uninjected",
+		}
+
+		start := time.Now()
+		user := account(ctx, d.healthy, true, mayList("*"), rbacv1.PolicyRule{Verbs: []string{"create"}, APIGroups: []string{""}, Resources: []string{"pods"}})
+		Expect(parsePlan(user.Exits(ctx, 1, "plan", "-o", "json")).nextPods()).To(Equal(want))
+		Expect(user.Exits(ctx, 1, "plan")).To(And(
+			haveRow(d.skipped.Name, "daemonset/skipped", d.right.Name, "Blocked"),
+			ContainSubstring("It gains only sidecar: if that is the sidecar, the requirement has the wrong name"),
+			ContainSubstring("exceeded quota"), ContainSubstring("no role"), ContainSubstring("the namespace is labelled")))
+		Expect(parsePlan(admin.Exits(ctx, 1, "plan", "-n", d.skipped.Name, "--action", "Warn", "-o", "json")).nextPods()).To(Equal(map[string]string{"skipped": "Uninjected"}))
+		Eventually(func() (cluster.Requests, error) {
+			requests, err := env.RequestsBy(d.healthy.Name, "user", start)
+			Expect(requests.Writes().Where(func(r cluster.Request) bool { return !strings.HasPrefix(r.Resource, "selfsubject") })).To(BeEmpty())
+			return requests.DryRuns(), err
+		}).ShouldNot(BeEmpty())
+
+		Expect(d.happen(ctx)).To(Equal(want))
+	})
+
+	DescribeTable("predicts random workloads", Slow, func(ctx context.Context, action v1alpha1.AdmissionAction) {
+		d, random := newDistrict(ctx, action), rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), uint64(len(action))))
+		for i := range 24 {
+			changes := slices.DeleteFunc([]PodChange{d.misnamed(), Labelled("injector", "refuses"), Labelled("injector", "skips"), WithNativeSidecar, withScratch},
+				func(PodChange) bool { return random.IntN(4) > 0 })
+			ns := []*Namespace{d.healthy, d.healthy, d.skipped, d.full, d.emergency}[random.IntN(5)]
+			d.add(ctx, ns, idleKinds[random.IntN(len(idleKinds))], fmt.Sprint("w", i), changes...)
+		}
+		predicted := parsePlan(admin.Run(ctx, "plan", "-o", "json").Stdout).nextPods()
+		Expect(predicted).To(Equal(d.happen(ctx)))
+	}, Entry("under Deny", v1alpha1.ActionDeny), Entry("under Warn", v1alpha1.ActionWarn))
+
+	It("says what healing would do, in order, and what it cannot tell", func(ctx context.Context) {
+		ns := env.Namespace(ctx)
+		env.Create(ctx, ns.Deployment("a-held", 1, Annotated(v1alpha1.AnnotationDoNotHeal, "true")), ns.Deployment("b-first", 2, withScratch), ns.Deployment("c-second", 2), ns.Pod("bare"))
+		ns.AwaitPods(ctx, "a-held", 1)
+		before := ns.AwaitPods(ctx, "b-first", 2)
+		ns.AwaitPods(ctx, "c-second", 2)
+		plan := func(changes ...func(*v1alpha1.SidecarRequirementSpec)) []string {
+			r := ns.Requirement(append(changes, Action(v1alpha1.ActionWarn))...)
+			r.Spec.Remediation.MaxConcurrentWorkloads = 1
+			return []string{"plan", "-n", ns.Name, "-f", fileOf(r), "--mode", "Evict"}
+		}
+		Expect(admin.Exits(ctx, 1, plan()...)).To(And(
+			haveRow(ns.Name, "deployment/b-first", ns.Name, "Uninjected"), ContainSubstring("its action is Warn"),
+			haveRow(ns.Name, "deployment/b-first", "InjectorUnavailable")))
+		canary := plan(func(spec *v1alpha1.SidecarRequirementSpec) { spec.Injector.Probe = v1alpha1.ProbeCanary })
+		Expect(admin.Exits(ctx, 2, canary...)).To(contain("Unknown", "Only a canary could tell", "Evicting, if the controller's own probe gets the sidecar"))
+
+		ns.Injector(ctx, injector.Up)
+		Expect(admin.Exits(ctx, 0, plan()...)).To(contain(
+			"in order", "deployment/b-first", "Evicting", "deployment/c-second", "RateLimited", "deployment/a-held", "Protected", "pod/bare", "NoController",
+			"loses what is in its own emptyDir volumes. These workloads have one: "+ns.Name+" deployment/b-first (scratch).\n", "3 Injected"))
+		Expect(account(ctx, ns, true, mayList("*")).Exits(ctx, 2, "plan", "-f", fileOf(ns.Requirement()))).To(contain("Unknown", "You may not try it"))
+		Expect(ns.AwaitPods(ctx, "b-first", 2)).To(Equal(before))
+	})
+})

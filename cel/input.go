@@ -1,8 +1,6 @@
 package cel
 
 import (
-	"strings"
-
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/interpreter"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
@@ -61,6 +59,9 @@ func (s *podSpec) fields() fields {
 	if len(s.initContainers) > 0 {
 		spec["initContainers"] = containerFields(s.initContainers)
 	}
+	if s.volumes != "" {
+		spec["volumes"] = s.volumes.fields()
+	}
 	if s.hostNetwork {
 		spec["hostNetwork"] = true
 	}
@@ -87,15 +88,15 @@ func containerFields(containers []container) []any {
 			f["restartPolicy"] = c.restartPolicy
 		}
 		if c.env != "" {
-			var env []any
-			for name := range strings.SplitSeq(strings.TrimSuffix(c.env, "\x00"), "\x00") {
-				env = append(env, fields{"name": name})
-			}
-			f["env"] = env
+			f["env"] = c.env.fields()
 		}
 		list[i] = f
 	}
 	return list
+}
+
+func (l nameList) fields() []any {
+	return mapped(l.split(), func(name string) any { return fields{"name": name} })
 }
 
 type activation struct {

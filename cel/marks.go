@@ -8,13 +8,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
-// mark is something that an injector leaves on a pod, such as a container.
-type mark struct {
-	name string
-	// absent holds where the pod does not have it.
-	absent expression
-}
-
 // marks is what a requirement asks an object to have.
 type marks struct {
 	// lacks holds where the object does not have what it needs.
@@ -28,22 +21,17 @@ type marks struct {
 func newMarks(spec *v1alpha1.SidecarRequirementSpec) (marks, error) {
 	required := spec.RequiredContainer
 	containers := containersOf(spec)
-	if required.Name != "" {
-		return anyOf(containers.mark(required.Name)), nil
+	switch {
+	case len(spec.RequiredAnyOf) > 0:
+		return anyOf(choicesOf(spec), containers), nil
+	case required.Name != "":
+		return marks{lacks: containers.lack(required.Name), fixed: []string{required.Name}}, nil
 	}
 	names, err := userExpression(spec.Target, "spec.requiredContainer.namesExpression", required.NamesExpression, celgo.ListType(celgo.StringType))
 	if err != nil {
 		return marks{}, err
 	}
 	return allOf(names, containers.names()), nil
-}
-
-// anyOf is met by any one of the marks, so an object that lacks it misses them all.
-func anyOf(choices ...mark) marks {
-	return marks{
-		lacks: all(mapped(choices, func(m mark) expression { return m.absent })...),
-		fixed: mapped(choices, func(m mark) string { return m.name }),
-	}
 }
 
 // allOf is met where each of the names is in the CEL list present.
@@ -75,13 +63,18 @@ func (l containerLists) each(macro string) (regular, init string) {
 
 func (l containerLists) filledIn() string { return `c.?image.orValue("") != ` + quote(l.placeholder) }
 
-func (l containerLists) mark(name string) mark {
+func (l containerLists) lack(name string) expression {
 	counts := "c.name == " + quote(name)
 	if l.placeholder != "" {
 		counts += " && " + l.filledIn()
 	}
-	regular, init := l.each("exists(c, " + counts + ")")
-	return mark{name: name, absent: expression{cel: "!" + regular + " && !" + init}}
+	return l.none(counts)
+}
+
+// none holds where no container c passes the test.
+func (l containerLists) none(test string) expression {
+	regular, init := l.each("exists(c, " + test + ")")
+	return expression{cel: "!" + regular + " && !" + init}
 }
 
 // names lists the containers that count as present.

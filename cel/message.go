@@ -16,10 +16,7 @@ import (
 
 // staticMessage is also what the API server falls back to when the computed one fails or is too long.
 func (r *Rule) staticMessage() string {
-	lacks := "a container"
-	if name := r.spec.RequiredContainer.Name; name != "" {
-		lacks = "container " + quote(name)
-	}
+	lacks := r.required()
 	if image := r.spec.RequiredContainer.PlaceholderImage; image != "" {
 		lacks += " (one with the placeholder image " + quote(image) + " does not count)"
 	}
@@ -27,10 +24,21 @@ func (r *Rule) staticMessage() string {
 	return opening + lacks + middle + r.askedBy() + closing
 }
 
+// required says what every object that asks needs.
+func (r *Rule) required() string {
+	switch name := r.spec.RequiredContainer.Name; {
+	case r.AnyOf():
+		return describeChoices(choicesOf(r.spec), quote)
+	case name != "":
+		return "container " + quote(name)
+	}
+	return "a container"
+}
+
 // computedMessage returns nothing where the static message already says it all.
 func (r *Rule) computedMessage() ([]admissionv1.Variable, string) {
 	var variables []admissionv1.Variable
-	lacks, askedBy := quote("container "+quote(r.spec.RequiredContainer.Name)), quote(r.askedBy())
+	lacks, askedBy := quote(r.required()), quote(r.askedBy())
 	if missing := r.describeMissing(); missing != "" {
 		lacks = `"container " + variables.missing`
 		variables = append(variables, admissionv1.Variable{Name: "missing", Expression: missing})
@@ -70,6 +78,9 @@ func (r *Rule) messageFrame() (opening, middle, closing string) {
 	noun, injector := "pod", "the sidecar injector"
 	if r.spec.Target == v1alpha1.TargetDeployment {
 		noun = "Deployment"
+	}
+	if r.AnyOf() {
+		injector = "the webhook"
 	}
 	if s := r.spec.Injector.Service; s != nil {
 		injector += fmt.Sprintf(" (Service %s/%s)", s.Namespace, s.Name)

@@ -105,6 +105,7 @@ type Object struct {
 
 type podSpec struct {
 	containers, initContainers   []container
+	volumes                      nameList
 	serviceAccountName           string
 	automountServiceAccountToken *bool
 	shareProcessNamespace        *bool
@@ -113,9 +114,37 @@ type podSpec struct {
 
 type container struct {
 	name, image, restartPolicy string
-	// env holds the names, each ended by a NUL, which no name may contain.
-	// One string costs a fraction of a slice of them.
-	env string
+	env                        nameList
+}
+
+// nameList holds names, each ended by a NUL, which no name may contain.
+// One string costs a fraction of a slice of them.
+type nameList string
+
+func (l nameList) split() []string {
+	if l == "" {
+		return nil
+	}
+	return strings.Split(string(l[:len(l)-1]), "\x00")
+}
+
+// Admission names each pod's token volume with this prefix and five random characters.
+const (
+	tokenVolumePrefix = "kube-api-access-"
+	tokenVolume       = tokenVolumePrefix + "xxxxx"
+)
+
+// volumeNames gives every token volume one name, or no two replicas could share their record.
+func volumeNames(volumes []corev1.Volume) nameList {
+	var names []byte
+	for i := range volumes {
+		name := volumes[i].Name
+		if len(name) == len(tokenVolume) && strings.HasPrefix(name, tokenVolumePrefix) {
+			name = tokenVolume
+		}
+		names = append(append(names, name...), 0)
+	}
+	return nameList(names)
 }
 
 // NewObject keeps the readable part of a pod, or of a Deployment given its own
@@ -127,6 +156,7 @@ func NewObject(meta *metav1.ObjectMeta, spec *corev1.PodSpec) Object {
 		spec: &podSpec{
 			containers:                   newContainers(spec.Containers),
 			initContainers:               newContainers(spec.InitContainers),
+			volumes:                      volumeNames(spec.Volumes),
 			serviceAccountName:           spec.ServiceAccountName,
 			automountServiceAccountToken: spec.AutomountServiceAccountToken,
 			shareProcessNamespace:        spec.ShareProcessNamespace,
@@ -146,7 +176,7 @@ func newContainers(full []corev1.Container) []container {
 		for j := range c.Env {
 			env = append(append(env, c.Env[j].Name...), 0)
 		}
-		kept[i] = container{c.Name, c.Image, string(ptr.Deref(c.RestartPolicy, "")), string(env)}
+		kept[i] = container{c.Name, c.Image, string(ptr.Deref(c.RestartPolicy, "")), nameList(env)}
 	}
 	return kept
 }
@@ -185,12 +215,17 @@ func (o Object) Sharing(like Object) Object {
 	o.Labels, o.Annotations = o.Labels.sharing(like.Labels), o.Annotations.sharing(like.Annotations)
 	if o.spec.equal(like.spec) {
 		o.spec = like.spec
+	} else if slices.Equal(o.spec.containers, like.spec.containers) && slices.Equal(o.spec.initContainers, like.spec.initContainers) {
+		// Some webhooks name a volume after its pod.
+		spec := *o.spec
+		spec.containers, spec.initContainers = like.spec.containers, like.spec.initContainers
+		o.spec = &spec
 	}
 	return o
 }
 
 func (s *podSpec) equal(other *podSpec) bool {
-	return s == other || s.hostNetwork == other.hostNetwork &&
+	return s == other || s.hostNetwork == other.hostNetwork && s.volumes == other.volumes &&
 		s.serviceAccountName == other.serviceAccountName &&
 		ptr.Equal(s.automountServiceAccountToken, other.automountServiceAccountToken) &&
 		ptr.Equal(s.shareProcessNamespace, other.shareProcessNamespace) &&

@@ -46,6 +46,7 @@ func readableEnv(target v1alpha1.Target) (*celgo.Env, error) {
 	spec := object("PodSpec", members{
 		"hostNetwork": flag, "serviceAccountName": text, "automountServiceAccountToken": flag,
 		"shareProcessNamespace": flag, "containers": containers, "initContainers": containers,
+		"volumes": apiservercel.NewListType(object("Volume", members{"name": text}), -1),
 	})
 	if target == v1alpha1.TargetDeployment {
 		spec = object("DeploymentSpec", members{"template": object("PodTemplate", members{"spec": spec})})
@@ -116,8 +117,8 @@ func describeIssues(issues *celgo.Issues, target v1alpha1.Target) string {
 	text := strings.Join(lines, "; ")
 	if unreadable {
 		text += ". An expression may use the CEL of Kubernetes 1.30 and read only: name, labels and annotations of namespaceObject.metadata; " +
-			"namespace, labels and annotations of object.metadata; hostNetwork, serviceAccountName, automountServiceAccountToken and " +
-			"shareProcessNamespace of " + specPath(target) + "; and name, image, restartPolicy and env[].name of its containers and initContainers"
+			"namespace, labels and annotations of object.metadata; hostNetwork, serviceAccountName, automountServiceAccountToken, " +
+			"shareProcessNamespace and volumes[].name of " + specPath(target) + "; and name, image, restartPolicy and env[].name of its containers and initContainers"
 	}
 	return text
 }

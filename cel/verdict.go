@@ -55,7 +55,8 @@ type Verdict struct {
 	Outcome Outcome
 	// Step decided the outcome. Every step before it let the object through.
 	Step Step
-	// Required and Missing are container names, known from StepNames on.
+	// Required and Missing are container names, known from StepNames on. Under requiredAnyOf one
+	// name stands for all the choices, and Required of a compliant object lists those that it has.
 	Required, Missing []string
 	// Placeholders are those of Missing that are there, but with the placeholder image.
 	Placeholders []string
@@ -103,7 +104,7 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 				open = s.name
 			}
 		case err != nil:
-			v.Outcome, v.Err = Failed, fmt.Errorf("%s: %w", fieldOf(s.name), err)
+			v.Outcome, v.Err = Failed, fmt.Errorf("%s: %w", r.fieldOf(s.name), err)
 			return v
 		case !passed && s.name == StepContainers:
 			v.Outcome = Compliant
@@ -139,6 +140,8 @@ func (r *Rule) take(s step, in *Input, v *Verdict) (passed bool, err error) {
 		if passed, err = holdsFor(s.test, in); passed {
 			v.Missing = r.missingOf(v.Required, in)
 			v.Placeholders = r.placeholdersOf(v.Missing, in)
+		} else if r.AnyOf() {
+			v.Required = r.found(in.subject)
 		}
 		return passed, err
 	default:
@@ -194,7 +197,10 @@ func holdsFor(test celgo.Program, in *Input) (bool, error) {
 	return value == types.True, err
 }
 
-func fieldOf(s Step) string {
+func (r *Rule) fieldOf(s Step) string {
+	if s == StepContainers && r.AnyOf() {
+		return "spec.requiredAnyOf"
+	}
 	if s == StepNames || s == StepContainers {
 		return "spec.requiredContainer.namesExpression"
 	}

@@ -138,7 +138,9 @@ func (p *previewer) judgeAdmitted(w *PreviewedWorkload) {
 func (p *previewer) ofViolator(w *PreviewedWorkload, v model.NamedVerdict, object cel.Object, podLabels cel.Pairs) Forecast {
 	r := p.requirements.Get(v.Requirement)
 	lacks, why := "It would lack "+text.List(v.Missing), "No webhook adds a container: the injector is down, or skips this pod."
-	if gained := w.probe.gained(); len(gained) > 0 {
+	if r.Rule().AnyOf() {
+		why = "The webhook that adds it is down, or skips this pod."
+	} else if gained := w.probe.gained(); len(gained) > 0 {
 		why = fmt.Sprintf("It gains only %s: if that is the sidecar, the requirement has the wrong name.", text.List(gained))
 	}
 	admitted := func(because string, args ...any) Forecast {

@@ -94,7 +94,8 @@ type RequirementResult struct {
 	// +required
 	Reason string `json:"reason"`
 
-	// missingContainers lists the first 20 names that are required and absent.
+	// missingContainers lists the first 20 names that are required and absent. Under requiredAnyOf
+	// it has one entry, which names the choices, such as "volume a or b".
 	// +kubebuilder:validation:MaxItems=20
 	// +kubebuilder:validation:items:MaxLength=253
 	// +listType=atomic

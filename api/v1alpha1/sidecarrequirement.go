@@ -48,13 +48,16 @@ type SidecarRequirementList struct {
 // requested. One with all the names is compliant. One for which `when` is false
 // is not requested. Any other is a violation.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.annotation) || has(self.when) || has(self.requiredContainer.namesExpression) || self.?selector.matchLabels.orValue({}).size() > 0 || self.?selector.matchExpressions.orValue([]).size() > 0 || self.?namespaceSelector.matchLabels.orValue({}).size() > 0 || self.?namespaceSelector.matchExpressions.orValue([]).size() > 0",message="this would refuse every pod in the cluster: say who asks with annotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
+// +kubebuilder:validation:XValidation:rule="has(self.annotation) || has(self.when) || self.?requiredContainer.namesExpression.hasValue() || self.?selector.matchLabels.orValue({}).size() > 0 || self.?selector.matchExpressions.orValue([]).size() > 0 || self.?namespaceSelector.matchLabels.orValue({}).size() > 0 || self.?namespaceSelector.matchExpressions.orValue([]).size() > 0",message="this would refuse every pod in the cluster: say who asks with annotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
 // +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.remediation.mode != 'Evict'",message="evicting a pod cannot heal target Deployment: write remediation.mode Restart or Auto",fieldPath=".remediation.mode"
 // +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.injector.probe != 'Canary'",message="a canary pod proves nothing for target Deployment: write injector.probe DryRun",fieldPath=".injector.probe"
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || self.target == 'Pod'",message="inject adds a container to pods: write target Pod, or remove inject",fieldPath=".inject"
-// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredContainer.namesExpression)",message="inject adds one fixed container: write requiredContainer.name in place of namesExpression",fieldPath=".inject"
-// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredContainer.name) || self.inject.container.name == self.requiredContainer.name",message="inject must add the required container: write the same name as in requiredContainer.name",fieldPath=".inject.container.name"
-// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredContainer.placeholderImage)",message="inject adds a container and cannot fill in one that the pod declares: remove requiredContainer.placeholderImage, or inject",fieldPath=".inject"
+// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !self.?requiredContainer.namesExpression.hasValue()",message="inject adds one fixed container: write requiredContainer.name in place of namesExpression",fieldPath=".inject"
+// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !self.?requiredContainer.name.hasValue() || self.inject.container.name == self.requiredContainer.name",message="inject must add the required container: write the same name as in requiredContainer.name",fieldPath=".inject.container.name"
+// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !self.?requiredContainer.placeholderImage.hasValue()",message="inject adds a container and cannot fill in one that the pod declares: remove requiredContainer.placeholderImage, or inject",fieldPath=".inject"
+// +kubebuilder:validation:XValidation:rule="has(self.requiredContainer) != has(self.requiredAnyOf)",message="write exactly one of requiredContainer and requiredAnyOf"
+// +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredAnyOf)",message="inject adds one fixed container: write requiredContainer.name in place of requiredAnyOf",fieldPath=".inject"
+// +kubebuilder:validation:XValidation:rule="!has(self.requiredAnyOf) || self.remediation.onOutdated == 'Ignore' || self.requiredAnyOf.exists(mark, has(mark.container))",message="a volume or an environment variable has no image to compare: write remediation.onOutdated Ignore",fieldPath=".remediation.onOutdated"
 type SidecarRequirementSpec struct {
 	// selector narrows the requirement to objects with these labels. Default: all.
 	// +optional
@@ -84,17 +87,25 @@ type SidecarRequirementSpec struct {
 	// object.metadata, namespace, labels and annotations; of the pod spec
 	// (object.spec, or object.spec.template.spec for target Deployment),
 	// hostNetwork, serviceAccountName, automountServiceAccountToken,
-	// shareProcessNamespace, and the name, image, restartPolicy and env[].name of
-	// containers and initContainers. Empty fields are absent, so write
+	// shareProcessNamespace, volumes[].name, and the name, image, restartPolicy and
+	// env[].name of containers and initContainers. Empty fields are absent, so write
 	// object.metadata.?labels[?'key'].orValue("").
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=16384
 	// +optional
 	When string `json:"when,omitempty"`
 
-	// requiredContainer is what an object that asks must have.
-	// +required
-	RequiredContainer RequiredContainer `json:"requiredContainer"`
+	// requiredContainer is what an object that asks must have. Write this or requiredAnyOf.
+	// +optional
+	RequiredContainer RequiredContainer `json:"requiredContainer,omitzero"`
+
+	// requiredAnyOf is for webhooks that add no container. An object that asks
+	// must have one of these containers, volumes or environment variables.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	RequiredAnyOf []Mark `json:"requiredAnyOf,omitempty"`
 
 	// contact says whom to ask, as one line of text. Refusals and reports quote it.
 	// +kubebuilder:validation:MinLength=1

@@ -202,19 +202,11 @@ func (a *Workload) judgeDeployment() {
 		a.Violations = append(a.Violations, violation)
 		r := a.result(v.Requirement)
 		for _, pod := range a.Pods {
-			if !pod.Terminating && (!violation.Missing() || lacksAny(pod.View, v.Missing, r.Requirement)) {
+			if !pod.Terminating && (!violation.Missing() || r.Requirement.Rule().Lacks(pod.View.Object, v.Missing)) {
 				r.Pods = append(r.Pods, pod.Name)
 			}
 		}
 	}
-}
-
-// lacksAny tells whether a pod of a Deployment that violates is itself without one of the containers.
-func lacksAny(pod *model.PodView, names []string, r *model.Requirement) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		image, found := pod.Image(name)
-		return !found || r.IsPlaceholder(image)
-	})
 }
 
 // note adds a verdict to its requirement's result, and returns the violation that it shows, if any.

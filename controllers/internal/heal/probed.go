@@ -108,7 +108,7 @@ func replacementDoesNotAsk(c *candidate, v violation) string {
 		image, added := c.probe.Containers[name]
 		return required || added && !v.Requirement.IsPlaceholder(image)
 	}
-	if present && (!v.Missing() || v.pod == nil || v.pod.OldRevision || slices.ContainsFunc(v.Names, gained)) {
+	if present && (!v.Missing() || v.pod == nil || v.pod.OldRevision || v.Requirement.Rule().AnyOf() || slices.ContainsFunc(v.Names, gained)) {
 		return ""
 	}
 	c.request.Retry = true
@@ -126,6 +126,9 @@ func wouldLoseContainer(c *candidate, v violation) string {
 // losesContainer looks for a container that the pod has and the probe's pod has
 // not. Of another revision only guarded sidecars count, since its own containers may differ.
 func losesContainer(c *candidate, pod *compliance.Pod) string {
+	if lost := losesMark(c, pod); lost != "" {
+		return lost
+	}
 	for name := range pod.View.Images() {
 		if _, kept := c.probe.Containers[name]; kept {
 			continue
@@ -137,6 +140,18 @@ func losesContainer(c *candidate, pod *compliance.Pod) string {
 			c.request.Retry = true
 			return fmt.Sprintf("The replacement of pod %s would lack container %q, which it has now. Check the injector that adds it; if that one serves only Kubernetes' own controllers, give it a SidecarRequirement with injector.probe Canary. If the container was dropped on purpose, restart the workload.",
 				pod.Name, name)
+		}
+	}
+	return ""
+}
+
+// losesMark looks for a requiredAnyOf that the pod meets and the probe's pod does not. No list of containers shows that.
+func losesMark(c *candidate, pod *compliance.Pod) string {
+	for _, v := range pod.Verdicts {
+		if v.Outcome == cel.Compliant && c.probe.Lacks(v.Requirement) && c.Requirements().Get(v.Requirement).Rule().AnyOf() {
+			c.request.Retry = true
+			return fmt.Sprintf("The replacement of pod %s would lack %s, which it has now and SidecarRequirement %s requires. Check the webhook that adds it. Healing then goes on by itself.",
+				pod.Name, text.List(v.Required), v.Requirement)
 		}
 	}
 	return ""

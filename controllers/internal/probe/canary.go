@@ -86,7 +86,7 @@ func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if delete(c.latest, r.Name); err == nil && made.gained() {
+	if delete(c.latest, r.Name); err == nil && made.gained(r) {
 		made.asked, c.latest[r.Name] = asked, made
 	}
 	return made, err

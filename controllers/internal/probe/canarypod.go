@@ -97,15 +97,23 @@ type canary struct {
 	seen          time.Time
 }
 
-// gained tells whether an injector added anything.
-func (c *canary) gained() bool {
+// gained tells whether an injector added anything of the kind that a requirement asks for.
+func (c *canary) gained(r *model.Requirement) bool {
+	if r.Rule().AnyOf() {
+		return !r.Rule().Lacks(view(c.created), nil)
+	}
 	return len(c.created.Spec.Containers)+len(c.created.Spec.InitContainers) > 1
 }
 
-// graft gives a pod the containers and volumes that the canary gained. They
-// replace any of the same name, as an injector replaces a placeholder.
+// graft gives a pod the containers, volumes and environment variables that the canary gained.
+// Containers replace any of the same name, as an injector replaces a placeholder.
 func (c *canary) graft(pod *corev1.Pod) {
 	gain := c.created.Spec.DeepCopy()
+	for _, own := range gain.Containers {
+		if own.Name == canaryContainer {
+			graftEnv(pod, own.Env)
+		}
+	}
 	gain.Containers = slices.DeleteFunc(gain.Containers, func(own corev1.Container) bool { return own.Name == canaryContainer })
 	added := slices.Concat(gain.InitContainers, gain.Containers)
 	replaced := func(own corev1.Container) bool {
@@ -116,6 +124,18 @@ func (c *canary) graft(pod *corev1.Pod) {
 	for _, volume := range gain.Volumes {
 		if !slices.ContainsFunc(pod.Spec.Volumes, func(own corev1.Volume) bool { return own.Name == volume.Name }) {
 			pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
+		}
+	}
+}
+
+// graftEnv leaves a variable that a container sets itself as it is.
+func graftEnv(pod *corev1.Pod, gained []corev1.EnvVar) {
+	for i := range pod.Spec.Containers {
+		container := &pod.Spec.Containers[i]
+		for _, variable := range gained {
+			if !slices.ContainsFunc(container.Env, func(own corev1.EnvVar) bool { return own.Name == variable.Name }) {
+				container.Env = append(container.Env, variable)
+			}
 		}
 	}
 }

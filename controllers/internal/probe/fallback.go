@@ -54,7 +54,7 @@ func (p *run) useCanaries(ctx context.Context, names []string, refusal error) {
 		if made.graft(expected); p.servesControllersOnly(name) {
 			made.graft(resent)
 		}
-		if !made.gained() && !p.Canaries.asks(r, made, p.request.Namespace) {
+		if !made.gained(r) && !p.Canaries.asks(r, made, p.request.Namespace) {
 			silent = append(silent, name)
 		}
 		p.result.Ended = made.seen

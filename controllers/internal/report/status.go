@@ -117,7 +117,7 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 			text.List(r.Placeholders), name, text.Quote(r.Requirement.Spec().RequiredContainer.PlaceholderImage), where, next)
 	case len(r.Missing) > 0:
 		entry.Reason = v1alpha1.ReasonSidecarMissing
-		message = fmt.Sprintf("Container %s, which SidecarRequirement %s requires, is missing from %s. %s", text.List(r.Missing), name, where, next)
+		message = fmt.Sprintf("%s, which SidecarRequirement %s requires, is missing from %s. %s", missing(r), name, where, next)
 	case len(r.Outdated) > 0:
 		c := r.Outdated[0]
 		entry.Reason = v1alpha1.ReasonSidecarOutdated
@@ -135,4 +135,12 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		}
 	}
 	return entry, message
+}
+
+// missing begins a sentence.
+func missing(r *compliance.Result) string {
+	if choices := r.Missing[0]; r.Requirement.Rule().AnyOf() {
+		return strings.ToUpper(choices[:1]) + choices[1:]
+	}
+	return "Container " + text.List(r.Missing)
 }

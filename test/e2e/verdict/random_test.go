@@ -24,6 +24,10 @@ var (
 	}
 )
 
+var marks = []v1alpha1.Mark{
+	{Container: "proxy"}, {Container: "side*"}, {Volume: "token"}, {Volume: "token-*"}, {Volume: "kube-api-access-*"}, {Env: "SKIP"}, {Env: "OTH*"}, {Env: `"||\`},
+}
+
 // dice makes requirements, namespaces and pods from a seed.
 type dice struct {
 	*rand.Rand
@@ -75,6 +79,11 @@ func (d *dice) podSpec() corev1.PodSpec {
 		ServiceAccountName:           pick(d, "", "default", "other"),
 		AutomountServiceAccountToken: pick(d, nil, new(true), new(false)),
 		ShareProcessNamespace:        pick(d, nil, new(true), new(false)),
+	}
+	for _, name := range []string{"token", "token-a", "kube-api-access-" + pick(d, "bcdfg", "24567")} {
+		if d.oneIn(4) {
+			pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name})
+		}
 	}
 	for i, name := range containerNames {
 		c := corev1.Container{Name: name, Image: pick(d, "example.com/a:1", "example.org/b:2", pick(d, placeholders...))}
@@ -133,6 +142,7 @@ func (d *dice) test(pod string, namespaces []string) string {
 		pod+`.containers.all(c, !c.?env.orValue([]).exists(e, e.name == "SKIP"))`,
 		pod+`.?initContainers.orValue([]).exists(c, c.?restartPolicy.orValue("") == "Always")`,
 		"size("+pod+".initContainers) < 2",
+		pod+`.volumes.all(v, !v.name.startsWith("kube-api-access-"))`,
 	)
 }
 
@@ -164,6 +174,12 @@ func (d *dice) requirement(target v1alpha1.Target, namespaces []string) spec {
 		if d.oneIn(2) {
 			s.When += pick(d, " && ", " || ", " // a comment\n|| ") + d.test(pod, namespaces)
 		}
+	}
+	if d.oneIn(4) {
+		for range 1 + d.IntN(3) {
+			s.RequiredAnyOf = append(s.RequiredAnyOf, pick(d, marks...))
+		}
+		return s
 	}
 	if d.oneIn(3) {
 		s.RequiredContainer.NamesExpression = d.namesExpression(pod, namespaces)

@@ -281,8 +281,9 @@ spec:
                     requirement.
                   properties:
                     missingContainers:
-                      description: missingContainers lists the first 20 names that
-                        are required and absent.
+                      description: |-
+                        missingContainers lists the first 20 names that are required and absent. Under requiredAnyOf
+                        it has one entry, which names the choices, such as "volume a or b".
                       items:
                         maxLength: 253
                         type: string

@@ -4052,8 +4052,45 @@ spec:
                     - Heal
                     type: string
                 type: object
+              requiredAnyOf:
+                description: |-
+                  requiredAnyOf is for webhooks that add no container. An object that asks
+                  must have one of these containers, volumes or environment variables.
+                items:
+                  description: Mark is something that a webhook leaves on a pod. A
+                    last * makes its name a prefix.
+                  properties:
+                    container:
+                      description: container is the name of a container or an init
+                        container.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9*])?$
+                      type: string
+                    env:
+                      description: |-
+                        env is the name of an environment variable. One container or init container
+                        with it in env is enough. Its value is never read, and neither is envFrom.
+                      maxLength: 128
+                      pattern: ^[!-)+-<>-~]+[*]?$
+                      type: string
+                    volume:
+                      description: volume is the name of one of the pod's volumes.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9*])?$
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: write exactly one of container, volume and env in each
+                      entry
+                    rule: '[has(self.container), has(self.volume), has(self.env)].exists_one(set,
+                      set)'
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
               requiredContainer:
                 description: requiredContainer is what an object that asks must have.
+                  Write this or requiredAnyOf.
                 properties:
                   name:
                     description: name is looked for in containers and initContainers.
@@ -4168,20 +4205,18 @@ spec:
                   object.metadata, namespace, labels and annotations; of the pod spec
                   (object.spec, or object.spec.template.spec for target Deployment),
                   hostNetwork, serviceAccountName, automountServiceAccountToken,
-                  shareProcessNamespace, and the name, image, restartPolicy and env[].name of
-                  containers and initContainers. Empty fields are absent, so write
+                  shareProcessNamespace, volumes[].name, and the name, image, restartPolicy and
+                  env[].name of containers and initContainers. Empty fields are absent, so write
                   object.metadata.?labels[?'key'].orValue("").
                 maxLength: 16384
                 minLength: 1
                 type: string
-            required:
-            - requiredContainer
             type: object
             x-kubernetes-validations:
             - message: 'this would refuse every pod in the cluster: say who asks with
                 annotation, when, requiredContainer.namesExpression, or a selector
                 or namespaceSelector that is not empty'
-              rule: has(self.annotation) || has(self.when) || has(self.requiredContainer.namesExpression)
+              rule: has(self.annotation) || has(self.when) || self.?requiredContainer.namesExpression.hasValue()
                 || self.?selector.matchLabels.orValue({}).size() > 0 || self.?selector.matchExpressions.orValue([]).size()
                 > 0 || self.?namespaceSelector.matchLabels.orValue({}).size() > 0
                 || self.?namespaceSelector.matchExpressions.orValue([]).size() > 0
@@ -4200,16 +4235,27 @@ spec:
             - fieldPath: .inject
               message: 'inject adds one fixed container: write requiredContainer.name
                 in place of namesExpression'
-              rule: '!has(self.inject) || !has(self.requiredContainer.namesExpression)'
+              rule: '!has(self.inject) || !self.?requiredContainer.namesExpression.hasValue()'
             - fieldPath: .inject.container.name
               message: 'inject must add the required container: write the same name
                 as in requiredContainer.name'
-              rule: '!has(self.inject) || !has(self.requiredContainer.name) || self.inject.container.name
-                == self.requiredContainer.name'
+              rule: '!has(self.inject) || !self.?requiredContainer.name.hasValue()
+                || self.inject.container.name == self.requiredContainer.name'
             - fieldPath: .inject
               message: 'inject adds a container and cannot fill in one that the pod
                 declares: remove requiredContainer.placeholderImage, or inject'
-              rule: '!has(self.inject) || !has(self.requiredContainer.placeholderImage)'
+              rule: '!has(self.inject) || !self.?requiredContainer.placeholderImage.hasValue()'
+            - message: write exactly one of requiredContainer and requiredAnyOf
+              rule: has(self.requiredContainer) != has(self.requiredAnyOf)
+            - fieldPath: .inject
+              message: 'inject adds one fixed container: write requiredContainer.name
+                in place of requiredAnyOf'
+              rule: '!has(self.inject) || !has(self.requiredAnyOf)'
+            - fieldPath: .remediation.onOutdated
+              message: 'a volume or an environment variable has no image to compare:
+                write remediation.onOutdated Ignore'
+              rule: '!has(self.requiredAnyOf) || self.remediation.onOutdated == ''Ignore''
+                || self.requiredAnyOf.exists(mark, has(mark.container))'
           status:
             default: {}
             description: status tells whether the requirement is in force, and what

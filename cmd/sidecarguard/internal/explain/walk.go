@@ -96,7 +96,7 @@ func (w walk) lacks(v cel.Verdict) string {
 	if len(v.Placeholders) > 0 {
 		text += fmt.Sprintf("; %s still has the placeholder image %q", terminal.Some(v.Placeholders, 10), w.rule.Spec().RequiredContainer.PlaceholderImage)
 	}
-	if len(has) > 0 {
+	if len(has) > 0 && !w.rule.AnyOf() {
 		text += "; it has " + terminal.Some(slices.Sorted(maps.Keys(has)), 10)
 	}
 	return text

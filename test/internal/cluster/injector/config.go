@@ -65,6 +65,8 @@ type Config struct {
 
 	// Container defaults to DefaultContainer, and Image to DefaultImage.
 	Container, Image string
+	// Volume or Env, if set, is added in place of the container. Env goes into the first container.
+	Volume, Env string
 	// ImageFor, if set, chooses the image for each object.
 	ImageFor func(*Object) string
 	// Stamps is an annotation that it sets to "true" on what it injects.

@@ -81,7 +81,8 @@ func (i *Injector) inject(ctx context.Context, r *request) (*response, error) {
 	case err != nil:
 		return nil, err
 	case !asks,
-		kubelet.HasContainer(object.Spec, config.Container),
+		config.Volume == "" && config.Env == "" && kubelet.HasContainer(object.Spec, config.Container),
+		slices.ContainsFunc(object.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == config.Volume }),
 		config.OnlyControllers && !strings.HasPrefix(object.User, "system:serviceaccount:kube-system:"),
 		config.Skip != nil && config.Skip(object):
 		return unchanged(), nil
@@ -153,6 +154,12 @@ type operation struct {
 }
 
 func addition(config *Config, spec *corev1.PodSpec, specPath string) operation {
+	switch {
+	case config.Volume != "":
+		return operation{Op: "add", Path: specPath + "/volumes", Value: append(spec.Volumes, corev1.Volume{Name: config.Volume})}
+	case config.Env != "":
+		return operation{Op: "add", Path: specPath + "/containers/0/env", Value: append(spec.Containers[0].Env, corev1.EnvVar{Name: config.Env})}
+	}
 	sidecar := corev1.Container{Name: config.Container, Image: config.Image, Resources: config.Resources, SecurityContext: config.SecurityContext}
 	if config.Native {
 		sidecar.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)

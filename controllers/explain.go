@@ -132,7 +132,7 @@ func workloadOf(ctx context.Context, reader client.Reader, ref model.Ref) (model
 
 // onlyControllerKnows lists the reasons that rest on the controller's probes, rights and pace, or on the nodes that it watches.
 var onlyControllerKnows = []string{
-	v1alpha1.ReasonRetrying, v1alpha1.ReasonProtected, v1alpha1.ReasonNoController, v1alpha1.ReasonForbidden,
+	v1alpha1.ReasonRetrying, v1alpha1.ReasonSoaking, v1alpha1.ReasonNoRoom, v1alpha1.ReasonProtected, v1alpha1.ReasonNoController, v1alpha1.ReasonForbidden,
 	v1alpha1.ReasonInjectorUnavailable, v1alpha1.ReasonReplacementRefused, v1alpha1.ReasonBackingOff, v1alpha1.ReasonRateLimited,
 }
 
@@ -145,7 +145,7 @@ func foresee(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, now 
 		}
 		return nil, false
 	}
-	result := planWith(w, earlier, limits.NewLimiter(), now, func(request model.ProbeRequest) model.ProbeResult {
+	result := planWith(w, earlier, limits.NewLimiter(nil), now, func(request model.ProbeRequest) model.ProbeResult {
 		assumed = true
 		return success(w, request, now)
 	})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
 	policyv1 "k8s.io/client-go/kubernetes/typed/policy/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
@@ -65,7 +66,9 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 	evictions, served := policyv1.NewForConfigOrDie(mgr.GetConfig()), discovery.NewDiscoveryClientForConfigOrDie(mgr.GetConfig())
 	namespace := options.Scope.ControllerNamespace
 
-	access, counts, limiter := apiclient.NewAccessReviewer(writer), report.NewCounts(), limits.NewLimiter()
+	access, counts, limiter := apiclient.NewAccessReviewer(writer), report.NewCounts(), limits.NewLimiter(func() int {
+		return limits.ClusterLimit(options.MaxConcurrentWorkloads, c.requirements.Current())
+	})
 	services := &cache.Services{Client: writer, Requirements: c.requirements}
 	canaries := probe.NewCanaries(writer, c.workloads, namespace, options.CanaryImage)
 	runner := &probe.Runner{Client: writer, Cache: c.workloads, Requirements: c.requirements.Current, Canaries: canaries}
@@ -74,6 +77,7 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 
 	workloads := &workload.Reconciler{
 		Reader: writer, Cache: c.workloads, Requirements: c.requirements, Services: services,
+		Lookups:   cache.NewLookups(writer, served, metadata.NewForConfigOrDie(mgr.GetConfig())),
 		Reports:   &report.Writer{Client: writer, Reports: c.reports, Recorder: mgr.GetEventRecorder(v1alpha1.ManagedBy)},
 		Disruptor: &disrupt.Disruptor{Client: writer, Policy: evictions.RESTClient(), Access: access},
 		Counts:    counts, Prober: prober, Access: access, Limiter: limiter,

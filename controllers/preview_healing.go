@@ -38,7 +38,7 @@ type patient struct {
 
 // planHealing plans one workload after the other under one limiter, as if all came up at once.
 func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
-	limiter := limits.NewLimiter()
+	limiter := limits.NewLimiter(nil)
 	var patients []*patient
 	for _, w := range all {
 		report := model.StatusOf(p.reports[w.workload.Ref], w.workload.Workload)
@@ -51,7 +51,7 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 	}
 	p.inParallel(ctx, "Planning healing", len(patients), func(i int) {
 		one := patients[i]
-		one.alone = planWith(one.workload, one.report, limits.NewLimiter(), p.Now, func(request model.ProbeRequest) model.ProbeResult {
+		one.alone = planWith(one.workload, one.report, limits.NewLimiter(nil), p.Now, func(request model.ProbeRequest) model.ProbeResult {
 			one.probes[request.Key()] = p.evidence(ctx, one, request)
 			return one.probes[request.Key()]
 		})
@@ -63,7 +63,7 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 	for _, one := range patients {
 		result := planWith(one.workload, one.report, limiter, p.Now, func(request model.ProbeRequest) model.ProbeResult { return one.probes[request.Key()] })
 		if action := result.Action; action != nil {
-			limiter.Reserve(action.By, one.workload.Ref, &action.Attempt, p.Now)
+			limiter.Reserve(action.By, one.workload.Ref, &action.Attempt, action.Unproven, p.Now)
 		}
 		p.Healing = append(p.Healing, PlannedHealing{
 			WorkloadRef: one.WorkloadRef, Condition: result.Healing, EmptyDirs: one.EmptyDirs,

@@ -27,6 +27,8 @@ type Options struct {
 	// Scope must name the controller's namespace.
 	Scope       cel.Scope
 	LeaderElect bool
+	// MaxConcurrentWorkloads limits healing across requirements. Zero is the largest of their own limits.
+	MaxConcurrentWorkloads int
 	// CanaryImage, if set, is the image of every canary.
 	CanaryImage string
 	// MetricsAddress and HealthAddress are host:port, or "0" for no server.

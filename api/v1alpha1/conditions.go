@@ -61,6 +61,7 @@ const (
 	ReasonEvicting   = "Evicting"
 	ReasonRestarting = "Restarting"
 	ReasonRetrying   = "Retrying"
+	ReasonSoaking    = "Soaking"
 )
 
 // Reasons of Healing=False.
@@ -76,17 +77,18 @@ const (
 	ReasonBackingOff          = "BackingOff"
 	ReasonRolloutInProgress   = "RolloutInProgress"
 	ReasonCannotRestart       = "CannotRestart"
+	ReasonNoRoom              = "NoRoom"
 	ReasonLastReadyPod        = "LastReadyPod"
 	ReasonDisruptionBudget    = "DisruptionBudget"
 	ReasonRateLimited         = "RateLimited"
 )
 
 // HealingActiveReasons lists the reasons of Healing=True.
-var HealingActiveReasons = []string{ReasonEvicting, ReasonRestarting, ReasonRetrying}
+var HealingActiveReasons = []string{ReasonEvicting, ReasonRestarting, ReasonRetrying, ReasonSoaking}
 
 // HealingHeldReasons lists the reasons of Healing=False. Where several hold, the first is shown.
 var HealingHeldReasons = []string{
 	ReasonReportOnly, ReasonNoController, ReasonUnknownController, ReasonJobPod, ReasonProtected,
 	ReasonOptInChanged, ReasonForbidden, ReasonInjectorUnavailable, ReasonReplacementRefused, ReasonBackingOff,
-	ReasonRolloutInProgress, ReasonCannotRestart, ReasonLastReadyPod, ReasonDisruptionBudget, ReasonRateLimited,
+	ReasonRolloutInProgress, ReasonCannotRestart, ReasonNoRoom, ReasonLastReadyPod, ReasonDisruptionBudget, ReasonRateLimited,
 }

@@ -8,8 +8,8 @@ const (
 	// LabelAdmissionDisabled is the only value of LabelAdmission with a meaning.
 	LabelAdmissionDisabled = "disabled"
 
-	// AnnotationDoNotHeal, set to "true" on a pod, workload or namespace, keeps
-	// its pods from being disrupted. It counts as a label too.
+	// AnnotationDoNotHeal on a pod, workload or namespace keeps its pods from
+	// being disrupted. It counts as a label too. ParseHold reads its value.
 	AnnotationDoNotHeal = "sidecarguard.io/do-not-heal"
 )
 

@@ -219,13 +219,26 @@ type HealingAttempt struct {
 	DisruptedPods int32 `json:"disruptedPods,omitempty"`
 
 	// remainingViolators is how many violators an eviction left. More than that
-	// afterwards means that a replacement came up bare.
+	// afterwards means that a replacement came up without the sidecar.
 	// +optional
 	RemainingViolators int32 `json:"remainingViolators,omitempty"`
 
 	// expectedAvailable is how many pods are available with their sidecar once an eviction has worked.
 	// +optional
 	ExpectedAvailable int32 `json:"expectedAvailable,omitempty"`
+
+	// unready is true where only pods that were not ready were disrupted.
+	// +optional
+	Unready bool `json:"unready,omitempty"`
+
+	// soakingSince is set once the replacement is available, while it has yet
+	// to stay ready for remediation.soakSeconds.
+	// +optional
+	SoakingSince *metav1.Time `json:"soakingSince,omitempty"`
+
+	// takenBack is true for a restart that could not finish, and is undone.
+	// +optional
+	TakenBack bool `json:"takenBack,omitempty"`
 
 	// imagesHash identifies the images that an attempt on outdated sidecars aims for.
 	// +kubebuilder:validation:MaxLength=63

@@ -321,6 +321,15 @@ type Remediation struct {
 	// +optional
 	MaxPodsPerMinute int32 `json:"maxPodsPerMinute,omitempty"`
 
+	// soakSeconds is how long a pod with the sidecar must stay ready, without a
+	// restart, to prove that the sidecar runs. Until one has, few ready pods are
+	// replaced. 0 turns this off.
+	// +kubebuilder:default=30
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=86400
+	// +optional
+	SoakSeconds *int32 `json:"soakSeconds,omitempty"`
+
 	// onOptInChange is for pods that were fine when admitted, until they or their
 	// namespace were relabelled: Report leaves them running, Heal replaces them.
 	// +kubebuilder:default=Report

@@ -200,7 +200,7 @@ spec:
                         remainingViolators:
                           description: |-
                             remainingViolators is how many violators an eviction left. More than that
-                            afterwards means that a replacement came up bare.
+                            afterwards means that a replacement came up without the sidecar.
                           format: int32
                           type: integer
                         requirements:
@@ -212,10 +212,24 @@ spec:
                           maxItems: 256
                           type: array
                           x-kubernetes-list-type: atomic
+                        soakingSince:
+                          description: |-
+                            soakingSince is set once the replacement is available, while it has yet
+                            to stay ready for remediation.soakSeconds.
+                          format: date-time
+                          type: string
                         startedAt:
                           description: startedAt is when the disruption was decided.
                           format: date-time
                           type: string
+                        takenBack:
+                          description: takenBack is true for a restart that could
+                            not finish, and is undone.
+                          type: boolean
+                        unready:
+                          description: unready is true where only pods that were not
+                            ready were disrupted.
+                          type: boolean
                       required:
                       - action
                       - outcome

@@ -4051,6 +4051,16 @@ spec:
                     - Report
                     - Heal
                     type: string
+                  soakSeconds:
+                    default: 30
+                    description: |-
+                      soakSeconds is how long a pod with the sidecar must stay ready, without a
+                      restart, to prove that the sidecar runs. Until one has, few ready pods are
+                      replaced. 0 turns this off.
+                    format: int32
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
                 type: object
               requiredAnyOf:
                 description: |-

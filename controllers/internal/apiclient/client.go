@@ -44,14 +44,14 @@ func Mapper() meta.RESTMapper {
 		}
 	}
 	add(meta.RESTScopeNamespace, v1alpha1.GroupVersion, "SidecarReport")
-	add(meta.RESTScopeNamespace, corev1.SchemeGroupVersion, "Pod", "Service", "Event")
+	add(meta.RESTScopeNamespace, corev1.SchemeGroupVersion, "Pod", "PersistentVolumeClaim", "Service", "Event")
 	for _, kind := range model.Kinds {
 		add(meta.RESTScopeNamespace, schema.GroupVersion{Group: kind.Group, Version: "v1"}, kind.Kind)
 	}
 	add(meta.RESTScopeNamespace, policyv1.SchemeGroupVersion, "PodDisruptionBudget")
 	add(meta.RESTScopeNamespace, discoveryv1.SchemeGroupVersion, "EndpointSlice")
 	add(meta.RESTScopeRoot, v1alpha1.GroupVersion, "SidecarRequirement")
-	add(meta.RESTScopeRoot, corev1.SchemeGroupVersion, "Namespace", "Node")
+	add(meta.RESTScopeRoot, corev1.SchemeGroupVersion, "Namespace", "Node", "PersistentVolume")
 	add(meta.RESTScopeRoot, authorizationv1.SchemeGroupVersion, "SelfSubjectAccessReview")
 	add(meta.RESTScopeRoot, schema.GroupVersion{Group: "apiextensions.k8s.io", Version: "v1"}, "CustomResourceDefinition")
 	add(meta.RESTScopeRoot, admissionv1.SchemeGroupVersion, "MutatingWebhookConfiguration",

@@ -13,9 +13,10 @@ import (
 // pinned to its UID, and so cannot reach a namesake.
 
 type metadataPatch struct {
-	UID             types.UID         `json:"uid,omitempty"`
-	ResourceVersion string            `json:"resourceVersion,omitempty"`
-	Annotations     map[string]string `json:"annotations,omitempty"`
+	UID             types.UID `json:"uid,omitempty"`
+	ResourceVersion string    `json:"resourceVersion,omitempty"`
+	// A nil value removes the annotation.
+	Annotations map[string]*string `json:"annotations,omitempty"`
 }
 
 type ownerPatch struct {
@@ -32,12 +33,16 @@ func (p ownerPatch) Data(client.Object) ([]byte, error) { return json.Marshal(p)
 
 // Annotate sets one annotation on an owner's own metadata.
 func Annotate(owner *model.Owner, key, value string) client.Patch {
-	return ownerPatch{Metadata: metadataPatch{UID: owner.UID, Annotations: map[string]string{key: value}}}
+	return ownerPatch{Metadata: metadataPatch{UID: owner.UID, Annotations: map[string]*string{key: &value}}}
 }
 
 // Restart does what `kubectl rollout restart` does, unless the owner has changed since it was read.
+// With the stamp that it had before, or "" for none, it takes a restart back.
 func Restart(owner *model.Owner, stamp string) client.Patch {
 	p := ownerPatch{Metadata: metadataPatch{UID: owner.UID, ResourceVersion: owner.ResourceVersion}}
-	p.Spec.Template.Metadata.Annotations = map[string]string{model.AnnotationRestartedAt: stamp}
+	p.Spec.Template.Metadata.Annotations = map[string]*string{model.AnnotationRestartedAt: &stamp}
+	if stamp == "" {
+		p.Spec.Template.Metadata.Annotations[model.AnnotationRestartedAt] = nil
+	}
 	return p
 }

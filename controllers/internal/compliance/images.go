@@ -21,3 +21,17 @@ func Outdated(object cel.Object, names []string, current model.Images) []v1alpha
 	}
 	return outdated
 }
+
+// Sidecars returns the containers by which a pod meets a requirement, or nil.
+func (a *Workload) Sidecars(pod *Pod, r *model.Requirement) model.Images {
+	verdicts := pod.Verdicts
+	if r.Spec().Target == v1alpha1.TargetDeployment {
+		verdicts = a.DeploymentVerdicts()
+	}
+	for _, v := range verdicts {
+		if v.Requirement == r.Name && v.Outcome != cel.Failed && !r.Rule().Lacks(pod.View.Object, v.Required) {
+			return model.ImagesOf(pod.View.Object, v.Required)
+		}
+	}
+	return nil
+}

@@ -3,9 +3,7 @@ package compliance
 import (
 	"slices"
 
-	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
@@ -22,11 +20,7 @@ func place(w *model.Workload, owner *model.Owner, pod *model.Pod) Pod {
 		p.OldRevision = pod.View.Labels.Get(appsv1.StatefulSetRevisionLabel) != owner.Rollout.Revision
 	case owner.Traits().PerNode:
 		p.OldRevision = (owner.Rollout.Behind || !owner.Observed) && pod.View.Labels.Get(model.LabelTemplateGeneration) != owner.Rollout.Revision
-		p.Stranded = node != nil && slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
-			return !slices.ContainsFunc(owner.Rollout.Tolerations, func(t corev1.Toleration) bool {
-				return t.ToleratesTaint(logr.Discard(), &taint, true)
-			})
-		})
+		p.Stranded = node != nil && node.StrandsDaemon(owner.Rollout.Tolerations)
 	}
 	return p
 }

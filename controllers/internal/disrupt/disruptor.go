@@ -107,6 +107,15 @@ func (d *Disruptor) restart(ctx context.Context, owner *model.Owner, attempt *v1
 	return object.GetGeneration(), nil
 }
 
+// TakeBack undoes a restart, so that the Deployment keeps the pods that it had.
+func (d *Disruptor) TakeBack(ctx context.Context, owner *model.Owner, formerStamp string) error {
+	if err := d.Client.Patch(ctx, owner.Empty(), apiclient.Restart(owner, formerStamp)); err != nil {
+		return fmt.Errorf("taking back the restart of %s: %w", owner.Ref, err)
+	}
+	log.FromContext(ctx).Info("Took back a restart")
+	return nil
+}
+
 // Wake ends an owner's back-off without a rollout: any change to its metadata has its controller look at it again.
 func (d *Disruptor) Wake(ctx context.Context, owner *model.Owner, requirements []string, now time.Time) error {
 	patch := apiclient.Annotate(owner, v1alpha1.AnnotationRetryAt, now.UTC().Format(time.RFC3339Nano))

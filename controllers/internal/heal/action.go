@@ -29,6 +29,8 @@ type Action struct {
 	Attempt v1alpha1.HealingAttempt
 	// By is the requirement at whose pace it is made.
 	By *model.Requirement
+	// Unproven names the requirements whose sidecar it tries out.
+	Unproven []string
 	// Deadline is when its probe is too old for it to be sent.
 	Deadline time.Time
 
@@ -51,14 +53,19 @@ func (c *candidate) act() condition {
 	}
 	if c.Now.Sub(c.probe.Ended) > lifetime || !c.probe.Began.After(c.State.usedProbe) {
 		c.request.NotBefore = c.probe.Began.Add(time.Nanosecond)
-		c.result.State.refreshingSince = cmp.Or(c.State.refreshingSince, c.Now)
-		return condition{v1alpha1.ReasonInjectorUnavailable, c.awaitProbe(c.result.State.refreshingSince), c.result.State.refreshingSince}
+		message := c.awaitNewerProbe()
+		return condition{v1alpha1.ReasonInjectorUnavailable, message, c.awaiting}
 	}
 	ch := c.choice()
-	action := &Action{Attempt: c.attempt(ch), By: ch.by, Deadline: c.probe.Ended.Add(actionDeadline), before: c.result.Record, probed: c.probe.Began}
+	action := &Action{Attempt: c.attempt(ch), By: ch.by, Unproven: ch.unproven, Deadline: c.probe.Ended.Add(actionDeadline), before: c.result.Record, probed: c.probe.Began}
 	c.result.Action, c.result.Record = action, withAttempt(action.before, action.Attempt)
 	c.result.Record.TemplateHash = c.Current.TemplateHash
 	return c.underWay(&action.Attempt)
+}
+
+func (c *candidate) awaitNewerProbe() string {
+	c.result.State.refreshingSince = cmp.Or(c.State.refreshingSince, c.Now)
+	return c.awaitProbe(c.result.State.refreshingSince)
 }
 
 func (c *candidate) attempt(ch *choice) v1alpha1.HealingAttempt {
@@ -66,6 +73,7 @@ func (c *candidate) attempt(ch *choice) v1alpha1.HealingAttempt {
 	for _, r := range c.violated() {
 		attempt.Requirements = append(attempt.Requirements, r.Name)
 	}
+	attempt.Unready = c.losesNothing(ch)
 	if !c.anyMissing() {
 		attempt.ImagesHash = c.imagesHash(attempt.Requirements)
 	}

@@ -15,6 +15,7 @@ import (
 
 const (
 	defaultDeadline = 10 * time.Minute
+	refusalPatience = time.Minute
 	// effectPatience is how long an attempt may show no effect before it is taken never to have been made.
 	effectPatience = 10 * time.Second
 	maxKeptImages  = 20
@@ -56,16 +57,18 @@ func (p *planner) updateAttempt() *v1alpha1.HealingAttempt {
 		if newTemplate && (p.Violates() || record.Failures > 0) {
 			*record = v1alpha1.HealingRecord{TemplateHash: p.Current.TemplateHash, Attempts: record.Attempts}
 		}
-		if !p.Violates() && !p.blocked() && p.count(p.available) >= p.replicas() {
+		if !p.Violates() && !p.blocked() && record.Failures > 0 && p.count(p.available) >= p.replicas() && len(p.unprovenBy(last)) == 0 {
 			record.Failures, record.NotBefore = 0, nil
 		}
 		return nil
 	}
 
 	var o outcome
-	switch {
+	switch inSoak, broke := p.failedInSoak(last); {
 	case newTemplate && last.Action != v1alpha1.HealingReinject:
 		o = abandoned("The template changed.")
+	case broke:
+		o = inSoak
 	case last.Action == v1alpha1.HealingEvict:
 		o = p.evictionOutcome(last)
 	default:
@@ -76,6 +79,7 @@ func (p *planner) updateAttempt() *v1alpha1.HealingAttempt {
 		return last
 	}
 	now := p.Now.Truncate(time.Second)
+	p.onlyWaits, last.SoakingSince = false, nil
 	last.Outcome, last.Message, last.FinishedAt = o.state, text.Clip(o.message, 1024), new(metav1.NewTime(now))
 	switch o.state {
 	case v1alpha1.OutcomeHealed:
@@ -130,13 +134,24 @@ func (p *planner) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 		return p.noBetter(attempt, "Pod "+newest.Name, newest.Violations)
 	}
 	if available < min(attempt.ExpectedAvailable, p.replicas()-int32(len(violators))) {
+		if !leaving && p.moreAreDown(attempt, violators) {
+			return healed
+		}
 		return p.awaitReplacement(attempt)
 	}
-	if deadline := attempt.StartedAt.Add(p.deadline()); leaving && p.Now.Before(deadline) {
-		p.requeueAt(deadline)
+	o := p.soak(attempt, len(violators))
+	if o == healed && leaving && p.until(attempt.StartedAt.Add(p.deadline())) {
+		p.onlyWaits, attempt.SoakingSince = true, nil
 		return stillPending
 	}
-	return healed
+	return o
+}
+
+// moreAreDown tells that unready pods have been replaced, and others are left
+// that lose nothing either. Members of a quorum are not ready until most have gone.
+func (p *planner) moreAreDown(attempt *v1alpha1.HealingAttempt, violators []*compliance.Pod) bool {
+	ordered := p.Root != nil && p.Root.Rollout != nil && p.Root.Rollout.Ordered
+	return attempt.Unready && !ordered && p.live() >= p.replicas() && !p.anyReady() && len(violators) > 0
 }
 
 func (p *planner) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
@@ -161,15 +176,32 @@ func (p *planner) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 	for _, pod := range violators {
 		switch {
 		case pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt):
-			return p.noBetter(attempt, "Pod "+pod.Name, pod.Violations)
+			// Going on would put more pods at risk than going back.
+			renewed := p.count(func(pod *compliance.Pod) bool {
+				return pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt)
+			})
+			fine := p.count(func(pod *compliance.Pod) bool {
+				return len(pod.Violations) == 0 && pod.View.Annotations.Get(model.AnnotationRestartedAt) != model.Stamp(attempt)
+			})
+			return p.takingBack(attempt, fine > renewed, p.noBetter(attempt, "Pod "+pod.Name, pod.Violations))
 		case !pod.Ready && p.Traits().Numbered:
 			return abandoned("Pod " + pod.Name + " is not ready, and holds up the rollout.")
 		}
 	}
 	if len(violators) > 0 || available < p.replicas() || p.rolling() {
-		return p.awaitReplacement(attempt)
+		return p.takingBack(attempt, !p.blocked(), p.awaitReplacement(attempt))
 	}
-	return healed
+	return p.soak(attempt, 0)
+}
+
+// takingBack marks a failed restart to be undone, if it is worth it and the old pods are still there.
+// One that waits for the injector is left, since it finishes once that is back.
+func (p *planner) takingBack(attempt *v1alpha1.HealingAttempt, worthIt bool, o outcome) outcome {
+	if _, possible := p.formerRestart(); o.state == v1alpha1.OutcomeFailed && attempt.Action == v1alpha1.HealingRestart && worthIt && possible {
+		attempt.TakenBack = true
+		o.message += " The restart is taken back."
+	}
+	return o
 }
 
 func (p *planner) stamp(action v1alpha1.HealingAction) string {
@@ -188,7 +220,12 @@ func (p *planner) noBetter(attempt *v1alpha1.HealingAttempt, replacement string,
 	if violation.Missing() {
 		return failed("%s came up without the sidecar, although the probe had got it.", replacement)
 	}
-	kept := append(p.result.Record.KeptImages, violation.Outdated...) //nolint:gocritic // assigned back below
+	kept := p.result.Record.KeptImages
+	for _, container := range violation.Outdated {
+		if !slices.Contains(kept, container) {
+			kept = append(kept, container)
+		}
+	}
 	p.result.Record.KeptImages = kept[max(0, len(kept)-maxKeptImages):]
 	return abandoned(fmt.Sprintf("%s got image %s, although the probe had shown %s.", replacement, violation.Outdated[0].RunningImage, violation.Outdated[0].CurrentImage))
 }
@@ -202,14 +239,7 @@ func (p *planner) awaitEffect(attempt *v1alpha1.HealingAttempt) outcome {
 }
 
 func (p *planner) awaitReplacement(attempt *v1alpha1.HealingAttempt) outcome {
-	for _, short := range p.MissingReplicas {
-		if short.Owner.Refusal != "" {
-			return failed("The replacement was refused: %s.", text.Quote(string(short.Owner.Refusal)))
-		}
-	}
-	if p.blocked() {
-		return failed("The replacement was refused, since it did not get the sidecar.")
-	}
+	attempt.SoakingSince = nil // a pod has gone, and its successor soaks afresh
 	// Each new pod is progress, as it is to a Deployment's own deadline.
 	progressed := attempt.StartedAt.Time
 	for _, pod := range p.Pods {
@@ -217,8 +247,17 @@ func (p *planner) awaitReplacement(attempt *v1alpha1.HealingAttempt) outcome {
 			progressed = model.Later(progressed, pod.Created.Time())
 		}
 	}
-	if deadline := progressed.Add(p.deadline()); p.Now.Before(deadline) {
-		p.requeueAt(deadline)
+	// Kubernetes tries again after a refusal, and often gets through.
+	for _, short := range p.MissingReplicas {
+		if short.Owner.Refusal == "" && !p.blocked() || p.until(model.Later(progressed, p.result.State.owners[short.Owner.UID].since).Add(refusalPatience)) {
+			continue
+		}
+		if short.Owner.Refusal != "" {
+			return failed("The replacement was still refused after %s: %s.", refusalPatience, text.Quote(string(short.Owner.Refusal)))
+		}
+		return failed("The replacement was still refused after %s, since it did not get the sidecar.", refusalPatience)
+	}
+	if p.until(progressed.Add(p.deadline())) {
 		return stillPending
 	}
 	return failed("The replacement did not become available within %s.", p.deadline())

@@ -26,6 +26,7 @@ var checks = []check{
 	// Would a replacement be any better?
 	{v1alpha1.ReasonForbidden, ofWorkload(mayNotHeal)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(probeUnanswered)},
+	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(awaitsCleanRun)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(wouldBeDenied)},
 	{v1alpha1.ReasonInjectorUnavailable, ofViolation(notInjected)},
 	{v1alpha1.ReasonReplacementRefused, ofWorkload(probeRefused)},
@@ -43,6 +44,7 @@ var checks = []check{
 	{v1alpha1.ReasonRolloutInProgress, ofChoice(rolloutUnfinished)},
 	{v1alpha1.ReasonRolloutInProgress, ofChoice(noPodOfThisRevision)},
 	{v1alpha1.ReasonCannotRestart, ofChoice(cannotRestart)},
+	{v1alpha1.ReasonNoRoom, ofChoice(noRoom)},
 	{v1alpha1.ReasonLastReadyPod, ofChoice(takesLastReadyPod)},
 	{v1alpha1.ReasonDisruptionBudget, ofChoice(breaksBudget)},
 	{v1alpha1.ReasonRolloutInProgress, ofChoice(othersUnavailable)},
@@ -51,7 +53,11 @@ var checks = []check{
 	{v1alpha1.ReasonForbidden, ofChoice(mayNotAct)},
 	{v1alpha1.ReasonInjectorUnavailable, ofRestartedPod(losesContainer)},
 	{v1alpha1.ReasonCannotRestart, ofChoice(restartRejected)},
+	{v1alpha1.ReasonInjectorUnavailable, ofChoice(restartOnMixedInjector)},
+	{v1alpha1.ReasonSoaking, ofChoice(workloadUnproven)},
+	{v1alpha1.ReasonSoaking, ofChoice(requirementUnproven)},
 	{v1alpha1.ReasonRateLimited, ofChoice(notItsTurn)},
+	{v1alpha1.ReasonInjectorUnavailable, ofChoice(restartAwaitsProbes)},
 }
 
 // check is one reason not to act. Its test returns the message to show, if

@@ -27,6 +27,8 @@ type choice struct {
 	insteadOf string
 	// by is the requirement at whose pace it is made.
 	by *model.Requirement
+	// unproven names the requirements whose sidecar it would try out.
+	unproven []string
 }
 
 func (ch *choice) restarts() bool { return ch.action != v1alpha1.HealingEvict }
@@ -118,17 +120,20 @@ func falseFirst(a, b bool) int {
 }
 
 // unreadyVictims lists the unready violators that can go now: all together, but
-// of a StatefulSet only the lowest, and only if its controller would bring it back.
+// of an ordered StatefulSet only the lowest, and only those that its controller would bring back.
 func (c *candidate) unreadyVictims() []*compliance.Pod {
 	unready := slices.DeleteFunc(c.violators(), isReady)
 	if !c.owner.Traits().Numbered || len(unready) == 0 {
 		return unready
 	}
+	if !c.owner.Rollout.Ordered {
+		return slices.DeleteFunc(unready, func(pod *compliance.Pod) bool { return pod.Condemned() || comesBackOld(pod) })
+	}
 	lowest := slices.MinFunc(unready, func(a, b *compliance.Pod) int { return cmp.Compare(a.Ordinal(), b.Ordinal()) })
 	readyBelow := c.count(func(pod *compliance.Pod) bool {
 		return pod.Ready && pod.Ordinal() >= 0 && pod.Ordinal() < lowest.Ordinal()
 	})
-	if c.terminating() != nil || lowest.Condemned() || c.owner.Rollout.Ordered && readyBelow < lowest.Ordinal() || comesBackOld(lowest) {
+	if c.terminating() != nil || lowest.Condemned() || readyBelow < lowest.Ordinal() || comesBackOld(lowest) {
 		return nil
 	}
 	return []*compliance.Pod{lowest}

@@ -70,6 +70,9 @@ func (p *planner) conclude(c condition) {
 }
 
 func (p *planner) underWay(attempt *v1alpha1.HealingAttempt) condition {
+	if attempt.SoakingSince != nil && attempt.Outcome == v1alpha1.OutcomePending {
+		return because(v1alpha1.ReasonSoaking, "The replacement has its sidecar, and must now stay ready for %s before more pods are replaced. Nothing needs to be done.", p.soakOf(attempt))
+	}
 	switch attempt.Action {
 	case v1alpha1.HealingEvict:
 		var names []string

@@ -8,6 +8,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 // turnRecheck is a backstop: those that wait for their turn are reconciled when it comes.
@@ -15,18 +16,9 @@ const turnRecheck = 10 * time.Second
 
 func workloadBackingOff(c *candidate) string {
 	if notBefore := c.result.Record.NotBefore; notBefore != nil && c.until(notBefore.Time) {
-		return fmt.Sprintf("%s Healing resumes at %s; a new template, or deleting this report, resumes it at once.", c.lastFailure(), clock(notBefore.Time))
+		return fmt.Sprintf("%s Healing resumes at %s; a new template, or deleting this report, resumes it at once.", model.LastFailure(&c.result.Record), clock(notBefore.Time))
 	}
 	return ""
-}
-
-func (p *planner) lastFailure() string {
-	for _, attempt := range slices.Backward(p.result.Record.Attempts) {
-		if attempt.Outcome == v1alpha1.OutcomeFailed {
-			return "The last attempt failed: " + attempt.Message
-		}
-	}
-	return "The last attempt failed."
 }
 
 func requirementStopped(c *candidate, v violation) string {
@@ -48,7 +40,7 @@ func brokenByHealing(c *candidate, ch *choice) string {
 	toBeHealed := func(v compliance.Violation) bool { return v.Requirement.Mode() != v1alpha1.ModeReport }
 	for _, pod := range c.Pods {
 		if counts(pod) && !pod.Ready && !slices.ContainsFunc(pod.Violations, toBeHealed) {
-			return ch.explain("%s No ready pod is touched while pod %s, which has its sidecar, is not ready. Find out why it is not.", c.lastFailure(), pod.Name)
+			return ch.explain("%s No ready pod is touched while pod %s, which has its sidecar, is not ready. Find out why it is not.", model.LastFailure(&c.result.Record), pod.Name)
 		}
 	}
 	return ""
@@ -78,6 +70,8 @@ func (c *candidate) overLimit(r *model.Requirement, pods int32) string {
 		return fmt.Sprintf("SidecarRequirement %s heals missing sidecars before outdated ones. This workload's turn will come.", r.Name)
 	case !limit.Slot:
 		return fmt.Sprintf("SidecarRequirement %s is healing as many workloads as it may at once. This one's turn will come; raise remediation.maxConcurrentWorkloads (%d) to go faster.", r.Name, spec.MaxConcurrentWorkloads)
+	case limit.ClusterFull > 0:
+		return fmt.Sprintf("The cluster has %s being healed, or still short of pods after that, which is the limit for all requirements together. This one's turn will come; raise the controller's --max-concurrent-workloads to go faster.", text.Count(limit.ClusterFull, "workload"))
 	case !limit.Admits(pods):
 		c.requeueAt(limit.MoreAt)
 		return fmt.Sprintf("SidecarRequirement %s has disrupted as many pods as it may in a minute. This workload's turn will come; raise remediation.maxPodsPerMinute (%d) to go faster.", r.Name, spec.MaxPodsPerMinute)
@@ -90,5 +84,31 @@ func (c *candidate) waitFor(requirements ...*model.Requirement) {
 		c.result.WaitsFor = addName(c.result.WaitsFor, r.Name)
 	}
 	c.result.Urgently = c.result.Urgently || c.anyMissing()
+	c.result.Risk = c.risk()
 	c.requeueAt(c.Now.Add(turnRecheck))
+}
+
+// stand says which limits the workload counts against.
+func (p *planner) stand() {
+	s, record, last := &p.result.Standing, &p.result.Record, p.lastAttempt()
+	p.running()
+	if last == nil {
+		return
+	}
+	short := p.count(isReady) < p.replicas()
+	unproven := slices.ContainsFunc(p.unprovenBy(last), func(t trial) bool { return !p.requirementProven(t.Requirement, t.sidecars) })
+	switch last.Outcome {
+	case v1alpha1.OutcomePending:
+		s.Occupies = !p.onlyWaits || short || unproven && !last.Unready
+		s.Trial = !last.Unready && (!p.onlyWaits || unproven)
+	case v1alpha1.OutcomeFailed:
+		// When its back-off ends, one more workload may try.
+		backingOff := record.NotBefore != nil && p.until(record.NotBefore.Time)
+		s.Short = backingOff && short
+		s.Trial = backingOff && !last.Unready && (short || unproven || last.TakenBack)
+	default:
+		reason := p.result.Healing.Reason
+		s.Between = reason == v1alpha1.ReasonEvicting || reason == v1alpha1.ReasonRestarting
+		s.Trial = last.Outcome == v1alpha1.OutcomeHealed && !last.Unready && unproven
+	}
 }

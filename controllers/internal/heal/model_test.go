@@ -151,7 +151,7 @@ func (r *run) probe(requests []model.ProbeRequest) {
 }
 
 func (r *run) answer(request model.ProbeRequest) model.ProbeResult {
-	result := model.ProbeResult{Outcome: model.Admitted, Began: r.now, Ended: r.now, Containers: model.Images{"app": "app"}, Lacking: map[string][]string{guard: {"sidecar"}}}
+	result := model.ProbeResult{Outcome: model.Admitted, InARow: 100, Began: r.now, Ended: r.now, Containers: model.Images{"app": "app"}, Lacking: map[string][]string{guard: {"sidecar"}}}
 	if r.injectorUp {
 		result.Containers["sidecar"], result.Present, result.Lacking = "sidecar", model.CurrentImages{guard: {"sidecar": "sidecar"}}, nil
 		if request.Purpose == model.ToHeal {
@@ -323,7 +323,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 func compile(mode v1alpha1.RemediationMode, deny bool) *model.Requirements {
 	requirement := &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
 		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
-		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode},
+		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode, SoakSeconds: new(int32(0))},
 	}}
 	if deny {
 		requirement.Spec.Admission.Action = v1alpha1.ActionDeny

@@ -28,7 +28,7 @@ func imagesUnsettled(c *candidate) string {
 		return ""
 	}
 	for _, r := range c.violated() {
-		disputed := !agree(c.Images[r.Name], c.probe.Present[r.Name])
+		disputed := !c.Images[r.Name].Within(c.probe.Present[r.Name])
 		if disputed {
 			c.request.Retry, c.compareAt = true, c.probe.Ended.Add(disputeDelay)
 		}
@@ -39,21 +39,34 @@ func imagesUnsettled(c *candidate) string {
 	return ""
 }
 
-func agree(compared, probed model.Images) bool {
-	for name, image := range compared {
-		if !model.SameImage(image, probed[name]) {
-			return false
-		}
-	}
-	return true
-}
+// maxImageTries outlasts an injector's rollout. After that, something rewrites the image for good.
+const maxImageTries = 3
 
+// imageWasKept is for a replacement that got the old image again.
 func imageWasKept(c *candidate, v violation) string {
-	if v.Missing() || slices.ContainsFunc(v.Outdated, func(o v1alpha1.OutdatedContainer) bool { return !slices.Contains(c.result.Record.KeptImages, o) }) {
+	record := &c.result.Record
+	if v.Missing() || slices.ContainsFunc(v.Outdated, func(o v1alpha1.OutdatedContainer) bool { return !slices.Contains(record.KeptImages, o) }) {
 		return ""
 	}
-	return fmt.Sprintf("A replacement got image %s although the probe showed %s, so no more pods are replaced. Either a webhook rewrites images, or the injector was in mid-rollout; delete this report to try again.",
-		v.Outdated[0].RunningImage, v.Outdated[0].CurrentImage)
+	// Since the last attempt that worked.
+	tries := 0
+	for _, attempt := range slices.Backward(record.Attempts) {
+		if attempt.Outcome != v1alpha1.OutcomeAbandoned || attempt.ImagesHash != c.imagesHash(attempt.Requirements) {
+			break
+		}
+		tries++
+	}
+	if tries == 0 {
+		return ""
+	}
+	kept := fmt.Sprintf("A replacement got image %s although the probe showed %s", v.Outdated[0].RunningImage, v.Outdated[0].CurrentImage)
+	if tries >= maxImageTries {
+		return fmt.Sprintf("%s, %d times, so no more pods are replaced. A webhook probably rewrites images; delete this report to try again.", kept, tries)
+	}
+	if again := c.lastAttempt().FinishedAt.Add(model.HealingBackoff.After(tries)); c.until(again) {
+		return fmt.Sprintf("%s, so no more pods are replaced until %s. Either the injector was in mid-rollout, or a webhook rewrites images.", kept, clock(again))
+	}
+	return ""
 }
 
 // imagesHash is stored in reports, so it must never change.

@@ -28,6 +28,9 @@ type Input struct {
 	Injectors map[string]model.Injector
 	// Access is nil until a Result has said NeedsAccess.
 	Access *model.Access
+	// Claims holds those that a Result has named in NeedsClaims, and OwnerHold what it asked for by NeedsOwnerHold.
+	Claims    map[string]model.Claim
+	OwnerHold *model.Hold
 	// Confirming marks the second call, on a live read, of a plan that had an Action.
 	Confirming bool
 }
@@ -36,6 +39,10 @@ type Input struct {
 type Result struct {
 	// NeedsAccess tells to plan again with Input.Access, and to act on nothing else here.
 	NeedsAccess bool
+	// These name what is not watched, and would have been read: the plan took
+	// the claims to restrict nothing, and a foreign owner to have no hold.
+	NeedsClaims    []string
+	NeedsOwnerHold bool
 
 	// Healing has no reason where there is nothing to say.
 	Healing metav1.Condition
@@ -47,9 +54,9 @@ type Result struct {
 	Blocked []model.BlockedOwner
 	// Action is a disruption to make now.
 	Action *Action
-	// WaitsFor names the requirements at which it queues for its turn, Urgently if a sidecar is missing.
-	WaitsFor []string
-	Urgently bool
+	// TakeBack, if set, is the restart annotation that the template had before a restart that cannot finish.
+	TakeBack *string
+	model.Standing
 
 	State State
 	// RequeueAt is when the plan may change with nothing else changing.
@@ -61,6 +68,8 @@ type State struct {
 	owners map[types.UID]ownerState
 	// budgetSince is since when a budget has refused, and refreshingSince since when a newer probe is awaited.
 	budgetSince, refreshingSince time.Time
+	// trialSince is since when it has wanted to try an unproven sidecar.
+	trialSince time.Time
 	// usedProbe is when the probe began that justified the latest disruption.
 	usedProbe time.Time
 	// rejections holds, by action, the API server's latest refusal of it.
@@ -68,12 +77,14 @@ type State struct {
 	rejected   int
 }
 
-// Patient is the state of one who has waited out every budget that refuses, to foresee what comes then.
-func Patient(now time.Time) State { return State{budgetSince: now.Add(-budgetPatience)} }
+// Patient is the state of one who has waited for budgets and other workloads, to foresee what comes then.
+func Patient(now time.Time) State {
+	return State{budgetSince: now.Add(-budgetPatience), trialSince: now.Add(-trialPatience)}
+}
 
 // IsZero tells that there is nothing to keep.
 func (s State) IsZero() bool {
-	return len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && s.usedProbe.IsZero()
+	return len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && s.trialSince.IsZero() && s.usedProbe.IsZero()
 }
 
 // Plan makes the one decision for a workload. It changes nothing that it is given.
@@ -85,11 +96,13 @@ func Plan(in Input) Result {
 	waking := p.planWaking()
 	pending := p.updateAttempt()
 	healing := p.planHealing(pending)
+	p.planTakeBack()
 	p.requestBackgroundProbes()
 	if !healing.holds() || waking.reason == v1alpha1.ReasonRetrying && !healing.active() {
 		healing = waking
 	}
 	p.conclude(healing)
+	p.stand()
 	return p.result
 }
 
@@ -100,6 +113,8 @@ type planner struct {
 	result Result
 	// compareAt is when images are to be compared again.
 	compareAt time.Time
+	// onlyWaits tells that the pending attempt has its replacements, and waits for an old pod to end or for the soak.
+	onlyWaits bool
 }
 
 func (p *planner) requeueAt(moment time.Time) {
@@ -130,6 +145,7 @@ func (p *planner) planHealing(pending *v1alpha1.HealingAttempt) condition {
 	}
 	state := &p.result.State
 	state.usedProbe, state.rejections, state.rejected = p.State.usedProbe, p.State.rejections, p.State.rejected
+	state.trialSince = p.State.trialSince
 	var held []condition
 	var acting condition
 	for _, c := range p.candidates() {

@@ -1,17 +1,27 @@
 package heal
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
-const karpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+// The marks by which other tools are told not to evict a pod.
+const (
+	karpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+	karpenterDoNotEvict   = "karpenter.sh/do-not-evict"
+	autoscalerSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	deschedulerNoEviction = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+)
+
+// ownerRecheck is how soon a foreign owner, which is not watched, is read again while it holds.
+const ownerRecheck = 15 * time.Second
 
 func onlyReported(_ *candidate, v violation) string {
 	switch r := v.Requirement; {
@@ -54,30 +64,56 @@ func jobPod(_ *candidate, pod *compliance.Pod) string {
 }
 
 func protected(c *candidate, pod *compliance.Pod) string {
-	marked := func(labels, annotations cel.Pairs) bool {
-		return labels.Get(v1alpha1.AnnotationDoNotHeal) == "true" || annotations.Get(v1alpha1.AnnotationDoNotHeal) == "true"
-	}
-	var carrier string
-	key := v1alpha1.AnnotationDoNotHeal
-	switch {
-	case pod != nil && pod.Unreachable:
+	if pod != nil && pod.Unreachable {
 		return fmt.Sprintf("Pod %s is on node %s, which is unreachable, so it may still be running. It is healed once the node returns or is removed.", pod.Name, pod.Node)
-	case marked(c.Namespace.Labels, c.Namespace.Annotations):
-		carrier = "Namespace " + c.Ref.Namespace
-	case c.Root != nil && c.Root.Protected:
-		carrier = c.String()
-	case pod == nil:
-		return ""
-	case pod.Owner.Protected:
-		carrier = pod.Owner.String()
-	case marked(pod.View.Labels, pod.View.Annotations):
-		carrier = "Pod " + pod.Name
-	case c.karpenterProtects(pod):
-		carrier, key = "Pod "+pod.Name, karpenterDoNotDisrupt
-	default:
+	}
+	message := cmp.Or(c.heldBy("Namespace "+c.Ref.Namespace, model.HoldIn(c.Namespace.Labels, c.Namespace.Annotations)), c.heldBy(c.String(), c.rootHold()))
+	if message != "" || pod == nil {
+		return message
+	}
+	if mark := c.doNotEvictMark(pod); mark != "" {
+		return fmt.Sprintf("Pod %s carries %s. Remove it to allow healing, or replace the pods yourself.", pod.Name, mark)
+	}
+	return cmp.Or(c.heldBy(pod.Owner.String(), pod.Owner.Hold), c.heldBy("Pod "+pod.Name, model.HoldIn(pod.View.Labels, pod.View.Annotations)))
+}
+
+func (p *planner) heldBy(carrier string, hold model.Hold) string {
+	if !hold.InForce(p.Now) {
 		return ""
 	}
-	return fmt.Sprintf("%s carries %s. Remove it to allow healing, or replace the pods yourself.", carrier, key)
+	end := ""
+	if until := hold.Until(); p.until(until) {
+		end = " until " + clock(until)
+	}
+	return fmt.Sprintf("%s carries %s%s. Remove it to allow healing, or replace the pods yourself.", carrier, v1alpha1.AnnotationDoNotHeal, end)
+}
+
+func (p *planner) rootHold() model.Hold {
+	switch {
+	case p.Root != nil:
+		return p.Root.Hold
+	case p.OwnerHold == nil:
+		p.result.NeedsOwnerHold = true
+		return 0
+	case p.OwnerHold.InForce(p.Now):
+		p.requeueAt(p.Now.Add(ownerRecheck))
+	}
+	return *p.OwnerHold
+}
+
+// doNotEvictMark reads each annotation as its own tool does.
+func (p *planner) doNotEvictMark(pod *compliance.Pod) string {
+	switch annotations := pod.View.Annotations; {
+	case p.karpenterProtects(pod):
+		return karpenterDoNotDisrupt
+	case annotations.Get(karpenterDoNotEvict) == "true":
+		return karpenterDoNotEvict
+	case strings.EqualFold(annotations.Get(autoscalerSafeToEvict), "false"):
+		return autoscalerSafeToEvict + "=false"
+	case annotations.Has(deschedulerNoEviction):
+		return deschedulerNoEviction
+	}
+	return ""
 }
 
 // karpenterProtects reads the annotation as Karpenter does: "true", or a duration from the pod's start.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
@@ -65,7 +66,7 @@ func (c *candidate) rolloutLeavesNoPod(ch *choice) string {
 }
 
 func (c *candidate) rolloutBreaksBudget(ch *choice) string {
-	if c.mode() != v1alpha1.ModeAuto || !c.anyReady() {
+	if !c.anyReady() {
 		return ""
 	}
 	kept := c.Root.Rollout.MinAvailable
@@ -75,4 +76,28 @@ func (c *candidate) rolloutBreaksBudget(ch *choice) string {
 	}
 	return ch.explain("A rollout of %s keeps only %s available, too few for PodDisruptionBudget %s. Lower the rollout's maxUnavailable, or allow a disruption in the budget.",
 		c.Ref, text.Count(kept, "pod"), budget.Name)
+}
+
+// formerRestart returns the restart annotation of the ReplicaSet that a Deployment's unfinished restart is leaving.
+func (p *planner) formerRestart() (stamp string, found bool) {
+	if p.GroupKind != model.KindDeployment {
+		return "", false
+	}
+	for _, set := range p.Sets {
+		if old := set.Owner; old.Template != nil && old.SameTemplate(p.Root) && old.RestartedAt() != p.Root.RestartedAt() {
+			return old.RestartedAt(), true
+		}
+	}
+	return "", false
+}
+
+// planTakeBack follows from the record and the template, so it is made once, by whichever leader.
+func (p *planner) planTakeBack() {
+	last := p.lastAttempt()
+	if last == nil || !last.TakenBack || p.Root == nil || p.Root.RestartedAt() != model.Stamp(last) {
+		return
+	}
+	if stamp, found := p.formerRestart(); found && p.access().Restart {
+		p.result.TakeBack = &stamp
+	}
 }

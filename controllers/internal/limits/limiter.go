@@ -1,77 +1,56 @@
-// Package limits keeps each requirement's healing within its limits. All that it
-// knows is in the reports too, so a new leader starts from the same position.
+// Package limits holds what workloads share: each requirement's pace, the
+// brake for the whole cluster, and which sidecars have been seen to run. All
+// that it knows follows from reports and pods, so a new leader starts from the same position.
 package limits
 
 import (
-	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-const (
-	window = time.Minute
-	// Failures in this many workloads stop the requirement.
-	failuresToStop = 3
-	// A failure counts for this long even if others have succeeded since.
-	failureMemory = 10 * time.Minute
-)
-
-// Standing is what a workload's latest decision means for others.
-type Standing struct {
-	Record *v1alpha1.HealingRecord
-	// Busy keeps its slot between two attempts.
-	Busy bool
-	// WaitsFor names the requirements whose pace holds it, Urgently if a sidecar is missing.
-	WaitsFor []string
-	Urgently bool
-}
-
 // Limiter is safe for concurrent use.
 type Limiter struct {
+	// StopChanged gets each requirement that failures have stopped, or stop no longer.
+	StopChanged model.Topic[string]
+
+	clusterLimit func() int
+
 	mu       sync.Mutex
 	accounts map[string]*account
+	// braking has the workloads that count against the cluster's limit.
+	braking sets.Set[model.Ref]
 }
 
-type account struct {
-	active     map[model.Ref]struct{}
-	waiting    map[model.Ref]bool
-	failing    map[model.Ref]failure
-	spent      map[spending]int32
-	lastHealed time.Time
-}
-
-type failure struct{ started, finished time.Time }
-
-// spending identifies an attempt. A report keeps its time in whole seconds.
-type spending struct {
-	workload model.Ref
-	second   int64
-	firstPod string
-}
-
-func spendingOf(workload model.Ref, attempt *v1alpha1.HealingAttempt) spending {
-	s := spending{workload: workload, second: attempt.StartedAt.Unix()}
-	if len(attempt.Pods) > 0 {
-		s.firstPod = string(attempt.Pods[0].UID)
+// NewLimiter returns an empty limiter. clusterLimit, which may be nil, is how many workloads all requirements together may heal at once.
+func NewLimiter(clusterLimit func() int) *Limiter {
+	if clusterLimit == nil {
+		clusterLimit = func() int { return math.MaxInt }
 	}
-	return s
+	return &Limiter{clusterLimit: clusterLimit, accounts: map[string]*account{}, braking: sets.New[model.Ref]()}
 }
 
-func (s spending) expiry() time.Time { return time.Unix(s.second+1, 0).Add(window) }
-
-// NewLimiter returns an empty limiter.
-func NewLimiter() *Limiter { return &Limiter{accounts: map[string]*account{}} }
+// ClusterLimit is the flag's value, or else the largest maxConcurrentWorkloads.
+func ClusterLimit(flag int, requirements *model.Requirements) int {
+	if flag > 0 {
+		return flag
+	}
+	largest := 1
+	for _, r := range requirements.Active {
+		largest = max(largest, int(r.Spec().Remediation.MaxConcurrentWorkloads))
+	}
+	return largest
+}
 
 func (l *Limiter) account(requirement string) *account {
 	if l.accounts[requirement] == nil {
-		l.accounts[requirement] = &account{
-			active: map[model.Ref]struct{}{}, waiting: map[model.Ref]bool{},
-			failing: map[model.Ref]failure{}, spent: map[spending]int32{},
-		}
+		l.accounts[requirement] = newAccount()
 	}
 	return l.accounts[requirement]
 }
@@ -83,85 +62,68 @@ func (l *Limiter) Forget(requirement string) {
 	delete(l.accounts, requirement)
 }
 
-// Active lists the workloads that are being healed, in a namespace or with "" in all.
+// Active lists the workloads that count against a limit, in a namespace or with "" in all.
 func (l *Limiter) Active(namespace string) (refs []model.Ref) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, a := range l.accounts {
-		for ref := range a.active {
-			if namespace == "" || ref.Namespace == namespace {
-				refs = append(refs, ref)
-			}
+	for ref := range l.braking {
+		if namespace == "" || ref.Namespace == namespace {
+			refs = append(refs, ref)
 		}
 	}
 	return refs
 }
 
-// Limit returns what a requirement allows a workload.
-func (l *Limiter) Limit(r *model.Requirement, workload model.Ref, now time.Time) model.Limit {
+// Stopped tells whether failures have stopped a requirement, or slowed it to
+// one workload at a time. If that may end by itself, until says when.
+func (l *Limiter) Stopped(requirement string, now time.Time) (stopped bool, until time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.account(r.Name).limit(r.Spec().Remediation, workload, now)
+	until, oneAtATime := l.account(requirement).stop(now)
+	return oneAtATime || !until.IsZero(), until
 }
 
-func (a *account) limit(limits v1alpha1.Remediation, workload model.Ref, now time.Time) model.Limit {
-	maps.DeleteFunc(a.spent, func(s spending, _ int32) bool { return !now.Before(s.expiry()) })
-	limit := model.Limit{Pods: limits.MaxPodsPerMinute, Idle: len(a.spent) == 0}
-	for s, pods := range a.spent {
-		limit.Pods = max(0, limit.Pods-pods)
-		if limit.MoreAt.IsZero() || s.expiry().Before(limit.MoreAt) {
-			limit.MoreAt = s.expiry()
-		}
-	}
-	slots := int(limits.MaxConcurrentWorkloads)
-	if failures := a.failures(now); len(failures) >= failuresToStop {
-		// The stop grows with each workload that was tried after it, and failed too.
-		stopped, rounds := failures[failuresToStop-1].finished, 1
-		for _, f := range failures {
-			if f.started.After(stopped) {
-				rounds++
-			}
-		}
-		last := failures[len(failures)-1].finished
-		if until := last.Add(model.HealingBackoff.After(rounds)); now.Before(until) {
-			limit.StoppedUntil, limit.Failing = until, len(failures)
-		}
-		if !a.lastHealed.After(last) {
-			slots = 1 // until one workload has shown that healing works again
-		}
-	}
-	_, active := a.active[workload]
-	limit.Slot = limit.StoppedUntil.IsZero() && (active && len(a.active) <= slots || len(a.active) < slots)
-	for other, urgent := range a.waiting {
-		if limit.Urgent = urgent && other != workload; limit.Urgent {
-			break
-		}
+// Limit returns what a requirement allows a workload.
+func (l *Limiter) Limit(r *model.Requirement, workload model.Ref, now time.Time) model.Limit {
+	most := l.clusterLimit()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.limit(r, workload, most, now)
+}
+
+func (l *Limiter) limit(r *model.Requirement, workload model.Ref, most int, now time.Time) model.Limit {
+	limit := l.account(r.Name).limit(r, workload, now)
+	if others(l.braking, workload) >= most {
+		limit.ClusterFull = most
 	}
 	return limit
 }
 
-// failures lists those that still count, oldest first.
-func (a *account) failures(now time.Time) []failure {
-	var failures []failure
-	for _, f := range a.failing {
-		if f.finished.After(a.lastHealed) || now.Sub(f.finished) < failureMemory {
-			failures = append(failures, f)
-		}
+func others(members sets.Set[model.Ref], workload model.Ref) int {
+	if members.Has(workload) {
+		return len(members) - 1
 	}
-	slices.SortFunc(failures, func(x, y failure) int { return x.finished.Compare(y.finished) })
-	return failures
+	return len(members)
 }
 
-// Reserve charges an attempt if the authorising requirement still admits it: other workers decide at the same time.
-func (l *Limiter) Reserve(r *model.Requirement, workload model.Ref, attempt *v1alpha1.HealingAttempt, now time.Time) bool {
+// Reserve charges an attempt if the authorising requirement still admits it,
+// and each unproven one still has room for a trial: other workers decide at the same time.
+func (l *Limiter) Reserve(r *model.Requirement, workload model.Ref, attempt *v1alpha1.HealingAttempt, unproven []string, now time.Time) bool {
+	most := l.clusterLimit()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.account(r.Name).limit(r.Spec().Remediation, workload, now).Admits(attempt.DisruptedPods) {
+	if !l.limit(r, workload, most, now).Admits(attempt.DisruptedPods) ||
+		slices.ContainsFunc(unproven, func(name string) bool { return l.account(name).trialsFull(workload) }) {
 		return false
 	}
+	l.braking.Insert(workload)
 	for _, name := range attempt.Requirements {
 		a := l.account(name)
-		a.active[workload], a.spent[spendingOf(workload, attempt)] = struct{}{}, attempt.DisruptedPods
+		a.active.Insert(workload)
+		a.spent[spendingOf(workload, attempt)] = attempt.DisruptedPods
+	}
+	for _, name := range unproven {
+		l.account(name).trials.Insert(workload)
 	}
 	return true
 }
@@ -175,72 +137,60 @@ func (l *Limiter) Refund(workload model.Ref, attempt *v1alpha1.HealingAttempt) {
 	}
 }
 
-// Observe takes a workload's standing, and returns other workloads that may now have their turn.
-func (l *Limiter) Observe(workload model.Ref, s Standing, now time.Time) (next []model.Ref) {
+// Resume takes up what an earlier leader left in a report, at its worst until the workload has been planned.
+func (l *Limiter) Resume(workload model.Ref, record *v1alpha1.HealingRecord, now time.Time) {
+	if len(record.Attempts) == 0 {
+		return
+	}
+	last := &record.Attempts[len(record.Attempts)-1]
+	pending, backingOff := last.Outcome == v1alpha1.OutcomePending, record.NotBefore != nil && now.Before(record.NotBefore.Time)
+	l.Observe(workload, record, model.Standing{Occupies: pending, Short: backingOff, Trial: (pending || backingOff) && !last.Unready}, now)
+}
+
+// Observe takes a workload's record, which may be nil, and its standing. It returns other workloads that may now have their turn.
+func (l *Limiter) Observe(workload model.Ref, record *v1alpha1.HealingRecord, s model.Standing, now time.Time) (next []model.Ref) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var last v1alpha1.HealingAttempt
-	if s.Record != nil {
-		for i := range s.Record.Attempts {
-			last = s.Record.Attempts[i]
-			l.note(workload, &last, now)
+	if record != nil {
+		for i := range record.Attempts {
+			last = record.Attempts[i]
+			for _, name := range last.Requirements {
+				l.account(name).note(workload, &last, now)
+			}
 		}
 	}
 	for _, name := range s.WaitsFor {
-		l.account(name).waiting[workload] = s.Urgently
+		l.account(name)
 	}
+	for _, running := range s.Running {
+		l.account(running.Requirement)
+	}
+	wasBraking := l.braking.Has(workload)
+	released := set(l.braking, workload, s.Occupies || s.Short || s.Between && wasBraking)
 	for name, a := range l.accounts {
-		_, wasActive := a.active[workload]
-		_, wasFailing := a.failing[workload]
-		_, wasWaiting := a.waiting[workload]
-		ours := slices.Contains(last.Requirements, name)
-		active := ours && (last.Outcome == v1alpha1.OutcomePending || wasActive && s.Busy)
-		failing := s.Record != nil && s.Record.Failures > 0 && (ours && last.Outcome == v1alpha1.OutcomeFailed || wasFailing)
-		waiting := slices.Contains(s.WaitsFor, name)
-		if delete(a.active, workload); active {
-			a.active[workload] = struct{}{}
-		}
-		if !failing {
-			delete(a.failing, workload)
-		} else if last.Outcome == v1alpha1.OutcomeFailed && last.FinishedAt != nil {
-			a.failing[workload] = failure{last.StartedAt.Time, last.FinishedAt.Time}
-		}
-		if !waiting {
-			delete(a.waiting, workload)
-		}
-		// One that stops waiting without taking a slot passes its turn on.
-		if wasActive && !active || wasFailing && !failing || wasWaiting && !waiting {
+		freed := a.observe(name, workload, record, &last, s)
+		if freed || released {
 			next = a.appendNext(next)
 		}
+		if len(a.failing) < failuresToStop && !a.stopped {
+			continue
+		}
+		if until, oneAtATime := a.stop(now); a.stopped != (oneAtATime || !until.IsZero()) {
+			a.stopped = !a.stopped
+			l.StopChanged.Publish(name)
+		}
 	}
 	return next
 }
 
-func (l *Limiter) note(workload model.Ref, attempt *v1alpha1.HealingAttempt, now time.Time) {
-	for _, name := range attempt.Requirements {
-		a := l.account(name)
-		if s := spendingOf(workload, attempt); now.Before(s.expiry()) {
-			a.spent[s] = attempt.DisruptedPods
-		}
-		if attempt.Outcome == v1alpha1.OutcomeHealed && attempt.FinishedAt != nil && attempt.FinishedAt.After(a.lastHealed) {
-			a.lastHealed = attempt.FinishedAt.Time
-		}
+// set makes a workload a member or not, and tells whether it has left.
+func set(members sets.Set[model.Ref], workload model.Ref, member bool) (left bool) {
+	left = !member && members.Has(workload)
+	if member {
+		members.Insert(workload)
+	} else {
+		members.Delete(workload)
 	}
-}
-
-// appendNext picks a few of the waiting, the urgent first. Waking all of them for each slot would be quadratic.
-func (a *account) appendNext(next []model.Ref) []model.Ref {
-	const few = 3
-	limit := len(next) + few
-	for _, wanted := range []bool{true, false} {
-		for workload, urgent := range a.waiting {
-			if len(next) == limit {
-				return next
-			}
-			if urgent == wanted {
-				next = append(next, workload)
-			}
-		}
-	}
-	return next
+	return left
 }

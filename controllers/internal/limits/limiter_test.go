@@ -15,9 +15,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-func TestPace(t *testing.T) {
+func TestLimits(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "pace")
+	RunSpecs(t, "limits")
 }
 
 var _ = Describe("A limiter", func() {
@@ -31,7 +31,7 @@ var _ = Describe("A limiter", func() {
 		return &v1alpha1.HealingAttempt{Requirements: []string{"guard"}, DisruptedPods: pods, StartedAt: metav1.NewTime(at), Outcome: v1alpha1.OutcomePending}
 	}
 	var limiter *limits.Limiter
-	BeforeEach(func() { limiter = limits.NewLimiter() })
+	BeforeEach(func() { limiter = limits.NewLimiter(nil) })
 	end := func(n int, outcome v1alpha1.HealingOutcome, at time.Time) []model.Ref {
 		a := attempt(1, at)
 		a.Outcome, a.FinishedAt = outcome, new(metav1.NewTime(at))
@@ -39,21 +39,21 @@ var _ = Describe("A limiter", func() {
 		if outcome == v1alpha1.OutcomeFailed {
 			record.Failures = 1
 		}
-		return limiter.Observe(ref(n), limits.Standing{Record: record}, at)
+		return limiter.Observe(ref(n), record, model.Standing{}, at)
 	}
 
 	It("hands a freed slot to one that waits", func() {
-		Expect(limiter.Reserve(guard, ref(1), attempt(1, start), start)).To(BeTrue())
-		Expect(limiter.Reserve(guard, ref(2), attempt(1, start), start)).To(BeTrue())
-		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), start)).To(BeFalse())
-		limiter.Observe(ref(3), limits.Standing{WaitsFor: []string{"guard"}}, start)
+		Expect(limiter.Reserve(guard, ref(1), attempt(1, start), nil, start)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(2), attempt(1, start), nil, start)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeFalse())
+		limiter.Observe(ref(3), nil, model.Standing{WaitsFor: []string{"guard"}}, start)
 		Expect(end(1, v1alpha1.OutcomeHealed, start)).To(ConsistOf(ref(3)))
-		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), start)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
 	})
 
 	It("counts pods over a minute, once each, and lets a restart that could never fit go alone", func() {
-		Expect(limiter.Reserve(guard, ref(1), attempt(8, start), start)).To(BeTrue())
-		limiter.Observe(ref(1), limits.Standing{Record: &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*attempt(8, start)}}}, start)
+		Expect(limiter.Reserve(guard, ref(1), attempt(8, start), nil, start)).To(BeTrue())
+		limiter.Observe(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*attempt(8, start)}}, model.Standing{Occupies: true}, start)
 		soon := limiter.Limit(guard, ref(2), start.Add(time.Minute))
 		Expect(soon.Pods).To(BeEquivalentTo(2))
 		Expect(soon.Admits(3)).To(BeFalse())
@@ -71,19 +71,19 @@ var _ = Describe("A limiter", func() {
 			Expect(stopped).To(And(HaveField("Slot", false), HaveField("StoppedUntil", now.Add(time.Duration(minutes)*time.Minute))))
 			now = stopped.StoppedUntil
 		}
-		Expect(limiter.Reserve(guard, ref(20), attempt(1, now), now)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(20), attempt(1, now), nil, now)).To(BeTrue())
 		Expect(limiter.Limit(guard, ref(21), now).Slot).To(BeFalse())
 
 		end(20, v1alpha1.OutcomeHealed, now)
-		Expect(limiter.Reserve(guard, ref(21), attempt(1, now), now)).To(BeTrue())
-		Expect(limiter.Reserve(guard, ref(22), attempt(1, now), now)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(21), attempt(1, now), nil, now)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(22), attempt(1, now), nil, now)).To(BeTrue())
 	})
 
 	It("goes on at once when a failed workload's report is deleted", func() {
 		for n := range 3 {
 			end(n, v1alpha1.OutcomeFailed, start)
 		}
-		limiter.Observe(ref(0), limits.Standing{}, start)
+		limiter.Observe(ref(0), nil, model.Standing{}, start)
 		Expect(limiter.Limit(guard, ref(9), start).Slot).To(BeTrue())
 	})
 })

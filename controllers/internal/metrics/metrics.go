@@ -21,6 +21,7 @@ var (
 	BlockedWorkloads   = gauge("blocked_workloads", "Workloads that cannot create pods for want of the sidecar.")
 	FailedWorkloads    = gauge("failed_workloads", "Workloads on which an expression fails, and which are therefore not guarded.")
 	InjectorAvailable  = gauge("injector_available", "1 while probes get the sidecar, 0 while they do not or injector.service has no ready endpoint. Absent while that is not known.")
+	HealingStopped     = gauge("healing_stopped", "1 while failures in several workloads have stopped the requirement's healing, or slowed it to one workload at a time.")
 	HeldWorkloads      = gauge("held_workloads", "Violating workloads that are left alone, by reason.", "reason")
 
 	Actions       = counter("actions_total", "Evictions, restarts, reinjections and wakes.", "action")

@@ -40,3 +40,13 @@ func SameImage(a, b string) bool {
 func (c CurrentImages) Same(other CurrentImages, requirements ...string) bool {
 	return !slices.ContainsFunc(requirements, func(name string) bool { return !maps.EqualFunc(c[name], other[name], SameImage) })
 }
+
+// Within tells whether other has each of these containers, with the same image.
+func (images Images) Within(other Images) bool {
+	for name, image := range images {
+		if running, found := other[name]; !found || !SameImage(image, running) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,22 +1,77 @@
 package model
 
-import "time"
+import (
+	"time"
+
+	"k8s.io/utils/ptr"
+)
+
+// MaxTrials is how many workloads may lose ready pods under a requirement whose sidecar has not been seen to run.
+const MaxTrials = 2
 
 // Limit is what a requirement lets one workload do now.
 type Limit struct {
-	// Slot tells whether it may be among the workloads being healed.
+	// Slot tells whether it may be among the requirement's workloads that are being healed.
 	Slot bool
+	// ClusterFull is the limit for all requirements together, if that has been reached.
+	ClusterFull int
 	// Pods is how many may be disrupted. Idle tells that none was in the last minute.
 	Pods int32
 	Idle bool
 	// MoreAt is when Pods next grows.
 	MoreAt time.Time
-	// StoppedUntil is set while failures in several workloads, Failing of them, stop the requirement.
+	// StoppedUntil is set while failures in several workloads stop the requirement.
 	StoppedUntil time.Time
-	Failing      int
 	// Urgent tells that other workloads wait for their turn with a sidecar missing.
 	Urgent bool
+
+	// Running lists the sidecars that run in any of the requirement's workloads.
+	Running []Running
+	// TrialsFull tells that MaxTrials other workloads are trying the sidecar out.
+	TrialsFull bool
+	// LeastRisk is that of the other workloads that wait for their turn, or zero.
+	LeastRisk Risk
 }
 
 // Admits tells whether a disruption of so many pods fits. One that could never fit goes alone.
-func (a Limit) Admits(pods int32) bool { return a.Slot && (pods <= a.Pods || a.Idle) }
+func (l Limit) Admits(pods int32) bool {
+	return l.Slot && l.ClusterFull == 0 && (pods <= l.Pods || l.Idle)
+}
+
+// Running is a requirement's sidecar, and since when some pod has been ready with it.
+type Running struct {
+	Requirement string
+	Images      Images
+	Since       time.Time
+}
+
+// Risk ranks what a workload stands to lose if the sidecar does not run.
+type Risk int
+
+// The risks, least first.
+const (
+	RiskSparePod Risk = iota + 1
+	RiskOnlyPod
+	RiskAllPods
+)
+
+// Standing is what a workload's latest plan means for others.
+type Standing struct {
+	// Occupies tells that it is being healed, and Between that it keeps its slot between two attempts.
+	Occupies, Between bool
+	// Short tells that a failed attempt has left it without pods that it wants.
+	Short bool
+	// Trial tells that it has lost ready pods to a sidecar that has not been seen to run.
+	Trial   bool
+	Running []Running
+	// WaitsFor names the requirements at which it queues for its turn, Urgently if a sidecar is missing.
+	WaitsFor []string
+	Urgently bool
+	Risk     Risk
+}
+
+// Soak is how long a pod must stay ready to prove the requirement's sidecar.
+func (r *Requirement) Soak() time.Duration {
+	const schemaDefault = 30 // for a CRD that is older than the controller
+	return time.Duration(ptr.Deref(r.Spec().Remediation.SoakSeconds, schemaDefault)) * time.Second
+}

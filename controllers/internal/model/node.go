@@ -2,15 +2,21 @@ package model
 
 import (
 	"slices"
+	"unique"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/sidecarguard/sidecarguard/cel"
 )
 
-// Node is what is kept of a node that may keep a pod from being replaced. It is immutable.
+// Node is what is kept of a node. It is immutable.
 type Node struct {
+	Labels cel.Pairs
+	// Taints are those that keep a new pod away. A cordon is among them.
+	Taints      []corev1.Taint
 	Unreachable bool
-	// Taints are those that keep a DaemonSet from creating a pod here, yet let its old one run.
-	Taints []corev1.Taint
 }
 
 // toleratedByDaemons lists the taints that Kubernetes lets a DaemonSet's pods tolerate.
@@ -18,22 +24,40 @@ var toleratedByDaemons = []string{
 	corev1.TaintNodeUnschedulable, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure,
 }
 
-// NewNode reduces a node. An ordinary one gives nil.
+// NewNode reduces a node.
 func NewNode(node *corev1.Node) *Node {
-	var n Node
+	// Nodes have nearly all of their labels in common.
+	labels := make(map[string]string, len(node.Labels))
+	for key, value := range node.Labels {
+		labels[unique.Make(key).Value()] = unique.Make(value).Value()
+	}
+	n := &Node{Labels: cel.NewPairs(labels)}
 	for _, c := range node.Status.Conditions {
 		n.Unreachable = n.Unreachable || c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
 	}
+	if node.Spec.Unschedulable { // its taint comes later
+		n.Taints = append(n.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+	}
 	for _, t := range node.Spec.Taints {
 		n.Unreachable = n.Unreachable || t.Key == corev1.TaintNodeUnreachable
-		if t.Effect == corev1.TaintEffectNoSchedule && !slices.Contains(toleratedByDaemons, t.Key) {
+		if t.Effect != corev1.TaintEffectPreferNoSchedule && t.Key != corev1.TaintNodeUnschedulable {
 			n.Taints = append(n.Taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect})
 		}
 	}
-	if !n.Unreachable && len(n.Taints) == 0 {
-		return nil
-	}
-	return &n
+	return n
+}
+
+// Untolerated returns a taint that keeps a pod with these tolerations off the node.
+func (n *Node) Untolerated(tolerations []corev1.Toleration) (corev1.Taint, bool) {
+	return schedulinghelper.FindMatchingUntoleratedTaint(logr.Discard(), n.Taints, tolerations, nil, true)
+}
+
+// StrandsDaemon tells that a DaemonSet would create no pod here, yet lets its old one run.
+func (n *Node) StrandsDaemon(tolerations []corev1.Toleration) bool {
+	_, found := schedulinghelper.FindMatchingUntoleratedTaint(logr.Discard(), n.Taints, tolerations, func(t *corev1.Taint) bool {
+		return t.Effect == corev1.TaintEffectNoSchedule && !slices.Contains(toleratedByDaemons, t.Key)
+	}, true)
+	return found
 }
 
 // DaemonTolerations returns a template's tolerations with those that Kubernetes adds for a DaemonSet.

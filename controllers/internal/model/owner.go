@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 )
 
@@ -47,15 +46,15 @@ type Owner struct {
 	Replicas        int32
 	MinReadySeconds int32
 	// Observed tells whether its controller has seen this generation.
-	Observed  bool
-	Protected bool
+	Observed bool
+	Hold     Hold
 }
 
 // Rollout is how a Deployment, StatefulSet or DaemonSet replaces its pods.
 type Rollout struct {
 	Paused, OnDelete bool
 
-	// MinAvailable is how many pods a Deployment's rollout keeps available.
+	// MinAvailable is how many pods a rollout keeps available.
 	MinAvailable int32
 	Deadline     time.Duration
 
@@ -119,7 +118,7 @@ func newOwner(kind schema.GroupKind, meta *metav1.ObjectMeta, template *corev1.P
 		Created:         Instant(meta.CreationTimestamp.Unix()),
 		Parent:          ControllerOf(meta),
 		Observed:        true,
-		Protected:       meta.Annotations[v1alpha1.AnnotationDoNotHeal] == "true" || meta.Labels[v1alpha1.AnnotationDoNotHeal] == "true",
+		Hold:            HoldOn(meta),
 	}
 	complete(o)
 	history := o.Replicas == 0 && (kind == KindJob || o.underDeployment())

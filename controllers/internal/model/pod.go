@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 	"unique"
@@ -63,6 +64,9 @@ type Pod struct {
 	Started    Instant
 	ReadySince Instant
 
+	// Restarted is how many seconds after ReadySince a container last started, or -1 while one is not running.
+	Restarted int32
+
 	Ready, Pending, Terminating bool
 }
 
@@ -92,7 +96,30 @@ func NewPod(pod *corev1.Pod) *Pod {
 			p.Ready, p.ReadySince = true, Instant(c.LastTransitionTime.Unix())
 		}
 	}
+	if p.Ready {
+		p.Restarted = restartedAfter(p.ReadySince, &pod.Status)
+	}
 	return p
+}
+
+// restartedAfter finds restarts that left a pod ready, as those of a container without a readiness probe can.
+func restartedAfter(ready Instant, status *corev1.PodStatus) (seconds int32) {
+	for _, statuses := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
+		for i := range statuses {
+			switch state := &statuses[i].State; {
+			case state.Running != nil && statuses[i].RestartCount > 0:
+				seconds = max(seconds, int32(min(math.MaxInt32, max(0, state.Running.StartedAt.Unix()-int64(ready)))))
+			case state.Waiting != nil, state.Terminated != nil && state.Terminated.ExitCode != 0:
+				return -1
+			}
+		}
+	}
+	return seconds
+}
+
+// SteadySince returns since when the pod has been ready without a restart.
+func (p *Pod) SteadySince() (since time.Time, steady bool) {
+	return (p.ReadySince + Instant(p.Restarted)).Time(), p.Ready && !p.Terminating && p.Restarted >= 0
 }
 
 // Share makes a pod that is not yet stored use the memory of a sibling, or of its own former self.

@@ -53,7 +53,9 @@ func NewReplicaSet(rs *appsv1.ReplicaSet) *Owner {
 	return newOwner(KindReplicaSet, &rs.ObjectMeta, &rs.Spec.Template, func(o *Owner) {
 		o.Replicas, o.MinReadySeconds = ptr.Deref(rs.Spec.Replicas, 1), rs.Spec.MinReadySeconds
 		// A Deployment copies its annotations down and never takes them back.
-		o.Protected = o.Protected && !o.underDeployment()
+		if o.underDeployment() {
+			o.Hold = 0
+		}
 		for _, c := range rs.Status.Conditions {
 			if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == reasonFailedCreate {
 				o.Refusal = Refusal(c.Message)
@@ -93,6 +95,11 @@ func NewStatefulSet(s *appsv1.StatefulSet) *Owner {
 		if update := s.Spec.UpdateStrategy.RollingUpdate; update != nil {
 			o.Rollout.Partition = ptr.Deref(update.Partition, 0)
 		}
+		unavailable := int32(1)
+		if update := s.Spec.UpdateStrategy.RollingUpdate; update != nil {
+			unavailable = max(1, scaled(update.MaxUnavailable, o.Replicas, false))
+		}
+		o.Rollout.MinAvailable = max(0, o.Replicas-unavailable)
 		switch r := o.Rollout; {
 		case !r.Behind || r.OnDelete:
 		case s.Spec.UpdateStrategy.RollingUpdate == nil:
@@ -116,6 +123,9 @@ func NewDaemonSet(d *appsv1.DaemonSet) *Owner {
 			Behind:      d.Status.UpdatedNumberScheduled < d.Status.CurrentNumberScheduled,
 			Surges:      update != nil && scaled(update.MaxSurge, o.Replicas, true) > 0,
 			Tolerations: d.Spec.Template.Spec.Tolerations,
+		}
+		if update != nil {
+			o.Rollout.MinAvailable = max(0, o.Replicas-scaled(update.MaxUnavailable, o.Replicas, true))
 		}
 	})
 }

@@ -84,3 +84,13 @@ type Applied struct {
 	Error     error
 	Uncertain bool
 }
+
+// LastFailure says why the latest failed attempt failed.
+func LastFailure(record *v1alpha1.HealingRecord) string {
+	for _, attempt := range slices.Backward(record.Attempts) {
+		if attempt.Outcome == v1alpha1.OutcomeFailed {
+			return "The last attempt failed: " + attempt.Message
+		}
+	}
+	return "The last attempt failed."
+}

@@ -18,7 +18,7 @@ type Workload struct {
 	Current *Owner
 	// Budgets are all those of the namespace.
 	Budgets []*Budget
-	// Nodes holds only those that may keep a pod from being replaced.
+	// Nodes is empty where they are not known.
 	Nodes map[string]*Node
 }
 

@@ -70,6 +70,9 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	switch reason {
 	case v1alpha1.ReasonSidecarPresent:
 		compliant, message = metav1.ConditionTrue, []string{"No pod lacks a sidecar that it asks for."}
+		if failure := model.LastFailure(&f.Record); f.Record.Failures > 0 {
+			message = append(message, failure)
+		}
 	case v1alpha1.ReasonEvaluationFailed:
 		compliant = metav1.ConditionUnknown
 		fallthrough

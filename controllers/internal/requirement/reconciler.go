@@ -18,6 +18,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
@@ -70,6 +71,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	status := nextStatus(object, f, time.Now())
 	export(name, &status, f)
+	f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.exportStop(name))
 	err := r.write(ctx, object, status)
 	switch {
 	case apiclient.Stale(err):
@@ -122,4 +124,16 @@ func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
 			metrics.HeldWorkloads.DeleteLabelValues(name, reason)
 		}
 	}
+}
+
+// exportStop returns when the gauge may change by itself.
+func (r *Reconciler) exportStop(name string) time.Time {
+	stopped, until := r.Limiter.Stopped(name, time.Now())
+	gauge := metrics.HealingStopped.WithLabelValues(name)
+	if stopped {
+		gauge.Set(1)
+	} else {
+		gauge.Set(0)
+	}
+	return until
 }

@@ -47,6 +47,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	r.Policies.Subscribe(ctx, queue.Add)
 	r.Counts.Changed.Subscribe(ctx, soon)
 	r.Counts.Completed.Subscribe(ctx, queue.Add)
+	r.Limiter.StopChanged.Subscribe(ctx, soon)
 	r.Prober.InjectorChanged.Subscribe(ctx, soon)
 	r.Services.Changed.Subscribe(ctx, r.Prober.Signal)
 	// Each policy names every requirement's injector namespace.

@@ -23,7 +23,7 @@ func (p *pass) disrupt(ctx context.Context) error {
 	}
 	in := &p.input
 	in.Workload = compliance.Evaluate(in.Workload.Requirements(), live, in.Report, in.Probes)
-	in.Now, in.State, in.Confirming = time.Now(), p.result.State, true
+	in.Now, in.State, in.OwnerHold, in.Confirming = time.Now(), p.result.State, nil, true
 	if err := errors.Join(p.plan(ctx), p.wake(ctx)); err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (p *pass) disrupt(ctx context.Context) error {
 	if action == nil {
 		return p.report(ctx)
 	}
-	if !p.Limiter.Reserve(action.By, live.Ref, &action.Attempt, in.Now) {
+	if !p.Limiter.Reserve(action.By, live.Ref, &action.Attempt, action.Unproven, in.Now) {
 		return nil
 	}
 	if err := p.report(ctx); err != nil {

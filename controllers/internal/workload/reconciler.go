@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -37,6 +36,7 @@ type Reconciler struct {
 	Cache        *cache.Cache
 	Requirements *cache.Requirements
 	Services     *cache.Services
+	Lookups      *cache.Lookups
 	Reports      *report.Writer
 	Counts       *report.Counts
 	Prober       *probe.Prober
@@ -87,14 +87,17 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 		err = p.disrupt(ctx)
 		return time.Now().Add(staleRetry), errors.Join(err, wakeErr)
 	}
-	return p.result.RequeueAt, errors.Join(p.report(ctx), wakeErr)
+	if err = p.report(ctx); err == nil && p.result.TakeBack != nil && !p.result.ReportLater {
+		err = r.Disruptor.TakeBack(ctx, w.Root, *p.result.TakeBack)
+	}
+	return p.result.RequeueAt, errors.Join(err, wakeErr)
 }
 
 // read gathers what is known of a workload. It makes no request.
 func (r *Reconciler) read(w *model.Workload, stored *v1alpha1.SidecarReport) heal.Input {
 	in := heal.Input{Now: time.Now(), Report: model.StatusOf(stored, w), State: r.state(w.Ref), Probes: r.Prober.Results(w.Ref)}
 	in.Workload = compliance.Evaluate(r.Requirements.Current(), w, in.Report, in.Probes)
-	if !in.Workload.Violates() && len(in.Workload.MissingReplicas) == 0 {
+	if !in.Workload.Violates() && len(in.Workload.MissingReplicas) == 0 && (in.Report == nil || len(in.Report.Healing.Attempts) == 0) {
 		return in
 	}
 	in.Limits, in.Injectors = map[string]model.Limit{}, map[string]model.Injector{}
@@ -108,15 +111,40 @@ func (r *Reconciler) read(w *model.Workload, stored *v1alpha1.SidecarReport) hea
 }
 
 // plan has the workload planned, and sets the probes going that the plan calls for.
-func (p *pass) plan(ctx context.Context) (err error) {
-	if p.result = heal.Plan(p.input); p.result.NeedsAccess {
-		if p.input.Access, err = p.Access.To(ctx, p.input.Workload.Workload); err != nil {
+func (p *pass) plan(ctx context.Context) error {
+	for more := true; more; {
+		p.result = heal.Plan(p.input)
+		var err error
+		if more, err = p.supply(ctx); err != nil {
 			return err
 		}
-		p.result = heal.Plan(p.input)
 	}
 	p.Prober.Want(p.input.Workload.Ref, p.result.Probes)
 	return nil
+}
+
+// supply adds to the input what the plan has asked for, and tells whether it asked. It never asks twice for the same.
+func (p *pass) supply(ctx context.Context) (asked bool, err error) {
+	in, w := &p.input, p.input.Workload.Workload
+	switch {
+	case p.result.NeedsOwnerHold:
+		in.OwnerHold = new(model.Hold)
+		*in.OwnerHold, err = p.Lookups.Hold(ctx, w, in.Confirming)
+	case p.result.NeedsAccess:
+		in.Access, err = p.Access.To(ctx, w)
+	case len(p.result.NeedsClaims) > 0:
+		if in.Claims == nil {
+			in.Claims = map[string]model.Claim{}
+		}
+		for _, name := range p.result.NeedsClaims {
+			if in.Claims[name], err = p.Lookups.Claim(ctx, cache.Key{Namespace: w.Ref.Namespace, Name: name}); err != nil {
+				break
+			}
+		}
+	default:
+		return false, nil
+	}
+	return true, err
 }
 
 func (p *pass) wake(ctx context.Context) error {
@@ -148,9 +176,7 @@ func (p *pass) report(ctx context.Context) (err error) {
 		return err
 	}
 	p.stored = written
-	p.observe(w.Ref, limits.Standing{
-		Record: &status.Healing, Busy: p.result.Healing.Status == metav1.ConditionTrue, WaitsFor: p.result.WaitsFor, Urgently: p.result.Urgently,
-	})
+	p.observe(w.Ref, &status.Healing, p.result.Standing)
 	return nil
 }
 
@@ -158,8 +184,8 @@ func statusOf(in heal.Input, result heal.Result, earlier *v1alpha1.SidecarReport
 	return report.Status(report.Findings{Workload: in.Workload, Blocked: result.Blocked, Healing: result.Healing, Record: result.Record}, earlier, in.Now)
 }
 
-func (r *Reconciler) observe(ref model.Ref, standing limits.Standing) {
-	for _, next := range r.Limiter.Observe(ref, standing, time.Now()) {
+func (r *Reconciler) observe(ref model.Ref, record *v1alpha1.HealingRecord, standing model.Standing) {
+	for _, next := range r.Limiter.Observe(ref, record, standing, time.Now()) {
 		r.enqueue(next, priorityUrgent)
 	}
 }
@@ -167,7 +193,7 @@ func (r *Reconciler) observe(ref model.Ref, standing limits.Standing) {
 // drop is for a workload that should have no report.
 func (r *Reconciler) drop(ctx context.Context, ref model.Ref, old *v1alpha1.SidecarReport) error {
 	r.Counts.Set(ref, nil)
-	r.observe(ref, limits.Standing{})
+	r.observe(ref, nil, model.Standing{})
 	if old == nil || old.DeletionTimestamp != nil {
 		return nil
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
@@ -32,7 +31,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	r.states = map[model.Ref]heal.State{}
 	// The attempts and failures that an earlier leader left count from the start.
 	for _, old := range r.Reports.Reports.All() {
-		r.Limiter.Observe(model.ReportedWorkload(old), limits.Standing{Record: &old.Status.Healing}, time.Now())
+		r.Limiter.Resume(model.ReportedWorkload(old), &old.Status.Healing, time.Now())
 	}
 	logger := mgr.GetLogger().WithValues("controller", "workload")
 	return builder.TypedControllerManagedBy[model.Ref](mgr).

@@ -75,6 +75,13 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [patch]
+  # Read before a disruption: where a pod's volumes let it run, and do-not-heal on an Argo Rollout.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get]
   {{- end }}
   {{- if and .Values.metrics.enabled .Values.metrics.secure }}
 

@@ -39,6 +39,9 @@ reports on workloads, and heals them. The install manifests do this for you.`,
 			if err := completeScope(&options.Scope); err != nil {
 				return err
 			}
+			if options.MaxConcurrentWorkloads < 0 {
+				return fmt.Errorf("--max-concurrent-workloads: %d is negative; write 1 or more, or leave it out", options.MaxConcurrentWorkloads)
+			}
 			logger, err := newLogger(cmd.ErrOrStderr(), logLevel, logFormat)
 			if err != nil {
 				return err
@@ -63,6 +66,7 @@ reports on workloads, and heals them. The install manifests do this for you.`,
 	flags.StringVar(&options.Scope.ControllerNamespace, "namespace", "", "The controller's own namespace, which no requirement touches (default $POD_NAMESPACE, else that of its service account)")
 	flags.StringSliceVar(&options.Scope.ExcludedNamespaces, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces that no requirement touches")
 	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "Act only while holding the lease, so that several replicas can run")
+	flags.IntVar(&options.MaxConcurrentWorkloads, "max-concurrent-workloads", 0, "Workloads that all requirements together may heal at once (default: the largest remediation.maxConcurrentWorkloads)")
 	flags.StringVar(&options.CanaryImage, "canary-image", "", "Image of canary pods, which is never pulled (default: the probed workload's, else the controller's)")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", "0", "Address of the metrics endpoint, or 0 for none")
 	flags.BoolVar(&options.MetricsSecure, "metrics-secure", true, "Serve metrics over HTTPS, to callers that the API server authorises")

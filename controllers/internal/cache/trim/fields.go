@@ -27,8 +27,10 @@ var (
 	}.apply
 	// Dropped: the volumes' sources, securityContext, affinity, tolerations and topologySpreadConstraints.
 	podSpec = fields{1: fields{2: nil}.apply, 2: container, 14: nil, 18: nil, 20: container, 22: nil, 33: nil}.apply
-	// Dropped: the addresses, containerStatuses, initContainerStatuses, allocatedResources and resources.
-	podStatus = fields{5: nil, 6: nil, 8: nil, 10: nil, 12: nil, 16: nil, 19: nil, 20: nil}.apply
+	// Kept: state and restartCount.
+	containerStatus = fields{1: nil, 3: nil, 6: nil, 7: nil, 8: nil, 10: nil, 11: nil, 12: nil, 13: nil, 14: nil, 15: nil}.apply
+	// Dropped: the addresses, allocatedResources and resources.
+	podStatus = fields{5: nil, 6: nil, 8: containerStatus, 10: containerStatus, 12: nil, 16: nil, 19: nil, 20: nil}.apply
 	// Dropped: images.
 	nodeStatus = fields{8: nil}.apply
 	// An owner's whole template goes into its hash.

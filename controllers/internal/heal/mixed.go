@@ -1,0 +1,71 @@
+package heal
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+)
+
+const (
+	// mixedFor is how long an injector that has come out both ways counts as having done so lately.
+	mixedFor = time.Minute
+	// cleanRun is how many good probes in a row an eviction then needs, and a restart always.
+	cleanRun = 3
+	// A restart that replaces pods that have their sidecar needs more, and more for each such pod.
+	restartRun, restartRunPerPod, longestRun = 10, 2, 50
+)
+
+// mixed names a requirement of the probe whose injector has lately served some calls and not others.
+func (c *candidate) mixed() string {
+	for _, name := range c.request.Requirements() {
+		if injector := c.Injectors[name]; injector.Intermittent || !injector.MixedAt.IsZero() && c.until(injector.MixedAt.Add(mixedFor)) {
+			return name
+		}
+	}
+	return ""
+}
+
+func awaitsCleanRun(c *candidate) string {
+	name := c.mixed()
+	if name == "" {
+		return ""
+	}
+	c.request.InARow = cleanRun
+	if c.probe.Outcome != model.Admitted || !c.probe.Lacks(name) && c.probe.InARow >= cleanRun {
+		return ""
+	}
+	// One that stays without it is down again, or skips this workload.
+	if c.probe.Lacks(name) && !c.Injectors[name].Intermittent {
+		return ""
+	}
+	return fmt.Sprintf("The injector of SidecarRequirement %s serves some calls and not others. A pod is evicted only after %d probes in a row have got the sidecar. Check each of the injector's replicas.", name, cleanRun)
+}
+
+func restartOnMixedInjector(c *candidate, ch *choice) string {
+	if name := c.mixed(); name != "" && ch.restarts() {
+		return ch.explain("The injector of SidecarRequirement %s has lately served some calls and not others, so a restart could leave more pods without the sidecar than now. It waits until the injector has been steady for %s. Check each of the injector's replicas.", name, mixedFor)
+	}
+	return ""
+}
+
+// restartAwaitsProbes asks for more than an eviction does, since a restart also replaces pods that were fine.
+func restartAwaitsProbes(c *candidate, ch *choice) string {
+	if !ch.restarts() {
+		return ""
+	}
+	needed := cleanRun
+	fine := c.count(func(pod *compliance.Pod) bool {
+		return !slices.ContainsFunc(pod.Violations, compliance.Violation.Missing)
+	})
+	if fine > 0 && !c.reinject {
+		needed = min(longestRun, restartRun+restartRunPerPod*int(fine))
+	}
+	if c.request.InARow = needed; c.probe.InARow >= needed {
+		return ""
+	}
+	c.awaitNewerProbe()
+	return fmt.Sprintf("A restart needs %d probes in a row that get the sidecar, and they are being made. Nothing needs to be done.", needed)
+}

@@ -195,6 +195,7 @@ func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 		r.must(r.count(func(p *pod) bool { return !p.sidecar }) > 0, "nothing compliant is restarted")
 		r.must(r.mode != v1alpha1.ModeAuto || r.kind == model.KindDeployment && (r.ready() == 0 || r.floor() >= max(1, r.minAvailable)),
 			"Auto restarts only a Deployment whose rollout keeps a pod and the budget")
+		r.must(r.ready() == 0 || r.floor() >= r.minAvailable, "a restart keeps to the budget in every mode")
 		r.revision.restartedAt, r.generation = model.Stamp(attempt), r.generation+1
 		return
 	}
@@ -270,6 +271,8 @@ func (r *run) lastingReason() []string {
 		return []string{v1alpha1.ReasonCannotRestart}
 	case budgetRefuses && (r.rolling() || r.count(func(*pod) bool { return true }) > r.replicas):
 		return []string{v1alpha1.ReasonRolloutInProgress, v1alpha1.ReasonDisruptionBudget}
+	case r.mode == v1alpha1.ModeRestart && r.ready() > 0 && r.floor() < r.minAvailable:
+		return []string{v1alpha1.ReasonDisruptionBudget}
 	case r.mode == v1alpha1.ModeAuto && rolls:
 		return nil
 	case r.mode == v1alpha1.ModeAuto && r.replicas == 1 && r.ready() == 1:

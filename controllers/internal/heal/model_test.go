@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -39,6 +40,7 @@ const (
 type run struct {
 	*world
 	random       *rand.Rand
+	soak         int32
 	mode         v1alpha1.RemediationMode
 	requirements *model.Requirements
 	// views holds the latest snapshots, of which a stale cache shows an older one.
@@ -53,7 +55,7 @@ type run struct {
 	requeueAt time.Time
 
 	// goodProbes is the model's own note of when each request last met a working injector.
-	goodProbes map[probed]time.Time
+	goodProbes map[probed]goodProbe
 	made       map[v1alpha1.HealingAction]int
 	log        []string
 }
@@ -83,6 +85,10 @@ func (r *run) reconcile(view *model.Workload, crash bool) {
 	r.log = append(r.log, fmt.Sprintf("\n%s %s %s | %s", r.now.Format(time.TimeOnly), r.fingerprint(), result.Healing.Reason, result.Healing.Message))
 	r.write(in, result)
 	switch {
+	case result.TakeBack != nil && view.Root.Generation == r.generation: // the patch is pinned to what was read
+		r.must(r.rolling() || len(view.Sets) > 1, "only an unfinished restart is taken back")
+		r.revision.restartedAt, r.generation = *result.TakeBack, r.generation+1
+		r.made["TakeBack"]++
 	case result.Action == nil:
 	case crash:
 		r.restartController()
@@ -137,9 +143,9 @@ func (r *run) probe(requests []model.ProbeRequest) {
 			continue
 		}
 		result := r.probes[request.Key()]
-		switch {
-		case result.Outcome != model.Pending && !result.Lacks(guard) && !result.Began.Before(request.NotBefore):
-		case result.Outcome != model.Pending && !result.Lacks(guard) && request.NotBefore.After(r.now):
+		switch good := result.Has(guard) && result.InARow >= request.InARow; {
+		case good && !result.Began.Before(request.NotBefore):
+		case good && request.NotBefore.After(r.now):
 			r.requeueAt = model.Sooner(r.requeueAt, request.NotBefore)
 		default:
 			result = r.answer(request)
@@ -150,15 +156,28 @@ func (r *run) probe(requests []model.ProbeRequest) {
 	r.probes = results
 }
 
+// answer probes as often as the request asks, or until the sidecar is not added.
 func (r *run) answer(request model.ProbeRequest) model.ProbeResult {
-	result := model.ProbeResult{Outcome: model.Admitted, InARow: 100, Began: r.now, Ended: r.now, Containers: model.Images{"app": "app"}, Lacking: map[string][]string{guard: {"sidecar"}}}
-	if r.injectorUp {
-		result.Containers["sidecar"], result.Present, result.Lacking = "sidecar", model.CurrentImages{guard: {"sidecar": "sidecar"}}, nil
-		if request.Purpose == model.ToHeal {
-			r.goodProbes[probed{request.Owner.UID, request.Owner.TemplateHash}] = r.now
+	result := model.ProbeResult{Outcome: model.Admitted, Began: r.now, Ended: r.now, Containers: model.Images{"app": "app"}, Placement: anywhere}
+	for range max(1, request.InARow) {
+		if !r.injects() {
+			result.InARow, result.Lacking = 1, map[string][]string{guard: {"sidecar"}}
+			return result
 		}
+		result.InARow++
+	}
+	result.Containers["sidecar"], result.Present = "sidecar", model.CurrentImages{guard: {"sidecar": "sidecar"}}
+	if request.Purpose == model.ToHeal {
+		r.goodProbes[probed{request.Owner.UID, request.Owner.TemplateHash}] = goodProbe{r.now, result.InARow}
 	}
 	return result
+}
+
+var anywhere = model.PlacementOf(&corev1.PodSpec{})
+
+type goodProbe struct {
+	at     time.Time
+	inARow int
 }
 
 // probed is the owner and template that a probe was of.
@@ -179,7 +198,10 @@ func (r *run) spendProbe(attempt *v1alpha1.HealingAttempt) {
 	if r.kind == model.KindDeployment {
 		key = probed{types.UID(fmt.Sprint(slices.Index(r.sets, s))), fmt.Sprint(s.template)}
 	}
-	r.must(r.now.Sub(r.goodProbes[key]) <= model.ProbeLifetime, "nothing is disrupted without a fresh probe of its own")
+	r.must(r.now.Sub(r.goodProbes[key].at) <= model.ProbeLifetime, "nothing is disrupted without a fresh probe of its own")
+	if attempt.Action == v1alpha1.HealingRestart && r.count(func(p *pod) bool { return p.sidecar }) > 0 {
+		r.must(r.goodProbes[key].inARow >= 10, "no pod that has its sidecar is restarted on a few probes")
+	}
 	delete(r.goodProbes, key)
 }
 
@@ -189,6 +211,7 @@ func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 	r.spendProbe(attempt)
 	r.must(r.mode != v1alpha1.ModeReport && r.kind != model.KindJob, "Report and Jobs see no disruption")
 	if attempt.Action == v1alpha1.HealingRestart {
+		r.must(!r.cordoned || r.ready() == 0, "nothing that serves is restarted while no node takes pods")
 		r.must(r.mode != v1alpha1.ModeEvict && r.kind != model.KindReplicaSet, "only what can roll is restarted, and not under Evict")
 		r.must(!r.rolling(), "no restart meets an unfinished rollout")
 		r.must(r.count(func(p *pod) bool { return p.protected }) == 0, "no restart replaces a protected pod")
@@ -213,6 +236,11 @@ func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 				"a ready pod goes alone, when all others are available and none is terminating")
 			r.must(!r.rolling() && r.mode != v1alpha1.ModeRestart, "a ready pod is not evicted during a rollout, or under Restart")
 			r.must(r.mode != v1alpha1.ModeAuto || r.ready() > 1, "Auto keeps the last ready pod")
+			r.must(!r.cordoned, "a ready pod stays while no node takes its replacement")
+			if r.broken && r.soak > 0 && r.replicas > 1 {
+				r.made["EvictDespiteBreakage"]++
+				r.must(r.count(func(other *pod) bool { return other.ready && !other.sidecar }) > 1, "with a broken sidecar, no eviction takes the last pod that will stay ready")
+			}
 		}
 		r.must(r.evict(p), "no eviction is tried that the budget refuses")
 	}
@@ -241,7 +269,7 @@ func (r *run) chaos(steps int) {
 
 // calm leaves the injector up. The controller reconciles only when something has changed or it has asked to.
 func (r *run) calm() {
-	r.injectorUp, r.requeueAt = true, r.now
+	r.injectorUp, r.luck, r.broken, r.cordoned, r.requeueAt = true, nil, false, false, r.now
 	for _, p := range r.pods {
 		p.protected, p.crashing = false, p.crashing && !p.sidecar && r.kind != model.KindJob && r.mode != v1alpha1.ModeReport
 	}
@@ -291,7 +319,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 		kinds := []schema.GroupKind{model.KindDeployment, model.KindDeployment, model.KindDeployment,
 			model.KindStatefulSet, model.KindStatefulSet, model.KindDaemonSet, model.KindReplicaSet, model.KindJob}
 		modes := []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeEvict, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeRestart, v1alpha1.ModeReport}
-		r := &run{random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[probed]time.Time{}, world: &world{
+		r := &run{random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[probed]goodProbe{}, world: &world{
 			now: time.Unix(1_800_000_000, 0), kind: kinds[random.IntN(len(kinds))], sets: []*set{{}},
 			replicas: 1 + random.Int32N(5), maxUnavailable: random.Int32N(3), minAvailable: max(-1, random.Int32N(8)-3),
 		}}
@@ -299,9 +327,13 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 			r.now = r.now.Add(tick)
 		}
 		r.deny = random.IntN(2) == 0
-		key := fmt.Sprint(r.mode, r.deny)
+		r.soak, r.broken = 30*random.Int32N(2), random.IntN(4) == 0
+		if random.IntN(4) == 0 {
+			r.luck = random
+		}
+		key := fmt.Sprint(r.mode, r.deny, r.soak)
 		if compiled[key] == nil {
-			compiled[key] = compile(r.mode, r.deny)
+			compiled[key] = compile(r.mode, r.deny, r.soak)
 		}
 		r.requirements = compiled[key]
 		r.restartController()
@@ -317,16 +349,17 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 	}
 	GinkgoWriter.Println("made:", made, "ended:", ends)
 	// The histories must reach what the checks are about.
-	Expect(made).To(HaveLen(3))
-	Expect(made).To(HaveEach(BeNumerically(">", histories/10)))
+	for action, least := range map[v1alpha1.HealingAction]int{"Evict": histories / 10, "Restart": histories / 10, "Wake": histories / 10, "TakeBack": 0, "EvictDespiteBreakage": 50} {
+		Expect(made[action]).To(BeNumerically(">", least), string(action))
+	}
 	Expect(ends[""]).To(BeNumerically(">", histories/2))
 	Expect(ends).To(And(HaveKey(v1alpha1.ReasonLastReadyPod), HaveKey(v1alpha1.ReasonDisruptionBudget), HaveKey(v1alpha1.ReasonCannotRestart)))
 })
 
-func compile(mode v1alpha1.RemediationMode, deny bool) *model.Requirements {
+func compile(mode v1alpha1.RemediationMode, deny bool, soak int32) *model.Requirements {
 	requirement := &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
 		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
-		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode, SoakSeconds: new(int32(0))},
+		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode, SoakSeconds: &soak},
 	}}
 	if deny {
 		requirement.Spec.Admission.Action = v1alpha1.ActionDeny

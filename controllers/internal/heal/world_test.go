@@ -33,8 +33,16 @@ type world struct {
 	sets       []*set
 	pods       []*pod
 	injectorUp bool
-	serial     int
+	// luck, if set, has the injector serve half of all calls.
+	luck *rand.Rand
+	// broken has each sidecar crash for good after crashAfter. cordoned keeps new pods from starting.
+	broken, cordoned bool
+	serial           int
 }
+
+const crashAfter = 10 * time.Second
+
+func (w *world) injects() bool { return w.injectorUp && (w.luck == nil || w.luck.IntN(2) == 0) }
 
 type revision struct {
 	template    int
@@ -55,7 +63,7 @@ type pod struct {
 	uid                          types.UID
 	ordinal                      int32
 	set                          *set
-	created                      time.Time
+	created, readySince          time.Time
 	sidecar, protected           bool
 	ready, crashing, terminating bool
 }
@@ -78,7 +86,9 @@ func (w *world) rolling() bool {
 
 // disturb makes one of the things happen that users and nodes do.
 func (w *world) disturb(random *rand.Rand) {
-	switch n := random.IntN(12); {
+	switch n := random.IntN(13); {
+	case n == 12:
+		w.cordoned = !w.cordoned && w.kind != model.KindDaemonSet
 	case n == 0:
 		w.replicas, w.generation = random.Int32N(6), w.generation+1
 	case n == 1 && w.kind != model.KindReplicaSet && w.kind != model.KindJob:
@@ -102,7 +112,12 @@ func (w *world) step(prompt func() bool) bool {
 	before := w.fingerprint()
 	w.pods = slices.DeleteFunc(w.pods, func(p *pod) bool { return p.terminating && prompt() })
 	for _, p := range w.pods {
-		p.ready = !p.crashing && (p.ready || prompt())
+		p.crashing = p.crashing || w.broken && p.sidecar && p.ready && w.now.Sub(p.readySince) >= crashAfter
+		placed := !w.cordoned || !p.readySince.IsZero()
+		if !p.crashing && !p.ready && placed && prompt() {
+			p.ready, p.readySince = true, w.now
+		}
+		p.ready = p.ready && !p.crashing
 	}
 	if prompt() {
 		w.roll()
@@ -186,12 +201,13 @@ func (w *world) sync(s *set) {
 }
 
 func (w *world) create(s *set, ordinal int32) {
-	if s.backingOff = s.backingOff || w.deny && !w.injectorUp; s.backingOff {
+	injected := w.injects()
+	if s.backingOff = s.backingOff || w.deny && !injected; s.backingOff {
 		return
 	}
 	w.serial++
 	w.pods = append(w.pods, &pod{
-		revision: s.revision, uid: types.UID(fmt.Sprint("pod-", w.serial)), ordinal: ordinal, set: s, created: w.now, sidecar: w.injectorUp,
+		revision: s.revision, uid: types.UID(fmt.Sprint("pod-", w.serial)), ordinal: ordinal, set: s, created: w.now, sidecar: injected,
 	})
 }
 
@@ -241,6 +257,7 @@ func (w *world) snapshot() *model.Workload {
 		top.Rollout = &model.Rollout{MinAvailable: w.floor(), Ordered: w.kind == model.KindStatefulSet, Revision: fmt.Sprint(w.revision), Behind: w.rolling()}
 	}
 	snapshot := &model.Workload{Ref: ref, UID: top.UID, Namespace: namespace, Root: top, Current: top}
+	snapshot.Nodes = map[string]*model.Node{"node": model.NewNode(&corev1.Node{Spec: corev1.NodeSpec{Unschedulable: w.cordoned}})}
 	for i, s := range slices.Backward(w.sets) {
 		owner := top
 		if w.kind == model.KindDeployment {
@@ -280,7 +297,8 @@ func (w *world) record(p *pod, owner *model.Owner) *model.Pod {
 	}
 	return &model.Pod{
 		Name: name, UID: p.uid, Controller: &model.Controller{GroupKind: owner.GroupKind, Name: owner.Name, UID: owner.UID},
-		View: viewOf(podKind{p.revision, p.sidecar, p.protected}), Created: model.Instant(p.created.Unix()), Ready: p.ready, Terminating: p.terminating,
+		View: viewOf(podKind{p.revision, p.sidecar, p.protected}), Created: model.Instant(p.created.Unix()), Node: "node",
+		Ready: p.ready, ReadySince: model.Instant(p.readySince.Unix()), Terminating: p.terminating,
 	}
 }
 

@@ -1,6 +1,7 @@
 package limits_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -85,5 +86,57 @@ var _ = Describe("A limiter", func() {
 		}
 		limiter.Observe(ref(0), nil, model.Standing{}, start)
 		Expect(limiter.Limit(guard, ref(9), start).Slot).To(BeTrue())
+	})
+
+	It("holds all requirements to one limit, and a failure that left pods missing counts until it is given back", func() {
+		limiter = limits.NewLimiter(func() int { return 2 })
+		limiter.Observe(ref(1), nil, model.Standing{Occupies: true}, start)
+		limiter.Observe(ref(2), nil, model.Standing{Short: true}, start)
+		Expect(limiter.Limit(guard, ref(3), start)).To(And(HaveField("Slot", true), HaveField("ClusterFull", 2)))
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeFalse())
+		limiter.Observe(ref(3), nil, model.Standing{WaitsFor: []string{"guard"}}, start)
+		Expect(limiter.Observe(ref(2), nil, model.Standing{}, start)).To(ConsistOf(ref(3)))
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
+	})
+
+	It("lets two workloads try an unproven sidecar, also under a new leader", func() {
+		unproven := []string{"guard"}
+		failed := attempt(1, start)
+		failed.Outcome, failed.FinishedAt = v1alpha1.OutcomeFailed, new(metav1.NewTime(start))
+		limiter.Resume(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*failed}, Failures: 1, NotBefore: new(metav1.NewTime(start.Add(time.Minute)))}, start)
+		Expect(limiter.Reserve(guard, ref(2), attempt(1, start), unproven, start)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), unproven, start)).To(BeFalse())
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
+	})
+
+	It("gives the next turns to those that risk least", func() {
+		for n := range 20 {
+			limiter.Observe(ref(n), nil, model.Standing{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskAllPods}, start)
+		}
+		limiter.Observe(ref(20), nil, model.Standing{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskSparePod}, start)
+		Expect(limiter.Limit(guard, ref(0), start).LeastRisk).To(Equal(model.RiskSparePod))
+		Expect(limiter.Observe(ref(0), nil, model.Standing{}, start)).To(And(HaveLen(3), ContainElement(ref(20))))
+	})
+
+	It("knows a sidecar to run only while some workload says so", func() {
+		running := model.Running{Requirement: "guard", Images: model.Images{"sidecar": "v1"}, Since: start}
+		limiter.Observe(ref(1), nil, model.Standing{Running: []model.Running{running}}, start)
+		Expect(limiter.Limit(guard, ref(2), start).Running).To(ConsistOf(running))
+		limiter.Observe(ref(1), nil, model.Standing{}, start)
+		Expect(limiter.Limit(guard, ref(2), start).Running).To(BeEmpty())
+	})
+
+	It("announces that a requirement has stopped, and that it goes on", func(ctx context.Context) {
+		var announced int
+		limiter.StopChanged.Subscribe(ctx, func(string) { announced++ })
+		for n := range 3 {
+			end(n, v1alpha1.OutcomeFailed, start)
+		}
+		stopped, _ := limiter.Stopped("guard", start.Add(time.Hour))
+		Expect(stopped).To(BeTrue())
+		end(9, v1alpha1.OutcomeHealed, start.Add(time.Hour))
+		stopped, _ = limiter.Stopped("guard", start.Add(time.Hour))
+		Expect(stopped).To(BeFalse())
+		Expect(announced).To(Equal(2))
 	})
 })

@@ -43,7 +43,7 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 	for _, w := range all {
 		report := model.StatusOf(p.reports[w.workload.Ref], w.workload.Workload)
 		if report != nil {
-			limiter.Observe(w.workload.Ref, limits.Standing{Record: &report.Healing}, p.Now)
+			limiter.Resume(w.workload.Ref, &report.Healing, p.Now)
 		}
 		if w.workload.Violates() {
 			patients = append(patients, &patient{PreviewedWorkload: w, report: report, probes: model.ProbeResults{}})

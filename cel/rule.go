@@ -57,7 +57,7 @@ type Rule struct {
 func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*Rule, error) {
 	r := &Rule{name: name, spec: spec.DeepCopy()}
 	r.spec.Target = cmp.Or(spec.Target, v1alpha1.TargetPod)
-	r.spec.Admission.Action = cmp.Or(spec.Admission.Action, v1alpha1.ActionDeny)
+	r.spec.Admission.Action = cmp.Or(spec.Admission.Action, v1alpha1.ActionDenyOnceVerified)
 	if _, ok := readableEnvs[r.spec.Target]; !ok {
 		return nil, fmt.Errorf("spec.target: %q is neither Pod nor Deployment", spec.Target)
 	}

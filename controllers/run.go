@@ -107,7 +107,8 @@ func newCaches(ctx context.Context, reader client.WithWatch, scope cel.Scope) *c
 		admissionDisabled: cache.NewStore[*corev1.Namespace](reader, &corev1.NamespaceList{},
 			client.MatchingLabels{v1alpha1.LabelAdmission: v1alpha1.LabelAdmissionDisabled}),
 	}
-	c.reflectors = append(c.workloads.Reflectors(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings, c.webhooks, c.admissionDisabled)
+	c.reflectors = append(c.workloads.Reflectors(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings, c.webhooks, c.admissionDisabled,
+		cache.NewInjectorPods(reader, c.webhooks, c.requirements))
 	return c
 }
 

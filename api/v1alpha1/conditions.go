@@ -21,6 +21,7 @@ const (
 // Reasons of a requirement's Ready condition. All reasons are an open set.
 const (
 	ReasonEnforcing         = "Enforcing"
+	ReasonVerifying         = "Verifying"
 	ReasonAdmissionDisabled = "AdmissionDisabled"
 	ReasonPending           = "Pending"
 	ReasonInvalidExpression = "InvalidExpression"

@@ -218,14 +218,16 @@ const (
 // Admission configures the generated admission policy.
 type Admission struct {
 	// action is Deny to refuse a new violator, Warn to admit it with a warning,
-	// Audit to note it in the audit log, or Disabled. Reports and healing do not depend on it.
-	// +kubebuilder:default=Deny
+	// Audit to note it in the audit log, or Disabled. DenyOnceVerified warns until
+	// every workload that could be refused is seen to get its sidecar, and refuses
+	// from then on. Reports and healing do not depend on it.
+	// +kubebuilder:default=DenyOnceVerified
 	// +optional
 	Action AdmissionAction `json:"action,omitempty"`
 }
 
 // AdmissionAction is what the API server does with a new violator.
-// +kubebuilder:validation:Enum=Deny;Warn;Audit;Disabled
+// +kubebuilder:validation:Enum=DenyOnceVerified;Deny;Warn;Audit;Disabled
 type AdmissionAction string
 
 // The admission actions.

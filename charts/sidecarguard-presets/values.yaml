@@ -1,6 +1,6 @@
 # An enabled preset becomes a SidecarRequirement of the same name. Each takes:
 #
-#   action             Deny, Warn, Audit or Disabled. Default: the preset's (`sidecarguard preset` lists them).
+#   action             DenyOnceVerified, Deny, Warn, Audit or Disabled. Default: the preset's (`sidecarguard preset` lists them).
 #   mode               Report, Evict, Restart or Auto. Default: Report.
 #   injectorNamespace  where the injector runs, if not in its usual namespace
 #   injectorService    the injector's Service, if it has another name

@@ -37,7 +37,7 @@ spec:
     helm:
       valuesObject:
         presets:
-          vault: {enabled: true, action: Deny, mode: Auto}
+          vault: {enabled: true, mode: Auto}
   destination:
     server: https://kubernetes.default.svc
     namespace: sidecarguard-system

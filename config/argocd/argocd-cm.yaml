@@ -25,6 +25,10 @@ data:
 
     -- Findings go in the message only. Degraded would block the sync wave that mends them.
     local findings = {}
+    -- Verifying waits for workloads, which a later wave may bring.
+    if conditions.Ready.reason == "Verifying" then
+      table.insert(findings, say(conditions.Ready))
+    end
     if conditions.Compliant.status == "False" or conditions.Compliant.reason == "EvaluationFailed" then
       table.insert(findings, say(conditions.Compliant))
     end

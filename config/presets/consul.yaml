@@ -26,7 +26,7 @@ spec:
   when: |
     object.metadata.?annotations[?'consul.hashicorp.com/connect-inject-status'].orValue('') == ''
   admission:
-    action: Deny
+    action: DenyOnceVerified
   injector:
     service:
       namespace: consul

@@ -14,7 +14,7 @@ spec:
   # Dapr injects only for the creators that it lists, so Deny refuses the pods of
   # any other. List them in its chart's dapr_sidecar_injector.allowedServiceAccounts.
   admission:
-    action: Deny
+    action: DenyOnceVerified
   injector:
     service:
       namespace: dapr-system

@@ -34,7 +34,7 @@ spec:
       c.?image.orValue('').startsWith('cr.l5d.io/linkerd/proxy-init:') ||
       c.?image.orValue('').startsWith('gcr.io/istio-release/proxy_init:'))
   admission:
-    action: Deny
+    action: DenyOnceVerified
   injector:
     service:
       namespace: linkerd

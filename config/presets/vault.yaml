@@ -29,7 +29,7 @@ spec:
       object.metadata.?annotations[?key].orValue('')
         in ['', 'true', 'True', 'TRUE', 't', 'T', '1', 'false', 'False', 'FALSE', 'f', 'F', '0'])
   admission:
-    action: Deny
+    action: DenyOnceVerified
   injector:
     service:
       namespace: vault

@@ -19,6 +19,14 @@ groups:
           summary: The latest spec of requirement {{ $labels.requirement }} is not in force.
           description: 'Its Ready condition says why: kubectl describe sidecarrequirement {{ $labels.requirement }}'
 
+      - alert: SidecarVerificationHeldUp
+        expr: max by (requirement) (sidecarguard_unverified_workloads) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Requirement {{ $labels.requirement }} does not refuse by its latest spec, since {{ $value }} workloads do not get the sidecar.
+          description: 'Its Ready condition names them: kubectl describe sidecarrequirement {{ $labels.requirement }}'
+
       - alert: SidecarEvaluationFails
         expr: max by (requirement) (sidecarguard_failed_workloads) > 0
         for: 10m

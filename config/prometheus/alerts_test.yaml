@@ -45,6 +45,21 @@ tests:
               summary: The latest spec of requirement vault is not in force.
               description: 'Its Ready condition says why: kubectl describe sidecarrequirement vault'
 
+  - name: a workload that holds verification up alerts after an hour
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_unverified_workloads{requirement="vault"}', values: 2x70}
+      - {series: 'sidecarguard_unverified_workloads{requirement="dapr"}', values: 9x30 0x40}
+    alert_rule_test:
+      - {alertname: SidecarVerificationHeldUp, eval_time: 59m, exp_alerts: []}
+      - alertname: SidecarVerificationHeldUp
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: Requirement vault does not refuse by its latest spec, since 2 workloads do not get the sidecar.
+              description: 'Its Ready condition names them: kubectl describe sidecarrequirement vault'
+
   - name: an expression that fails leaves workloads unguarded
     interval: 1m
     input_series:

@@ -32,6 +32,16 @@ spec:
       for: 10m
       labels:
         severity: warning
+    - alert: SidecarVerificationHeldUp
+      annotations:
+        description: 'Its Ready condition names them: kubectl describe sidecarrequirement
+          {{ $labels.requirement }}'
+        summary: Requirement {{ $labels.requirement }} does not refuse by its latest
+          spec, since {{ $value }} workloads do not get the sidecar.
+      expr: max by (requirement) (sidecarguard_unverified_workloads) > 0
+      for: 1h
+      labels:
+        severity: warning
     - alert: SidecarEvaluationFails
       annotations:
         description: 'They are neither refused nor healed. Their reports have the error:

@@ -1,5 +1,5 @@
-# Pods that carry Vault's annotation must have its agent. New violators are
-# refused; running ones are replaced once the injector is seen to work.
+# Pods that carry Vault's annotation must have its agent. Once every workload
+# is seen to get it, new violators are refused. Running ones are replaced.
 apiVersion: sidecarguard.io/v1alpha1
 kind: SidecarRequirement
 metadata:

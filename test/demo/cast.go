@@ -88,7 +88,7 @@ var dapr = &cast{
 		}, webhook.Register(ctx)
 	},
 	declare: func(ctx context.Context, s *stage) error {
-		const preset = "preset dapr --mode Auto"
+		const preset = "preset dapr --action Deny --mode Auto"
 		s.say("Dapr has a preset, so there is nothing to write.")
 		s.command("sidecarguard " + preset + " | kubectl apply -f -")
 		manifest, err := s.run(ctx, preset, exitFine)

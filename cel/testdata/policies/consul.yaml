@@ -101,4 +101,4 @@ metadata:
 spec:
   policyName: sidecarguard-consul
   validationActions:
-  - Deny
+  - Warn

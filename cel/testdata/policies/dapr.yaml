@@ -73,4 +73,4 @@ metadata:
 spec:
   policyName: sidecarguard-dapr
   validationActions:
-  - Deny
+  - Warn

@@ -110,4 +110,4 @@ metadata:
 spec:
   policyName: sidecarguard-istio
   validationActions:
-  - Deny
+  - Warn

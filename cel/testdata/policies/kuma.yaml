@@ -100,4 +100,4 @@ metadata:
 spec:
   policyName: sidecarguard-kuma
   validationActions:
-  - Deny
+  - Warn

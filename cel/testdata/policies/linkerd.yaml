@@ -117,4 +117,4 @@ metadata:
 spec:
   policyName: sidecarguard-linkerd
   validationActions:
-  - Deny
+  - Warn

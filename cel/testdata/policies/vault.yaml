@@ -102,4 +102,4 @@ metadata:
 spec:
   policyName: sidecarguard-vault
   validationActions:
-  - Deny
+  - Warn

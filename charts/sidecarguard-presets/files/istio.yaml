@@ -33,7 +33,7 @@ spec:
     object.metadata.?annotations[?'inject.istio.io/templates'].orValue('sidecar').split(',')
       .exists(template, template.trim() in ['sidecar', 'gateway', 'grpc-agent'])
   admission:
-    action: Deny
+    action: DenyOnceVerified
   injector:
     service:
       namespace: istio-system

@@ -28,7 +28,7 @@ spec:
         namespaceObject.metadata.?labels[?'kuma.io/sidecar-injection'].orValue('') in ['enabled', 'true'] &&
         object.metadata.?labels[?'kuma.io/sidecar-injection'].orValue('true') in ['true', 'yes']
   admission:
-    action: Deny
+    action: DenyOnceVerified
   injector:
     service:
       namespace: kuma-system

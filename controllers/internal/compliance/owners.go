@@ -5,7 +5,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
@@ -61,7 +60,7 @@ func (a *Workload) missingReplicas(owner *model.Owner, pods []*Pod) (MissingRepl
 		// A surge that cannot start leaves every node with just its old pod.
 		short = short || s.Has == owner.Replicas && !slices.ContainsFunc(pods, func(p *Pod) bool { return !p.OldRevision && !p.Ready })
 	}
-	if short && !a.spared() {
+	if short && !a.Spared(owner.Template) {
 		s.Deniers = a.Deniers(owner)
 	}
 	return s, short
@@ -80,8 +79,7 @@ func readyBelowFirstGap(pods []*Pod) bool {
 	return true
 }
 
-// spared tells whether the policies refuse nothing in the workload's namespace.
-func (a *Workload) spared() bool {
-	return a.Namespace.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled ||
-		slices.Contains(a.Requirements().InjectorNamespaces, a.Ref.Namespace)
+// Spared tells whether the policies let such a pod of the workload through, whatever it lacks.
+func (a *Workload) Spared(pod *model.PodView) bool {
+	return a.Requirements().Spares(&a.Namespace.Namespace, pod.Labels)
 }

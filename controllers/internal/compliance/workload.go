@@ -144,7 +144,8 @@ func (a *Workload) NeedsInjection(owner *model.Owner, requirement string) bool {
 func (a *Workload) Deniers(owner *model.Owner) []string {
 	var names []string
 	for _, v := range a.TemplateVerdicts(owner) {
-		if v.Outcome == cel.Violation && a.Requirements().Get(v.Requirement).Denies() {
+		r := a.Requirements().Get(v.Requirement)
+		if v.Outcome == cel.Violation && r.Denies() && !r.Rule().Tolerates(owner.Template.Object, &a.Namespace.Namespace) {
 			names = append(names, v.Requirement)
 		}
 	}

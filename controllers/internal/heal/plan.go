@@ -52,6 +52,8 @@ type Result struct {
 	Record  v1alpha1.HealingRecord
 	Probes  []model.ProbeRequest
 	Blocked []model.BlockedOwner
+	// Verifications has the requirements that are yet to be verified, and could refuse the workload.
+	Verifications []model.Verification
 	// Action is a disruption to make now.
 	Action *Action
 	// TakeBack, if set, is the restart annotation that the template had before a restart that cannot finish.
@@ -98,6 +100,7 @@ func Plan(in Input) Result {
 	healing := p.planHealing(pending)
 	p.planTakeBack()
 	p.requestBackgroundProbes()
+	p.planVerification()
 	if !healing.holds() || waking.reason == v1alpha1.ReasonRetrying && !healing.active() {
 		healing = waking
 	}

@@ -72,7 +72,7 @@ func (p *planner) notInjecting(probe model.ProbeResult, preferred []string, then
 func wouldBeDenied(c *candidate) string {
 	var denied []string
 	for name := range c.probe.Lacking {
-		if c.Requirements().IsActive(name) && c.Requirements().Get(name).Denies() {
+		if c.Requirements().IsActive(name) && c.Requirements().Get(name).Denies() && c.probe.RefusedUnder(name) {
 			denied = addName(denied, name)
 		}
 	}

@@ -139,7 +139,7 @@ func (o *shortOwner) judge() condition {
 
 func (o *shortOwner) judgeBy(probe model.ProbeResult) condition {
 	s := &o.state
-	if lacking := o.deniers(probe.Lacks); len(lacking) > 0 {
+	if lacking := o.deniers(probe.RefusedUnder); len(lacking) > 0 {
 		s.blockedBy, s.wakes, s.releases = lacking, 0, 0
 		if probe.ByRule { // the injector may serve this namespace, and not the canary's
 			o.wakeBlindly()

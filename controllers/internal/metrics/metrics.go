@@ -24,6 +24,8 @@ var (
 	HealingStopped     = gauge("healing_stopped", "1 while failures in several workloads have stopped the requirement's healing, or slowed it to one workload at a time.")
 	HeldWorkloads      = gauge("held_workloads", "Violating workloads that are left alone, by reason.", "reason")
 
+	UnverifiedWorkloads = gauge("unverified_workloads", "Workloads that keep DenyOnceVerified from refusing, since they are not seen to get the sidecar.")
+
 	Actions       = counter("actions_total", "Evictions, restarts, reinjections and wakes.", "action")
 	Attempts      = counter("attempts_total", "Healing attempts that ended, by outcome.", "outcome")
 	Probes        = counter("probes_total", "Probes of the injector, by kind and result.", "probe", "result")

@@ -23,6 +23,8 @@ const (
 	ToWatch
 	// ToCompare asks which images the sidecars would have.
 	ToCompare
+	// ToVerify asks whether Deny would let the workload's next pod through.
+	ToVerify
 	// AsReference asks for nothing. It offers a workload that is known to be
 	// injected, to tell an outage from a workload that the injector skips.
 	AsReference
@@ -115,6 +117,8 @@ type ProbeResult struct {
 	// that it would violate, with the missing names.
 	Present CurrentImages
 	Lacking map[string][]string
+	// Tolerated names those of Lacking whose edited rule has yet to be verified, and would not refuse the pod.
+	Tolerated []string
 	// Carried names those of Present that the template meets with no injector.
 	Carried []string
 	// Containers has all of the pod's containers and init containers.
@@ -130,6 +134,11 @@ const ProbeLifetime = 2 * time.Second
 func (r ProbeResult) Lacks(requirement string) bool {
 	_, lacking := r.Lacking[requirement]
 	return lacking
+}
+
+// RefusedUnder tells whether a requirement would refuse the pod, given that it denies.
+func (r ProbeResult) RefusedUnder(requirement string) bool {
+	return r.Lacks(requirement) && !slices.Contains(r.Tolerated, requirement)
 }
 
 // Has tells whether the pod would meet a requirement.

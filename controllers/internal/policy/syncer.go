@@ -72,8 +72,13 @@ type state struct {
 type Outcome struct {
 	Reason, Message string
 	// Applied tells that this generation has become a policy.
-	Applied   bool
-	RequeueAt time.Time
+	Applied bool
+	// Enforced is the rule whose policy is written, and Loading tells that the API server may not have it yet.
+	Enforced *cel.Rule
+	Loading  bool
+	// Unenforced tells that there is no policy at all.
+	Unenforced bool
+	RequeueAt  time.Time
 }
 
 // Stores holds the validating policies and bindings, which every replica watches.
@@ -131,10 +136,10 @@ func (k *Syncer) state(r *model.Requirement, wasReady bool) *state {
 }
 
 // Sync brings a requirement's policies into line. wasReady is what its status says of this generation.
-func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, injectorNamespaces []string, wasReady bool) (Outcome, error) {
+func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, all *model.Requirements, wasReady bool) (Outcome, error) {
 	st := k.state(r, wasReady)
 	if r.Latest != nil && (st.rejected != r.Latest || time.Now().After(st.retryRejection)) {
-		outcome, err := k.enforce(ctx, st, r.Latest, injectorNamespaces)
+		outcome, err := k.enforce(ctx, st, r.Latest, all)
 		if !apiclient.Refused(err) {
 			return outcome, err
 		}
@@ -147,12 +152,14 @@ func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, injectorNamespa
 	switch r.LastGood {
 	case nil:
 		outcome.Message += " Nothing is enforced or healed until that is corrected."
+		outcome.Unenforced = true
 		return outcome, unlessRejected(k.removeAll(ctx, st))
 	case r.Latest:
 		return outcome, nil
 	}
-	fallback, err := k.enforce(ctx, st, r.LastGood, injectorNamespaces)
+	fallback, err := k.enforce(ctx, st, r.LastGood, all)
 	outcome.Message += " The last good spec stays in force, and nothing is healed, until that is corrected."
+	outcome.Enforced, outcome.Loading = fallback.Enforced, fallback.Loading
 	if !fallback.RequeueAt.IsZero() {
 		outcome.RequeueAt = fallback.RequeueAt
 	}
@@ -167,12 +174,12 @@ func unlessRejected(err error) error {
 	return err
 }
 
-func (k *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, injectorNamespaces []string) (Outcome, error) {
+func (k *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, all *model.Requirements) (Outcome, error) {
 	st.sameRule, st.contested = st.rule == rule, none
 	if err := k.findCRD(ctx, st); err != nil {
 		return Outcome{}, err
 	}
-	policy, binding := rule.Policy(injectorNamespaces), rule.Binding()
+	policy, binding := rule.Policy(all.InjectorNamespaces, all.InjectorPods...), rule.Binding()
 	policy.OwnerReferences = st.ownedByRequirement()
 	if outcome, proceed, err := k.inject(ctx, st, rule, policy); !proceed || err != nil {
 		return outcome, err
@@ -206,8 +213,9 @@ func (st *state) wrote(reload bool, err error) error {
 }
 
 func (k *Syncer) readiness(st *state, rule *cel.Rule) Outcome {
-	name, action := cel.PolicyPrefix+st.name, rule.Spec().Admission.Action
+	name, action := cel.PolicyPrefix+st.name, rule.Action()
 	o := Outcome{Applied: true, Reason: v1alpha1.ReasonEnforcing, Message: fmt.Sprintf("ValidatingAdmissionPolicy %s is in force, with the action %s.", name, action)}
+	o.Enforced, o.Loading = rule, time.Now().Before(st.loadedAt)
 	if st.contested != none {
 		o.RequeueAt = st.contestedUntil
 	}
@@ -216,7 +224,7 @@ func (k *Syncer) readiness(st *state, rule *cel.Rule) Outcome {
 		o.Reason, o.Message = v1alpha1.ReasonPending, "Something keeps rewriting or deleting "+name+", so it is repaired ever more slowly. Its managedFields, or the audit log, say who."
 	case warning != "":
 		o.Reason, o.Message = v1alpha1.ReasonPolicyRejected, "The API server's type checker warns of "+name+": "+text.Quote(warning)+"."
-	case time.Now().Before(st.loadedAt):
+	case o.Loading:
 		o.Reason, o.Message, o.RequeueAt = v1alpha1.ReasonPending, "Waiting for the API server to load the change.", st.loadedAt
 	case action == v1alpha1.ActionDisabled:
 		o.Reason, o.Message = v1alpha1.ReasonAdmissionDisabled, "Nothing is refused, since admission.action is Disabled. Reports and healing go on."
@@ -225,6 +233,14 @@ func (k *Syncer) readiness(st *state, rule *cel.Rule) Outcome {
 	}
 	if o.Reason == v1alpha1.ReasonEnforcing && rule.Spec().Inject != nil {
 		o.Message += " The MutatingAdmissionPolicy of that name adds the sidecar."
+	}
+	if o.Reason == v1alpha1.ReasonEnforcing && rule.Verifying() {
+		o.Reason = v1alpha1.ReasonVerifying
+		if action == v1alpha1.ActionDeny {
+			o.Message += " Until every workload is seen to get the sidecar, it refuses only what also violates the spec before the edit."
+		} else {
+			o.Message += " It becomes Deny once every workload is seen to get the sidecar."
+		}
 	}
 	return o
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -155,11 +156,15 @@ func (p *run) judge(target v1alpha1.Target, object cel.Object) {
 	for _, v := range compliance.Judge(p.requirements, target, object, &p.request.Namespace.Namespace) {
 		delete(p.result.Present, v.Requirement)
 		delete(p.result.Lacking, v.Requirement)
+		p.result.Tolerated = slices.DeleteFunc(p.result.Tolerated, func(name string) bool { return name == v.Requirement })
 		switch v.Outcome {
 		case cel.Compliant:
 			p.result.Present[v.Requirement] = model.ImagesOf(object, v.Required)
 		case cel.Violation:
 			p.result.Lacking[v.Requirement] = v.Missing
+			if p.requirements.Get(v.Requirement).Rule().Tolerates(object, &p.request.Namespace.Namespace) {
+				p.result.Tolerated = append(p.result.Tolerated, v.Requirement)
+			}
 		default:
 		}
 	}

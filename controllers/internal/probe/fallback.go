@@ -18,7 +18,7 @@ import (
 // canariesAfter names the requirements for which a canary must follow a dry run that ended in err.
 func (p *run) canariesAfter(err error) (names []string) {
 	switch {
-	case p.pod == nil || p.Canaries == nil:
+	case p.pod == nil || p.Canaries == nil || p.request.Purpose == model.ToVerify:
 		return nil
 	case apiclient.RefusedByRule(err):
 		names = p.withOutcome(v1alpha1.TargetPod, view(p.pod), cel.Violation)

@@ -72,7 +72,9 @@ type entry struct {
 	rechecked bool
 }
 
-func (e *entry) inBackground() bool { return e.request.Purpose == model.ToCompare }
+func (e *entry) inBackground() bool {
+	return e.request.Purpose == model.ToCompare || e.request.Purpose == model.ToVerify
+}
 
 // confirmed tells whether enough probes in a row have shown the result.
 func (e *entry) confirmed() bool {

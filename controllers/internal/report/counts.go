@@ -25,6 +25,8 @@ type Counts struct {
 	sums      map[string]*sum
 	// judged are the latest requirements under which every workload has been judged.
 	judged *model.Requirements
+
+	verifications verifications
 }
 
 // line is how one workload stands with one requirement.

@@ -48,6 +48,9 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	messages := map[string][]string{}
 	for _, r := range f.Results {
 		entry, message := f.describe(r)
+		if contact := strings.TrimSpace(r.Requirement.Spec().Contact); contact != "" {
+			message += " Contact: " + text.Quote(contact) + "."
+		}
 		messages[entry.Reason] = append(messages[entry.Reason], message)
 		if slices.Index(worstFirst, entry.Reason) < slices.Index(worstFirst, reason) {
 			reason = entry.Reason

@@ -53,7 +53,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	wasReady := object.Status.ObservedGeneration == object.Generation && meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionReady)
 	var syncErr error
-	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, c.InjectorNamespaces, wasReady); apiclient.Stale(syncErr) {
+	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, c, wasReady); apiclient.Stale(syncErr) {
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
 	} else if syncErr != nil {
 		if wasReady {
@@ -66,6 +66,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	if f.Rule() != nil {
 		f.summary, f.judged = r.Counts.Summary(f.Requirement)
+		if f.judged && f.Verifying() {
+			f.verification = r.Counts.Verification(name)
+		}
 		f.injector = r.Prober.Injector(name)
 		f.injector.Service = r.Services.Get(f.Requirement)
 	}
@@ -116,6 +119,7 @@ func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
 		return
 	}
 	metrics.BlockedWorkloads.WithLabelValues(name).Set(float64(f.summary.Blocked))
+	metrics.UnverifiedWorkloads.WithLabelValues(name).Set(float64(f.verification.Unverified()))
 	metrics.FailedWorkloads.WithLabelValues(name).Set(float64(f.summary.Failed))
 	for _, reason := range v1alpha1.HealingHeldReasons {
 		if n := f.summary.Held[reason]; n > 0 {

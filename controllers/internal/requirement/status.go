@@ -19,9 +19,10 @@ type facts struct {
 	*model.Requirement
 	ready policy.Outcome
 	// summary counts only once every workload has been judged.
-	summary  report.Summary
-	judged   bool
-	injector model.Injector
+	summary      report.Summary
+	judged       bool
+	verification report.Verification
+	injector     model.Injector
 }
 
 // serviceListed is false while a named Service has yet to be looked up.
@@ -39,9 +40,11 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 		meta.SetStatusCondition(&status.Conditions, c)
 	}
 
+	status.LastDenySpec, status.AdmissionAction = nextLastDenySpec(&object.Status, f), nextAdmissionAction(&object.Status, f)
+	f.ready = withVerification(object, f)
 	ready, progress := condition(metav1.ConditionFalse, f.ready.Reason, f.ready.Message), v1alpha1.ConditionStalled
 	switch f.ready.Reason {
-	case v1alpha1.ReasonEnforcing, v1alpha1.ReasonAdmissionDisabled:
+	case v1alpha1.ReasonEnforcing, v1alpha1.ReasonVerifying, v1alpha1.ReasonAdmissionDisabled:
 		ready.Status, progress = metav1.ConditionTrue, ""
 	case v1alpha1.ReasonPending:
 		progress = v1alpha1.ConditionReconciling

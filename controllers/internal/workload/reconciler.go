@@ -74,6 +74,7 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 	stored, w := r.Reports.Get(ref), r.Cache.Workload(ref)
 	if w == nil {
 		r.Prober.Want(ref, nil)
+		r.Counts.DropVerifications(ref)
 		r.keepState(ref, heal.State{})
 		return time.Time{}, r.drop(ctx, ref, stored)
 	}
@@ -120,6 +121,7 @@ func (p *pass) plan(ctx context.Context) error {
 		}
 	}
 	p.Prober.Want(p.input.Workload.Ref, p.result.Probes)
+	p.Counts.SetVerifications(p.input.Workload.Ref, p.input.Workload.Requirements(), p.result.Verifications)
 	return nil
 }
 

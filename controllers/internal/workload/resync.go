@@ -40,8 +40,10 @@ func (r *Reconciler) count(ref model.Ref) {
 	}
 	in := r.read(w, r.Reports.Get(ref))
 	in.Access = &model.Access{Evict: true, Restart: true, Wake: true} // nothing is applied, and Reconcile will ask
+	result := heal.Plan(in)
+	r.Counts.SetVerifications(ref, in.Workload.Requirements(), result.Verifications)
 	// A Reconcile that ran meanwhile may be overwritten, and so is run again.
-	switch had := r.Counts.Set(ref, statusOf(in, heal.Plan(in), nil)); {
+	switch had := r.Counts.Set(ref, statusOf(in, result, nil)); {
 	case len(in.Workload.Results) > 0 && (in.Workload.Violates() || len(in.Workload.MissingReplicas) > 0):
 		r.enqueue(ref, priorityUrgent)
 	case had || len(in.Workload.Results) > 0:

@@ -5,6 +5,7 @@ metadata:
 spec:
   annotation: {key: example.com/inject}
   requiredContainer: {name: proxy}
+  admission: {action: Deny} # at once; the default first waits to see the injector work
   injector:
     service: {namespace: mesh, name: injector}
   remediation: {mode: Auto}

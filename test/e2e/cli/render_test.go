@@ -81,6 +81,12 @@ var _ = Describe("A requirement in a file", func() {
 			"kind: ValidatingAdmissionPolicyBinding\n", "kind: MutatingAdmissionPolicy\n", "example.com/proxy", "kind: MutatingAdmissionPolicyBinding\n"))
 	})
 
+	It("is rendered as it starts, with a word on what only the controller knows", func(ctx context.Context) {
+		Expect(render(ctx, requirementWith("{"+asks+"}"))).To(And(
+			HaveField("Stdout", contain("validationActions:\n  - Warn\n")),
+			HaveField("Stderr", contain("every mutating webhook on pods; render cannot know them", "mine is DenyOnceVerified"))))
+	})
+
 	It("may be repeated, but not with another spec", func(ctx context.Context) {
 		first := requirementWith("{" + asks + "}")
 		Expect(render(ctx, first+"---\n"+first)).To(Equal(render(ctx, first)))
@@ -92,7 +98,8 @@ var _ = Describe("preset", func() {
 	It("lists the presets with their actions", func(ctx context.Context) {
 		list := offline.Exits(ctx, 0, "preset")
 		for name, action := range map[string]string{
-			"dapr": "Deny", "istio": "Deny", "linkerd": "Deny", "consul": "Deny", "vault": "Deny", "kuma": "Deny",
+			"dapr": "DenyOnceVerified", "istio": "DenyOnceVerified", "linkerd": "DenyOnceVerified",
+			"consul": "DenyOnceVerified", "vault": "DenyOnceVerified", "kuma": "DenyOnceVerified",
 			"jaeger": "Warn", "otel-sidecar": "Warn", "otel-instrumentation": "Warn",
 		} {
 			Expect(list).To(haveRow(name, action))
@@ -114,7 +121,7 @@ var _ = Describe("preset", func() {
 var _ = It("render gives what the controller applies", func(ctx context.Context) {
 	env.EnsureController(ctx)
 	var requirements strings.Builder
-	for name, action := range map[string]string{"vault": "Deny", "jaeger": "Warn", "otel-instrumentation": "Disabled"} {
+	for name, action := range map[string]string{"vault": "Deny", "kuma": "DenyOnceVerified", "jaeger": "Warn", "otel-instrumentation": "Disabled"} {
 		requirements.WriteString(offline.Exits(ctx, 0, "preset", name, "--action", action))
 	}
 	path := command.File(requirements.String())

@@ -228,11 +228,11 @@ var _ = Describe("The schema", func() {
 	)
 
 	It("applies nested defaults where their parents are left out", func(ctx context.Context) {
-		requirement := env.Namespace(ctx).Requirement()
+		requirement := env.Namespace(ctx).Requirement(func(s *spec) { s.Admission = v1alpha1.Admission{} })
 		env.CreateForSpec(ctx, requirement)
 		Expect(requirement.Spec).To(And(
 			HaveField("Target", BeEquivalentTo("Pod")),
-			HaveField("Admission", v1alpha1.Admission{Action: "Deny"}),
+			HaveField("Admission", v1alpha1.Admission{Action: "DenyOnceVerified"}),
 			HaveField("Injector", v1alpha1.Injector{Probe: "DryRun"}),
 			HaveField("Remediation", v1alpha1.Remediation{Mode: "Report", MaxConcurrentWorkloads: 10, MaxPodsPerMinute: 120, OnOptInChange: "Report", OnOutdated: "Ignore"})))
 		Expect(requirement.Status.ObservedGeneration).To(BeEquivalentTo(-1))

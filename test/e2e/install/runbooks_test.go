@@ -35,13 +35,15 @@ var _ = It("The rollout page ends in refusals, and the emergency page ends them 
 	}
 	vault := &v1alpha1.SidecarRequirement{}
 	vault.Name = "vault"
-	DeferCleanup(func(ctx context.Context) { env.Delete(ctx, vault) })
+	DeferCleanup(func(ctx context.Context) {
+		shell.Must(shell.Helm(ctx, env, "uninstall", "sidecarguard-presets", "--namespace", cluster.Namespace, "--ignore-not-found"))
+	})
 
-	for _, step := range []string{"2. Audit", "3. Warn", "4. Heal"} {
+	for _, step := range []string{"2. Audit", "3. Warn", "4. Heal", "5. Deny"} {
 		follow(ctx, "docs/rollout.md", step)
 		Expect(admission(ns)()).To(Succeed())
 	}
-	follow(ctx, "docs/rollout.md", "5. Deny")
+	follow(ctx, "docs/rollout.md", "Refuse at once")
 	Expect(admission(ns)()).To(BeRefusedBy(vault))
 
 	controller.Kill()

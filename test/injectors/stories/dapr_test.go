@@ -22,7 +22,7 @@ var _ = Describe("A pod whose replacement would be refused", func() {
 		history := s.record(ctx, "web")
 
 		Expect(s.injectors[0].Start(ctx)).To(Succeed())
-		s.guard(ctx, Mode("Evict"), func(spec *v1alpha1.SidecarRequirementSpec) { spec.Injector.Probe = probe })
+		s.guard(ctx, Action("Deny"), Mode("Evict"), func(spec *v1alpha1.SidecarRequirementSpec) { spec.Injector.Probe = probe })
 		Eventually(ctx, s.Report("deployment-web")).Should(BeHeld("ReplacementRefused", refusal))
 		Consistently(ctx, history).WithTimeout(patience).Should(And(beUntouched(), HaveField("LeastReady", 1)))
 	}
@@ -64,7 +64,7 @@ var _ = It("A StatefulSet without dapr.io/app-id is reported and left alone", fu
 	s.AwaitPods(ctx, "db", 2)
 	history := s.record(ctx, "db")
 	Expect(s.injectors[0].Start(ctx)).To(Succeed())
-	s.guard(ctx, Mode("Auto"))
+	s.guard(ctx, Action("Deny"), Mode("Auto"))
 	Eventually(ctx, s.Report("statefulset-db")).Should(And(HaveCondition("Compliant", False, "SidecarMissing"), BeHeld("ReplacementRefused", "app-id")))
 	Consistently(ctx, history).Should(beUntouched())
 })

@@ -215,6 +215,9 @@ func statusFault(r *v1alpha1.SidecarRequirement, workloads []*workload) string {
 
 func (s *snapshot) policyFault(r *v1alpha1.SidecarRequirement) string {
 	name, action := policyPrefix+r.Name, r.Spec.Admission.Action
+	if action == v1alpha1.ActionDenyOnceVerified {
+		action = r.Status.AdmissionAction
+	}
 	p := slices.IndexFunc(s.policies.Items, func(p admissionv1.ValidatingAdmissionPolicy) bool { return p.Name == name })
 	b := slices.IndexFunc(s.bindings.Items, func(b admissionv1.ValidatingAdmissionPolicyBinding) bool { return b.Name == name })
 	switch {

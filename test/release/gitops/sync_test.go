@@ -104,7 +104,7 @@ var _ = Describe("Argo CD", Ordered, func() {
 		values := "{}"
 		if when != "" {
 			values = fmt.Sprintf(`requirements: {shop: {namespaceSelector: {matchLabels: {%s: %s}}, when: %q,
-  requiredContainer: {name: %s}, remediation: {mode: Auto}}}`, corev1.LabelMetadataName, shop.Name, when, Sidecar)
+  requiredContainer: {name: %s}, admission: {action: Deny}, remediation: {mode: Auto}}}`, corev1.LabelMetadataName, shop.Name, when, Sidecar)
 		}
 		git.Write("charts/sidecarguard-presets/values.yaml", values)
 		revision := git.Commit(ctx)

@@ -84,11 +84,14 @@ spec:
                 description: admission says what the API server does with a new violator.
                 properties:
                   action:
-                    default: Deny
+                    default: DenyOnceVerified
                     description: |-
                       action is Deny to refuse a new violator, Warn to admit it with a warning,
-                      Audit to note it in the audit log, or Disabled. Reports and healing do not depend on it.
+                      Audit to note it in the audit log, or Disabled. DenyOnceVerified warns until
+                      every workload that could be refused is seen to get its sidecar, and refuses
+                      from then on. Reports and healing do not depend on it.
                     enum:
+                    - DenyOnceVerified
                     - Deny
                     - Warn
                     - Audit
@@ -4276,6 +4279,7 @@ spec:
                   admissionAction is what the API server does with a new violator now: Deny,
                   Warn, Audit or Disabled. Under DenyOnceVerified it is Warn, and then Deny.
                 enum:
+                - DenyOnceVerified
                 - Deny
                 - Warn
                 - Audit

@@ -19,7 +19,8 @@ func newPresetCommand() *cobra.Command {
 		Long: `List the presets, or print one as a plain, commented SidecarRequirement.
 
 A preset follows one injector's rules for who asks and who is skipped. As
-shipped, it reports the violators that already run and disrupts none.`,
+shipped, it reports the violators that already run and disrupts none. It
+refuses nothing until every workload is seen to get its sidecar.`,
 		Example: `  # List the presets.
   sidecarguard preset
 
@@ -33,7 +34,7 @@ shipped, it reports the violators that already run and disrupts none.`,
 	}
 	var o requirement.Overrides
 	action := addChoice(cmd, "action", "", "What the API server does with a new violator", "",
-		v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionAudit, v1alpha1.ActionDisabled)
+		v1alpha1.ActionDenyOnceVerified, v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionAudit, v1alpha1.ActionDisabled)
 	mode := addChoice(cmd, "mode", "", "What the controller does with violators that exist", "",
 		v1alpha1.ModeReport, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeAuto)
 	cmd.Flags().StringVar(&o.InjectorNamespace, "injector-namespace", "", "Namespace in which the injector runs")

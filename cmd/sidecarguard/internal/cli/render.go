@@ -2,7 +2,9 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,7 +26,9 @@ controller would apply them, less their owners. This needs no cluster, and
 checks the requirements as the API server and the controller would.
 
 Give all of a cluster's requirements at once: each policy spares the namespace
-of every requirement's injector.`,
+of every requirement's injector. The controller also spares the pods behind
+every mutating webhook on pods, which cannot be known without a cluster.
+DenyOnceVerified is printed as it starts, with the action Warn.`,
 		Example: `  # Review what a requirement becomes.
   sidecarguard render -f vault.yaml --namespace sidecarguard-system
 
@@ -51,9 +55,21 @@ of every requirement's injector.`,
 		if err != nil {
 			return err
 		}
+		noteWhatOnlyTheControllerKnows(cmd.ErrOrStderr(), set.Rules())
 		return writeObjects(cmd.OutOrStdout(), format.value, admissionObjects(set.Rules()))
 	}
 	return cmd
+}
+
+func noteWhatOnlyTheControllerKnows(w io.Writer, rules []*cel.Rule) {
+	if slices.ContainsFunc(rules, func(r *cel.Rule) bool { return r.Binding() != nil }) {
+		_, _ = fmt.Fprintln(w, "note: the controller also spares the pods behind every mutating webhook on pods; render cannot know them")
+	}
+	for _, rule := range rules {
+		if rule.Verifying() {
+			_, _ = fmt.Fprintf(w, "note: %s is DenyOnceVerified, so its binding says Warn; the controller makes that Deny once every workload gets its sidecar\n", rule.Name())
+		}
+	}
 }
 
 func admissionObjects(rules []*cel.Rule) []runtime.Object {

@@ -72,11 +72,13 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 	services := &cache.Services{Client: writer, Requirements: c.requirements}
 	canaries := probe.NewCanaries(writer, c.workloads, namespace, options.CanaryImage)
 	runner := &probe.Runner{Client: writer, Cache: c.workloads, Requirements: c.requirements.Current, Canaries: canaries}
+	runner.Webhooks, runner.Services, runner.Handshakes = c.webhooks, services, probe.NewHandshakes(inCluster(mgr.GetConfig()))
+	refusals := cache.NewRefusals(writer, c.workloads)
 	prober := probe.NewProber(ctx, runner.Run, c.requirements.Current)
 	injection := policy.NewInjection(writer, served, access, namespace)
 
 	workloads := &workload.Reconciler{
-		Reader: writer, Cache: c.workloads, Requirements: c.requirements, Services: services,
+		Reader: writer, Cache: c.workloads, Requirements: c.requirements, Services: services, Refusals: refusals,
 		Lookups:   cache.NewLookups(writer, served, metadata.NewForConfigOrDie(mgr.GetConfig())),
 		Reports:   &report.Writer{Client: writer, Reports: c.reports, Recorder: mgr.GetEventRecorder(v1alpha1.ManagedBy)},
 		Disruptor: &disrupt.Disruptor{Client: writer, Policy: evictions.RESTClient(), Access: access},
@@ -84,10 +86,16 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 	}
 	requirements := &requirement.Reconciler{
 		Client: writer, Requirements: c.requirements, Services: services, Policies: policy.NewSyncer(writer, c.policies, injection),
-		Counts: counts, Limiter: limiter, Prober: prober,
+		Counts: counts, Limiter: limiter, Prober: prober, Cache: c.workloads, Webhooks: c.webhooks, AdmissionDisabled: c.admissionDisabled,
+		Controller: v1alpha1.ControllerStatus{Namespace: namespace, LeaderElection: options.LeaderElect},
 	}
 	return errors.Join(
 		workloads.SetupWithManager(mgr), requirements.SetupWithManager(mgr),
-		mgr.Add(services), mgr.Add(canaries), mgr.Add(prober), mgr.Add(injection),
+		mgr.Add(services), mgr.Add(refusals), mgr.Add(canaries), mgr.Add(prober), mgr.Add(injection),
 	)
+}
+
+// inCluster tells whether the controller runs as a pod of the cluster, where the names of its Services resolve.
+func inCluster(config *rest.Config) bool {
+	return config.BearerTokenFile == "/var/run/secrets/kubernetes.io/serviceaccount/token"
 }

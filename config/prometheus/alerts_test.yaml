@@ -12,6 +12,9 @@ tests:
       - {series: 'sidecarguard_violating_pods{requirement="vault"}', values: 0x20 90x20 0x30}
       - {series: 'sidecarguard_held_workloads{requirement="vault",reason="BackingOff"}', values: 0x25 1x2 0x45}
       - {series: 'sidecarguard_policy_repairs_total{requirement="vault"}', values: 0x20 1x50}
+      - {series: 'apiserver_validating_admission_policy_check_total{policy="sidecarguard-vault",enforcement_action="deny"}', values: 0x20 12 14 15x50}
+      - {series: 'sidecarguard_admission_disabled_namespaces{requirement="vault"}', values: 0x20 2x20 0x30}
+      - {series: 'sidecarguard_injector_check_due_timestamp_seconds{requirement="vault"}', values: 60+60x72}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[70m])', eval_time: 70m, exp_samples: []}
 
@@ -29,6 +32,7 @@ tests:
             exp_annotations:
               summary: No sidecarguard controller leads, or none is scraped.
               description: Admission goes on, but nothing is reported or healed. Look at the controller's pods.
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarguardhasnoleader
 
   - name: a broken requirement alerts on time across a change of leader
     interval: 1m
@@ -44,6 +48,7 @@ tests:
             exp_annotations:
               summary: The latest spec of requirement vault is not in force.
               description: 'Its Ready condition says why: kubectl describe sidecarrequirement vault'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarrequirementnotready
 
   - name: a workload that holds verification up alerts after an hour
     interval: 1m
@@ -59,6 +64,7 @@ tests:
             exp_annotations:
               summary: Requirement vault does not refuse by its latest spec, since 2 workloads do not get the sidecar.
               description: 'Its Ready condition names them: kubectl describe sidecarrequirement vault'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarverificationheldup
 
   - name: an expression that fails leaves workloads unguarded
     interval: 1m
@@ -73,6 +79,7 @@ tests:
             exp_annotations:
               summary: An expression of requirement vault fails on 3 workloads.
               description: 'They are neither refused nor healed. Their reports have the error: sidecarguard status --all-namespaces'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarevaluationfails
 
   - name: a long outage pages for blocked workloads, and explains the missing sidecars
     interval: 1m
@@ -88,13 +95,15 @@ tests:
             exp_annotations:
               summary: Requirement vault keeps 4 workloads from creating pods.
               description: Bring the injector back, or label the namespaces sidecarguard.io/admission=disabled.
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsblocked
       - alertname: SidecarInjectorUnavailable
         eval_time: 11m
         exp_alerts:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
               summary: The injector of requirement vault is not injecting.
-              description: New pods are refused or start without their sidecar. If they do get it, correct spec.injector.service.
+              description: 'New pods would be refused or start without their sidecar. For the cause: sidecarguard doctor vault'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectorunavailable
       - {alertname: SidecarMissing, eval_time: 35m, exp_alerts: []}
 
   - name: violators alert where the injector was never probed
@@ -110,6 +119,7 @@ tests:
             exp_annotations:
               summary: 9 pods lack the sidecar of requirement vault, or run an outdated one.
               description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarmissing
 
   - name: a back-off alerts although each retry interrupts it
     interval: 1m
@@ -124,6 +134,7 @@ tests:
             exp_annotations:
               summary: Healing for requirement vault keeps failing in 2 workloads.
               description: 'Replacements are bare, refused or never ready: sidecarguard status --all-namespaces'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingfails
 
   - name: a policy that is rewritten again and again
     interval: 1m
@@ -137,3 +148,91 @@ tests:
             exp_annotations:
               summary: Something keeps changing the admission policy of requirement vault.
               description: The managedFields of ValidatingAdmissionPolicy sidecarguard-vault name the writer.
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpolicyoverwritten
+
+  - name: each cluster alerts by itself, and an outage shows before any pod is blocked
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{name="sidecarguard",cluster="east"}', values: 1x20}
+      - {series: 'leader_election_master_status{name="sidecarguard",cluster="west"}', values: 1x2 stale}
+      - {series: 'sidecarguard_injector_available{requirement="vault",cluster="east"}', values: 0x20}
+      - {series: 'sidecarguard_injector_available{requirement="vault",cluster="north"}', values: 1x20}
+      - {series: 'sidecarguard_blocked_workloads{requirement="vault",cluster="east"}', values: 0x20}
+    alert_rule_test:
+      - alertname: SidecarguardHasNoLeader
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: west}
+            exp_annotations:
+              summary: No sidecarguard controller leads, or none is scraped.
+              description: Admission goes on, but nothing is reported or healed. Look at the controller's pods.
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarguardhasnoleader
+      - alertname: SidecarInjectorUnavailable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault, cluster: east}
+            exp_annotations:
+              summary: The injector of requirement vault is not injecting.
+              description: 'New pods would be refused or start without their sidecar. For the cause: sidecarguard doctor vault'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectorunavailable
+
+  - name: checks that have stopped
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_injector_check_due_timestamp_seconds{requirement="vault"}', values: 60x20}
+    alert_rule_test:
+      - {alertname: SidecarInjectorNotChecked, eval_time: 15m, exp_alerts: []}
+      - alertname: SidecarInjectorNotChecked
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: Checks have stopped showing whether the injector of requirement vault works.
+              description: 'An outage would not show until pods meet it: sidecarguard doctor vault'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectornotchecked
+
+  - name: a caBundle with six days left, and one with eight
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_injector_ca_bundle_expiry_timestamp_seconds{requirement="vault"}', values: 518400x70}
+      - {series: 'sidecarguard_injector_ca_bundle_expiry_timestamp_seconds{requirement="dapr"}', values: 691200x70}
+    alert_rule_test:
+      - alertname: SidecarWebhookCAExpires
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: The caBundle of the injector of requirement vault expires within 7 days.
+              description: The API server cannot call the webhook after that. Renew the certificate and the caBundle.
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcaexpires
+
+  - name: an emergency label that was forgotten
+    interval: 5m
+    input_series:
+      - {series: 'sidecarguard_admission_disabled_namespaces{requirement="vault"}', values: 2x300}
+    alert_rule_test:
+      - {alertname: SidecarAdmissionDisabled, eval_time: 23h, exp_alerts: []}
+      - alertname: SidecarAdmissionDisabled
+        eval_time: 24h5m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The emergency label has been in use for a day, now on 2 namespaces.
+              description: 'Nothing is refused there: kubectl get namespaces -l sidecarguard.io/admission=disabled'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecaradmissiondisabled
+
+  - name: refusals alert with no controller, but warnings and other policies do not
+    interval: 1m
+    input_series:
+      - {series: 'apiserver_validating_admission_policy_check_total{policy="sidecarguard-vault",enforcement_action="deny"}', values: 1+1x20}
+      - {series: 'apiserver_validating_admission_policy_check_total{policy="sidecarguard-dapr",enforcement_action="warn"}', values: 1+1x20}
+      - {series: 'apiserver_validating_admission_policy_check_total{policy="other",enforcement_action="deny"}', values: 1+1x20}
+    alert_rule_test:
+      - alertname: SidecarPodsRefused
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, policy: sidecarguard-vault}
+            exp_annotations:
+              summary: Policy sidecarguard-vault keeps refusing pods that lack their sidecar.
+              description: 'To see whose: kubectl get events --all-namespaces --field-selector reason=FailedCreate'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpodsrefused

@@ -17,8 +17,12 @@ spec:
       annotations:
         description: Admission goes on, but nothing is reported or healed. Look at the
           controller's pods.
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarguardhasnoleader
         summary: No sidecarguard controller leads, or none is scraped.
-      expr: absent(leader_election_master_status{name="sidecarguard"} == 1)
+      expr: |
+        group by (cluster) (last_over_time(leader_election_master_status{name="sidecarguard"}[1d]))
+        unless on (cluster) leader_election_master_status{name="sidecarguard"} == 1
+        or absent_over_time(leader_election_master_status{name=~"sidecarguard"}[1d])
       for: 10m
       labels:
         severity: warning
@@ -26,9 +30,10 @@ spec:
       annotations:
         description: 'Its Ready condition says why: kubectl describe sidecarrequirement
           {{ $labels.requirement }}'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarrequirementnotready
         summary: The latest spec of requirement {{ $labels.requirement }} is not in
           force.
-      expr: min by (requirement) (sidecarguard_requirement_ready) == 0
+      expr: min by (cluster, requirement) (sidecarguard_requirement_ready) == 0
       for: 10m
       labels:
         severity: warning
@@ -36,9 +41,10 @@ spec:
       annotations:
         description: 'Its Ready condition names them: kubectl describe sidecarrequirement
           {{ $labels.requirement }}'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarverificationheldup
         summary: Requirement {{ $labels.requirement }} does not refuse by its latest
           spec, since {{ $value }} workloads do not get the sidecar.
-      expr: max by (requirement) (sidecarguard_unverified_workloads) > 0
+      expr: max by (cluster, requirement) (sidecarguard_unverified_workloads) > 0
       for: 1h
       labels:
         severity: warning
@@ -46,38 +52,42 @@ spec:
       annotations:
         description: 'They are neither refused nor healed. Their reports have the error:
           sidecarguard status --all-namespaces'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarevaluationfails
         summary: An expression of requirement {{ $labels.requirement }} fails on {{
           $value }} workloads.
-      expr: max by (requirement) (sidecarguard_failed_workloads) > 0
+      expr: max by (cluster, requirement) (sidecarguard_failed_workloads) > 0
       for: 10m
       labels:
         severity: warning
     - alert: SidecarWorkloadsBlocked
       annotations:
         description: Bring the injector back, or label the namespaces sidecarguard.io/admission=disabled.
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsblocked
         summary: Requirement {{ $labels.requirement }} keeps {{ $value }} workloads
           from creating pods.
-      expr: max by (requirement) (sidecarguard_blocked_workloads) > 0
+      expr: max by (cluster, requirement) (sidecarguard_blocked_workloads) > 0
       for: 5m
       labels:
         severity: critical
     - alert: SidecarInjectorUnavailable
       annotations:
-        description: New pods are refused or start without their sidecar. If they do
-          get it, correct spec.injector.service.
+        description: 'New pods would be refused or start without their sidecar. For
+          the cause: sidecarguard doctor {{ $labels.requirement }}'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectorunavailable
         summary: The injector of requirement {{ $labels.requirement }} is not injecting.
-      expr: min by (requirement) (sidecarguard_injector_available) == 0
-      for: 10m
+      expr: min by (cluster, requirement) (sidecarguard_injector_available) == 0
+      for: 5m
       labels:
         severity: warning
     - alert: SidecarMissing
       annotations:
         description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarmissing
         summary: '{{ $value }} pods lack the sidecar of requirement {{ $labels.requirement
           }}, or run an outdated one.'
       expr: |
-        max by (requirement) (sidecarguard_violating_pods) > 0
-        unless on (requirement) sidecarguard_injector_available == 0
+        max by (cluster, requirement) (sidecarguard_violating_pods) > 0
+        unless on (cluster, requirement) sidecarguard_injector_available == 0
       for: 30m
       labels:
         severity: warning
@@ -85,9 +95,10 @@ spec:
       annotations:
         description: 'Replacements are bare, refused or never ready: sidecarguard status
           --all-namespaces'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingfails
         summary: Healing for requirement {{ $labels.requirement }} keeps failing in
           {{ $value }} workloads.
-      expr: max by (requirement) (max_over_time(sidecarguard_held_workloads{reason="BackingOff"}[5m]))
+      expr: max by (cluster, requirement) (max_over_time(sidecarguard_held_workloads{reason="BackingOff"}[5m]))
         > 0
       for: 15m
       labels:
@@ -96,12 +107,59 @@ spec:
       annotations:
         description: The managedFields of ValidatingAdmissionPolicy sidecarguard-{{
           $labels.requirement }} name the writer.
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpolicyoverwritten
         summary: Something keeps changing the admission policy of requirement {{ $labels.requirement
           }}.
-      expr: sum by (requirement) (increase(sidecarguard_policy_repairs_total[1h])) >
-        5
+      expr: sum by (cluster, requirement) (increase(sidecarguard_policy_repairs_total[1h]))
+        > 5
       labels:
         severity: info
+    - alert: SidecarInjectorNotChecked
+      annotations:
+        description: 'An outage would not show until pods meet it: sidecarguard doctor
+          {{ $labels.requirement }}'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectornotchecked
+        summary: Checks have stopped showing whether the injector of requirement {{
+          $labels.requirement }} works.
+      expr: time() - max by (cluster, requirement) (sidecarguard_injector_check_due_timestamp_seconds)
+        > 900
+      labels:
+        severity: warning
+    - alert: SidecarWebhookCAExpires
+      annotations:
+        description: The API server cannot call the webhook after that. Renew the certificate
+          and the caBundle.
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcaexpires
+        summary: The caBundle of the injector of requirement {{ $labels.requirement
+          }} expires within 7 days.
+      expr: min by (cluster, requirement) (sidecarguard_injector_ca_bundle_expiry_timestamp_seconds)
+        - time() < 7 * 86400
+      for: 1h
+      labels:
+        severity: warning
+    - alert: SidecarAdmissionDisabled
+      annotations:
+        description: 'Nothing is refused there: kubectl get namespaces -l sidecarguard.io/admission=disabled'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecaradmissiondisabled
+        summary: The emergency label has been in use for a day, now on {{ $value }}
+          namespaces.
+      expr: max by (cluster) (max_over_time(sidecarguard_admission_disabled_namespaces[10m]))
+        > 0
+      for: 1d
+      labels:
+        severity: warning
+    - alert: SidecarPodsRefused
+      annotations:
+        description: 'To see whose: kubectl get events --all-namespaces --field-selector
+          reason=FailedCreate'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpodsrefused
+        summary: Policy {{ $labels.policy }} keeps refusing pods that lack their sidecar.
+      expr: |
+        sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[5m])) > 0
+        and
+        sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[30m] offset 8m)) > 0
+      labels:
+        severity: warning
 ---
 # Source: sidecarguard/templates/prometheus/monitor.yaml
 apiVersion: monitoring.coreos.com/v1

@@ -1,79 +1,130 @@
 # Only the leader exports the requirements' metrics. Aggregating the replica's
 # labels away keeps an alert's clock running through a change of leader.
+# The label `cluster` is kept, for a Prometheus that holds several.
 groups:
   - name: sidecarguard
     rules:
       - alert: SidecarguardHasNoLeader
-        expr: absent(leader_election_master_status{name="sidecarguard"} == 1)
+        expr: |
+          group by (cluster) (last_over_time(leader_election_master_status{name="sidecarguard"}[1d]))
+          unless on (cluster) leader_election_master_status{name="sidecarguard"} == 1
+          or absent_over_time(leader_election_master_status{name=~"sidecarguard"}[1d])
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: No sidecarguard controller leads, or none is scraped.
           description: Admission goes on, but nothing is reported or healed. Look at the controller's pods.
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarguardhasnoleader
 
       - alert: SidecarRequirementNotReady
-        expr: min by (requirement) (sidecarguard_requirement_ready) == 0
+        expr: min by (cluster, requirement) (sidecarguard_requirement_ready) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: The latest spec of requirement {{ $labels.requirement }} is not in force.
           description: 'Its Ready condition says why: kubectl describe sidecarrequirement {{ $labels.requirement }}'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarrequirementnotready
 
       - alert: SidecarVerificationHeldUp
-        expr: max by (requirement) (sidecarguard_unverified_workloads) > 0
+        expr: max by (cluster, requirement) (sidecarguard_unverified_workloads) > 0
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: Requirement {{ $labels.requirement }} does not refuse by its latest spec, since {{ $value }} workloads do not get the sidecar.
           description: 'Its Ready condition names them: kubectl describe sidecarrequirement {{ $labels.requirement }}'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarverificationheldup
 
       - alert: SidecarEvaluationFails
-        expr: max by (requirement) (sidecarguard_failed_workloads) > 0
+        expr: max by (cluster, requirement) (sidecarguard_failed_workloads) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: An expression of requirement {{ $labels.requirement }} fails on {{ $value }} workloads.
           description: 'They are neither refused nor healed. Their reports have the error: sidecarguard status --all-namespaces'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarevaluationfails
 
       - alert: SidecarWorkloadsBlocked
-        expr: max by (requirement) (sidecarguard_blocked_workloads) > 0
+        expr: max by (cluster, requirement) (sidecarguard_blocked_workloads) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: Requirement {{ $labels.requirement }} keeps {{ $value }} workloads from creating pods.
           description: Bring the injector back, or label the namespaces sidecarguard.io/admission=disabled.
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsblocked
 
       - alert: SidecarInjectorUnavailable
-        expr: min by (requirement) (sidecarguard_injector_available) == 0
-        for: 10m
+        expr: min by (cluster, requirement) (sidecarguard_injector_available) == 0
+        for: 5m
         labels: {severity: warning}
         annotations:
           summary: The injector of requirement {{ $labels.requirement }} is not injecting.
-          description: New pods are refused or start without their sidecar. If they do get it, correct spec.injector.service.
+          description: 'New pods would be refused or start without their sidecar. For the cause: sidecarguard doctor {{ $labels.requirement }}'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectorunavailable
 
       # An injector's outage has its own alert, and explains this one.
       - alert: SidecarMissing
         expr: |
-          max by (requirement) (sidecarguard_violating_pods) > 0
-          unless on (requirement) sidecarguard_injector_available == 0
+          max by (cluster, requirement) (sidecarguard_violating_pods) > 0
+          unless on (cluster, requirement) sidecarguard_injector_available == 0
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: '{{ $value }} pods lack the sidecar of requirement {{ $labels.requirement }}, or run an outdated one.'
           description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarmissing
 
       # The gauge, not the counter of failures: it survives a restart, and ends with the fault.
       - alert: SidecarHealingFails
-        expr: max by (requirement) (max_over_time(sidecarguard_held_workloads{reason="BackingOff"}[5m])) > 0
+        expr: max by (cluster, requirement) (max_over_time(sidecarguard_held_workloads{reason="BackingOff"}[5m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: Healing for requirement {{ $labels.requirement }} keeps failing in {{ $value }} workloads.
           description: 'Replacements are bare, refused or never ready: sidecarguard status --all-namespaces'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingfails
 
       - alert: SidecarPolicyOverwritten
-        expr: sum by (requirement) (increase(sidecarguard_policy_repairs_total[1h])) > 5
+        expr: sum by (cluster, requirement) (increase(sidecarguard_policy_repairs_total[1h])) > 5
         labels: {severity: info}
         annotations:
           summary: Something keeps changing the admission policy of requirement {{ $labels.requirement }}.
           description: 'The managedFields of ValidatingAdmissionPolicy sidecarguard-{{ $labels.requirement }} name the writer.'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpolicyoverwritten
+
+      - alert: SidecarInjectorNotChecked
+        expr: time() - max by (cluster, requirement) (sidecarguard_injector_check_due_timestamp_seconds) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: Checks have stopped showing whether the injector of requirement {{ $labels.requirement }} works.
+          description: 'An outage would not show until pods meet it: sidecarguard doctor {{ $labels.requirement }}'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectornotchecked
+
+      - alert: SidecarWebhookCAExpires
+        expr: min by (cluster, requirement) (sidecarguard_injector_ca_bundle_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The caBundle of the injector of requirement {{ $labels.requirement }} expires within 7 days.
+          description: The API server cannot call the webhook after that. Renew the certificate and the caBundle.
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcaexpires
+
+      - alert: SidecarAdmissionDisabled
+        expr: max by (cluster) (max_over_time(sidecarguard_admission_disabled_namespaces[10m])) > 0
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: The emergency label has been in use for a day, now on {{ $value }} namespaces.
+          description: 'Nothing is refused there: kubectl get namespaces -l sidecarguard.io/admission=disabled'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecaradmissiondisabled
+
+      # The API server counts these, so this needs no controller. Refusals within 3 minutes are a short outage.
+      - alert: SidecarPodsRefused
+        expr: |
+          sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[5m])) > 0
+          and
+          sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[30m] offset 8m)) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Policy {{ $labels.policy }} keeps refusing pods that lack their sidecar.
+          description: 'To see whose: kubectl get events --all-namespaces --field-selector reason=FailedCreate'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpodsrefused

@@ -37,6 +37,7 @@ var checks = []check{
 	{v1alpha1.ReasonBackingOff, ofViolation(imageWasKept)},
 	{v1alpha1.ReasonBackingOff, ofWorkload(workloadBackingOff)},
 	{v1alpha1.ReasonBackingOff, ofViolation(requirementStopped)},
+	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(realPodsRefused)},
 	{v1alpha1.ReasonRolloutInProgress, ofWorkload(mightNotBeReplaced)},
 	// What would the eviction or restart do?
 	{v1alpha1.ReasonBackingOff, ofChoice(brokenByHealing)},

@@ -54,6 +54,9 @@ func (p *planner) notInjecting(probe model.ProbeResult, preferred []string, then
 		return unanswered
 	}
 	r := p.Requirements().Get(names[0])
+	if d, found := probe.Causes[r.Name]; found {
+		return fmt.Sprintf("A new pod would not get the sidecar that SidecarRequirement %s requires (%s). %s %s", r.Name, d.Cause, d.Message, then)
+	}
 	injector, quote := "the injector", ""
 	if service := r.Spec().Injector.Service; service != nil {
 		injector += " (Service " + service.Namespace + "/" + service.Name + ")"

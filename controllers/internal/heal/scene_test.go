@@ -33,11 +33,12 @@ type scene struct {
 	specs     map[string]*v1alpha1.SidecarRequirementSpec
 	namespace corev1.Namespace
 	// owners has the workload first and the direct owner last.
-	owners  []model.Object
-	pods    []*corev1.Pod
-	budgets []*policyv1.PodDisruptionBudget
-	nodes   []*corev1.Node
-	record  v1alpha1.HealingRecord
+	owners   []model.Object
+	pods     []*corev1.Pod
+	budgets  []*policyv1.PodDisruptionBudget
+	nodes    []*corev1.Node
+	record   v1alpha1.HealingRecord
+	refusals map[types.UID]model.LatestRefusal
 	// probe changes the result of a good probe.
 	probe func(*model.ProbeResult)
 }
@@ -160,7 +161,9 @@ func (s *scene) workload() *model.Workload {
 	for _, node := range s.nodes {
 		c.SetNode(node.Name, model.NewNode(node))
 	}
-	return c.Workload(c.Workloads()[0])
+	w := c.Workload(c.Workloads()[0])
+	w.LatestRefusals = s.refusals
+	return w
 }
 
 // plan answers the probes that Plan asks for, and returns its result then.

@@ -38,6 +38,10 @@ type ownerState struct {
 	since, woken time.Time
 	// wakes counts those made on a probe, blindWakes those without one, and releases those since the refusal was lifted.
 	wakes, blindWakes, releases int
+	// goodSince is since when its probes get the sidecar, and refusedBy by when our policy had refused it all the same.
+	goodSince, refusedBy time.Time
+	// despiteProbe names that policy's requirement, once a later probe has been good too.
+	despiteProbe string
 }
 
 // WithoutWakes returns the state as it is if the plan's wakes have failed.
@@ -67,7 +71,7 @@ func (p *planner) planWaking() condition {
 		switch {
 		case len(o.Deniers) > 0:
 			c = o.judge()
-		case len(o.state.blockedBy) > 0 || o.state.releases > 0 || o.Owner.Refusal.Requirement() != "":
+		case len(o.state.blockedBy) > 0 || o.state.releases > 0 || o.Owner.Refusal != "" && o.latestRefusal().Requirement() != "":
 			o.release()
 		default:
 			continue
@@ -80,7 +84,9 @@ func (p *planner) planWaking() condition {
 			conditions = append(conditions, c)
 		}
 		if len(o.state.blockedBy) > 0 || o.wake {
-			p.result.Blocked = append(p.result.Blocked, model.BlockedOwner{Owner: o.Owner, Has: o.Has, By: o.state.blockedBy, Wake: o.wake, For: o.Deniers})
+			p.result.Blocked = append(p.result.Blocked, model.BlockedOwner{
+				Owner: o.Owner, Has: o.Has, By: o.state.blockedBy, DespiteProbe: o.state.despiteProbe, Wake: o.wake, For: o.Deniers,
+			})
 		}
 	}
 	return first(conditions)
@@ -103,6 +109,7 @@ func (p *planner) recall(missing compliance.MissingReplicas) ownerState {
 func (o *shortOwner) release() {
 	s := &o.state
 	s.blockedBy = nil
+	s.forgetGoodProbes()
 	if !o.access().Wake || s.releases >= maxReleases || s.releases > 0 && o.until(s.woken.Add(releaseBackoff.After(s.releases))) {
 		return
 	}
@@ -115,7 +122,16 @@ func (o *shortOwner) suspect() bool {
 	return len(o.state.blockedBy) > 0 || o.Owner.Refusal != "" || !o.Owner.Traits().Eager && !o.until(o.state.since.Add(missingPatience))
 }
 
-func (o *shortOwner) nextWake() time.Time { return o.state.woken.Add(wakeBackoff.After(o.state.wakes)) }
+func (s *ownerState) forgetGoodProbes() {
+	s.goodSince, s.refusedBy, s.despiteProbe = time.Time{}, time.Time{}, ""
+}
+
+func (o *shortOwner) nextWake() time.Time {
+	if o.state.despiteProbe != "" {
+		return o.state.woken.Add(blindBackoff.After(o.state.wakes))
+	}
+	return o.state.woken.Add(wakeBackoff.After(o.state.wakes))
+}
 
 func (o *shortOwner) deniers(test func(requirement string) bool) []string {
 	return slices.DeleteFunc(slices.Clone(o.Deniers), func(name string) bool { return !test(name) })
@@ -133,6 +149,9 @@ func (o *shortOwner) judge() condition {
 	if o.state.wakes > 0 {
 		request.NotBefore = o.nextWake()
 	}
+	if o.state.despiteProbe == "" {
+		request.NotBefore = model.Sooner(request.NotBefore, o.state.refusedBy)
+	}
 	o.result.Probes = append(o.result.Probes, request)
 	return c
 }
@@ -141,6 +160,7 @@ func (o *shortOwner) judgeBy(probe model.ProbeResult) condition {
 	s := &o.state
 	if lacking := o.deniers(probe.RefusedUnder); len(lacking) > 0 {
 		s.blockedBy, s.wakes, s.releases = lacking, 0, 0
+		s.forgetGoodProbes()
 		if probe.ByRule { // the injector may serve this namespace, and not the canary's
 			o.wakeBlindly()
 		}
@@ -162,6 +182,7 @@ func (o *shortOwner) judgeBy(probe model.ProbeResult) condition {
 			text.Quote(probe.Detail), o.Owner, blindBackoff.Longest)
 	case probe.Outcome == model.Refused: // by quota or Pod Security, which real pods meet too
 		s.blockedBy = o.deniers(func(name string) bool { return o.Injectors[name].Down() })
+		s.forgetGoodProbes()
 		return because(v1alpha1.ReasonReplacementRefused, "A new pod would be refused even with its sidecar: %s. Remove that obstacle, and check the injector.", text.Quote(probe.Detail))
 	}
 	return condition{v1alpha1.ReasonInjectorUnavailable, unanswered, probe.Began}
@@ -169,8 +190,8 @@ func (o *shortOwner) judgeBy(probe model.ProbeResult) condition {
 
 // refusesUnprobed tells whether a requirement blocks the owner, where no probe can say.
 func (o *shortOwner) refusesUnprobed(name string) bool {
-	if o.Owner.Refusal != "" {
-		return o.Owner.Refusal.Requirement() == name
+	if latest := o.latestRefusal(); latest.Refusal != "" {
+		return latest.Requirement() == name
 	}
 	return o.Injectors[name].Down() || slices.Contains(o.state.blockedBy, name)
 }
@@ -192,19 +213,26 @@ func (o *shortOwner) wakeBlindly() {
 }
 
 func (o *shortOwner) wakeOnProbe(probe model.ProbeResult) condition {
-	s := &o.state
-	if !o.access().Wake {
+	s, mayWake := &o.state, o.access().Wake
+	if mayWake && (s.wakes == 0 || !probe.Began.Before(o.nextWake())) {
+		if s.wakes > 0 {
+			s.blockedBy = nil // whatever holds it now, it is not us unless its refusal says so
+		}
+		// Where waking has not helped, something else holds it. It is still probed, in case we come to block it.
+		o.wake = s.wakes < maxVainWakes || o.latestRefusal().Refusal != ""
+		s.woken, s.wakes = o.Now, s.wakes+1
+	}
+	switch o.heedRefusal(probe); {
+	case !mayWake:
 		o.requeueAt(o.Now.Add(model.AccessRecheck))
 		return because(v1alpha1.ReasonForbidden,
 			"The injector works again, but the controller's account may not patch %s to end Kubernetes' back-off. Any change to its metadata does.", o.Owner)
-	}
-	if s.wakes == 0 || !probe.Began.Before(o.nextWake()) {
-		if s.wakes > 0 {
-			s.blockedBy = nil // whatever holds it now, it is not us
-		}
-		// Where waking has not helped, something else holds it. It is still probed, in case we come to block it.
-		o.wake = s.wakes < maxVainWakes || o.Owner.Refusal != ""
-		s.woken, s.wakes = o.Now, s.wakes+1
+	case s.despiteProbe != "":
+		return because(v1alpha1.ReasonInjectorUnavailable,
+			"Probes get the sidecar of SidecarRequirement %s, but the real pods of %s do not (%s). It is told to try again at least every %s. %s",
+			s.despiteProbe, o.Owner, v1alpha1.CauseIntermittent, blindBackoff.Longest, model.ContradictionNextStep)
+	case s.wakes >= maxVainWakes:
+		return because(v1alpha1.ReasonRetrying, "Probes get the sidecar, but %s has not created its pods, though told to several times. Its Events say what they meet.", o.Owner)
 	}
 	return because(v1alpha1.ReasonRetrying, "The injector works again, and %s has been told to create its pods now. Nothing needs to be done.", o.Owner)
 }

@@ -18,10 +18,11 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
 const (
-	leaseName     = "sidecarguard"
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	retryPeriod   = 2 * time.Second
@@ -49,7 +50,7 @@ func New(config *rest.Config, namespace string) (*Election, error) {
 		return nil, fmt.Errorf("naming this replica: %w", err)
 	}
 	return &Election{Interface: &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: leaseName},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: v1alpha1.LeaseName},
 		Client:     leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}}, nil
@@ -109,7 +110,7 @@ func (e *Election) term(ctx context.Context, lead func(context.Context) error) e
 	won := make(chan struct{})
 	var leading atomic.Bool
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: e, Name: leaseName, ReleaseOnCancel: true,
+		Lock: e, Name: v1alpha1.LeaseName, ReleaseOnCancel: true,
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) {

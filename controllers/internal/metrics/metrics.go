@@ -3,6 +3,8 @@
 package metrics
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 )
@@ -25,6 +27,11 @@ var (
 	HeldWorkloads      = gauge("held_workloads", "Violating workloads that are left alone, by reason.", "reason")
 
 	UnverifiedWorkloads = gauge("unverified_workloads", "Workloads that keep DenyOnceVerified from refusing, since they are not seen to get the sidecar.")
+
+	InjectorCause               = gauge("injector_cause", "1 for the cause of an injector that is not available.", "cause")
+	CheckDue                    = gauge("injector_check_due_timestamp_seconds", "When a check should next have shown whether the injector works.")
+	CABundleExpiry              = gauge("injector_ca_bundle_expiry_timestamp_seconds", "When the caBundle of the injector's webhook expires.")
+	AdmissionDisabledNamespaces = gauge("admission_disabled_namespaces", "Namespaces in which the emergency label turns refusals off.")
 
 	Actions       = counter("actions_total", "Evictions, restarts, reinjections and wakes.", "action")
 	Attempts      = counter("attempts_total", "Healing attempts that ended, by outcome.", "outcome")
@@ -80,6 +87,15 @@ func Start(requirement string) {
 	}
 	PolicyRepairs.WithLabelValues(requirement)
 	TimeToHeal.WithLabelValues(requirement)
+}
+
+// SetTime sets a requirement's gauge to a moment, or drops it for the zero time.
+func SetTime(gauge *prometheus.GaugeVec, requirement string, moment time.Time) {
+	if moment.IsZero() {
+		gauge.DeleteLabelValues(requirement)
+	} else {
+		gauge.WithLabelValues(requirement).Set(float64(moment.Unix()))
+	}
 }
 
 // Forget drops the series of a requirement that is gone.

@@ -8,6 +8,8 @@ type Injector struct {
 	Injecting, NotInjecting, Forbidden bool
 	// LastInjected is when the latest probe that got the sidecar began.
 	LastInjected time.Time
+	// Recovered is when its latest outage ended.
+	Recovered time.Time
 	// Detail is the API server's error, if there was one.
 	Detail string
 	// ByRule tells that Detail is a rule that refuses dry runs, so that only canaries were tried.
@@ -15,6 +17,13 @@ type Injector struct {
 	// MixedAt is when it last served a workload one moment and not the next. Intermittent tells that it keeps doing so.
 	MixedAt      time.Time
 	Intermittent bool
+	// Contradiction is how real pods fare worse than probes. Any makes it Intermittent.
+	Contradiction Contradiction
+	// Diagnosis is why it is NotInjecting, if that is known.
+	Diagnosis Diagnosis
+	// Checked is when a check last showed whether it works, or the first began. Unchecked says why the latest showed nothing.
+	Checked   time.Time
+	Unchecked string
 	// UnsettledUntil is until when it is taken to answer with more than one image.
 	UnsettledUntil time.Time
 	Service        Service

@@ -25,6 +25,8 @@ const (
 	ToCompare
 	// ToVerify asks whether Deny would let the workload's next pod through.
 	ToVerify
+	// ToCheck asks whether the injector works, before any pod depends on that.
+	ToCheck
 	// AsReference asks for nothing. It offers a workload that is known to be
 	// injected, to tell an outage from a workload that the injector skips.
 	AsReference
@@ -40,6 +42,8 @@ type ProbeRequest struct {
 	Generations uint64
 	// Reinject sends the owner, a Deployment, through its injector first.
 	Reinject bool
+	// DryRunOnly allows no canary.
+	DryRunOnly bool
 	// Wants names the requirements of which any would be worth gaining, and
 	// Needs those that must all be met.
 	Wants, Needs []string
@@ -119,6 +123,10 @@ type ProbeResult struct {
 	Lacking map[string][]string
 	// Tolerated names those of Lacking whose edited rule has yet to be verified, and would not refuse the pod.
 	Tolerated []string
+	// Causes says why, for those of Lacking that were asked about.
+	Causes map[string]Diagnosis
+	// Canary tells that canaries followed the dry run.
+	Canary bool
 	// Carried names those of Present that the template meets with no injector.
 	Carried []string
 	// Containers has all of the pod's containers and init containers.

@@ -3,6 +3,7 @@ package model
 import (
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/sidecarguard/sidecarguard/cel"
 )
@@ -28,12 +29,20 @@ func (r Refusal) Cause() string {
 	return string(r)
 }
 
+// LatestRefusal is a refusal with its time, in whole seconds. That is zero where no Event gives it.
+type LatestRefusal struct {
+	Refusal
+	At time.Time
+}
+
 // BlockedOwner is a direct owner that lacks pods, and may have been refused them by our policies.
 type BlockedOwner struct {
 	Owner *Owner
 	Has   int32
 	// By names the requirements that refuse its pods now. It is empty for one that is only to be woken.
 	By []string
+	// DespiteProbe names the one of them that refuses its pods although its probes get the sidecar.
+	DespiteProbe string
 	// Wake tells to end its back-off now, on account of the requirements in For.
 	Wake bool
 	For  []string

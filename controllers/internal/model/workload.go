@@ -16,6 +16,8 @@ type Workload struct {
 	Sets []Set
 	// Current has the template that the workload's next pods come from. It is nil for a lone pod.
 	Current *Owner
+	// LatestRefusals has what Events say of its direct owners' tries at a pod. Only the leader knows them.
+	LatestRefusals map[types.UID]LatestRefusal
 	// Budgets are all those of the namespace.
 	Budgets []*Budget
 	// Nodes is empty where they are not known.

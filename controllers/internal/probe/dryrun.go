@@ -40,6 +40,10 @@ type Runner struct {
 	Cache        *cache.Cache
 	Requirements func() *model.Requirements
 	Canaries     *Canaries
+	// Without Webhooks, results have no causes and the other two are not needed.
+	Webhooks   *cache.Webhooks
+	Services   *cache.Services
+	Handshakes *Handshakes
 
 	slowCanary sync.Mutex
 }
@@ -50,6 +54,7 @@ type run struct {
 	requirements *model.Requirements
 	request      model.ProbeRequest
 	result       model.ProbeResult
+	owner        cache.Live
 	// pod is the owner's next pod before admission.
 	pod *corev1.Pod
 }
@@ -65,22 +70,34 @@ func (r *Runner) Run(ctx context.Context, request model.ProbeRequest) model.Prob
 	p.result.Ended = time.Now()
 	p.fail(err)
 	p.count(v1alpha1.ProbeDryRun, request.Requirements()...)
-	if canaries := p.canariesAfter(err); len(canaries) > 0 {
-		if p.result.Ended.Sub(p.result.Began) > hangingAfter {
-			if !r.slowCanary.TryLock() {
-				return p.result
-			}
-			defer r.slowCanary.Unlock()
-		}
-		p.useCanaries(ctx, canaries, err)
-		p.count(v1alpha1.ProbeCanary, canaries...)
+	took := p.result.Ended.Sub(p.result.Began)
+	p.followUp(ctx, err, took)
+	if r.Webhooks != nil {
+		p.findCauses(ctx, took)
 	}
 	return p.result
 }
 
+// followUp makes the canaries that a dry run calls for, which ended in err.
+func (p *run) followUp(ctx context.Context, err error, took time.Duration) {
+	canaries := p.canariesAfter(err)
+	if len(canaries) == 0 {
+		return
+	}
+	if took > hangingAfter {
+		if !p.slowCanary.TryLock() {
+			return
+		}
+		defer p.slowCanary.Unlock()
+	}
+	p.result.Canary = true
+	p.useCanaries(ctx, canaries, err)
+	p.count(v1alpha1.ProbeCanary, canaries...)
+}
+
 func (p *run) dryRun(ctx context.Context) error {
 	owner, err := p.readOwner(ctx)
-	if err != nil {
+	if p.owner = owner; err != nil {
 		return err
 	}
 	// A StatefulSet's pod needs a name that is free, also of pods that have finished.

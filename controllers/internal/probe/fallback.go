@@ -18,7 +18,7 @@ import (
 // canariesAfter names the requirements for which a canary must follow a dry run that ended in err.
 func (p *run) canariesAfter(err error) (names []string) {
 	switch {
-	case p.pod == nil || p.Canaries == nil || p.request.Purpose == model.ToVerify:
+	case p.pod == nil || p.Canaries == nil || p.request.Purpose == model.ToVerify || p.request.DryRunOnly:
 		return nil
 	case apiclient.RefusedByRule(err):
 		names = p.withOutcome(v1alpha1.TargetPod, view(p.pod), cel.Violation)
@@ -28,6 +28,9 @@ func (p *run) canariesAfter(err error) (names []string) {
 		}
 	case err == nil:
 		names = slices.DeleteFunc(slices.Sorted(maps.Keys(p.result.Lacking)), func(name string) bool { return !p.servesControllersOnly(name) })
+	}
+	if p.request.Purpose == model.ToCheck { // other injectors have checks of their own
+		names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(p.request.Wants, name) })
 	}
 	return names
 }

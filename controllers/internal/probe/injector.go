@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
@@ -13,6 +14,8 @@ const (
 	maxReferences = 8
 	probesAtOnce  = 8
 	slowProbe     = 3 * time.Second
+
+	diagnosisLifetime = 30 * time.Second
 
 	// outageInterval leaves room for two probes within the 5 s in which a recovery is to be seen.
 	outageInterval  = 1500 * time.Millisecond
@@ -33,14 +36,20 @@ type injector struct {
 	references                []model.ProbeRequest
 	checking, referenceIsNext bool
 
-	lastSuccess, lastMiss, downSince time.Time
-	forbidden, byRule                bool
-	detail                           string
+	lastSuccess, lastMiss, downSince, recovered time.Time
+	forbidden, byRule                           bool
+	detail                                      string
+	// diagnosis is why it is down, as the probe of diagnosed showed at diagnosedAt.
+	diagnosis   model.Diagnosis
+	diagnosed   model.ProbeRequest
+	diagnosedAt time.Time
 
 	flights              map[*flight]struct{}
 	lastTurn, hurryUntil time.Time
 	images               round
 	mixed                mixture
+	checks               checks
+	real                 realPods
 }
 
 // flight is a probe under way.
@@ -52,7 +61,7 @@ type flight struct {
 func (p *Prober) injector(name string) *injector {
 	i := p.injectors[name]
 	if i == nil {
-		i = &injector{name: name, missed: map[model.Ref]struct{}{}, waiting: map[*entry]struct{}{}, flights: map[*flight]struct{}{}, images: newRound()}
+		i = &injector{name: name, missed: map[model.Ref]struct{}{}, waiting: map[*entry]struct{}{}, flights: map[*flight]struct{}{}, images: newRound(), real: newRealPods()}
 		p.injectors[name] = i
 	}
 	return i
@@ -98,10 +107,12 @@ func (p *Prober) Injector(requirement string) model.Injector {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	i := p.injector(requirement)
+	contradiction := i.contradiction(time.Now())
 	return model.Injector{
 		Injecting: i.injectedAfter(time.Time{}), NotInjecting: i.down(), Forbidden: i.forbidden,
 		LastInjected: i.lastSuccess, Detail: i.detail, ByRule: i.byRule, UnsettledUntil: i.images.unsettledUntil,
-		Intermittent: i.mixed.intermittent, MixedAt: i.mixed.at,
+		Intermittent: i.mixed.intermittent || contradiction != model.NoContradiction, MixedAt: i.mixed.at, Contradiction: contradiction,
+		Diagnosis: i.diagnosis, Recovered: i.recovered, Checked: i.checks.answer, Unchecked: i.checks.unchecked,
 	}
 }
 
@@ -133,10 +144,21 @@ func (p *Prober) Signal(requirement string) {
 	defer p.mu.Unlock()
 	i, now := p.injector(requirement), time.Now()
 	i.hurryUntil = now.Add(signalDuration)
+	i.changed(now)
 	p.rotate(i, now)
 	p.compareAgain(i, compareDelay)
 	p.announce(i)
 }
+
+// WebhookChanged has an injector checked, which then tells whoever waits for it.
+func (p *Prober) WebhookChanged(requirement string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.injector(requirement).changed(time.Now())
+	p.InjectorChanged.Publish(requirement)
+}
+
+func (i *injector) changed(now time.Time) { i.checks.signalled, i.real.goodSince = now, time.Time{} }
 
 // announce has the requirement, and the workloads that wait for its injector, reconciled.
 func (p *Prober) announce(i *injector) {
@@ -170,8 +192,9 @@ func (p *Prober) learn(e *entry, earlier model.ProbeResult) {
 			}
 			i.waiting[e] = struct{}{}
 			i.missed[e.request.Workload], i.lastMiss = struct{}{}, e.result.Began
-			if !i.checking && !i.down() && !i.mixed.intermittent && !p.probeReference(i) {
-				p.failed(i, e.result)
+			i.real.missedAt[e.request.Workload] = e.result.Began
+			if i.down() || !i.checking && !i.mixed.intermittent && !p.probeReference(i) {
+				p.failed(i, e.request, e.result)
 			}
 		}
 	}
@@ -190,10 +213,10 @@ func (p *Prober) probeReference(i *injector) bool {
 		case result.Injected(i.name):
 			p.succeeded(i, result)
 		case result.Lacks(i.name):
-			p.failed(i, result)
+			p.failed(i, reference, result)
 		default: // it is gone, refused, or asks no longer
 			if i.dropReference(reference.Workload); !p.probeReference(i) {
-				p.failed(i, result)
+				p.failed(i, reference, result)
 			}
 		}
 	})
@@ -205,10 +228,17 @@ func (p *Prober) succeeded(i *injector, result model.ProbeResult) {
 		return
 	}
 	recovered := i.down()
+	if recovered {
+		i.recovered = result.Began
+	}
 	if recovered || i.lastSuccess.IsZero() || time.Now().Before(i.hurryUntil) {
 		p.InjectorChanged.Publish(i.name)
 	}
 	i.lastSuccess, i.downSince, i.detail, i.byRule = result.Began, time.Time{}, "", false
+	i.diagnosis, i.diagnosed = model.Diagnosis{}, model.ProbeRequest{}
+	if i.real.goodSince.IsZero() && !result.Began.Before(i.checks.signalled) {
+		i.real.goodSince = result.Ended
+	}
 	clear(i.missed)
 	for e := range i.waiting {
 		// One that is uninjected again just after a success is being skipped, and waits for its turn.
@@ -222,21 +252,44 @@ func (p *Prober) succeeded(i *injector, result model.ProbeResult) {
 	}
 }
 
-func (p *Prober) failed(i *injector, result model.ProbeResult) {
-	if i.down() || i.mixed.intermittent || result.Began.Before(i.lastSuccess) {
+func (p *Prober) failed(i *injector, request model.ProbeRequest, result model.ProbeResult) {
+	if i.mixed.intermittent || result.Began.Before(i.lastSuccess) {
 		return
 	}
-	i.downSince = result.Began
+	if changed := i.rediagnose(request, result); i.down() {
+		if changed {
+			p.announce(i)
+		}
+		return
+	}
+	i.downSince, i.real.goodSince, i.real.uninjected = result.Began, time.Time{}, 0
 	if result.Outcome == model.Outage || result.ByRule {
 		i.detail, i.byRule = result.Detail, result.ByRule
 	}
 	p.announce(i)
 }
 
+// rediagnose keeps to one workload's cause while that is fresh, since others may have others.
+func (i *injector) rediagnose(request model.ProbeRequest, result model.ProbeResult) (changed bool) {
+	d, found := result.Causes[i.name]
+	switch {
+	case !i.down():
+	case !found, result.Began.Before(i.diagnosedAt),
+		request.Workload != i.diagnosed.Workload && result.Began.Sub(i.diagnosedAt) < diagnosisLifetime,
+		// The API server may not have loaded the configuration that looks right to us.
+		d.Cause == v1alpha1.CauseSkipped && result.Began.Sub(i.checks.signalled) < settleTime:
+		return false
+	}
+	changed = d != i.diagnosis
+	i.diagnosis, i.diagnosedAt = d, result.Began
+	i.diagnosed = model.ProbeRequest{Workload: request.Workload, Owner: request.Owner, Namespace: request.Namespace, Reinject: request.Reinject, Wants: []string{i.name}}
+	return changed
+}
+
 // rotate makes an injector's one recurring probe, if it is due.
 func (p *Prober) rotate(i *injector, now time.Time) {
 	if len(i.waiting) == 0 {
-		if clear(i.missed); i.down() && len(i.flights) == 0 {
+		if clear(i.missed); i.down() && len(i.flights) == 0 && !i.checks.on {
 			// Nobody asks any more, so what we know can only go stale.
 			i.downSince, i.lastSuccess, i.detail, i.byRule = time.Time{}, time.Time{}, "", false
 			p.InjectorChanged.Publish(i.name)

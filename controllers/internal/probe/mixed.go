@@ -96,7 +96,7 @@ func (p *Prober) sample(i *injector, now time.Time) {
 			p.succeeded(i, result)
 		case result.Lacks(i.name):
 			p.lengthenRun(i, result)
-			p.failed(i, result)
+			p.failed(i, reference, result)
 		default:
 			i.dropReference(reference.Workload)
 		}

@@ -167,10 +167,13 @@ func (p *Prober) known(e *entry) model.ProbeResult {
 	if !e.deferred {
 		return e.result
 	}
-	outage := model.ProbeResult{Outcome: model.Outage, Lacking: map[string][]string{}}
+	outage := model.ProbeResult{Outcome: model.Outage, Lacking: map[string][]string{}, Causes: map[string]model.Diagnosis{}}
 	for _, name := range e.request.Requirements() {
 		if i := p.injector(name); i.down() && (e.result.Outcome == model.Pending || e.result.Ended.Before(i.downSince)) {
 			outage.Lacking[name], outage.Detail, outage.ByRule, outage.Began, outage.Ended = nil, i.detail, i.byRule, i.lastMiss, i.lastMiss
+			if i.diagnosis.Cause != "" {
+				outage.Causes[name] = i.diagnosis
+			}
 		}
 	}
 	if len(outage.Lacking) > 0 {
@@ -375,6 +378,8 @@ func (p *Prober) step(requirements *model.Requirements, now time.Time) {
 		i.noteHanging(now)
 		p.rotate(i, now)
 		p.sample(i, now)
+		i.real.forgetMisses(now)
+		p.announceContradiction(i, now)
 	}
 	p.pump()
 }

@@ -34,6 +34,8 @@ type stage struct {
 	probes  int
 	// chance, if set, serves every other call or so.
 	chance *mathrand.Rand
+	// gone is a workload that can be probed no more than "deleted" can.
+	gone string
 	// images are given in turn.
 	images []string
 }
@@ -56,7 +58,7 @@ func (s *stage) answer(ctx context.Context, q model.ProbeRequest) model.ProbeRes
 	s.set(func() {
 		s.probes++
 		switch {
-		case q.Workload.Name == "deleted":
+		case q.Workload.Name == "deleted", q.Workload.Name == s.gone:
 			e.Outcome, e.Lacking = model.Failed, nil
 		case s.up && !s.skipped[q.Workload.Name] && (s.chance == nil || s.chance.IntN(2) == 0):
 			e.Present, e.Lacking = model.CurrentImages{guard: {"sidecar": s.images[s.probes%len(s.images)]}}, nil

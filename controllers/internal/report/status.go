@@ -11,6 +11,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
@@ -36,6 +37,9 @@ type Findings struct {
 	// Healing has no reason where there is nothing to say yet.
 	Healing metav1.Condition
 	Record  v1alpha1.HealingRecord
+	// Probes and Injectors say why a sidecar is missing.
+	Probes    model.ProbeResults
+	Injectors map[string]model.Injector
 }
 
 // Status returns the workload's report, or nil if it should have none. earlier may be nil.
@@ -140,6 +144,11 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 			break
 		}
 	}
+	// A Healing condition with this reason has the cause already.
+	lacks := entry.Reason == v1alpha1.ReasonSidecarMissing || entry.Reason == v1alpha1.ReasonCreationBlocked
+	if d := f.diagnosis(r.Requirement); lacks && d.Cause != "" && f.Healing.Reason != v1alpha1.ReasonInjectorUnavailable {
+		message += fmt.Sprintf(" A new pod may lack the sidecar too (%s). %s", d.Cause, d.Message)
+	}
 	return entry, message
 }
 
@@ -149,4 +158,18 @@ func missing(r *compliance.Result) string {
 		return strings.ToUpper(choices[:1]) + choices[1:]
 	}
 	return "Container " + text.List(r.Missing)
+}
+
+// diagnosis prefers the injector's to that of the workload's latest probe, which a healthy injector may have skipped.
+func (f Findings) diagnosis(r *model.Requirement) (d model.Diagnosis) {
+	if d = diagnose.OfInjector(r.Spec().Injector, f.Injectors[r.Name]); d.Cause != "" {
+		return d
+	}
+	latest := f.Injectors[r.Name].Recovered
+	for _, probe := range f.Probes {
+		if probe.Outcome == model.Admitted && probe.Began.After(latest) {
+			d, latest = probe.Causes[r.Name], probe.Began
+		}
+	}
+	return d
 }

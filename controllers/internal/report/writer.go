@@ -66,7 +66,8 @@ func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alp
 		return nil, fmt.Errorf("writing the report of %s: %w", workload.Ref, err)
 	}
 	w.Reports.Wrote(report)
-	w.announce(workload, earlier, status)
+	w.announce(workload, earlier, report)
+	logViolation(ctx, earlier, status)
 	measure(earlier, status)
 	return report, nil
 }
@@ -77,14 +78,19 @@ func (w *Writer) Delete(ctx context.Context, report *v1alpha1.SidecarReport) err
 		return fmt.Errorf("deleting report %s: %w", report.Name, err)
 	}
 	w.Reports.Deleted(report)
+	logViolation(ctx, &report.Status, nil)
 	return nil
 }
 
 // announce records an Event on the workload for each change of reason.
-func (w *Writer) announce(workload *model.Workload, earlier, status *v1alpha1.SidecarReportStatus) {
+func (w *Writer) announce(workload *model.Workload, earlier *v1alpha1.SidecarReportStatus, report *v1alpha1.SidecarReport) {
 	const longestNote = 1024
 	regarding := &corev1.ObjectReference{APIVersion: workload.APIVersion, Kind: workload.Kind, Namespace: workload.Ref.Namespace, Name: workload.Name, UID: workload.UID}
-	for _, c := range status.Conditions {
+	// The recorder folds Events that differ only in their text into the first. The report's version keeps them apart.
+	related := &corev1.ObjectReference{
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: "SidecarReport", Namespace: report.Namespace, Name: report.Name, UID: report.UID, ResourceVersion: report.ResourceVersion,
+	}
+	for _, c := range report.Status.Conditions {
 		old := model.Condition(earlier, c.Type)
 		if old != nil && old.Reason == c.Reason || old == nil && c.Reason == v1alpha1.ReasonSidecarPresent {
 			continue
@@ -93,7 +99,7 @@ func (w *Writer) announce(workload *model.Workload, earlier, status *v1alpha1.Si
 		if c.Status == metav1.ConditionTrue {
 			kind = corev1.EventTypeNormal
 		}
-		w.Recorder.Eventf(regarding, nil, kind, c.Reason, c.Type, "%s", text.Clip(c.Message, longestNote))
+		w.Recorder.Eventf(regarding, related, kind, c.Reason, c.Type, "%s", text.Clip(c.Message, longestNote))
 	}
 }
 

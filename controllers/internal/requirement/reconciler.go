@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +39,14 @@ type Reconciler struct {
 	Counts       *report.Counts
 	Limiter      *limits.Limiter
 	Prober       *probe.Prober
+	Cache        *cache.Cache
+	Webhooks     *cache.Webhooks
+	// AdmissionDisabled has the namespaces under the emergency label.
+	AdmissionDisabled *cache.Store[*corev1.Namespace]
+	Controller        v1alpha1.ControllerStatus
+
+	// memories has a *memory by requirement, which only that requirement's Reconcile uses.
+	memories sync.Map
 }
 
 // Reconcile keeps one requirement's policies and status, or sweeps up after it.
@@ -44,6 +54,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	object, c := r.Requirements.Get(cache.Key{Name: name}), r.Requirements.Current()
 	if object == nil || object.DeletionTimestamp != nil {
 		metrics.Forget(name)
+		r.memories.Delete(name)
 		r.Limiter.Forget(name)
 		return reconcile.Result{}, r.Policies.Remove(ctx, name)
 	}
@@ -69,11 +80,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		if f.judged && f.Verifying() {
 			f.verification = r.Counts.Verification(name)
 		}
-		f.injector = r.Prober.Injector(name)
-		f.injector.Service = r.Services.Get(f.Requirement)
+		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.watchInjector(c, &f))
 	}
 	status := nextStatus(object, f, time.Now())
+	if status.Controller = r.Controller; f.judged {
+		r.countOutage(name, &status)
+	}
 	export(name, &status, f)
+	exportInjector(name, &status, f)
 	f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.exportStop(name))
 	err := r.write(ctx, object, status)
 	switch {

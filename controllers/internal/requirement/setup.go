@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -50,6 +51,12 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	r.Limiter.StopChanged.Subscribe(ctx, soon)
 	r.Prober.InjectorChanged.Subscribe(ctx, soon)
 	r.Services.Changed.Subscribe(ctx, r.Prober.Signal)
+	r.Webhooks.Changed.Subscribe(ctx, r.signalWebhooks)
+	r.AdmissionDisabled.Changed.Subscribe(ctx, func(*corev1.Namespace) {
+		for _, object := range r.Requirements.All() {
+			soon(object.Name)
+		}
+	})
 	// Each policy names every requirement's injector namespace.
 	go r.Requirements.Follow(ctx, func(*model.Requirements) {
 		for _, object := range r.Requirements.All() {

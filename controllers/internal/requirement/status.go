@@ -23,6 +23,9 @@ type facts struct {
 	judged       bool
 	verification report.Verification
 	injector     model.Injector
+	// caExpiry is zero where no caBundle is known.
+	caExpiry          time.Time
+	admissionDisabled []string
 }
 
 // serviceListed is false while a named Service has yet to be looked up.
@@ -72,15 +75,12 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 	case progress == v1alpha1.ConditionStalled:
 		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "This generation cannot be used; see the Ready condition."))
 	case f.judged:
-		set(v1alpha1.ConditionCompliant, compliance(f.summary))
+		set(v1alpha1.ConditionCompliant, compliant(f.summary))
 	case !current:
 		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "The workloads are being judged."))
 	}
 
-	injector, old := availability(f), meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionInjectorAvailable)
-	if injector.Reason != v1alpha1.ReasonNotProbed || !current || old == nil || old.Reason != v1alpha1.ReasonInjecting && f.serviceListed() {
-		set(v1alpha1.ConditionInjectorAvailable, injector)
-	}
+	setInjector(&status, f, current, now)
 	return status
 }
 
@@ -88,7 +88,7 @@ func condition(status metav1.ConditionStatus, reason, message string) metav1.Con
 	return metav1.Condition{Status: status, Reason: reason, Message: message}
 }
 
-func compliance(s report.Summary) metav1.Condition {
+func compliant(s report.Summary) metav1.Condition {
 	failures := ""
 	if s.Failed > 0 {
 		failures = fmt.Sprintf("An expression fails on %s, such as %s in namespace %s, whose report has the error.",
@@ -107,36 +107,4 @@ func compliance(s report.Summary) metav1.Condition {
 		return condition(metav1.ConditionUnknown, v1alpha1.ReasonEvaluationFailed, failures)
 	}
 	return condition(metav1.ConditionTrue, v1alpha1.ReasonAllCompliant, "No workload lacks the sidecar.")
-}
-
-func availability(f facts) metav1.Condition {
-	service := ""
-	if f.Rule() != nil && f.Spec().Injector.Service != nil {
-		service = "Service " + f.Spec().Injector.Service.Namespace + "/" + f.Spec().Injector.Service.Name
-	}
-	switch {
-	case f.injector.Intermittent:
-		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, "The injector serves some calls and not others. Check each of its replicas.")
-	case f.injector.Injecting && !f.injector.Down():
-		message := "The latest probe got the sidecar."
-		if f.injector.Service.Missing {
-			message += " But " + service + " does not exist: correct spec.injector.service."
-		}
-		return condition(metav1.ConditionTrue, v1alpha1.ReasonInjecting, message)
-	case f.injector.Service.Missing:
-		return condition(metav1.ConditionFalse, v1alpha1.ReasonServiceNotFound, service+" does not exist. Install the injector, or correct spec.injector.service.")
-	case f.injector.Service.NoEndpoints:
-		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, service+" has no ready endpoints. Find out why the injector's pods are not ready.")
-	case f.injector.Forbidden:
-		return condition(metav1.ConditionUnknown, v1alpha1.ReasonForbidden, "The controller's account may not probe the injector, so nothing is healed. Grant it the right to create pods, and ReplicaSets for a canary.")
-	case f.injector.NotInjecting:
-		message := "Probes do not get the sidecar. The injector is down, or skips the workloads that were tried; its log may say which."
-		if f.injector.ByRule {
-			message = "Canaries do not get the sidecar. The injector is down, or does not serve the controller's namespace. Dry runs cannot tell, since they are refused: " + text.Quote(f.injector.Detail) + "."
-		} else if f.injector.Detail != "" {
-			message = "A webhook cannot be called: " + text.Quote(f.injector.Detail) + ". Check that it is running."
-		}
-		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, message)
-	}
-	return condition(metav1.ConditionUnknown, v1alpha1.ReasonNotProbed, "Probes are made only while something is wrong.")
 }

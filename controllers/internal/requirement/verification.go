@@ -18,7 +18,7 @@ const maxNamed = 10
 // verified tells whether the rule in force may now begin to refuse by itself.
 func (f facts) verified() bool {
 	return f.judged && f.Verifying() && f.ready.Enforced == f.Rule() &&
-		f.verification.GetSidecar > 0 && f.verification.Unverified() == 0 && !f.injector.NotInjecting
+		f.verification.GetSidecar > 0 && f.verification.Unverified() == 0 && !f.injector.NotInjecting && !f.injector.Intermittent
 }
 
 // nextLastDenySpec is how a verified rule comes to refuse: the policy follows the status, so a new leader finds the same.
@@ -75,7 +75,7 @@ func (f facts) verificationWaitsFor() string {
 		}
 	case f.judged && v.GetSidecar == 0:
 		return "No workload has been seen to get it yet."
-	case f.injector.NotInjecting:
+	case f.injector.NotInjecting, f.injector.Intermittent:
 		return "The injector is not injecting now."
 	}
 	return "The workloads are being probed."

@@ -37,6 +37,7 @@ type Reconciler struct {
 	Requirements *cache.Requirements
 	Services     *cache.Services
 	Lookups      *cache.Lookups
+	Refusals     *cache.Refusals
 	Reports      *report.Writer
 	Counts       *report.Counts
 	Prober       *probe.Prober
@@ -75,6 +76,7 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 	if w == nil {
 		r.Prober.Want(ref, nil)
 		r.Counts.DropVerifications(ref)
+		r.Prober.Compare(ref, nil, nil)
 		r.keepState(ref, heal.State{})
 		return time.Time{}, r.drop(ctx, ref, stored)
 	}
@@ -83,6 +85,7 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 		return time.Time{}, err
 	}
 	defer func() { r.keepState(ref, p.result.State) }()
+	r.Prober.Compare(ref, p.input.Workload, p.result.Blocked)
 	wakeErr := p.wake(ctx)
 	if p.result.Action != nil {
 		err = p.disrupt(ctx)
@@ -101,6 +104,7 @@ func (r *Reconciler) read(w *model.Workload, stored *v1alpha1.SidecarReport) hea
 	if !in.Workload.Violates() && len(in.Workload.MissingReplicas) == 0 && (in.Report == nil || len(in.Report.Healing.Attempts) == 0) {
 		return in
 	}
+	w.LatestRefusals = r.Refusals.Of(w)
 	in.Limits, in.Injectors = map[string]model.Limit{}, map[string]model.Injector{}
 	for _, result := range in.Workload.Results {
 		requirement := result.Requirement
@@ -183,7 +187,7 @@ func (p *pass) report(ctx context.Context) (err error) {
 }
 
 func statusOf(in heal.Input, result heal.Result, earlier *v1alpha1.SidecarReportStatus) *v1alpha1.SidecarReportStatus {
-	return report.Status(report.Findings{Workload: in.Workload, Blocked: result.Blocked, Healing: result.Healing, Record: result.Record}, earlier, in.Now)
+	return report.Status(report.Findings{Workload: in.Workload, Blocked: result.Blocked, Healing: result.Healing, Record: result.Record, Probes: in.Probes, Injectors: in.Injectors}, earlier, in.Now)
 }
 
 func (r *Reconciler) observe(ref model.Ref, record *v1alpha1.HealingRecord, standing model.Standing) {

@@ -56,6 +56,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 		return fmt.Errorf("the queue of workloads is a %T, which has no priorities", queue)
 	}
 	r.Cache.WorkloadChanged.Subscribe(ctx, queue.Add)
+	r.Refusals.Changed.Subscribe(ctx, queue.Add)
 	r.Cache.SurroundingsChanged.Subscribe(ctx, func(change cache.Surroundings) {
 		// A workload whose last violator has gone is compliant while its attempt still waits for a node.
 		for _, ref := range append(r.Counts.Troubled(change.Namespace), r.Limiter.Active(change.Namespace)...) {

@@ -45,6 +45,7 @@ var _ = Describe("The controller", func() {
 		requirement := ns.Requirement(Mode("Auto"))
 		env.Require(ctx, requirement)
 		Eventually(ctx, env.Live(requirement)).Should(And(BeCompliant(), HaveField("Status.Workloads", BeEquivalentTo(2))))
+		Eventually(ctx, env.Live(requirement)).Should(HaveCondition("InjectorAvailable", True, "Injecting"))
 		By("letting it sweep up after earlier specs")
 		Eventually(ctx, func() (cluster.Requests, error) {
 			requests, err := env.Requests(time.Now().Add(-2 * time.Second))

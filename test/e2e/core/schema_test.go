@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -42,11 +43,14 @@ func mistakes() []mistake {
 	const (
 		everyPod   = "this would refuse every pod in the cluster: say who asks with annotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
 		inject     = "inject: {container: {name: sidecar, image: example.com/sidecar}}, "
+		interval   = "write a duration of at least 5s, such as 30s or 1m, or 0s for no checks"
 		exactlyOne = "write exactly one of name and namesExpression"
 	)
 	all := []mistake{
 		{"nobody is said to ask", container, "spec", everyPod},
 		{"only empty selectors ask", container + "selector: {matchLabels: {}}, namespaceSelector: {matchExpressions: []}", "spec", everyPod},
+		{"checks too often", asking + container + "injector: {checkInterval: 1s}", "spec.injector.checkInterval", interval},
+		{"checks in days", asking + container + "injector: {checkInterval: 1d}", "spec.injector.checkInterval", interval},
 		{"nothing required", asking, "spec", "write exactly one of requiredContainer and requiredAnyOf"},
 		{"a container and marks", valid + "requiredAnyOf: [{env: A}]", "spec", "write exactly one of requiredContainer and requiredAnyOf"},
 		{"no marks", asking + "requiredAnyOf: []", "spec.requiredAnyOf", "at least 1"},
@@ -233,7 +237,7 @@ var _ = Describe("The schema", func() {
 		Expect(requirement.Spec).To(And(
 			HaveField("Target", BeEquivalentTo("Pod")),
 			HaveField("Admission", v1alpha1.Admission{Action: "DenyOnceVerified"}),
-			HaveField("Injector", v1alpha1.Injector{Probe: "DryRun"}),
+			HaveField("Injector", v1alpha1.Injector{Probe: "DryRun", CheckInterval: &metav1.Duration{Duration: time.Minute}}),
 			HaveField("Remediation", v1alpha1.Remediation{Mode: "Report", MaxConcurrentWorkloads: 10, MaxPodsPerMinute: 120, OnOptInChange: "Report", OnOutdated: "Ignore"})))
 		Expect(requirement.Status.ObservedGeneration).To(BeEquivalentTo(-1))
 	})

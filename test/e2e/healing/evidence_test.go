@@ -126,7 +126,7 @@ var _ = Describe("Evidence", func() {
 			s.AwaitPods(s.ctx, fmt.Sprint("app", i), 1)
 		}
 		s.inject(injector.Skipping)
-		s.require(auto)
+		s.require(auto, NoChecks)
 		s.withoutController(func() { s.began = time.Now() })
 
 		// A new leader starts with a few at once. After those, each comes a second or more after the last.
@@ -147,7 +147,7 @@ var _ = Describe("Evidence", func() {
 		s.run(s.Deployment("web", 2), 2)
 		s.budget("strict", "web", 2)
 		s.inject(injector.Up)
-		s.require(evicting)
+		s.require(evicting, NoChecks)
 		s.holds(web, BeHeld("DisruptionBudget"))
 		probes := s.requests().DryRuns()
 

@@ -117,7 +117,7 @@ var _ = Describe("injector.service", func() {
 		Eventually(s.ctx, live).Should(HaveCondition("InjectorAvailable", Unknown, "NotProbed"))
 		s.turn(webhook, injector.Refusing)
 		Eventually(s.ctx, live).Should(HaveCondition("InjectorAvailable", False, "NotInjecting", named, "no ready endpoints"))
-		Expect(s.requests().DryRuns()).To(BeEmpty(), "nothing violates, so nothing is probed")
+		Expect(s.requests().DryRuns()).To(BeEmpty(), "no workload asks, so nothing is probed")
 
 		// A ready endpoint is no evidence.
 		s.run(s.Deployment("web", 2), 2)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/process"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
@@ -34,7 +35,7 @@ var (
 	env = NewSuite(cluster.Options{Install: true})
 
 	metricName = regexp.MustCompile(`\b(sidecarguard|leader_election)_\w+`)
-	grafana    = strings.NewReplacer("$requirement", ".+", "$__rate_interval", "5m")
+	grafana    = strings.NewReplacer("$requirement", ".+", "$cluster", ".*", "$__rate_interval", "5m")
 )
 
 func TestMonitoring(t *testing.T) {
@@ -68,7 +69,7 @@ func startPrometheus(ctx context.Context, target, token string) string {
 	config := filepath.Join(dir, "prometheus.yaml")
 	Expect(os.WriteFile(config, fmt.Appendf(nil, `scrape_configs:
 - {job_name: sidecarguard, scrape_interval: 1s, scheme: %q, metrics_path: %q, tls_config: {insecure_skip_verify: %t},
-   authorization: {credentials: %q}, static_configs: [{targets: [%q]}]}`,
+   authorization: {credentials: %q}, static_configs: [{targets: [%q], labels: {cluster: local}}]}`,
 		endpoint.Scheme, endpoint.Path, endpoint.TLSConfig.InsecureSkipVerify, token, target), 0o600)).To(Succeed())
 	DeferCleanup(shell.Must(process.Start(filepath.Join(dir, "log"), nil, "prometheus",
 		"--config.file="+config, "--storage.tsdb.path="+filepath.Join(dir, "data"), "--web.listen-address="+address)).Kill)
@@ -81,6 +82,8 @@ var _ = It("The alerts pass their promtool tests, and each has one", func(ctx co
 	Expect(alerts).NotTo(BeEmpty())
 	for _, alert := range alerts {
 		Expect(string(read("alerts_test.yaml"))).To(ContainSubstring("- alertname: %s\n", alert[1]))
+		Expect(string(read("alerts.yaml"))).To(ContainSubstring("/docs/monitoring.md#%s\n", strings.ToLower(string(alert[1]))))
+		Expect(string(read("../../docs/monitoring.md"))).To(ContainSubstring("\n### %s\n", alert[1]))
 	}
 })
 
@@ -101,7 +104,16 @@ var _ = It("Every panel has data, and every alert its metrics, once an outage ha
 	other := env.Namespace(ctx)
 	env.Create(ctx, other.Deployment("web", 1))
 	other.AwaitPods(ctx, "web", 1)
-	env.Require(ctx, other.Requirement())
+	webhook := other.Injector(ctx, injector.Skipping)
+	env.Require(ctx, other.Requirement(Action(v1alpha1.ActionDeny), func(spec *v1alpha1.SidecarRequirementSpec) {
+		spec.Injector.WebhookConfiguration = webhook.Config().Name
+	}))
+	Eventually(ctx, query(`sidecarguard_injector_cause{cause="Skipped"}`)).WithPolling(time.Second).Should(ContainSubstring(other.Name))
+
+	By("counting refusals in the API server, under the labels that the alert reads")
+	Expect(env.DryRun(ctx, other.Pod("bare"))).NotTo(Succeed())
+	Expect(env.MustKubectl(ctx, "get", "--raw", "/metrics")).To(MatchRegexp(
+		`(?m)^apiserver_validating_admission_policy_check_total\{enforcement_action="deny",.*policy="sidecarguard-%s"`, other.Name))
 
 	var dashboard struct {
 		Panels []struct {
@@ -140,6 +152,6 @@ var _ = It("Every panel has data, and every alert its metrics, once an outage ha
 		}
 	}
 	for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(exported, -1) {
-		Expect(label[1]).To(BeElementOf("job", "instance", "requirement", "reason", "action", "outcome", "probe", "result", "le"))
+		Expect(label[1]).To(BeElementOf("job", "instance", "cluster", "cause", "requirement", "reason", "action", "outcome", "probe", "result", "le"))
 	}
 })

@@ -14,14 +14,14 @@ rules:
     verbs: [update]
   - apiGroups: [sidecarguard.io]
     resources: [sidecarreports]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [list, watch, create, update, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [list, watch, create, update, delete]
   {{- if .Values.rbac.inject }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [list, watch, create, update, delete]
   {{- end }}
   # The CRD owns the bindings, so that deleting it ends enforcement.
   - apiGroups: [apiextensions.k8s.io]
@@ -34,7 +34,10 @@ rules:
 
   # What a verdict and a healing decision read.
   - apiGroups: [""]
-    resources: [pods, namespaces, nodes, replicationcontrollers]
+    resources: [pods, nodes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces, replicationcontrollers]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]

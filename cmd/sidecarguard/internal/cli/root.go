@@ -64,6 +64,7 @@ could not run or could not tell.`,
 	root.AddCommand(
 		newScanCommand(),
 		newStatusCommand(),
+		newDoctorCommand(),
 		newExplainCommand(),
 		newPlanCommand(),
 		newOrphansCommand(),

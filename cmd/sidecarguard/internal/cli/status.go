@@ -18,8 +18,8 @@ func newStatusCommand() *cobra.Command {
 SidecarReports of the current namespace, worst first.
 
 Exit status: 1 if anything violates (with -n, anything in that namespace);
-otherwise 2 if a requirement is not ready, there is none, or a cluster could not
-be read; otherwise 0.`,
+otherwise 2 if no controller is running, a requirement is not ready, there is
+none, or a cluster could not be read; otherwise 0.`,
 		Example: `  # The whole cluster.
   sidecarguard status -A
 

@@ -6,12 +6,16 @@ import (
 
 // Merge makes one status of several clusters'.
 func Merge(clusters fleet.Result, members []fleet.Member[*Status]) *Status {
-	all := &Status{Result: clusters, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
+	all := &Status{Result: clusters, Controllers: []Controller{}, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
 	for i, m := range members {
 		if i == 0 {
 			all.Namespace = m.Found.Namespace
 		} else if m.Found.Namespace != members[0].Found.Namespace {
 			all.Namespace, all.namespacesDiffer = "", true
+		}
+		for _, c := range m.Found.Controllers {
+			c.Cluster = m.Name
+			all.Controllers = append(all.Controllers, c)
 		}
 		for _, r := range m.Found.Requirements {
 			r.Cluster = m.Name

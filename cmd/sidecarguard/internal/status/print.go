@@ -17,6 +17,12 @@ const maxMessages = 5
 
 // Print writes the status for a person.
 func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
+	for _, c := range s.Controllers {
+		if c.State == Dead {
+			p.Linef(terminal.Bad, "%s", fleet.Label(c.Cluster, c.Message))
+		}
+	}
+	p.Paragraph()
 	s.printRequirements(p)
 	p.Paragraph()
 	s.printReports(p)
@@ -47,9 +53,13 @@ func (s *Status) printRequirements(p *terminal.Printer) {
 		if r.ViolatingWorkloads > 0 {
 			violating.Tone = terminal.Bad
 		}
+		injector := r.InjectorAvailable.cell()
+		if r.Cause != "" {
+			injector.Text += " (" + string(r.Cause) + ")"
+		}
 		rows = append(rows, []terminal.Cell{
 			{Text: r.Cluster}, {Text: r.Name}, r.Ready.cell(), {Text: string(r.Action)}, {Text: string(r.Mode)},
-			{Text: fmt.Sprint(r.Workloads)}, violating, r.InjectorAvailable.cell(),
+			{Text: fmt.Sprint(r.Workloads)}, violating, injector,
 		})
 	}
 	s.Table(p, []string{"REQUIREMENT", "STATUS", "ACTION", "MODE", "WORKLOADS", "VIOLATING", "INJECTOR"}, rows)
@@ -63,6 +73,9 @@ func (s *Status) printRequirements(p *terminal.Printer) {
 		}
 		if r.InjectorAvailable.Status == metav1.ConditionFalse {
 			r.InjectorAvailable.print(p, fleet.Label(r.Cluster, r.Name))
+		}
+		for _, warning := range r.Warnings {
+			p.Linef(terminal.Warning, "%s: %s", fleet.Label(r.Cluster, r.Name), warning.Message)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -22,7 +23,9 @@ import (
 type Status struct {
 	fleet.Result
 	// Namespace is that of the reports, or empty for all.
-	Namespace    string        `json:"namespace"`
+	Namespace string `json:"namespace"`
+	// Controllers has an entry for each cluster.
+	Controllers  []Controller  `json:"controllers"`
 	Requirements []Requirement `json:"requirements"`
 	Reports      []Report      `json:"reports"`
 	Notes        []string      `json:"notes"`
@@ -44,6 +47,10 @@ type Requirement struct {
 	Workloads          int32                    `json:"workloads"`
 	ViolatingWorkloads int32                    `json:"violatingWorkloads"`
 	ViolatingPods      int32                    `json:"violatingPods"`
+	// Cause is why InjectorAvailable is False.
+	Cause                       v1alpha1.Cause `json:"cause,omitempty"`
+	AdmissionDisabledNamespaces []string       `json:"admissionDisabledNamespaces,omitempty"`
+	Warnings                    []Warning      `json:"warnings,omitempty"`
 }
 
 // Report sums up one SidecarReport.
@@ -70,7 +77,9 @@ var ErrNotInstalled = errors.New("sidecarguard is not installed in this cluster;
 // Read lists all requirements, and the reports of one namespace or, given "", of all.
 func Read(ctx context.Context, c client.Reader, namespace string, clusterWide bool) (*Status, error) {
 	s := &Status{clusterWide: clusterWide, Namespace: namespace, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
+	var all []*v1alpha1.SidecarRequirement
 	err := kube.Each(ctx, c, &v1alpha1.SidecarRequirementList{}, func(r *v1alpha1.SidecarRequirement) {
+		all = append(all, r)
 		s.Requirements = append(s.Requirements, newRequirement(r))
 	})
 	switch {
@@ -88,6 +97,11 @@ func Read(ctx context.Context, c client.Reader, namespace string, clusterWide bo
 	if err != nil {
 		return nil, fmt.Errorf("listing SidecarReports: %w", err)
 	}
+	controller, err := ReadController(ctx, c, all)
+	if err != nil {
+		return nil, err
+	}
+	s.Controllers = []Controller{controller}
 	s.sort()
 	return s, nil
 }
@@ -111,6 +125,7 @@ func newRequirement(r *v1alpha1.SidecarRequirement) Requirement {
 		Compliant:         condition(conditions, v1alpha1.ConditionCompliant, v1alpha1.ReasonNotReady),
 		InjectorAvailable: condition(conditions, v1alpha1.ConditionInjectorAvailable, v1alpha1.ReasonNotProbed),
 		Workloads:         r.Status.Workloads, ViolatingWorkloads: r.Status.ViolatingWorkloads, ViolatingPods: r.Status.ViolatingPods,
+		Cause: r.Status.Injector.Cause, AdmissionDisabledNamespaces: r.Status.AdmissionDisabledNamespaces, Warnings: Warnings(r, time.Now()),
 	}
 	// A Ready that speaks of an earlier spec would hide a controller that is not running.
 	if r.Status.ObservedGeneration != r.Generation {
@@ -174,6 +189,9 @@ func (s *Status) violatedAnywhere() bool {
 func (s *Status) Incomplete() error {
 	if s.IsFleet() {
 		return s.AnyIncomplete()
+	}
+	if slices.ContainsFunc(s.Controllers, func(c Controller) bool { return c.State == Dead }) {
+		return errors.New("no controller is running, so the status may be out of date")
 	}
 	if len(s.Requirements) == 0 && !s.requirementsHidden {
 		return errors.New("there is no SidecarRequirement, so nothing is guarded")

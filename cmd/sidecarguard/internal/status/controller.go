@@ -1,0 +1,97 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+)
+
+const (
+	defaultNamespace = "sidecarguard-system"
+	// renewalWait outlasts the 2 s in which a leader renews its lease, or a standby takes a free one.
+	renewalWait = 3 * time.Second
+)
+
+// Liveness is what the leader's lease shows.
+type Liveness string
+
+// The states of a controller.
+const (
+	Alive Liveness = "Alive"
+	Dead  Liveness = "Dead"
+	// NoLease is how it looks with leader election off.
+	NoLease Liveness = "NoLease"
+	// LeaseHidden means that the user may not read the lease.
+	LeaseHidden Liveness = "LeaseHidden"
+)
+
+// Controller tells whether anything keeps a cluster's conditions and reports up to date.
+type Controller struct {
+	Cluster string   `json:"cluster,omitempty"`
+	State   Liveness `json:"state"`
+	Message string   `json:"message"`
+}
+
+// ReadController looks at the lease that the requirements name or, where none does, at that of a default install.
+func ReadController(ctx context.Context, c client.Reader, requirements []*v1alpha1.SidecarRequirement) (Controller, error) {
+	where := v1alpha1.ControllerStatus{Namespace: defaultNamespace, LeaderElection: true}
+	for _, r := range requirements {
+		if r.Status.Controller.Namespace != "" {
+			where = r.Status.Controller
+		}
+	}
+	noLease := Controller{State: NoLease, Message: "There is no lease, as with leader election off, so it is not known whether the controller is running."}
+	if !where.LeaderElection {
+		return noLease, nil
+	}
+	key := client.ObjectKey{Namespace: where.Namespace, Name: v1alpha1.LeaseName}
+	var lease, later coordinationv1.Lease
+	switch err := c.Get(ctx, key, &lease); {
+	case apierrors.IsNotFound(err):
+		return noLease, nil
+	case apierrors.IsForbidden(err):
+		return Controller{State: LeaseHidden, Message: fmt.Sprintf("You may not get Lease %s, so it is not known whether the controller is running.", key)}, nil
+	case err != nil:
+		return Controller{}, fmt.Errorf("reading Lease %s: %w", key, err)
+	}
+	alive := Controller{State: Alive, Message: fmt.Sprintf("The controller is running: it renews Lease %s.", key)}
+	if fresh(&lease.Spec, time.Now()) {
+		return alive, nil
+	}
+	// This machine's clock may be wrong. A renewal is proof without it.
+	select {
+	case <-time.After(renewalWait):
+	case <-ctx.Done():
+	}
+	if err := c.Get(ctx, key, &later); err != nil {
+		return Controller{}, fmt.Errorf("reading Lease %s: %w", key, err)
+	}
+	what := "was given up"
+	if held(&later.Spec) {
+		if !later.Spec.RenewTime.Equal(lease.Spec.RenewTime) {
+			return alive, nil
+		}
+		what = "was last renewed"
+	}
+	if later.Spec.RenewTime != nil {
+		what += " at " + later.Spec.RenewTime.UTC().Format(time.RFC3339)
+	}
+	return Controller{State: Dead, Message: fmt.Sprintf(
+		"No controller is running: Lease %s %s. Admission goes on, but nothing is checked or healed, and what follows may be out of date. Look at the pods in namespace %s.",
+		key, what, key.Namespace)}, nil
+}
+
+func held(lease *coordinationv1.LeaseSpec) bool {
+	return ptr.Deref(lease.HolderIdentity, "") != "" && lease.RenewTime != nil
+}
+
+func fresh(lease *coordinationv1.LeaseSpec, now time.Time) bool {
+	return held(lease) && now.Sub(lease.RenewTime.Time).Abs() < time.Duration(ptr.Deref(lease.LeaseDurationSeconds, 0))*time.Second
+}

@@ -105,7 +105,7 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 		}
 	}
 	e.noteRefusal(a)
-	e.Healing, e.Assumed = foresee(a, earlier, time.Now())
+	e.Healing, e.Assumed = foresee(a, earlier, visiblePause(ctx, reader), time.Now())
 	return e, nil
 }
 
@@ -132,12 +132,12 @@ func workloadOf(ctx context.Context, reader client.Reader, ref model.Ref) (model
 
 // onlyControllerKnows lists the reasons that rest on the controller's probes, rights and pace, or on the nodes that it watches.
 var onlyControllerKnows = []string{
-	v1alpha1.ReasonRetrying, v1alpha1.ReasonSoaking, v1alpha1.ReasonNoRoom, v1alpha1.ReasonProtected, v1alpha1.ReasonNoController, v1alpha1.ReasonForbidden,
+	v1alpha1.ReasonRetrying, v1alpha1.ReasonSoaking, v1alpha1.ReasonNoRoom, v1alpha1.ReasonProtected, v1alpha1.ReasonPaused, v1alpha1.ReasonNoController, v1alpha1.ReasonForbidden,
 	v1alpha1.ReasonInjectorUnavailable, v1alpha1.ReasonReplacementRefused, v1alpha1.ReasonBackingOff, v1alpha1.ReasonRateLimited,
 }
 
 // foresee plans as the controller does, with every probe taken to succeed, unless the report knows better.
-func foresee(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, now time.Time) (healing *metav1.Condition, assumed bool) {
+func foresee(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time) (healing *metav1.Condition, assumed bool) {
 	reported := model.Condition(earlier, v1alpha1.ConditionHealing)
 	if !w.Violates() {
 		if len(model.BlockedBy(earlier)) > 0 {
@@ -145,7 +145,7 @@ func foresee(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, now 
 		}
 		return nil, false
 	}
-	result := planWith(w, earlier, limits.NewLimiter(nil), now, func(request model.ProbeRequest) model.ProbeResult {
+	result := planWith(w, earlier, pause, limits.NewLimiter(nil), now, func(request model.ProbeRequest) model.ProbeResult {
 		assumed = true
 		return success(w, request, now)
 	})
@@ -156,9 +156,9 @@ func foresee(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, now 
 }
 
 // planWith plans as a controller with all rights does, once probe has answered its requests.
-func planWith(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, limiter *limits.Limiter, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Result {
+func planWith(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, limiter *limits.Limiter, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Result {
 	in := heal.Input{
-		Now: now, Workload: w, Report: earlier, Access: &model.Access{Evict: true, Restart: true},
+		Now: now, Workload: w, Report: earlier, Pause: pause, Access: &model.Access{Evict: true, Restart: true},
 		State: heal.Patient(now), Probes: model.ProbeResults{}, Limits: map[string]model.Limit{},
 	}
 	for _, result := range w.Results {

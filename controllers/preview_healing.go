@@ -39,6 +39,7 @@ type patient struct {
 // planHealing plans one workload after the other under one limiter, as if all came up at once.
 func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 	limiter := limits.NewLimiter(nil)
+	pause := visiblePause(ctx, p.client)
 	var patients []*patient
 	for _, w := range all {
 		report := model.StatusOf(p.reports[w.workload.Ref], w.workload.Workload)
@@ -51,7 +52,7 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 	}
 	p.inParallel(ctx, "Planning healing", len(patients), func(i int) {
 		one := patients[i]
-		one.alone = planWith(one.workload, one.report, limits.NewLimiter(nil), p.Now, func(request model.ProbeRequest) model.ProbeResult {
+		one.alone = planWith(one.workload, one.report, pause, limits.NewLimiter(nil), p.Now, func(request model.ProbeRequest) model.ProbeResult {
 			one.probes[request.Key()] = p.evidence(ctx, one, request)
 			return one.probes[request.Key()]
 		})
@@ -61,7 +62,7 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 	}
 	slices.SortStableFunc(patients, func(a, b *patient) int { return cmp.Compare(a.cost(), b.cost()) })
 	for _, one := range patients {
-		result := planWith(one.workload, one.report, limiter, p.Now, func(request model.ProbeRequest) model.ProbeResult { return one.probes[request.Key()] })
+		result := planWith(one.workload, one.report, pause, limiter, p.Now, func(request model.ProbeRequest) model.ProbeResult { return one.probes[request.Key()] })
 		if action := result.Action; action != nil {
 			limiter.Reserve(action.By, one.workload.Ref, &action.Attempt, action.Unproven, p.Now)
 		}

@@ -25,6 +25,7 @@ const (
 	ReasonAdmissionDisabled = "AdmissionDisabled"
 	ReasonPending           = "Pending"
 	ReasonInvalidExpression = "InvalidExpression"
+	ReasonInvalidWindow     = "InvalidWindow"
 	ReasonPolicyRejected    = "PolicyRejected"
 	// ReasonInjectionUnsupported means that spec.inject needs a newer Kubernetes or further rights.
 	ReasonInjectionUnsupported = "InjectionUnsupported"
@@ -72,6 +73,7 @@ const (
 	ReasonUnknownController   = "UnknownController"
 	ReasonJobPod              = "JobPod"
 	ReasonProtected           = "Protected"
+	ReasonPaused              = "Paused"
 	ReasonOptInChanged        = "OptInChanged"
 	ReasonInjectorUnavailable = "InjectorUnavailable"
 	ReasonReplacementRefused  = "ReplacementRefused"
@@ -81,6 +83,7 @@ const (
 	ReasonNoRoom              = "NoRoom"
 	ReasonLastReadyPod        = "LastReadyPod"
 	ReasonDisruptionBudget    = "DisruptionBudget"
+	ReasonOutsideWindow       = "OutsideWindow"
 	ReasonRateLimited         = "RateLimited"
 )
 
@@ -89,7 +92,7 @@ var HealingActiveReasons = []string{ReasonEvicting, ReasonRestarting, ReasonRetr
 
 // HealingHeldReasons lists the reasons of Healing=False. Where several hold, the first is shown.
 var HealingHeldReasons = []string{
-	ReasonReportOnly, ReasonNoController, ReasonUnknownController, ReasonJobPod, ReasonProtected,
+	ReasonReportOnly, ReasonNoController, ReasonUnknownController, ReasonJobPod, ReasonProtected, ReasonPaused,
 	ReasonOptInChanged, ReasonForbidden, ReasonInjectorUnavailable, ReasonReplacementRefused, ReasonBackingOff,
-	ReasonRolloutInProgress, ReasonCannotRestart, ReasonNoRoom, ReasonLastReadyPod, ReasonDisruptionBudget, ReasonRateLimited,
+	ReasonRolloutInProgress, ReasonCannotRestart, ReasonNoRoom, ReasonLastReadyPod, ReasonDisruptionBudget, ReasonOutsideWindow, ReasonRateLimited,
 }

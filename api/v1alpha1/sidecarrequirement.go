@@ -332,6 +332,14 @@ type Remediation struct {
 	// +optional
 	SoakSeconds *int32 `json:"soakSeconds,omitempty"`
 
+	// windows say when ready pods may be disrupted. An open Deny window wins, and
+	// once any Allow window exists, one must be open. Pods that are not ready are
+	// healed at any time. Default: always.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	Windows []Window `json:"windows,omitempty"`
+
 	// onOptInChange is for pods that were fine when admitted, until they or their
 	// namespace were relabelled: Report leaves them running, Heal replaces them.
 	// +kubebuilder:default=Report

@@ -4064,6 +4064,53 @@ spec:
                     maximum: 86400
                     minimum: 0
                     type: integer
+                  windows:
+                    description: |-
+                      windows say when ready pods may be disrupted. An open Deny window wins, and
+                      once any Allow window exists, one must be open. Pods that are not ready are
+                      healed at any time. Default: always.
+                    items:
+                      description: Window is a recurring time in which ready pods
+                        may, or may not, be disrupted.
+                      properties:
+                        duration:
+                          description: duration is how long the window stays open,
+                            such as 8h or 90m.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration from 1s to 8784h in hours, minutes
+                              and seconds, such as 8h or 1h30m; a day is 24h
+                            rule: self.matches('^([0-9]{1,6}([.][0-9]+)?[hms]){1,3}$')
+                              && duration(self) >= duration('1s') && duration(self)
+                              <= duration('8784h')
+                        kind:
+                          description: |-
+                            kind is Allow or Deny. An open Deny window wins, and once any Allow window
+                            exists, one must be open.
+                          enum:
+                          - Allow
+                          - Deny
+                          type: string
+                        schedule:
+                          description: 'schedule is when the window opens, as five
+                            cron fields: "0 22 * * MON-FRI".'
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        timeZone:
+                          description: 'timeZone is the IANA name of the schedule''s
+                            zone, such as Europe/Berlin. Default: UTC.'
+                          maxLength: 64
+                          type: string
+                      required:
+                      - duration
+                      - kind
+                      - schedule
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               requiredAnyOf:
                 description: |-

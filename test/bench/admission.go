@@ -23,6 +23,8 @@ const (
 // contender is a control plane with one variant of admission.
 type contender struct {
 	setUp func(context.Context, *contender) error
+	// excused has it create pods that only an exception lets in.
+	excused bool
 
 	*cluster.Cluster
 	cleanUp   func()
@@ -39,27 +41,11 @@ func (b *bench) admission(ctx context.Context) error {
 	return nil
 }
 
-// admissionOn gives each variant a control plane of its own. They take short
-// turns, so that all meet the same noise, and their heaps grow alike.
-func (b *bench) admissionOn(ctx context.Context, version string) (err error) {
+func (b *bench) admissionOn(ctx context.Context, version string) error {
 	none, twin := &contender{setUp: noPolicy}, &contender{setUp: noPolicy}
 	hand, webhook := &contender{setUp: handWrittenPolicy}, &contender{setUp: minimalWebhook}
 	ours, alone, nine := &contender{setUp: oneRequirement}, &contender{setUp: oneRequirementAlone}, &contender{setUp: allPresets}
-	all := []*contender{none, twin, hand, webhook, ours, alone, nine}
-	for _, c := range all {
-		c.Cluster, err = cluster.Start(ctx, cluster.Options{Version: version, Install: true, NoKubelet: true, NoControllerManager: true, NoAudit: true})
-		if err != nil {
-			return err
-		}
-		defer c.close()
-		if err := fleet.Namespace(ctx, c.Cluster, admissionNamespace); err != nil {
-			return err
-		}
-		if err := c.setUp(ctx, c); err != nil {
-			return err
-		}
-	}
-	if err := race(ctx, all, b.creates); err != nil {
+	if err := b.compete(ctx, version, none, twin, hand, webhook, ours, alone, nine); err != nil {
 		return err
 	}
 
@@ -77,6 +63,25 @@ func (b *bench) admissionOn(ctx context.Context, version string) (err error) {
 		b.add(r)
 	}
 	return nil
+}
+
+// compete gives each variant a control plane of its own. They take short
+// turns, so that all meet the same noise, and their heaps grow alike.
+func (b *bench) compete(ctx context.Context, version string, all ...*contender) (err error) {
+	for _, c := range all {
+		c.Cluster, err = cluster.Start(ctx, cluster.Options{Version: version, Install: true, NoKubelet: true, NoControllerManager: true, NoAudit: true})
+		if err != nil {
+			return err
+		}
+		defer c.close()
+		if err := fleet.Namespace(ctx, c.Cluster, admissionNamespace); err != nil {
+			return err
+		}
+		if err := c.setUp(ctx, c); err != nil {
+			return err
+		}
+	}
+	return race(ctx, all, b.creates)
 }
 
 func (c *contender) close() {
@@ -133,8 +138,7 @@ func takeTurns(ctx context.Context, all []*contender, creates int) error {
 	for left := creates; left > 0; left -= createsPerTurn {
 		for _, i := range rand.Perm(len(all)) {
 			for range min(left, createsPerTurn) {
-				pod := askingPod()
-				fleet.Inject(&pod.Spec)
+				pod := all[i].pod()
 				pod.Name = fmt.Sprintf("web-%d", len(all[i].latencies))
 				began := time.Now()
 				if err := all[i].Client.Create(ctx, pod); err != nil {

@@ -36,7 +36,9 @@ func (b *bench) plan(ctx context.Context) error {
 		return err
 	}
 	name := func(i int) string { return fmt.Sprint("app-", i) }
-	err = eightAtOnce(ctx, workloads, func(i int) error { return c.Client.Create(ctx, fleet.Deployment(namespace, name(i), fleet.Annotation, 0)) })
+	err = eightAtOnce(ctx, workloads, func(i int) error {
+		return c.Client.Create(ctx, fleet.Deployment(namespace, name(i), fleet.Annotation, 0))
+	})
 	var ours, theirs []time.Duration
 	for round := 0; round < rounds && err == nil; round++ {
 		began := time.Now()

@@ -17,9 +17,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-// Surroundings is a change that bears on healing but on no verdict: to a budget or a node.
+// Surroundings is a change that bears on healing but on no verdict: to a budget, a node or a pause.
 type Surroundings struct {
-	// Namespace is empty for a node.
+	// Namespace is empty for a node or a pause.
 	Namespace string
 	Concerns  func(model.Ref) bool
 }
@@ -168,6 +168,10 @@ func (s *namespaced) shareWithin(workload model.Ref, owner *model.Owner) {
 
 // SetNamespace stores a namespace.
 func (inv *Cache) SetNamespace(name string, namespace *model.Namespace) {
+	if holdOf(namespace) != inv.NamespaceHold(name) {
+		// It may be the controller's own, whose mark pauses every workload.
+		defer inv.SurroundingsChanged.Publish(Surroundings{Concerns: func(model.Ref) bool { return true }})
+	}
 	inv.edit(name, func(s *namespaced) []model.Ref {
 		if namespace = namespace.Following(s.namespace, time.Now(), maps.Values(s.pods)); namespace == s.namespace {
 			return nil

@@ -18,6 +18,7 @@ var filters = []check{
 	{v1alpha1.ReasonUnknownController, ofPod(unknownController)},
 	{v1alpha1.ReasonJobPod, ofPod(jobPod)},
 	{v1alpha1.ReasonProtected, ofPod(protected)},
+	{v1alpha1.ReasonPaused, ofWorkload(paused)},
 	{v1alpha1.ReasonOptInChanged, leaving(askedLater)},
 	{v1alpha1.ReasonRolloutInProgress, ofWorkload(scaledToZero)},
 }
@@ -39,6 +40,7 @@ var checks = []check{
 	{v1alpha1.ReasonBackingOff, ofViolation(requirementStopped)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(realPodsRefused)},
 	{v1alpha1.ReasonRolloutInProgress, ofWorkload(mightNotBeReplaced)},
+	{v1alpha1.ReasonOutsideWindow, anotherIsOpen},
 	// What would the eviction or restart do?
 	{v1alpha1.ReasonBackingOff, ofChoice(brokenByHealing)},
 	{v1alpha1.ReasonEvicting, ofChoice(budgetCatchingUp)},
@@ -55,6 +57,7 @@ var checks = []check{
 	{v1alpha1.ReasonInjectorUnavailable, ofRestartedPod(losesContainer)},
 	{v1alpha1.ReasonCannotRestart, ofChoice(restartRejected)},
 	{v1alpha1.ReasonInjectorUnavailable, ofChoice(restartOnMixedInjector)},
+	{v1alpha1.ReasonOutsideWindow, ofChoice(outsideWindow)},
 	{v1alpha1.ReasonSoaking, ofChoice(workloadUnproven)},
 	{v1alpha1.ReasonSoaking, ofChoice(requirementUnproven)},
 	{v1alpha1.ReasonRateLimited, ofChoice(notItsTurn)},

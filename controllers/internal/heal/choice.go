@@ -58,7 +58,7 @@ func (c *candidate) choose() *choice {
 	// A rollout waits for unready pods, and a StatefulSet's would wait for ever.
 	holdsUpRollout := rolling || c.Traits().Numbered && c.restartObstacle() == ""
 	switch unready := c.unreadyVictims(); {
-	case len(unready) > 0 && (mode != v1alpha1.ModeRestart || holdsUpRollout):
+	case len(unready) > 0 && (mode != v1alpha1.ModeRestart || holdsUpRollout || c.readyPodsMustWait()):
 		ch.victims, ch.unready = unready, true
 	case mode == v1alpha1.ModeRestart:
 		return &choice{action: v1alpha1.HealingRestart}

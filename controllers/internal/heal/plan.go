@@ -31,6 +31,8 @@ type Input struct {
 	// Claims holds those that a Result has named in NeedsClaims, and OwnerHold what it asked for by NeedsOwnerHold.
 	Claims    map[string]model.Claim
 	OwnerHold *model.Hold
+	// Pause is the mark on the controller's own namespace.
+	Pause model.Hold
 	// Confirming marks the second call, on a live read, of a plan that had an Action.
 	Confirming bool
 }

@@ -27,6 +27,8 @@ func onlyReported(_ *candidate, v violation) string {
 	switch r := v.Requirement; {
 	case r.Suspended:
 		return fmt.Sprintf("SidecarRequirement %s heals nothing while its latest edit cannot be used. See its Ready condition, and correct it.", r.Name)
+	case r.InvalidWindow != nil:
+		return fmt.Sprintf("SidecarRequirement %s heals nothing while its remediation.windows cannot be used. See its Ready condition, and correct them.", r.Name)
 	case r.Mode() == v1alpha1.ModeReport:
 		return fmt.Sprintf("SidecarRequirement %s only reports. Replace the pods once the injector works, or set its remediation.mode to Auto.", r.Name)
 	case !v.Missing() && r.Spec().Remediation.OnOutdated != v1alpha1.OutdatedHeal:

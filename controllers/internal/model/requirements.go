@@ -27,6 +27,9 @@ type Requirement struct {
 	LastGood *cel.Rule
 	// Suspended tells that this generation cannot be used, which stops healing.
 	Suspended bool
+	// Windows are this generation's. InvalidWindow stops healing, and nothing else.
+	Windows       *Windows
+	InvalidWindow error
 
 	// unenforced tells that it is suspended with no policy at all.
 	unenforced     bool
@@ -48,7 +51,7 @@ func (r *Requirement) Spec() *v1alpha1.SidecarRequirementSpec { return r.Rule().
 
 // Mode is the remediation mode in effect.
 func (r *Requirement) Mode() v1alpha1.RemediationMode {
-	if r.Suspended || r.Spec().Remediation.Mode == "" {
+	if r.Suspended || r.InvalidWindow != nil || r.Spec().Remediation.Mode == "" {
 		return v1alpha1.ModeReport
 	}
 	return r.Spec().Remediation.Mode
@@ -148,6 +151,11 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 		lastGoodSource: object.Status.LastGoodSpec, lastDenySource: LastDenySpec(&object.Status), service: object.Spec.Injector.Service,
 	}
 	sameSpec := earlier != nil && earlier.UID == r.UID && earlier.Generation == r.Generation && !hasCome(earlier.expires())
+	if sameSpec {
+		r.Windows, r.InvalidWindow = earlier.Windows, earlier.InvalidWindow
+	} else {
+		r.Windows, r.InvalidWindow = NewWindows(object.Spec.Remediation.Windows)
+	}
 	// Only the action DenyOnceVerified looks back.
 	sameRule := sameSpec && (earlier.lastDenySource == r.lastDenySource || object.Spec.Admission.Action != v1alpha1.ActionDenyOnceVerified)
 	if sameRule {
@@ -166,7 +174,7 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 		r.LastGood, _ = r.compileRule(&lastGood, scope) // one that no longer compiles is as good as none
 	}
 	stalled := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionStalled)
-	r.Suspended = r.Invalid != nil || stalled != nil && stalled.ObservedGeneration == r.Generation
+	r.Suspended = r.Invalid != nil || stalled != nil && stalled.ObservedGeneration == r.Generation && stalled.Reason != v1alpha1.ReasonInvalidWindow
 	r.unenforced = r.Suspended && (r.LastGood == nil || r.Invalid == nil && stalled.Reason == v1alpha1.ReasonInjectionUnsupported)
 	return r
 }

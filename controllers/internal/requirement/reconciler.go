@@ -62,7 +62,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	if f.Requirement == nil || f.UID != object.UID || f.Generation != object.Generation {
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
 	}
-	wasReady := object.Status.ObservedGeneration == object.Generation && meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionReady)
+	wasReady := wasInForce(object)
 	var syncErr error
 	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, c, wasReady); apiclient.Stale(syncErr) {
 		return reconcile.Result{RequeueAfter: staleRetry}, nil

@@ -52,6 +52,9 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 	case v1alpha1.ReasonPending:
 		progress = v1alpha1.ConditionReconciling
 	}
+	if ready.Status == metav1.ConditionTrue && f.InvalidWindow != nil {
+		ready, progress = invalidWindow(f.InvalidWindow), v1alpha1.ConditionStalled
+	}
 	set(v1alpha1.ConditionReady, ready)
 	for _, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
 		if kind == progress {
@@ -72,7 +75,7 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 		status.Workloads, status.ViolatingWorkloads, status.ViolatingPods, status.Violations = s.Workloads, s.ViolatingWorkloads, s.ViolatingPods, s.Violations
 	}
 	switch {
-	case progress == v1alpha1.ConditionStalled:
+	case progress == v1alpha1.ConditionStalled && ready.Reason != v1alpha1.ReasonInvalidWindow:
 		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "This generation cannot be used; see the Ready condition."))
 	case f.judged:
 		set(v1alpha1.ConditionCompliant, compliant(f.summary))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -22,6 +23,11 @@ func (p *pass) disrupt(ctx context.Context) error {
 		return err
 	}
 	in := &p.input
+	var own corev1.Namespace
+	if err := p.Reader.Get(ctx, client.ObjectKey{Name: p.Requirements.ControllerNamespace()}, &own); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading whether healing is paused: %w", err)
+	}
+	in.Pause = model.HoldOn(&own)
 	in.Workload = compliance.Evaluate(in.Workload.Requirements(), live, in.Report, in.Probes)
 	in.Now, in.State, in.OwnerHold, in.Confirming = time.Now(), p.result.State, nil, true
 	if err := errors.Join(p.plan(ctx), p.wake(ctx)); err != nil {

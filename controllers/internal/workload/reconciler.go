@@ -105,6 +105,7 @@ func (r *Reconciler) read(w *model.Workload, stored *v1alpha1.SidecarReport) hea
 		return in
 	}
 	w.LatestRefusals = r.Refusals.Of(w)
+	in.Pause = r.Cache.NamespaceHold(r.Requirements.ControllerNamespace())
 	in.Limits, in.Injectors = map[string]model.Limit{}, map[string]model.Injector{}
 	for _, result := range in.Workload.Results {
 		requirement := result.Requirement

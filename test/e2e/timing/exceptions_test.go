@@ -102,7 +102,7 @@ var _ = Describe("An exception", func() {
 		Expect(dropSidecar(ctx, "example.com/app:2")).To(Succeed())
 		ns.AwaitPods(ctx, "web", 1)
 		Expect(ns.ReportNames(ctx)).To(BeEmpty())
-		cli.Exits(ctx, 0, "explain", "deploy/web", "-n", ns.Name)
+		Expect(cli.Exits(ctx, 0, "explain", "deploy/web", "-n", ns.Name)).To(And(ContainSubstring("is excused until"), ContainSubstring(`\x1b[2J\nticket 7`)))
 
 		By("ending with the controller dead")
 		end := endSoon(ctx, ns, pods, deployments)

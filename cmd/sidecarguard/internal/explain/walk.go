@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -66,6 +67,11 @@ func (w walk) describe(step cel.Step, v cel.Verdict, passed bool) string {
 		return selection(namespace, spec.NamespaceSelector, w.namespace.Labels, passed)
 	case cel.StepAnnotation:
 		return w.annotation(passed)
+	case cel.StepException:
+		if e := w.rule.Excusing(w.input()); e != nil {
+			return fmt.Sprintf("the %s is excused until %s: %q", w.noun, e.End().Format(time.RFC3339), e.Reason)
+		}
+		return "no exception excuses the " + w.noun
 	case cel.StepNames:
 		if source := spec.RequiredContainer.NamesExpression; !passed {
 			return "namesExpression gives no name" + w.mentioned(source)

@@ -4,7 +4,8 @@
 #   mode               Report, Evict, Restart or Auto. Default: Report.
 #   injectorNamespace  where the injector runs, if not in its usual namespace
 #   injectorService    the injector's Service, if it has another name
-#   spec               further fields, merged over the preset's; a list replaces the preset's list
+#   spec               further fields, merged over the preset's; a list replaces the preset's list.
+#                      Exceptions go here: {exceptions: [{namespace: shop, until: "2030-01-13", reason: PAY-1234}]}
 presets:
   consul: {enabled: false}
   dapr: {enabled: false}
@@ -22,6 +23,11 @@ presets:
 #     annotation: {key: logs.example.com/inject}
 #     requiredContainer: {name: log-shipper}
 requirements: {}
+
+# Added to the remediation.windows of every requirement, such as a freeze for them all:
+#
+#   - {kind: Deny, schedule: "0 0 20 12 *", duration: 336h, timeZone: Europe/Berlin}
+windows: []
 
 commonLabels: {}
 commonAnnotations: {}

@@ -27,6 +27,10 @@
 {{- end }}
 
 {{- range $name, $spec := $specs }}
+{{- with $.Values.windows }}
+{{- $remediation := $spec.remediation | default dict }}
+{{- $_ := set $spec "remediation" (set $remediation "windows" (concat ($remediation.windows | default list) .)) }}
+{{- end }}
 ---
 apiVersion: sidecarguard.io/v1alpha1
 kind: SidecarRequirement

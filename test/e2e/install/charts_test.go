@@ -141,6 +141,18 @@ var _ = Describe("The presets' chart", func() {
 		Expect(objects(render(ctx, presetsChart, changed...))).To(BeComparableTo(objects(printedChanged)))
 	})
 
+	It("adds the common windows to each requirement's own", func(ctx context.Context) {
+		made := objects(render(ctx, presetsChart, "--set-json", `windows=[{"kind":"Deny","schedule":"0 0 20 12 *","duration":"336h"}]`,
+			"--set-json", `presets.vault={"enabled":true,"spec":{"remediation":{"windows":[{"kind":"Allow","schedule":"0 22 * * *","duration":"8h"}]}}}`,
+			"--set", "requirements.mine.requiredContainer.name=a"))
+		haveWindows := func(windows ...any) OmegaMatcher {
+			return HaveKeyWithValue("remediation", HaveKeyWithValue("windows", HaveExactElements(windows...)))
+		}
+		allow, deny := HaveKeyWithValue("kind", "Allow"), HaveKeyWithValue("kind", "Deny")
+		Expect(made["SidecarRequirement/vault"].Object["spec"]).To(haveWindows(allow, deny))
+		Expect(made["SidecarRequirement/mine"].Object["spec"]).To(haveWindows(deny))
+	})
+
 	It("merges a preset's spec, and keeps the user's own requirement as written", func(ctx context.Context) {
 		made := objects(render(ctx, presetsChart, "--values", "test/e2e/install/testdata/requirements.yaml"))
 		spec := func(name string) v1alpha1.SidecarRequirementSpec {

@@ -1,8 +1,6 @@
 package cache
 
-import (
-	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
-)
+import "github.com/sidecarguard/sidecarguard/controllers/internal/model"
 
 // holdOf is zero for a namespace that is not known.
 func holdOf(namespace *model.Namespace) model.Hold {

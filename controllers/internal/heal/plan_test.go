@@ -243,6 +243,10 @@ var _ = It("keeps an owner blocked in an outage, and wakes it once a probe gets 
 	Expect(s.plan(probe(func(*model.ProbeResult) {}))).To(And(blocked(true), held(v1alpha1.ReasonRetrying, "")))
 })
 
+var _ = It("takes an owner whose refusal names our policy for blocked, before any probe has answered", func() {
+	Expect(deployment("s").plan(refused, probe(func(r *model.ProbeResult) { *r = model.ProbeResult{Began: start} }))).To(blocked(false))
+})
+
 var _ = It("keeps an owner blocked where a rule refuses the probe, names the rule, and has the owner try again", func() {
 	s := deployment("s")
 	first := s.plan(refused, probe(func(r *model.ProbeResult) {

@@ -185,6 +185,7 @@ func (o *shortOwner) judgeBy(probe model.ProbeResult) condition {
 		s.forgetGoodProbes()
 		return because(v1alpha1.ReasonReplacementRefused, "A new pod would be refused even with its sidecar: %s. Remove that obstacle, and check the injector.", text.Quote(probe.Detail))
 	}
+	s.blockedBy = o.deniers(o.refusesUnprobed)
 	return condition{v1alpha1.ReasonInjectorUnavailable, unanswered, probe.Began}
 }
 

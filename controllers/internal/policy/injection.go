@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 const policiesResource, bindingsResource = "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"
@@ -98,6 +100,14 @@ func (in *Injection) unsupported(ctx context.Context) (why string, err error) {
 }
 
 func (in *Injection) has(name string) bool { return in.policies.ours(name) || in.bindings.ours(name) }
+
+// tryRemoval asks the API server, since a grant that we remember may have been revoked.
+func (in *Injection) tryRemoval(ctx context.Context, name string) error {
+	meta := metav1.ObjectMeta{Name: name}
+	return cmp.Or(
+		client.IgnoreNotFound(in.client.Delete(ctx, &admissionv1.MutatingAdmissionPolicyBinding{ObjectMeta: meta}, client.DryRunAll)),
+		client.IgnoreNotFound(in.client.Delete(ctx, &admissionv1.MutatingAdmissionPolicy{ObjectMeta: meta}, client.DryRunAll)))
+}
 
 func (in *Injection) remove(ctx context.Context, st *state) error {
 	name := cel.PolicyPrefix + st.name
@@ -187,7 +197,17 @@ func (k *Syncer) inject(ctx context.Context, st *state, rule *cel.Rule, validati
 
 // withdraw ends an injection that a rule no longer has. Where the refusal changes too, the old one ends first.
 func (k *Syncer) withdraw(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
-	if k.injection.has(validating.Name) && (rule.Spec().Admission.Action != v1alpha1.ActionDeny || k.policies.differs(st, validating) == material) {
+	if !k.injection.has(validating.Name) {
+		return o, true, k.injection.remove(ctx, st)
+	}
+	// Refusal is suspended only for an injection that can be ended.
+	if err := k.injection.tryRemoval(ctx, validating.Name); apiclient.Refused(err) {
+		message := "The injection cannot be ended: " + text.Quote(err.Error()) + ". The last good spec stays in force, and nothing is healed. Grant the rights again, with the chart's rbac.inject or config/samples/inject-rights.yaml."
+		return Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: message, RequeueAt: time.Now().Add(retryInterval)}, false, k.lowerAction(ctx, st, rule)
+	} else if err != nil {
+		return o, false, err
+	}
+	if rule.Spec().Admission.Action != v1alpha1.ActionDeny || k.policies.differs(st, validating) == material {
 		if err := st.stepped(k.bindings.remove(ctx, k.client, st, validating.Name)); err != nil {
 			return o, false, err
 		}
@@ -196,6 +216,19 @@ func (k *Syncer) withdraw(ctx context.Context, st *state, rule *cel.Rule, valida
 		}
 	}
 	return o, true, k.injection.remove(ctx, st)
+}
+
+// lowerAction lets an action that refuses nothing take effect on the policy that stays.
+func (k *Syncer) lowerAction(ctx context.Context, st *state, rule *cel.Rule) error {
+	binding := rule.Binding()
+	switch {
+	case binding == nil:
+		return k.removeValidation(ctx, st)
+	case slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny):
+		return nil
+	}
+	binding.OwnerReferences = st.ownedByCRD()
+	return st.wrote(k.bindings.ensure(ctx, k.client, st, binding))
 }
 
 func (st *state) stepped(reload bool, err error) error {

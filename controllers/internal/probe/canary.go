@@ -45,6 +45,7 @@ type Canaries struct {
 	mu     sync.Mutex
 	inUse  map[string]bool
 	latest map[string]*canary
+	queued map[string]chan struct{}
 }
 
 const canaryRefusedPrefix = "the canary's pod was refused: "
@@ -57,17 +58,20 @@ func (c canaryRefusedError) Error() string { return string(c) }
 func NewCanaries(c client.Client, workloads *cache.Cache, namespace, image string) *Canaries {
 	return &Canaries{
 		client: c, cache: workloads, namespace: namespace, image: image,
-		slots: make(chan struct{}, canariesAtOnce), inUse: map[string]bool{}, latest: map[string]*canary{},
+		slots: make(chan struct{}, canariesAtOnce), inUse: map[string]bool{}, latest: map[string]*canary{}, queued: map[string]chan struct{}{},
 	}
 }
 
 // get returns a canary that asks as the pod does.
 func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.ProbeRequest, pod *corev1.Pod) (*canary, error) {
-	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	// A requirement queues for few slots at a time, so that one with a slow injector holds up no other.
+	for _, slots := range []chan struct{}{c.slotsOf(r.Name), c.slots} {
+		select {
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
 	asked := optIn(r.Spec(), pod, request.Namespace)
 	c.mu.Lock()
@@ -90,6 +94,15 @@ func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.
 		made.asked, c.latest[r.Name] = asked, made
 	}
 	return made, err
+}
+
+func (c *Canaries) slotsOf(requirement string) chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.queued[requirement] == nil {
+		c.queued[requirement] = make(chan struct{}, canariesAtOnce)
+	}
+	return c.queued[requirement]
 }
 
 // serves tells whether a recent canary answers another request too.

@@ -99,6 +99,9 @@ func (p *run) canaryFailed(err, refusal error) {
 		// One rule refuses both, and is quoted already.
 	default:
 		p.result.Detail += "; and " + err.Error()
+		if !apiclient.Refused(err) && !errors.As(err, new(canaryRefusedError)) {
+			p.result.Outcome = model.Failed // the next canary may yet show that the rule is about the caller
+		}
 	}
 }
 
@@ -106,5 +109,8 @@ func (p *run) canaryFailed(err, refusal error) {
 // has created the canary's pod, and our dry run of that pod meets the same refusal.
 func (p *run) aboutCaller(ctx context.Context, refusal error, made *canary) bool {
 	_, ours := dryRun(ctx, p.Client, made.sent)
+	if ours != nil && !apiclient.Refused(ours) {
+		p.fail(ours)
+	}
 	return sameRefusal(refusal, ours, p.pod, made.sent)
 }

@@ -263,7 +263,11 @@ func (p *Prober) enqueue(e *entry) {
 // start probes for an entry or finds that it need not, and returns false if it must wait for room.
 func (p *Prober) start(e *entry) bool {
 	request := e.request
-	open := func(name string) bool { return p.injector(name).circuitOpen() }
+	// In an outage the recurring probes may take all the room, so those that find none join their round.
+	open := func(name string) bool {
+		i := p.injector(name)
+		return i.circuitOpen() || i.down() && !i.hasRoom()
+	}
 	switch {
 	case e.gone:
 	case request.Purpose == model.ToWatch && every(request.Wants, func(name string) bool { return p.injector(name).injectedAfter(request.NotBefore) }):

@@ -229,3 +229,14 @@ func TestOutagesOneAfterAnotherAreNotIntermittence(t *testing.T) {
 		}
 	})
 }
+
+func TestAWorkloadThatComesWhileProbesHangIsToldOfTheOutage(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.set(func() { s.hangs = true })
+		s.ask("first")
+		time.Sleep(time.Minute)
+		s.ask("second")
+		time.Sleep(time.Second)
+		g.Expect(s.ask("second").Lacks(guard)).To(BeTrue())
+	})
+}

@@ -116,7 +116,8 @@ func workloadOf(ctx context.Context, reader client.Reader, ref model.Ref) (model
 		if err := reader.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &pod); err != nil {
 			return ref, err
 		}
-		if owner := model.ControllerOf(&pod); owner != nil && model.MakesPods(owner.GroupKind) {
+		live := model.NewPod(&pod)
+		if owner := model.ControllerOf(&pod); owner != nil && (model.MakesPods(owner.GroupKind) || live != nil && live.Operated()) {
 			ref = owner.In(ref.Namespace)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 // probesAtOnce bounds the load on the API server and on the injectors.
@@ -141,6 +142,8 @@ func (p *previewer) evaluate() (all []*PreviewedWorkload) {
 		if all = append(all, one); one.Object != nil {
 			one.EmptyDirs = emptyDirs(ownerOf(one.Object).Template)
 			p.Workloads = append(p.Workloads, one)
+		} else if w.IsOperator() && len(one.workload.Results) > 0 {
+			p.notef("%s in namespace %s has no pod template, so its next pod is not predicted.", text.Clean(w.String()), ref.Namespace)
 		}
 	}
 	return all

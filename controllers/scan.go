@@ -51,7 +51,7 @@ func (a *Attribution) AddPod(pod *corev1.Pod) (object cel.Object, direct Workloa
 	if p == nil || p.Terminating {
 		return object, direct, false
 	}
-	if p.Controller == nil || !model.MakesPods(p.Controller.GroupKind) {
+	if p.Controller == nil || !model.MakesPods(p.Controller.GroupKind) && !p.Operated() {
 		return p.View.Object, WorkloadRef{"v1", model.KindPod.Kind, pod.Namespace, pod.Name}, true
 	}
 	if parent := impliedParent(p.Controller, pod.Labels); parent != nil {

@@ -80,6 +80,10 @@ type WorkloadReference struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +required
 	Name string `json:"name"`
+
+	// operator is true where the workload is of an operator's kind, and controls its pods directly.
+	// +optional
+	Operator bool `json:"operator,omitempty"`
 }
 
 // RequirementResult is how a workload stands with one requirement.

@@ -340,6 +340,13 @@ type Remediation struct {
 	// +optional
 	Windows []Window `json:"windows,omitempty"`
 
+	// evictOwners lists operators' kinds whose pods may be evicted, one at a
+	// time. List a kind only if it recreates an evicted pod and survives its loss.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	EvictOwners []OwnerKind `json:"evictOwners,omitempty"`
+
 	// onOptInChange is for pods that were fine when admitted, until they or their
 	// namespace were relabelled: Report leaves them running, Heal replaces them.
 	// +kubebuilder:default=Report
@@ -352,6 +359,21 @@ type Remediation struct {
 	// +kubebuilder:default=Ignore
 	// +optional
 	OnOutdated OutdatedPolicy `json:"onOutdated,omitempty"`
+}
+
+// OwnerKind names a kind that controls pods directly.
+type OwnerKind struct {
+	// apiGroup is the kind's API group without a version, such as apps.kruise.io.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	// +required
+	APIGroup string `json:"apiGroup"`
+
+	// kind is as in the pod's ownerReferences, such as CloneSet.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z][-A-Za-z0-9]*$`
+	// +required
+	Kind string `json:"kind"`
 }
 
 // RemediationMode is how violators are healed.

@@ -46,6 +46,8 @@ type namespaced struct {
 	members map[model.Ref][]*model.Owner
 	pods    map[string]*model.Pod
 	podsOf  map[types.UID][]*model.Pod
+	// operated lists the pods that operators control, by workload.
+	operated map[model.Ref][]*model.Pod
 	// budgets is replaced on each change, and sorted by name.
 	budgets []*model.Budget
 }
@@ -60,7 +62,7 @@ func (inv *Cache) edit(namespace string, change func(*namespaced) []model.Ref) {
 	inv.mu.Lock()
 	s := inv.namespaces[namespace]
 	if s == nil {
-		s = &namespaced{name: namespace, owners: map[model.Ref]*model.Owner{}, members: map[model.Ref][]*model.Owner{}, pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}}
+		s = &namespaced{name: namespace, owners: map[model.Ref]*model.Owner{}, members: map[model.Ref][]*model.Owner{}, pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}, operated: map[model.Ref][]*model.Pod{}}
 		inv.namespaces[namespace] = s
 	}
 	changed := change(s)
@@ -88,6 +90,7 @@ func (inv *Cache) SetPod(key Key, pod *model.Pod) {
 			delete(s.pods, key.Name)
 			if old.Controller != nil {
 				removeFrom(s.podsOf, old.Controller.UID, old)
+				removeFrom(s.operated, old.Controller.In(s.name), old)
 			}
 		}
 		if pod == nil {
@@ -100,6 +103,10 @@ func (inv *Cache) SetPod(key Key, pod *model.Pod) {
 			}
 			s.podsOf[pod.Controller.UID] = append(siblings, pod)
 		}
+		if pod.Operated() {
+			ref := pod.Controller.In(s.name)
+			s.operated[ref] = append(s.operated[ref], pod)
+		}
 		s.pods[pod.Name] = pod
 		return s.appendWorkloadOf(changed, pod)
 	})
@@ -110,6 +117,9 @@ func (s *namespaced) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.
 	if standsAlone(pod) {
 		return append(refs, model.Ref{GroupKind: model.KindPod, Namespace: s.name, Name: pod.Name})
 	}
+	if pod.Operated() {
+		return append(refs, pod.Controller.In(s.name))
+	}
 	if owner := s.owners[pod.Controller.In(s.name)]; owner != nil {
 		return append(refs, owner.Workload())
 	}
@@ -117,7 +127,7 @@ func (s *namespaced) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.
 }
 
 func standsAlone(pod *model.Pod) bool {
-	return pod.Controller == nil || !model.MakesPods(pod.Controller.GroupKind)
+	return pod.Controller == nil || !model.MakesPods(pod.Controller.GroupKind) && !pod.Operated()
 }
 
 // SetOwner stores an owner, which it takes over.
@@ -267,6 +277,11 @@ func (s *namespaced) appendWorkloads(refs []model.Ref) []model.Ref {
 	}
 	for ref := range s.members {
 		if !model.IsOwnerKind(ref.GroupKind) {
+			refs = append(refs, ref)
+		}
+	}
+	for ref := range s.operated {
+		if len(s.members[ref]) == 0 {
 			refs = append(refs, ref)
 		}
 	}

@@ -105,6 +105,9 @@ func (l loader) workload(ctx context.Context) error {
 	if top.selector != nil {
 		selectors = []*metav1.LabelSelector{top.selector}
 	}
+	if !model.IsOwnerKind(l.ref.GroupKind) && len(selectors) == 0 {
+		selectors = []*metav1.LabelSelector{nil} // an operator's pods may have any labels
+	}
 	for _, selector := range selectors {
 		err := l.list(ctx, &corev1.PodList{}, selector, func(object client.Object) {
 			if pod, ok := object.(*corev1.Pod); ok {

@@ -58,8 +58,14 @@ func (inv *Cache) collect(ref model.Ref) *model.Workload {
 			return cmp.Or(cmp.Compare(min(b.Replicas, 1), min(a.Replicas, 1)), newestFirst(a, b))
 		})
 		w.APIVersion, w.UID = w.Current.Parent.APIVersion, w.Current.Parent.UID
-	default:
+	case len(s.operated[ref]) == 0:
 		return nil
+	}
+	if pods := s.operated[ref]; len(pods) > 0 {
+		set := model.OperatorSet(ref, pods)
+		if w.Sets = append(w.Sets, set); w.Current == nil {
+			w.APIVersion, w.UID, w.Current = set.Pods[0].Controller.APIVersion, set.Owner.UID, set.Owner
+		}
 	}
 	for _, owner := range members {
 		// Another UID is a namesake that was deleted, whose leftovers are being collected.

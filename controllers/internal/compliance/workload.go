@@ -103,6 +103,7 @@ func Evaluate(requirements *model.Requirements, w *model.Workload, report *v1alp
 			}
 		}
 	}
+	a.recallEmptied()
 	if w.Root != nil {
 		a.judgeDeployment()
 	}
@@ -124,7 +125,11 @@ func (a *Workload) Generations() uint64 {
 
 // TemplateVerdicts judges an owner's pod as it is before any injector has seen it.
 func (a *Workload) TemplateVerdicts(owner *model.Owner) []model.NamedVerdict {
-	return a.judge.verdicts(v1alpha1.TargetPod, owner.Template)
+	verdicts := a.judge.verdicts(v1alpha1.TargetPod, owner.Template)
+	if owner.Operator {
+		return beforeInjection(verdicts)
+	}
+	return verdicts
 }
 
 // DeploymentVerdicts judges the workload under target Deployment.

@@ -57,7 +57,7 @@ func (p *planner) updateAttempt() *v1alpha1.HealingAttempt {
 		if newTemplate && (p.Violates() || record.Failures > 0) {
 			*record = v1alpha1.HealingRecord{TemplateHash: p.Current.TemplateHash, Attempts: record.Attempts}
 		}
-		if !p.Violates() && !p.blocked() && record.Failures > 0 && p.count(p.available) >= p.replicas() && len(p.unprovenBy(last)) == 0 {
+		if !p.Violates() && !p.blocked() && record.Failures > 0 && p.count(p.available) >= p.wantedAfter(last) && len(p.unprovenBy(last)) == 0 {
 			record.Failures, record.NotBefore = 0, nil
 		}
 		return nil
@@ -133,7 +133,11 @@ func (p *planner) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 		newest := slices.MaxFunc(violators, func(a, b *compliance.Pod) int { return int(a.Created - b.Created) })
 		return p.noBetter(attempt, "Pod "+newest.Name, newest.Violations)
 	}
-	if available < min(attempt.ExpectedAvailable, p.replicas()-int32(len(violators))) {
+	expected := attempt.ExpectedAvailable
+	if !p.IsOperator() { // which does not say whether it has scaled down
+		expected = min(expected, p.replicas()-int32(len(violators)))
+	}
+	if available < expected {
 		if !leaving && p.moreAreDown(attempt, violators) {
 			return healed
 		}
@@ -151,7 +155,7 @@ func (p *planner) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 // that lose nothing either. Members of a quorum are not ready until most have gone.
 func (p *planner) moreAreDown(attempt *v1alpha1.HealingAttempt, violators []*compliance.Pod) bool {
 	ordered := p.Root != nil && p.Root.Rollout != nil && p.Root.Rollout.Ordered
-	return attempt.Unready && !ordered && p.live() >= p.replicas() && !p.anyReady() && len(violators) > 0
+	return attempt.Unready && !ordered && !p.IsOperator() && p.live() >= p.replicas() && !p.anyReady() && len(violators) > 0
 }
 
 func (p *planner) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {

@@ -123,6 +123,9 @@ func falseFirst(a, b bool) int {
 // of an ordered StatefulSet only the lowest, and only those that its controller would bring back.
 func (c *candidate) unreadyVictims() []*compliance.Pod {
 	unready := slices.DeleteFunc(c.violators(), isReady)
+	if c.owner.Operator {
+		return unready[:min(1, len(unready))]
+	}
 	if !c.owner.Traits().Numbered || len(unready) == 0 {
 		return unready
 	}

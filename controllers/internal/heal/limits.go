@@ -95,7 +95,7 @@ func (p *planner) stand() {
 	if last == nil {
 		return
 	}
-	short := p.count(isReady) < p.replicas()
+	short := p.count(isReady) < p.wantedAfter(last)
 	unproven := slices.ContainsFunc(p.unprovenBy(last), func(t trial) bool { return !p.requirementProven(t.Requirement, t.sidecars) })
 	switch last.Outcome {
 	case v1alpha1.OutcomePending:

@@ -50,6 +50,8 @@ type Result struct {
 	Healing metav1.Condition
 	// ReportLater tells that a probe is about to answer, which saves a write.
 	ReportLater bool
+	// Gone tells that the workload has no pod left, and nothing more to report.
+	Gone bool
 	// Record includes Action's attempt.
 	Record  v1alpha1.HealingRecord
 	Probes  []model.ProbeRequest
@@ -69,7 +71,8 @@ type Result struct {
 
 // State is what is kept of a troubled workload between plans. Losing it changes no outcome, only its time.
 type State struct {
-	owners map[types.UID]ownerState
+	owners   map[types.UID]ownerState
+	operator *operatorState
 	// budgetSince is since when a budget has refused, and refreshingSince since when a newer probe is awaited.
 	budgetSince, refreshingSince time.Time
 	// trialSince is since when it has wanted to try an unproven sidecar.
@@ -88,7 +91,7 @@ func Patient(now time.Time) State {
 
 // IsZero tells that there is nothing to keep.
 func (s State) IsZero() bool {
-	return len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && s.trialSince.IsZero() && s.usedProbe.IsZero()
+	return s.operator == nil && len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && s.trialSince.IsZero() && s.usedProbe.IsZero()
 }
 
 // Plan makes the one decision for a workload. It changes nothing that it is given.
@@ -97,7 +100,7 @@ func Plan(in Input) Result {
 	if in.Report != nil {
 		p.result.Record = *in.Report.Healing.DeepCopy()
 	}
-	waking := p.planWaking()
+	waking := cmp.Or(p.planWaking(), p.planOperator())
 	pending := p.updateAttempt()
 	healing := p.planHealing(pending)
 	p.planTakeBack()

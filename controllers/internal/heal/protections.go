@@ -59,7 +59,7 @@ func unknownController(_ *candidate, pod *compliance.Pod) string {
 }
 
 func jobPod(_ *candidate, pod *compliance.Pod) string {
-	if pod == nil || pod.Owner.Traits().Recreates {
+	if pod == nil || pod.Owner.Traits().Recreates || pod.Owner.Operator {
 		return ""
 	}
 	return fmt.Sprintf("Pod %s belongs to %s, which an eviction could fail or make repeat its work. Let it finish, or run the Job again once the injector works.", pod.Name, pod.Owner)

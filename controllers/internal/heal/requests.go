@@ -42,6 +42,9 @@ func (c *candidate) requestProbe() {
 // resultOf returns a request's result. One that is new has been wanted since now.
 func (p *planner) resultOf(request model.ProbeRequest) model.ProbeResult {
 	if result, known := p.Probes[request.Key()]; known {
+		if len(result.Unsure) > 0 {
+			return p.decideUnsure(request.Purpose, result)
+		}
 		return result
 	}
 	return model.ProbeResult{Began: p.Now}

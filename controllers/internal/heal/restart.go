@@ -18,7 +18,11 @@ func cannotRestart(c *candidate, ch *choice) string {
 func (p *planner) restartObstacle() string {
 	const orEvict = "or set remediation.mode to Evict."
 	if p.Root == nil || p.Root.Rollout == nil {
-		return fmt.Sprintf("%s has no rollout that the controller can start. Set remediation.mode to Auto or Evict, or replace its pods yourself.", p.Ref)
+		modes := "Auto or Evict"
+		if p.count(isReady) == 1 { // Auto would keep it
+			modes = "Evict to accept the gap"
+		}
+		return fmt.Sprintf("%s has no rollout that the controller can start. Set remediation.mode to %s, or replace its pods yourself.", p.Ref, modes)
 	}
 	switch r := p.Root.Rollout; {
 	case r.Paused:
@@ -55,7 +59,11 @@ func takesLastReadyPod(c *candidate, ch *choice) string {
 	if waiting := c.awaitedPods(ch); waiting != "" {
 		return fmt.Sprintf("Pod %s is the only one that is ready. %s", ch.victims[0].Name, waiting)
 	}
-	return fmt.Sprintf("Pod %s is the last ready pod. %s Add a replica, or set remediation.mode to Evict or Restart to accept the gap.", ch.victims[0].Name, onlyDeploymentsSurge)
+	modes := "Evict"
+	if c.restartObstacle() == "" {
+		modes += " or Restart"
+	}
+	return fmt.Sprintf("Pod %s is the last ready pod. %s Add a replica, or set remediation.mode to %s to accept the gap.", ch.victims[0].Name, onlyDeploymentsSurge, modes)
 }
 
 func (c *candidate) rolloutLeavesNoPod(ch *choice) string {

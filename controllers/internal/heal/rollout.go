@@ -45,7 +45,7 @@ func (p *planner) rolling() bool {
 	case p.Root == nil || p.GroupKind == model.KindDeployment:
 		var live []*model.Owner
 		for _, set := range p.Sets {
-			if set.Owner != nil && (set.Owner.Replicas > 0 || slices.ContainsFunc(set.Pods, func(pod *model.Pod) bool { return !pod.Terminating })) {
+			if set.Owner != nil && !set.Owner.Operator && (set.Owner.Replicas > 0 || slices.ContainsFunc(set.Pods, func(pod *model.Pod) bool { return !pod.Terminating })) {
 				live = append(live, set.Owner)
 			}
 		}

@@ -48,6 +48,8 @@ type Owner struct {
 	// Observed tells whether its controller has seen this generation.
 	Observed bool
 	Hold     Hold
+	// Operator marks an owner that is known only through its pods. Its Template is its newest pod, sidecars and all.
+	Operator bool
 }
 
 // Rollout is how a Deployment, StatefulSet or DaemonSet replaces its pods.

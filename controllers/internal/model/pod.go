@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"math"
 	"sync/atomic"
 	"time"
@@ -68,6 +69,8 @@ type Pod struct {
 	Restarted int32
 
 	Ready, Pending, Terminating bool
+	// Lasting tells that it is not meant to finish.
+	Lasting bool
 }
 
 // CreatedBy is when the pod had surely been created: the API keeps whole seconds.
@@ -87,6 +90,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Created:     Instant(pod.CreationTimestamp.Unix()),
 		Pending:     pod.Status.Phase == corev1.PodPending,
 		Terminating: pod.DeletionTimestamp != nil,
+		Lasting:     cmp.Or(pod.Spec.RestartPolicy, corev1.RestartPolicyAlways) == corev1.RestartPolicyAlways,
 	}
 	if pod.Status.StartTime != nil {
 		p.Started = Instant(pod.Status.StartTime.Unix())

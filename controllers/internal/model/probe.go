@@ -127,6 +127,8 @@ type ProbeResult struct {
 	Causes map[string]Diagnosis
 	// Canary tells that canaries followed the dry run.
 	Canary bool
+	// Unsure names those that a copy of an operator's pod did not get, where no such copy has ever been served.
+	Unsure []string
 	// Carried names those of Present that the template meets with no injector.
 	Carried []string
 	// Containers has all of the pod's containers and init containers.

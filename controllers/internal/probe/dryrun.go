@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -46,6 +47,8 @@ type Runner struct {
 	Handshakes *Handshakes
 
 	slowCanary sync.Mutex
+	makeCopies sync.Once
+	copies     *lru.Cache
 }
 
 // run is one probe.
@@ -72,6 +75,9 @@ func (r *Runner) Run(ctx context.Context, request model.ProbeRequest) model.Prob
 	p.count(v1alpha1.ProbeDryRun, request.Requirements()...)
 	took := p.result.Ended.Sub(p.result.Began)
 	p.followUp(ctx, err, took)
+	if request.Owner.Operator {
+		p.doubtCopy(err)
+	}
 	if r.Webhooks != nil {
 		p.findCauses(ctx, took)
 	}
@@ -96,6 +102,9 @@ func (p *run) followUp(ctx context.Context, err error, took time.Duration) {
 }
 
 func (p *run) dryRun(ctx context.Context) error {
+	if p.request.Owner.Operator {
+		return p.dryRunCopy(ctx)
+	}
 	owner, err := p.readOwner(ctx)
 	if p.owner = owner; err != nil {
 		return err

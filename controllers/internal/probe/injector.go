@@ -186,6 +186,10 @@ func (p *Prober) learn(e *entry, earlier model.ProbeResult) {
 			}
 			i.addReference(e.request)
 			p.succeeded(i, e.result)
+		case slices.Contains(e.result.Unsure, name) && e.request.Purpose == model.ToWake && earlier.Began.Before(e.request.NotBefore):
+			// An operator has lost a pod, and only a check of the injector can tell what the next will meet.
+			i.changed(time.Now())
+			p.InjectorChanged.Publish(name)
 		case e.result.Lacks(name):
 			if len(i.waiting) == 0 {
 				i.lastTurn = time.Now()

@@ -45,7 +45,7 @@ type Findings struct {
 // Status returns the workload's report, or nil if it should have none. earlier may be nil.
 func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v1alpha1.SidecarReportStatus {
 	status := &v1alpha1.SidecarReportStatus{
-		Workload: v1alpha1.WorkloadReference{APIVersion: f.APIVersion, Kind: f.Kind, Name: f.Name},
+		Workload: v1alpha1.WorkloadReference{APIVersion: f.APIVersion, Kind: f.Kind, Name: f.Name, Operator: f.IsOperator()},
 		Healing:  f.Record,
 	}
 	reason, violators := v1alpha1.ReasonSidecarPresent, map[string]struct{}{}
@@ -139,8 +139,8 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 	for _, short := range f.Blocked {
 		if slices.Contains(short.By, name) {
 			entry.Reason = v1alpha1.ReasonCreationBlocked
-			message = strings.TrimSpace(fmt.Sprintf("%s has %d of the %s that it wants: SidecarRequirement %s refuses new ones while they do not get the sidecar. Mend the injector or, in an emergency, label the namespace %s=%s. %s",
-				short.Owner, short.Has, text.Count(short.Owner.Replicas, "pod"), name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled, message))
+			message = strings.TrimSpace(fmt.Sprintf("%s: SidecarRequirement %s refuses new ones while they do not get the sidecar. Mend the injector or, in an emergency, label the namespace %s=%s. %s",
+				lacksPods(short), name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled, message))
 			break
 		}
 	}
@@ -172,4 +172,11 @@ func (f Findings) diagnosis(r *model.Requirement) (d model.Diagnosis) {
 		}
 	}
 	return d
+}
+
+func lacksPods(short model.BlockedOwner) string {
+	if short.Owner.Operator {
+		return fmt.Sprintf("%s has lost a pod and has %s left. Unless its operator has scaled down, it is blocked", text.Clean(short.Owner.String()), text.Count(short.Has, "pod"))
+	}
+	return fmt.Sprintf("%s has %d of the %s that it wants", short.Owner, short.Has, text.Count(short.Owner.Replicas, "pod"))
 }

@@ -74,6 +74,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref model.Ref) (reconcile.Re
 func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt time.Time, err error) {
 	stored, w := r.Reports.Get(ref), r.Cache.Workload(ref)
 	if w == nil {
+		w = model.Emptied(stored, r.Cache.Namespace(ref.Namespace))
+	}
+	if w == nil {
 		r.Prober.Want(ref, nil)
 		r.Counts.DropVerifications(ref)
 		r.Prober.Compare(ref, nil, nil)
@@ -101,7 +104,7 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 func (r *Reconciler) read(w *model.Workload, stored *v1alpha1.SidecarReport) heal.Input {
 	in := heal.Input{Now: time.Now(), Report: model.StatusOf(stored, w), State: r.state(w.Ref), Probes: r.Prober.Results(w.Ref)}
 	in.Workload = compliance.Evaluate(r.Requirements.Current(), w, in.Report, in.Probes)
-	if !in.Workload.Violates() && len(in.Workload.MissingReplicas) == 0 && (in.Report == nil || len(in.Report.Healing.Attempts) == 0) {
+	if !in.Workload.Violates() && !w.IsOperator() && len(in.Workload.MissingReplicas) == 0 && (in.Report == nil || len(in.Report.Healing.Attempts) == 0) {
 		return in
 	}
 	w.LatestRefusals = r.Refusals.Of(w)
@@ -174,7 +177,7 @@ func (p *pass) report(ctx context.Context) (err error) {
 		return nil
 	}
 	status := statusOf(p.input, p.result, model.StatusOf(p.stored, w.Workload))
-	if status == nil {
+	if status == nil || p.result.Gone {
 		return p.drop(ctx, w.Ref, p.stored)
 	}
 	p.Counts.Set(w.Ref, status)

@@ -21,7 +21,9 @@ const doNotDisrupt = "karpenter.sh/do-not-disrupt"
 var _ = Describe("Healing leaves alone", func() {
 	It("bare pods, Jobs' pods and those of other kinds", play(func(s *scene) {
 		s.run(s.Pod("bare"), 1)
-		s.run(underRollout(s.Pod("owned")), 1)
+		step := underRollout(s.Pod("owned"))
+		step.Spec.RestartPolicy = corev1.RestartPolicyNever
+		s.run(step, 1)
 		s.run(s.Job("batch"), 1)
 		s.inject(injector.Up)
 		s.require(auto)

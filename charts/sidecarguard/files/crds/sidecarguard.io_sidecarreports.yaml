@@ -387,6 +387,10 @@ spec:
                     description: name of the workload.
                     maxLength: 253
                     type: string
+                  operator:
+                    description: operator is true where the workload is of an operator's
+                      kind, and controls its pods directly.
+                    type: boolean
                 required:
                 - apiVersion
                 - kind

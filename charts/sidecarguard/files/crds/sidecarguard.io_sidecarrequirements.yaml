@@ -4003,6 +4003,32 @@ spec:
                 description: remediation says what the controller does with violators
                   that already exist.
                 properties:
+                  evictOwners:
+                    description: |-
+                      evictOwners lists operators' kinds whose pods may be evicted, one at a
+                      time. List a kind only if it recreates an evicted pod and survives its loss.
+                    items:
+                      description: OwnerKind names a kind that controls pods directly.
+                      properties:
+                        apiGroup:
+                          description: apiGroup is the kind's API group without a
+                            version, such as apps.kruise.io.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        kind:
+                          description: kind is as in the pod's ownerReferences, such
+                            as CloneSet.
+                          maxLength: 63
+                          pattern: ^[A-Za-z][-A-Za-z0-9]*$
+                          type: string
+                      required:
+                      - apiGroup
+                      - kind
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   maxConcurrentWorkloads:
                     default: 10
                     description: maxConcurrentWorkloads is how many workloads are

@@ -1,0 +1,56 @@
+package cli_test
+
+import (
+	"context"
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/command"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+)
+
+const podSetCRD = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: podsets.operators.example.com}
+spec:
+  group: operators.example.com
+  scope: Namespaced
+  names: {kind: PodSet, plural: podsets}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+`
+
+var _ = It("takes an operator's lasting pods for one workload, in explain and in scan", func(ctx context.Context) {
+	env.EnsureController(ctx)
+	ns := env.Namespace(ctx)
+	env.MustKubectl(ctx, "apply", "-f", command.File(podSetCRD))
+	set := command.File("{apiVersion: operators.example.com/v1, kind: PodSet, metadata: {name: kafka}}")
+	var uid string
+	Eventually(ctx, func() (err error) {
+		uid, err = env.Kubectl(ctx, "create", "-n", ns.Name, "-f", set, "-o", "jsonpath={.metadata.uid}")
+		return err
+	}).Should(Succeed())
+	for i, policy := range []corev1.RestartPolicy{corev1.RestartPolicyAlways, corev1.RestartPolicyAlways, corev1.RestartPolicyNever} {
+		pod := ns.Pod(fmt.Sprint("kafka-", i))
+		pod.Spec.RestartPolicy = policy
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "operators.example.com/v1", Kind: "PodSet", Name: "kafka", UID: types.UID(uid), Controller: new(true)}}
+		env.Create(ctx, pod)
+	}
+	requirement := ns.Requirement(Mode(v1alpha1.ModeAuto))
+	file := fileOf(requirement)
+	env.Require(ctx, requirement)
+
+	for _, name := range []string{"podset/kafka", "pod/kafka-1"} {
+		Expect(admin.Exits(ctx, 1, "explain", name, "-n", ns.Name)).To(contain("podset/kafka in namespace", "2 pods (", "UnknownController", "evictOwners"))
+	}
+	dump := command.File(env.MustKubectl(ctx, "get", "pods", "-n", ns.Name, "-o", "yaml"))
+	for _, source := range [][]string{{"-n", ns.Name}, {"--from", dump}} {
+		Expect(admin.Exits(ctx, 1, append([]string{"scan", "-f", file}, source...)...)).To(And(MatchRegexp(`podset/kafka .* 2/2`), ContainSubstring("pod/kafka-2")))
+	}
+})

@@ -153,7 +153,7 @@ func (e Evidence) skipped(called []Webhook) model.Diagnosis {
 	case e.identified():
 		return because(v1alpha1.CauseSkipped, "The API server probably called %s, which added nothing or failed. Read the injector's log; if that shows no call, the API server's log says why.", called[0])
 	case e.Readable:
-		return because(v1alpha1.CauseSkipped, "The injector is down or skips the pod; its log may say which. Set spec.injector.service or spec.injector.webhookConfiguration to learn more.")
+		return because(v1alpha1.CauseSkipped, "The injector added nothing, or was not reached; its log may say which. Set spec.injector.service or spec.injector.webhookConfiguration to learn more.")
 	}
-	return because(v1alpha1.CauseSkipped, "The injector is down or skips the pod; its log may say which. Let the controller list and watch MutatingWebhookConfigurations to learn more.")
+	return because(v1alpha1.CauseSkipped, "The injector added nothing, or was not reached; its log may say which. Let the controller list and watch MutatingWebhookConfigurations to learn more.")
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
@@ -55,6 +56,9 @@ func (p *planner) notInjecting(probe model.ProbeResult, preferred []string, then
 	}
 	r := p.Requirements().Get(names[0])
 	if d, found := probe.Causes[r.Name]; found {
+		if d.Cause == v1alpha1.CauseSkipped {
+			d.Message = "Check that the injector is running and accepts this workload. " + d.Message
+		}
 		return fmt.Sprintf("A new pod would not get the sidecar that SidecarRequirement %s requires (%s). %s %s", r.Name, d.Cause, d.Message, then)
 	}
 	injector, quote := "the injector", ""

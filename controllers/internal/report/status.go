@@ -147,7 +147,7 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 	// A Healing condition with this reason has the cause already.
 	lacks := entry.Reason == v1alpha1.ReasonSidecarMissing || entry.Reason == v1alpha1.ReasonCreationBlocked
 	if d := f.diagnosis(r.Requirement); lacks && d.Cause != "" && f.Healing.Reason != v1alpha1.ReasonInjectorUnavailable {
-		message += fmt.Sprintf(" A new pod may lack the sidecar too (%s). %s", d.Cause, d.Message)
+		message += fmt.Sprintf(" Injection fails now (%s). %s", d.Cause, d.Message)
 	}
 	return entry, message
 }

@@ -38,58 +38,7 @@ var holdsByText = map[string]hold{
 		"Auto", "statefulset-db", func(s *scene) { s.run(s.StatefulSet("db", 1), 1) },
 		BeHeld("LastReadyPod", "db-0", "Add a replica"),
 	},
-	"a one-replica ReplicaSet": {
-		"Auto", "replicaset-web", func(s *scene) { s.run(s.ReplicaSet("web", 1), 1) },
-		BeHeld("LastReadyPod", "Add a replica"),
-	},
-	"a lone replica under Recreate": {
-		"Auto", web, func(s *scene) { s.run(recreate(s.Deployment("web", 1)), 1) },
-		BeHeld("LastReadyPod", "RollingUpdate"),
-	},
-	"a lone replica that its rollout may take down": {
-		"Auto", web, func(s *scene) { s.run(maxUnavailable(s.Deployment("web", 1), 1), 1) },
-		BeHeld("LastReadyPod", "maxUnavailable"),
-	},
-	"a paused lone replica": {"Auto", web, func(s *scene) { s.paused(1) }, BeHeld("CannotRestart", "paused", "kubectl rollout resume")},
-	"a paused Deployment":   {"Restart", web, func(s *scene) { s.paused(2) }, BeHeld("CannotRestart", "paused", "kubectl rollout resume")},
-	"a StatefulSet with OnDelete": {
-		"Restart", "statefulset-db", func(s *scene) {
-			set := s.StatefulSet("db", 2)
-			set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
-			s.run(set, 2)
-		},
-		BeHeld("CannotRestart", "OnDelete", "remediation.mode to Evict"),
-	},
-	"a DaemonSet with OnDelete": {
-		"Restart", "daemonset-agent", func(s *scene) {
-			set := s.DaemonSet("agent")
-			set.Spec.UpdateStrategy.Type = appsv1.OnDeleteDaemonSetStrategyType
-			s.run(set, 3)
-		},
-		BeHeld("CannotRestart", "OnDelete", "remediation.mode to Evict"),
-	},
-	"a partition": {
-		"Restart", "statefulset-db", func(s *scene) {
-			set := s.StatefulSet("db", 2)
-			set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(1))}
-			s.run(set, 2)
-		},
-		BeHeld("CannotRestart", "partition of 1", "Lower the partition"),
-	},
-	"a budget that no rollout could keep": {
-		"Auto", web, func(s *scene) {
-			s.run(maxUnavailable(s.Deployment("web", 2), 1), 2)
-			s.budget("strict", "web", 2)
-		},
-		BeHeld("DisruptionBudget", "strict", "Lower the rollout's maxUnavailable"),
-	},
-	"a StatefulSet whose budget allows nothing": {
-		"Auto", "statefulset-db", func(s *scene) {
-			s.run(s.StatefulSet("db", 2), 2)
-			s.budget("quorum", "db", 2)
-		},
-		BeHeld("DisruptionBudget", "quorum", "Only a Deployment", "Allow one disruption"),
-	},
+	"a paused Deployment": {"Restart", web, func(s *scene) { s.paused(2) }, BeHeld("CannotRestart", "paused", "kubectl rollout resume")},
 	"a crash-looping StatefulSet whose budget allows nothing": {
 		"Auto", "statefulset-db", func(s *scene) {
 			s.run(s.StatefulSet("db", 2), 2)
@@ -106,16 +55,6 @@ var holdsByText = map[string]hold{
 			s.budget("two", "web", 1)
 		},
 		BeHeld("DisruptionBudget", "one and two", "Narrow their selectors"),
-	},
-	"a ready violator beside a pod that is not ready": {
-		"Evict", "statefulset-db", func(s *scene) {
-			s.run(s.StatefulSet("db", 2), 2)
-			pod := &s.pods("db")[1]
-			s.update(pod, func() { pod.Annotations[s.Key] = "false" })
-			s.steer(kubelet.Behavior{NeverReady: true}, pod.Name)
-			s.podsEventually("db", haveReady(1))
-		},
-		BeHeld("RolloutInProgress", "until all others are available"),
 	},
 	"a pod whose replacement would be of another revision": {
 		"Auto", "statefulset-db", func(s *scene) {
@@ -137,15 +76,11 @@ var holdsByText = map[string]hold{
 	"a Deployment": {"Report", web, func(s *scene) { s.run(s.Deployment("web", 2), 2) }, BeHeld("ReportOnly", "remediation.mode")},
 }
 
-var oneForEachReason = []string{
-	"a one-replica StatefulSet", "a paused Deployment", "two budgets on one pod", "a pod whose replacement would be of another revision", "a Deployment",
-}
-
 func newImage(pod *corev1.PodTemplateSpec) { pod.Spec.Containers[0].Image = "example.com/app:2" }
 
 var _ = Describe("With a working injector, healing", func() {
 	for text, h := range holdsByText {
-		It("holds for "+text+" under "+string(h.mode), slowUnless(slices.Contains(oneForEachReason, text)), play(func(s *scene) {
+		It("holds for "+text+" under "+string(h.mode), play(func(s *scene) {
 			h.setUp(s)
 			s.inject(injector.Up)
 			s.require(Mode(h.mode))

@@ -64,8 +64,8 @@ var _ = Describe("An injector that serves only Kubernetes' controllers", func() 
 		Expect(seen).To(Receive(And(
 			HaveField("Spec.SchedulingGates", Not(BeEmpty())),
 			HaveField("ObjectMeta.Annotations", Equal(map[string]string{s.Key: "true"})))))
-		Eventually(s.ctx, s.canaries(requirement)).Should(BeEmpty())
-		Consistently(s.ctx, s.canaries(requirement)).Should(BeEmpty())
+		// A probe that began before the last pod was healed may still make one.
+		Eventually(s.ctx, s.canaries(requirement)).MustPassRepeatedly(7).Should(BeEmpty())
 	}))
 
 	It("causes no disruption while it is down", play(func(s *scene) {

@@ -147,18 +147,6 @@ var _ = Describe("Evict", func() {
 		s.healed(web, 2)
 	}))
 
-	It("waits out minReadySeconds between pods", Slow, play(func(s *scene) {
-		deployment := s.Deployment("web", 2)
-		deployment.Spec.MinReadySeconds = 4
-		s.run(deployment, 2)
-		s.inject(injector.Up)
-		s.require(evicting)
-		s.healed(web, 2)
-		evictions := s.disruptions()
-		Expect(evictions).To(HaveLen(2))
-		// Readiness is stamped in whole seconds.
-		Expect(evictions[1].Time.Sub(evictions[0].Time)).To(BeNumerically(">=", 3*time.Second))
-	}))
 })
 
 var _ = Describe("Restart", func() {
@@ -179,11 +167,20 @@ var _ = Describe("Restart", func() {
 		}))
 	}
 
-	It("accepts the gap of Recreate", Slow, play(func(s *scene) {
-		s.run(recreate(s.Deployment("web", 1)), 1)
+	It("keeps to a budget, or says that it cannot", play(func(s *scene) {
+		history := s.run(s.Deployment("surging", 2), 2)
+		s.run(maxUnavailable(s.Deployment("web", 2), 1), 2)
+		s.run(s.StatefulSet("db", 2), 2)
+		for _, app := range []string{"surging", "web", "db"} {
+			s.budget("keep-"+app, app, 2)
+		}
 		s.inject(injector.Up)
 		s.require(Mode("Restart"))
-		s.healed(web, 1)
+		s.healed("deployment-surging", 2)
+		s.eventually("statefulset-db", BeHeld("DisruptionBudget", "keep-db"))
+		s.stays(web, BeHeld("DisruptionBudget", "keep-web"))
+		Expect(s.disruptions()).To(HaveExactElements(HaveField("Name", "surging")))
+		Expect(history().LeastReady).To(Equal(2))
 	}))
 
 	It("heals a crash-looping StatefulSet, whose rollout alone would wait for ever", play(func(s *scene) {

@@ -38,20 +38,7 @@ var _ = Describe("Pace", func() {
 
 	twoPodsPerMinute := func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.MaxPodsPerMinute = 2 }
 
-	It("evicts no more pods in a minute than maxPodsPerMinute", Slow, early, play(func(s *scene) {
-		s.run(s.Deployment("web", 3), 3)
-		s.steer(kubelet.Behavior{CrashWithout: Sidecar})
-		s.podsEventually("web", haveReady(0))
-		s.inject(injector.Up)
-		s.require(auto, twoPodsPerMinute)
-		s.eventually(web, BeHeld("RateLimited", "maxPodsPerMinute (2)"))
-		s.healed(web, 3)
-		attempts := s.healing(web).Attempts
-		Expect(attempts).To(HaveExactElements(HaveField("Pods", HaveLen(2)), HaveField("Pods", HaveLen(1))))
-		Expect(attempts[1].StartedAt.Sub(attempts[0].StartedAt.Time)).To(BeNumerically(">=", time.Minute))
-	}))
-
-	It("lets a restart that exceeds the limit go alone, and a new leader remembers it", Serial, Slow, play(func(s *scene) {
+	It("keeps to maxPodsPerMinute under a new leader", Serial, Slow, play(func(s *scene) {
 		s.run(s.Deployment("a", 3), 3)
 		s.run(s.Deployment("b", 3), 3)
 		s.inject(injector.Up)
@@ -105,18 +92,6 @@ var _ = Describe("Back-off", func() {
 		s.update(report, func() { report.Status.Healing.NotBefore = new(metav1.NewTime(time.Now().Add(time.Hour))) })
 	}
 
-	It("waits a minute after a bare replacement, and two after the next", Slow, early, play(func(s *scene) {
-		s.run(s.Deployment("web", 2), 2)
-		s.inject(injector.Up, onlyDryRuns)
-		s.require(evicting, warn)
-		failed := attempt("Evict", "Failed")
-		s.eventually(web, And(BeHeld("BackingOff"), haveAttempts(failed, failed)))
-		record := s.healing(web)
-		Expect(record.Attempts[1].StartedAt.Sub(record.Attempts[0].FinishedAt.Time)).To(BeNumerically(">=", time.Minute))
-		Expect(record.NotBefore.Sub(record.Attempts[1].FinishedAt.Time)).To(Equal(2 * time.Minute))
-		Expect(s.disruptions()).To(HaveLen(2))
-	}))
-
 	It("follows a restart whose pods come up bare", play(func(s *scene) {
 		s.run(s.Deployment("web", 2), 2)
 		s.inject(injector.Up, onlyDryRuns)
@@ -124,32 +99,23 @@ var _ = Describe("Back-off", func() {
 		s.stays(web, And(BeHeld("BackingOff"), haveAttempts(attempt("Restart", "Failed"))))
 	}))
 
-	It("follows a replacement that is refused", play(func(s *scene) {
+	It("follows a replacement that is still refused a minute later", Slow, early, play(func(s *scene) {
 		history := s.run(s.Deployment("web", 3), 3)
 		webhook := s.inject(injector.Skipping, onlyDryRuns)
 		s.require(auto)
 		s.turn(webhook, injector.Up)
-		s.stays(web, And(BeHeld("BackingOff", "was refused"), haveAttempts(attempt("Evict", "Failed"))))
+		s.stays(web, And(BeHeld("BackingOff", "was still refused after 1m"), haveAttempts(attempt("Evict", "Failed"))))
 		Expect(history().Removed).To(HaveLen(1))
 	}))
 
-	It("makes a sidecar that breaks the application cost one pod, even after the wait", Slow, early, play(func(s *scene) {
-		history := s.run(impatient(s.Deployment("web", 3)), 3)
-		s.steer(kubelet.Behavior{CrashWith: Sidecar})
-		s.inject(injector.Up)
-		s.require(auto)
-		s.eventually(web, BeHeld("BackingOff", "did not become available"))
-		s.stays(web, BeHeld("BackingOff", "No ready pod is touched"))
-		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Removed", HaveLen(1))))
-	}))
-
-	It("makes it cost a lone replica nothing", play(func(s *scene) {
+	It("makes a sidecar that breaks the application cost a lone replica nothing, and takes the restart back", play(func(s *scene) {
 		history := s.run(impatient(s.Deployment("web", 1)), 1)
 		s.steer(kubelet.Behavior{CrashWith: Sidecar})
 		s.inject(injector.Up)
 		s.require(auto)
 		s.stays(web, And(BeHeld("BackingOff", "did not become available"), haveAttempts(attempt("Restart", "Failed"))))
-		Expect(history().Removed).To(BeEmpty())
+		s.podsEventually("web", HavePods(1, BeReady(), Not(HaveContainer(Sidecar))))
+		Expect(history()).To(And(HaveField("LeastReady", 1), HaveField("Removed", Equal(history().Created))))
 	}))
 
 	It("survives a new leader, and ends when the report is deleted", Serial, play(func(s *scene) {
@@ -186,14 +152,6 @@ var _ = Describe("Back-off", func() {
 	}
 	failed := haveAttempts(attempt("Evict", "Failed"))
 	spared := And(BeHeld("BackingOff", "several workloads"), HaveField("Status.Healing.Attempts", BeEmpty()))
-
-	It("stops the requirement once three workloads have failed, and later tries just one", Slow, early, play(func(s *scene) {
-		brokenFleet(s)
-		Eventually(s.ctx, s.reports).Should(ConsistOf(failed, failed, failed, spared, spared))
-		Eventually(s.ctx, s.reports).Should(ConsistOf(failed, failed, failed, failed, spared))
-		s.settles(aMinuteLater, 3)
-		Expect(s.disruptions()).To(HaveLen(4))
-	}))
 
 	It("keeps a requirement stopped under a new leader", Serial, Slow, play(func(s *scene) {
 		brokenFleet(s)

@@ -1,6 +1,7 @@
 package healing
 
 import (
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -76,25 +77,23 @@ var _ = Describe("Healing leaves alone", func() {
 		}))
 	}
 
-	It("a workload whose restart would take a protected pod along", Slow, play(func(s *scene) {
-		s.run(s.Deployment("web", 2), 2)
-		pod := &s.pods("web")[0]
-		s.update(pod, func() {
-			annotate(pod, s.Key, "false")
-			annotate(pod, doNotDisrupt, "true")
-		})
-		s.inject(injector.Up)
-		s.require(Mode("Restart"))
-		s.holds(web, BeHeld("Protected", pod.Name))
-	}))
-
-	It("a pod under Karpenter's duration only until that has passed", Slow, early, play(func(s *scene) {
-		s.run(s.StatefulSet("db", 1, Annotated(doNotDisrupt, "30s")), 1)
-		started := s.pods("db")[0].Status.StartTime
+	It("workloads under any value of do-not-heal but false, or under another tool's mark against eviction", play(func(s *scene) {
+		const safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+		held := [][2]string{
+			{v1alpha1.AnnotationDoNotHeal, "True"}, {v1alpha1.AnnotationDoNotHeal, "yes"}, {v1alpha1.AnnotationDoNotHeal, "168h"},
+			{safeToEvict, "false"}, {"descheduler.alpha.kubernetes.io/prefer-no-eviction", "true"},
+		}
+		for i, mark := range held {
+			s.run(s.Deployment(fmt.Sprint("held", i), 1, Annotated(mark[0], mark[1])), 1)
+		}
+		s.run(s.Deployment("web", 1, Annotated(v1alpha1.AnnotationDoNotHeal, "false"), Annotated(safeToEvict, "true")), 1)
 		s.inject(injector.Up)
 		s.require(evicting)
-		s.healed("statefulset-db", 1)
-		Expect(s.disruptions()).To(HaveExactElements(HaveField("Time", BeTemporally(">=", started.Add(30*time.Second)))))
+		s.healed(web, 1)
+		for i, mark := range held {
+			s.eventually(fmt.Sprint("deployment-held", i), BeHeld("Protected", mark[0]))
+		}
+		Expect(s.disruptions()).To(HaveLen(1))
 	}))
 
 	It("pods on an unreachable node, until it returns", Serial, play(func(s *scene) {

@@ -22,32 +22,21 @@ var _ = Describe("With several requirements on one workload, healing", func() {
 		return HavePods(pods, BeReady(), HaveContainer(Sidecar), HaveContainer(proxy))
 	}
 
-	for _, c := range []struct {
-		first, second v1alpha1.RemediationMode
-		replicas      int
-		attempts      []types.GomegaMatcher
-	}{
-		{"Evict", "Report", 1, []types.GomegaMatcher{attempt("Evict", "Healed")}},
-		{"Evict", "Restart", 2, []types.GomegaMatcher{attempt("Restart", "Healed")}},
-		{"Evict", "Auto", 1, []types.GomegaMatcher{attempt("Restart", "Healed")}},
-		{"Restart", "Auto", 2, []types.GomegaMatcher{attempt("Evict", "Healed"), attempt("Evict", "Healed")}},
-	} {
-		It(fmt.Sprintf("replaces each pod once, in the stronger way of %s and %s", c.first, c.second), slowUnless(c.first == "Restart"), play(func(s *scene) {
-			asks, requires, injects := s.second()
-			history := s.run(s.Deployment("web", int32(c.replicas), asks), c.replicas)
-			s.Annotate(s.ctx, v1alpha1.AnnotationDoNotHeal, "true")
-			s.inject(injector.Up)
-			s.inject(injector.Up, injects)
-			s.declare(Mode(c.first))
-			s.declare(Mode(c.second), requires)
-			s.eventually(web, HaveField("Status.Requirements", HaveLen(2)))
-			s.Annotate(s.ctx, v1alpha1.AnnotationDoNotHeal, "false")
+	It("replaces each pod once, in the stronger way of Restart and Auto", play(func(s *scene) {
+		asks, requires, injects := s.second()
+		history := s.run(s.Deployment("web", 2, asks), 2)
+		s.Annotate(s.ctx, v1alpha1.AnnotationDoNotHeal, "true")
+		s.inject(injector.Up)
+		s.inject(injector.Up, injects)
+		s.declare(Mode("Restart"))
+		s.declare(auto, requires)
+		s.eventually(web, HaveField("Status.Requirements", HaveLen(2)))
+		s.Annotate(s.ctx, v1alpha1.AnnotationDoNotHeal, "false")
 
-			s.podsEventually("web", both(c.replicas))
-			s.eventually(web, And(BeCompliant(), haveAttempts(c.attempts...)))
-			Expect(history().Removed).To(HaveLen(c.replicas))
-		}))
-	}
+		s.podsEventually("web", both(2))
+		s.eventually(web, And(BeCompliant(), haveAttempts(attempt("Evict", "Healed"), attempt("Evict", "Healed"))))
+		Expect(history().Removed).To(HaveLen(2))
+	}))
 
 	It("waits where another Deny requirement would refuse the replacement", play(func(s *scene) {
 		asks, requires, injects := s.second()

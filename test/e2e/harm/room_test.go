@@ -1,0 +1,158 @@
+package harm_test
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+)
+
+const node = "node-1"
+
+func onlyTheNode() *corev1.NodeSelector {
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
+		{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
+	}}}}
+}
+
+func bySelector(pod *corev1.PodTemplateSpec) {
+	pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
+}
+
+func byAffinity(pod *corev1.PodTemplateSpec) {
+	pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: onlyTheNode()}}
+}
+
+func withHostPort(port int32) PodChange {
+	return func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 53, HostPort: port}}
+	}
+}
+
+func apart(pod *corev1.PodTemplateSpec) {
+	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+		{TopologyKey: corev1.LabelHostname, LabelSelector: Selector(pod.Labels[AppLabel])},
+	}}}
+}
+
+// withVolume creates a claim and its volume, which the nodes given can reach, or else all.
+func withVolume(ctx context.Context, ns *Namespace, name string, mode corev1.PersistentVolumeAccessMode, nodes *corev1.NodeSelector) PodChange {
+	GinkgoHelper()
+	size, modes := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}, []corev1.PersistentVolumeAccessMode{mode}
+	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: ns.Name + "-" + name}, Spec: corev1.PersistentVolumeSpec{
+		Capacity: size, AccessModes: modes,
+		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "disks.example.com", VolumeHandle: ns.Name + name}},
+	}}
+	if nodes != nil {
+		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: nodes}
+	}
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: ns.Meta(name), Spec: corev1.PersistentVolumeClaimSpec{
+		AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, VolumeName: volume.Name,
+	}}
+	env.Create(ctx, volume, claim)
+	return func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name},
+		}}}
+	}
+}
+
+var _ = Describe("Under the real scheduler", Ordered, ContinueOnFailure, func() {
+	var ns *Namespace
+	BeforeAll(func() {
+		stop, err := env.StartScheduler()
+		if errors.Is(err, fs.ErrNotExist) {
+			Skip(env.BinDir + " lacks kube-scheduler")
+		}
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(stop)
+	})
+	BeforeEach(func(ctx context.Context) { ns = env.Namespace(ctx) })
+
+	DescribeTable("ready pods stay while their only node", func(ctx context.Context, closing, opening []string) {
+		set := ns.StatefulSet("db", 2, bySelector)
+		set.Spec.VolumeClaimTemplates, set.Spec.Template.Spec.Containers[0].VolumeMounts = nil, nil
+		local := withVolume(ctx, ns, "local", corev1.ReadWriteMany, onlyTheNode())
+		env.Create(ctx, set, ns.Deployment("affine", 2, byAffinity), ns.Deployment("local", 2, local), ns.Deployment("free", 2))
+		tied := map[string]string{"db": "statefulset-db", "affine": "deployment-affine", "local": "deployment-local"}
+		for _, app := range []string{"db", "affine", "local", "free"} {
+			ns.AwaitPods(ctx, app, 2)
+		}
+		env.MustKubectl(ctx, closing...)
+		// It fails where the spec has come far enough to do so itself.
+		DeferCleanup(func(ctx context.Context) { _, _ = env.Kubectl(ctx, opening...) })
+		ns.Injector(ctx, injector.Up)
+		requests := env.RequestsFromNow()
+		env.Require(ctx, ns.Requirement(auto))
+
+		Eventually(ctx, ns.Pods("free")).Should(HavePods(2, BeReady(), HaveContainer(Sidecar)))
+		for _, report := range tied {
+			Eventually(ctx, ns.Report(report)).Should(BeHeld("NoRoom", node))
+		}
+		Expect(requests().In(ns.Name).Writes().On("pods/eviction", "deployments", "statefulsets")).To(HaveEach(HaveField("Name", HavePrefix("free-"))))
+
+		env.MustKubectl(ctx, opening...)
+		for app := range tied {
+			Eventually(ctx, ns.Pods(app)).Should(HavePods(2, BeReady(), HaveContainer(Sidecar)))
+		}
+	},
+		Entry("is cordoned", []string{"cordon", node}, []string{"uncordon", node}),
+		Entry("is tainted", Slow, []string{"taint", "node", node, "example.com/reserved:NoSchedule"}, []string{"taint", "node", node, "example.com/reserved-"}),
+	)
+
+	It("one replica that cannot run twice is not restarted, and one that can is", func(ctx context.Context) {
+		single := map[string][]PodChange{
+			"port":    {bySelector, withHostPort(5353)},
+			"apart":   {bySelector, apart},
+			"disk":    {withVolume(ctx, ns, "disk", corev1.ReadWriteOnce, nil)},
+			"private": {withVolume(ctx, ns, "private", corev1.ReadWriteOncePod, nil)},
+		}
+		double := map[string][]PodChange{
+			"port-anywhere":  {withHostPort(5354)},
+			"apart-anywhere": {apart},
+			"shared":         {withVolume(ctx, ns, "shared", corev1.ReadWriteMany, nil)},
+		}
+		for _, group := range []map[string][]PodChange{single, double} {
+			for name, changes := range group {
+				env.Create(ctx, ns.Deployment(name, 1, changes...))
+				ns.AwaitPods(ctx, name, 1)
+			}
+		}
+		ns.Injector(ctx, injector.Up)
+		env.Require(ctx, ns.Requirement(auto))
+
+		for name := range double {
+			Eventually(ctx, ns.Pods(name)).Should(HavePods(1, BeReady(), HaveContainer(Sidecar)))
+		}
+		for name := range single {
+			Eventually(ctx, ns.Report("deployment-"+name)).Should(BeHeld("NoRoom"))
+			Expect(ns.Pods(name)(ctx)).To(HavePods(1, BeReady(), Not(HaveContainer(Sidecar))))
+		}
+	})
+
+	It("a restart for which no node has the capacity is taken back", func(ctx context.Context) {
+		deployment := ns.Deployment("large", 1, bySelector, func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("40")}
+		})
+		deadline(5)(deployment)
+		env.Create(ctx, deployment)
+		ns.AwaitPods(ctx, "large", 1)
+		history := ns.Record(ctx, "large")
+		ns.Injector(ctx, injector.Up)
+		env.Require(ctx, ns.Requirement(auto))
+
+		Eventually(ctx, history).Should(HaveField("Created", HaveLen(1)))
+		Eventually(ctx, ns.Pods("large")).Should(HavePods(1, BeReady()))
+		Expect(env.Live(deployment)(ctx)).To(HaveField("Spec.Template", deployment.Spec.Template))
+		Eventually(ctx, ns.Report("deployment-large")).Should(HaveCondition("Healing", False))
+		Consistently(ctx, history).Should(And(HaveField("LeastReady", 1), HaveField("Created", HaveLen(1))))
+	})
+})

@@ -80,8 +80,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Healing for requirement {{ $labels.requirement }} keeps failing in {{ $value }} workloads.
-          description: 'Replacements are bare, refused or never ready: sidecarguard status --all-namespaces'
+          description: 'Replacements lack the sidecar, are refused or do not stay ready: sidecarguard status --all-namespaces'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingfails
+
+      - alert: SidecarHealingStopped
+        expr: max by (cluster, requirement) (sidecarguard_healing_stopped) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Healing for requirement {{ $labels.requirement }} has stopped after failing in several workloads.
+          description: 'The sidecar may be broken. The attempts in the reports say how they failed: sidecarguard status --all-namespaces'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingstopped
 
       - alert: SidecarPolicyOverwritten
         expr: sum by (cluster, requirement) (increase(sidecarguard_policy_repairs_total[1h])) > 5

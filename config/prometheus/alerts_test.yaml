@@ -133,8 +133,23 @@ tests:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
               summary: Healing for requirement vault keeps failing in 2 workloads.
-              description: 'Replacements are bare, refused or never ready: sidecarguard status --all-namespaces'
+              description: 'Replacements lack the sidecar, are refused or do not stay ready: sidecarguard status --all-namespaces'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingfails
+
+  - name: a requirement that failures have stopped
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_healing_stopped{requirement="vault"}', values: 0 1x10}
+      - {series: 'sidecarguard_healing_stopped{requirement="dapr"}', values: 0 1 1 0x8}
+    alert_rule_test:
+      - alertname: SidecarHealingStopped
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: Healing for requirement vault has stopped after failing in several workloads.
+              description: 'The sidecar may be broken. The attempts in the reports say how they failed: sidecarguard status --all-namespaces'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingstopped
 
   - name: a policy that is rewritten again and again
     interval: 1m

@@ -93,14 +93,25 @@ spec:
         severity: warning
     - alert: SidecarHealingFails
       annotations:
-        description: 'Replacements are bare, refused or never ready: sidecarguard status
-          --all-namespaces'
+        description: 'Replacements lack the sidecar, are refused or do not stay ready:
+          sidecarguard status --all-namespaces'
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingfails
         summary: Healing for requirement {{ $labels.requirement }} keeps failing in
           {{ $value }} workloads.
       expr: max by (cluster, requirement) (max_over_time(sidecarguard_held_workloads{reason="BackingOff"}[5m]))
         > 0
       for: 15m
+      labels:
+        severity: warning
+    - alert: SidecarHealingStopped
+      annotations:
+        description: 'The sidecar may be broken. The attempts in the reports say how
+          they failed: sidecarguard status --all-namespaces'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingstopped
+        summary: Healing for requirement {{ $labels.requirement }} has stopped after
+          failing in several workloads.
+      expr: max by (cluster, requirement) (sidecarguard_healing_stopped) == 1
+      for: 5m
       labels:
         severity: warning
     - alert: SidecarPolicyOverwritten

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 const (
@@ -53,11 +54,14 @@ func remembered[K comparable, V any](l *Lookups, key K, fresh bool, read func() 
 }
 
 // Claim reads a PersistentVolumeClaim and its volume.
-func (l *Lookups) Claim(ctx context.Context, key Key) (model.Claim, error) {
-	return remembered(l, key, false, func() (claim model.Claim, lifetime time.Duration, err error) {
+func (l *Lookups) Claim(ctx context.Context, key Key, fresh bool) model.Claim {
+	claim, err := remembered(l, key, fresh, func() (claim model.Claim, lifetime time.Duration, err error) {
 		var pvc corev1.PersistentVolumeClaim
 		if err := l.reader.Get(ctx, key, &pvc); err != nil {
 			return claim, lookupLifetime, fmt.Errorf("reading claim %s: %w", key.Name, err)
+		}
+		if pvc.DeletionTimestamp != nil {
+			return model.Claim{Problem: "is being deleted, and only its pod keeps it"}, lookupLifetime, nil
 		}
 		modes := pvc.Spec.AccessModes
 		claim.OnePod = slices.Contains(modes, corev1.ReadWriteOncePod)
@@ -74,6 +78,10 @@ func (l *Lookups) Claim(ctx context.Context, key Key) (model.Claim, error) {
 		}
 		return claim, boundLifetime, nil
 	})
+	if err != nil {
+		claim.Problem = "cannot be read: " + text.Quote(err.Error())
+	}
+	return claim
 }
 
 // Hold reads do-not-heal on a workload of a foreign kind, such as an Argo Rollout.

@@ -52,7 +52,9 @@ func (p *planner) updateAttempt() *v1alpha1.HealingAttempt {
 		return nil
 	}
 	newTemplate := record.TemplateHash != p.Current.TemplateHash
-	if last.Outcome != v1alpha1.OutcomePending {
+	inSoak, broke := p.failedInSoak(last)
+	broke = broke && (!newTemplate || last.Action == v1alpha1.HealingReinject)
+	if last.Outcome != v1alpha1.OutcomePending && !broke {
 		// Once compliant, the record is left as it is, so that rollouts do not rewrite the report.
 		if newTemplate && (p.Violates() || record.Failures > 0) {
 			*record = v1alpha1.HealingRecord{TemplateHash: p.Current.TemplateHash, Attempts: record.Attempts}
@@ -64,7 +66,7 @@ func (p *planner) updateAttempt() *v1alpha1.HealingAttempt {
 	}
 
 	var o outcome
-	switch inSoak, broke := p.failedInSoak(last); {
+	switch {
 	case newTemplate && last.Action != v1alpha1.HealingReinject:
 		o = abandoned("The template changed.")
 	case broke:
@@ -139,7 +141,14 @@ func (p *planner) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 	}
 	if available < expected {
 		if !leaving && p.moreAreDown(attempt, violators) {
-			return healed
+			return abandoned("The replacement has its sidecar and is not ready yet, so the other pods that are down go too.")
+		}
+		// Most kinds create the replacement only once the old pod has ended, and its time starts then.
+		state := &p.result.State
+		if state.leaving, state.leftAt = leaving && !p.Sets[0].Owner.Traits().Eager, p.State.leftAt; state.leaving {
+			return stillPending
+		} else if p.State.leaving {
+			state.leftAt = p.Now
 		}
 		return p.awaitReplacement(attempt)
 	}
@@ -180,28 +189,21 @@ func (p *planner) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 	for _, pod := range violators {
 		switch {
 		case pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt):
-			// Going on would put more pods at risk than going back.
-			renewed := p.count(func(pod *compliance.Pod) bool {
-				return pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt)
-			})
-			fine := p.count(func(pod *compliance.Pod) bool {
-				return len(pod.Violations) == 0 && pod.View.Annotations.Get(model.AnnotationRestartedAt) != model.Stamp(attempt)
-			})
-			return p.takingBack(attempt, fine > renewed, p.noBetter(attempt, "Pod "+pod.Name, pod.Violations))
+			return p.takingBack(attempt, p.noBetter(attempt, "Pod "+pod.Name, pod.Violations))
 		case !pod.Ready && p.Traits().Numbered:
 			return abandoned("Pod " + pod.Name + " is not ready, and holds up the rollout.")
 		}
 	}
 	if len(violators) > 0 || available < p.replicas() || p.rolling() {
-		return p.takingBack(attempt, !p.blocked(), p.awaitReplacement(attempt))
+		return p.takingBack(attempt, p.awaitReplacement(attempt))
 	}
 	return p.soak(attempt, 0)
 }
 
 // takingBack marks a failed restart to be undone, if it is worth it and the old pods are still there.
 // One that waits for the injector is left, since it finishes once that is back.
-func (p *planner) takingBack(attempt *v1alpha1.HealingAttempt, worthIt bool, o outcome) outcome {
-	if _, possible := p.formerRestart(); o.state == v1alpha1.OutcomeFailed && attempt.Action == v1alpha1.HealingRestart && worthIt && possible {
+func (p *planner) takingBack(attempt *v1alpha1.HealingAttempt, o outcome) outcome {
+	if _, possible := p.formerRestart(); o.state == v1alpha1.OutcomeFailed && attempt.Action == v1alpha1.HealingRestart && possible && !p.blocked() && p.worthTakingBack(attempt) {
 		attempt.TakenBack = true
 		o.message += " The restart is taken back."
 	}
@@ -245,7 +247,7 @@ func (p *planner) awaitEffect(attempt *v1alpha1.HealingAttempt) outcome {
 func (p *planner) awaitReplacement(attempt *v1alpha1.HealingAttempt) outcome {
 	attempt.SoakingSince = nil // a pod has gone, and its successor soaks afresh
 	// Each new pod is progress, as it is to a Deployment's own deadline.
-	progressed := attempt.StartedAt.Time
+	progressed := model.Later(attempt.StartedAt.Time, p.result.State.leftAt)
 	for _, pod := range p.Pods {
 		if pod.Created.Time().Before(p.Now) {
 			progressed = model.Later(progressed, pod.Created.Time())

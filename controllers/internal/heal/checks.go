@@ -18,6 +18,7 @@ var filters = []check{
 	{v1alpha1.ReasonUnknownController, ofPod(unknownController)},
 	{v1alpha1.ReasonUnknownController, leaving(notInEvictOwners)},
 	{v1alpha1.ReasonJobPod, ofPod(jobPod)},
+	{v1alpha1.ReasonProtected, ofWorkload(protectedWorkload)},
 	{v1alpha1.ReasonProtected, ofPod(protected)},
 	{v1alpha1.ReasonPaused, ofWorkload(paused)},
 	{v1alpha1.ReasonOptInChanged, leaving(askedLater)},
@@ -129,7 +130,7 @@ func leaving(holds func(*candidate, violation) string) test {
 func ofPod(holds func(*candidate, *compliance.Pod) string) test {
 	return leaving(func(c *candidate, v violation) string {
 		if v.pod == nil {
-			return cmp.Or(c.anyPod(holds), holds(c, nil))
+			return c.anyPod(holds)
 		}
 		return holds(c, v.pod)
 	})

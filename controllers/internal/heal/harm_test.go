@@ -1,6 +1,7 @@
 package heal_test
 
 import (
+	"maps"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -8,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
@@ -23,6 +25,12 @@ func trialsFull(s *scene) { limit(func(l *model.Limit) { l.TrialsFull = true })(
 
 func inSoak(s *scene) {
 	attempt(func(a *v1alpha1.HealingAttempt) { a.SoakingSince = new(metav1.NewTime(start.Add(-5 * time.Second))) })(s)
+}
+
+func healedJustNow(s *scene) {
+	attempt(func(a *v1alpha1.HealingAttempt) {
+		a.Outcome, a.FinishedAt = v1alpha1.OutcomeHealed, new(metav1.NewTime(start))
+	})(s)
 }
 
 func restarted(pod *corev1.Pod) {
@@ -44,7 +52,7 @@ var _ = DescribeTable("Proof by running", func(s *scene, expected matcher, edits
 	Entry("holds a third workload", deployment("vv"), held(v1alpha1.ReasonSoaking, "at most 2"), edit(trialsFull), runsElsewhere("sidecar:1", 5*time.Second)),
 	Entry("lets it go once the sidecar has run elsewhere", deployment("vv"), And(evicts("web-0"), HaveField("Action.Unproven", BeEmpty())), edit(trialsFull), runsElsewhere("sidecar:1", time.Minute)),
 	Entry("but not another image of it", deployment("vv"), held(v1alpha1.ReasonSoaking, ""), edit(trialsFull), runsElsewhere("sidecar:0", time.Minute)),
-	Entry("lets those with replicas to spare try before a restart", deployment("v"), held(v1alpha1.ReasonSoaking, ""), limit(func(l *model.Limit) { l.LeastRisk = model.RiskSparePod })),
+	Entry("lets those with replicas to spare try before a restart", deployment("v"), held(v1alpha1.ReasonSoaking, ""), limit(func(l *model.Limit) { l.Urgent, l.LeastRisk = true, model.RiskSparePod })),
 	Entry("never holds pods that are not ready", deployment("uun"), And(evicts("web-0", "web-1"), HaveField("Trial", false)), edit(trialsFull)),
 
 	Entry("keeps the attempt pending, as a trial", deployment("vvn"), And(held(v1alpha1.ReasonSoaking, "must now stay ready"), HaveField("Occupies", true), HaveField("Trial", true)), evicted(2, 1)),
@@ -53,6 +61,14 @@ var _ = DescribeTable("Proof by running", func(s *scene, expected matcher, edits
 	Entry("fails a replacement that stops being ready", deployment("vvd"), And(ended(v1alpha1.OutcomeFailed, "within the soak"), HaveField("Short", true), HaveField("Trial", true)), evicted(2, 1), edit(inSoak)),
 	Entry("fails one whose sidecar restarts", deployment("vvn"), ended(v1alpha1.OutcomeFailed, "within the soak"), evicted(2, 1), edit(inSoak), onPod(2, restarted)),
 	Entry("does not fail one that restarted before it was ready", deployment("vvn"), held(v1alpha1.ReasonSoaking, ""), evicted(2, 1), onPod(2, restarted)),
+	Entry("fails where an earlier replacement of the third breaks", deployment("vvvvdd"), ended(v1alpha1.OutcomeFailed, "within the soak"), evicted(4, 2)),
+	Entry("but not while only its own is starting", deployment("vvvvnd"), held(v1alpha1.ReasonEvicting, ""), evicted(4, 2)),
+	Entry("fails an attempt that had ended, if its pod breaks within the soak", deployment("vvvvvd"), ended(v1alpha1.OutcomeFailed, "within the soak"), evicted(5, 1), edit(healedJustNow)),
+	Entry("does not keep a trial for ever", deployment("vvd"), HaveField("Trial", false), evicted(2, 1), edit(healedJustNow), after(time.Hour)),
+	Entry("keeps the slot through the soak after a stop", deployment("vvn"), HaveField("Occupies", true),
+		evicted(2, 1), runsElsewhere("sidecar:1", time.Minute), limit(func(l *model.Limit) { l.OneAtATime = true })),
+	Entry("does not trust a slow node's clock", deployment("vs"), held(v1alpha1.ReasonSoaking, ""), onPod(1, func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(start) })),
+	Entry("does not yield to an outdated sidecar, which yields to it", deployment("v"), restarts(), limit(func(l *model.Limit) { l.LeastRisk = model.RiskSparePod })),
 	Entry("gives the slot of a failure back when its back-off ends", deployment("vvd"), And(HaveField("Short", false), HaveField("Trial", false)), failedAt(time.Minute)),
 )
 
@@ -116,6 +132,9 @@ var _ = DescribeTable("Room", plans,
 	Entry("does not matter to a pod that is not ready", deployment("uv"), evicts("web-0"), placed(onNodeZero), cordoned(0)),
 	Entry("is lacking where the pod's own volume is on a cordoned node", statefulSet("vv"), held(v1alpha1.ReasonNoRoom, "node-1 is cordoned"), claimed("data-web-1", localVolume, "data-web-0"), cordoned(1)),
 	Entry("asks for a claim that is not known", statefulSet("vv"), HaveField("NeedsClaims", ConsistOf("data-web-1")), claimed("other", localVolume, "data-web-0")),
+	Entry("is lacking where a claim is being deleted", deployment("vv"), held(v1alpha1.ReasonNoRoom, "is being deleted"), claimed("data", model.Claim{Problem: "is being deleted"}, "data")),
+	Entry("is lacking for a DaemonSet that surges with a host port", newScene(model.KindDaemonSet, "vv"), held(v1alpha1.ReasonNoRoom, "maxSurge"), mode(v1alpha1.ModeRestart),
+		placed(corev1.PodSpec{InitContainers: hostPort.Containers}), owner(func(d *appsv1.DaemonSet) { d.Spec.UpdateStrategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(1)) })),
 	Entry("is freed by the evicted pod itself", deployment("vv"), evicts("web-0"), placed(apart)),
 	Entry("is lacking where siblings take all other nodes", deployment("vv"), held(v1alpha1.ReasonNoRoom, "cordoned"), placed(apart), cordoned(0)),
 	Entry("is lacking for a surge with a host port", deployment("v"), held(v1alpha1.ReasonNoRoom, "host port 53"), placed(hostPort)),
@@ -137,12 +156,14 @@ func stuckRestart(s *scene) {
 	})(s)
 	owner(func(set *appsv1.ReplicaSet) { set.Spec.Replicas = &old })(s)
 	s.owners = append(s.owners, next)
-	s.pods[old].OwnerReferences, s.pods[old].Annotations = ownedBy(model.KindReplicaSet, "web-b"), next.Spec.Template.Annotations
+	s.pods[old].OwnerReferences, s.pods[old].Annotations = ownedBy(model.KindReplicaSet, "web-b"), maps.Clone(next.Spec.Template.Annotations)
 }
 
 var _ = DescribeTable("A restart", plans,
 	Entry("goes on within its deadline", deployment("vd"), And(held(v1alpha1.ReasonRestarting, ""), HaveField("TakeBack", BeNil())), edit(stuckRestart)),
 	Entry("is taken back after it", deployment("vd"), And(ended(v1alpha1.OutcomeFailed, "taken back"), HaveField("TakeBack", HaveValue(BeEmpty()))), edit(stuckRestart), after(10*time.Minute)),
 	Entry("is taken back where it would cost fine pods their sidecar", deployment("vssv"), And(ended(v1alpha1.OutcomeFailed, "without the sidecar"), HaveField("TakeBack", Not(BeNil()))), edit(stuckRestart)),
+	Entry("is left where that would replace a pod that serves", deployment("vn"), And(ended(v1alpha1.OutcomeFailed, "did not become"), HaveField("TakeBack", BeNil())), edit(stuckRestart), after(10*time.Minute)),
+	Entry("or a protected one", deployment("vssv"), HaveField("TakeBack", BeNil()), edit(stuckRestart), annotated(3, v1alpha1.AnnotationDoNotHeal, "true")),
 	Entry("is left where no pod has one to lose", deployment("vv"), And(ended(v1alpha1.OutcomeFailed, "without the sidecar"), HaveField("TakeBack", BeNil())), edit(stuckRestart)),
 )

@@ -99,7 +99,9 @@ func (p *planner) stand() {
 	unproven := slices.ContainsFunc(p.unprovenBy(last), func(t trial) bool { return !p.requirementProven(t.Requirement, t.sidecars) })
 	switch last.Outcome {
 	case v1alpha1.OutcomePending:
-		s.Occupies = !p.onlyWaits || short || unproven && !last.Unready
+		// After a stop, the next workload waits to hear how this one fares.
+		retried := last.SoakingSince != nil && slices.ContainsFunc(last.Requirements, func(name string) bool { return p.Limits[name].OneAtATime })
+		s.Occupies = !p.onlyWaits || short || retried || unproven && !last.Unready
 		s.Trial = !last.Unready && (!p.onlyWaits || unproven)
 	case v1alpha1.OutcomeFailed:
 		// When its back-off ends, one more workload may try.
@@ -109,6 +111,6 @@ func (p *planner) stand() {
 	default:
 		reason := p.result.Healing.Reason
 		s.Between = reason == v1alpha1.ReasonEvicting || reason == v1alpha1.ReasonRestarting
-		s.Trial = last.Outcome == v1alpha1.OutcomeHealed && !last.Unready && unproven
+		s.Trial = last.Outcome == v1alpha1.OutcomeHealed && !last.Unready && unproven && p.until(last.FinishedAt.Add(p.soakOf(last)+model.HealingBackoff.First))
 	}
 }

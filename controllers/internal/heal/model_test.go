@@ -39,6 +39,7 @@ const (
 // run is one history: a world, and the controller's loop around the pure decision.
 type run struct {
 	*world
+	history      uint64
 	random       *rand.Rand
 	soak         int32
 	mode         v1alpha1.RemediationMode
@@ -62,8 +63,8 @@ type run struct {
 
 func (r *run) must(holds bool, promise string) {
 	if !holds {
-		Fail(fmt.Sprintf("%s\n%s of %d, mode %s, deny %t, budget %d, floor %d; the last decisions:\n%v",
-			promise, r.kind.Kind, r.replicas, r.mode, r.deny, r.minAvailable, r.floor(), r.log[max(0, len(r.log)-8):]), 1)
+		Fail(fmt.Sprintf("%s\n%s of %d, mode %s, deny %t, budget %d, floor %d; history %d, the last plans:\n%v",
+			promise, r.kind.Kind, r.replicas, r.mode, r.deny, r.minAvailable, r.floor(), r.history, r.log[max(0, len(r.log)-8):]), 1)
 	}
 }
 
@@ -319,7 +320,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 		kinds := []schema.GroupKind{model.KindDeployment, model.KindDeployment, model.KindDeployment,
 			model.KindStatefulSet, model.KindStatefulSet, model.KindDaemonSet, model.KindReplicaSet, model.KindJob}
 		modes := []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeEvict, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeRestart, v1alpha1.ModeReport}
-		r := &run{random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[probed]goodProbe{}, world: &world{
+		r := &run{history: history, random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[probed]goodProbe{}, world: &world{
 			now: time.Unix(1_800_000_000, 0), kind: kinds[random.IntN(len(kinds))], sets: []*set{{}},
 			replicas: 1 + random.Int32N(5), maxUnavailable: random.Int32N(3), minAvailable: max(-1, random.Int32N(8)-3),
 		}}

@@ -31,6 +31,8 @@ type Input struct {
 	// Claims holds those that a Result has named in NeedsClaims, and OwnerHold what it asked for by NeedsOwnerHold.
 	Claims    map[string]model.Claim
 	OwnerHold *model.Hold
+	// OwnerUnread is the error, if that owner could not be read.
+	OwnerUnread string
 	// Pause is the mark on the controller's own namespace.
 	Pause model.Hold
 	// Confirming marks the second call, on a live read, of a plan that had an Action.
@@ -77,6 +79,9 @@ type State struct {
 	budgetSince, refreshingSince time.Time
 	// trialSince is since when it has wanted to try an unproven sidecar.
 	trialSince time.Time
+	// leaving tells that an evicted pod must end before its replacement can exist, and leftAt is when it had.
+	leaving bool
+	leftAt  time.Time
 	// usedProbe is when the probe began that justified the latest disruption.
 	usedProbe time.Time
 	// rejections holds, by action, the API server's latest refusal of it.
@@ -91,7 +96,7 @@ func Patient(now time.Time) State {
 
 // IsZero tells that there is nothing to keep.
 func (s State) IsZero() bool {
-	return s.operator == nil && len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && s.trialSince.IsZero() && s.usedProbe.IsZero()
+	return s.operator == nil && len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && !s.leaving && s.leftAt.IsZero() && s.trialSince.IsZero() && s.usedProbe.IsZero()
 }
 
 // Plan makes the one decision for a workload. It changes nothing that it is given.

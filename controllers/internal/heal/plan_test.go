@@ -112,6 +112,7 @@ var _ = DescribeTable("A reason not to act", plans,
 	Entry("not Protected after that time", deployment("vs"), evicts("web-0"), annotated(0, v1alpha1.AnnotationDoNotHeal, start.Format(time.RFC3339))),
 	Entry("not Protected by False", deployment("vs"), evicts("web-0"), annotated(0, v1alpha1.AnnotationDoNotHeal, "False")),
 	Entry("Protected by a Rollout's own mark", newScene(rollout, "vv"), held(v1alpha1.ReasonProtected, "Rollout web"), edit(func(s *scene) { s.OwnerHold = new(model.HoldForever) })),
+	Entry("Protected while a Rollout cannot be read", newScene(rollout, "vv"), held(v1alpha1.ReasonProtected, "no route"), edit(func(s *scene) { s.OwnerUnread = "no route" })),
 	Entry("Protected from the cluster autoscaler", deployment("vs"), held(v1alpha1.ReasonProtected, "safe-to-evict"), annotated(0, "cluster-autoscaler.kubernetes.io/safe-to-evict", "false")),
 	Entry("Protected from the descheduler", deployment("vs"), held(v1alpha1.ReasonProtected, "prefer-no-eviction"), annotated(0, "descheduler.alpha.kubernetes.io/prefer-no-eviction", "")),
 	Entry("Protected from Karpenter for a while", deployment("vs"), And(held(v1alpha1.ReasonProtected, "do-not-disrupt"), again(30*time.Second)), annotated(0, "karpenter.sh/do-not-disrupt", "1h30s")),
@@ -221,6 +222,18 @@ var _ = It("fails an attempt whose replacement is still refused a minute later",
 	s.State = s.plan(refused, uninjected, evicted(1, 1)).State
 	Expect(s.plan(after(59 * time.Second))).To(HaveField("Record.Failures", BeZero()))
 	Expect(s.plan(after(time.Minute))).To(ended(v1alpha1.OutcomeFailed, "still refused"))
+})
+
+var _ = It("starts a StatefulSet's deadline only once the old pod has ended", func() {
+	s := statefulSet("vt")
+	leaving := s.plan(owner(func(set *appsv1.StatefulSet) { set.Spec.Replicas = new(int32(2)) }),
+		evicted(1, 1), onPod(1, func(pod *corev1.Pod) { pod.UID = "gone" }), after(time.Hour))
+	Expect(leaving).To(held(v1alpha1.ReasonEvicting, "gone"))
+	s.State, s.pods = leaving.State, s.pods[:1]
+	gone := s.plan()
+	Expect(gone).To(held(v1alpha1.ReasonEvicting, "gone"))
+	s.State = gone.State
+	Expect(s.plan(after(time.Hour + 10*time.Minute))).To(ended(v1alpha1.OutcomeFailed, "did not become available"))
 })
 
 var _ = It("uses a probe for one disruption only", func() {

@@ -112,7 +112,8 @@ func requirementUnproven(c *candidate, ch *choice) string {
 		state := &c.result.State
 		state.trialSince = cmp.Or(state.trialSince, c.Now)
 		limit, risk := c.Limits[r.Name], c.risk()
-		if limit.TrialsFull || risk > model.RiskSparePod && (c.until(state.trialSince.Add(trialPatience)) || limit.LeastRisk != 0 && limit.LeastRisk < risk) {
+		yields := limit.LeastRisk != 0 && limit.LeastRisk < risk && (limit.Urgent || !c.anyMissing())
+		if limit.TrialsFull || risk > model.RiskSparePod && (c.until(state.trialSince.Add(trialPatience)) || yields) {
 			c.waitFor(r)
 			return fmt.Sprintf("No pod has yet stayed ready for %s with the sidecar of SidecarRequirement %s, so at most %d workloads try it first. This one follows once it has run there. If this lasts, see the attempts in their reports.",
 				r.Soak(), r.Name, model.MaxTrials)
@@ -204,16 +205,37 @@ func (p *planner) soak(attempt *v1alpha1.HealingAttempt, violators int) outcome 
 	return stillPending
 }
 
-// failedInSoak looks for a pod that was ready with the sidecar when the soak began, and has not stayed so.
+// failedInSoak looks for a pod that was ready with an unproven sidecar, and has not stayed so.
 func (p *planner) failedInSoak(attempt *v1alpha1.HealingAttempt) (outcome, bool) {
-	if attempt.SoakingSince == nil || len(p.unprovenBy(attempt)) == 0 {
+	onTrial := attempt.Outcome == v1alpha1.OutcomePending ||
+		attempt.Outcome == v1alpha1.OutcomeHealed && attempt.FinishedAt != nil && p.Now.Before(attempt.FinishedAt.Add(p.soakOf(attempt)))
+	if !onTrial || attempt.Unready || len(p.unprovenBy(attempt)) == 0 {
 		return outcome{}, false
 	}
-	began := attempt.SoakingSince.Time
-	for _, pod := range p.replacements(attempt) {
-		if since, steady := pod.SteadySince(); !pod.Created.Time().After(began) && !pod.Unreachable && (!steady || since.After(began)) {
-			return failed("Pod %s got its sidecar, but restarted or stopped being ready within the soak of %s. See the logs of its containers.", pod.Name, p.soakOf(attempt)), true
+	replacements := p.replacements(attempt)
+	down := func(pod *compliance.Pod) bool {
+		_, steady := pod.SteadySince()
+		return !steady && !pod.Unreachable
+	}
+	broken := -1
+	if began := attempt.SoakingSince; began != nil {
+		broken = slices.IndexFunc(replacements, func(pod *compliance.Pod) bool {
+			since, _ := pod.SteadySince()
+			return !pod.Created.Time().After(began.Time) && (down(pod) || since.After(began.Time))
+		})
+	} else if attempt.Action == v1alpha1.HealingEvict {
+		// The next pod may go before the soak ends, so earlier attempts' replacements are still on trial.
+		expected := attempt.ExpectedAvailable
+		if attempt.Outcome == v1alpha1.OutcomePending {
+			expected -= attempt.DisruptedPods
+		}
+		if up := slices.DeleteFunc(slices.Clone(replacements), down); int32(len(up)) < expected {
+			slices.SortFunc(replacements, func(a, b *compliance.Pod) int { return cmp.Compare(a.Created, b.Created) })
+			broken = slices.IndexFunc(replacements, down)
 		}
 	}
-	return outcome{}, false
+	if broken < 0 {
+		return outcome{}, false
+	}
+	return failed("Pod %s got its sidecar, but restarted or stopped being ready within the soak of %s. See the logs of its containers.", replacements[broken].Name, p.soakOf(attempt)), true
 }

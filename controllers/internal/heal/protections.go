@@ -37,11 +37,8 @@ func onlyReported(_ *candidate, v violation) string {
 	return ""
 }
 
-// These four are given a nil pod for the workload as a whole.
-
 func noController(c *candidate, pod *compliance.Pod) string {
 	switch {
-	case pod == nil:
 	case pod.Controller == nil:
 		return fmt.Sprintf("Pod %s has no controller, so nothing would recreate it. Delete it and create it again once the injector works.", pod.Name)
 	case pod.Stranded && !pod.Unreachable: // such a node has a taint too, which is not the cause
@@ -51,7 +48,7 @@ func noController(c *candidate, pod *compliance.Pod) string {
 }
 
 func unknownController(_ *candidate, pod *compliance.Pod) string {
-	if pod == nil || pod.Owner != nil {
+	if pod.Owner != nil {
 		return ""
 	}
 	return fmt.Sprintf("Pod %s is owned by %s %s, which is not known to recreate it. Replace the pod through that owner once the injector works.",
@@ -59,19 +56,23 @@ func unknownController(_ *candidate, pod *compliance.Pod) string {
 }
 
 func jobPod(_ *candidate, pod *compliance.Pod) string {
-	if pod == nil || pod.Owner.Traits().Recreates || pod.Owner.Operator {
+	if pod.Owner.Traits().Recreates || pod.Owner.Operator {
 		return ""
 	}
 	return fmt.Sprintf("Pod %s belongs to %s, which an eviction could fail or make repeat its work. Let it finish, or run the Job again once the injector works.", pod.Name, pod.Owner)
 }
 
-func protected(c *candidate, pod *compliance.Pod) string {
-	if pod != nil && pod.Unreachable {
-		return fmt.Sprintf("Pod %s is on node %s, which is unreachable, so it may still be running. It is healed once the node returns or is removed.", pod.Name, pod.Node)
+func protectedWorkload(c *candidate) string {
+	if c.OwnerUnread != "" {
+		c.requeueAt(c.Now.Add(ownerRecheck))
+		return fmt.Sprintf("%s may carry %s, and cannot be read: %s. It is read again shortly.", c.Ref, v1alpha1.AnnotationDoNotHeal, text.Quote(c.OwnerUnread))
 	}
-	message := cmp.Or(c.heldBy("Namespace "+c.Ref.Namespace, model.HoldIn(c.Namespace.Labels, c.Namespace.Annotations)), c.heldBy(c.String(), c.rootHold()))
-	if message != "" || pod == nil {
-		return message
+	return cmp.Or(c.heldBy("Namespace "+c.Ref.Namespace, model.HoldIn(c.Namespace.Labels, c.Namespace.Annotations)), c.heldBy(c.String(), c.rootHold()))
+}
+
+func protected(c *candidate, pod *compliance.Pod) string {
+	if pod.Unreachable {
+		return fmt.Sprintf("Pod %s is on node %s, which is unreachable, so it may still be running. It is healed once the node returns or is removed.", pod.Name, pod.Node)
 	}
 	if mark := c.doNotEvictMark(pod); mark != "" {
 		return fmt.Sprintf("Pod %s carries %s. Remove it to allow healing, or replace the pods yourself.", pod.Name, mark)

@@ -1,9 +1,11 @@
 package heal
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
@@ -99,13 +101,28 @@ func (p *planner) formerRestart() (stamp string, found bool) {
 	return "", false
 }
 
+// worthTakingBack tells whether going back does less harm than going on. No
+// probe covers it, so it replaces pods that serve only to save more from losing their sidecar.
+func (p *planner) worthTakingBack(attempt *v1alpha1.HealingAttempt) bool {
+	renewed := func(pod *compliance.Pod) bool {
+		return pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt)
+	}
+	if p.count(func(pod *compliance.Pod) bool { return renewed(pod) && (pod.Ready || len(pod.Violations) > 0) }) == 0 {
+		return true
+	}
+	whole := &candidate{planner: p}
+	uninjected := p.count(func(pod *compliance.Pod) bool { return renewed(pod) && len(pod.Violations) > 0 })
+	atRisk := p.count(func(pod *compliance.Pod) bool { return !renewed(pod) && len(pod.Violations) == 0 })
+	return uninjected > 0 && atRisk > p.count(renewed) && cmp.Or(protectedWorkload(whole), paused(whole), whole.anyPod(protected)) == ""
+}
+
 // planTakeBack follows from the record and the template, so it is made once, by whichever leader.
 func (p *planner) planTakeBack() {
 	last := p.lastAttempt()
 	if last == nil || !last.TakenBack || p.Root == nil || p.Root.RestartedAt() != model.Stamp(last) {
 		return
 	}
-	if stamp, found := p.formerRestart(); found && p.access().Restart {
+	if stamp, found := p.formerRestart(); found && p.worthTakingBack(last) && p.access().Restart {
 		p.result.TakeBack = &stamp
 	}
 }

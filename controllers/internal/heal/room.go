@@ -18,8 +18,13 @@ import (
 // noRoom keeps a ready pod whose replacement plainly cannot be placed. Free
 // capacity is not forecast, since autoscalers add it.
 func noRoom(c *candidate, ch *choice) string {
-	// A DaemonSet's pod has its node.
-	if c.losesNothing(ch) || c.probe.Placement == nil || len(c.Nodes) == 0 || c.owner.Traits().PerNode {
+	if c.losesNothing(ch) || c.probe.Placement == nil || len(c.Nodes) == 0 {
+		return ""
+	}
+	if c.owner.Traits().PerNode { // each pod has its node
+		if port := c.probe.Placement.HostPort; port != 0 && ch.restarts() && c.Root.Rollout.Surges {
+			return fmt.Sprintf("%s starts each new pod beside the old one, which has host port %d. Set its maxSurge to 0, or remediation.mode to Auto.", c.Ref, port)
+		}
 		return ""
 	}
 	pods, surge := ch.victims, false
@@ -51,6 +56,10 @@ type replacement struct {
 func (r replacement) obstacle() string {
 	claims := r.claims()
 	for _, name := range slices.Sorted(maps.Keys(claims)) {
+		if problem := claims[name].Problem; problem != "" {
+			r.requeueAt(r.Now.Add(ownerRecheck))
+			return fmt.Sprintf("The claim %s of pod %s %s. A replacement might not get its volume, so the pod stays.", name, r.old.Name, problem)
+		}
 		// Several pods that share a claim have been placed together already.
 		if claim := claims[name]; r.surge && (claim.OnePod || claim.OneNode && r.live() == 1) {
 			return fmt.Sprintf("A second pod cannot run beside %s, since its claim %s attaches only once. Give %s the Recreate strategy and restart it, or set remediation.mode to Evict to accept the gap.", r.old.Name, name, r.Ref)

@@ -77,8 +77,7 @@ func (a *account) limit(r *model.Requirement, workload model.Ref, now time.Time)
 		limit.Pods, limit.MoreAt = max(0, limit.Pods-pods), model.Sooner(limit.MoreAt, s.expiry())
 	}
 	slots := int(spec.MaxConcurrentWorkloads)
-	var oneAtATime bool
-	if limit.StoppedUntil, oneAtATime = a.stop(now); oneAtATime {
+	if limit.StoppedUntil, limit.OneAtATime = a.stop(now); limit.OneAtATime {
 		slots = 1
 	}
 	limit.Slot = limit.StoppedUntil.IsZero() && others(a.active, workload) < slots
@@ -86,8 +85,10 @@ func (a *account) limit(r *model.Requirement, workload model.Ref, now time.Time)
 		if other == workload {
 			continue
 		}
-		limit.Urgent = limit.Urgent || w.urgent
-		if w.risk != 0 && (limit.LeastRisk == 0 || w.risk < limit.LeastRisk) {
+		if w.urgent && !limit.Urgent { // the others yield to it, so it cannot yield to them
+			limit.Urgent, limit.LeastRisk = true, 0
+		}
+		if w.urgent == limit.Urgent && w.risk != 0 && (limit.LeastRisk == 0 || w.risk < limit.LeastRisk) {
 			limit.LeastRisk = w.risk
 		}
 		if limit.Urgent && limit.LeastRisk == model.RiskSparePod {
@@ -156,12 +157,16 @@ func (a *account) observe(name string, workload model.Ref, record *v1alpha1.Heal
 	freed = set(a.trials, workload, ours && s.Trial) || freed
 
 	_, wasFailing := a.failing[workload]
-	switch failed := ours && last.Outcome == v1alpha1.OutcomeFailed && last.FinishedAt != nil; {
-	case record == nil || record.Failures == 0:
+	if record == nil || record.Failures == 0 {
 		delete(a.failing, workload)
 		freed = freed || wasFailing
-	case failed:
-		a.failing[workload] = failure{last.StartedAt.Time, last.FinishedAt.Time}
+	} else {
+		// A failure counts on while the workload is tried again.
+		for _, attempt := range record.Attempts {
+			if attempt.Outcome == v1alpha1.OutcomeFailed && attempt.FinishedAt != nil && slices.Contains(attempt.Requirements, name) {
+				a.failing[workload] = failure{attempt.StartedAt.Time, attempt.FinishedAt.Time}
+			}
+		}
 	}
 
 	_, wasWaiting := a.waiting[workload]

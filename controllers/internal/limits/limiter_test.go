@@ -109,6 +109,15 @@ var _ = Describe("A limiter", func() {
 		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
 	})
 
+	It("remembers under a new leader the failure of a workload that is being tried again", func() {
+		end(1, v1alpha1.OutcomeFailed, start)
+		end(2, v1alpha1.OutcomeFailed, start)
+		failed, later := attempt(1, start), start.Add(2*time.Minute)
+		failed.Outcome, failed.FinishedAt = v1alpha1.OutcomeFailed, new(metav1.NewTime(start))
+		limiter.Resume(ref(3), &v1alpha1.HealingRecord{Failures: 1, Attempts: []v1alpha1.HealingAttempt{*failed, *attempt(1, later)}}, later)
+		Expect(limiter.Limit(guard, ref(4), later).Slot).To(BeFalse())
+	})
+
 	It("gives the next turns to those that risk least", func() {
 		for n := range 20 {
 			limiter.Observe(ref(n), nil, model.Standing{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskAllPods}, start)

@@ -22,6 +22,8 @@ type Limit struct {
 	MoreAt time.Time
 	// StoppedUntil is set while failures in several workloads stop the requirement.
 	StoppedUntil time.Time
+	// OneAtATime tells that it then goes on with one workload, until that has healed.
+	OneAtATime bool
 	// Urgent tells that other workloads wait for their turn with a sidecar missing.
 	Urgent bool
 
@@ -29,7 +31,7 @@ type Limit struct {
 	Running []Running
 	// TrialsFull tells that MaxTrials other workloads are trying the sidecar out.
 	TrialsFull bool
-	// LeastRisk is that of the other workloads that wait for their turn, or zero.
+	// LeastRisk is that of the other workloads that wait for their turn, of the urgent ones if there are any. It is zero for none.
 	LeastRisk Risk
 }
 

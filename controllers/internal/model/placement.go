@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -25,7 +26,7 @@ func PlacementOf(spec *corev1.PodSpec) *Placement {
 	if spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil {
 		p.AntiAffinity = spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
-	for _, container := range spec.Containers {
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		for _, port := range container.Ports {
 			p.HostPort = cmp.Or(p.HostPort, port.HostPort)
 		}
@@ -42,6 +43,8 @@ func PlacementOf(spec *corev1.PodSpec) *Placement {
 type Claim struct {
 	// OneNode tells that only one node can attach it, and OnePod that only one pod can use it.
 	OneNode, OnePod bool
+	// Problem is why no replacement can count on it, such as "is being deleted".
+	Problem string
 	// Nodes is its volume's node affinity, or nil.
 	Nodes *corev1.NodeSelector
 }

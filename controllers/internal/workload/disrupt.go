@@ -29,7 +29,8 @@ func (p *pass) disrupt(ctx context.Context) error {
 	}
 	in.Pause = model.HoldOn(&own)
 	in.Workload = compliance.Evaluate(in.Workload.Requirements(), live, in.Report, in.Probes)
-	in.Now, in.State, in.OwnerHold, in.Confirming = time.Now(), p.result.State, nil, true
+	in.Now, in.State, in.Confirming = time.Now(), p.result.State, true
+	in.OwnerHold, in.Claims = nil, nil // to be read afresh
 	if err := errors.Join(p.plan(ctx), p.wake(ctx)); err != nil {
 		return err
 	}
@@ -41,7 +42,9 @@ func (p *pass) disrupt(ctx context.Context) error {
 		return nil
 	}
 	if err := p.report(ctx); err != nil {
+		// A report that can never be written must not keep its slots.
 		p.Limiter.Refund(live.Ref, &action.Attempt)
+		p.observe(live.Ref, new(p.result.After(model.Applied{}, in.Now).Record), model.Standing{Running: p.result.Running})
 		return err
 	}
 

@@ -139,7 +139,9 @@ func (p *pass) supply(ctx context.Context) (asked bool, err error) {
 	switch {
 	case p.result.NeedsOwnerHold:
 		in.OwnerHold = new(model.Hold)
-		*in.OwnerHold, err = p.Lookups.Hold(ctx, w, in.Confirming)
+		if *in.OwnerHold, err = p.Lookups.Hold(ctx, w, in.Confirming); err != nil {
+			in.OwnerUnread, err = err.Error(), nil // the report must still be written
+		}
 	case p.result.NeedsAccess:
 		in.Access, err = p.Access.To(ctx, w)
 	case len(p.result.NeedsClaims) > 0:
@@ -147,9 +149,7 @@ func (p *pass) supply(ctx context.Context) (asked bool, err error) {
 			in.Claims = map[string]model.Claim{}
 		}
 		for _, name := range p.result.NeedsClaims {
-			if in.Claims[name], err = p.Lookups.Claim(ctx, cache.Key{Namespace: w.Ref.Namespace, Name: name}); err != nil {
-				break
-			}
+			in.Claims[name] = p.Lookups.Claim(ctx, cache.Key{Namespace: w.Ref.Namespace, Name: name}, in.Confirming)
 		}
 	default:
 		return false, nil

@@ -276,6 +276,32 @@ var _ = Describe("inject", Ordered, ContinueOnFailure, func() {
 				HaveField("Resource", "mutatingadmissionpolicybindings"), HaveField("Resource", "mutatingadmissionpolicies")))
 		})
 
+		It("keeps its validating binding where an edit ends injection after the rights to it are gone", func(ctx context.Context) {
+			const rights = "config/samples/inject-rights.yaml"
+			guard := ns.Requirement(injecting())
+			env.Require(ctx, guard)
+			env.MustKubectl(ctx, "delete", "-f", rights)
+			grant := func(ctx context.Context) { env.MustKubectl(ctx, "apply", "-f", rights) }
+			DeferCleanup(grant)
+			Eventually(ctx, func() string {
+				answer, _ := env.Kubectl(ctx, "auth", "can-i", "delete", "mutatingadmissionpolicybindings", "--all-namespaces", // No is an error too.
+					"--as=system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount)
+				return answer
+			}).Should(HavePrefix("no"))
+
+			env.Update(ctx, guard, func() { guard.Spec.Inject, guard.Spec.RequiredContainer.Name = nil, "renamed" })
+			Eventually(ctx, env.Live(guard)).Should(HaveCondition(v1alpha1.ConditionReady, False))
+			binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: "sidecarguard-" + guard.Name}}
+			Consistently(ctx, env.Exists(binding)).WithTimeout(5 * time.Second).Should(BeTrue())
+
+			grant(ctx)
+			env.KillController() // rather than wait for it to ask for its rights again
+			env.EnsureController(ctx)
+			env.AwaitReady(ctx, guard)
+			Expect(env.DryRun(ctx, ns.Pod("any"))).To(BeRefusedBy(guard))
+			Expect(env.Exists(&admissionv1.MutatingAdmissionPolicy{ObjectMeta: binding.ObjectMeta})(ctx)).To(BeFalse())
+		})
+
 		It("heals the pods that were there before, follows an edit of its image, repairs its policy, and rests", func(ctx context.Context) {
 			env.Create(ctx, ns.Deployment("web", 2))
 			ns.AwaitPods(ctx, "web", 2)

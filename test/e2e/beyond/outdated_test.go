@@ -227,6 +227,25 @@ var _ = Describe("An outdated sidecar", func() {
 		Expect(history(ctx).Removed).To(HaveLen(3))
 	})
 
+	It("is still healed where a replacement meets the old injector in mid-upgrade", Slow, func(ctx context.Context) {
+		start(ctx)
+		history := web(ctx, 2)
+		env.Require(ctx, requirement(v1alpha1.OutdatedHeal))
+		var replacements atomic.Int64
+		webhook.Update(func(c *injector.Config) {
+			c.ImageFor = func(o *injector.Object) string {
+				if !o.DryRun && replacements.Add(1) == 1 {
+					return v1
+				}
+				return v2
+			}
+		})
+		rollInjector(ctx)
+		// That may cost one back-off.
+		Eventually(ctx, ns.Pods("web")).WithTimeout(3 * time.Minute).Should(HavePods(2, BeReady(), runSidecar(v2)))
+		Expect(history(ctx)).To(And(HaveField("LeastReady", 1), HaveField("Removed", HaveLen(3))))
+	})
+
 	It("stops at one pod if the new sidecar breaks the application", func(ctx context.Context) {
 		start(ctx)
 		deployment := ns.Deployment("web", 3)
@@ -253,7 +272,7 @@ var _ = Describe("An outdated sidecar", func() {
 			ns.AwaitPods(ctx, name, 2)
 		}
 		// The first to be healed keeps the only slot until the others wait for it.
-		release := ns.Steer(kubelet.Behavior{StopDelay: time.Hour})
+		release := ns.Steer(kubelet.Behavior{StartDelay: time.Hour})
 		Expect(webhook.SetMode(ctx, injector.Up)).To(Succeed())
 		requests := env.RequestsFromNow()
 		env.Require(ctx, requirement(v1alpha1.OutdatedHeal, func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.MaxConcurrentWorkloads = 1 }))

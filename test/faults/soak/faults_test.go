@@ -22,8 +22,21 @@ type fault struct {
 	begin func(context.Context, *world) (end func())
 }
 
+// The first so many faults begin before the injectors are mended, so that all of the round's healing meets them.
+const faultsFromTheStart = 2
+
 // A round's faults begin in this order and end in the reverse, so those that need a leader or an API server come first.
 var faults = []fault{
+	{"a sidecar crashes late", func(ctx context.Context, w *world) func() {
+		mend := pick(w, w.tenants).BreakSidecar()
+		return func() {
+			stage.Hold(ctx, stage.SoakPeriod)
+			mend()
+		}
+	}},
+	{"an injector fails by chance", func(_ context.Context, w *world) func() {
+		return pick(w, w.tenants).FailByChance(w.random.Int64())
+	}},
 	{"a workload is recreated under its name", func(ctx context.Context, w *world) func() {
 		t := pick(w, w.tenants)
 		w.Delete(ctx, t.Deployment("web", 3))
@@ -75,6 +88,11 @@ var faults = []fault{
 		return pick(w, w.tenants).OverwriteSelectors(ctx)
 	}},
 	{"an injector flaps", func(ctx context.Context, w *world) func() { return pick(w, w.tenants).Flap(ctx) }},
+	{"nodes are cordoned", func(ctx context.Context, w *world) func() {
+		nodes := w.Kubelet.Nodes()
+		uncordon := w.Cordon(ctx, nodes[w.random.IntN(len(nodes)):]...)
+		return func() { uncordon(ctx) }
+	}},
 	{"a node is unreachable", func(ctx context.Context, w *world) func() {
 		Expect(w.Kubelet.LoseNode(ctx, "node-1")).To(Succeed())
 		return func() { Expect(w.Kubelet.RecoverNode(ctx, "node-1")).To(Succeed()) }

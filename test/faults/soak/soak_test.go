@@ -52,13 +52,11 @@ var _ = It("keeps every invariant, and stays flat, through faults mixed at rando
 		}
 		hand := deck[:min(len(deck), 2+random.IntN(3))]
 		deck = deck[len(hand):]
-		var mix []fault
-		for _, i := range slices.Sorted(slices.Values(hand)) {
-			mix = append(mix, faults[i])
+		for _, i := range hand {
 			dealt[faults[i].name]++
 		}
 		rounds++
-		w.round(ctx, rounds, mix)
+		w.round(ctx, rounds, slices.Sorted(slices.Values(hand)))
 		GinkgoWriter.Printf("the veteran (leading: %t, terms: %d) has %v\n", w.veteran.Leads(), w.veteran.Terms(), measure(ctx, w.veteran))
 	}
 	took := time.Since(began).Round(time.Second)

@@ -48,6 +48,7 @@ func newWorld(ctx context.Context) *world {
 		w.Tenant(ctx, Action(v1alpha1.ActionWarn), stage.Canary),
 	}
 	for _, t := range w.tenants {
+		Soak(stage.SoakPeriod)(&t.Rule.Spec)
 		t.Populate(ctx)
 		w.Create(ctx, t.Pod("stray"), t.DaemonSet("agent"))
 		w.CreateForSpec(ctx, t.Rule)
@@ -59,8 +60,8 @@ func newWorld(ctx context.Context) *world {
 
 func pick[T any](w *world, among []T) T { return among[w.random.IntN(len(among))] }
 
-// round leaves pods bare, mends the injectors, and lets the faults strike while healing is under way.
-func (w *world) round(ctx context.Context, number int, mix []fault) {
+// round leaves pods bare, mends the injectors, and lets the faults strike while healing is under way. They are given by index, in order.
+func (w *world) round(ctx context.Context, number int, mix []int) {
 	w.random = rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), uint64(number)+1))
 	By(fmt.Sprintf("round %d: the injectors fail", number))
 	for _, t := range w.tenants {
@@ -72,15 +73,20 @@ func (w *world) round(ctx context.Context, number int, mix []fault) {
 		Eventually(ctx, t.Pods("web")).Should(HavePods(3, BeReady(), Not(HaveContainer(Sidecar))))
 		t.Label(ctx, v1alpha1.LabelAdmission, "enabled")
 	}
+	var ends []func()
+	strike := func(indexes []int) {
+		for _, i := range indexes {
+			stage.Hold(ctx, time.Duration(w.random.IntN(1500))*time.Millisecond)
+			By(fmt.Sprintf("round %d: %s", number, faults[i].name))
+			ends = append(ends, faults[i].begin(ctx, w))
+		}
+	}
+	early, _ := slices.BinarySearch(mix, faultsFromTheStart)
+	strike(mix[:early])
 	for _, t := range w.tenants {
 		t.Switch(ctx, injector.Up)
 	}
-	var ends []func()
-	for _, f := range mix {
-		stage.Hold(ctx, time.Duration(w.random.IntN(1500))*time.Millisecond)
-		By(fmt.Sprintf("round %d: %s", number, f.name))
-		ends = append(ends, f.begin(ctx, w))
-	}
+	strike(mix[early:])
 	stage.Hold(ctx, time.Duration(len(mix)*w.random.IntN(4000))*time.Millisecond)
 	for _, end := range slices.Backward(ends) {
 		end()

@@ -165,6 +165,15 @@ func (s *Stage) ExpectDisruptions(evictions, restarts int) {
 	Expect([]int{evicted, restarted}).To(Equal([]int{evictions, restarts}), "evictions and restarts")
 }
 
+// Cordon keeps new pods off some nodes until uncordon is called or the spec ends.
+func (s *Stage) Cordon(ctx context.Context, nodes ...string) (uncordon func(context.Context)) {
+	GinkgoHelper()
+	s.MustKubectl(ctx, append([]string{"cordon"}, nodes...)...)
+	uncordon = func(ctx context.Context) { s.MustKubectl(ctx, append([]string{"uncordon"}, nodes...)...) }
+	DeferCleanup(uncordon)
+	return uncordon
+}
+
 // Hold lets a fault last. It is no way to wait for an outcome.
 func Hold(ctx context.Context, duration time.Duration) {
 	select {

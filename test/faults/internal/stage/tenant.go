@@ -3,6 +3,7 @@ package stage
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -109,6 +111,28 @@ func (t *Tenant) Flap(ctx context.Context) (stop func()) {
 	return func() {
 		end()
 		t.Webhook.Update(func(c *injector.Config) { c.Mode = injector.Up })
+	}
+}
+
+// FailByChance has the injector skip half of all calls, until stop is called.
+func (t *Tenant) FailByChance(seed int64) (stop func()) {
+	t.Webhook.Update(func(c *injector.Config) { c.Skip = injector.ByChance(0.5, seed) })
+	return func() { t.Webhook.Update(func(c *injector.Config) { c.Skip = nil }) }
+}
+
+// SoakPeriod is long enough to show what BreakSidecar does.
+const SoakPeriod = 10 * time.Second
+
+// BreakSidecar upgrades the injector to a sidecar that is ready at first and then crashes, until mend is called.
+func (t *Tenant) BreakSidecar() (mend func()) {
+	image := "example.com/sidecar:broken-" + rand.String(5)
+	undo := t.stage.Kubelet.Steer(func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Image == image })
+	}, kubelet.Behavior{CrashWith: fixture.Sidecar, CrashAfter: SoakPeriod / 2, StopDelay: 2 * time.Second})
+	t.Webhook.SetImage(image)
+	return func() {
+		t.Webhook.SetImage(injector.DefaultImage)
+		undo()
 	}
 }
 

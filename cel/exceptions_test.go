@@ -29,7 +29,8 @@ var _ = Describe("An exception", func() {
 		for _, target := range []string{"target: Pod,", "target: Deployment,"} {
 			verdict := judge(with(target, exceptions), meta, bare, namespace)
 			Expect(verdict.Outcome).To(Equal(want), target)
-			Expect(verdict.Step == cel.StepException).To(Equal(want == cel.NotRequested), target)
+			excused := verdict.Step == cel.StepException
+			Expect(excused).To(Equal(want == cel.NotRequested), target)
 		}
 	},
 		Entry("in its namespace", lasting, asks, shop, cel.NotRequested),

@@ -65,5 +65,5 @@ func (b *bench) plan(ctx context.Context) error {
 func eightAtOnce(ctx context.Context, count int, do func(int) error) error {
 	errs := make([]error, count)
 	workqueue.ParallelizeUntil(ctx, 8, count, func(i int) { errs[i] = do(i) })
-	return errors.Join(append(errs, ctx.Err())...)
+	return errors.Join(errors.Join(errs...), ctx.Err())
 }

@@ -40,7 +40,7 @@ func requirement(action v1alpha1.AdmissionAction, mode v1alpha1.RemediationMode)
 			Annotation:        &v1alpha1.AnnotationOptIn{Key: fleet.Annotation},
 			RequiredContainer: v1alpha1.RequiredContainer{Name: fleet.Sidecar},
 			Admission:         v1alpha1.Admission{Action: action},
-			Remediation:       v1alpha1.Remediation{Mode: mode, MaxConcurrentWorkloads: 1000, MaxPodsPerMinute: 100000},
+			Remediation:       v1alpha1.Remediation{Mode: mode, MaxConcurrentWorkloads: 1000, MaxPodsPerMinute: 100000, SoakSeconds: new(int32(0))},
 		},
 	}
 }

@@ -88,13 +88,13 @@ func (r replacement) obstacle() string {
 // claims returns those of the replacement, and asks for any that is not known.
 func (r replacement) claims() map[string]model.Claim {
 	claims := map[string]model.Claim{}
-	for _, name := range r.Placement.Claims {
+	for _, name := range r.Claims {
 		if owner := r.old.Owner; owner.Traits().Numbered { // the probe has the first pod's
 			if template, found := strings.CutSuffix(name, fmt.Sprintf("-%s-%d", owner.Name, owner.Rollout.FirstOrdinal)); found {
 				name = template + "-" + r.old.Name
 			}
 		}
-		claim, known := r.Input.Claims[name]
+		claim, known := r.candidate.Claims[name]
 		if claims[name] = claim; !known {
 			r.result.NeedsClaims = addName(r.result.NeedsClaims, name)
 		}

@@ -66,7 +66,8 @@ func TestVerification(t *testing.T) {
 					in.Probes[request.Key()] = *c.probe
 				}
 			}
-			g.Expect(len(in.Probes) > 0).To(Equal(c.probe != nil))
+			probed := len(in.Probes) > 0
+			g.Expect(probed).To(Equal(c.probe != nil))
 			got := model.NotCounted
 			for _, v := range heal.Plan(in).Verifications {
 				got = v.Outcome

@@ -60,7 +60,7 @@ func respellQuantities(value reflect.Value) {
 			*q = respelled(*q)
 			return
 		}
-		for i := range value.NumField() {
+		for i := range value.NumField() { //nolint:modernize // Fields builds a StructField for each, on every owner of a cold start
 			respellQuantities(value.Field(i))
 		}
 	default:

@@ -8,4 +8,4 @@ spec:
   admission: {action: Deny} # at once; the default first waits to see the injector work
   injector:
     service: {namespace: mesh, name: injector}
-  remediation: {mode: Auto}
+  remediation: {mode: Auto, soakSeconds: 2}

@@ -98,9 +98,10 @@ var _ = Describe("plan --from", func() {
 
 	It("never calls nothing fine, and names what is wrong with a file", func(ctx context.Context) {
 		web := manifests((&Namespace{Name: "shop", Key: "a"}).Deployment("web", 1))
+		withoutPodSpec, _, _ := strings.Cut(web, "    spec:")
 		for text, fault := range map[string]string{
 			"":                                       "no workload found",
-			web[:strings.Index(web, "    spec:")]:    "containers: missing",
+			withoutPodSpec:                           "containers: missing",
 			strings.Replace(web, "shop", "Shop!", 1): "metadata.namespace",
 			web + "---\n" + strings.Replace(web, "replicas: 1", "replicas: 2", 1): "already taken",
 		} {

@@ -24,7 +24,6 @@ import (
 // The policies warn instead of denying, so that one dry run shows the verdicts
 // of a whole group. A group is as many as the API server's 4 KB of warnings hold.
 const (
-	rounds               = 10
 	groupsPerRound       = 10
 	requirementsPerGroup = 10
 	objectsPerGroup      = 20
@@ -61,7 +60,7 @@ func newTrial() *trial {
 }
 
 var _ = Describe("Random requirements", func() {
-	It("get one verdict from the API server and in process, 1,000 of 1,000", func(ctx context.Context) {
+	DescribeTable("get one verdict from the API server and in process", func(ctx context.Context, rounds int) {
 		t := newTrial()
 		for round := range rounds {
 			By(fmt.Sprintf("round %d", round+1))
@@ -82,11 +81,14 @@ var _ = Describe("Random requirements", func() {
 
 		AddReportEntry("verdicts", t.outcomes)
 		for _, outcome := range []cel.Outcome{cel.NotRequested, cel.Compliant, cel.Violation, cel.Failed} {
-			Expect(t.outcomes[outcome]).To(BeNumerically(">", 100), "too few cases were %s to show agreement", outcome)
+			Expect(t.outcomes[outcome]).To(BeNumerically(">", 10*rounds), "too few cases were %s to show agreement", outcome)
 		}
 		AddReportEntry("placeholders", t.placeholders)
-		Expect(t.placeholders).To(BeNumerically(">", 3), "too few cases had a placeholder")
-	})
+		Expect(t.placeholders).To(BeNumerically(">=", 4*rounds/10), "too few cases had a placeholder")
+	},
+		Entry("300 of 300", 3),
+		Entry("1,000 of 1,000", Slow, 10),
+	)
 
 	It("become policies without a type-check warning", func(ctx context.Context) {
 		const groups = 6

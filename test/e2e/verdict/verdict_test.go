@@ -24,6 +24,7 @@ import (
 // The policies warn instead of denying, so that one dry run shows the verdicts
 // of a whole group. A group is as many as the API server's 4 KB of warnings hold.
 const (
+	maxRounds            = 10
 	groupsPerRound       = 10
 	requirementsPerGroup = 10
 	objectsPerGroup      = 20
@@ -87,14 +88,14 @@ var _ = Describe("Random requirements", func() {
 		Expect(t.placeholders).To(BeNumerically(">=", 4*rounds/10), "too few cases had a placeholder")
 	},
 		Entry("300 of 300", 3),
-		Entry("1,000 of 1,000", Slow, 10),
+		Entry("1,000 of 1,000", Slow, maxRounds),
 	)
 
 	It("become policies without a type-check warning", func(ctx context.Context) {
 		const groups = 6
 		t := newTrial()
 		t.deletePolicies(ctx) // The install brings one of its own.
-		t.createNamespaces(ctx, rounds)
+		t.createNamespaces(ctx, maxRounds)
 		for i := range groups {
 			t.createGroup(ctx, fmt.Sprintf("checked-%d", i))
 		}

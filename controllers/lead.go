@@ -92,6 +92,7 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 	return errors.Join(
 		workloads.SetupWithManager(mgr), requirements.SetupWithManager(mgr),
 		mgr.Add(services), mgr.Add(refusals), mgr.Add(canaries), mgr.Add(prober), mgr.Add(injection),
+		mgr.Add(metrics.Holds(func() map[string]int { return c.workloads.CountHolds(namespace, time.Now()) })),
 	)
 }
 

@@ -126,6 +126,15 @@ groups:
           description: 'Nothing is refused there: kubectl get namespaces -l sidecarguard.io/admission=disabled'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecaradmissiondisabled
 
+      - alert: SidecarHealingOnHold
+        expr: max by (cluster, scope) (max_over_time(sidecarguard_holds[5m])) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: 'Healing is on hold at the scope {{ $labels.scope }} (marks: {{ $value }}).'
+          description: 'To see each hold and its end: sidecarguard status --all-namespaces'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingonhold
+
       # The API server counts these, so this needs no controller. Refusals within 3 minutes are a short outage.
       - alert: SidecarPodsRefused
         expr: |

@@ -251,3 +251,20 @@ tests:
               summary: Policy sidecarguard-vault keeps refusing pods that lack their sidecar.
               description: 'To see whose: kubectl get events --all-namespaces --field-selector reason=FailedCreate'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpodsrefused
+
+  - name: a pause that lasts, but not a short one
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_holds{scope="cluster"}', values: 1x70}
+      - {series: 'sidecarguard_holds{scope="workload"}', values: 2x30 0x40}
+      - {series: 'sidecarguard_holds{scope="pod"}', values: 0x70}
+    alert_rule_test:
+      - {alertname: SidecarHealingOnHold, eval_time: 59m, exp_alerts: []}
+      - alertname: SidecarHealingOnHold
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: info, scope: cluster}
+            exp_annotations:
+              summary: 'Healing is on hold at the scope cluster (marks: 1).'
+              description: 'To see each hold and its end: sidecarguard status --all-namespaces'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingonhold

@@ -159,6 +159,16 @@ spec:
       for: 1d
       labels:
         severity: warning
+    - alert: SidecarHealingOnHold
+      annotations:
+        description: 'To see each hold and its end: sidecarguard status --all-namespaces'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingonhold
+        summary: 'Healing is on hold at the scope {{ $labels.scope }} (marks: {{ $value
+          }}).'
+      expr: max by (cluster, scope) (max_over_time(sidecarguard_holds[5m])) > 0
+      for: 1h
+      labels:
+        severity: info
     - alert: SidecarPodsRefused
       annotations:
         description: 'To see whose: kubectl get events --all-namespaces --field-selector

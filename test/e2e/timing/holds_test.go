@@ -13,7 +13,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
+	"github.com/sidecarguard/sidecarguard/test/internal/command"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/shell"
 )
 
 // window opens each day in the minute of from, and first closes at end.
@@ -111,7 +113,7 @@ var _ = Describe("Healing", func() {
 })
 
 var _ = Describe("The command pause", func() {
-	It("refuses what it cannot take for sure, and changes nothing", func(ctx context.Context) {
+	It("refuses what it cannot take for sure, and changes nothing", Slow, func(ctx context.Context) {
 		for message, args := range map[string][]string{
 			"48h for two days":     {"--for", "2d"},
 			"a second or more":     {"--for", "-1h"},
@@ -126,6 +128,16 @@ var _ = Describe("The command pause", func() {
 			Expect(cli.Fails(ctx, append([]string{"pause"}, args...)...)).To(ContainSubstring(message))
 		}
 		Expect(cli.Exits(ctx, 0, "resume")).To(HavePrefix("There was no hold on the whole cluster"))
+	})
+
+	It("outlasts a Helm upgrade", Slow, func(ctx context.Context) {
+		own := NewEnv(ctx, cluster.Options{NoKubelet: true})
+		there := command.Runner{Env: []string{"KUBECONFIG=" + own.Kubeconfig}}
+		Expect(there.Fails(ctx, "pause")).To(ContainSubstring("it is not installed"))
+		shell.InstallChart(ctx, own)
+		Expect(there.Exits(ctx, 0, "pause")).To(ContainSubstring("the whole cluster (by namespace " + cluster.Namespace))
+		shell.InstallChart(ctx, own, "--set", "commonAnnotations.changed=yes")
+		Expect(there.Exits(ctx, 0, "resume")).To(HavePrefix("Ended the hold on the whole cluster"))
 	})
 
 	It("outlasts applying the install again, on either side", Slow, func(ctx context.Context) {

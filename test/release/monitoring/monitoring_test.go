@@ -152,6 +152,6 @@ var _ = It("Every panel has data, and every alert its metrics, once an outage ha
 		}
 	}
 	for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(exported, -1) {
-		Expect(label[1]).To(BeElementOf("job", "instance", "cluster", "cause", "requirement", "reason", "action", "outcome", "probe", "result", "le"))
+		Expect(label[1]).To(BeElementOf("job", "instance", "cluster", "cause", "scope", "requirement", "reason", "action", "outcome", "probe", "result", "le"))
 	}
 })

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/holds"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/status"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
@@ -24,6 +25,7 @@ type Diagnosis struct {
 	Findings []Finding `json:"findings"`
 	// Outages has the latest first.
 	Outages []Outage `json:"outages"`
+	holds.Listing
 }
 
 // Severity is how bad a finding is.
@@ -76,7 +78,16 @@ func Read(ctx context.Context, c client.Reader, name string) (*Diagnosis, error)
 	if err != nil {
 		return nil, err
 	}
-	return examine(controller, chosen, time.Now()), nil
+	d := examine(controller, chosen, time.Now())
+	var hidden []string
+	if d.Listing, hidden, err = holds.List(ctx, c, chosen, "", time.Now()); err != nil {
+		return nil, err
+	}
+	for _, note := range hidden {
+		d.Findings = append(d.Findings, Finding{Severity: Warning, Reason: "HoldsHidden", Message: note})
+	}
+	d.sort()
+	return d, nil
 }
 
 func only(all []*v1alpha1.SidecarRequirement, name string) ([]*v1alpha1.SidecarRequirement, error) {
@@ -92,12 +103,13 @@ func only(all []*v1alpha1.SidecarRequirement, name string) ([]*v1alpha1.SidecarR
 
 // Merge makes one diagnosis of several clusters'.
 func Merge(clusters fleet.Result, members []fleet.Member[*Diagnosis]) *Diagnosis {
-	all := &Diagnosis{Result: clusters, Findings: []Finding{}, Outages: []Outage{}}
+	all := &Diagnosis{Result: clusters, Listing: holds.NewListing(), Findings: []Finding{}, Outages: []Outage{}}
 	for _, m := range members {
 		for _, f := range m.Found.Findings {
 			f.Cluster = m.Name
 			all.Findings = append(all.Findings, f)
 		}
+		all.Include(m.Name, m.Found.Listing)
 		for _, o := range m.Found.Outages {
 			o.Cluster = m.Name
 			all.Outages = append(all.Outages, o)

@@ -20,6 +20,7 @@ func (d *Diagnosis) Print(p *terminal.Printer, commands terminal.Commands) {
 	for _, f := range d.Findings {
 		p.Linef(tones[f.Severity], "%-7s  %s (%s): %s", f.Severity, fleet.Label(f.Cluster, f.subject()), f.Reason, f.Message)
 	}
+	d.PrintHolds(p)
 	p.Paragraph()
 	d.printOutages(p)
 	p.Paragraph()

@@ -2,11 +2,12 @@ package status
 
 import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/holds"
 )
 
 // Merge makes one status of several clusters'.
 func Merge(clusters fleet.Result, members []fleet.Member[*Status]) *Status {
-	all := &Status{Result: clusters, Controllers: []Controller{}, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
+	all := &Status{Result: clusters, Listing: holds.NewListing(), Controllers: []Controller{}, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
 	for i, m := range members {
 		if i == 0 {
 			all.Namespace = m.Found.Namespace
@@ -25,6 +26,7 @@ func Merge(clusters fleet.Result, members []fleet.Member[*Status]) *Status {
 			r.Cluster = m.Name
 			all.Reports = append(all.Reports, r)
 		}
+		all.Include(m.Name, m.Found.Listing)
 		for _, note := range m.Found.Notes {
 			all.Notes = append(all.Notes, fleet.Label(m.Name, note))
 		}

@@ -26,6 +26,7 @@ func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
 	s.printRequirements(p)
 	p.Paragraph()
 	s.printReports(p)
+	s.PrintHolds(p)
 	p.Paragraph()
 	for _, note := range s.Notes {
 		p.Linef(terminal.Warning, "%s", note)

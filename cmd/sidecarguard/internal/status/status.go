@@ -16,6 +16,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/holds"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 )
 
@@ -29,6 +30,7 @@ type Status struct {
 	Requirements []Requirement `json:"requirements"`
 	Reports      []Report      `json:"reports"`
 	Notes        []string      `json:"notes"`
+	holds.Listing
 
 	// clusterWide lets a violation in any namespace count, and not only the reports'.
 	clusterWide                          bool
@@ -102,6 +104,11 @@ func Read(ctx context.Context, c client.Reader, namespace string, clusterWide bo
 		return nil, err
 	}
 	s.Controllers = []Controller{controller}
+	var hidden []string
+	if s.Listing, hidden, err = holds.List(ctx, c, all, namespace, time.Now()); err != nil {
+		return nil, err
+	}
+	s.Notes = append(s.Notes, hidden...)
 	s.sort()
 	return s, nil
 }

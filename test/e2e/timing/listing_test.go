@@ -1,0 +1,62 @@
+package timing_test
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/shell"
+)
+
+var _ = It("status, doctor and a metric show each hold in force, though nothing violates", func(ctx context.Context) {
+	const mark = v1alpha1.AnnotationDoNotHeal
+	ns, far := env.Namespace(ctx), stamp(in(time.Hour))
+	marked, over := ns.Deployment("marked", 0, NotAsking), ns.Deployment("over", 0, NotAsking)
+	marked.Annotations, over.Annotations = map[string]string{mark: "true"}, map[string]string{mark: "2020-01-01"}
+	env.Create(ctx, marked, over, ns.ReplicaSet("pods", 2, NotAsking, Labelled(mark, "2999-01-01")))
+	cli.Exits(ctx, 0, "pause", "-n", ns.Name, "--until", far)
+	cli.Exits(ctx, 0, "pause", "--for", "1h")
+	DeferCleanup(func(ctx context.Context) { cli.Exits(ctx, 0, "resume") })
+	env.CreateForSpec(ctx, ns.Requirement(func(s *spec) {
+		s.Exceptions = []v1alpha1.Exception{
+			{Namespace: ns.Name, Until: far, Reason: hostileReason}, {Namespace: ns.Name, Until: "2020-01-01", Reason: "old"},
+		}
+	}))
+	env.KillController()
+	ns.AwaitPods(ctx, "pods", 2)
+
+	for _, args := range [][]string{{"status", "-n", ns.Name}, {"doctor"}} {
+		Expect(cli.Run(ctx, args...).Stdout).To(And(
+			ContainSubstring("on hold for the whole cluster"),
+			ContainSubstring("on hold for namespace %s, until %s.", ns.Name, far),
+			ContainSubstring("on hold for Deployment %s/marked, with no end.", ns.Name),
+			ContainSubstring("on hold for 2 pods of ReplicaSet %s/pods, until 2999-01-02T00:00:00Z.", ns.Name),
+			ContainSubstring("excuses namespace %s until %s: %q.", ns.Name, far, hostileReason),
+			ContainSubstring("spec.exceptions[1] can be removed"),
+			Not(ContainSubstring("/over")), Not(ContainSubstring("/marked-")),
+		), args[0])
+	}
+	var elsewhere struct{ Holds, Exceptions []struct{ Scope string } }
+	Expect(json.Unmarshal([]byte(cli.Run(ctx, "status", "-n", "default", "-o", "json").Stdout), &elsewhere)).To(Succeed())
+	Expect(elsewhere).To(And(HaveField("Holds", ConsistOf(HaveField("Scope", "Cluster"))), HaveField("Exceptions", BeEmpty())))
+
+	controller := env.Replica(ctx, cluster.ControllerOptions{Flags: []string{"--metrics-secure=false"}})
+	Eventually(ctx, func() string {
+		response, err := http.DefaultClient.Do(shell.Must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+controller.MetricsAddress+"/metrics", nil)))
+		Expect(err).NotTo(HaveOccurred())
+		defer response.Body.Close()
+		return string(shell.Must(io.ReadAll(response.Body)))
+	}).Should(ContainSubstring(`sidecarguard_holds{scope="cluster"} 1
+sidecarguard_holds{scope="namespace"} 1
+sidecarguard_holds{scope="pod"} 2
+sidecarguard_holds{scope="workload"} 1
+`))
+})

@@ -146,31 +146,37 @@ func foresee(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, paus
 		}
 		return nil, false
 	}
-	result := planWith(w, earlier, pause, limits.NewLimiter(nil), now, func(request model.ProbeRequest) model.ProbeResult {
+	in := probedInput(w, earlier, pause, now, func(request model.ProbeRequest) model.ProbeResult {
 		assumed = true
 		return success(w, request, now)
 	})
 	if assumed && reported != nil && slices.Contains(onlyControllerKnows, reported.Reason) {
 		return reported, false
 	}
+	result := heal.Plan(in)
 	return &result.Healing, assumed && result.Action != nil
 }
 
-// planWith plans as a controller with all rights does, once probe has answered its requests.
-func planWith(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, limiter *limits.Limiter, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Result {
+// probedInput is that of a controller with all rights and no other workload, once probe has answered its requests.
+func probedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Input {
 	in := heal.Input{
 		Now: now, Workload: w, Report: earlier, Pause: pause, Access: &model.Access{Evict: true, Restart: true},
-		State: heal.Patient(now), Probes: model.ProbeResults{}, Limits: map[string]model.Limit{},
-	}
-	for _, result := range w.Results {
-		in.Limits[result.Requirement.Name] = limiter.Limit(result.Requirement, w.Ref, now)
+		State: heal.Patient(now), Probes: model.ProbeResults{}, Limits: limitsOf(limits.NewLimiter(nil), w, now),
 	}
 	for _, request := range heal.Plan(in).Probes {
 		if request.Purpose == model.ToHeal {
 			in.Probes[request.Key()] = probe(request)
 		}
 	}
-	return heal.Plan(in)
+	return in
+}
+
+func limitsOf(limiter *limits.Limiter, w *compliance.Workload, now time.Time) map[string]model.Limit {
+	byRequirement := map[string]model.Limit{}
+	for _, result := range w.Results {
+		byRequirement[result.Requirement.Name] = limiter.Limit(result.Requirement, w.Ref, now)
+	}
+	return byRequirement
 }
 
 // success is the result of a probe that gains all that is wanted, and loses nothing.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -57,6 +58,19 @@ func (e *Explanation) readReport(ctx context.Context, reader client.Reader, ref 
 		return fmt.Errorf("reading the report: %w", err)
 	}
 	return nil
+}
+
+// RefusalOf names the requirement whose policy last refused a pod that a ReplicaSet still lacks, if one did.
+func RefusalOf(set *appsv1.ReplicaSet) (workload WorkloadRef, requirement, refusal string) {
+	owner := model.NewReplicaSet(set)
+	if owner == nil || set.Status.Replicas >= owner.Replicas {
+		return workload, "", ""
+	}
+	workload = WorkloadRef{owner.APIVersion(), owner.Kind, set.Namespace, set.Name}
+	if owner.Workload() != owner.Ref {
+		workload = WorkloadRef{owner.Parent.APIVersion, owner.Parent.Kind, set.Namespace, owner.Parent.Name}
+	}
+	return workload, owner.Refusal.Requirement(), owner.Refusal.Cause()
 }
 
 // noteRefusal finds a block that shows with no report, as when the controller is dead.

@@ -9,7 +9,10 @@ import (
 	"sync"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -75,8 +78,11 @@ type previewer struct {
 	Preview
 	// client is nil without a cluster.
 	client       client.Client
+	lookups      *cache.Lookups
 	requirements *model.Requirements
 	cache        *cache.Cache
+	// webhooks are listed only once a pod comes back without its sidecar.
+	webhooks func() ([]*admissionv1.MutatingWebhookConfiguration, error)
 	// owners has those with a template, whole.
 	owners  map[model.Ref]client.Object
 	reports map[model.Ref]*v1alpha1.SidecarReport
@@ -98,6 +104,8 @@ func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Pr
 		if p.client, err = apiclient.New(config); err != nil {
 			return nil, err
 		}
+		// These fail only for a config that the client has refused.
+		p.lookups = cache.NewLookups(p.client, discovery.NewDiscoveryClientForConfigOrDie(config), metadata.NewForConfigOrDie(config))
 	}
 	read := p.readCluster
 	if p.Manifests != nil {
@@ -110,6 +118,7 @@ func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Pr
 		return nil, err
 	}
 	p.Rules = rulesOf(p.requirements)
+	p.webhooks = sync.OnceValues(func() ([]*admissionv1.MutatingWebhookConfiguration, error) { return listWebhooks(ctx, p.client) })
 	all := p.evaluate()
 	p.inParallel(ctx, "Probing", len(p.Workloads), func(i int) { p.forecast(ctx, p.Workloads[i]) })
 	if p.Manifests == nil {
@@ -137,7 +146,7 @@ func (p *previewer) evaluate() (all []*PreviewedWorkload) {
 			workload: compliance.Evaluate(p.requirements, w, model.StatusOf(p.reports[ref], w), nil),
 		}
 		if one.Object = p.owners[ref]; w.Current != nil {
-			one.Object = p.owners[w.Current.Ref]
+			one.Object = p.owners[nextOwner(w).Ref]
 		}
 		if all = append(all, one); one.Object != nil {
 			one.EmptyDirs = emptyDirs(ownerOf(one.Object).Template)
@@ -147,6 +156,16 @@ func (p *previewer) evaluate() (all []*PreviewedWorkload) {
 		}
 	}
 	return all
+}
+
+// nextOwner has the template of a workload's next pod. A paused Deployment goes on with its newest ReplicaSet.
+func nextOwner(w *model.Workload) *model.Owner {
+	if rollout := w.Current.Rollout; rollout != nil && rollout.Paused && len(w.Sets) > 0 {
+		if newest := w.Sets[0].Owner; newest.Template != nil && !newest.SameTemplate(w.Current) {
+			return newest
+		}
+	}
+	return w.Current
 }
 
 // excluded tells a namespace that no requirement looks at, and in which nothing is tried.

@@ -107,10 +107,7 @@ func (p *previewer) readInjectorPods(ctx context.Context) error {
 }
 
 func injectorPodsIn(ctx context.Context, reader client.Reader, wanted func(namespace string) bool) ([]cel.InjectorPods, error) {
-	var webhooks []*admissionv1.MutatingWebhookConfiguration
-	_, err := cache.Pages(ctx, reader, &admissionv1.MutatingWebhookConfigurationList{}, func(c *admissionv1.MutatingWebhookConfiguration) {
-		webhooks = append(webhooks, c)
-	})
+	webhooks, err := listWebhooks(ctx, reader)
 	pods := model.InjectorPodsOf(webhooks, func(name types.NamespacedName) map[string]string {
 		var service corev1.Service
 		if wanted(name.Namespace) && err == nil {
@@ -119,4 +116,12 @@ func injectorPodsIn(ctx context.Context, reader client.Reader, wanted func(names
 		return service.Spec.Selector
 	})
 	return pods, err
+}
+
+func listWebhooks(ctx context.Context, reader client.Reader) ([]*admissionv1.MutatingWebhookConfiguration, error) {
+	var webhooks []*admissionv1.MutatingWebhookConfiguration
+	_, err := cache.Pages(ctx, reader, &admissionv1.MutatingWebhookConfigurationList{}, func(c *admissionv1.MutatingWebhookConfiguration) {
+		webhooks = append(webhooks, c)
+	})
+	return webhooks, err
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
@@ -137,18 +139,13 @@ func (p *previewer) judgeAdmitted(w *PreviewedWorkload) {
 // ofViolator follows the action that would be in effect.
 func (p *previewer) ofViolator(w *PreviewedWorkload, v model.NamedVerdict, object cel.Object, podLabels cel.Pairs) Forecast {
 	r := p.requirements.Get(v.Requirement)
-	lacks, why := "It would lack "+text.List(v.Missing), "No webhook adds a container: the injector is down, or skips this pod."
-	if r.Rule().AnyOf() {
-		why = "The webhook that adds it is down, or skips this pod."
-	} else if gained := w.probe.gained(); len(gained) > 0 {
-		why = fmt.Sprintf("It gains only %s: if that is the sidecar, the requirement has the wrong name.", text.List(gained))
-	}
+	lacks, why := "It would lack "+text.List(v.Missing), p.cause(w, r, v.Missing)
 	admitted := func(because string, args ...any) Forecast {
 		return forecastf(Uninjected, "%s. %s SidecarRequirement %s admits it, since %s.", lacks, why, r.Name, fmt.Sprintf(because, args...))
 	}
 	switch {
-	case r.Spec().Injector.Probe == v1alpha1.ProbeCanary:
-		return forecastf(Unknown, "The injector of SidecarRequirement %s serves only Kubernetes' own controllers, and left the dry run as it was. Only a canary could tell, and plan makes none.", r.Name)
+	case beyondDryRun(r) != "":
+		return Forecast{Unknown, beyondDryRun(r)}
 	case r.Spec().Target == v1alpha1.TargetDeployment && !p.newlyViolates(w, r):
 		why = "Its Deployment's template lacks it."
 		return admitted("the Deployment violates already")
@@ -166,6 +163,17 @@ func (p *previewer) ofViolator(w *PreviewedWorkload, v model.NamedVerdict, objec
 	return admitted("its action is %s", r.Rule().Action())
 }
 
+// beyondDryRun says why a dry run without a requirement's sidecar proves nothing, if it does not.
+func beyondDryRun(r *model.Requirement) string {
+	switch {
+	case r.Spec().Injector.Probe == v1alpha1.ProbeCanary:
+		return fmt.Sprintf("The injector of SidecarRequirement %s serves only Kubernetes' own controllers, and left the dry run as it was. Only a canary could tell, and plan makes none.", r.Name)
+	case r.Spec().Inject != nil && !r.Suspended && (r.LastGood == nil || r.LastGood.Spec().Inject == nil):
+		return fmt.Sprintf("SidecarRequirement %s adds the sidecar itself, which no dry run shows until it is applied.", r.Name)
+	}
+	return ""
+}
+
 // newlyViolates tells whether a policy on Deployments would look at the write of a manifest.
 func (p *previewer) newlyViolates(w *PreviewedWorkload, r *model.Requirement) bool {
 	if w.probe.applied == nil || w.probe.replaced == nil {
@@ -177,16 +185,37 @@ func (p *previewer) newlyViolates(w *PreviewedWorkload, r *model.Requirement) bo
 	})
 }
 
-// gained names the containers that admission added.
-func (t *trial) gained() (names []string) {
-	sent := cel.NewObject(&t.sent.ObjectMeta, &t.sent.Spec)
-	for name := range t.result.Containers {
-		if _, had := sent.Image(name); !had {
-			names = append(names, name)
-		}
+// cause is the controller's own diagnosis, less what takes a Service's endpoints or a handshake.
+func (p *previewer) cause(w *PreviewedWorkload, r *model.Requirement, missing []string) string {
+	t, labels := w.probe, maps.Collect(w.In.Labels.All())
+	webhooks, err := p.webhooks()
+	e := diagnose.Evidence{
+		Now: p.Now, Injector: r.Spec().Injector, Configurations: webhooks, Readable: err == nil,
+		Request: diagnose.Creating(t.sent, labels), Took: t.result.Ended.Sub(t.result.Began), Missing: missing,
 	}
-	slices.Sort(names)
-	return names
+	if t.applied != nil && r.Spec().Target == v1alpha1.TargetDeployment {
+		e.Request = diagnose.Updating(t.applied, labels)
+	}
+	if !r.Rule().AnyOf() {
+		e.Gained = t.gained()
+	}
+	d := diagnose.Diagnose(e)
+	if !e.Readable && d.Cause == v1alpha1.CauseSkipped {
+		return "The injector is down, or skips this pod."
+	}
+	return d.Message
+}
+
+// gained names the containers that admission added, and that no requirement asks for.
+func (t *trial) gained() []string {
+	gained := maps.Clone(t.result.Containers)
+	for name := range cel.NewObject(&t.sent.ObjectMeta, &t.sent.Spec).Images() {
+		delete(gained, name)
+	}
+	for _, required := range t.result.Present {
+		maps.DeleteFunc(gained, func(name, _ string) bool { _, found := required[name]; return found })
+	}
+	return slices.Sorted(maps.Keys(gained))
 }
 
 // qualify takes back a forecast that the rest of the manifests, which the dry run did not meet, may overturn.

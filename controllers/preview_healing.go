@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
@@ -26,11 +27,10 @@ type PlannedHealing struct {
 	waits bool
 }
 
-// patient is a workload that violates, with the probes that its plan asks for.
+// patient is a workload that asks, with the probes that its plan calls for.
 type patient struct {
 	*PreviewedWorkload
-	report  *v1alpha1.SidecarReportStatus
-	probes  model.ProbeResults
+	input   heal.Input
 	assumed bool
 	// alone is its plan if no other workload were healed.
 	alone heal.Result
@@ -38,31 +38,31 @@ type patient struct {
 
 // planHealing plans one workload after the other under one limiter, as if all came up at once.
 func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
-	limiter := limits.NewLimiter(nil)
-	pause := visiblePause(ctx, p.client)
 	var patients []*patient
 	for _, w := range all {
-		report := model.StatusOf(p.reports[w.workload.Ref], w.workload.Workload)
-		if report != nil {
-			limiter.Resume(w.workload.Ref, &report.Healing, p.Now)
-		}
-		if w.workload.Violates() {
-			patients = append(patients, &patient{PreviewedWorkload: w, report: report, probes: model.ProbeResults{}})
+		if len(w.workload.Results) > 0 {
+			patients = append(patients, &patient{PreviewedWorkload: w})
 		}
 	}
-	p.inParallel(ctx, "Planning healing", len(patients), func(i int) {
-		one := patients[i]
-		one.alone = planWith(one.workload, one.report, pause, limits.NewLimiter(nil), p.Now, func(request model.ProbeRequest) model.ProbeResult {
-			one.probes[request.Key()] = p.evidence(ctx, one, request)
-			return one.probes[request.Key()]
-		})
-	})
+	pause := visiblePause(ctx, p.client)
+	p.inParallel(ctx, "Planning healing", len(patients), func(i int) { p.planAlone(ctx, patients[i], pause) })
 	if ctx.Err() != nil {
 		return
 	}
-	slices.SortStableFunc(patients, func(a, b *patient) int { return cmp.Compare(a.cost(), b.cost()) })
+	// Healthy workloads count too: they prove a sidecar, and may hold a slot.
+	limiter := limits.NewLimiter(func() int { return limits.ClusterLimit(0, p.requirements) })
 	for _, one := range patients {
-		result := planWith(one.workload, one.report, pause, limiter, p.Now, func(request model.ProbeRequest) model.ProbeResult { return one.probes[request.Key()] })
+		record, standing := &one.alone.Record, one.alone.Standing
+		if one.alone.Action != nil { // its new attempt has yet to get its turn
+			record, standing = &cmp.Or(one.input.Report, &v1alpha1.SidecarReportStatus{}).Healing, model.Standing{Running: standing.Running}
+		}
+		limiter.Observe(one.workload.Ref, record, standing, p.Now)
+	}
+	patients = slices.DeleteFunc(patients, func(one *patient) bool { return !one.workload.Violates() })
+	slices.SortStableFunc(patients, func(a, b *patient) int { return cmp.Compare(a.risk(), b.risk()) })
+	for _, one := range patients {
+		one.input.Limits = limitsOf(limiter, one.workload, p.Now)
+		result := heal.Plan(one.input)
 		if action := result.Action; action != nil {
 			limiter.Reserve(action.By, one.workload.Ref, &action.Attempt, action.Unproven, p.Now)
 		}
@@ -74,12 +74,40 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 	slices.SortStableFunc(p.Healing, func(a, b PlannedHealing) int { return cmp.Compare(a.rank(), b.rank()) })
 }
 
-// cost puts evictions before restarts.
-func (one *patient) cost() int {
-	if action := one.alone.Action; action != nil && action.Attempt.Action != v1alpha1.HealingEvict {
-		return 1
+// planAlone makes the probes and the lookups that a workload's plan calls for. A lookup that fails restricts nothing.
+func (p *previewer) planAlone(ctx context.Context, one *patient, pause model.Hold) {
+	w, in := one.workload, &one.input
+	*in = probedInput(w, model.StatusOf(p.reports[w.Ref], w.Workload), pause, p.Now, func(request model.ProbeRequest) model.ProbeResult {
+		return p.evidence(ctx, one, request)
+	})
+	in.Claims = map[string]model.Claim{}
+	for one.alone = heal.Plan(*in); one.alone.NeedsOwnerHold || len(one.alone.NeedsClaims) > 0; one.alone = heal.Plan(*in) {
+		if one.alone.NeedsOwnerHold {
+			hold, err := p.lookups.Hold(ctx, w.Workload, false)
+			in.OwnerHold, one.assumed = &hold, one.assumed || err != nil
+		}
+		for _, name := range one.alone.NeedsClaims {
+			claim, err := p.lookups.Claim(ctx, cache.Key{Namespace: one.Namespace, Name: name})
+			in.Claims[name], one.assumed = claim, one.assumed || err != nil
+		}
 	}
-	return 0
+}
+
+// risk puts first those with a pod to spare, and restarts last, as the controller does for a sidecar that is not proven.
+func (one *patient) risk() model.Risk {
+	ready := 0
+	for _, pod := range one.workload.Pods {
+		if pod.Ready && !pod.Terminating {
+			ready++
+		}
+	}
+	switch action := one.alone.Action; {
+	case action != nil && action.Attempt.Action != v1alpha1.HealingEvict:
+		return model.RiskAllPods
+	case ready == 1:
+		return model.RiskOnlyPod
+	}
+	return model.RiskSparePod
 }
 
 func (h PlannedHealing) rank() int {
@@ -89,7 +117,7 @@ func (h PlannedHealing) rank() int {
 // evidence answers a plan's request, where it can with the probe that was made for the next pod.
 func (p *previewer) evidence(ctx context.Context, one *patient, request model.ProbeRequest) model.ProbeResult {
 	t := one.probe
-	if t == nil || request.Reinject || t.result.Outcome == model.Outage || !request.Owner.SameTemplate(one.workload.Current) {
+	if t == nil || request.Reinject || t.result.Outcome == model.Outage || !request.Owner.SameTemplate(nextOwner(one.workload.Workload)) {
 		owner := p.owners[request.Owner.Ref]
 		if owner == nil {
 			one.assumed = true
@@ -98,12 +126,12 @@ func (p *previewer) evidence(ctx context.Context, one *patient, request model.Pr
 		t = p.try(ctx, owner, request)
 	}
 	result := t.result
-	// A canary cannot make up for another injector.
-	onlyCanary := len(result.Lacking) > 0 && result.Outcome == model.Admitted
+	// What a dry run cannot show of one injector does not make up for another.
+	unproven := len(result.Lacking) > 0 && result.Outcome == model.Admitted
 	for name := range result.Lacking {
-		onlyCanary = onlyCanary && p.requirements.Get(name).Spec().Injector.Probe == v1alpha1.ProbeCanary
+		unproven = unproven && beyondDryRun(p.requirements.Get(name)) != ""
 	}
-	if onlyCanary || t.maybeCaller || result.Outcome == model.Forbidden {
+	if unproven || t.maybeCaller || result.Outcome == model.Forbidden {
 		one.assumed = true
 		return success(one.workload, request, p.Now)
 	}

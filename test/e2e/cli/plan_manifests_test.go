@@ -103,6 +103,7 @@ var _ = Describe("plan --from", func() {
 			"":                                       "no workload found",
 			withoutPodSpec:                           "containers: missing",
 			strings.Replace(web, "shop", "Shop!", 1): "metadata.namespace",
+			"{apiVersion: v1, kind: Namespace, metadata: {name: Shop}}":           "cannot be a namespace",
 			web + "---\n" + strings.Replace(web, "replicas: 1", "replicas: 2", 1): "already taken",
 		} {
 			Expect(offline.Reading(text).Fails(ctx, "plan", "--from", "-", "--offline", "--preset", "dapr")).To(ContainSubstring(fault))

@@ -68,6 +68,9 @@ func newDistrict(ctx context.Context, action v1alpha1.AdmissionAction) *district
 	d.wrong.Name += "-wrong"
 	ns.Injector(ctx, injector.Up, func(c *injector.Config) {
 		c.Namespaces = append(c.Namespaces, d.full.Name)
+		c.Asks = func(o *injector.Object, _ *corev1.Namespace) bool {
+			return o.Annotations[ns.Key]+o.Annotations[d.wrong.Spec.Annotation.Key] != ""
+		}
 		c.Skip = func(o *injector.Object) bool { return o.Labels["injector"] == "skips" }
 		c.Refuse = func(o *injector.Object) string { return map[string]string{"refuses": "no role"}[o.Labels["injector"]] }
 	})
@@ -79,7 +82,12 @@ func newDistrict(ctx context.Context, action v1alpha1.AdmissionAction) *district
 	return d
 }
 
-func (d *district) misnamed() PodChange { return Annotated(d.wrong.Spec.Annotation.Key, "true") }
+// misnamed asks only for the wrong name. The injector serves both keys.
+func (d *district) misnamed() PodChange {
+	return func(pod *corev1.PodTemplateSpec) {
+		pod.Annotations = map[string]string{d.wrong.Spec.Annotation.Key: "true"}
+	}
+}
 
 var idleKinds = []string{"Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "CronJob", "Job"}
 
@@ -170,7 +178,7 @@ var _ = Describe("plan", func() {
 		Expect(parsePlan(user.Exits(ctx, 1, "plan", "-o", "json")).nextPods()).To(Equal(want))
 		Expect(user.Exits(ctx, 1, "plan")).To(And(
 			haveRow(d.skipped.Name, "daemonset/skipped", d.right.Name, "Blocked"),
-			ContainSubstring("It gains only sidecar: if that is the sidecar, the requirement has the wrong name"),
+			ContainSubstring("gains container sidecar, but not sidecra"), ContainSubstring("No webhook is called"),
 			ContainSubstring("exceeded quota"), ContainSubstring("no role"), ContainSubstring("the namespace is labelled")))
 		Expect(parsePlan(admin.Exits(ctx, 1, "plan", "-n", d.skipped.Name, "--action", "Warn", "-o", "json")).nextPods()).To(Equal(map[string]string{"skipped": "Uninjected"}))
 		Eventually(func() (cluster.Requests, error) {
@@ -194,6 +202,48 @@ var _ = Describe("plan", func() {
 		Expect(predicted).To(Equal(d.happen(ctx)))
 	}, Entry("under Deny", v1alpha1.ActionDeny), Entry("under Warn", v1alpha1.ActionWarn))
 
+	It("does not go by a paused Deployment's new template, and doubts a rule that may be about the caller", Slow, func(ctx context.Context) {
+		ns := env.Namespace(ctx)
+		paused := ns.Deployment("paused", 1)
+		env.Create(ctx, paused)
+		ns.AwaitPods(ctx, "paused", 1)
+		env.Update(ctx, paused, func() {
+			paused.Spec.Paused = true
+			WithSidecar(&paused.Spec.Template)
+		})
+		plan := func(code int, changes ...func(*v1alpha1.SidecarRequirementSpec)) string {
+			return admin.Exits(ctx, code, "plan", "-n", ns.Name, "-f", fileOf(ns.Requirement(changes...)), "--action", "Deny")
+		}
+		Expect(plan(1)).To(haveRow(ns.Name, "deployment/paused", ns.Name, "Blocked"))
+		Expect(plan(2, func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Inject = &v1alpha1.Injection{Container: corev1.Container{Name: Sidecar, Image: injector.DefaultImage}}
+		})).To(contain("Unknown", "adds the sidecar itself"))
+
+		ns.Injector(ctx, injector.Up, func(c *injector.Config) {
+			c.Asks = func(*injector.Object, *corev1.Namespace) bool { return true }
+			c.Namespaces, c.Refuse = []string{ns.Name}, func(o *injector.Object) string { return o.User + " may not create pods" }
+		})
+		Expect(plan(2)).To(contain("Unknown", "may be about who creates the pod", "may not create pods"))
+	})
+
+	It("lets those with a pod to spare try a sidecar first, unless it runs somewhere already", Slow, func(ctx context.Context) {
+		ns := env.Namespace(ctx)
+		for name, replicas := range map[string]int32{"a-single": 1, "b": 2, "c": 2, "d": 2} {
+			env.Create(ctx, ns.Deployment(name, replicas))
+			ns.AwaitPods(ctx, name, int(replicas))
+		}
+		ns.Injector(ctx, injector.Up)
+		plan := []string{"plan", "-n", ns.Name, "-f", fileOf(ns.Requirement(Mode(v1alpha1.ModeAuto), func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Remediation.SoakSeconds = new(int32(30))
+		}))}
+		Expect(admin.Exits(ctx, 0, plan...)).To(contain("in order", "/b ", "Evicting", "/c ", "Evicting", "/d ", "Soaking", "/a-single ", "Soaking"))
+
+		env.Create(ctx, ns.Deployment("proof", 1))
+		ns.AwaitPods(ctx, "proof", 1)
+		ns.Age(ctx, time.Minute)
+		Expect(admin.Exits(ctx, 0, plan...)).To(And(contain("in order", "/d ", "Evicting", "/a-single ", "Restarting"), Not(ContainSubstring("Soaking"))))
+	})
+
 	It("says what healing would do, in order, and what it cannot tell", func(ctx context.Context) {
 		ns := env.Namespace(ctx)
 		env.Create(ctx, ns.Deployment("a-held", 1, Annotated(v1alpha1.AnnotationDoNotHeal, "true")), ns.Deployment("b-first", 2, withScratch), ns.Deployment("c-second", 2), ns.Pod("bare"))
@@ -201,12 +251,12 @@ var _ = Describe("plan", func() {
 		before := ns.AwaitPods(ctx, "b-first", 2)
 		ns.AwaitPods(ctx, "c-second", 2)
 		plan := func(changes ...func(*v1alpha1.SidecarRequirementSpec)) []string {
-			r := ns.Requirement(append(changes, Action(v1alpha1.ActionWarn))...)
+			r := ns.Requirement(append(changes, Action(v1alpha1.ActionDenyOnceVerified))...)
 			r.Spec.Remediation.MaxConcurrentWorkloads = 1
 			return []string{"plan", "-n", ns.Name, "-f", fileOf(r), "--mode", "Evict"}
 		}
 		Expect(admin.Exits(ctx, 1, plan()...)).To(And(
-			haveRow(ns.Name, "deployment/b-first", ns.Name, "Uninjected"), ContainSubstring("its action is Warn"),
+			haveRow(ns.Name, "deployment/b-first", ns.Name, "Uninjected"), ContainSubstring("under Deny it would be blocked"),
 			haveRow(ns.Name, "deployment/b-first", "InjectorUnavailable")))
 		canary := plan(func(spec *v1alpha1.SidecarRequirementSpec) { spec.Injector.Probe = v1alpha1.ProbeCanary })
 		Expect(admin.Exits(ctx, 2, canary...)).To(contain("Unknown", "Only a canary could tell", "Evicting, if the controller's own probe gets the sidecar"))

@@ -41,9 +41,22 @@ var _ = Describe("With the cluster's own requirements", func() {
 		Expect(tenant.Exits(ctx, 2, "explain", "deploy/quiet", "-n", ns.Name)).To(ContainSubstring("it has no report"))
 		Expect(tenant.Exits(ctx, 1, "status", "-n", ns.Name)).To(And(haveRow(ns.Name, "deployment/web", ns.Name, "CreationBlocked"), ContainSubstring("may not list SidecarRequirements")))
 
+		Expect(tenant.Fails(ctx, "status", "-A")).To(contain("forbidden", "pass -n"))
+
+		By("a report that a dead controller has left compliant")
+		stale := ns.Deployment("stale", 0)
+		env.Create(ctx, stale)
+		Eventually(ctx, ns.Report("deployment-stale")).Should(BeCompliant())
+		env.Controller.Kill()
+		env.Update(ctx, stale, func() { stale.Spec.Replicas = new(int32(1)) })
+		Eventually(ctx, env.Live(stale)).Should(HaveField("Status.Conditions", ContainElement(HaveField("Reason", "FailedCreate"))))
+		Expect(tenant.Exits(ctx, 1, "status", "-n", ns.Name)).To(haveRow(ns.Name, "deployment/stale", ns.Name, "CreationBlocked"))
+		Expect(tenant.Exits(ctx, 1, "explain", "deploy/stale", "-n", ns.Name)).To(And(ContainSubstring("is blocked"), Not(ContainSubstring("SidecarPresent"))))
+
 		Expect(account(ctx, reportsOnly, false, mayRead("sidecarreports")).Exits(ctx, 1, "explain", "deploy/web", "-n", reportsOnly.Name)).To(blocked(reportsOnly))
 		tenant = account(ctx, noReports, false, mayRead("pods", "namespaces", "deployments", "replicasets", "poddisruptionbudgets"))
 		Expect(tenant.Exits(ctx, 1, "explain", "deploy/web", "-n", noReports.Name)).To(And(blocked(noReports), contain("may not get the workload's SidecarReport", "Latest refusal")))
+		Expect(tenant.Exits(ctx, 1, "status", "-n", noReports.Name)).To(And(haveRow(noReports.Name, "deployment/web", ns.Name, "CreationBlocked"), ContainSubstring("may not list SidecarReports")))
 	})
 
 	It("scan uses them on request, and explain folds those that do not apply", func(ctx context.Context) {
@@ -59,7 +72,9 @@ var _ = Describe("With the cluster's own requirements", func() {
 			haveRow(ns.Name, "deployment/web", ns.Name, "1/1", "lacks sidecra"), contain(`No scanned pod has "sidecra"`, `Did you mean "sidecar"?`),
 			Not(ContainSubstring("did not use")), HaveSuffix("sidecarguard explain deployment/web -n "+ns.Name+"\n")))
 
+		Eventually(ctx, env.Live(mistyped)).Should(HaveField("Status.Injector.Cause", v1alpha1.CauseWebhookMissing))
 		Expect(admin.Exits(ctx, 1, "explain", "deploy/web", "-n", ns.Name)).To(And(
+			contain("Injector: WebhookMissing.", "Install"),
 			HavePrefix("deployment/web in namespace %s lacks the sidecar of %[1]s. Healing is held (ReportOnly).\n", ns.Name),
 			ContainSubstring("Not requested: "+other.Name+"."), Not(ContainSubstring("is not set"))))
 		Expect(admin.Exits(ctx, 1, "explain", "deploy/web", "-n", ns.Name, "--all")).To(ContainSubstring(ns.Key + "-other is not set"))

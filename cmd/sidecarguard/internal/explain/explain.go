@@ -134,6 +134,9 @@ func newExplanation(found *controllers.Explanation) *Explanation {
 			e.Report = &Condition{Reason: c.Reason, Message: c.Message, status: c.Status}
 		}
 	}
+	if e.Refusal != "" && e.reportedAs(metav1.ConditionTrue) {
+		e.Report, e.Notes = nil, append(e.Notes, "Its report does not show this, so the controller may not be running.")
+	}
 	return e
 }
 

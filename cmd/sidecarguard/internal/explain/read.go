@@ -75,6 +75,8 @@ func Reported(ctx context.Context, config *rest.Config, request controllers.Expl
 	e := newExplanation(found)
 	e.Notes = append([]string{fmt.Sprintf("This is what the controller last reported. The steps of each verdict are not shown, for want of a right: %s.", refused)}, e.Notes...)
 	switch {
+	case e.Report == nil && e.blocked():
+		return e.lead(), nil
 	case found.Report == nil:
 		e.gap = errors.New("it has no report, so either it asks for no sidecar or the controller has not seen it")
 		return e.lead(), nil

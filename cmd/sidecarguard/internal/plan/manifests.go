@@ -9,10 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
@@ -53,6 +53,9 @@ func (r *manifestReader) read(o *files.Object) error {
 		if err := r.decode(o, ns); err != nil {
 			return err
 		}
+		if err := kube.CheckNamespace("metadata.name", ns.Name); err != nil {
+			return o.Wrap(err)
+		}
 		if first := r.Namespaces[ns.Name]; first != nil && !equality.Semantic.DeepEqual(first.ObjectMeta, ns.ObjectMeta) {
 			return o.Wrap(errors.New("metadata.name: already taken by a Namespace that differs; plan one cluster's manifests at a time"))
 		}
@@ -80,8 +83,8 @@ func (r *manifestReader) decode(o *files.Object, into client.Object) error {
 	}
 	into.SetName(cmp.Or(into.GetName(), strings.TrimRight(into.GetGenerateName(), "-.")))
 	into.SetNamespace(cmp.Or(into.GetNamespace(), r.namespace))
-	if len(validation.IsDNS1123Label(into.GetNamespace())) > 0 {
-		return o.Wrap(errors.New("metadata.namespace: write up to 63 lower-case letters, digits and inner dashes"))
+	if err := kube.CheckNamespace("metadata.namespace", into.GetNamespace()); err != nil {
+		return o.Wrap(err)
 	}
 	return nil
 }

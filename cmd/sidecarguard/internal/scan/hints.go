@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
@@ -99,7 +100,9 @@ func (s *scanner) unknownContainers(r *Result) (hints []hint.Hint) {
 	seen := slices.Sorted(maps.Keys(s.containers))
 	for _, q := range r.Requirements {
 		i := slices.IndexFunc(missing[q.Name], func(name string) bool { return !s.containers[name] })
-		if i < 0 || q.CompliantWorkloads > 0 || q.ViolatingPods == 0 || len(seen) == maxContainerNames {
+		// What requiredAnyOf misses need not be a container.
+		anyOf := slices.ContainsFunc(s.rules[v1alpha1.TargetPod], func(rule *cel.Rule) bool { return rule.Name() == q.Name && rule.AnyOf() })
+		if i < 0 || anyOf || q.CompliantWorkloads > 0 || q.ViolatingPods == 0 || len(seen) == maxContainerNames {
 			continue
 		}
 		name := missing[q.Name][i]

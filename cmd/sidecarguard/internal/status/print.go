@@ -84,6 +84,7 @@ func (s *Status) printRequirements(p *terminal.Printer) {
 func (s *Status) printReports(p *terminal.Printer) {
 	if len(s.Reports) == 0 {
 		switch {
+		case s.gap != nil: // a note says so
 		case s.IsFleet() && (s.namespacesDiffer || s.AnyIncomplete() != nil):
 			p.Linef(terminal.Plain, "No report was found.")
 		case s.Namespace == "":

@@ -35,6 +35,8 @@ type Status struct {
 	// clusterWide lets a violation in any namespace count, and not only the reports'.
 	clusterWide                          bool
 	requirementsHidden, namespacesDiffer bool
+	// gap is set where the reports could not be read.
+	gap error
 }
 
 // Requirement sums up one SidecarRequirement, for the whole cluster.
@@ -89,15 +91,12 @@ func Read(ctx context.Context, c client.Reader, namespace string, clusterWide bo
 		return nil, ErrNotInstalled
 	case apierrors.IsForbidden(err):
 		s.requirementsHidden = true
-		s.Notes = append(s.Notes, "You may not list SidecarRequirements, so only reports are shown.")
+		s.Notes = append(s.Notes, "You may not list SidecarRequirements, so only reports are shown. Whether the requirements are ready and their injectors work is not known.")
 	case err != nil:
 		return nil, fmt.Errorf("listing SidecarRequirements: %w", err)
 	}
-	err = kube.Each(ctx, c, &v1alpha1.SidecarReportList{}, func(r *v1alpha1.SidecarReport) {
-		s.Reports = append(s.Reports, newReport(r))
-	}, client.InNamespace(namespace))
-	if err != nil {
-		return nil, fmt.Errorf("listing SidecarReports: %w", err)
+	if err := s.readReports(ctx, c); err != nil {
+		return nil, err
 	}
 	controller, err := ReadController(ctx, c, all)
 	if err != nil {
@@ -216,5 +215,5 @@ func (s *Status) Incomplete() error {
 			return fmt.Errorf("it is not known whether %s %s/%s complies (%s)", r.Kind, r.Namespace, r.Name, r.Compliant.Reason)
 		}
 	}
-	return nil
+	return s.gap
 }

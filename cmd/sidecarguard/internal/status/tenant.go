@@ -1,0 +1,63 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/controllers"
+)
+
+// readReports does what it can with rights in one namespace.
+func (s *Status) readReports(ctx context.Context, c client.Reader) error {
+	err := kube.Each(ctx, c, &v1alpha1.SidecarReportList{}, func(r *v1alpha1.SidecarReport) {
+		s.Reports = append(s.Reports, newReport(r))
+	}, client.InNamespace(s.Namespace))
+	switch {
+	case apierrors.IsForbidden(err) && s.Namespace == "":
+		return fmt.Errorf("listing SidecarReports: %w; for one namespace, pass -n", err)
+	case apierrors.IsForbidden(err):
+		s.gap = fmt.Errorf("listing SidecarReports: %w", err)
+		s.Notes = append(s.Notes, "You may not list SidecarReports in namespace "+s.Namespace+", which the role view allows.")
+	case err != nil:
+		return fmt.Errorf("listing SidecarReports: %w", err)
+	case !s.requirementsHidden || s.Namespace == "":
+		return nil
+	}
+	return s.addRefusals(ctx, c)
+}
+
+// addRefusals shows the blocks that a namespace's ReplicaSets tell of and its reports
+// do not. A tenant cannot see that the controller is dead, and its reports out of date.
+func (s *Status) addRefusals(ctx context.Context, c client.Reader) error {
+	err := kube.Each(ctx, c, &appsv1.ReplicaSetList{}, func(set *appsv1.ReplicaSet) {
+		w, requirement, refusal := controllers.RefusalOf(set)
+		if requirement == "" {
+			return
+		}
+		i := slices.IndexFunc(s.Reports, func(r Report) bool { return r.Kind == w.Kind && r.Name == w.Name })
+		if i < 0 {
+			i, s.Reports = len(s.Reports), append(s.Reports, Report{
+				Namespace: w.Namespace, WorkloadReference: v1alpha1.WorkloadReference{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name},
+				Requirements: []v1alpha1.RequirementResult{{Name: requirement, Reason: v1alpha1.ReasonCreationBlocked}},
+			})
+		}
+		if r := &s.Reports[i]; r.Compliant.Status != metav1.ConditionFalse {
+			r.Compliant = Condition{metav1.ConditionFalse, v1alpha1.ReasonCreationBlocked, fmt.Sprintf(
+				"This is not from a report. ReplicaSet %s lacks pods, and was last told: %s", set.Name, refusal)}
+		}
+	}, client.InNamespace(s.Namespace))
+	if apierrors.IsForbidden(err) {
+		s.Notes = append(s.Notes, "You may not list ReplicaSets, so the reports were not checked against their refusals.")
+	} else if err != nil {
+		return fmt.Errorf("listing ReplicaSets: %w", err)
+	}
+	return nil
+}

@@ -87,8 +87,7 @@ func (p *previewer) planAlone(ctx context.Context, one *patient, pause model.Hol
 			in.OwnerHold, one.assumed = &hold, one.assumed || err != nil
 		}
 		for _, name := range one.alone.NeedsClaims {
-			claim, err := p.lookups.Claim(ctx, cache.Key{Namespace: one.Namespace, Name: name})
-			in.Claims[name], one.assumed = claim, one.assumed || err != nil
+			in.Claims[name] = p.lookups.Claim(ctx, cache.Key{Namespace: one.Namespace, Name: name}, false)
 		}
 	}
 }

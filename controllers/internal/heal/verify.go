@@ -22,7 +22,7 @@ func (p *planner) planVerification() {
 		var notBefore time.Time
 		for _, result := range p.Results {
 			r := result.Requirement
-			if !r.Verifying() || r.Spec().Target != target {
+			if !r.ProbesToVerify() || r.Spec().Target != target {
 				continue
 			}
 			seen := p.seenOf(r)

@@ -20,7 +20,7 @@ type verificationCase struct {
 	pods  []bool
 	probe *model.ProbeResult
 
-	canary, verified, injector, notAsking, lone, operated bool
+	loading, canary, verified, injector, notAsking, lone, operated bool
 
 	want model.VerificationOutcome
 }
@@ -51,6 +51,7 @@ func TestVerification(t *testing.T) {
 		"canary, and the newest pod has it":     {canary: true, pods: []bool{false, true}, want: model.GetsSidecar},
 		"canary, with no pod":                   {canary: true},
 		"an injector's own pods":                {injector: true, pods: []bool{false}},
+		"a generation that is not in force yet": {loading: true, pods: []bool{true}},
 		"verified already":                      {verified: true, pods: []bool{true}},
 		"a template that asks no longer":        {notAsking: true, probe: unasked, pods: []bool{false}},
 		"an opt-in that a webhook adds":         {notAsking: true, probe: skipped, pods: []bool{false}, want: model.WouldBeBlocked},
@@ -81,6 +82,9 @@ func (c verificationCase) workload() *compliance.Workload {
 	requirement := &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: "guard"}, Spec: v1alpha1.SidecarRequirementSpec{
 		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "proxy"},
 	}}
+	if !c.loading {
+		requirement.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue}}
+	}
 	if c.canary {
 		requirement.Spec.Injector.Probe = v1alpha1.ProbeCanary
 	}

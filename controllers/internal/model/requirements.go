@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -32,7 +33,9 @@ type Requirement struct {
 	InvalidWindow error
 
 	// unenforced tells that it is suspended with no policy at all.
-	unenforced     bool
+	unenforced bool
+	// ready tells that the API server has had time to load this generation.
+	ready          bool
 	lastGoodSource string
 	lastDenySource string
 	service        *v1alpha1.ServiceReference
@@ -63,8 +66,11 @@ func (r *Requirement) Denies() bool {
 	return !r.unenforced && r.Rule().Action() == v1alpha1.ActionDeny
 }
 
-// Verifying tells whether the workloads are to be probed, so that the rule can begin to refuse.
+// Verifying tells whether the rule is yet to be verified.
 func (r *Requirement) Verifying() bool { return !r.Suspended && r.Rule().Verifying() }
+
+// ProbesToVerify waits for this generation to be in force. An earlier probe could get its sidecar from an inject that is being removed.
+func (r *Requirement) ProbesToVerify() bool { return r.ready && r.Verifying() }
 
 // IsPlaceholder tells whether a container with this image counts as absent.
 func (r *Requirement) IsPlaceholder(image string) bool {
@@ -158,14 +164,17 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 	}
 	// Only the action DenyOnceVerified looks back.
 	sameRule := sameSpec && (earlier.lastDenySource == r.lastDenySource || object.Spec.Admission.Action != v1alpha1.ActionDenyOnceVerified)
-	if sameRule {
+	ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
+	r.ready = ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == r.Generation
+	// A new rule has every workload judged again, which is how verification begins.
+	if sameRule && (earlier.ready == r.ready || earlier.Latest == nil || !earlier.Latest.Verifying()) {
 		r.Latest, r.Invalid = earlier.Latest, earlier.Invalid
 	} else {
 		r.Latest, r.Invalid = r.compileRule(&object.Spec, scope)
 	}
 	var lastGood v1alpha1.SidecarRequirementSpec
 	switch {
-	case sameRule && earlier.lastGoodSource == r.lastGoodSource:
+	case sameRule && earlier.Latest == r.Latest && earlier.lastGoodSource == r.lastGoodSource:
 		r.LastGood = earlier.LastGood
 	case r.lastGoodSource == EncodeSpec(&object.Spec):
 		r.LastGood = r.Latest

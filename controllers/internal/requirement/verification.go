@@ -17,7 +17,7 @@ const maxNamed = 10
 
 // verified tells whether the rule in force may now begin to refuse by itself.
 func (f facts) verified() bool {
-	return f.judged && f.Verifying() && f.ready.Enforced == f.Rule() &&
+	return f.judged && f.ProbesToVerify() && f.ready.Enforced == f.Rule() &&
 		f.verification.GetSidecar > 0 && f.verification.Unverified() == 0 && !f.injector.NotInjecting && !f.injector.Intermittent
 }
 
@@ -73,7 +73,7 @@ func (f facts) verificationWaitsFor() string {
 		if len(v.AwaitProbe) <= maxNamed {
 			return "No probe has answered yet for " + names(v.AwaitProbe) + "."
 		}
-	case f.judged && v.GetSidecar == 0:
+	case f.judged && f.ProbesToVerify() && v.GetSidecar == 0:
 		return "No workload has been seen to get it yet."
 	case f.injector.NotInjecting, f.injector.Intermittent:
 		return "The injector is not injecting now."

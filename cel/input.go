@@ -15,6 +15,9 @@ type Input struct {
 	activation activation
 	// annotations is nil where the object has none.
 	annotations *notedMap
+	// account has the annotations of the pod's ServiceAccount.
+	account      Pairs
+	accountKnown bool
 }
 
 // NewInput lays out an object of the given target. A nil ns means that nothing
@@ -35,6 +38,7 @@ func NewInput(target v1alpha1.Target, object Object, namespace string, ns *Names
 	}
 	if ns != nil {
 		in.activation.namespace = fields{"metadata": metadataFields("name", ns.Name, ns.Labels, ns.Annotations)}
+		in.account, in.accountKnown = ns.Accounts[object.ServiceAccount()], ns.Accounts != nil
 	}
 	return in
 }

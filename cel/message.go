@@ -98,6 +98,8 @@ func (r *Rule) askedBy() string {
 		return annotationAsks("its own or its namespace's", s.Annotation.Key)
 	case s.Annotation != nil:
 		return annotationAsks("its", s.Annotation.Key)
+	case s.ServiceAccountAnnotation != nil:
+		return annotationAsks("its ServiceAccount's", s.ServiceAccountAnnotation.Key)
 	case s.When != "":
 		return "it matches the requirement's spec.when"
 	case s.RequiredContainer.NamesExpression != "":

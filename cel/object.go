@@ -89,6 +89,9 @@ type Namespace struct {
 	Name        string
 	Labels      Pairs
 	Annotations Pairs
+	// Accounts has the annotations of those of its ServiceAccounts that have any, or is nil
+	// where they are not known. Only serviceAccountAnnotation reads it.
+	Accounts map[string]Pairs
 }
 
 // NewNamespace keeps the readable part of a namespace.

@@ -78,6 +78,9 @@ func (r *Rule) objectMeta() metav1.ObjectMeta {
 // given, and most pods end here because going on to variables costs far more.
 func (r *Rule) matchCondition(more ...expression) expression {
 	c := &r.clauses
+	if r.ReadsAccount() {
+		return expression{cel: "false"} // without the account, every pod would seem to ask
+	}
 	var tests []expression
 	for _, t := range []expression{c.asks, c.mayAsk, c.selected, c.lacks, c.when, c.included} {
 		if !t.readsNamespace {

@@ -58,6 +58,10 @@ func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*
 	r := &Rule{name: name, spec: spec.DeepCopy()}
 	r.spec.Target = cmp.Or(spec.Target, v1alpha1.TargetPod)
 	r.spec.Admission.Action = cmp.Or(spec.Admission.Action, v1alpha1.ActionDenyOnceVerified)
+	if r.ReadsAccount() {
+		// The schema says so too, but the last good spec is compiled under a later one's action.
+		r.spec.Admission.Action = v1alpha1.ActionDisabled
+	}
 	if _, ok := readableEnvs[r.spec.Target]; !ok {
 		return nil, fmt.Errorf("spec.target: %q is neither Pod nor Deployment", spec.Target)
 	}
@@ -92,6 +96,7 @@ func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*
 		{StepSelector, program(c.selected)},
 		{StepNamespaceSelector, program(c.namespaceSelected)},
 		{StepAnnotation, program(c.asks)},
+		{StepServiceAccount, program(accountTest(r.spec))},
 		{StepException, program(r.exceptions.notExcused(r.spec))},
 	}, func(s step) bool { return s.test == nil })
 	r.steps = append(r.steps, step{StepNames, program(c.names)}, step{StepContainers, program(c.lacks)})

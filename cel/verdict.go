@@ -1,6 +1,7 @@
 package cel
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -19,7 +20,7 @@ const (
 	Violation    Outcome = "violation"
 	// Failed means that a user's expression failed on this object, which is admitted and never healed.
 	Failed Outcome = "evaluation-failed"
-	// Undetermined means that the verdict turns on a namespace that is not known.
+	// Undetermined means that the verdict turns on a namespace or a ServiceAccount that is not known.
 	Undetermined Outcome = "undetermined"
 )
 
@@ -35,6 +36,7 @@ const (
 	StepSelector          Step = "selector"
 	StepNamespaceSelector Step = "namespaceSelector"
 	StepAnnotation        Step = "annotation"
+	StepServiceAccount    Step = "serviceAccount"
 	// StepException ends where an exception excuses the object.
 	StepException Step = "exception"
 	// StepNames ends where no names are needed.
@@ -99,6 +101,9 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 		in.activation.missedNamespace = false
 		passed, err := r.take(s, in, &v)
 		switch {
+		case errors.Is(err, errAccountUnknown):
+			v.Outcome = Undetermined
+			return v
 		case err != nil && in.activation.missedNamespace:
 			if open == "" {
 				open = s.name
@@ -129,6 +134,8 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 // take tells whether the object is still on its way to a violation after a step.
 func (r *Rule) take(s step, in *Input, v *Verdict) (passed bool, err error) {
 	switch s.name {
+	case StepServiceAccount:
+		return accountAsks(s.test, in)
 	case StepNames:
 		if s.test == nil {
 			v.Required = slices.Clone(r.clauses.fixed)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -82,6 +83,11 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 		return nil, fmt.Errorf("%s in namespace %s has finished, is being deleted, or does not exist", ref, ref.Namespace)
 	}
 	c := model.CompileRequirements(request.Requirements, request.Scope, nil)
+	if c.ReadAccounts() {
+		if w.Namespace, err = cache.LoadAccounts(ctx, reader, w.Namespace); err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+	}
 	e := &Explanation{Workload: v1alpha1.WorkloadReference{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}, Namespace: &w.Namespace.Namespace}
 	e.Rules = rulesOf(c)
 	if w.Current != nil && w.Current.Template != nil {

@@ -88,6 +88,8 @@ type previewer struct {
 	reports map[model.Ref]*v1alpha1.SidecarReport
 	// stored has, for manifests, each namespace as the cluster has it. One that it lacks is nil.
 	stored map[string]*cel.Namespace
+	// reannotated has the ServiceAccounts whose annotations the manifests change.
+	reannotated map[client.ObjectKey]bool
 }
 
 // Plan tries each workload's next pod in a dry run, and plans its healing. It changes nothing.
@@ -96,6 +98,7 @@ func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Pr
 	p := &previewer{
 		PreviewRequest: request, requirements: model.CompileRequirements(request.Requirements, request.Scope, nil), cache: cache.New(),
 		owners: map[model.Ref]client.Object{}, reports: map[model.Ref]*v1alpha1.SidecarReport{}, stored: map[string]*cel.Namespace{},
+		reannotated: map[client.ObjectKey]bool{},
 	}
 	if config != nil {
 		config = rest.CopyConfig(config)
@@ -114,7 +117,7 @@ func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Pr
 	if err := read(ctx); err != nil {
 		return nil, err
 	}
-	if err := p.readInjectorPods(ctx); err != nil {
+	if err := errors.Join(p.readAccounts(ctx), p.readInjectorPods(ctx)); err != nil {
 		return nil, err
 	}
 	p.Rules = rulesOf(p.requirements)

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
@@ -144,6 +146,8 @@ func (p *previewer) ofViolator(w *PreviewedWorkload, v model.NamedVerdict, objec
 		return forecastf(Uninjected, "%s. %s SidecarRequirement %s admits it, since %s.", lacks, why, r.Name, fmt.Sprintf(because, args...))
 	}
 	switch {
+	case r.Rule().ReadsAccount() && p.reannotated[client.ObjectKey{Namespace: w.Namespace, Name: object.ServiceAccount()}]:
+		return forecastf(Unknown, "The manifests annotate ServiceAccount %s, and the dry run did not meet that. Apply the ServiceAccount, and plan again.", object.ServiceAccount())
 	case beyondDryRun(r) != "":
 		return Forecast{Unknown, beyondDryRun(r)}
 	case r.Spec().Target == v1alpha1.TargetDeployment && !p.newlyViolates(w, r):

@@ -20,7 +20,7 @@ type Manifests struct {
 	// Workloads are of NewWorkload's types. Each has a namespace and a template.
 	Workloads       []client.Object
 	Namespaces      map[string]*corev1.Namespace
-	ServiceAccounts map[client.ObjectKey]bool
+	ServiceAccounts map[client.ObjectKey]*corev1.ServiceAccount
 }
 
 // readManifests fills the cache as if they had been applied.

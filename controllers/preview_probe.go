@@ -123,7 +123,7 @@ func (t *trial) Create(ctx context.Context, object client.Object, options ...cli
 	t.sent = pod.DeepCopy()
 	err := t.Client.Create(ctx, pod, options...)
 	account := client.ObjectKey{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}
-	if apiclient.NoServiceAccount(err) && t.manifests != nil && t.manifests.ServiceAccounts[account] {
+	if apiclient.NoServiceAccount(err) && t.manifests != nil && t.manifests.ServiceAccounts[account] != nil {
 		t.account, pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount = account.Name, "", ""
 		t.sent = pod.DeepCopy()
 		err = t.Client.Create(ctx, pod, options...)

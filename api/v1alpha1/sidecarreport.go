@@ -123,7 +123,7 @@ type RequirementResult struct {
 	// +optional
 	Pods []string `json:"pods,omitempty"`
 
-	// optInChangedAfter is set where the namespace began to ask only after some
+	// optInChangedAfter is set where the namespace or a ServiceAccount began to ask only after some
 	// pods were admitted. It is when the newest of those pods was created.
 	// +optional
 	OptInChangedAfter *metav1.Time `json:"optInChangedAfter,omitempty"`

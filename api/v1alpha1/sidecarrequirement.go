@@ -48,7 +48,7 @@ type SidecarRequirementList struct {
 // requested. One with all the names is compliant. One for which `when` is false
 // is not requested. Any other is a violation.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.annotation) || has(self.when) || self.?requiredContainer.namesExpression.hasValue() || self.?selector.matchLabels.orValue({}).size() > 0 || self.?selector.matchExpressions.orValue([]).size() > 0 || self.?namespaceSelector.matchLabels.orValue({}).size() > 0 || self.?namespaceSelector.matchExpressions.orValue([]).size() > 0",message="this would refuse every pod in the cluster: say who asks with annotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
+// +kubebuilder:validation:XValidation:rule="has(self.annotation) || has(self.serviceAccountAnnotation) || has(self.when) || self.?requiredContainer.namesExpression.hasValue() || self.?selector.matchLabels.orValue({}).size() > 0 || self.?selector.matchExpressions.orValue([]).size() > 0 || self.?namespaceSelector.matchLabels.orValue({}).size() > 0 || self.?namespaceSelector.matchExpressions.orValue([]).size() > 0",message="this would refuse every pod in the cluster: say who asks with annotation, serviceAccountAnnotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
 // +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.remediation.mode != 'Evict'",message="evicting a pod cannot heal target Deployment: write remediation.mode Restart or Auto",fieldPath=".remediation.mode"
 // +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.injector.probe != 'Canary'",message="a canary pod proves nothing for target Deployment: write injector.probe DryRun",fieldPath=".injector.probe"
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || self.target == 'Pod'",message="inject adds a container to pods: write target Pod, or remove inject",fieldPath=".inject"
@@ -58,6 +58,8 @@ type SidecarRequirementList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.requiredContainer) != has(self.requiredAnyOf)",message="write exactly one of requiredContainer and requiredAnyOf"
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredAnyOf)",message="inject adds one fixed container: write requiredContainer.name in place of requiredAnyOf",fieldPath=".inject"
 // +kubebuilder:validation:XValidation:rule="!has(self.requiredAnyOf) || self.remediation.onOutdated == 'Ignore' || self.requiredAnyOf.exists(mark, has(mark.container))",message="a volume or an environment variable has no image to compare: write remediation.onOutdated Ignore",fieldPath=".remediation.onOutdated"
+// +kubebuilder:validation:XValidation:rule="!has(self.serviceAccountAnnotation) || self.admission.action == 'Disabled'",message="an admission policy cannot see a pod's ServiceAccount: write admission.action Disabled",fieldPath=".admission.action"
+// +kubebuilder:validation:XValidation:rule="!has(self.serviceAccountAnnotation) || self.target == 'Pod' && self.injector.probe == 'DryRun' && !has(self.inject)",message="only a dry run of a pod has that pod's ServiceAccount: write target Pod and injector.probe DryRun, and no inject",fieldPath=".serviceAccountAnnotation"
 type SidecarRequirementSpec struct {
 	// selector narrows the requirement to objects with these labels. Default: all.
 	// +optional
@@ -79,6 +81,12 @@ type SidecarRequirementSpec struct {
 	// annotation is how an object asks for the sidecar. Without it, being selected is asking.
 	// +optional
 	Annotation *AnnotationOptIn `json:"annotation,omitempty"`
+
+	// serviceAccountAnnotation is how a pod's ServiceAccount asks for it. Beside
+	// annotation, both must ask. It needs admission.action Disabled, since an
+	// admission policy cannot see the account. Reports and healing work as ever.
+	// +optional
+	ServiceAccountAnnotation *AccountOptIn `json:"serviceAccountAnnotation,omitempty"`
 
 	// when is CEL that gives a boolean; where it is false, a missing sidecar is
 	// no violation. Use it for opt-ins by label and for an injector's skip rules.

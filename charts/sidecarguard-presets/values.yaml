@@ -7,8 +7,13 @@
 #   spec               further fields, merged over the preset's; a list replaces the preset's list.
 #                      Exceptions go here: {exceptions: [{namespace: shop, until: "2030-01-13", reason: PAY-1234}]}
 presets:
+  azure-workload-identity: {enabled: false}
   consul: {enabled: false}
   dapr: {enabled: false}
+  datadog: {enabled: false}
+  dynatrace: {enabled: false}
+  eks-pod-identity: {enabled: false}
+  gcs-fuse: {enabled: false}
   istio: {enabled: false}
   jaeger: {enabled: false}
   kuma: {enabled: false}

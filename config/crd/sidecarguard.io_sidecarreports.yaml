@@ -310,7 +310,7 @@ spec:
                       type: string
                     optInChangedAfter:
                       description: |-
-                        optInChangedAfter is set where the namespace began to ask only after some
+                        optInChangedAfter is set where the namespace or a ServiceAccount began to ask only after some
                         pods were admitted. It is when the newest of those pods was created.
                       format: date-time
                       type: string

@@ -4268,6 +4268,40 @@ spec:
                         && k.indexOf('/') <= 253)
                 type: object
                 x-kubernetes-map-type: atomic
+              serviceAccountAnnotation:
+                description: |-
+                  serviceAccountAnnotation is how a pod's ServiceAccount asks for it. Beside
+                  annotation, both must ask. It needs admission.action Disabled, since an
+                  admission policy cannot see the account. Reports and healing work as ever.
+                properties:
+                  ignoreCase:
+                    default: false
+                    description: ignoreCase compares values in any letter case.
+                    type: boolean
+                  key:
+                    description: key is the annotation's key, such as eks.amazonaws.com/role-arn.
+                    maxLength: 317
+                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?([.][A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    type: string
+                  values:
+                    description: |-
+                      values lists the values that ask. Without it, every value asks but the
+                      empty one and "false" in any letter case.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - key
+                type: object
+                x-kubernetes-validations:
+                - message: 'ignoreCase applies to values: list the values that ask,
+                    or remove ignoreCase'
+                  rule: '!self.ignoreCase || has(self.values)'
               target:
                 default: Pod
                 description: |-
@@ -4300,9 +4334,10 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: 'this would refuse every pod in the cluster: say who asks with
-                annotation, when, requiredContainer.namesExpression, or a selector
-                or namespaceSelector that is not empty'
-              rule: has(self.annotation) || has(self.when) || self.?requiredContainer.namesExpression.hasValue()
+                annotation, serviceAccountAnnotation, when, requiredContainer.namesExpression,
+                or a selector or namespaceSelector that is not empty'
+              rule: has(self.annotation) || has(self.serviceAccountAnnotation) ||
+                has(self.when) || self.?requiredContainer.namesExpression.hasValue()
                 || self.?selector.matchLabels.orValue({}).size() > 0 || self.?selector.matchExpressions.orValue([]).size()
                 > 0 || self.?namespaceSelector.matchLabels.orValue({}).size() > 0
                 || self.?namespaceSelector.matchExpressions.orValue([]).size() > 0
@@ -4342,6 +4377,16 @@ spec:
                 write remediation.onOutdated Ignore'
               rule: '!has(self.requiredAnyOf) || self.remediation.onOutdated == ''Ignore''
                 || self.requiredAnyOf.exists(mark, has(mark.container))'
+            - fieldPath: .admission.action
+              message: 'an admission policy cannot see a pod''s ServiceAccount: write
+                admission.action Disabled'
+              rule: '!has(self.serviceAccountAnnotation) || self.admission.action
+                == ''Disabled'''
+            - fieldPath: .serviceAccountAnnotation
+              message: 'only a dry run of a pod has that pod''s ServiceAccount: write
+                target Pod and injector.probe DryRun, and no inject'
+              rule: '!has(self.serviceAccountAnnotation) || self.target == ''Pod''
+                && self.injector.probe == ''DryRun'' && !has(self.inject)'
           status:
             default: {}
             description: status tells whether the requirement is in force, and what

@@ -82,6 +82,7 @@ spec:
       annotations:
         consul.hashicorp.com/connect-inject: "false"
         dapr.io/enabled: "false"
+        dynatrace.com/inject: "false"
         instrumentation.opentelemetry.io/inject-apache-httpd: "false"
         instrumentation.opentelemetry.io/inject-dotnet: "false"
         instrumentation.opentelemetry.io/inject-go: "false"

@@ -44,6 +44,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
     verbs: [get, list, watch]
+  # Watched only while a requirement has serviceAccountAnnotation.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [list, watch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

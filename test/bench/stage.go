@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,11 +44,13 @@ func requirement(action v1alpha1.AdmissionAction, mode v1alpha1.RemediationMode)
 	}
 }
 
+// presets lists the nine with which the figures of docs/performance.md are taken.
 func presets() ([]*v1alpha1.SidecarRequirement, error) {
-	files, err := fs.Glob(config.Presets, "presets/*.yaml")
-	all := make([]*v1alpha1.SidecarRequirement, len(files))
-	for i, file := range files {
-		text, readErr := config.Presets.ReadFile(file)
+	names := []string{"consul", "dapr", "istio", "jaeger", "kuma", "linkerd", "otel-instrumentation", "otel-sidecar", "vault"}
+	all := make([]*v1alpha1.SidecarRequirement, len(names))
+	var err error
+	for i, name := range names {
+		text, readErr := config.Presets.ReadFile("presets/" + name + ".yaml")
 		err = errors.Join(err, readErr, yaml.Unmarshal(text, &all[i]))
 	}
 	return all, err

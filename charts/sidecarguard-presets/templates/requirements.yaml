@@ -14,6 +14,9 @@
 {{- fail (printf "requirements.%s has the name of an enabled preset: rename it, or change the preset with presets.%s.spec" $name $name) }}
 {{- end }}
 {{- $spec := mergeOverwrite (get $known $name) (deepCopy ($choice.spec | default dict)) }}
+{{- if and (or $choice.injectorNamespace $choice.injectorService) (not $spec.injector.service) }}
+{{- fail (printf "presets.%s names no Service to change: write presets.%s.spec.injector.service" $name $name) }}
+{{- end }}
 {{- with $choice.action }}{{ $_ := set $spec.admission "action" . }}{{ end }}
 {{- with $choice.mode }}{{ $_ := set $spec.remediation "mode" . }}{{ end }}
 {{- with $choice.injectorNamespace }}

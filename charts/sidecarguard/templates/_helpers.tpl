@@ -55,6 +55,7 @@ labels:
 annotations:
   consul.hashicorp.com/connect-inject: "false"
   dapr.io/enabled: "false"
+  dynatrace.com/inject: "false"
   linkerd.io/inject: disabled
   sidecar.opentelemetry.io/inject: "false"
   vault.hashicorp.com/agent-inject: "false"

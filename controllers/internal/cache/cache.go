@@ -33,8 +33,9 @@ type Cache struct {
 	mu         sync.RWMutex
 	namespaces map[string]*namespaced
 	// nodes is copied before a change if a snapshot shares it.
-	nodes       map[string]*model.Node
-	nodesShared atomic.Bool
+	nodes         map[string]*model.Node
+	nodesShared   atomic.Bool
+	accountsKnown bool
 }
 
 // namespaced holds one namespace. Objects arrive in any order, the namespace's own included.
@@ -50,6 +51,8 @@ type namespaced struct {
 	operated map[model.Ref][]*model.Pod
 	// budgets is replaced on each change, and sorted by name.
 	budgets []*model.Budget
+	// accounts is nil while no requirement reads them.
+	accounts map[string]*model.Account
 }
 
 // New returns an empty cache.
@@ -66,7 +69,7 @@ func (inv *Cache) edit(namespace string, change func(*namespaced) []model.Ref) {
 		inv.namespaces[namespace] = s
 	}
 	changed := change(s)
-	if s.namespace == nil && len(s.owners)+len(s.pods)+len(s.budgets) == 0 {
+	if s.namespace == nil && len(s.owners)+len(s.pods)+len(s.budgets)+len(s.accounts) == 0 {
 		delete(inv.namespaces, namespace)
 	}
 	inv.mu.Unlock()
@@ -186,7 +189,9 @@ func (inv *Cache) SetNamespace(name string, namespace *model.Namespace) {
 		if namespace = namespace.Following(s.namespace, time.Now(), maps.Values(s.pods)); namespace == s.namespace {
 			return nil
 		}
-		s.namespace = namespace
+		if s.namespace = namespace; inv.accountsKnown {
+			s.namespace = namespace.WithAccounts(s.accounts)
+		}
 		return s.appendWorkloads(nil)
 	})
 }

@@ -1,6 +1,8 @@
 package compliance
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -15,14 +17,17 @@ type admission struct {
 	uid     types.UID
 }
 
-// askedLater tells whether a violation turns on a key of the namespace that is newer than the object, and notes that in the result.
+// askedLater tells whether a violation turns on a key of the namespace or the ServiceAccount that is newer than the object, and notes that in the result.
 func (a *Workload) askedLater(r *Result, object admission) bool {
 	changedAfter, violatingSince := a.reportedOptIn(r.Requirement.Name)
 	later := changedAfter != 0 && object.created <= changedAfter
 	if !later {
 		earlier := a.Namespace.Before(object.created, object.uid, violatingSince)
-		later = earlier != nil &&
-			r.Requirement.Rule().Evaluate(cel.NewInput(r.Requirement.Spec().Target, object.view.Object, earlier.Name, earlier)).Outcome != cel.Violation
+		account, accountChanged := a.Namespace.AccountBefore(object.view.ServiceAccount(), object.created, object.uid, violatingSince)
+		if earlier != nil || accountChanged {
+			then := cel.NewInput(r.Requirement.Spec().Target, object.view.Object, a.Namespace.Name, cmp.Or(earlier, &a.Namespace.Namespace))
+			later = r.Requirement.Rule().Evaluate(then.WithAccount(account)).Outcome != cel.Violation
+		}
 	}
 	if later {
 		r.OptInChangedAfter = max(r.OptInChangedAfter, object.created)

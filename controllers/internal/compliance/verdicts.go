@@ -26,7 +26,8 @@ func evaluate(c *model.Requirements, target v1alpha1.Target, object cel.Object, 
 		if r.Rule().Ignores(input) {
 			continue
 		}
-		if v := r.Rule().Evaluate(input); v.Outcome != cel.NotRequested {
+		// Only unknown ServiceAccounts leave a verdict open here, and the requirement's own status tells of that.
+		if v := r.Rule().Evaluate(input); v.Outcome != cel.NotRequested && v.Outcome != cel.Undetermined {
 			verdicts = append(verdicts, model.NamedVerdict{Requirement: r.Name, Verdict: v})
 		}
 	}

@@ -27,6 +27,8 @@ type Namespace struct {
 	written map[key]Instant
 	// changes has the latest known change of each key, oldest first.
 	changes []keyChange
+	// accounts has the history of Accounts.
+	accounts map[string]*Account
 }
 
 // key names a label or an annotation.

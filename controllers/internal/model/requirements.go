@@ -93,6 +93,7 @@ type Requirements struct {
 	InjectorNamespaces []string
 	// InjectorPods are not refused either.
 	InjectorPods []cel.InjectorPods
+	AccountWatch AccountWatch
 	// Expires is when an exception ends, and the set must be compiled again. It is zero for never.
 	Expires time.Time
 
@@ -121,7 +122,7 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 	if earlier == nil {
 		earlier = &Requirements{Version: versions.Add(1)}
 	}
-	c := &Requirements{Version: earlier.Version, InjectorPods: earlier.InjectorPods, byName: make(map[string]*Requirement, len(objects))}
+	c := &Requirements{Version: earlier.Version, InjectorPods: earlier.InjectorPods, AccountWatch: earlier.AccountWatch, byName: make(map[string]*Requirement, len(objects))}
 	for _, object := range objects {
 		if object.DeletionTimestamp != nil {
 			continue

@@ -66,7 +66,7 @@ func (p *run) useCanaries(ctx context.Context, names []string, refusal error) {
 		p.judgePod(expected)
 		switch {
 		case slices.ContainsFunc(silent, p.result.Lacks):
-			p.result.Detail += "; and a canary cannot ask as this pod does, which is through its namespace"
+			p.result.Detail += "; and a canary cannot ask as this pod does, which is through its namespace or its ServiceAccount"
 			fallthrough
 		case !p.aboutCaller(ctx, refusal, made):
 			// The refusal stands, and may be the injector's own. So a canary without the sidecar shows no outage.

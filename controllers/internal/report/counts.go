@@ -120,6 +120,9 @@ func (c *Counts) Summary(r *model.Requirement) (summary Summary, complete bool) 
 	if c.judged == nil || c.judged.Get(r.Name) == nil || c.judged.Get(r.Name).Rule() != r.Rule() {
 		return summary, false
 	}
+	if r.Rule().ReadsAccount() && !c.judged.AccountWatch.Listed {
+		return summary, false
+	}
 	s := c.sums[r.Name]
 	if s == nil {
 		return summary, true

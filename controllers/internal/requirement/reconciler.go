@@ -76,6 +76,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		r.Prober.Signal(name) // an injection of our own has come into force
 	}
 	if f.Rule() != nil {
+		f.accountsForbidden = f.Rule().ReadsAccount() && c.AccountWatch.Forbidden
 		f.summary, f.judged = r.Counts.Summary(f.Requirement)
 		if f.judged && f.Verifying() {
 			f.verification = r.Counts.Verification(name)

@@ -26,6 +26,8 @@ type facts struct {
 	// caExpiry is zero where no caBundle is known.
 	caExpiry          time.Time
 	admissionDisabled []string
+	// accountsForbidden tells that it reads ServiceAccounts, which the controller may not list.
+	accountsForbidden bool
 }
 
 // serviceListed is false while a named Service has yet to be looked up.
@@ -77,6 +79,9 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 	switch {
 	case progress == v1alpha1.ConditionStalled && ready.Reason != v1alpha1.ReasonInvalidWindow:
 		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "This generation cannot be used; see the Ready condition."))
+	case f.accountsForbidden:
+		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady,
+			"The controller may not list ServiceAccounts, so it cannot tell which pods ask. Grant its account list and watch on serviceaccounts."))
 	case f.judged:
 		set(v1alpha1.ConditionCompliant, compliant(f.summary))
 	case !current:

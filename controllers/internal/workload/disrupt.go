@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
@@ -61,7 +64,7 @@ func (p *pass) disrupt(ctx context.Context) error {
 	return p.report(ctx)
 }
 
-// readLive returns nil if the workload, its namespace or a requirement is not what the probe was made under.
+// readLive returns nil if the workload, its namespace, a ServiceAccount or a requirement is not what the probe was made under.
 func (p *pass) readLive(ctx context.Context) (*model.Workload, error) {
 	cached := p.input.Workload
 	for _, name := range p.result.Action.Attempt.Requirements {
@@ -76,6 +79,13 @@ func (p *pass) readLive(ctx context.Context) (*model.Workload, error) {
 	live, err := cache.Load(ctx, p.Reader, cached.Ref)
 	if err != nil || live == nil || live.UID != cached.UID || !live.Namespace.SameKeys(cached.Namespace) {
 		return nil, err
+	}
+	readsAccount := func(name string) bool { return cached.Requirements().Get(name).Rule().ReadsAccount() }
+	if slices.ContainsFunc(p.result.Action.Attempt.Requirements, readsAccount) {
+		now, err := cache.LoadAccounts(ctx, p.Reader, live.Namespace)
+		if err != nil || !maps.EqualFunc(now.Accounts, cached.Namespace.Accounts, cel.Pairs.Equal) {
+			return nil, err
+		}
 	}
 	// The cached namespace also knows how its keys have changed.
 	live.Namespace, live.Nodes = cached.Namespace, cached.Nodes

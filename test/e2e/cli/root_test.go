@@ -31,7 +31,7 @@ var _ = Describe("The binary", func() {
 		Entry("of a misspelt command", "Did you mean this? scan", "scna"),
 		Entry("of an unknown flag", "see 'sidecarguard scan --help'", "scan", "--fast"),
 		Entry("of an unknown format", "write one of text, json", "status", "-o", "xml"),
-		Entry("of an unknown preset", "the presets are consul, dapr", "scan", "--preset", "envoy"),
+		Entry("of an unknown preset", "the presets are azure-workload-identity, consul, dapr", "scan", "--preset", "envoy"),
 		Entry("of an impossible namespace", `"Shop" cannot be a namespace`, "scan", "-n", "Shop"),
 		Entry("of an impossible exclusion", `"a b" cannot be a namespace`, "scan", "--exclude-namespaces", "a b"),
 		Entry("of a missing file", "no such file or folder", "scan", "--from", "testdata/none.yaml"),

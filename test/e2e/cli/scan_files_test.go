@@ -26,7 +26,8 @@ jaeger       1          0
 vault        1          0
 dapr         0          1
 
-Scanned 4 pods and 1 Deployment against 9 requirements. A sidecar is missing from 3 workloads.
+Scanned 4 pods and 1 Deployment against 14 requirements. A sidecar is missing from 3 workloads.
+Not checked, since a pod's ServiceAccount is not in the files, or is saved twice and differs: eks-pod-identity.
 
 Next, to guard istio, with warnings first:
   sidecarguard preset istio --action Warn | kubectl create -f -

@@ -41,7 +41,7 @@ func many(n int, format string) string {
 
 func mistakes() []mistake {
 	const (
-		everyPod   = "this would refuse every pod in the cluster: say who asks with annotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
+		everyPod   = "this would refuse every pod in the cluster: say who asks with annotation, serviceAccountAnnotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
 		inject     = "inject: {container: {name: sidecar, image: example.com/sidecar}}, "
 		interval   = "write a duration of at least 5s, such as 30s or 1m, or 0s for no checks"
 		exactlyOne = "write exactly one of name and namesExpression"
@@ -53,6 +53,9 @@ func mistakes() []mistake {
 		{"checks in days", asking + container + "injector: {checkInterval: 1d}", "spec.injector.checkInterval", interval},
 		{"nothing required", asking, "spec", "write exactly one of requiredContainer and requiredAnyOf"},
 		{"a container and marks", valid + "requiredAnyOf: [{env: A}]", "spec", "write exactly one of requiredContainer and requiredAnyOf"},
+		{"an account that refuses", container + "serviceAccountAnnotation: {key: a}", "spec.admission.action", "an admission policy cannot see a pod's ServiceAccount: write admission.action Disabled"},
+		{"an account with a canary", container + "serviceAccountAnnotation: {key: a}, admission: {action: Disabled}, injector: {probe: Canary}", "spec.serviceAccountAnnotation",
+			"only a dry run of a pod has that pod's ServiceAccount: write target Pod and injector.probe DryRun, and no inject"},
 		{"no marks", asking + "requiredAnyOf: []", "spec.requiredAnyOf", "at least 1"},
 		{"too many marks", asking + "requiredAnyOf: [" + many(17, "{env: E%d}") + "]", "spec.requiredAnyOf", "Too many"},
 		{"two marks in one", asking + "requiredAnyOf: [{env: A, volume: a}]", "spec.requiredAnyOf[0]", "write exactly one of container, volume and env in each entry"},

@@ -116,7 +116,7 @@ var _ = Describe("The controller's chart", func() {
 
 		found, err := scan(metav1.ObjectMeta{}, nil)
 		Expect(err).To(MatchError(ContainSubstring("exit status 1")))
-		for _, preset := range []string{"istio", "jaeger", "kuma", "linkerd", "otel-instrumentation", "otel-sidecar"} {
+		for _, preset := range []string{"dynatrace", "istio", "jaeger", "kuma", "linkerd", "otel-instrumentation", "otel-sidecar"} {
 			Expect(found).To(ContainSubstring(preset))
 		}
 	})
@@ -131,9 +131,12 @@ var _ = Describe("The presets' chart", func() {
 		for _, name := range presetNames() {
 			Expect(values).To(ContainSubstring("  %s: {enabled: false}", name))
 			asShipped = append(asShipped, "--set", "presets."+name+".enabled=true")
+			printed += shell.Must(sidecarguard(ctx, "preset", name))
+			if name == "eks-pod-identity" { // It has no Service, and takes no other action.
+				continue
+			}
 			changed = append(changed, "--set-json",
 				"presets."+name+`={"enabled":true,"action":"Audit","mode":"Auto","injectorNamespace":"there","injectorService":"that"}`)
-			printed += shell.Must(sidecarguard(ctx, "preset", name))
 			printedChanged += shell.Must(sidecarguard(ctx, "preset", name,
 				"--action=Audit", "--mode=Auto", "--injector-namespace=there", "--injector-service=that"))
 		}
@@ -179,7 +182,8 @@ var _ = DescribeTable("Values that are refused, with their cause",
 	Entry(nil, controllerChart, "excludeNamespaces={Kube System}", "at '/excludeNamespaces/0'"),
 	Entry(nil, controllerChart, "podDisruptionBudget.maxUnavailable=0", "at '/podDisruptionBudget/maxUnavailable'"),
 	Entry(nil, controllerChart, "metrics.enabled=false,metrics.serviceMonitor.enabled=true", "needs metrics.enabled"),
-	Entry(nil, presetsChart, "presets.valut.enabled=true", "no such preset; choose from consul, dapr"),
+	Entry(nil, presetsChart, "presets.valut.enabled=true", "no such preset; choose from azure-workload-identity, consul, dapr"),
+	Entry(nil, presetsChart, "presets.eks-pod-identity.enabled=true,presets.eks-pod-identity.injectorNamespace=a", "names no Service to change"),
 	Entry(nil, presetsChart, "presets.vault.action=deny", "at '/presets/vault/action'"),
 	Entry(nil, presetsChart, "presets.vault.enabled=true,requirements.vault.requiredContainer.name=a", "has the name of an enabled preset"),
 	Entry(nil, presetsChart, "requirements.mine.spec.when=true", "missing property 'requiredContainer'"),

@@ -75,7 +75,7 @@ var _ = Describe("The controller's account", func() {
 		Eventually(rights(ctx, cluster.Namespace, writing)).Should(ConsistOf(slices.Concat(ownWrites, healingWrites, leaseWrites, canaryWrites)))
 		Expect(rights(ctx, cluster.Namespace, reading)()).To(And(
 			ContainElement("pods watch"),
-			Not(ContainElement(MatchRegexp(`^(secrets|configmaps|serviceaccounts|\*|\w+/\w+) `)))))
+			Not(ContainElement(MatchRegexp(`^(secrets|configmaps|\*|\w+/\w+) `)))))
 	})
 
 	It("may write mutating policies only on request", func(ctx context.Context) {

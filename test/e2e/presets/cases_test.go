@@ -33,11 +33,13 @@ func (c testCase) key() string {
 type caseSet struct {
 	cases      []testCase
 	namespaces map[string]*corev1.Namespace
+	accounts   []*corev1.ServiceAccount
 }
 
 var all = func() *caseSet {
 	s := &caseSet{namespaces: map[string]*corev1.Namespace{}}
 	s.loadWhole("testdata/injector-cases.json")
+	s.loadWhole("testdata/mutator-cases.json")
 	s.loadWhole("testdata/observed-cases.json")
 	s.loadShort("testdata/edge-cases.yaml")
 	return s
@@ -71,6 +73,7 @@ func (s *caseSet) loadWhole(path string) {
 	var cases []struct {
 		Preset, Name, Verdict string
 		Namespace             metav1.ObjectMeta
+		ServiceAccount        *metav1.ObjectMeta
 		Object                json.RawMessage
 		Unknowable            struct{ Verdict, Page string }
 	}
@@ -79,6 +82,10 @@ func (s *caseSet) loadWhole(path string) {
 		decoded, _, err := scheme.Codecs.UniversalDeserializer().Decode(c.Object, nil, nil)
 		object, _ := must(decoded, err).(client.Object)
 		s.add(testCase{c.Preset, c.Name, cmp.Or(c.Unknowable.Verdict, c.Verdict), object, c.Unknowable.Page}, c.Namespace)
+		if account := c.ServiceAccount; account != nil {
+			account.Namespace = object.GetNamespace()
+			s.accounts = append(s.accounts, &corev1.ServiceAccount{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccount"}, ObjectMeta: *account})
+		}
 	}
 }
 
@@ -131,6 +138,9 @@ func (s *caseSet) dump(withNamespaces bool) string {
 	var items []client.Object
 	for _, c := range s.cases {
 		items = append(items, c.object)
+	}
+	for _, account := range s.accounts {
+		items = append(items, account)
 	}
 	if withNamespaces {
 		for _, ns := range s.namespaces {

@@ -28,6 +28,9 @@ func TestPresets(t *testing.T) { fixture.Run(t, "presets") }
 // Without the default exclusions, those of the presets themselves show.
 const noExclusions = "--exclude-namespaces="
 
+// byAccount is the preset that no policy can enforce, so that only scan judges its cases.
+const byAccount = "eks-pod-identity"
+
 var (
 	env = fixture.NewSuite(cluster.Options{
 		Install: true, NoKubelet: true, NoAudit: true,
@@ -59,6 +62,10 @@ func applyPresets(ctx context.Context, env *fixture.Env) {
 	var printed []string
 	for _, line := range strings.Split(strings.TrimSpace(offline.Exits(ctx, 0, "preset")), "\n")[1:] {
 		name := strings.Fields(line)[0]
+		if name == byAccount {
+			printed = append(printed, offline.Exits(ctx, 0, "preset", name))
+			continue
+		}
 		presets = append(presets, name)
 		printed = append(printed, offline.Exits(ctx, 0, "preset", name, "--action", "Warn"))
 	}
@@ -110,8 +117,8 @@ var _ = Describe("A preset", func() {
 			}
 
 			// Nothing is refused where an injector runs.
-			if c.verdict == "violation" && c.object.GetNamespace() != "kuma-system" {
-				Expect(warningsOn(ctx, env, c)).To(ConsistOf(ContainSubstring("lacks container")))
+			if c.verdict == "violation" && c.object.GetNamespace() != "kuma-system" && c.preset != byAccount {
+				Expect(warningsOn(ctx, env, c)).To(ConsistOf(MatchRegexp("lacks (container|volume|environment variable)")))
 			} else {
 				Expect(warningsOn(ctx, env, c)).To(BeEmpty())
 			}
@@ -124,7 +131,7 @@ var _ = Describe("A preset", func() {
 	}
 
 	It("passes the API server's type check", func(ctx context.Context) {
-		Expect(presets).To(HaveLen(9))
+		Expect(presets).To(HaveLen(13))
 		for _, preset := range presets {
 			policy := &admissionv1.ValidatingAdmissionPolicy{}
 			policy.Name = "sidecarguard-" + preset
@@ -132,6 +139,15 @@ var _ = Describe("A preset", func() {
 				HaveField("Status.ObservedGeneration", int64(1)),
 				HaveField("Status.TypeChecking", HaveField("ExpressionWarnings", BeEmpty()))))
 		}
+	})
+
+	It("that reads ServiceAccounts is not checked without them, and says so", func(ctx context.Context) {
+		const dump = `{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: web}}`
+		Expect(offline.Reading(dump).Exits(ctx, 2, "scan", "--from", "-", "--preset", byAccount)).To(ContainSubstring("Not checked"))
+		Expect(offline.Reading(dump).Exits(ctx, 0, "scan", "--from", "-", "--preset", byAccount, "--preset", "dapr")).To(ContainSubstring("Not checked"))
+		Expect(offline.Fails(ctx, "preset", byAccount, "--action", "Warn")).To(ContainSubstring("write admission.action Disabled"))
 	})
 
 	It("follows --injector-namespace into its rules", func(ctx context.Context) {

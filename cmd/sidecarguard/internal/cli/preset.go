@@ -67,7 +67,11 @@ func listPresets(cmd *cobra.Command) error {
 			return err
 		}
 		spec := preset.Requirement.Spec
-		rows = append(rows, terminal.Cells(name, string(spec.Admission.Action), spec.Injector.Service.Namespace, preset.Summary))
+		namespace := "-"
+		if service := spec.Injector.Service; service != nil {
+			namespace = service.Namespace
+		}
+		rows = append(rows, terminal.Cells(name, string(spec.Admission.Action), namespace, preset.Summary))
 	}
 	p := terminal.NewPrinter(cmd.OutOrStdout())
 	p.Table([]string{"NAME", "ACTION", "INJECTOR-NAMESPACE", "GUARDS"}, rows)

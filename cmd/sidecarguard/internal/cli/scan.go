@@ -49,7 +49,7 @@ judged; otherwise 0.`,
   sidecarguard scan --context east --context west
 
   # A cluster that you cannot reach from here.
-  kubectl get namespaces,pods,replicasets,deployments,jobs -A -o yaml > dump.yaml
+  kubectl get namespaces,serviceaccounts,pods,replicasets,deployments,jobs -A -o yaml > dump.yaml
   sidecarguard scan --from dump.yaml -o json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

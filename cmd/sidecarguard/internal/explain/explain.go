@@ -35,6 +35,8 @@ type Explanation struct {
 	Healing *Condition `json:"healing,omitempty"`
 	Notes   []string   `json:"notes"`
 
+	// accountsHidden tells that a requirement was left out, for want of the ServiceAccounts.
+	accountsHidden bool
 	// ShowAll prints the steps of the requirements that do not apply, too.
 	ShowAll bool `json:"-"`
 	tone    terminal.Tone
@@ -116,6 +118,11 @@ func newExplanation(found *controllers.Explanation) *Explanation {
 		keys = append(keys, pod.Object.Labels, pod.Object.Annotations)
 	}
 	for _, rule := range found.Rules {
+		if rule.ReadsAccount() && found.Namespace.Accounts == nil {
+			e.Notes = append(e.Notes, "Not checked, since you may not list ServiceAccounts: "+rule.Name()+".")
+			e.accountsHidden = true
+			continue
+		}
 		r := Requirement{Name: rule.Name(), Verdict: cel.NotRequested, Subjects: subjects(found, rule), nearMiss: hint.Touches(rule, keys...)}
 		if len(r.Subjects) > 0 {
 			r.Verdict = r.Subjects[0].Verdict
@@ -213,6 +220,9 @@ func (e *Explanation) Violated() bool {
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
 func (e *Explanation) Incomplete() error {
+	if e.accountsHidden && len(e.Requirements) == 0 {
+		return errors.New("nothing was checked, since you may not list ServiceAccounts")
+	}
 	if e.has(cel.Failed) {
 		return errors.New("a requirement's expression failed on this workload")
 	}

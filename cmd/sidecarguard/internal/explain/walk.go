@@ -72,6 +72,8 @@ func (w walk) describe(step cel.Step, v cel.Verdict, passed bool) string {
 			return fmt.Sprintf("the %s is excused until %s: %q", w.noun, e.End().Format(time.RFC3339), e.Reason)
 		}
 		return "no exception excuses the " + w.noun
+	case cel.StepServiceAccount:
+		return w.account(passed)
 	case cel.StepNames:
 		if source := spec.RequiredContainer.NamesExpression; !passed {
 			return "namesExpression gives no name" + w.mentioned(source)
@@ -136,6 +138,18 @@ func (w walk) annotation(asks bool) string {
 		return fmt.Sprintf("%s is not set on %s; the label of that name does not count", a.Key, where)
 	case !found && !a.InheritFromNamespace && w.namespace.Annotations.Has(a.Key):
 		return fmt.Sprintf("%s is not set on %s; that of its namespace does not count", a.Key, where)
+	}
+	return valueAsks(a, value, where, found, asks)
+}
+
+func (w walk) account(asks bool) string {
+	a, name := w.rule.Spec().ServiceAccountAnnotation, w.object.ServiceAccount()
+	value, found := w.namespace.Accounts[name].Lookup(a.Key)
+	return valueAsks(a.AsAnnotation(), value, "ServiceAccount "+name, found, asks)
+}
+
+func valueAsks(a *v1alpha1.AnnotationOptIn, value, where string, found, asks bool) string {
+	switch {
 	case !found:
 		return fmt.Sprintf("%s is not set on %s", a.Key, where)
 	case asks:

@@ -34,7 +34,7 @@ type firstSeen struct {
 // ReadManifests reads the workloads in files, and the Namespaces and ServiceAccounts that come with them.
 func ReadManifests(ctx context.Context, from *files.Set, namespace string) (*controllers.Manifests, error) {
 	r := &manifestReader{
-		Manifests: controllers.Manifests{Namespaces: map[string]*corev1.Namespace{}, ServiceAccounts: map[client.ObjectKey]bool{}},
+		Manifests: controllers.Manifests{Namespaces: map[string]*corev1.Namespace{}, ServiceAccounts: map[client.ObjectKey]*corev1.ServiceAccount{}},
 		namespace: namespace, first: map[controllers.WorkloadRef]firstSeen{},
 	}
 	if err := from.Each(ctx, "", r.read); err != nil {
@@ -65,7 +65,7 @@ func (r *manifestReader) read(o *files.Object) error {
 		if err := r.decode(o, account); err != nil {
 			return err
 		}
-		r.ServiceAccounts[client.ObjectKeyFromObject(account)] = true
+		r.ServiceAccounts[client.ObjectKeyFromObject(account)] = account
 	default:
 		if object := controllers.NewWorkload(o.Kind); object != nil {
 			return r.readWorkload(o, object)

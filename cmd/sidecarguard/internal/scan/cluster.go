@@ -76,8 +76,12 @@ func (l lister) listPods(ctx context.Context) error {
 	if !l.judges(v1alpha1.TargetPod) {
 		return nil
 	}
-	err := kube.Each(ctx, l.client, &corev1.PodList{}, func(pod *corev1.Pod) {
-		l.count(l.judgePod(pod, l.namespaces[pod.Namespace]))
+	account, err := l.listAccounts(ctx)
+	if err != nil {
+		return err
+	}
+	err = kube.Each(ctx, l.client, &corev1.PodList{}, func(pod *corev1.Pod) {
+		l.count(l.judgePod(pod, l.namespaces[pod.Namespace], account(pod)))
 		l.progress.Showf("Scanning pods: %d", l.pods)
 	}, client.InNamespace(l.namespace))
 	if apierrors.IsForbidden(err) && l.namespace == "" {
@@ -85,6 +89,7 @@ func (l lister) listPods(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
+	l.noteUnknownAccounts("you may not list ServiceAccounts")
 	// Owners come after pods, so that none is too new to be known.
 	if err := l.listOwners(ctx, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), "pods are grouped by their pod-template-hash"); err != nil {
 		return err

@@ -27,18 +27,25 @@ import (
 func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
 	defer progress.Clear()
 	d := &dump{
-		scanner: newScanner(rules), namespace: namespace, namespaces: savedNamespaces{}, contested: map[string]*savedNamespace{},
+		scanner: newScanner(rules), namespace: namespace, namespaces: savedNamespaces{}, accounts: savedNamespaces{}, contested: map[string]*savedNamespace{},
 		seed: maphash.MakeSeed(), first: map[uint64]uint64{}, later: map[uint64]bool{}, asking: map[controllers.WorkloadRef]bool{},
 	}
 	from.OnRead = func(share float64) { progress.Showf("Reading namespaces: %.0f%%", 100*share) }
 	if err := from.Each(ctx, "Namespace", d.readNamespace); err != nil {
 		return nil, err
 	}
+	if len(d.accountRules()) > 0 {
+		from.OnRead = func(share float64) { progress.Showf("Reading ServiceAccounts: %.0f%%", 100*share) }
+		if err := from.Each(ctx, "ServiceAccount", d.readAccount); err != nil {
+			return nil, err
+		}
+	}
 	from.OnRead = func(share float64) { progress.Showf("Scanning pods: %.0f%%", 100*share) }
 	if err := from.Each(ctx, "", d.read); err != nil {
 		return nil, err
 	}
 	d.noteOverlaps()
+	d.noteUnknownAccounts("a pod's ServiceAccount is not in the files, or is saved twice and differs")
 	skipped := from.Skipped()
 	if err := d.noteGaps(); err != nil && len(skipped) > 0 {
 		return nil, fmt.Errorf("%s: %w (%s)", from, err, strings.Join(skipNotes(skipped), " "))
@@ -60,6 +67,8 @@ type dump struct {
 	*scanner
 	namespace  string
 	namespaces savedNamespaces
+	// accounts holds each ServiceAccount as a namespace called namespace/name, to be found by the same rule.
+	accounts savedNamespaces
 	// contested holds the Namespaces of which an undetermined verdict had several to choose from.
 	contested        map[string]*savedNamespace
 	namespacesDiffer bool
@@ -107,7 +116,7 @@ func (d *dump) read(o *files.Object) error {
 		}
 		// Admission fills this in before any policy sees the pod.
 		pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
-		d.add(o, &pod.ObjectMeta, func(ns *cel.Namespace) *judged { return d.judgePod(&pod, ns) })
+		d.add(o, &pod.ObjectMeta, func(ns *cel.Namespace) *judged { return d.judgePod(&pod, ns, d.savedAccount(&pod, o.At)) })
 	case "Deployment":
 		var deployment appsv1.Deployment
 		if use, err := d.decode(o, &deployment); !use {

@@ -10,7 +10,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
-const saveCommand = "kubectl get namespaces,pods,replicasets,deployments,jobs -A -o yaml > dump.yaml"
+const saveCommand = "kubectl get namespaces,serviceaccounts,pods,replicasets,deployments,jobs -A -o yaml > dump.yaml"
 
 // Context is how a scan came about.
 type Context struct {

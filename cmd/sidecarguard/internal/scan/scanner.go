@@ -41,6 +41,8 @@ type scanner struct {
 
 	pods, deployments int
 	notes             []string
+	// unchecked has the requirements that passed over a pod, for want of its ServiceAccount.
+	unchecked map[string]bool
 	// gap is set where some requirement could not be checked at all.
 	gap error
 }
@@ -49,13 +51,14 @@ type verdictCache struct {
 	target    v1alpha1.Target
 	namespace string
 	known     *cel.Namespace
+	account   *cel.Pairs
 	object    cel.Object
 	findings  []Finding
 }
 
 func newScanner(rules []*cel.Rule) *scanner {
 	s := &scanner{
-		rules:  map[v1alpha1.Target][]*cel.Rule{},
+		rules: map[v1alpha1.Target][]*cel.Rule{}, unchecked: map[string]bool{},
 		owners: controllers.NewAttribution(), counts: map[controllers.WorkloadRef]*Workload{},
 		finder: hint.NewFinder(rules), containers: map[string]bool{},
 	}
@@ -92,8 +95,8 @@ type judged struct {
 	Workload
 }
 
-// judgePod gives nil for a pod that is not live. A nil namespace is one that is not known.
-func (s *scanner) judgePod(pod *corev1.Pod, namespace *cel.Namespace) *judged {
+// judgePod gives nil for a pod that is not live. A nil namespace or account is one that is not known.
+func (s *scanner) judgePod(pod *corev1.Pod, namespace *cel.Namespace, account *cel.Pairs) *judged {
 	object, direct, live := s.owners.AddPod(pod)
 	if !live {
 		return nil
@@ -102,7 +105,7 @@ func (s *scanner) judgePod(pod *corev1.Pod, namespace *cel.Namespace) *judged {
 	if direct.Kind == "Pod" {
 		s.inspect(pod, namespace)
 	}
-	one := &judged{direct, Workload{Pods: 1, Requirements: s.judge(v1alpha1.TargetPod, pod.Namespace, namespace, object)}}
+	one := &judged{direct, Workload{Pods: 1, Requirements: s.judge(v1alpha1.TargetPod, pod.Namespace, namespace, account, object)}}
 	for i := range one.Requirements {
 		if f := &one.Requirements[i]; f.Verdict == cel.Violation {
 			f.ViolatingPods, f.Pods, one.ViolatingPods = 1, []string{pod.Name}, 1
@@ -115,7 +118,7 @@ func (s *scanner) judgeDeployment(d *appsv1.Deployment, namespace *cel.Namespace
 	if d.DeletionTimestamp != nil {
 		return nil
 	}
-	findings := s.judge(v1alpha1.TargetDeployment, d.Namespace, namespace, cel.NewObject(&d.ObjectMeta, &d.Spec.Template.Spec))
+	findings := s.judge(v1alpha1.TargetDeployment, d.Namespace, namespace, nil, cel.NewObject(&d.ObjectMeta, &d.Spec.Template.Spec))
 	return &judged{controllers.WorkloadRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}, Workload{Requirements: findings}}
 }
 
@@ -133,13 +136,20 @@ func (s *scanner) count(one *judged) {
 }
 
 // judge gives a finding for each requirement that is, or may be, requested.
-func (s *scanner) judge(target v1alpha1.Target, namespace string, known *cel.Namespace, object cel.Object) []Finding {
-	if s.last.target == target && s.last.namespace == namespace && s.last.known == known && s.last.object.Equal(object) {
+func (s *scanner) judge(target v1alpha1.Target, namespace string, known *cel.Namespace, account *cel.Pairs, object cel.Object) []Finding {
+	if s.last.target == target && s.last.namespace == namespace && s.last.known == known && s.last.account == account && s.last.object.Equal(object) {
 		return slices.Clone(s.last.findings)
 	}
 	var findings []Finding
 	var inEmptyNamespace *cel.Input
-	in := cel.NewInput(target, object, namespace, known)
+	input := func(ns *cel.Namespace) *cel.Input {
+		in := cel.NewInput(target, object, namespace, ns)
+		if account != nil {
+			in.WithAccount(*account)
+		}
+		return in
+	}
+	in := input(known)
 	for _, rule := range s.rules[target] {
 		v := rule.Evaluate(in)
 		f := Finding{Name: rule.Name(), Verdict: v.Outcome}
@@ -153,15 +163,19 @@ func (s *scanner) judge(target v1alpha1.Target, namespace string, known *cel.Nam
 		case cel.Failed:
 			f.Error = terminal.Clip(v.Err.Error(), maxErrorBytes)
 		case cel.Undetermined:
+			if v.Step == cel.StepServiceAccount {
+				s.unchecked[rule.Name()] = true
+				continue
+			}
 			if inEmptyNamespace == nil {
-				inEmptyNamespace = cel.NewInput(target, object, namespace, storedNamespace(&metav1.ObjectMeta{Name: namespace}))
+				inEmptyNamespace = input(storedNamespace(&metav1.ObjectMeta{Name: namespace}))
 			}
 			f.Suspect = rule.Evaluate(inEmptyNamespace).Outcome == cel.Violation
 		case cel.Compliant:
 		}
 		findings = append(findings, f)
 	}
-	s.last = verdictCache{target, namespace, known, object, findings}
+	s.last = verdictCache{target, namespace, known, account, object, findings}
 	return slices.Clone(findings)
 }
 

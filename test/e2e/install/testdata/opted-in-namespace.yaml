@@ -3,6 +3,7 @@ kind: Namespace
 metadata:
   name: meshed
   labels:
+    dynakube.internal.dynatrace.com/instance: dynakube
     istio-injection: enabled
     kuma.io/sidecar-injection: enabled
   annotations:

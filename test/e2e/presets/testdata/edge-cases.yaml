@@ -439,3 +439,13 @@ kuma:
   in: "kuma-system"
   namespaceLabels: {kuma.io/sidecar-injection: "false"}
   labels: {kuma.io/sidecar-injection: "enabled", kuma.io/mesh: "default", k8s.kuma.io/zone-proxy-type: "ingress"}
+
+datadog:
+- {name: in-own-namespace, verdict: not-requested, in: datadog, labels: {admission.datadoghq.com/enabled: "true"}}
+- {name: variable-set-by-hand, verdict: violation, labels: {admission.datadoghq.com/enabled: "true"}, containers: [{name: b, env: [{name: DD_AGENT_HOST}]}]}
+
+dynatrace:
+- {name: every-container-opts-out, verdict: not-requested, namespaceLabels: &dynakube {dynakube.internal.dynatrace.com/instance: a}, annotations: {container.inject.dynatrace.com/app: "false"}}
+- {name: one-container-opts-out, verdict: violation, namespaceLabels: *dynakube, annotations: {container.inject.dynatrace.com/app: "false"}, containers: [{name: b}]}
+- {name: debug-pod, verdict: not-requested, namespaceLabels: *dynakube, annotations: {debug.openshift.io/source-container: a, debug.openshift.io/source-resource: b}}
+- {name: half-a-debug-pod, verdict: violation, namespaceLabels: *dynakube, annotations: {debug.openshift.io/source-container: a}}

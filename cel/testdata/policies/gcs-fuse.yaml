@@ -1,0 +1,76 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-gcs-fuse
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: |-
+      object.metadata.?annotations[?"gke-gcsfuse/volumes"].orValue("") in ["true", "True"] &&
+      !object.spec.containers.exists(c, c.name == "gke-gcsfuse-sidecar") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "gke-gcsfuse-sidecar") &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["gcs-fuse-csi-driver"]) &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: may-violate
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.azure.com/managedby
+        operator: NotIn
+        values:
+        - aks
+      - key: control-plane
+        operator: NotIn
+        values:
+        - "true"
+      - key: sidecarguard.io/admission
+        operator: NotIn
+        values:
+        - disabled
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - gcs-fuse-csi-driver
+        - guard
+        - kube-node-lease
+        - kube-public
+        - kube-system
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      scope: Namespaced
+  validations:
+  - expression: '!(variables.guarded)'
+    message: this pod lacks container "gke-gcsfuse-sidecar", which SidecarRequirement
+      "gcs-fuse" requires because its annotation "gke-gcsfuse/volumes" asks for it.
+      Check that the sidecar injector (Service gcs-fuse-csi-driver/gcs-fuse-csi-driver-webhook)
+      is running and accepts this pod, then try again
+    reason: Forbidden
+  variables:
+  - expression: |-
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
+    name: guarded
+status: {}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: sidecarguard
+  name: sidecarguard-gcs-fuse
+spec:
+  policyName: sidecarguard-gcs-fuse
+  validationActions:
+  - Warn

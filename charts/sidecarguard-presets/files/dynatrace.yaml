@@ -1,0 +1,30 @@
+# Dynatrace: pods in the namespaces of a DynaKube need dynatrace-operator.
+apiVersion: sidecarguard.io/v1alpha1
+kind: SidecarRequirement
+metadata:
+  name: dynatrace
+spec:
+  # The operator sets this label.
+  namespaceSelector:
+    matchExpressions:
+    - {key: dynakube.internal.dynatrace.com/instance, operator: Exists}
+  requiredContainer:
+    name: dynatrace-operator
+  when: |
+    !(object.metadata.?annotations[?'dynatrace.com/inject'].orValue('') in ['false', 'False', 'FALSE', 'f', 'F', '0']) &&
+    object.spec.containers.exists(c,
+      object.metadata.?annotations[?('container.inject.dynatrace.com/' + c.name)].orValue('') != 'false') &&
+    // OpenShift's debug pods.
+    !['debug.openshift.io/source-container', 'debug.openshift.io/source-resource'].all(key,
+      object.metadata.?annotations[?key].hasValue()) &&
+    // The webhook ran, and no feature of the DynaKube applies.
+    object.metadata.?annotations[?'dynakube.dynatrace.com/reason'].orValue('') != 'NoMutationNeeded'
+  # A DynaKube that only configures OTLP export adds no container, and says nothing.
+  admission:
+    action: Warn
+  injector:
+    service:
+      namespace: dynatrace
+      name: dynatrace-webhook
+  remediation:
+    mode: Report

@@ -1,0 +1,108 @@
+package model
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+)
+
+// Account is what is kept of a ServiceAccount. It is immutable.
+type Account struct {
+	// keys holds its annotations, whose changes are followed as a namespace's are.
+	keys    *Namespace
+	created Instant
+}
+
+// NewAccount reduces a ServiceAccount.
+func NewAccount(account *corev1.ServiceAccount) *Account {
+	annotations := maps.Clone(account.Annotations)
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	meta := metav1.ObjectMeta{UID: account.UID, Annotations: annotations, ManagedFields: account.ManagedFields}
+	return &Account{keys: NewNamespace(&corev1.Namespace{ObjectMeta: meta}), created: Instant(account.CreationTimestamp.Unix())}
+}
+
+// Annotated tells whether there is an account, and it could ask for anything.
+func (a *Account) Annotated() bool { return a != nil && !a.keys.Annotations.Equal(cel.Pairs{}) }
+
+// Following is as a namespace's: it returns earlier if no annotation has changed.
+func (a *Account) Following(earlier *Account, now time.Time, pods iter.Seq[*Pod]) *Account {
+	if a == nil || earlier == nil {
+		return a
+	}
+	keys := a.keys.Following(earlier.keys, now, pods)
+	if keys == earlier.keys {
+		return earlier
+	}
+	return &Account{keys: keys, created: a.created}
+}
+
+// WithAccounts returns the namespace, which may be nil, with all of its ServiceAccounts known.
+func (n *Namespace) WithAccounts(all map[string]*Account) *Namespace {
+	if n == nil {
+		return nil
+	}
+	next := *n
+	next.Accounts, next.accounts = map[string]cel.Pairs{}, map[string]*Account{}
+	for name, account := range all {
+		if account.Annotated() {
+			next.Accounts[name], next.accounts[name] = account.keys.Annotations, account
+		}
+	}
+	return &next
+}
+
+// WithoutAccounts returns the namespace, which may be nil, with none of them known.
+func (n *Namespace) WithoutAccounts() *Namespace {
+	if n == nil {
+		return nil
+	}
+	next := *n
+	next.Accounts, next.accounts = nil, nil
+	return &next
+}
+
+// AccountBefore returns an account's annotations as they were when a pod was
+// created, and whether they are known to have changed since. Before has the rest.
+func (n *Namespace) AccountBefore(name string, created Instant, uid types.UID, doubtAfter Instant) (annotations cel.Pairs, changed bool) {
+	account := n.accounts[name]
+	if account == nil {
+		return annotations, false
+	}
+	if account.created > created { // the pod was admitted with a namesake
+		return annotations, true
+	}
+	if earlier := account.keys.Before(created, uid, doubtAfter); earlier != nil {
+		return earlier.Annotations, true
+	}
+	return account.keys.Annotations, false
+}
+
+// AccountWatch is how the watch on ServiceAccounts stands.
+type AccountWatch struct {
+	// Listed tells that the namespaces hold their accounts.
+	Listed bool
+	// Forbidden tells that the latest list was refused.
+	Forbidden bool
+}
+
+// ReadAccounts tells whether any requirement has serviceAccountAnnotation.
+func (c *Requirements) ReadAccounts() bool {
+	return slices.ContainsFunc(c.Active, func(r *Requirement) bool { return r.Rule().ReadsAccount() })
+}
+
+// WithAccountWatch returns the requirements as they are with the watch in that state: c itself, if it is already.
+func (c *Requirements) WithAccountWatch(state AccountWatch) *Requirements {
+	if c.AccountWatch == state {
+		return c
+	}
+	next := *c
+	next.AccountWatch, next.Version = state, versions.Add(1)
+	return &next
+}

@@ -5,6 +5,7 @@ package differential_test
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -43,7 +44,7 @@ func TestDifferential(t *testing.T) {
 type subject struct {
 	preset  string
 	project *upstream.Project
-	// adds lists the containers that the preset is about.
+	// adds lists the containers or volumes that the preset is about. A last * makes a prefix.
 	adds []string
 	// namespace fills in the nth namespace, and returns the manifests of what it holds.
 	namespace func(d *dice, n int, namespace *corev1.Namespace) string
@@ -61,7 +62,7 @@ type unknowable struct {
 }
 
 var _ = Describe("2,000 random pods", func() {
-	for _, s := range []subject{dapr, istio, otelSidecar, otelInstrumentation} {
+	for _, s := range []subject{dapr, istio, otelSidecar, otelInstrumentation, eks, azure} {
 		It("violate "+s.preset+" in an outage exactly where its injector would have served them", func(ctx context.Context) {
 			t := newTrial(ctx, s)
 			samples := t.samples(podsPerPreset)
@@ -76,6 +77,10 @@ var _ = Describe("2,000 random pods", func() {
 			Expect(t.injector.Register(ctx)).To(Succeed())
 			for _, c := range samples {
 				c.up = t.admit(ctx, c)
+			}
+			if s.project.AsksByAccount {
+				t.scan(ctx, samples, func(c *sample) *admission { return &c.down })
+				t.scan(ctx, samples, func(c *sample) *admission { return &c.up })
 			}
 			s.check(samples)
 		})
@@ -111,11 +116,15 @@ func (s subject) judge(c *sample) (outcome string, agrees bool) {
 		return refused, true // It gets no pod either way.
 	}
 	for _, warning := range []string{c.down.warning, c.up.warning} {
-		if warning != "" && !strings.Contains(warning, "lacks container") {
+		if warning != "" && !strings.Contains(warning, "lacks container") && !strings.Contains(warning, "lacks volume") {
 			return "the policy failed", false
 		}
 	}
-	gained := slices.DeleteFunc(slices.Clone(s.adds), func(name string) bool { return runs(c.pod, name) || !runs(c.up.pod, name) })
+	has := runs
+	if s.project.AddsNoContainer {
+		has = hasVolume
+	}
+	gained := slices.DeleteFunc(slices.Clone(s.adds), func(name string) bool { return has(c.pod, name) || !has(c.up.pod, name) })
 	for _, name := range gained {
 		if !strings.Contains(c.down.warning, `"`+name+`"`) {
 			return "served, yet not found lacking " + name + " in an outage", false
@@ -139,6 +148,13 @@ func (s subject) judge(c *sample) (outcome string, agrees bool) {
 func runs(pod *corev1.Pod, name string) bool {
 	return slices.ContainsFunc(slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers), func(c corev1.Container) bool {
 		return c.Name == name && c.Image != "auto"
+	})
+}
+
+func hasVolume(pod *corev1.Pod, pattern string) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		matched, _ := path.Match(pattern, v.Name)
+		return matched
 	})
 }
 

@@ -65,7 +65,9 @@ func newTrial(ctx context.Context, s subject) *trial {
 		dice: &dice{rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))},
 	}
 	t.createNamespaces(ctx)
-	t.enforce(ctx)
+	if !s.project.AsksByAccount {
+		t.enforce(ctx)
+	}
 	return t
 }
 

@@ -26,6 +26,10 @@ const (
 
 var _ = Describe("The whole story", func() {
 	for _, project := range upstream.Projects {
+		if project.AsksByAccount {
+			It("of "+project.Name+": up, down and back, with nothing refused", func(ctx context.Context) { unrefusedOutage(ctx, project) })
+			continue
+		}
 		It("of "+project.Name+": up, down, back and upgraded", func(ctx context.Context) {
 			s := newShop(ctx, project)
 			injector := s.injectors[0]
@@ -63,6 +67,9 @@ var _ = Describe("The whole story", func() {
 			Expect(history(ctx)).To(beReplacedWithinBudget())
 			s.awaitRequirements(ctx, And(HaveCondition("Compliant", True), HaveCondition("InjectorAvailable", True)))
 
+			if project.AddsNoContainer {
+				return
+			}
 			By("upgraded: old sidecars are reported, and replaced once that is asked for")
 			history = s.record(ctx, "checkout")
 			s.edit(ctx, onOutdated(v1alpha1.OutdatedReport))
@@ -121,6 +128,31 @@ var _ = Describe("The whole story", func() {
 		Eventually(ctx, s.Report("deployment-gateway")).Should(BeCompliant())
 	})
 })
+
+// unrefusedOutage is the story where admission cannot see who asks.
+func unrefusedOutage(ctx context.Context, project *upstream.Project) {
+	s := newShop(ctx, project)
+	injector := s.injectors[0]
+	Expect(injector.Start(ctx)).To(Succeed())
+	s.guard(ctx, Mode("Auto"))
+	s.openCheckout(ctx)
+	env.Create(ctx, s.Deployment("plain", 1, NotAsking))
+
+	By("down: pods start without their volume, are reported, and are left alone")
+	takeAway(ctx, injector)
+	s.recycle(ctx, "checkout", replicas, injector)
+	history := s.record(ctx, "checkout")
+	Eventually(ctx, s.Report(checkout)).Should(And(HaveCondition("Compliant", False, "SidecarMissing", "Volume "), BeHeld("InjectorUnavailable")))
+	s.awaitRequirements(ctx, And(HaveCondition("Compliant", False), HaveCondition("InjectorAvailable", False)))
+	Consistently(ctx, history).Should(beUntouched())
+	Expect(s.ReportNames(ctx)).To(ConsistOf(checkout))
+
+	By("back: they are healed within their budget")
+	bringBack(ctx, injector)
+	s.awaitCheckout(ctx)
+	Expect(history(ctx)).To(beReplacedWithinBudget())
+	s.awaitRequirements(ctx, And(HaveCondition("Compliant", True), HaveCondition("InjectorAvailable", True)))
+}
 
 func (s *shop) openCheckout(ctx context.Context) {
 	GinkgoHelper()

@@ -73,8 +73,10 @@ func (s *shop) guard(ctx context.Context, changes ...specChange) {
 		for _, preset := range injector.Presets {
 			requirement := &v1alpha1.SidecarRequirement{}
 			Expect(yaml.UnmarshalStrict([]byte(command.Runner{}.Exits(ctx, 0, "preset", preset)), requirement)).To(Succeed())
+			// A short soak, or each outage would take half a minute longer.
+			requirement.Spec.Remediation.SoakSeconds = new(int32(2))
 			for _, change := range changes {
-				change(&requirement.Spec)
+				apply(change, requirement)
 			}
 			s.requirements = append(s.requirements, requirement)
 		}
@@ -85,10 +87,17 @@ func (s *shop) guard(ctx context.Context, changes ...specChange) {
 func (s *shop) edit(ctx context.Context, change specChange) {
 	GinkgoHelper()
 	for _, requirement := range s.requirements {
-		env.Update(ctx, requirement, func() { change(&requirement.Spec) })
+		env.Update(ctx, requirement, func() { apply(change, requirement) })
 	}
 	for _, requirement := range s.requirements {
 		env.AwaitReady(ctx, requirement)
+	}
+}
+
+// apply leaves the action as it is where the schema allows no other.
+func apply(change specChange, requirement *v1alpha1.SidecarRequirement) {
+	if change(&requirement.Spec); requirement.Spec.ServiceAccountAnnotation != nil {
+		requirement.Spec.Admission.Action = v1alpha1.ActionDisabled
 	}
 }
 

@@ -42,6 +42,8 @@ type Project struct {
 	Ask func(pod *corev1.PodTemplateSpec)
 	// Served tells whether a pod has all that Ask asks for.
 	Served func(pod *corev1.PodSpec) bool
+	// AddsNoContainer tells that no image can be outdated, and AsksByAccount that no pod can be refused.
+	AddsNoContainer, AsksByAccount bool
 
 	// port is the project's alone, since some hosts listen on every address.
 	port int32
@@ -54,7 +56,7 @@ type Project struct {
 }
 
 // Projects lists every injector that can be run.
-var Projects = []*Project{Dapr, Istio, OpenTelemetry}
+var Projects = []*Project{Dapr, Istio, OpenTelemetry, EKS, Azure}
 
 // Injector is one project, installed in one cluster. It is not for concurrent use.
 type Injector struct {

@@ -47,3 +47,9 @@ func hasContainers(names ...string) func(*corev1.PodSpec) bool {
 		return !slices.ContainsFunc(names, func(name string) bool { return !kubelet.HasContainer(pod, name) })
 	}
 }
+
+func hasVolume(prefix string) func(*corev1.PodSpec) bool {
+	return func(pod *corev1.PodSpec) bool {
+		return slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return strings.HasPrefix(v.Name, prefix) })
+	}
+}

@@ -25,7 +25,7 @@ var OpenTelemetry = &Project{
 	},
 	Served: hasContainers("otc-container", "opentelemetry-auto-instrumentation-java"),
 
-	port:    9443,
+	port:    9444,
 	install: installOpenTelemetry,
 	command: func(_ context.Context, i *Injector) (env, args []string, err error) {
 		return nil, []string{"-cert-dir", i.dir, "-host", i.ip, "-port", fmt.Sprint(i.port)}, nil

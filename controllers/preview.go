@@ -72,7 +72,7 @@ type PreviewedWorkload struct {
 	probe *trial
 }
 
-// previewer is one call of Plan.
+// previewer is one call of Plan or Discover.
 type previewer struct {
 	PreviewRequest
 	Preview
@@ -92,9 +92,7 @@ type previewer struct {
 	reannotated map[client.ObjectKey]bool
 }
 
-// Plan tries each workload's next pod in a dry run, and plans its healing. It changes nothing.
-// With a nil config it reaches no cluster, and only tells which manifests ask.
-func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Preview, error) {
+func newPreviewer(config *rest.Config, request PreviewRequest) (*previewer, error) {
 	p := &previewer{
 		PreviewRequest: request, requirements: model.CompileRequirements(request.Requirements, request.Scope, nil), cache: cache.New(),
 		owners: map[model.Ref]client.Object{}, reports: map[model.Ref]*v1alpha1.SidecarReport{}, stored: map[string]*cel.Namespace{},
@@ -109,6 +107,16 @@ func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Pr
 		}
 		// These fail only for a config that the client has refused.
 		p.lookups = cache.NewLookups(p.client, discovery.NewDiscoveryClientForConfigOrDie(config), metadata.NewForConfigOrDie(config))
+	}
+	return p, nil
+}
+
+// Plan tries each workload's next pod in a dry run, and plans its healing. It changes nothing.
+// With a nil config it reaches no cluster, and only tells which manifests ask.
+func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Preview, error) {
+	p, err := newPreviewer(config, request)
+	if err != nil {
+		return nil, err
 	}
 	read := p.readCluster
 	if p.Manifests != nil {
@@ -133,13 +141,17 @@ func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Pr
 	return &p.Preview, nil
 }
 
-// evaluate judges every workload, and lists in Workloads those that will have a next pod.
-func (p *previewer) evaluate() (all []*PreviewedWorkload) {
+func (p *previewer) sortedWorkloads() []model.Ref {
 	refs := p.cache.Workloads()
 	slices.SortFunc(refs, func(a, b model.Ref) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Group, b.Group))
 	})
-	for _, ref := range refs {
+	return refs
+}
+
+// evaluate judges every workload, and lists in Workloads those that will have a next pod.
+func (p *previewer) evaluate() (all []*PreviewedWorkload) {
+	for _, ref := range p.sortedWorkloads() {
 		w := p.cache.Workload(ref)
 		if w == nil || p.excluded(ref.Namespace) {
 			continue

@@ -18,9 +18,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-// readCluster fills the cache from lists. It must get the namespaces and the
+// readWorkloads fills the cache from lists. It must get the namespaces and the
 // pods; any other refusal costs only what depends on it.
-func (p *previewer) readCluster(ctx context.Context) error {
+func (p *previewer) readWorkloads(ctx context.Context, eachPod func(*corev1.Pod)) error {
 	if err := p.readNamespaces(ctx); err != nil {
 		return err
 	}
@@ -28,6 +28,7 @@ func (p *previewer) readCluster(ctx context.Context) error {
 	p.Progress("Reading pods")
 	_, err := cache.Pages(ctx, p.client, &corev1.PodList{}, func(pod *corev1.Pod) {
 		p.cache.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
+		eachPod(pod)
 	}, in)
 	if err != nil {
 		return fmt.Errorf("listing pods: %w", err)
@@ -43,6 +44,15 @@ func (p *previewer) readCluster(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// readCluster also reads what healing depends on.
+func (p *previewer) readCluster(ctx context.Context) error {
+	if err := p.readWorkloads(ctx, func(*corev1.Pod) {}); err != nil {
+		return err
+	}
+	in := client.InNamespace(p.Namespace)
 	_, budgets := cache.Pages(ctx, p.client, &policyv1.PodDisruptionBudgetList{}, func(pdb *policyv1.PodDisruptionBudget) {
 		p.cache.SetBudget(client.ObjectKeyFromObject(pdb), model.NewBudget(pdb))
 	}, in)
@@ -79,7 +89,7 @@ func (p *previewer) readNamespaces(ctx context.Context) error {
 	}
 	switch _, err := cache.Pages(ctx, p.client, &corev1.NamespaceList{}, add); {
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("listing namespaces: %w; to plan for one namespace, pass -n", err)
+		return fmt.Errorf("listing namespaces: %w; for one namespace, pass -n", err)
 	case err != nil:
 		return fmt.Errorf("listing namespaces: %w", err)
 	}

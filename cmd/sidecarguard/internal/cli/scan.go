@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/discover"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
@@ -117,6 +118,7 @@ func (f *scanFlags) scan(cmd *cobra.Command) (*scan.Result, error) {
 			found, err := scanCluster(set.Rules())
 			if err == nil {
 				noteUnused(ctx, c, set, found)
+				f.noteUncovered(ctx, c, set, found)
 			}
 			return found, err
 		}, scan.Merge)
@@ -168,6 +170,17 @@ func noteUnused(ctx context.Context, c client.Reader, used *requirement.Set, fou
 	if unused := installed.Besides(used.Requirements()); len(unused) > 0 {
 		found.Notes = append(found.Notes, fmt.Sprintf("This scan did not use %s of the cluster: %s. --installed uses them.",
 			terminal.Count(len(unused), "SidecarRequirement"), terminal.Some(unused, 5)))
+	}
+}
+
+// noteUncovered is for a scan by all presets. It says nothing where the webhooks cannot be listed.
+func (f *scanFlags) noteUncovered(ctx context.Context, c client.Reader, presets *requirement.Set, found *scan.Result) {
+	if f.requirements.given() {
+		return
+	}
+	webhooks, _ := controllers.PodWebhooks(ctx, c, presets.Rules())
+	if note := discover.Uncovered(webhooks); note != "" {
+		found.Notes = append(found.Notes, note)
 	}
 }
 

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/discover"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers"
+)
+
+const formatYAML = "yaml"
+
+type discoverFlags struct {
+	// presets names none, and so stands for all.
+	presets    requirementFlags
+	cluster    *kube.Flags
+	everywhere bool
+}
+
+func newDiscoverCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "discover",
+		Short: "Find what each mutating webhook adds to pods, and the running pods that lack it; changes nothing",
+		Long: `List the mutating webhooks that take new pods, try each workload's next pod in a
+dry run, and list the running pods that lack a container, volume or environment
+variable that it would get. For each webhook, name its preset or, with -o yaml,
+draft a SidecarRequirement that refuses nothing.
+
+This changes nothing, and needs no requirement and nothing installed. A dry run
+takes the right to create pods. No environment variable's value is shown.
+
+Exit status: 1 if a running pod lacks something; otherwise 2 if something could
+not be judged; otherwise 0.`,
+		Example: `  # Which webhooks change pods, and which pods did they miss?
+  sidecarguard discover
+
+  # Draft requirements for those without a preset. Read them, then apply them.
+  sidecarguard discover -o yaml > drafts.yaml`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	f := &discoverFlags{cluster: kube.AddFlags(cmd, "Look only at this namespace")}
+	out := output{addChoice(cmd, "output", "o", "Output format", "text", "text", formatYAML)}
+	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Look at all namespaces, even with -n; without -n, that is the default")
+	cmd.Flags().StringSliceVar(&f.presets.excluded, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces to leave out, as given to the controller")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		draft := out.format.value == formatYAML
+		found, err := f.discover(cmd, draft)
+		if err != nil {
+			return err
+		}
+		if draft {
+			err = found.WriteDrafts(cmd.Context(), cmd.OutOrStdout(), terminal.Commands{Program: cmd.Root().DisplayName()})
+		} else {
+			err = out.write(cmd, f.cluster, found)
+		}
+		if err != nil {
+			return err
+		}
+		return conclude(found.Violated(), found.Incomplete())
+	}
+	return cmd
+}
+
+func (f *discoverFlags) discover(cmd *cobra.Command, draft bool) (*discover.Result, error) {
+	namespace, err := f.cluster.GivenNamespace()
+	if err != nil {
+		return nil, err
+	}
+	result := &discover.Result{}
+	if f.everywhere {
+		namespace = ""
+	} else if namespace != "" {
+		result.Flags = []string{"-n", namespace}
+	}
+	if cmd.Flags().Changed("exclude-namespaces") {
+		result.Flags = append(result.Flags, "--exclude-namespaces="+strings.Join(f.presets.excluded, ","))
+	}
+	presets, err := f.presets.load(cmd, "")
+	if err != nil {
+		return nil, err
+	}
+	config, err := f.cluster.Config(cmd.ErrOrStderr())
+	if err != nil {
+		return nil, err
+	}
+	progress := terminal.NewProgress(cmd.ErrOrStderr())
+	defer progress.Clear()
+	result.Discovery, err = controllers.Discover(cmd.Context(), config, controllers.DiscoverRequest{
+		Namespace: namespace, Excluded: f.presets.excluded, Presets: presets.Rules(), Draft: draft, Progress: progress.Showf,
+	})
+	return result, err
+}

@@ -1,0 +1,208 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/discovery"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+)
+
+// DiscoverRequest says where to look.
+type DiscoverRequest struct {
+	// Namespace is empty for all but the Excluded.
+	Namespace string
+	Excluded  []string
+	Presets   []*cel.Rule
+	// Draft asks for requirements, which take further dry runs.
+	Draft    bool
+	Progress func(format string, args ...any)
+}
+
+// Discovery is what a cluster's webhooks do to its pods.
+type Discovery struct {
+	*discovery.Result
+	Drafts []*discovery.Draft
+	Notes  []string
+	// Gap is set where some workloads could not be looked at.
+	Gap error
+}
+
+// PodWebhooks lists the mutating webhooks that take new pods, in the order in which they are called.
+func PodWebhooks(ctx context.Context, reader client.Reader, presets []*cel.Rule) ([]*discovery.Webhook, error) {
+	configurations, err := listWebhooks(ctx, reader)
+	if err != nil {
+		return nil, fmt.Errorf("listing MutatingWebhookConfigurations: %w", err)
+	}
+	return discovery.PodWebhooks(configurations, presets), nil
+}
+
+// discoverer is one call of Discover.
+type discoverer struct {
+	*previewer
+	webhooks []*discovery.Webhook
+	marks    map[types.UID]discovery.Marks
+	accounts map[client.ObjectKey]*corev1.ServiceAccount
+}
+
+// source is a template, or a pod that has none, with the pods that are compared with its dry run.
+type source struct {
+	workload *model.Workload
+	// owner is nil for a pod that has no template.
+	owner client.Object
+	pods  []*model.Pod
+}
+
+// Discover tries each workload's next pod in a dry run, and compares it with the pods that run. It changes nothing.
+func Discover(ctx context.Context, config *rest.Config, request DiscoverRequest) (*Discovery, error) {
+	if slices.Contains(request.Excluded, request.Namespace) {
+		return nil, fmt.Errorf("namespace %s is excluded; to look at it, pass --exclude-namespaces without it", request.Namespace)
+	}
+	p, err := newPreviewer(config, PreviewRequest{Namespace: request.Namespace, Progress: request.Progress})
+	if err != nil {
+		return nil, err
+	}
+	d := &discoverer{previewer: p, marks: map[types.UID]discovery.Marks{}, accounts: map[client.ObjectKey]*corev1.ServiceAccount{}}
+	if d.webhooks, err = PodWebhooks(ctx, d.client, request.Presets); err != nil {
+		return nil, err
+	}
+	if err := d.readWorkloads(ctx, func(pod *corev1.Pod) { d.marks[pod.UID] = discovery.MarksOf(&pod.Spec) }); err != nil {
+		return nil, err
+	}
+	if request.Draft {
+		if err := d.without(d.listAccounts(ctx, d.accounts), "ServiceAccounts", "no draft asks by an account's annotation"); err != nil {
+			return nil, err
+		}
+	}
+	sources := d.sources(request.Excluded)
+	samples := make([]*discovery.Sample, len(sources))
+	d.inParallel(ctx, "Probing", len(sources), func(i int) { samples[i] = d.sample(ctx, sources[i]) })
+	samples = slices.DeleteFunc(samples, func(s *discovery.Sample) bool { return s == nil })
+	found := &Discovery{Result: discovery.Analyze(d.webhooks, samples, request.Presets), Notes: d.Notes, Gap: d.Gap}
+	if request.Draft {
+		d.Progress("Finding out how pods ask")
+		found.Drafts = found.Result.Drafts(request.Namespace)
+	}
+	if ctx.Err() != nil {
+		return nil, errors.New("interrupted")
+	}
+	return found, nil
+}
+
+// sources gives each direct owner its own, so that an old ReplicaSet's pods are not held to the new template.
+func (d *discoverer) sources(excluded []string) (all []source) {
+	for _, ref := range d.sortedWorkloads() {
+		w := d.cache.Workload(ref)
+		if w == nil || slices.Contains(excluded, ref.Namespace) {
+			continue
+		}
+		for _, set := range w.Sets {
+			pods := slices.DeleteFunc(slices.Clone(set.Pods), func(pod *model.Pod) bool {
+				return pod.Terminating || pod.View.Annotations.Has(corev1.MirrorPodAnnotationKey)
+			})
+			if set.Owner != nil && d.owners[set.Owner.Ref] != nil {
+				all = append(all, source{w, d.owners[set.Owner.Ref], pods})
+				continue
+			}
+			for _, pod := range pods {
+				all = append(all, source{w, nil, []*model.Pod{pod}})
+			}
+		}
+		if len(w.Sets) == 0 && w.Current != nil && d.owners[w.Current.Ref] != nil {
+			all = append(all, source{w, d.owners[w.Current.Ref], nil})
+		}
+	}
+	return all
+}
+
+// sample gives nil for a pod that has gone meanwhile.
+func (d *discoverer) sample(ctx context.Context, from source) *discovery.Sample {
+	w := from.workload
+	s := &discovery.Sample{Workload: discovery.Workload{Namespace: w.Ref.Namespace, Kind: w.Kind, Name: w.Name}, In: &w.Namespace.Namespace}
+	t, err := d.tryWithout(ctx, from, discovery.Key{})
+	switch {
+	case err != nil && client.IgnoreNotFound(err) == nil:
+		return nil
+	case err != nil || t.sent == nil:
+		s.Matched, s.Untried = d.webhooks, "its pod could not be read"
+		return s
+	}
+	delete(t.sent.Annotations, v1alpha1.AnnotationProbe)
+	t.sent.Spec.ServiceAccountName = cmp.Or(t.sent.Spec.ServiceAccountName, "default")
+	s.Matched = discovery.Matching(d.webhooks, s.In, t.sent, t.admitted)
+	if t.admitted == nil {
+		s.Untried = whyUntried(t.result)
+		return s
+	}
+	s.Sent, s.Account = cel.NewObject(&t.sent.ObjectMeta, &t.sent.Spec), t.sent.Spec.ServiceAccountName
+	if account := d.accounts[client.ObjectKey{Namespace: s.Namespace, Name: s.Account}]; account != nil {
+		s.AccountAnnotations = cel.NewPairs(account.Annotations)
+	}
+	s.Admitted, s.Gained = discovery.MarksOf(&t.admitted.Spec), discovery.Gained(&t.sent.Spec, &t.admitted.Spec)
+	for _, pod := range from.pods {
+		const revision = appsv1.ControllerRevisionHashLabelKey
+		s.Pods = append(s.Pods, discovery.Pod{
+			Name: pod.Name, Object: pod.View.Object, Marks: d.marks[pod.UID], Outdated: pod.View.Labels.Get(revision) != s.Sent.Labels.Get(revision),
+		})
+	}
+	s.Without = func(key discovery.Key) (discovery.Marks, bool) {
+		again, err := d.tryWithout(ctx, from, key)
+		if err != nil || again.admitted == nil {
+			return nil, false
+		}
+		return discovery.MarksOf(&again.admitted.Spec), true
+	}
+	return s
+}
+
+// tryWithout makes a dry run of a source's pod, less one label or annotation.
+func (d *discoverer) tryWithout(ctx context.Context, from source, key discovery.Key) (*trial, error) {
+	var object client.Object
+	if from.owner != nil {
+		object, _ = from.owner.DeepCopyObject().(client.Object) // a copy has the same type
+	} else {
+		var pod corev1.Pod
+		if err := d.client.Get(ctx, client.ObjectKey{Namespace: from.workload.Ref.Namespace, Name: from.pods[0].Name}, &pod); err != nil {
+			return nil, err
+		}
+		pod.Spec.EphemeralContainers = nil // no new pod may have any
+		object = &pod
+	}
+	// The template's maps are the object's.
+	switch template := ownerOf(object).Template; key.Place {
+	case discovery.PodAnnotation:
+		delete(template.Annotations, key.Name)
+	case discovery.PodLabel:
+		delete(template.Labels, key.Name)
+	default:
+	}
+	return d.try(ctx, object, model.ProbeRequest{Workload: from.workload.Ref, Namespace: from.workload.Namespace}), nil
+}
+
+// whyUntried does not quote the error, which may repeat the value of an environment variable.
+func whyUntried(result model.ProbeResult) string {
+	by := apiclient.Refuser(result.Detail)
+	switch {
+	case result.Outcome == model.Forbidden:
+		return "you may not create pods there, which a dry run takes"
+	case result.Outcome == model.Outage:
+		return cmp.Or(by, "a webhook") + " fails closed and could not be called"
+	case result.Outcome == model.Refused && by != "":
+		return "the dry run was refused over " + by
+	case result.Outcome == model.Refused:
+		return "the dry run was refused"
+	}
+	return "the dry run failed"
+}

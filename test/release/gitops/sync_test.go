@@ -193,12 +193,15 @@ var _ = Describe("Argo CD", Ordered, func() {
 		follow(ctx, "Empty annotations")
 		healsInSync(ctx, "nulled", "empty")
 
+		protect(ctx, "2999-01-01", "empty")
 		git.Write("shop/empty.yaml", fmt.Sprintf(deployment, "empty", 1, "annotations: {from: git}"))
 		git.Commit(ctx)
 		Eventually(ctx, func() ([]corev1.Pod, error) {
 			shell.Must(argocd.Refreshed("shop")(ctx))
 			return shop.Pods("empty")(ctx)
 		}).WithPolling(time.Second).Should(HavePods(1, HaveField("Annotations", HaveKey("from"))))
+		Expect(env.MustKubectl(ctx, "get", "deployment/empty", "--namespace", shop.Name, "-o=jsonpath={.metadata.annotations}")).
+			To(ContainSubstring("2999-01-01"), "the sync has undone a pause")
 	})
 
 	It("prunes a requirement, with its policy and reports", func(ctx context.Context) {

@@ -34,9 +34,8 @@ type Action struct {
 	// Deadline is when its probe is too old for it to be sent.
 	Deadline time.Time
 
-	// before is the record without the attempt, and probed when its probe began.
+	// before is the record without the attempt.
 	before v1alpha1.HealingRecord
-	probed time.Time
 }
 
 // rejection is a refusal that could not be foreseen, such as a webhook's.
@@ -45,19 +44,19 @@ type rejection struct {
 	until   time.Time
 }
 
-// act is the only place that makes an Action, and it makes none without a probe that is fresh and has justified no other.
+// act is the only place that makes an Action, and it makes none without a probe that is fresh, and began after the last disruption.
 func (c *candidate) act() condition {
 	lifetime := model.ProbeLifetime
 	if c.Confirming {
 		lifetime += readGrace
 	}
-	if c.Now.Sub(c.probe.Ended) > lifetime || !c.probe.Began.After(c.State.usedProbe) {
+	if c.Now.Sub(c.probe.Ended) > lifetime || !c.probe.Began.After(c.State.disrupted) {
 		c.request.NotBefore = c.probe.Began.Add(time.Nanosecond)
 		message := c.awaitNewerProbe()
 		return condition{v1alpha1.ReasonInjectorUnavailable, message, c.awaiting}
 	}
 	ch := c.choice()
-	action := &Action{Attempt: c.attempt(ch), By: ch.by, Unproven: ch.unproven, Deadline: c.probe.Ended.Add(actionDeadline), before: c.result.Record, probed: c.probe.Began}
+	action := &Action{Attempt: c.attempt(ch), By: ch.by, Unproven: ch.unproven, Deadline: c.probe.Ended.Add(actionDeadline), before: c.result.Record}
 	c.result.Action, c.result.Record = action, withAttempt(action.before, action.Attempt)
 	c.result.Record.TemplateHash = c.Current.TemplateHash
 	return c.underWay(&action.Attempt)
@@ -100,7 +99,7 @@ func withAttempt(record v1alpha1.HealingRecord, attempt v1alpha1.HealingAttempt)
 // The condition is left as it is, for the next plan.
 func (r Result) After(applied model.Applied, now time.Time) Result {
 	attempt, templateHash := r.Action.Attempt, r.Record.TemplateHash
-	r.State.usedProbe = r.Action.probed
+	r.State.disrupted = now
 	switch {
 	case applied.Complete:
 		r.State.rejections, r.State.rejected = nil, 0

@@ -29,7 +29,7 @@ var checks = []check{
 	// Would a replacement be any better?
 	{v1alpha1.ReasonForbidden, ofWorkload(mayNotHeal)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(probeUnanswered)},
-	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(awaitsCleanRun)},
+	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(missedByChance)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(wouldBeDenied)},
 	{v1alpha1.ReasonInjectorUnavailable, ofViolation(notInjected)},
 	{v1alpha1.ReasonReplacementRefused, ofWorkload(probeRefused)},
@@ -42,6 +42,7 @@ var checks = []check{
 	{v1alpha1.ReasonBackingOff, ofWorkload(workloadBackingOff)},
 	{v1alpha1.ReasonBackingOff, ofViolation(requirementStopped)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(realPodsRefused)},
+	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(awaitsCleanRun)},
 	{v1alpha1.ReasonRolloutInProgress, ofWorkload(mightNotBeReplaced)},
 	{v1alpha1.ReasonOutsideWindow, anotherIsOpen},
 	{v1alpha1.ReasonRolloutInProgress, ofWorkload(operatorLacksPod)},

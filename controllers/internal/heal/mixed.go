@@ -28,20 +28,28 @@ func (c *candidate) mixed() string {
 	return ""
 }
 
-func awaitsCleanRun(c *candidate) string {
+func servesByChance(name string) string {
+	return fmt.Sprintf("The injector of SidecarRequirement %s serves some calls and not others. A pod is evicted only after %d probes in a row have got the sidecar. Check each of the injector's replicas.", name, cleanRun)
+}
+
+// missedByChance tells a probe that an intermittent injector missed from an outage.
+func missedByChance(c *candidate) string {
 	name := c.mixed()
 	if name == "" {
 		return ""
 	}
 	c.request.InARow = cleanRun
-	if c.probe.Outcome != model.Admitted || !c.probe.Lacks(name) && c.probe.InARow >= cleanRun {
-		return ""
+	if c.probe.Outcome == model.Admitted && c.probe.Lacks(name) && c.Injectors[name].Intermittent {
+		return servesByChance(name)
 	}
-	// One that stays without it is down again, or skips this workload.
-	if c.probe.Lacks(name) && !c.Injectors[name].Intermittent {
-		return ""
+	return ""
+}
+
+func awaitsCleanRun(c *candidate) string {
+	if name := c.mixed(); name != "" && c.probe.InARow < cleanRun {
+		return servesByChance(name)
 	}
-	return fmt.Sprintf("The injector of SidecarRequirement %s serves some calls and not others. A pod is evicted only after %d probes in a row have got the sidecar. Check each of the injector's replicas.", name, cleanRun)
+	return ""
 }
 
 func restartOnMixedInjector(c *candidate, ch *choice) string {

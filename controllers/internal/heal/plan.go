@@ -82,8 +82,8 @@ type State struct {
 	// leaving tells that an evicted pod must end before its replacement can exist, and leftAt is when it had.
 	leaving bool
 	leftAt  time.Time
-	// usedProbe is when the probe began that justified the latest disruption.
-	usedProbe time.Time
+	// disrupted is when the latest disruption was made. No earlier probe justifies another.
+	disrupted time.Time
 	// rejections holds, by action, the API server's latest refusal of it.
 	rejections map[v1alpha1.HealingAction]rejection
 	rejected   int
@@ -96,7 +96,7 @@ func Patient(now time.Time) State {
 
 // IsZero tells that there is nothing to keep.
 func (s State) IsZero() bool {
-	return s.operator == nil && len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && !s.leaving && s.leftAt.IsZero() && s.trialSince.IsZero() && s.usedProbe.IsZero()
+	return s.operator == nil && len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && !s.leaving && s.leftAt.IsZero() && s.trialSince.IsZero() && s.disrupted.IsZero()
 }
 
 // Plan makes the one decision for a workload. It changes nothing that it is given.
@@ -157,7 +157,7 @@ func (p *planner) planHealing(pending *v1alpha1.HealingAttempt) condition {
 		return condition{}
 	}
 	state := &p.result.State
-	state.usedProbe, state.rejections, state.rejected = p.State.usedProbe, p.State.rejections, p.State.rejected
+	state.disrupted, state.rejections, state.rejected = p.State.disrupted, p.State.rejections, p.State.rejected
 	state.trialSince = p.State.trialSince
 	var held []condition
 	var acting condition

@@ -67,7 +67,6 @@ var _ = DescribeTable("Proof by running", func(s *scene, expected matcher, edits
 	Entry("does not keep a trial for ever", deployment("vvd"), HaveField("Trial", false), evicted(2, 1), edit(healedJustNow), after(time.Hour)),
 	Entry("keeps the slot through the soak after a stop", deployment("vvn"), HaveField("Occupies", true),
 		evicted(2, 1), runsElsewhere("sidecar:1", time.Minute), limit(func(l *model.Limit) { l.OneAtATime = true })),
-	Entry("does not trust a slow node's clock", deployment("vs"), held(v1alpha1.ReasonSoaking, ""), onPod(1, func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(start) })),
 	Entry("does not yield to an outdated sidecar, which yields to it", deployment("v"), restarts(), limit(func(l *model.Limit) { l.LeastRisk = model.RiskSparePod })),
 	Entry("gives the slot of a failure back when its back-off ends", deployment("vvd"), And(HaveField("Short", false), HaveField("Trial", false)), failedAt(time.Minute)),
 )

@@ -123,8 +123,7 @@ func restartedAfter(ready Instant, status *corev1.PodStatus) (seconds int32) {
 
 // SteadySince returns since when the pod has been ready without a restart.
 func (p *Pod) SteadySince() (since time.Time, steady bool) {
-	// Its node's clock may be slow, but it has not run for longer than it exists.
-	return max(p.Created, p.ReadySince+Instant(p.Restarted)).Time(), p.Ready && !p.Terminating && p.Restarted >= 0
+	return (p.ReadySince + Instant(p.Restarted)).Time(), p.Ready && !p.Terminating && p.Restarted >= 0
 }
 
 // Share makes a pod that is not yet stored use the memory of a sibling, or of its own former self.

@@ -51,6 +51,12 @@ func mistakes() []mistake {
 		{"only empty selectors ask", container + "selector: {matchLabels: {}}, namespaceSelector: {matchExpressions: []}", "spec", everyPod},
 		{"checks too often", asking + container + "injector: {checkInterval: 1s}", "spec.injector.checkInterval", interval},
 		{"checks in days", asking + container + "injector: {checkInterval: 1d}", "spec.injector.checkInterval", interval},
+		{"an exception until a day that does not exist", valid + `exceptions: [{namespace: a, until: "2027-02-30", reason: r}]`, "spec.exceptions[0].until",
+			"write a date that exists, such as 2027-01-31, or a time with its zone, such as 2027-01-31T18:00:00Z"},
+		{"a window in days", valid + `remediation: {windows: [{kind: Allow, schedule: "0 0 * * *", duration: 1d}]}`, "spec.remediation.windows[0].duration",
+			"write a duration from 1s to 8784h in hours, minutes and seconds, such as 8h or 1h30m; a day is 24h"},
+		{"a negative soak", valid + "remediation: {soakSeconds: -1}", "spec.remediation.soakSeconds", "greater than or equal to 0"},
+		{"an owner's version for its group", valid + "remediation: {evictOwners: [{apiGroup: example.com/v1, kind: PodSet}]}", "spec.remediation.evictOwners[0].apiGroup", "should match"},
 		{"nothing required", asking, "spec", "write exactly one of requiredContainer and requiredAnyOf"},
 		{"a container and marks", valid + "requiredAnyOf: [{env: A}]", "spec", "write exactly one of requiredContainer and requiredAnyOf"},
 		{"an account that refuses", container + "serviceAccountAnnotation: {key: a}", "spec.admission.action", "an admission policy cannot see a pod's ServiceAccount: write admission.action Disabled"},
@@ -235,13 +241,13 @@ var _ = Describe("The schema", func() {
 	)
 
 	It("applies nested defaults where their parents are left out", func(ctx context.Context) {
-		requirement := env.Namespace(ctx).Requirement(func(s *spec) { s.Admission = v1alpha1.Admission{} })
+		requirement := env.Namespace(ctx).Requirement(func(s *spec) { s.Admission, s.Remediation = v1alpha1.Admission{}, v1alpha1.Remediation{} })
 		env.CreateForSpec(ctx, requirement)
 		Expect(requirement.Spec).To(And(
 			HaveField("Target", BeEquivalentTo("Pod")),
 			HaveField("Admission", v1alpha1.Admission{Action: "DenyOnceVerified"}),
 			HaveField("Injector", v1alpha1.Injector{Probe: "DryRun", CheckInterval: &metav1.Duration{Duration: time.Minute}}),
-			HaveField("Remediation", v1alpha1.Remediation{Mode: "Report", MaxConcurrentWorkloads: 10, MaxPodsPerMinute: 120, OnOptInChange: "Report", OnOutdated: "Ignore"})))
+			HaveField("Remediation", v1alpha1.Remediation{Mode: "Report", MaxConcurrentWorkloads: 10, MaxPodsPerMinute: 120, SoakSeconds: new(int32(30)), OnOptInChange: "Report", OnOutdated: "Ignore"})))
 		Expect(requirement.Status.ObservedGeneration).To(BeEquivalentTo(-1))
 	})
 

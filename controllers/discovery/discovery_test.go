@@ -265,7 +265,7 @@ func TestDrafts(t *testing.T) {
 			if len(drafts) != len(c.want) {
 				t.Fatalf("got %d drafts, want %d", len(drafts), len(c.want))
 			}
-			var comments string
+			var comments strings.Builder
 			for i, draft := range drafts {
 				want := v1alpha1.SidecarRequirementSpec{
 					RequiredContainer: v1alpha1.RequiredContainer{Name: shipper.Name}, Injector: v1alpha1.Injector{WebhookConfiguration: c.hook.name},
@@ -281,10 +281,10 @@ func TestDrafts(t *testing.T) {
 					encoded, _ := yaml.Marshal(got)
 					t.Errorf("want %s, got:\n%s", c.want[i], encoded)
 				}
-				comments += fmt.Sprint(draft.Notes, draft.Reasons)
+				fmt.Fprint(&comments, draft.Notes, draft.Reasons)
 			}
-			if !strings.Contains(comments, c.says) || strings.Contains(comments, "CHECK") != strings.HasPrefix(c.says, "CHECK") {
-				t.Errorf("want %q, and no other CHECK, in %s", c.says, comments)
+			if !strings.Contains(comments.String(), c.says) || strings.Contains(comments.String(), "CHECK") != strings.HasPrefix(c.says, "CHECK") {
+				t.Errorf("want %q, and no other CHECK, in %s", c.says, comments.String())
 			}
 		})
 	}

@@ -121,8 +121,9 @@ func beServedBy(injector *upstream.Injector) types.GomegaMatcher {
 	return Satisfy(func(pod corev1.Pod) bool { return injector.Served(&pod.Spec) })
 }
 
-// recycle replaces a workload's pods, as a drained node would, and waits until they lack what the injector adds.
-func (s *shop) recycle(ctx context.Context, app string, replicas int, down *upstream.Injector) {
+// recycle replaces the pods of the workload checkout, as a drained node would, and waits until they lack what the injector adds.
+func (s *shop) recycle(ctx context.Context, replicas int, down *upstream.Injector) {
+	const app = "checkout"
 	GinkgoHelper()
 	Expect(env.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(s.Name), client.MatchingLabels{AppLabel: app})).To(Succeed())
 	Eventually(ctx, s.Pods(app)).Should(HavePods(replicas, BeReady(), Not(beServedBy(down))))

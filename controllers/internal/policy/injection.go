@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,7 +20,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
 const policiesResource, bindingsResource = "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"
@@ -101,12 +99,16 @@ func (in *Injection) unsupported(ctx context.Context) (why string, err error) {
 
 func (in *Injection) has(name string) bool { return in.policies.ours(name) || in.bindings.ours(name) }
 
-// tryRemoval asks the API server, since a grant that we remember may have been revoked.
-func (in *Injection) tryRemoval(ctx context.Context, name string) error {
-	meta := metav1.ObjectMeta{Name: name}
-	return cmp.Or(
-		client.IgnoreNotFound(in.client.Delete(ctx, &admissionv1.MutatingAdmissionPolicyBinding{ObjectMeta: meta}, client.DryRunAll)),
-		client.IgnoreNotFound(in.client.Delete(ctx, &admissionv1.MutatingAdmissionPolicy{ObjectMeta: meta}, client.DryRunAll)))
+// mayRemove asks afresh, since a grant that we remember may have been revoked.
+func (in *Injection) mayRemove(ctx context.Context) (bool, error) {
+	for _, resource := range []string{policiesResource, bindingsResource} {
+		right := apiclient.Right{Verb: "delete", Group: admissionv1.GroupName, Resource: resource}
+		in.access.Forget(right, "")
+		if granted, err := in.access.Has(ctx, right, ""); !granted {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func (in *Injection) remove(ctx context.Context, st *state) error {
@@ -201,11 +203,11 @@ func (k *Syncer) withdraw(ctx context.Context, st *state, rule *cel.Rule, valida
 		return o, true, k.injection.remove(ctx, st)
 	}
 	// Refusal is suspended only for an injection that can be ended.
-	if err := k.injection.tryRemoval(ctx, validating.Name); apiclient.Refused(err) {
-		message := "The injection cannot be ended: " + text.Quote(err.Error()) + ". The last good spec stays in force, and nothing is healed. Grant the rights again, with the chart's rbac.inject or config/samples/inject-rights.yaml."
-		return Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: message, RequeueAt: time.Now().Add(retryInterval)}, false, k.lowerAction(ctx, st, rule)
-	} else if err != nil {
+	if granted, err := k.injection.mayRemove(ctx); err != nil {
 		return o, false, err
+	} else if !granted {
+		const message = "The injection cannot be ended, since the controller's account may not delete mutating policies. The last good spec stays in force, and nothing is healed. Grant the rights again, with the chart's rbac.inject or config/samples/inject-rights.yaml."
+		return Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: message, RequeueAt: time.Now().Add(retryInterval)}, false, k.lowerAction(ctx, st, rule)
 	}
 	if rule.Spec().Admission.Action != v1alpha1.ActionDeny || k.policies.differs(st, validating) == material {
 		if err := st.stepped(k.bindings.remove(ctx, k.client, st, validating.Name)); err != nil {

@@ -92,7 +92,9 @@ var _ = Describe("An injector that serves only Kubernetes' controllers", func() 
 	It("leaves no canary behind after a crash", Serial, Slow, play(func(s *scene) {
 		s.run(s.Deployment("web", 2), 2)
 		var requirement *v1alpha1.SidecarRequirement
-		release := s.stall(s.inject(injector.Up, likeDapr), isCanary, func() { requirement = s.declare(auto, canary) })
+		// A check of the injector would make a second canary.
+		unchecked := func(spec *v1alpha1.SidecarRequirementSpec) { spec.Injector.CheckInterval = &metav1.Duration{} }
+		release := s.stall(s.inject(injector.Up, likeDapr), isCanary, func() { requirement = s.declare(auto, canary, unchecked) })
 		s.withoutController(func() {
 			release()
 			Eventually(s.ctx, s.canaries(requirement)).Should(HaveLen(2))

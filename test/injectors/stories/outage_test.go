@@ -42,7 +42,7 @@ var _ = Describe("The whole story", func() {
 			By("down: pods slip in while the requirement only warns")
 			takeAway(ctx, injector)
 			s.edit(ctx, Action("Warn"))
-			s.recycle(ctx, replicas, injector)
+			s.recycle(ctx, injector)
 			history := s.record(ctx, "checkout")
 
 			By("down: pods are refused, and those that run are left alone")
@@ -94,7 +94,7 @@ var _ = Describe("The whole story", func() {
 			second := s.injectors[(n+1)%len(s.injectors)]
 			By("pods lose the sidecar of " + first.Name + ", which returns while " + second.Name + " is away")
 			takeAway(ctx, first)
-			s.recycle(ctx, replicas, first)
+			s.recycle(ctx, first)
 			history := s.record(ctx, "checkout")
 			Eventually(ctx, s.Report(checkout)).Should(BeHeld("InjectorUnavailable"))
 			takeAway(ctx, second)
@@ -140,7 +140,7 @@ func unrefusedOutage(ctx context.Context, project *upstream.Project) {
 
 	By("down: pods start without their volume, are reported, and are left alone")
 	takeAway(ctx, injector)
-	s.recycle(ctx, replicas, injector)
+	s.recycle(ctx, injector)
 	history := s.record(ctx, "checkout")
 	Eventually(ctx, s.Report(checkout)).Should(And(HaveCondition("Compliant", False, "SidecarMissing", "Volume "), BeHeld("InjectorUnavailable")))
 	s.awaitRequirements(ctx, And(HaveCondition("Compliant", False), HaveCondition("InjectorAvailable", False)))

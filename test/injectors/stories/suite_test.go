@@ -122,7 +122,7 @@ func beServedBy(injector *upstream.Injector) types.GomegaMatcher {
 }
 
 // recycle replaces the pods of the workload checkout, as a drained node would, and waits until they lack what the injector adds.
-func (s *shop) recycle(ctx context.Context, replicas int, down *upstream.Injector) {
+func (s *shop) recycle(ctx context.Context, down *upstream.Injector) {
 	const app = "checkout"
 	GinkgoHelper()
 	Expect(env.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(s.Name), client.MatchingLabels{AppLabel: app})).To(Succeed())

@@ -30,7 +30,7 @@ var _ = DescribeTable("An injector that runs but is not reached is an outage",
 		})
 		Eventually(ctx, env.DryRun).WithArguments(s.Pod("late", s.asking)).Should(s.beRefused())
 		s.edit(ctx, Action("Warn"))
-		s.recycle(ctx, replicas, injector)
+		s.recycle(ctx, injector)
 		history := s.record(ctx, "checkout")
 		Eventually(ctx, s.Report(checkout)).Should(BeHeld("InjectorUnavailable"))
 		Consistently(ctx, history).Should(beUntouched())

@@ -7,6 +7,8 @@ export CGO_ENABLED := 0
 # So that tests, tools and the release share their compiled packages.
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 export K8S ?= 1.34
+# The linter's cache keeps absolute paths. Shared, it reports another clone's files, and misses their nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.bin/lint-cache
 
 BINARY := $(CURDIR)/.bin/sidecarguard
 # Go's linker drops unused methods, a fifth of the binary, only while no template can run. gRPC's trace page has one.

@@ -196,7 +196,7 @@ func whyUntried(result model.ProbeResult) string {
 	by := apiclient.Refuser(result.Detail)
 	switch {
 	case result.Outcome == model.Forbidden:
-		return "you may not create pods there, which a dry run takes"
+		return "you may not create pods there, which a dry run needs"
 	case result.Outcome == model.Outage:
 		return cmp.Or(by, "a webhook") + " fails closed and could not be called"
 	case result.Outcome == model.Refused && by != "":

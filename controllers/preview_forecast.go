@@ -92,7 +92,7 @@ func (p *previewer) forecast(ctx context.Context, w *PreviewedWorkload) {
 func (p *previewer) whyNoProbe(w *PreviewedWorkload) string {
 	switch {
 	case p.client == nil:
-		return "It asks. Only a cluster can tell whether it would be injected."
+		return "It asks for a sidecar. Only a cluster can tell whether it would be injected."
 	case p.Manifests != nil && p.stored[w.Namespace] == nil:
 		return fmt.Sprintf("Namespace %s does not exist yet, so no pod can be tried in it. Create it, and plan again.", w.Namespace)
 	}
@@ -104,9 +104,9 @@ func (p *previewer) notAdmitted(t *trial) Forecast {
 	detail := text.Quote(t.result.Detail)
 	switch outcome := t.result.Outcome; {
 	case p.requirements.IsActive(t.blockedBy) && p.requirements.Get(t.blockedBy).Denies():
-		return forecastf(Blocked, "SidecarRequirement %s refuses it, since it does not get the sidecar. With it, it would still be refused: %s.", t.blockedBy, detail)
+		return forecastf(Blocked, "SidecarRequirement %s refuses it, since it does not get the sidecar. Even with the sidecar, it would still be refused: %s.", t.blockedBy, detail)
 	case outcome == model.Forbidden:
-		return forecastf(Unknown, "You may not try it; a dry run takes the same right as a write: %s.", detail)
+		return forecastf(Unknown, "You may not try it, since a dry run needs the same permission as a real write: %s.", detail)
 	case t.maybeCaller:
 		return forecastf(Unknown, "A rule refuses your dry run, and may be about who creates the pod. Only a canary could tell, and plan makes none: %s.", detail)
 	case outcome == model.Refused, outcome == model.Outage:
@@ -147,7 +147,7 @@ func (p *previewer) ofViolator(w *PreviewedWorkload, v model.NamedVerdict, objec
 	}
 	switch {
 	case r.Rule().ReadsAccount() && p.reannotated[client.ObjectKey{Namespace: w.Namespace, Name: object.ServiceAccount()}]:
-		return forecastf(Unknown, "The manifests annotate ServiceAccount %s, and the dry run did not meet that. Apply the ServiceAccount, and plan again.", object.ServiceAccount())
+		return forecastf(Unknown, "The manifests annotate ServiceAccount %s, but the dry run saw it without that change. Apply the ServiceAccount, and plan again.", object.ServiceAccount())
 	case beyondDryRun(r) != "":
 		return Forecast{Unknown, beyondDryRun(r)}
 	case r.Spec().Target == v1alpha1.TargetDeployment && !p.newlyViolates(w, r):
@@ -160,7 +160,7 @@ func (p *previewer) ofViolator(w *PreviewedWorkload, v model.NamedVerdict, objec
 	case r.Denies() && !r.Rule().Tolerates(object, w.In):
 		return forecastf(Blocked, "%s, so SidecarRequirement %s refuses it. %s", lacks, r.Name, why)
 	case r.Rule().Verifying():
-		return admitted("it is not verified, and this workload holds that up; under Deny it would be blocked")
+		return admitted("it is not verified, and cannot be until this workload gets its sidecar. Under Deny, this pod would be blocked")
 	case r.Rule().Action() == v1alpha1.ActionDeny:
 		return admitted("it has no policy in force")
 	}
@@ -228,7 +228,7 @@ func (p *previewer) qualify(w *PreviewedWorkload, asked []model.NamedVerdict, te
 		before := compliance.Judge(p.requirements, v1alpha1.TargetPod, template, p.stored[w.Namespace])
 		same := slices.EqualFunc(before, asked, func(a, b model.NamedVerdict) bool { return a.Requirement == b.Requirement })
 		if w.NextPod != "" && (w.NextPod != Injected || !same) {
-			w.Forecast = forecastf(Unknown, "The manifests change namespace %s, and the dry run met it as it is now. Apply the Namespace, and plan again.", w.Namespace)
+			w.Forecast = forecastf(Unknown, "The manifests change namespace %s, but the dry run saw it as it is now. Apply the Namespace, and plan again.", w.Namespace)
 		}
 	}
 	if account := w.probe.account; account != "" && w.NextPod != "" {

@@ -50,7 +50,7 @@ type Outage struct {
 	// +optional
 	End *metav1.Time `json:"end,omitempty"`
 
-	// cause is the first that was found. Skipped gives way to any other.
+	// cause is the first one found. Skipped is replaced if a more exact cause is found later.
 	// +required
 	Cause Cause `json:"cause"`
 
@@ -62,7 +62,7 @@ type Outage struct {
 	// +optional
 	UninjectedWorkloads int32 `json:"uninjectedWorkloads"`
 
-	// healedWorkloads counts those of both kinds that have become compliant since.
+	// healedWorkloads counts the blocked and uninjected workloads that have become compliant since.
 	// +optional
 	HealedWorkloads int32 `json:"healedWorkloads"`
 }

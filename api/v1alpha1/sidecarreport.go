@@ -205,7 +205,7 @@ type HealingAttempt struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
-	// requirements names those that authorised the attempt.
+	// requirements names the requirements whose mode allowed the attempt.
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=63
 	// +listType=atomic
@@ -222,7 +222,7 @@ type HealingAttempt struct {
 	// +optional
 	DisruptedPods int32 `json:"disruptedPods,omitempty"`
 
-	// remainingViolators is how many violators an eviction left. More than that
+	// remainingViolators is how many pods still lacked the sidecar after an eviction. More than that
 	// afterwards means that a replacement came up without the sidecar.
 	// +optional
 	RemainingViolators int32 `json:"remainingViolators,omitempty"`

@@ -2,9 +2,10 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// SidecarRequirement says which pods ask for a sidecar and which container
-// proves that they got it. The API server then refuses pods that ask and lack
-// it, and the controller reports and heals those that already run.
+// SidecarRequirement says which pods ask for a sidecar, usually by the annotation
+// or label that its injector reads, and which container shows that they got it.
+// A pod that asks and lacks it is a violation. The API server can refuse such new
+// pods. The controller reports those that already run, and can replace them.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=sreq,categories=sidecarguard
@@ -25,7 +26,7 @@ type SidecarRequirement struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// spec says who asks, what they must have, and what happens if they lack it.
+	// spec says which pods ask for the sidecar, what they must have, and what happens if they lack it.
 	// +required
 	Spec SidecarRequirementSpec `json:"spec"`
 
@@ -78,13 +79,13 @@ type SidecarRequirementSpec struct {
 	// +optional
 	ExcludeNamespaces []string `json:"excludeNamespaces,omitempty"`
 
-	// annotation is how an object asks for the sidecar. Without it, being selected is asking.
+	// annotation is how an object asks for the sidecar. Without it, every selected object asks.
 	// +optional
 	Annotation *AnnotationOptIn `json:"annotation,omitempty"`
 
-	// serviceAccountAnnotation is how a pod's ServiceAccount asks for it. Beside
-	// annotation, both must ask. It needs admission.action Disabled, since an
-	// admission policy cannot see the account. Reports and healing work as ever.
+	// serviceAccountAnnotation makes a pod ask by an annotation of its ServiceAccount.
+	// If annotation is set too, a pod must have both. It needs admission.action Disabled,
+	// since an admission policy cannot see the account. Reports and healing still work.
 	// +optional
 	ServiceAccountAnnotation *AccountOptIn `json:"serviceAccountAnnotation,omitempty"`
 
@@ -115,7 +116,7 @@ type SidecarRequirementSpec struct {
 	// +optional
 	RequiredAnyOf []Mark `json:"requiredAnyOf,omitempty"`
 
-	// contact says whom to ask, as one line of text. Refusals and reports quote it.
+	// contact says who can help, as one line of text. Refusals and reports quote it.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:XValidation:rule=`!self.matches(r"[\p{Cc}\p{Zl}\p{Zp}]")`,message="write contact as one line, without tabs or control characters; a YAML block needs >- to drop its line end"
@@ -136,7 +137,7 @@ type SidecarRequirementSpec struct {
 	// +optional
 	Target Target `json:"target,omitempty"`
 
-	// admission says what the API server does with a new violator.
+	// admission says what the API server does with a new pod that lacks its sidecar.
 	// +kubebuilder:default={}
 	// +optional
 	Admission Admission `json:"admission,omitzero"`
@@ -151,7 +152,7 @@ type SidecarRequirementSpec struct {
 	// +optional
 	Inject *Injection `json:"inject,omitempty"`
 
-	// remediation says what the controller does with violators that already exist.
+	// remediation says what the controller does with running pods that lack their sidecar.
 	// +kubebuilder:default={}
 	// +optional
 	Remediation Remediation `json:"remediation,omitzero"`
@@ -166,8 +167,8 @@ type AnnotationOptIn struct {
 	// +required
 	Key string `json:"key"`
 
-	// values lists the values that ask. Without it, every value asks but the
-	// empty one and "false" in any letter case.
+	// values lists the values that ask. Without it, every value asks except
+	// the empty one and "false" in any letter case.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1
@@ -225,16 +226,16 @@ const (
 
 // Admission configures the generated admission policy.
 type Admission struct {
-	// action is Deny to refuse a new violator, Warn to admit it with a warning,
-	// Audit to note it in the audit log, or Disabled. DenyOnceVerified warns until
-	// every workload that could be refused is seen to get its sidecar, and refuses
-	// from then on. Reports and healing do not depend on it.
+	// action is for a new pod that asks for the sidecar and lacks it. Deny refuses it,
+	// Warn admits it with a warning, Audit notes it in the audit log, and Disabled does
+	// nothing. DenyOnceVerified warns until every workload that asks is seen to get its
+	// sidecar, and refuses from then on. Reports and healing do not depend on the action.
 	// +kubebuilder:default=DenyOnceVerified
 	// +optional
 	Action AdmissionAction `json:"action,omitempty"`
 }
 
-// AdmissionAction is what the API server does with a new violator.
+// AdmissionAction is what the API server does with a new pod that lacks its sidecar.
 // +kubebuilder:validation:Enum=DenyOnceVerified;Deny;Warn;Audit;Disabled
 type AdmissionAction string
 
@@ -257,14 +258,15 @@ type Injector struct {
 	Service *ServiceReference `json:"service,omitempty"`
 
 	// probe is how the controller learns that a replacement would get the
-	// sidecar: DryRun, or Canary for injectors that serve only Kubernetes' own
-	// controllers, such as Dapr's.
+	// sidecar. DryRun creates the pod in a server-side dry run. Canary also has a
+	// ReplicaSet create a pod that never runs. Use it for an injector that serves
+	// only Kubernetes' own controllers, such as Dapr's.
 	// +kubebuilder:default=DryRun
 	// +optional
 	Probe Probe `json:"probe,omitempty"`
 
-	// webhookConfiguration names the injector's MutatingWebhookConfiguration,
-	// where service does not find it because the webhook is called by URL.
+	// webhookConfiguration names the injector's MutatingWebhookConfiguration.
+	// Set it if the webhook is called by URL, and so cannot be found from service.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
@@ -308,7 +310,7 @@ const (
 
 // Remediation configures healing.
 type Remediation struct {
-	// mode is Report to disrupt nothing, Evict to evict violators within their
+	// mode is Report to disrupt nothing, Evict to evict the pods within their
 	// disruption budget, Restart to do what `kubectl rollout restart` does, or
 	// Auto to use whichever keeps the workload serving. No mode acts without
 	// evidence that the replacement will have the sidecar.
@@ -332,8 +334,8 @@ type Remediation struct {
 	MaxPodsPerMinute int32 `json:"maxPodsPerMinute,omitempty"`
 
 	// soakSeconds is how long a pod with the sidecar must stay ready, without a
-	// restart, to prove that the sidecar runs. Until one has, few ready pods are
-	// replaced. 0 turns this off.
+	// restart, to prove that the sidecar runs. Until one has, only a few ready
+	// pods are replaced. 0 turns this off.
 	// +kubebuilder:default=30
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=86400
@@ -355,8 +357,8 @@ type Remediation struct {
 	// +optional
 	EvictOwners []OwnerKind `json:"evictOwners,omitempty"`
 
-	// onOptInChange is for pods that were fine when admitted, until they or their
-	// namespace were relabelled: Report leaves them running, Heal replaces them.
+	// onOptInChange is for pods that began to ask for the sidecar after they were created,
+	// as when their namespace gets a label. Report leaves them running. Heal replaces them.
 	// +kubebuilder:default=Report
 	// +optional
 	OnOptInChange OptInChangePolicy `json:"onOptInChange,omitempty"`

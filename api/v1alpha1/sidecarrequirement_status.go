@@ -24,7 +24,7 @@ type SidecarRequirementStatus struct {
 	// +optional
 	Workloads int32 `json:"workloads"`
 
-	// violatingWorkloads counts the workloads that lack the sidecar or are blocked for want of it.
+	// violatingWorkloads counts the workloads that lack the sidecar or whose new pods are refused because they lack it.
 	// +optional
 	ViolatingWorkloads int32 `json:"violatingWorkloads"`
 
@@ -47,13 +47,13 @@ type SidecarRequirementStatus struct {
 	// +optional
 	ExcludedNamespaces []string `json:"excludedNamespaces,omitempty"`
 
-	// admissionAction is what the API server does with a new violator now: Deny,
-	// Warn, Audit or Disabled. Under DenyOnceVerified it is Warn, and then Deny.
+	// admissionAction is the action in effect now: Deny, Warn, Audit or Disabled.
+	// Under DenyOnceVerified it is Warn at first, and Deny once verified.
 	// +optional
 	AdmissionAction AdmissionAction `json:"admissionAction,omitempty"`
 
-	// lastDenySpec is the latest spec that refused by itself, as JSON: under Deny,
-	// or once verified. While an edit is verified, only what violates both is refused.
+	// lastDenySpec is the latest spec under which pods were refused, as JSON. Until an
+	// edit is verified, a pod is refused only if it violates both this spec and the new one.
 	// +kubebuilder:validation:MaxLength=1048576
 	// +optional
 	LastDenySpec string `json:"lastDenySpec,omitempty"`

@@ -28,7 +28,7 @@ rbac:
   readOnly: false
   # Grant the rights on MutatingAdmissionPolicies that a requirement's spec.inject needs.
   inject: false
-  # Let the built-in role view read reports and requirements, and edit delete reports.
+  # Let the built-in role "view" read reports and requirements. Let the role "edit" also delete reports.
   aggregate: true
 
 serviceAccount:
@@ -36,13 +36,13 @@ serviceAccount:
   name: sidecarguard
   annotations: {}
 
-# The admission policy that holds the account to dry runs and its own annotations (docs/security.md).
+# An admission policy that limits the controller to dry runs of pods and to its own annotations (docs/security.md).
 selfRestraint:
   enabled: true
   # Deny, Warn or Audit.
   action: Deny
 
-# Left out of every requirement, beside the controller's own namespace.
+# No requirement applies in these namespaces, nor in the controller's own.
 excludeNamespaces: [kube-system, kube-public, kube-node-lease]
 
 log:
@@ -81,7 +81,7 @@ tolerations:
   - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
   - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}
 
-# Left empty, these two prefer different nodes and different zones.
+# If these two are empty, the replicas prefer different nodes and different zones.
 affinity: {}
 topologySpreadConstraints: []
 
@@ -117,7 +117,7 @@ metrics:
 
 commonLabels: {}
 commonAnnotations: {}
-# These two are merged over the opt-outs from known injectors.
+# The controller's pods opt out of the known injectors by labels and annotations. These two are merged over those.
 podLabels: {}
 podAnnotations: {}
 

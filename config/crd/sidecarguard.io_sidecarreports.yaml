@@ -199,13 +199,13 @@ spec:
                           x-kubernetes-list-type: atomic
                         remainingViolators:
                           description: |-
-                            remainingViolators is how many violators an eviction left. More than that
+                            remainingViolators is how many pods still lacked the sidecar after an eviction. More than that
                             afterwards means that a replacement came up without the sidecar.
                           format: int32
                           type: integer
                         requirements:
-                          description: requirements names those that authorised the
-                            attempt.
+                          description: requirements names the requirements whose mode
+                            allowed the attempt.
                           items:
                             maxLength: 63
                             type: string

@@ -30,7 +30,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: No sidecarguard controller leads, or none is scraped.
+              summary: No sidecarguard replica is the leader, or Prometheus scrapes none.
               description: Admission goes on, but nothing is reported or healed. Look at the controller's pods.
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarguardhasnoleader
 
@@ -62,7 +62,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
-              summary: Requirement vault does not refuse by its latest spec, since 2 workloads do not get the sidecar.
+              summary: Requirement vault does not enforce its latest spec yet, since 2 workloads do not get the sidecar.
               description: 'Its Ready condition names them: kubectl describe sidecarrequirement vault'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarverificationheldup
 
@@ -118,7 +118,7 @@ tests:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
               summary: 9 pods lack the sidecar of requirement vault, or run an outdated one.
-              description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
+              description: 'The reports say why they are not replaced: sidecarguard status --all-namespaces'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarmissing
 
   - name: a back-off alerts although each retry interrupts it
@@ -179,7 +179,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, cluster: west}
             exp_annotations:
-              summary: No sidecarguard controller leads, or none is scraped.
+              summary: No sidecarguard replica is the leader, or Prometheus scrapes none.
               description: Admission goes on, but nothing is reported or healed. Look at the controller's pods.
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarguardhasnoleader
       - alertname: SidecarInjectorUnavailable
@@ -202,8 +202,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
-              summary: Checks have stopped showing whether the injector of requirement vault works.
-              description: 'An outage would not show until pods meet it: sidecarguard doctor vault'
+              summary: It is no longer known whether the injector of requirement vault works.
+              description: 'An outage would not show until a pod misses its sidecar. For the cause: sidecarguard doctor vault'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectornotchecked
 
   - name: a caBundle with six days left, and one with eight
@@ -249,7 +249,7 @@ tests:
           - exp_labels: {severity: warning, policy: sidecarguard-vault}
             exp_annotations:
               summary: Policy sidecarguard-vault keeps refusing pods that lack their sidecar.
-              description: 'To see whose: kubectl get events --all-namespaces --field-selector reason=FailedCreate'
+              description: 'To see which workloads: kubectl get events --all-namespaces --field-selector reason=FailedCreate'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpodsrefused
 
   - name: a pause that lasts, but not a short one

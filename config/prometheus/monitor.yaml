@@ -18,7 +18,7 @@ spec:
         description: Admission goes on, but nothing is reported or healed. Look at the
           controller's pods.
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarguardhasnoleader
-        summary: No sidecarguard controller leads, or none is scraped.
+        summary: No sidecarguard replica is the leader, or Prometheus scrapes none.
       expr: |
         group by (cluster) (last_over_time(leader_election_master_status{name="sidecarguard"}[1d]))
         unless on (cluster) leader_election_master_status{name="sidecarguard"} == 1
@@ -42,8 +42,8 @@ spec:
         description: 'Its Ready condition names them: kubectl describe sidecarrequirement
           {{ $labels.requirement }}'
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarverificationheldup
-        summary: Requirement {{ $labels.requirement }} does not refuse by its latest
-          spec, since {{ $value }} workloads do not get the sidecar.
+        summary: Requirement {{ $labels.requirement }} does not enforce its latest spec
+          yet, since {{ $value }} workloads do not get the sidecar.
       expr: max by (cluster, requirement) (sidecarguard_unverified_workloads) > 0
       for: 1h
       labels:
@@ -81,7 +81,8 @@ spec:
         severity: warning
     - alert: SidecarMissing
       annotations:
-        description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
+        description: 'The reports say why they are not replaced: sidecarguard status
+          --all-namespaces'
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarmissing
         summary: '{{ $value }} pods lack the sidecar of requirement {{ $labels.requirement
           }}, or run an outdated one.'
@@ -127,11 +128,11 @@ spec:
         severity: info
     - alert: SidecarInjectorNotChecked
       annotations:
-        description: 'An outage would not show until pods meet it: sidecarguard doctor
-          {{ $labels.requirement }}'
+        description: 'An outage would not show until a pod misses its sidecar. For the
+          cause: sidecarguard doctor {{ $labels.requirement }}'
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectornotchecked
-        summary: Checks have stopped showing whether the injector of requirement {{
-          $labels.requirement }} works.
+        summary: It is no longer known whether the injector of requirement {{ $labels.requirement
+          }} works.
       expr: time() - max by (cluster, requirement) (sidecarguard_injector_check_due_timestamp_seconds)
         > 900
       labels:
@@ -171,7 +172,7 @@ spec:
         severity: info
     - alert: SidecarPodsRefused
       annotations:
-        description: 'To see whose: kubectl get events --all-namespaces --field-selector
+        description: 'To see which workloads: kubectl get events --all-namespaces --field-selector
           reason=FailedCreate'
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpodsrefused
         summary: Policy {{ $labels.policy }} keeps refusing pods that lack their sidecar.

@@ -12,7 +12,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: No sidecarguard controller leads, or none is scraped.
+          summary: No sidecarguard replica is the leader, or Prometheus scrapes none.
           description: Admission goes on, but nothing is reported or healed. Look at the controller's pods.
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarguardhasnoleader
 
@@ -30,7 +30,7 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: Requirement {{ $labels.requirement }} does not refuse by its latest spec, since {{ $value }} workloads do not get the sidecar.
+          summary: Requirement {{ $labels.requirement }} does not enforce its latest spec yet, since {{ $value }} workloads do not get the sidecar.
           description: 'Its Ready condition names them: kubectl describe sidecarrequirement {{ $labels.requirement }}'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarverificationheldup
 
@@ -70,7 +70,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $value }} pods lack the sidecar of requirement {{ $labels.requirement }}, or run an outdated one.'
-          description: 'The reports say why they are left alone: sidecarguard status --all-namespaces'
+          description: 'The reports say why they are not replaced: sidecarguard status --all-namespaces'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarmissing
 
       # The gauge, not the counter of failures: it survives a restart, and ends with the fault.
@@ -104,8 +104,8 @@ groups:
         expr: time() - max by (cluster, requirement) (sidecarguard_injector_check_due_timestamp_seconds) > 900
         labels: {severity: warning}
         annotations:
-          summary: Checks have stopped showing whether the injector of requirement {{ $labels.requirement }} works.
-          description: 'An outage would not show until pods meet it: sidecarguard doctor {{ $labels.requirement }}'
+          summary: It is no longer known whether the injector of requirement {{ $labels.requirement }} works.
+          description: 'An outage would not show until a pod misses its sidecar. For the cause: sidecarguard doctor {{ $labels.requirement }}'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectornotchecked
 
       - alert: SidecarWebhookCAExpires
@@ -144,5 +144,5 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Policy {{ $labels.policy }} keeps refusing pods that lack their sidecar.
-          description: 'To see whose: kubectl get events --all-namespaces --field-selector reason=FailedCreate'
+          description: 'To see which workloads: kubectl get events --all-namespaces --field-selector reason=FailedCreate'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpodsrefused

@@ -87,7 +87,7 @@ func (e Evidence) match() (called []Webhook, d model.Diagnosis) {
 	switch service := e.Injector.Service; {
 	case len(covering) > 0:
 	case !e.identified():
-		return nil, because(v1alpha1.CauseWebhookMissing, "No MutatingWebhookConfiguration has a rule for %s. Install the injector's again.", e.Request.operation())
+		return nil, because(v1alpha1.CauseWebhookMissing, "No MutatingWebhookConfiguration has a rule for %s. Install the injector's webhook configuration again.", e.Request.operation())
 	case len(hooks) > 0:
 		return nil, because(v1alpha1.CauseNotMatched, "The rules of %s leave out %s. Restore its rules.", hooks[0], e.Request.operation())
 	case e.Injector.WebhookConfiguration != "":
@@ -105,7 +105,7 @@ func (e Evidence) match() (called []Webhook, d model.Diagnosis) {
 			called = append(called, w)
 		}
 	}
-	return called, because(v1alpha1.CauseNotMatched, "No webhook is called: %s. Correct that, or the labels that it reads; or narrow the requirement if the pod needs no sidecar.",
+	return called, because(v1alpha1.CauseNotMatched, "No webhook is called: %s. Correct the webhook, or the labels that it reads. If the pod needs no sidecar, narrow the requirement.",
 		strings.Join(reasons[:min(len(reasons), 4)], "; "))
 }
 
@@ -122,7 +122,7 @@ func (e Evidence) timedOut(called []Webhook) (model.Diagnosis, bool) {
 	const next = "Check the injector's load, and that firewalls and NetworkPolicies let the API server reach it."
 	for _, w := range called {
 		if timeout := time.Duration(ptr.Deref(w.TimeoutSeconds, 10)) * time.Second; e.Took >= timeout {
-			return because(v1alpha1.CauseTimedOut, "The dry run took the whole %s that %s is given. %s", timeout, w, next), true
+			return because(v1alpha1.CauseTimedOut, "The dry run took %s, the whole timeout of %s. %s", timeout, w, next), true
 		}
 	}
 	return model.Diagnosis{}, false

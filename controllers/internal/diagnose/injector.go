@@ -9,9 +9,9 @@ import (
 )
 
 var intermittent = map[model.Contradiction]string{
-	model.NoContradiction: "The injector serves some calls and not others. Check each of its replicas.",
+	model.NoContradiction: "The injector injects some pods and not others. Check each of its replicas.",
 	model.PodsUninjected:  "Probes get the sidecar, but a real pod was just created without it. " + model.ContradictionNextStep,
-	model.PodsRefused:     "Probes get the sidecar, but real pods are refused for want of it. " + model.ContradictionNextStep,
+	model.PodsRefused:     "Probes get the sidecar, but real pods are refused because they lack it. " + model.ContradictionNextStep,
 }
 
 // OfInjector says why an injector is not available. It has no cause unless that is known.
@@ -28,6 +28,6 @@ func OfInjector(spec v1alpha1.Injector, i model.Injector) model.Diagnosis {
 			"Canaries do not get the sidecar. The injector is down, or does not serve the controller's namespace. Dry runs cannot tell, since they are refused: %s.", text.Quote(i.Detail))
 	}
 	d := cmp.Or(i.Diagnosis, because(v1alpha1.CauseSkipped, "The injector is down, or skips the workloads that were tried; its log may say which."))
-	d.Message = "Probes do not get the sidecar. " + d.Message
+	d.Message = "New pods would not get the sidecar. " + d.Message
 	return d
 }

@@ -141,7 +141,7 @@ func (p *planner) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 	}
 	if available < expected {
 		if !leaving && p.moreAreDown(attempt, violators) {
-			return abandoned("The replacement has its sidecar and is not ready yet, so the other pods that are down go too.")
+			return abandoned("The replacement has its sidecar but is not ready yet, so the other unready pods are evicted without waiting for it.")
 		}
 		// Most kinds create the replacement only once the old pod has ended, and its time starts then.
 		state := &p.result.State

@@ -74,7 +74,7 @@ func (p *planner) budgetsAdmit(pods []*compliance.Pod) (admitted []*compliance.P
 			admitted = append(admitted, pod)
 		case !pod.Ready:
 			refusal = budgetRefusal{
-				cause: fmt.Sprintf("PodDisruptionBudget %s has too few healthy pods to let even unready ones go.", budgets[0].Name),
+				cause: fmt.Sprintf("PodDisruptionBudget %s has so few healthy pods that it refuses even the eviction of an unready one.", budgets[0].Name),
 				next:  "Set its unhealthyPodEvictionPolicy to AlwaysAllow.",
 			}
 		default:

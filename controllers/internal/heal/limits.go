@@ -16,7 +16,7 @@ const turnRecheck = 10 * time.Second
 
 func workloadBackingOff(c *candidate) string {
 	if notBefore := c.result.Record.NotBefore; notBefore != nil && c.until(notBefore.Time) {
-		return fmt.Sprintf("%s Healing resumes at %s; a new template, or deleting this report, resumes it at once.", model.LastFailure(&c.result.Record), clock(notBefore.Time))
+		return fmt.Sprintf("%s Healing resumes at %s. To resume at once, delete this report or change the pod template.", model.LastFailure(&c.result.Record), clock(notBefore.Time))
 	}
 	return ""
 }
@@ -28,7 +28,7 @@ func requirementStopped(c *candidate, v violation) string {
 	}
 	c.waitFor(v.Requirement)
 	c.requeueAt(until)
-	return fmt.Sprintf("Healing failed in several workloads, so SidecarRequirement %s has stopped until %s, and will then try one at a time. See the attempts in their reports; deleting those reports resumes it at once.",
+	return fmt.Sprintf("Healing failed in several workloads, so SidecarRequirement %s has stopped until %s. It will then try one workload at a time. Read the attempts in the reports that say BackingOff. To resume at once, delete those reports.",
 		v.Requirement.Name, clock(until))
 }
 
@@ -40,7 +40,7 @@ func brokenByHealing(c *candidate, ch *choice) string {
 	toBeHealed := func(v compliance.Violation) bool { return v.Requirement.Mode() != v1alpha1.ModeReport }
 	for _, pod := range c.Pods {
 		if counts(pod) && !pod.Ready && !slices.ContainsFunc(pod.Violations, toBeHealed) {
-			return ch.explain("%s No ready pod is touched while pod %s, which has its sidecar, is not ready. Find out why it is not.", model.LastFailure(&c.result.Record), pod.Name)
+			return ch.explain("%s No ready pod is touched while pod %s, which has its sidecar, is not ready. Find out why that pod is not ready.", model.LastFailure(&c.result.Record), pod.Name)
 		}
 	}
 	return ""
@@ -71,7 +71,7 @@ func (c *candidate) overLimit(r *model.Requirement, pods int32) string {
 	case !limit.Slot:
 		return fmt.Sprintf("SidecarRequirement %s is healing as many workloads as it may at once. This one's turn will come; raise remediation.maxConcurrentWorkloads (%d) to go faster.", r.Name, spec.MaxConcurrentWorkloads)
 	case limit.ClusterFull > 0:
-		return fmt.Sprintf("The cluster has %s being healed, or still short of pods after that, which is the limit for all requirements together. This one's turn will come; raise the controller's --max-concurrent-workloads to go faster.", text.Count(limit.ClusterFull, "workload"))
+		return fmt.Sprintf("The cluster has %s being healed, or still short of pods after a failed attempt. That is the limit for all requirements together. This one's turn will come; raise the controller's --max-concurrent-workloads to go faster.", text.Count(limit.ClusterFull, "workload"))
 	case !limit.Admits(pods):
 		c.requeueAt(limit.MoreAt)
 		return fmt.Sprintf("SidecarRequirement %s has disrupted as many pods as it may in a minute. This workload's turn will come; raise remediation.maxPodsPerMinute (%d) to go faster.", r.Name, spec.MaxPodsPerMinute)

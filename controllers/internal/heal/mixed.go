@@ -29,7 +29,7 @@ func (c *candidate) mixed() string {
 }
 
 func servesByChance(name string) string {
-	return fmt.Sprintf("The injector of SidecarRequirement %s serves some calls and not others. A pod is evicted only after %d probes in a row have got the sidecar. Check each of the injector's replicas.", name, cleanRun)
+	return fmt.Sprintf("The injector of SidecarRequirement %s injects some pods and not others. A pod is evicted only after %d probes in a row have got the sidecar. Check each of the injector's replicas.", name, cleanRun)
 }
 
 // missedByChance tells a probe that an intermittent injector missed from an outage.
@@ -54,7 +54,7 @@ func awaitsCleanRun(c *candidate) string {
 
 func restartOnMixedInjector(c *candidate, ch *choice) string {
 	if name := c.mixed(); name != "" && ch.restarts() {
-		return ch.explain("The injector of SidecarRequirement %s has lately served some calls and not others, so a restart could leave more pods without the sidecar than now. It waits until the injector has been steady for %s. Check each of the injector's replicas.", name, mixedFor)
+		return ch.explain("The injector of SidecarRequirement %s has lately injected some pods and not others, so a restart could leave more pods without the sidecar than now. The restart waits until the injector has been steady for %s. Check each of the injector's replicas.", name, mixedFor)
 	}
 	return ""
 }
@@ -75,5 +75,5 @@ func restartAwaitsProbes(c *candidate, ch *choice) string {
 		return ""
 	}
 	c.awaitNewerProbe()
-	return fmt.Sprintf("A restart needs %d probes in a row that get the sidecar, and they are being made. Nothing needs to be done.", needed)
+	return fmt.Sprintf("A restart needs %d probes in a row that get the sidecar. They are under way. Nothing needs to be done.", needed)
 }

@@ -33,7 +33,7 @@ func imagesUnsettled(c *candidate) string {
 			c.request.Retry, c.compareAt = true, c.probe.Ended.Add(disputeDelay)
 		}
 		if disputed || c.until(c.Injectors[r.Name].UnsettledUntil) {
-			return fmt.Sprintf("The injector of SidecarRequirement %s answers with more than one image, as it does while it is being upgraded. Healing goes on once its answer is steady.", r.Name)
+			return fmt.Sprintf("The injector of SidecarRequirement %s injects more than one image, as during its own upgrade. Healing goes on once it settles on one.", r.Name)
 		}
 	}
 	return ""

@@ -251,7 +251,7 @@ func blocked(wake bool) matcher {
 var _ = It("keeps an owner blocked in an outage, and wakes it once a probe gets the sidecar", func() {
 	s := deployment("s")
 	outage := s.plan(refused, uninjected)
-	Expect(outage).To(And(blocked(false), held(v1alpha1.ReasonInjectorUnavailable, "woken as soon as")))
+	Expect(outage).To(And(blocked(false), held(v1alpha1.ReasonInjectorUnavailable, "As soon as injection works")))
 	s.State = outage.State
 	Expect(s.plan(probe(func(*model.ProbeResult) {}))).To(And(blocked(true), held(v1alpha1.ReasonRetrying, "")))
 })

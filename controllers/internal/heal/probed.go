@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	untilAProbeSucceeds = "Nothing is disrupted until a probe gets the sidecar."
+	untilAProbeSucceeds = "Nothing is disrupted until a new pod would get the sidecar."
 	unanswered          = "The injector has not answered a probe yet. Nothing is disrupted until it does; if this lasts, check that it can be reached."
 )
 
@@ -67,7 +67,7 @@ func (p *planner) notInjecting(probe model.ProbeResult, preferred []string, then
 	}
 	switch {
 	case probe.ByRule:
-		quote = ", to judge by a canary in the controller's namespace. A dry run cannot tell, since it is refused: " + text.Quote(probe.Detail)
+		quote = ". A canary pod in the controller's namespace did not get it, and a dry run of this workload's pod is refused: " + text.Quote(probe.Detail)
 	case probe.Detail != "":
 		quote = ": " + text.Quote(probe.Detail)
 	}
@@ -119,7 +119,7 @@ func replacementDoesNotAsk(c *candidate, v violation) string {
 		return ""
 	}
 	c.request.Retry = true
-	return fmt.Sprintf("The running pods ask for the sidecar of SidecarRequirement %s, but a replacement would not, and so would not get it. Put the opt-in into the template of %s, or take it off the pods.",
+	return fmt.Sprintf("The running pods ask for the sidecar of SidecarRequirement %s, but a replacement would not, and so would not get it. Add the annotation or label that asks to the template of %s, or take it off the pods.",
 		v.Requirement.Name, c.Ref)
 }
 
@@ -145,7 +145,7 @@ func losesContainer(c *candidate, pod *compliance.Pod) string {
 		})
 		if guarded || !pod.OldRevision {
 			c.request.Retry = true
-			return fmt.Sprintf("The replacement of pod %s would lack container %q, which it has now. Check the injector that adds it; if that one serves only Kubernetes' own controllers, give it a SidecarRequirement with injector.probe Canary. If the container was dropped on purpose, restart the workload.",
+			return fmt.Sprintf("The replacement of pod %s would lack container %q, which it has now. Check the injector that adds it. If that injector serves only Kubernetes' own controllers, give it a SidecarRequirement with injector.probe Canary. If the container was dropped on purpose, restart the workload.",
 				pod.Name, name)
 		}
 	}

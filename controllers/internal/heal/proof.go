@@ -115,7 +115,7 @@ func requirementUnproven(c *candidate, ch *choice) string {
 		yields := limit.LeastRisk != 0 && limit.LeastRisk < risk && (limit.Urgent || !c.anyMissing())
 		if limit.TrialsFull || risk > model.RiskSparePod && (c.until(state.trialSince.Add(trialPatience)) || yields) {
 			c.waitFor(r)
-			return fmt.Sprintf("No pod has yet stayed ready for %s with the sidecar of SidecarRequirement %s, so at most %d workloads try it first. This one follows once it has run there. If this lasts, see the attempts in their reports.",
+			return fmt.Sprintf("No pod has yet stayed ready for %s with the sidecar of SidecarRequirement %s, so at most %d workloads try it first. This workload follows once the sidecar has run in one of them. If this lasts, see the attempts in their reports.",
 				r.Soak(), r.Name, model.MaxTrials)
 		}
 	}

@@ -137,7 +137,7 @@ func askedLater(c *candidate, v violation) string {
 	if v.pod != nil {
 		subject = "Pod " + v.pod.Name
 	}
-	return fmt.Sprintf("%s began to ask for the sidecar only after it was admitted, and a change of opt-in restarts nothing. Restart the workload when it suits you, or set remediation.onOptInChange to Heal in SidecarRequirement %s.",
+	return fmt.Sprintf("%s began to ask for the sidecar only after it was created, so it is left running. Restart the workload when it suits you, or set remediation.onOptInChange to Heal in SidecarRequirement %s.",
 		subject, v.Requirement.Name)
 }
 

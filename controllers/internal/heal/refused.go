@@ -48,7 +48,7 @@ func (o *shortOwner) heedRefusal(probe model.ProbeResult) {
 func realPodsRefused(c *candidate) string {
 	for _, name := range c.request.Requirements() {
 		if c.Injectors[name].Contradiction == model.PodsRefused {
-			return fmt.Sprintf("Probes get the sidecar of SidecarRequirement %s, but real pods are refused for want of it, so a replacement might be too. Nothing is disrupted until they are admitted. %s",
+			return fmt.Sprintf("Probes get the sidecar of SidecarRequirement %s, but real pods are refused because they lack it. A replacement might be refused too, so nothing is disrupted until they are admitted. %s",
 				name, model.ContradictionNextStep)
 		}
 	}

@@ -22,7 +22,7 @@ func (p *planner) restartObstacle() string {
 	if p.Root == nil || p.Root.Rollout == nil {
 		modes := "Auto or Evict"
 		if p.count(isReady) == 1 { // Auto would keep it
-			modes = "Evict to accept the gap"
+			modes = "Evict to accept downtime"
 		}
 		return fmt.Sprintf("%s has no rollout that the controller can start. Set remediation.mode to %s, or replace its pods yourself.", p.Ref, modes)
 	}
@@ -32,9 +32,9 @@ func (p *planner) restartObstacle() string {
 	case r.OnDelete:
 		return fmt.Sprintf("%s has the update strategy OnDelete, so a restart replaces no pod. Change the strategy, %s", p.Ref, orEvict)
 	case r.Partition > 0:
-		return fmt.Sprintf("%s has a partition of %d, so a restart leaves the pods below it. Lower the partition to 0, %s", p.Ref, r.Partition, orEvict)
+		return fmt.Sprintf("%s has a partition of %d, so a restart would not replace the pods with lower ordinals. Lower the partition to 0, %s", p.Ref, r.Partition, orEvict)
 	case p.result.Record.RestartReverted:
-		return fmt.Sprintf("Something that manages %s reverted the restart, so no other is tried. Restart it through that owner, %s", p.Ref, orEvict)
+		return fmt.Sprintf("Something that manages %s reverted the restart, so it is not restarted again. Restart it through that owner, %s", p.Ref, orEvict)
 	}
 	return ""
 }
@@ -65,14 +65,14 @@ func takesLastReadyPod(c *candidate, ch *choice) string {
 	if c.restartObstacle() == "" {
 		modes += " or Restart"
 	}
-	return fmt.Sprintf("Pod %s is the last ready pod. %s Add a replica, or set remediation.mode to %s to accept the gap.", ch.victims[0].Name, onlyDeploymentsSurge, modes)
+	return fmt.Sprintf("Pod %s is the last ready pod. %s Add a replica, or set remediation.mode to %s to accept downtime.", ch.victims[0].Name, onlyDeploymentsSurge, modes)
 }
 
 func (c *candidate) rolloutLeavesNoPod(ch *choice) string {
 	if c.mode() != v1alpha1.ModeAuto || !c.anyReady() || c.Root.Rollout.MinAvailable > 0 {
 		return ""
 	}
-	return ch.explain("A rollout of %s would leave no pod ready. Give it a RollingUpdate strategy with maxUnavailable below its replicas, or set remediation.mode to Restart to accept the gap.", c.Ref)
+	return ch.explain("A rollout of %s would leave no pod ready. Give it a RollingUpdate strategy with maxUnavailable below its replicas, or set remediation.mode to Restart to accept downtime.", c.Ref)
 }
 
 func (c *candidate) rolloutBreaksBudget(ch *choice) string {

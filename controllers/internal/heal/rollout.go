@@ -27,7 +27,7 @@ func mightNotBeReplaced(c *candidate) string {
 		surplus = len(c.unreadyVictims()) == 0 && c.count((*compliance.Pod).Condemned) > 0
 	case owner.Traits().PerNode:
 		if surplus && (!owner.Rollout.Behind || !owner.Rollout.Surges) {
-			return fmt.Sprintf("%s has more pods than its status wants, so an evicted one might not come back. If that lasts, annotate it with anything: Kubernetes then counts its nodes again.", c.Ref)
+			return fmt.Sprintf("%s has more pods than its status wants, so an evicted one might not come back. If that lasts, add any annotation to it, which makes Kubernetes count its nodes again.", c.Ref)
 		}
 		surplus = false
 	case c.reinject:

@@ -62,7 +62,7 @@ func (r replacement) obstacle() string {
 		}
 		// Several pods that share a claim have been placed together already.
 		if claim := claims[name]; r.surge && (claim.OnePod || claim.OneNode && r.live() == 1) {
-			return fmt.Sprintf("A second pod cannot run beside %s, since its claim %s attaches only once. Give %s the Recreate strategy and restart it, or set remediation.mode to Evict to accept the gap.", r.old.Name, name, r.Ref)
+			return fmt.Sprintf("A second pod cannot run beside %s, since its claim %s attaches only once. Give %s the Recreate strategy and restart it, or set remediation.mode to Evict to accept downtime.", r.old.Name, name, r.Ref)
 		}
 	}
 	// Its own node nearly always fits, which spares looking at the others.
@@ -78,9 +78,9 @@ func (r replacement) obstacle() string {
 			return ""
 		}
 	}
-	next := "Make a fitting node schedulable, and healing goes on by itself."
+	next := "Make a suitable node schedulable, and healing goes on by itself."
 	if r.surge {
-		next = "Add a fitting node, or set remediation.mode to Evict to accept the gap."
+		next = "Add a suitable node, or set remediation.mode to Evict to accept downtime."
 	}
 	return fmt.Sprintf("No node could take the replacement of pod %s: its node %s %s, and no other fits. %s", r.old.Name, r.old.Node, own, next)
 }

@@ -164,7 +164,7 @@ func (o *shortOwner) judgeBy(probe model.ProbeResult) condition {
 		if probe.ByRule { // the injector may serve this namespace, and not the canary's
 			o.wakeBlindly()
 		}
-		return because(v1alpha1.ReasonInjectorUnavailable, "%s", o.notInjecting(probe, lacking, "The workload is woken as soon as a probe gets the sidecar."))
+		return because(v1alpha1.ReasonInjectorUnavailable, "%s", o.notInjecting(probe, lacking, "As soon as injection works, the workload is told to create its pods."))
 	}
 	switch {
 	case probe.Outcome == model.Admitted, probe.Outcome == model.Refused && probe.ByRule && len(o.deniers(probe.Has)) == len(o.Deniers):
@@ -233,7 +233,7 @@ func (o *shortOwner) wakeOnProbe(probe model.ProbeResult) condition {
 			"Probes get the sidecar of SidecarRequirement %s, but the real pods of %s do not (%s). It is told to try again at least every %s. %s",
 			s.despiteProbe, o.Owner, v1alpha1.CauseIntermittent, blindBackoff.Longest, model.ContradictionNextStep)
 	case s.wakes >= maxVainWakes:
-		return because(v1alpha1.ReasonRetrying, "Probes get the sidecar, but %s has not created its pods, though told to several times. Its Events say what they meet.", o.Owner)
+		return because(v1alpha1.ReasonRetrying, "Injection works, but %s has not created its pods, though it was told to several times. Its Events say what stops it.", o.Owner)
 	}
 	return because(v1alpha1.ReasonRetrying, "The injector works again, and %s has been told to create its pods now. Nothing needs to be done.", o.Owner)
 }

@@ -43,5 +43,5 @@ func outsideWindow(c *candidate, ch *choice) string {
 	if closure := first.Windows.Closed(c.Now); closure.Opens {
 		return fmt.Sprintf("%s The next opening is at %s, and healing starts then. If that is too late, replace the pods yourself.", message, clock(closure.Until))
 	}
-	return message + " Its Deny windows leave no opening in sight. Change them, or replace the pods yourself."
+	return message + " Its Deny windows leave no opening in the foreseeable future. Change them, or replace the pods yourself."
 }

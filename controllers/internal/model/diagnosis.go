@@ -25,7 +25,7 @@ const (
 )
 
 // ContradictionNextStep is what to do about either.
-const ContradictionNextStep = "Check each of the injector's replicas, and whether it treats dry runs or the controller's account differently; its log may say."
+const ContradictionNextStep = "Check each of the injector's replicas. Its log may show that it treats dry runs, or the controller's account, differently."
 
 // CanaryInterval is the least time between two canaries while nothing is wrong.
 const CanaryInterval = 10 * time.Minute

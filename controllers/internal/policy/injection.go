@@ -214,7 +214,7 @@ func (k *Syncer) withdraw(ctx context.Context, st *state, rule *cel.Rule, valida
 			return o, false, err
 		}
 		if time.Now().Before(st.stepAt) {
-			return Outcome{Reason: v1alpha1.ReasonPending, Message: "Waiting for refusal to end before injection does.", RequeueAt: st.stepAt}, false, nil
+			return Outcome{Reason: v1alpha1.ReasonPending, Message: "Waiting for the API server to stop refusing pods, before the injection is removed.", RequeueAt: st.stepAt}, false, nil
 		}
 	}
 	return o, true, k.injection.remove(ctx, st)

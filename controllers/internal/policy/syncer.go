@@ -221,7 +221,7 @@ func (k *Syncer) readiness(st *state, rule *cel.Rule) Outcome {
 	}
 	switch warning := k.warning(name); {
 	case st.contested == material:
-		o.Reason, o.Message = v1alpha1.ReasonPending, "Something keeps rewriting or deleting "+name+", so it is repaired ever more slowly. Its managedFields, or the audit log, say who."
+		o.Reason, o.Message = v1alpha1.ReasonPending, "Something keeps rewriting or deleting "+name+", so it is repaired ever more slowly. Its managedFields, or the audit log, name the writer."
 	case warning != "":
 		o.Reason, o.Message = v1alpha1.ReasonPolicyRejected, "The API server's type checker warns of "+name+": "+text.Quote(warning)+"."
 	case o.Loading:
@@ -229,7 +229,7 @@ func (k *Syncer) readiness(st *state, rule *cel.Rule) Outcome {
 	case action == v1alpha1.ActionDisabled:
 		o.Reason, o.Message = v1alpha1.ReasonAdmissionDisabled, "Nothing is refused, since admission.action is Disabled. Reports and healing go on."
 	case st.contested == cosmetic:
-		o.Message += " Something keeps rewriting its selectors or metadata, which cannot widen it, but can hide pods from it."
+		o.Message += " Something keeps rewriting its selectors or metadata. That cannot make it refuse more pods, but can let some through."
 	}
 	if o.Reason == v1alpha1.ReasonEnforcing && rule.Spec().Inject != nil {
 		o.Message += " The MutatingAdmissionPolicy of that name adds the sidecar."
@@ -237,7 +237,7 @@ func (k *Syncer) readiness(st *state, rule *cel.Rule) Outcome {
 	if o.Reason == v1alpha1.ReasonEnforcing && rule.Verifying() {
 		o.Reason = v1alpha1.ReasonVerifying
 		if action == v1alpha1.ActionDeny {
-			o.Message += " Until every workload is seen to get the sidecar, it refuses only what also violates the spec before the edit."
+			o.Message += " Until every workload is seen to get the sidecar, it refuses only the pods that the spec before the edit would refuse too."
 		} else {
 			o.Message += " It becomes Deny once every workload is seen to get the sidecar."
 		}

@@ -73,7 +73,7 @@ func (p *Prober) Check(r *model.Requirement, turn []model.ProbeRequest) (staleAt
 		c.generation, i.real.goodSince = r.Generation, time.Time{}
 	}
 	if c.on = len(turn) > 0; !c.on || p.stopped {
-		c.answer, c.unchecked = time.Time{}, "No workload has a template that needs the injector, so there is nothing to try it on."
+		c.answer, c.unchecked = time.Time{}, "No workload has a template that needs the injector, so there is nothing to test the injector with."
 		if staleAt = i.lastSuccess.Add(r.CheckInterval()); staleAt.After(now) {
 			return staleAt
 		}
@@ -216,7 +216,7 @@ func (p *Prober) learnCheck(i *injector, requests []model.ProbeRequest, results 
 			i.downSince = time.Time{}
 		}
 		if c.unchecked == "" { // the first stands, since each workload's error names that workload
-			c.unchecked = "The workloads that were tried could not be probed, so it is not known whether the injector works. One met " + text.Quote(first.Detail) + "."
+			c.unchecked = "The workloads that were tried could not be probed, so it is not known whether the injector works. One dry run failed with " + text.Quote(first.Detail) + "."
 		}
 	}
 }

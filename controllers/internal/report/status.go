@@ -134,12 +134,12 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		message = fmt.Sprintf("Container %s of SidecarRequirement %s is outdated in %s: it runs %s, and a new pod would get %s. %s", c.Name, name, where, c.RunningImage, c.CurrentImage, next)
 	case r.Failure != nil:
 		entry.Reason = v1alpha1.ReasonEvaluationFailed
-		message = fmt.Sprintf("SidecarRequirement %s fails on this workload, which is therefore neither refused nor healed: %s. Correct the expression; absent fields need .? and orValue().", name, text.Quote(r.Failure.Error()))
+		message = fmt.Sprintf("An expression of SidecarRequirement %s fails on this workload, so it is neither refused nor healed: %s. Correct the expression. To read a field that may be absent, use .? and orValue().", name, text.Quote(r.Failure.Error()))
 	}
 	for _, short := range f.Blocked {
 		if slices.Contains(short.By, name) {
 			entry.Reason = v1alpha1.ReasonCreationBlocked
-			message = strings.TrimSpace(fmt.Sprintf("%s: SidecarRequirement %s refuses new ones while they do not get the sidecar. Mend the injector or, in an emergency, label the namespace %s=%s. %s",
+			message = strings.TrimSpace(fmt.Sprintf("%s: SidecarRequirement %s refuses new pods while they do not get the sidecar. Fix the injector or, in an emergency, label the namespace %s=%s. %s",
 				lacksPods(short), name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled, message))
 			break
 		}

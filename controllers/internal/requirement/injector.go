@@ -117,7 +117,7 @@ func availability(f facts) (metav1.Condition, v1alpha1.Cause) {
 	case d.Cause != "":
 		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, d.Message), d.Cause
 	case i.Injecting:
-		message := "The latest probe got the sidecar."
+		message := "Injection works: the latest probe got the sidecar."
 		if s := f.Spec().Injector.Service; i.Service.Missing {
 			message += " But Service " + s.Namespace + "/" + s.Name + " does not exist: correct spec.injector.service."
 		}

@@ -78,14 +78,14 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 	}
 	switch {
 	case progress == v1alpha1.ConditionStalled && ready.Reason != v1alpha1.ReasonInvalidWindow:
-		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "This generation cannot be used; see the Ready condition."))
+		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "The latest spec cannot be used. See the Ready condition."))
 	case f.accountsForbidden:
 		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady,
 			"The controller may not list ServiceAccounts, so it cannot tell which pods ask. Grant its account list and watch on serviceaccounts."))
 	case f.judged:
 		set(v1alpha1.ConditionCompliant, compliant(f.summary))
 	case !current:
-		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "The workloads are being judged."))
+		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady, "The workloads are still being checked."))
 	}
 
 	setInjector(&status, f, current, now)

@@ -66,7 +66,7 @@ func withVerification(object *v1alpha1.SidecarRequirement, f facts) policy.Outco
 func (f facts) verificationWaitsFor() string {
 	switch v := f.verification; {
 	case len(v.WouldBeBlocked) > 0:
-		return fmt.Sprintf("Deny would block %s: %s. Have the injector serve them, correct the requirement, or leave them out of it.",
+		return fmt.Sprintf("Deny would block %s: %s. Get the injector to inject them, correct the requirement, or exclude them from it.",
 			text.Count(len(v.WouldBeBlocked), "workload"), names(v.WouldBeBlocked))
 	case len(v.AwaitProbe) > 0:
 		// Only the last few are named, or each answer would be a write.
@@ -74,7 +74,7 @@ func (f facts) verificationWaitsFor() string {
 			return "No probe has answered yet for " + names(v.AwaitProbe) + "."
 		}
 	case f.judged && f.ProbesToVerify() && v.GetSidecar == 0:
-		return "No workload has been seen to get it yet."
+		return "No workload has been seen to get the sidecar yet."
 	case f.injector.NotInjecting, f.injector.Intermittent:
 		return "The injector is not injecting now."
 	}

@@ -256,7 +256,7 @@ var _ = Describe("plan", func() {
 			return []string{"plan", "-n", ns.Name, "-f", fileOf(r), "--mode", "Evict"}
 		}
 		Expect(admin.Exits(ctx, 1, plan()...)).To(And(
-			haveRow(ns.Name, "deployment/b-first", ns.Name, "Uninjected"), ContainSubstring("under Deny it would be blocked"),
+			haveRow(ns.Name, "deployment/b-first", ns.Name, "Uninjected"), ContainSubstring("Under Deny, this pod would be blocked"),
 			haveRow(ns.Name, "deployment/b-first", "InjectorUnavailable")))
 		canary := plan(func(spec *v1alpha1.SidecarRequirementSpec) { spec.Injector.Probe = v1alpha1.ProbeCanary })
 		Expect(admin.Exits(ctx, 2, canary...)).To(contain("Unknown", "Only a canary could tell", "Evicting, if the controller's own probe gets the sidecar"))

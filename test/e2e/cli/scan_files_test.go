@@ -77,7 +77,7 @@ var _ = Describe("scan --from", func() {
 
 		asksItself := strings.Replace(pods, "name: db-0\n", "name: db-0\n    labels: {sidecar.istio.io/inject: \"true\"}\n", 1)
 		Expect(offline.Reading(asksItself).Exits(ctx, 2, "scan", "--from", "-", "--preset", "istio")).To(And(
-			haveRow("meshed", "statefulset/db", "istio", "-", "undetermined: a violation unless its namespace exempts it"),
+			haveRow("meshed", "statefulset/db", "istio", "-", "undetermined: lacks the sidecar, but its Namespace is unknown and may opt out"),
 			contain("could not be read: meshed, shop", "kubectl get namespaces,")))
 	})
 
@@ -88,7 +88,7 @@ var _ = Describe("scan --from", func() {
 
 	It("counts an object once where files overlap", func(ctx context.Context) {
 		Expect(offline.Reading(pods).Exits(ctx, 1, "scan", "--from", "testdata", "--from", "-")).To(And(
-			haveRow("shop", "deployment/web", "vault", "1/2"), ContainSubstring("Passed over 6 objects")))
+			haveRow("shop", "deployment/web", "vault", "1/2"), ContainSubstring("Skipped 6 objects that the files repeat")))
 	})
 
 	It("lists in JSON what it skipped in a bundle", func(ctx context.Context) {

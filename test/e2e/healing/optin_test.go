@@ -118,7 +118,7 @@ var _ = Describe("A change of opt-in", func() {
 		})
 		pod := &s.pods("web")[0]
 		s.update(pod, func() { annotate(pod, "more", "true") })
-		s.holds(web, BeHeld("OptInChanged", "into the template"))
+		s.holds(web, BeHeld("OptInChanged", "that asks to the template"))
 	}))
 
 	It("on a live pod alone evicts nothing, since its replacement would not ask", play(func(s *scene) {
@@ -130,6 +130,6 @@ var _ = Describe("A change of opt-in", func() {
 		s.holds(web, BeHeld("OptInChanged", pod.Name))
 
 		heals(s, requirement)
-		s.holds(web, BeHeld("OptInChanged", "into the template"))
+		s.holds(web, BeHeld("OptInChanged", "that asks to the template"))
 	}))
 })

@@ -82,7 +82,7 @@ var _ = Describe("Back-off", func() {
 		s.run(workload, 2)
 		webhook := s.inject(injector.Up, onlyDryRuns)
 		s.require(evicting, warn)
-		s.eventually(report, BeHeld("BackingOff", "came up without the sidecar", "deleting this report"))
+		s.eventually(report, BeHeld("BackingOff", "came up without the sidecar", "delete this report"))
 		s.AwaitPods(s.ctx, workload.GetName(), 2)
 		webhook.Update(skipNothing)
 	}

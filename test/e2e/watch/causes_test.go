@@ -45,7 +45,7 @@ var _ = Describe("With no pod being created", func() {
 		s.turn(ctx, injector.Refusing)
 		s.shows(ctx, failing("NoEndpoints", "no ready endpoints"))
 		s.turn(ctx, injector.TimingOut)
-		s.shows(ctx, failing("TimedOut", "the whole 1s"))
+		s.shows(ctx, failing("TimedOut", "took 1s, the whole timeout"))
 		s.turn(ctx, injector.Up)
 		s.shows(ctx, injecting(), HaveField("Status.Outages", And(HaveEach(HaveField("End", Not(BeNil()))), HaveExactElements(
 			HaveField("Cause", v1alpha1.CauseWebhookMissing), HaveField("Cause", v1alpha1.CauseNotMatched),
@@ -67,7 +67,7 @@ var _ = Describe("With no pod being created", func() {
 
 		var calls atomic.Int32
 		s.webhook.Update(func(c *injector.Config) { c.Skip = func(*injector.Object) bool { return calls.Add(1)%2 == 1 } })
-		s.shows(ctx, failing("Intermittent", "some calls and not others"))
+		s.shows(ctx, failing("Intermittent", "some pods and not others"))
 		s.webhook.Update(func(c *injector.Config) { c.Skip = nil })
 		s.shows(ctx, injecting())
 	})

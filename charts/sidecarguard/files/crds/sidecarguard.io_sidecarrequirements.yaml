@@ -54,9 +54,10 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SidecarRequirement says which pods ask for a sidecar and which container
-          proves that they got it. The API server then refuses pods that ask and lack
-          it, and the controller reports and heals those that already run.
+          SidecarRequirement says which pods ask for a sidecar, usually by the annotation
+          or label that its injector reads, and which container shows that they got it.
+          A pod that asks and lacks it is a violation. The API server can refuse such new
+          pods. The controller reports those that already run, and can replace them.
         properties:
           apiVersion:
             description: |-
@@ -76,20 +77,21 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec says who asks, what they must have, and what happens
-              if they lack it.
+            description: spec says which pods ask for the sidecar, what they must
+              have, and what happens if they lack it.
             properties:
               admission:
                 default: {}
-                description: admission says what the API server does with a new violator.
+                description: admission says what the API server does with a new pod
+                  that lacks its sidecar.
                 properties:
                   action:
                     default: DenyOnceVerified
                     description: |-
-                      action is Deny to refuse a new violator, Warn to admit it with a warning,
-                      Audit to note it in the audit log, or Disabled. DenyOnceVerified warns until
-                      every workload that could be refused is seen to get its sidecar, and refuses
-                      from then on. Reports and healing do not depend on it.
+                      action is for a new pod that asks for the sidecar and lacks it. Deny refuses it,
+                      Warn admits it with a warning, Audit notes it in the audit log, and Disabled does
+                      nothing. DenyOnceVerified warns until every workload that asks is seen to get its
+                      sidecar, and refuses from then on. Reports and healing do not depend on the action.
                     enum:
                     - DenyOnceVerified
                     - Deny
@@ -100,7 +102,7 @@ spec:
                 type: object
               annotation:
                 description: annotation is how an object asks for the sidecar. Without
-                  it, being selected is asking.
+                  it, every selected object asks.
                 properties:
                   ignoreCase:
                     default: false
@@ -119,8 +121,8 @@ spec:
                     type: string
                   values:
                     description: |-
-                      values lists the values that ask. Without it, every value asks but the
-                      empty one and "false" in any letter case.
+                      values lists the values that ask. Without it, every value asks except
+                      the empty one and "false" in any letter case.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -137,7 +139,7 @@ spec:
                     or remove ignoreCase'
                   rule: '!self.ignoreCase || has(self.values)'
               contact:
-                description: contact says whom to ask, as one line of text. Refusals
+                description: contact says who can help, as one line of text. Refusals
                   and reports quote it.
                 maxLength: 256
                 minLength: 1
@@ -3897,8 +3899,9 @@ spec:
                     default: DryRun
                     description: |-
                       probe is how the controller learns that a replacement would get the
-                      sidecar: DryRun, or Canary for injectors that serve only Kubernetes' own
-                      controllers, such as Dapr's.
+                      sidecar. DryRun creates the pod in a server-side dry run. Canary also has a
+                      ReplicaSet create a pod that never runs. Use it for an injector that serves
+                      only Kubernetes' own controllers, such as Dapr's.
                     enum:
                     - DryRun
                     - Canary
@@ -3925,8 +3928,8 @@ spec:
                     type: object
                   webhookConfiguration:
                     description: |-
-                      webhookConfiguration names the injector's MutatingWebhookConfiguration,
-                      where service does not find it because the webhook is called by URL.
+                      webhookConfiguration names the injector's MutatingWebhookConfiguration.
+                      Set it if the webhook is called by URL, and so cannot be found from service.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
@@ -4000,8 +4003,8 @@ spec:
                 x-kubernetes-map-type: atomic
               remediation:
                 default: {}
-                description: remediation says what the controller does with violators
-                  that already exist.
+                description: remediation says what the controller does with running
+                  pods that lack their sidecar.
                 properties:
                   evictOwners:
                     description: |-
@@ -4049,7 +4052,7 @@ spec:
                   mode:
                     default: Report
                     description: |-
-                      mode is Report to disrupt nothing, Evict to evict violators within their
+                      mode is Report to disrupt nothing, Evict to evict the pods within their
                       disruption budget, Restart to do what `kubectl rollout restart` does, or
                       Auto to use whichever keeps the workload serving. No mode acts without
                       evidence that the replacement will have the sidecar.
@@ -4063,8 +4066,8 @@ spec:
                   onOptInChange:
                     default: Report
                     description: |-
-                      onOptInChange is for pods that were fine when admitted, until they or their
-                      namespace were relabelled: Report leaves them running, Heal replaces them.
+                      onOptInChange is for pods that began to ask for the sidecar after they were created,
+                      as when their namespace gets a label. Report leaves them running. Heal replaces them.
                     enum:
                     - Report
                     - Heal
@@ -4084,8 +4087,8 @@ spec:
                     default: 30
                     description: |-
                       soakSeconds is how long a pod with the sidecar must stay ready, without a
-                      restart, to prove that the sidecar runs. Until one has, few ready pods are
-                      replaced. 0 turns this off.
+                      restart, to prove that the sidecar runs. Until one has, only a few ready
+                      pods are replaced. 0 turns this off.
                     format: int32
                     maximum: 86400
                     minimum: 0
@@ -4270,9 +4273,9 @@ spec:
                 x-kubernetes-map-type: atomic
               serviceAccountAnnotation:
                 description: |-
-                  serviceAccountAnnotation is how a pod's ServiceAccount asks for it. Beside
-                  annotation, both must ask. It needs admission.action Disabled, since an
-                  admission policy cannot see the account. Reports and healing work as ever.
+                  serviceAccountAnnotation makes a pod ask by an annotation of its ServiceAccount.
+                  If annotation is set too, a pod must have both. It needs admission.action Disabled,
+                  since an admission policy cannot see the account. Reports and healing still work.
                 properties:
                   ignoreCase:
                     default: false
@@ -4285,8 +4288,8 @@ spec:
                     type: string
                   values:
                     description: |-
-                      values lists the values that ask. Without it, every value asks but the
-                      empty one and "false" in any letter case.
+                      values lists the values that ask. Without it, every value asks except
+                      the empty one and "false" in any letter case.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -4394,8 +4397,8 @@ spec:
             properties:
               admissionAction:
                 description: |-
-                  admissionAction is what the API server does with a new violator now: Deny,
-                  Warn, Audit or Disabled. Under DenyOnceVerified it is Warn, and then Deny.
+                  admissionAction is the action in effect now: Deny, Warn, Audit or Disabled.
+                  Under DenyOnceVerified it is Warn at first, and Deny once verified.
                 enum:
                 - DenyOnceVerified
                 - Deny
@@ -4518,8 +4521,8 @@ spec:
                 type: object
               lastDenySpec:
                 description: |-
-                  lastDenySpec is the latest spec that refused by itself, as JSON: under Deny,
-                  or once verified. While an edit is verified, only what violates both is refused.
+                  lastDenySpec is the latest spec under which pods were refused, as JSON. Until an
+                  edit is verified, a pod is refused only if it violates both this spec and the new one.
                 maxLength: 1048576
                 type: string
               lastGoodSpec:
@@ -4548,8 +4551,8 @@ spec:
                       format: int32
                       type: integer
                     cause:
-                      description: cause is the first that was found. Skipped gives
-                        way to any other.
+                      description: cause is the first one found. Skipped is replaced
+                        if a more exact cause is found later.
                       maxLength: 63
                       type: string
                     end:
@@ -4557,8 +4560,8 @@ spec:
                       format: date-time
                       type: string
                     healedWorkloads:
-                      description: healedWorkloads counts those of both kinds that
-                        have become compliant since.
+                      description: healedWorkloads counts the blocked and uninjected
+                        workloads that have become compliant since.
                       format: int32
                       type: integer
                     start:
@@ -4583,7 +4586,7 @@ spec:
                 type: integer
               violatingWorkloads:
                 description: violatingWorkloads counts the workloads that lack the
-                  sidecar or are blocked for want of it.
+                  sidecar or whose new pods are refused because they lack it.
                 format: int32
                 type: integer
               violations:

@@ -25,13 +25,13 @@ func newDiscoverCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "discover",
 		Short: "Find what each mutating webhook adds to pods, and the running pods that lack it; changes nothing",
-		Long: `List the mutating webhooks that take new pods, try each workload's next pod in a
-dry run, and list the running pods that lack a container, volume or environment
-variable that it would get. For each webhook, name its preset or, with -o yaml,
-draft a SidecarRequirement that refuses nothing.
+		Long: `Find what each mutating webhook adds to pods, by a dry run of each workload's
+next pod. Then list the running pods that lack such a container, volume or
+environment variable. For each webhook, name its preset. With -o yaml, draft a
+SidecarRequirement for each that has none. A draft refuses nothing.
 
 This changes nothing, and needs no requirement and nothing installed. A dry run
-takes the right to create pods. No environment variable's value is shown.
+needs permission to create pods. No environment variable's value is shown.
 
 Exit status: 1 if a running pod lacks something; otherwise 2 if something could
 not be judged; otherwise 0.`,

@@ -18,12 +18,12 @@ func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain KIND/NAME",
 		Short: "Say why a workload is or is not guarded, and what healing would do now",
-		Long: `Say how a workload stands. Then walk through the verdict of each requirement
-that applies, step by step, and say what healing would do now and why. A pod,
-ReplicaSet or Job stands for the workload that it is part of.
+		Long: `Say whether a workload has its sidecars. Then show, step by step, how each
+requirement judges it, and say what healing would do now and why. If you name a
+pod, ReplicaSet or Job, the answer is about the workload that it belongs to.
 
-The requirements are the cluster's, unless --preset or -f names others. Where
-sidecarguard is not installed, they are all presets. With rights in one
+It uses the cluster's requirements, unless --preset or -f names others. Where
+sidecarguard is not installed, it uses every preset. With rights in one
 namespace only, the answer comes from the workload's report.
 
 Exit status: 1 if the workload violates a requirement, 2 if that cannot be told,
@@ -31,7 +31,7 @@ otherwise 0.`,
 		Example: `  # Why is this Deployment not healed?
   sidecarguard explain deploy/web -n shop
 
-  # What would Istio's preset make of this pod?
+  # How would Istio's preset judge this pod?
   sidecarguard explain pod/db-0 -n shop --preset istio`,
 		Args: func(_ *cobra.Command, args []string) error {
 			_, _, err := kindAndName(args)

@@ -14,18 +14,19 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
-const holdNamespaceUsage = "The namespace itself or, with KIND/NAME, the workload's"
+const holdNamespaceUsage = "The namespace to act on or, with KIND/NAME, that of the workload"
 
 func newPauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pause [KIND/NAME] [-n NS] [--for DURATION | --until TIME]",
 		Short: "Put healing on hold for a workload, a namespace or the whole cluster",
-		Long: `Put healing on hold for a workload, for the namespace that -n names or, with
-neither, for the whole cluster. Admission, reports and waking go on.
+		Long: `Stop evictions and restarts for one workload, or for the namespace that -n
+names. With neither, stop them in the whole cluster. Admission and reports go
+on, and blocked workloads still get their pods when the injector returns.
 
-This only sets the annotation sidecarguard.io/do-not-heal: for the whole
-cluster, on the controller's namespace. Without --for or --until it holds until
-the command resume clears it.`,
+This only sets the annotation sidecarguard.io/do-not-heal. To pause the whole
+cluster, it sets it on the controller's namespace. Without --for or --until,
+the pause lasts until you run resume.`,
 		Example: `  # Everywhere, for two hours.
   sidecarguard pause --for 2h
 

@@ -35,14 +35,14 @@ type planFlags struct {
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
-		Short: "Say what each workload's next pod would meet, and what healing would do; changes nothing",
+		Short: "Predict each workload's next pod, and what healing would do; changes nothing",
 		Long: `Try each workload's next pod in a dry run, and say whether it would be Injected,
 Blocked by a requirement, created Uninjected, or Refused by something else. Then
 say what healing would do about the pods that lack their sidecar now.
 
-This changes nothing, and needs nothing installed. A dry run takes the right to
-create pods. The requirements are the cluster's, unless --preset or -f names
-others. Where there are none, they are all presets.
+This changes nothing, and needs nothing installed. A dry run needs permission
+to create pods. It uses the cluster's requirements, unless --preset or -f names
+others. Where the cluster has none, it uses every preset.
 
 Exit status: 1 if a pod would be blocked or go uninjected, or a manifest has a
 likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.`,
@@ -52,7 +52,7 @@ likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.
   # In CI: would this chart's pods get their sidecars?
   helm template . | sidecarguard plan --from - -n shop
 
-  # The same without a cluster: what asks, and what was meant to?
+  # The same without a cluster: which workloads ask, and is an opt-in misplaced?
   helm template . | sidecarguard plan --from - --offline`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -60,14 +60,14 @@ likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.
 	f := &planFlags{
 		requirements: addRequirementFlags(cmd),
 		cluster:      kube.AddFlags(cmd, "Plan only for this namespace; with --from, the namespace of objects that name none"),
-		action: addChoice(cmd, "action", "", "Suppose this admission.action", "",
+		action: addChoice(cmd, "action", "", "Plan as if the requirements had this admission.action", "",
 			v1alpha1.ActionDenyOnceVerified, v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionAudit, v1alpha1.ActionDisabled),
-		mode: addChoice(cmd, "mode", "", "Suppose this remediation.mode", "",
+		mode: addChoice(cmd, "mode", "", "Plan as if the requirements had this remediation.mode", "",
 			v1alpha1.ModeReport, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeAuto),
 	}
 	out := addOutputFlag(cmd)
 	cmd.Flags().StringArrayVar(&f.from, "from", nil, "Plan for the workloads in this file or folder, or - for standard input; may be repeated")
-	cmd.Flags().BoolVar(&f.offline, "offline", false, "With --from, reach no cluster: list what asks, and the likely mistakes")
+	cmd.Flags().BoolVar(&f.offline, "offline", false, "With --from, use no cluster: list the workloads that ask for a sidecar, and the likely mistakes")
 	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Plan for all namespaces, even with -n; without -n, that is the default")
 	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
 

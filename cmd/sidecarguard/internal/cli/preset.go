@@ -18,9 +18,10 @@ func newPresetCommand() *cobra.Command {
 		Short:   "List the presets, or print one as a SidecarRequirement",
 		Long: `List the presets, or print one as a plain, commented SidecarRequirement.
 
-A preset follows one injector's rules for who asks and who is skipped. As
-shipped, it reports the violators that already run and disrupts none. It
-refuses nothing until every workload is seen to get its sidecar.`,
+A preset follows one injector's rules for which pods get its sidecar. As
+shipped, it reports the running pods that lack the sidecar, and disrupts none.
+It refuses nothing until every workload is seen to get its sidecar. Some
+presets never refuse: the list shows each one's action.`,
 		Example: `  # List the presets.
   sidecarguard preset
 
@@ -33,9 +34,9 @@ refuses nothing until every workload is seen to get its sidecar.`,
 		ValidArgs: requirement.PresetNames(),
 	}
 	var o requirement.Overrides
-	action := addChoice(cmd, "action", "", "What the API server does with a new violator", "",
+	action := addChoice(cmd, "action", "", "What the API server does with a new pod that lacks its sidecar", "",
 		v1alpha1.ActionDenyOnceVerified, v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionAudit, v1alpha1.ActionDisabled)
-	mode := addChoice(cmd, "mode", "", "What the controller does with violators that exist", "",
+	mode := addChoice(cmd, "mode", "", "What the controller does with running pods that lack their sidecar", "",
 		v1alpha1.ModeReport, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeAuto)
 	cmd.Flags().StringVar(&o.InjectorNamespace, "injector-namespace", "", "Namespace in which the injector runs")
 	cmd.Flags().StringVar(&o.InjectorService, "injector-service", "", "Name of the injector's Service")

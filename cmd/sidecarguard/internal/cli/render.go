@@ -22,8 +22,8 @@ func newRenderCommand() *cobra.Command {
 		Use:   "render -f FILE --namespace NS",
 		Short: "Print the admission policies and bindings that requirements become",
 		Long: `Print the admission policies and bindings that requirements become, as the
-controller would apply them, less their owners. This needs no cluster, and
-checks the requirements as the API server and the controller would.
+controller would apply them but without owner references. This needs no cluster,
+and checks the requirements as the API server and the controller would.
 
 Give all of a cluster's requirements at once: each policy spares the namespace
 of every requirement's injector. The controller also spares the pods behind

@@ -47,6 +47,10 @@ func newRootCommand() *cobra.Command {
 		Short: "Keep pods from running without the sidecar that they asked for",
 		Long: `Keep pods from running without the sidecar that they asked for.
 
+A pod asks for a sidecar by the annotation or label that its injector reads.
+A pod that asks and lacks the sidecar is a violation. A probe is a dry run of
+creating a workload's next pod, which shows whether it would get the sidecar.
+
 Exit status: 0 if all is fine, 1 if violations were found, 2 if the command
 could not run or could not tell.`,
 		Example: `  # List the workloads that lack their sidecar. This only reads.

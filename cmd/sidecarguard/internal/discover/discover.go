@@ -146,7 +146,7 @@ func (r *Result) guesses() (notes []string) {
 		notes = append(notes, "A row is guessed where other webhooks match the same pods. What the pods gain and lack was seen.")
 	}
 	if len(idle) > 0 {
-		notes = append(notes, fmt.Sprintf("Nothing was traced to %s. A webhook that fails open looks the same when it is down.", terminal.Some(idle, 5)))
+		notes = append(notes, fmt.Sprintf("Nothing was seen to be added by %s. A webhook that fails open looks the same when it is down.", terminal.Some(idle, 5)))
 	}
 	return notes
 }

@@ -16,7 +16,7 @@ import (
 func (e *Explanation) answer() (string, terminal.Tone) {
 	switch {
 	case e.blocked():
-		return "is blocked: its new pods are refused for want of a sidecar.", terminal.Bad
+		return "is blocked: its new pods are refused because they lack a sidecar.", terminal.Bad
 	case e.has(cel.Violation):
 		return "lacks the sidecar of " + e.named(cel.Violation) + "." + e.healingInBrief(), terminal.Bad
 	case e.Violated() && e.Report != nil:
@@ -28,7 +28,7 @@ func (e *Explanation) answer() (string, terminal.Tone) {
 	case e.has(cel.Compliant):
 		return "has the sidecar of " + e.named(cel.Compliant) + ".", terminal.Good
 	case e.has(requested):
-		return "asks for the sidecar of " + e.named(requested) + ", and no pod of it does yet.", terminal.Plain
+		return "asks for the sidecar of " + e.named(requested) + " in its template, but has no pod that asks yet.", terminal.Plain
 	}
 	return "is not guarded: no requirement applies to it.", terminal.Plain
 }

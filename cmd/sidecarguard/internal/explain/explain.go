@@ -198,13 +198,13 @@ func admission(rule *cel.Rule, found *controllers.Explanation) string {
 	case found.Spared:
 		return "its pods are never refused, since they serve a mutating webhook"
 	case rule.Verifying() && action == v1alpha1.ActionWarn:
-		return "DenyOnceVerified is not verified yet, and so admits, with a warning, " + violator
+		return "DenyOnceVerified is not verified yet, so it only warns of " + violator
 	case rule.Verifying():
 		return "while an edit is verified, Deny refuses " + violator + ", if the last verified rule would too"
 	case action == v1alpha1.ActionWarn:
-		return "Warn admits, with a warning, " + violator
+		return "Warn only warns of " + violator
 	case action == v1alpha1.ActionAudit:
-		return "Audit admits, and notes in the audit log, " + violator
+		return "Audit only writes to the audit log about " + violator
 	}
 	return "Deny refuses " + violator
 }

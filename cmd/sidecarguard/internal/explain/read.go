@@ -73,7 +73,7 @@ func Reported(ctx context.Context, config *rest.Config, request controllers.Expl
 		return nil, fmt.Errorf("%w; nor may you get the workload's SidecarReport, which the role view allows; to judge its pods, name requirements with --preset or -f", refused)
 	}
 	e := newExplanation(found)
-	e.Notes = append([]string{fmt.Sprintf("This is what the controller last reported. The steps of each verdict are not shown, for want of a right: %s.", refused)}, e.Notes...)
+	e.Notes = append([]string{fmt.Sprintf("This is what the controller last reported. The steps of each verdict are not shown, since you lack a permission: %s.", refused)}, e.Notes...)
 	switch {
 	case e.Report == nil && e.blocked():
 		return e.lead(), nil
@@ -81,7 +81,7 @@ func Reported(ctx context.Context, config *rest.Config, request controllers.Expl
 		e.gap = errors.New("it has no report, so either it asks for no sidecar or the controller has not seen it")
 		return e.lead(), nil
 	case !e.reportedAs(metav1.ConditionTrue) && !e.reportedAs(metav1.ConditionFalse):
-		e.gap = errors.New("its report does not tell")
+		e.gap = errors.New("its report does not say whether it complies")
 	}
 	verdicts := map[string]cel.Outcome{v1alpha1.ReasonSidecarPresent: cel.Compliant, v1alpha1.ReasonEvaluationFailed: cel.Failed}
 	for _, r := range found.Report.Status.Requirements {

@@ -101,7 +101,7 @@ func (p *Plan) Incomplete() error {
 		return fmt.Errorf("the next pod of %s is refused before it shows whether it gets its sidecar", terminal.Count(n, "workload"))
 	}
 	if n := p.count(controllers.Unknown); n > 0 && !p.source.Offline {
-		return fmt.Errorf("what the next pod of %s would meet is not known", terminal.Count(n, "workload"))
+		return fmt.Errorf("it is not known what would happen to the next pod of %s", terminal.Count(n, "workload"))
 	}
 	return p.gap
 }

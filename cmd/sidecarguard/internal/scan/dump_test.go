@@ -97,8 +97,8 @@ func TestDumpsThatShareNames(t *testing.T) {
 		"pods without UIDs":     {tree{"a.json": plainNamespace + savedPod("a", "", "true", "daprd"), "b.json": savedPod("a", "", "true", "app")}, 1, []string{"1/2"}},
 		"a finished pod first":  {tree{"a.json": plainNamespace + strings.Replace(bad, "Running", "Failed", 1), "b.json": bad}, 1, []string{"1/1"}},
 		"two violators":         {tree{"a.json": plainNamespace + bad, "b.json": savedPod("db-0", "3", "true", "app")}, 1, []string{"2/2", "(in a.json, b.json)"}},
-		"copies of both":        {tree{"a.json": plainNamespace + good + bad, "b.json": bad + good}, 1, []string{"1/2", "Passed over 2 objects"}},
-		"true copies":           {tree{"a.json": plainNamespace + bad, "b.json": plainNamespace + bad}, 1, []string{"1/1", "lacks daprd\n", "Passed over 2 objects"}},
+		"copies of both":        {tree{"a.json": plainNamespace + good + bad, "b.json": bad + good}, 1, []string{"1/2", "Skipped 2 objects that the files repeat"}},
+		"true copies":           {tree{"a.json": plainNamespace + bad, "b.json": plainNamespace + bad}, 1, []string{"1/1", "lacks daprd\n", "Skipped 2 objects that the files repeat"}},
 
 		"a Namespace per file": {tree{"east.json": east + plainNamespace, "west.json": west + meshedNamespace}, 1, []string{"pod/b", "(in west.json)", "missing from 1 workload"}},
 		"a Namespace per List": {tree{"all.json": savedList(east, meshedNamespace) + savedList(west, plainNamespace)}, 1, []string{"pod/a", "missing from 1 workload"}},

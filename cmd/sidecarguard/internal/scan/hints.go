@@ -75,7 +75,7 @@ func (d *dump) noteManifests() {
 	}
 	if slices.Sort(names); len(names) > 0 {
 		d.notes = append(d.notes, fmt.Sprintf("These manifests ask for a sidecar, which only their pods can show: %s.", terminal.Some(names, maxNamed)))
-		d.gap = errors.New("scan judges pods, and these are manifests: the command plan takes those")
+		d.gap = errors.New("scan judges pods, and these are manifests: use the command plan for them")
 	}
 }
 
@@ -106,7 +106,7 @@ func (s *scanner) unknownContainers(r *Result) (hints []hint.Hint) {
 			continue
 		}
 		name := missing[q.Name][i]
-		message := fmt.Sprintf("No scanned pod has %q. Unless the injector has served none of them, the name is mistyped.", name)
+		message := fmt.Sprintf("No scanned pod has %q. Either the name is mistyped, or the injector has missed every pod.", name)
 		if like := slices.IndexFunc(seen, func(other string) bool {
 			return files.Resembles(name, other) || strings.HasSuffix(other, "-"+name) || strings.HasPrefix(other, name+"-")
 		}); like >= 0 {

@@ -43,10 +43,10 @@ func skipNotes(skipped []files.Skip) []string {
 // noteOverlaps says where the files hold one name more than once.
 func (d *dump) noteOverlaps() {
 	if d.repeats > 0 {
-		d.notes = append(d.notes, fmt.Sprintf("Passed over %s that came before.", terminal.Count(d.repeats, "object")))
+		d.notes = append(d.notes, fmt.Sprintf("Skipped %s that the files repeat.", terminal.Count(d.repeats, "object")))
 	}
 	if d.namesakes > 0 {
-		d.notes = append(d.notes, fmt.Sprintf("Also judged %s whose name came before with another UID or verdict, as in dumps of several clusters or days. The first is %s.",
+		d.notes = append(d.notes, fmt.Sprintf("Also judged %s with a repeated name but another UID or verdict, as in dumps of several clusters or days. The first is %s.",
 			terminal.Count(d.namesakes, "object"), d.firstNamesake))
 	}
 	for i, name := range slices.Sorted(maps.Keys(d.contested)) {

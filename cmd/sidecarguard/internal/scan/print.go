@@ -63,7 +63,7 @@ func (r *Result) printWorkloads(p *terminal.Printer) {
 			case f.Verdict == cel.Failed:
 				problem.Text = "evaluation failed: " + f.Error
 			case f.Suspect:
-				problem.Text = "undetermined: a violation unless its namespace exempts it"
+				problem.Text = "undetermined: lacks the sidecar, but its Namespace is unknown and may opt out"
 			default:
 				continue
 			}
@@ -140,7 +140,7 @@ func (r *Result) printSummary(p *terminal.Printer) {
 		p.Linef(terminal.Warning, "%s", note)
 	}
 	if len(r.UnknownNamespaces) > 0 {
-		p.Linef(terminal.Warning, "Undetermined verdicts turn on the labels and annotations of a Namespace that could not be read: %s. -o json lists each.",
+		p.Linef(terminal.Warning, "Undetermined verdicts depend on the labels and annotations of a Namespace that could not be read: %s. -o json lists each.",
 			terminal.Some(r.UnknownNamespaces, 5))
 	}
 }
@@ -153,7 +153,7 @@ func (r *Result) nextSteps(commands terminal.Commands) []step {
 		return nil // the note says what to do
 	}
 	if r.Context.Manifests {
-		return []step{{"Next, to see what the manifests' pods would meet", commands.Online(append([]string{"plan"}, r.Context.PlanFlags...)...)}}
+		return []step{{"Next, to see whether the manifests' pods would be injected", commands.Online(append([]string{"plan"}, r.Context.PlanFlags...)...)}}
 	}
 	if len(r.UnknownNamespaces) > 0 && !r.Context.Live {
 		return []step{{"Next, save the Namespaces too, and scan again", saveCommand}}
@@ -169,7 +169,7 @@ func (r *Result) nextSteps(commands terminal.Commands) []step {
 	worst := r.Requirements[0]
 	commands = commands.In(worst.Cluster)
 	if worst.ViolatingWorkloads+worst.CompliantWorkloads+worst.FailedWorkloads == 0 {
-		return append(steps, step{"Next, to see how each preset is asked for", commands.Offline("preset")})
+		return append(steps, step{"Next, to see how pods ask for each preset's sidecar", commands.Offline("preset")})
 	}
 	if r.Context.Live && !r.Context.Installed {
 		steps = append(steps, step{"To guard anything, the controller must be installed", commands.Offline("manifests", "--help")})

@@ -33,6 +33,18 @@ Next, to guard istio, with warnings first:
   sidecarguard preset istio --action Warn | kubectl create -f -
 `
 
+var _ = DescribeTable("scan of a dump that leaves a requirement unchecked", func(ctx context.Context, podSpec string, code int, flags ...string) {
+	dump := "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n---\n" +
+		"{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: shop}, spec: {" + podSpec + "}}"
+	Expect(offline.Reading(dump).Exits(ctx, code, append([]string{"scan", "--from", "-"}, flags...)...)).To(ContainSubstring("Not checked"))
+},
+	Entry("passes where nothing shows that the preset matters", "containers: [{name: app}]", 0),
+	Entry("does not pass where a pod has EKS's token", "containers: [{name: app}], volumes: [{name: aws-iam-token}]", 2),
+	Entry("does not pass where a pod has Jaeger's agent", "containers: [{name: app}, {name: jaeger-agent}]", 2),
+	Entry("does not pass where the user chose EKS's preset", "containers: [{name: app}]", 2, "--preset", "dapr,eks-pod-identity"),
+	Entry("does not pass where the user chose Jaeger's preset", "containers: [{name: app}]", 2, "--preset", "dapr,jaeger"),
+)
+
 var _ = Describe("scan --from", func() {
 	const podsOnly = "testdata/dump.yaml"
 	var pods, namespaces string

@@ -146,7 +146,7 @@ var _ = Describe("A preset", func() {
 ---
 {apiVersion: v1, kind: Service, metadata: {name: web}}`
 		Expect(offline.Reading(dump).Exits(ctx, 2, "scan", "--from", "-", "--preset", byAccount)).To(ContainSubstring("Not checked"))
-		Expect(offline.Reading(dump).Exits(ctx, 0, "scan", "--from", "-", "--preset", byAccount, "--preset", "dapr")).To(ContainSubstring("Not checked"))
+		Expect(offline.Reading(dump).Exits(ctx, 2, "scan", "--from", "-", "--preset", byAccount, "--preset", "dapr")).To(ContainSubstring("Not checked"))
 		Expect(offline.Fails(ctx, "preset", byAccount, "--action", "Warn")).To(ContainSubstring("write admission.action Disabled"))
 	})
 

@@ -111,7 +111,9 @@ func (f *scanFlags) scan(cmd *cobra.Command) (*scan.Result, error) {
 			if err != nil {
 				return nil, err
 			}
-			scanCluster := func(rules []*cel.Rule) (*scan.Result, error) { return scan.Cluster(ctx, c, namespace, rules, progress) }
+			scanCluster := func(rules []*cel.Rule) (*scan.Result, error) {
+				return f.asChosen(scan.Cluster(ctx, c, namespace, rules, progress))
+			}
 			if f.installed {
 				return f.withInstalled(ctx, c, scanCluster)
 			}
@@ -134,7 +136,7 @@ func (f *scanFlags) scan(cmd *cobra.Command) (*scan.Result, error) {
 	}
 	defer from.Close()
 	scanFiles := func(rules []*cel.Rule) (*scan.Result, error) {
-		return scan.Files(cmd.Context(), from, namespace, rules, progress)
+		return f.asChosen(scan.Files(cmd.Context(), from, namespace, rules, progress))
 	}
 	if !f.installed {
 		return scanFiles(set.Rules())
@@ -144,6 +146,14 @@ func (f *scanFlags) scan(cmd *cobra.Command) (*scan.Result, error) {
 		return nil, err
 	}
 	return f.withInstalled(cmd.Context(), c, scanFiles)
+}
+
+// asChosen keeps a scan from passing where a requirement that the user chose was not checked.
+func (f *scanFlags) asChosen(found *scan.Result, err error) (*scan.Result, error) {
+	if err == nil && (f.installed || f.requirements.given()) {
+		found.RequireAll()
+	}
+	return found, err
 }
 
 // withInstalled scans by a cluster's own requirements and exclusions.

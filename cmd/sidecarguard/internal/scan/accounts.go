@@ -31,14 +31,21 @@ func (s *scanner) accountRules() (names []string) {
 	return names
 }
 
-// noteUnknownAccounts says what was passed over. That changes the exit code only where no other requirement was checked.
+// noteUnknownAccounts says what was passed over.
 func (s *scanner) noteUnknownAccounts(cause string) {
 	if len(s.unchecked) == 0 {
 		return
 	}
 	s.notes = append(s.notes, fmt.Sprintf("Not checked, since %s: %s.", cause, terminal.Some(slices.Sorted(maps.Keys(s.unchecked)), 10)))
-	if len(s.accountRules()) == len(s.rules[v1alpha1.TargetPod])+len(s.rules[v1alpha1.TargetDeployment]) {
-		s.gap = errors.New("not every pod was checked, since " + cause)
+	s.passOver(errors.New("not every pod was checked, since "+cause), s.uncheckedInUse)
+}
+
+// passOver notes a requirement that was not checked. A preset whose injector left no trace is no gap,
+// or every dump of pods alone would fail.
+func (s *scanner) passOver(cause error, inUse bool) {
+	s.passedOver = cause
+	if inUse {
+		s.gap = cause
 	}
 }
 

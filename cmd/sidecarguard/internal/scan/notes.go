@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
@@ -75,6 +76,8 @@ func (d *dump) noteGaps() error {
 		d.gap = errors.New("no live pod found: a template is never injected, so only pods show what is missing")
 	case noDeployments:
 		d.noteUnchecked(v1alpha1.TargetDeployment, "there is no Deployment"+where)
+		d.passOver(errors.New("not every requirement was checked, since there is no Deployment"+where),
+			slices.ContainsFunc(d.rules[v1alpha1.TargetDeployment], func(rule *cel.Rule) bool { return d.containers[rule.Spec().RequiredContainer.Name] }))
 	}
 	return nil
 }

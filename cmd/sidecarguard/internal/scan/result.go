@@ -30,7 +30,8 @@ type Result struct {
 
 	// Context is what the suggested next commands depend on.
 	Context Context `json:"-"`
-	gap     error
+
+	gap, passedOver error
 }
 
 // Summary counts over all requirements.
@@ -102,7 +103,7 @@ func (c *Counts) add(verdict cel.Outcome, violatingPods int) {
 func (s *scanner) result() *Result {
 	r := &Result{
 		Summary:   Summary{ScannedPods: s.pods, ScannedDeployments: s.deployments},
-		Workloads: s.workloads(), Notes: append([]string{}, s.notes...), gap: s.gap,
+		Workloads: s.workloads(), Notes: append([]string{}, s.notes...), gap: s.gap, passedOver: s.passedOver,
 	}
 	counts := map[string]*Counts{}
 	for _, rules := range s.rules {
@@ -170,6 +171,9 @@ func (r *Result) dropFiles() {
 
 // Lacks adds a cause, which may be nil, for which not everything was judged.
 func (r *Result) Lacks(gap error) { r.gap = cmp.Or(r.gap, gap) }
+
+// RequireAll makes it a gap that any requirement was not checked, as where the user has chosen them.
+func (r *Result) RequireAll() { r.Lacks(r.passedOver) }
 
 // Violated tells whether any workload lacks a sidecar.
 func (r *Result) Violated() bool { return r.Summary.ViolatingWorkloads > 0 }

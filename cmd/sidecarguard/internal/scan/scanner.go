@@ -43,8 +43,12 @@ type scanner struct {
 	notes             []string
 	// unchecked has the requirements that passed over a pod, for want of its ServiceAccount.
 	unchecked map[string]bool
+	// uncheckedInUse tells that such a pod has what the requirement looks for, so its injector is at work here.
+	uncheckedInUse bool
 	// gap is set where some requirement could not be checked at all.
 	gap error
+	// passedOver is set where a requirement was not checked, and nothing shows that its injector is in use.
+	passedOver error
 }
 
 type verdictCache struct {
@@ -165,6 +169,7 @@ func (s *scanner) judge(target v1alpha1.Target, namespace string, known *cel.Nam
 		case cel.Undetermined:
 			if v.Step == cel.StepServiceAccount {
 				s.unchecked[rule.Name()] = true
+				s.uncheckedInUse = s.uncheckedInUse || rule.AnyOf() && !rule.Lacks(object, nil)
 				continue
 			}
 			if inEmptyNamespace == nil {

@@ -130,6 +130,19 @@ var _ = Describe("The command pause", func() {
 		Expect(cli.Exits(ctx, 0, "resume")).To(HavePrefix("There was no hold on the whole cluster"))
 	})
 
+	It("does not roll a Deployment by sending it through its injector", func(ctx context.Context) {
+		ns := env.Namespace(ctx)
+		missed, served := ns.AskingDeployment("missed", 0), ns.AskingDeployment("served", 0)
+		env.Create(ctx, missed)
+		ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Deployments = true })
+		env.Create(ctx, served)
+
+		Expect(cli.Fails(ctx, "pause", "deploy/missed", "-n", ns.Name)).To(ContainSubstring("rolls its pods; pause the namespace instead: pause -n " + ns.Name))
+		Expect(env.Live(missed)(ctx)).To(And(
+			HaveField("Spec.Template.Spec.Containers", HaveLen(1)), HaveField("ObjectMeta.Annotations", Not(HaveKey(v1alpha1.AnnotationDoNotHeal)))))
+		Expect(cli.Exits(ctx, 0, "pause", "deploy/served", "-n", ns.Name)).To(ContainSubstring("Healing is on hold for Deployment"))
+	})
+
 	It("outlasts a Helm upgrade", Slow, func(ctx context.Context) {
 		own := NewEnv(ctx, cluster.Options{NoKubelet: true})
 		there := command.Runner{Env: []string{"KUBECONFIG=" + own.Kubeconfig}}

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -77,7 +78,31 @@ func (t *Target) Pause(ctx context.Context, until time.Time) error {
 	if !until.IsZero() {
 		value = until.UTC().Format(time.RFC3339)
 	}
-	return t.write(ctx, func(meta *metav1.ObjectMeta) { metav1.SetMetaDataAnnotation(meta, v1alpha1.AnnotationDoNotHeal, value) })
+	mark := func(meta *metav1.ObjectMeta) { metav1.SetMetaDataAnnotation(meta, v1alpha1.AnnotationDoNotHeal, value) }
+	if t.object.GroupVersionKind() == kindDeployment && t.object.Annotations[v1alpha1.AnnotationDoNotHeal] != value {
+		if err := t.checkNoRollout(ctx, mark); err != nil {
+			return err
+		}
+	}
+	return t.write(ctx, mark)
+}
+
+// checkNoRollout refuses a write that a webhook would answer by changing the Deployment's template.
+func (t *Target) checkNoRollout(ctx context.Context, change func(*metav1.ObjectMeta)) error {
+	var live appsv1.Deployment
+	if err := t.client.Get(ctx, client.ObjectKeyFromObject(t.object), &live); err != nil {
+		return err
+	}
+	tried := live.DeepCopy()
+	change(&tried.ObjectMeta)
+	if err := t.client.Patch(ctx, tried, client.MergeFrom(&live), fieldManager, client.DryRunAll); err != nil {
+		return err
+	}
+	if !equality.Semantic.DeepEqual(live.Spec.Template, tried.Spec.Template) {
+		return fmt.Errorf("nothing was paused, since a webhook would answer the write by changing the template of Deployment %s, which rolls its pods; pause the namespace instead: pause -n %s",
+			live.Name, live.Namespace)
+	}
+	return nil
 }
 
 // checkRead refuses an object on which the controller would not see the mark.

@@ -9,8 +9,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -36,6 +39,8 @@ type Discovery struct {
 	*discovery.Result
 	Drafts []*discovery.Draft
 	Notes  []string
+	// Down lists the webhooks that fail open, added nothing, and whose Service has no ready endpoint.
+	Down []*discovery.Webhook
 	// Gap is set where some workloads could not be looked at.
 	Gap error
 }
@@ -91,6 +96,9 @@ func Discover(ctx context.Context, config *rest.Config, request DiscoverRequest)
 	d.inParallel(ctx, "Probing", len(sources), func(i int) { samples[i] = d.sample(ctx, sources[i]) })
 	samples = slices.DeleteFunc(samples, func(s *discovery.Sample) bool { return s == nil })
 	found := &Discovery{Result: discovery.Analyze(d.webhooks, samples, request.Presets), Notes: d.Notes, Gap: d.Gap}
+	if found.Down, err = d.down(ctx, found.Findings); err != nil {
+		return nil, err
+	}
 	if request.Draft {
 		d.Progress("Finding out how pods ask")
 		found.Drafts = found.Result.Drafts(request.Namespace)
@@ -99,6 +107,36 @@ func Discover(ctx context.Context, config *rest.Config, request DiscoverRequest)
 		return nil, errors.New("interrupted")
 	}
 	return found, nil
+}
+
+// down finds the webhooks whose silence shows nothing, since no call reaches them.
+func (d *discoverer) down(ctx context.Context, findings []*discovery.Finding) (down []*discovery.Webhook, err error) {
+	for _, f := range findings {
+		if !f.Idle() || f.Webhooks[0].ClientConfig.Service == nil {
+			continue
+		}
+		service := f.Webhooks[0].ClientConfig.Service
+		switch ready, err := d.hasEndpoint(ctx, client.ObjectKey{Namespace: service.Namespace, Name: service.Name}); {
+		case apierrors.IsForbidden(err): // the note on idle webhooks says that it may be down
+		case err != nil:
+			return nil, fmt.Errorf("reading Service %s/%s: %w", service.Namespace, service.Name, err)
+		case !ready:
+			down = append(down, f.Webhooks[0])
+		}
+	}
+	return down, nil
+}
+
+func (d *discoverer) hasEndpoint(ctx context.Context, name client.ObjectKey) (bool, error) {
+	var service corev1.Service
+	if err := d.client.Get(ctx, name, &service); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	var list discoveryv1.EndpointSliceList
+	err := d.client.List(ctx, &list, client.InNamespace(name.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: name.Name})
+	return service.Spec.Type == corev1.ServiceTypeExternalName || slices.ContainsFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
+		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
+	}), err
 }
 
 // sources gives each direct owner its own, so that an old ReplicaSet's pods are not held to the new template.

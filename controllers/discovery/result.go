@@ -37,6 +37,11 @@ type Finding struct {
 	gained map[*Sample]Marks
 }
 
+// Idle tells that a webhook which fails open matched pods and added nothing, as it would if it were down.
+func (f *Finding) Idle() bool {
+	return len(f.Webhooks) == 1 && f.Matched > 0 && f.Served == 0 && f.Webhooks[0].FailsOpen()
+}
+
 // Lack is what a workload's running pods lack of one finding.
 type Lack struct {
 	Workload

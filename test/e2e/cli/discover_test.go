@@ -85,6 +85,16 @@ var _ = Describe("discover", func() {
 		Expect(user.Exits(ctx, 2, "discover", "-n", ns.Name)).To(contain("nothing seen", "Running pods have container sidecar", "may be down", "deployment/web"))
 	})
 
+	It("does not pass a cluster where a webhook is down and no pod has its sidecar", func(ctx context.Context) {
+		env.Create(ctx, ns.Pod("bare"))
+		name := ns.Injector(ctx, injector.Skipping).Config().Name
+		Expect(admin.Exits(ctx, 0, "discover", "-n", ns.Name)).To(ContainSubstring("looks the same when it is down"))
+
+		env.MustKubectl(ctx, "patch", "mutatingwebhookconfiguration", name, "--type=json", "--patch",
+			`[{"op": "replace", "path": "/webhooks/0/clientConfig", "value": {"service": {"namespace": "`+ns.Name+`", "name": "gone"}}}]`)
+		Expect(admin.Exits(ctx, 2, "discover", "-n", ns.Name)).To(contain(name+".injector.test is down", "Service "+ns.Name+"/gone is missing"))
+	})
+
 	It("tells two webhooks apart, names a preset, and repeats no refusal's words", func(ctx context.Context) {
 		traced := ns.Pod("traced")
 		traced.OwnerReferences = []metav1.OwnerReference{{APIVersion: "core.strimzi.io/v1beta2", Kind: "StrimziPodSet", Name: "kafka", UID: "1", Controller: new(true)}}

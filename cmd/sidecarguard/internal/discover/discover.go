@@ -29,6 +29,8 @@ func (r *Result) Incomplete() error {
 	switch {
 	case len(r.Losses) > 0:
 		return fmt.Errorf("for %s, a dry run does not get what the running pods have", terminal.Count(len(r.Losses), "workload"))
+	case len(r.Down) > 0:
+		return fmt.Errorf("webhook %s is down, so what it would add is not known", r.Down[0].Name)
 	case len(r.Untried) > 0:
 		return fmt.Errorf("%s returned no pod", terminal.Count(len(r.Untried), "dry run"))
 	}
@@ -138,7 +140,7 @@ func (r *Result) guesses() (notes []string) {
 			notes = append(notes, fmt.Sprintf("No webhook matches the pods that gain %s. A MutatingAdmissionPolicy, or a webhook that the API does not list, may add it.", adds))
 		case len(f.Webhooks) > 1:
 			notes = append(notes, fmt.Sprintf("It is not known which of these adds %s: %s.", adds, terminal.Some(discovery.Names(f.Webhooks), 5)))
-		case f.Matched > 0 && f.Served == 0 && f.Webhooks[0].FailsOpen():
+		case f.Idle() && !slices.Contains(r.Down, f.Webhooks[0]):
 			idle = append(idle, f.Webhooks[0].Name)
 		}
 	}
@@ -153,6 +155,10 @@ func (r *Result) guesses() (notes []string) {
 
 // gaps has a sentence for each cause of what could not be judged.
 func (r *Result) gaps() (notes []string) {
+	for _, w := range r.Down {
+		notes = append(notes, fmt.Sprintf("Webhook %s is down: Service %s/%s is missing or has no ready endpoint. Pods start without its changes, and are not listed.",
+			w.Name, w.ClientConfig.Service.Namespace, w.ClientConfig.Service.Name))
+	}
 	workloads := map[string][]string{}
 	for _, loss := range r.Losses {
 		note := fmt.Sprintf("Running pods have %s, and a dry run does not get it. Its webhook may be down or gone, or serve only Kubernetes' own controllers. See",

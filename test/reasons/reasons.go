@@ -1,5 +1,5 @@
 // Package reasons keeps three things in step: the API's reasons, their rows in
-// docs/healing.md, and the specs that provoke them on a real control plane.
+// docs/reasons.md, and the specs that provoke them on a real control plane.
 package reasons
 
 import (
@@ -14,7 +14,7 @@ import (
 // Met names the entries of a spec's report that each hold a State which its matchers asked for and found.
 const Met = "met"
 
-const manual = "docs/healing.md"
+const manual = "docs/reasons.md"
 
 // State is a condition with its status and reason.
 type State struct{ Condition, Status, Reason string }

@@ -3,8 +3,6 @@ package cel
 import (
 	"errors"
 
-	celgo "github.com/google/cel-go/cel"
-
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
@@ -30,7 +28,7 @@ func accountTest(spec *v1alpha1.SidecarRequirementSpec) expression {
 	return expression{}
 }
 
-func accountAsks(test celgo.Program, in *Input) (bool, error) {
+func accountAsks(test *program, in *Input) (bool, error) {
 	if !in.accountKnown {
 		return false, errAccountUnknown
 	}

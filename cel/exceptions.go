@@ -104,7 +104,7 @@ func (r *Rule) Excusing(in *Input) (last *v1alpha1.Exception) {
 			continue
 		}
 		// It has compiled, as a part of the rule.
-		if excused, _ := holdsFor(compileAsAPIServer(exceptions{e}.cover(createdAt)).Program, in); excused {
+		if excused, _ := holdsFor(programOf(expression{cel: exceptions{e}.cover(createdAt)}), in); excused {
 			last = &e
 		}
 	}

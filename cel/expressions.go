@@ -19,6 +19,9 @@ import (
 // AKS hides namespaces with either of these labels from every webhook, injectors included.
 var aksLabels = []pair{{"kubernetes.azure.com/managedby", "aks"}, {"control-plane", "true"}}
 
+// The fields that hold a user's CEL.
+const fieldWhen, fieldNames = "spec.when", "spec.requiredContainer.namesExpression"
+
 const ofObject, ofNamespace = "object", "namespaceObject"
 
 // expression is CEL that needs no variables and can be an operand of &&.
@@ -27,6 +30,8 @@ type expression struct {
 	cel string
 	// readsNamespace keeps it out of match conditions, where namespaceObject is null.
 	readsNamespace bool
+	// annotations are those of object that a user's expression may read. It is nil for others.
+	annotations *Keys
 }
 
 // clauses are the parts of a verdict. A violation is all of the tests holding,
@@ -61,7 +66,7 @@ func newClauses(spec *v1alpha1.SidecarRequirementSpec, excluded []string) (c cla
 		}
 	}
 	if spec.When != "" {
-		if c.when, err = userExpression(spec.Target, "spec.when", spec.When, celgo.BoolType); err != nil {
+		if c.when, err = userExpression(spec.Target, fieldWhen, spec.When, celgo.BoolType); err != nil {
 			return c, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 // for all rules of its target. It is not safe for concurrent use.
 type Input struct {
 	subject    Object
+	namespace  *Namespace
 	activation activation
 	// annotations is nil where the object has none.
 	annotations *notedMap
@@ -23,15 +24,18 @@ type Input struct {
 // NewInput lays out an object of the given target. A nil ns means that nothing
 // is known of the namespace but its name; verdicts that turn on it are Undetermined.
 func NewInput(target v1alpha1.Target, object Object, namespace string, ns *Namespace) *Input {
-	spec := object.spec.fields()
-	if target == v1alpha1.TargetDeployment {
-		spec = fields{"template": fields{"spec": spec}}
-	}
 	metadata := metadataFields("namespace", namespace, object.Labels, object.Annotations)
-	in := &Input{subject: object, activation: activation{
-		object:  fields{"metadata": metadata, "spec": spec},
+	in := &Input{subject: object, namespace: ns, activation: activation{
+		object:  fields{"metadata": metadata},
 		request: fields{"namespace": namespace, "dryRun": false},
 	}}
+	in.activation.addSpec = func() {
+		spec := object.spec.fields()
+		if target == v1alpha1.TargetDeployment {
+			spec = fields{"template": fields{"spec": spec}}
+		}
+		in.activation.object["spec"] = spec
+	}
 	if annotations, ok := metadata["annotations"].(*pairsMap); ok {
 		in.annotations = &notedMap{Mapper: annotations}
 		metadata["annotations"] = in.annotations
@@ -43,16 +47,27 @@ func NewInput(target v1alpha1.Target, object Object, namespace string, ns *Names
 	return in
 }
 
+// silentOn tells that neither the object nor, where it counts, its namespace gives the annotation a value.
+func (in *Input) silentOn(a *v1alpha1.AnnotationOptIn) bool {
+	if value, found := in.subject.Annotations.Lookup(a.Key); found {
+		in.annotations.note(types.String(a.Key))
+		if value != "" {
+			return false
+		}
+	}
+	return !a.InheritFromNamespace || in.namespace != nil && in.namespace.Annotations.Get(a.Key) == ""
+}
+
 // fields is a JSON object, the form in which CEL takes its variables. Empty
 // values are left out, as the API server leaves them out.
 type fields = map[string]any
 
 func metadataFields(nameKey, name string, labels, annotations Pairs) fields {
 	meta := fields{nameKey: name}
-	if len(labels.sorted) > 0 {
+	if labels.sorted != nil {
 		meta["labels"] = &pairsMap{labels}
 	}
-	if len(annotations.sorted) > 0 {
+	if annotations.sorted != nil {
 		meta["annotations"] = &pairsMap{annotations}
 	}
 	return meta
@@ -105,6 +120,8 @@ func (l nameList) fields() []any {
 
 type activation struct {
 	object, request, namespace fields
+	// addSpec completes object at its first use, which never comes where no rule could ask.
+	addSpec func()
 	// missedNamespace is set when an expression reads a namespace that is not known.
 	missedNamespace bool
 }
@@ -112,6 +129,10 @@ type activation struct {
 func (a *activation) ResolveName(name string) (any, bool) {
 	switch name {
 	case plugincel.ObjectVarName:
+		if a.addSpec != nil {
+			a.addSpec()
+			a.addSpec = nil
+		}
 		return a.object, true
 	case plugincel.RequestVarName:
 		return a.request, true

@@ -27,7 +27,7 @@ func newMarks(spec *v1alpha1.SidecarRequirementSpec) (marks, error) {
 	case required.Name != "":
 		return marks{lacks: containers.lack(required.Name), fixed: []string{required.Name}}, nil
 	}
-	names, err := userExpression(spec.Target, "spec.requiredContainer.namesExpression", required.NamesExpression, celgo.ListType(celgo.StringType))
+	names, err := userExpression(spec.Target, fieldNames, required.NamesExpression, celgo.ListType(celgo.StringType))
 	if err != nil {
 		return marks{}, err
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Pairs is an immutable set of labels or annotations, in a fraction of a map's
-// memory. It satisfies labels.Labels.
+// memory. It satisfies labels.Labels. It is nil only where the object has none at all.
 type Pairs struct{ sorted []pair }
 
 type pair struct{ key, value string }
@@ -65,7 +65,9 @@ func (p Pairs) All() iter.Seq2[string, string] {
 }
 
 // Equal tells whether both hold the same pairs.
-func (p Pairs) Equal(other Pairs) bool { return slices.Equal(p.sorted, other.sorted) }
+func (p Pairs) Equal(other Pairs) bool {
+	return (p.sorted == nil) == (other.sorted == nil) && slices.Equal(p.sorted, other.sorted)
+}
 
 // sharing returns the same pairs, held in like's memory wherever they agree.
 func (p Pairs) sharing(like Pairs) Pairs {

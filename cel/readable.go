@@ -90,12 +90,7 @@ func userExpression(target v1alpha1.Target, field, source string, want *celgo.Ty
 	if got := checked.OutputType(); !got.IsExactType(want) {
 		return expression{}, fmt.Errorf("%s: must give %s, but gives %s", field, want, got)
 	}
-	// To the API server the fields of object have no type, which matters where types must be alike.
-	if untyped := compileAsAPIServer(source); untyped.Error != nil {
-		detail, _, _ := strings.Cut(strings.TrimPrefix(untyped.Error.Detail, "compilation failed: ERROR: <input>:"), "\n")
-		return expression{}, fmt.Errorf("%s: %s; the API server knows no type for the fields of object, so wrap them in string() or bool()", field, detail)
-	}
-	e := expression{cel: "(" + strings.TrimSpace(source) + "\n)"} // the newline ends a trailing comment
+	e := expression{cel: "(" + strings.TrimSpace(source) + "\n)", annotations: new(annotationsRead(tree))} // the newline ends a trailing comment
 	if !strings.Contains(source, "//") {
 		e.cel = "(" + strings.TrimSpace(source) + ")"
 	}
@@ -103,6 +98,18 @@ func userExpression(target v1alpha1.Target, field, source string, want *celgo.Ty
 		e.readsNamespace = e.readsNamespace || strings.TrimPrefix(ref.Name, ".") == plugincel.NamespaceVarName
 	}
 	return e, nil
+}
+
+// checkUntyped is for a user's CEL, if any. To the API server the fields of object have no type, which matters where types must be alike.
+func checkUntyped(field, source string) error {
+	if source == "" {
+		return nil
+	}
+	if untyped := compileAsAPIServer(source); untyped.Error != nil {
+		detail, _, _ := strings.Cut(strings.TrimPrefix(untyped.Error.Detail, "compilation failed: ERROR: <input>:"), "\n")
+		return fmt.Errorf("%s: %s; the API server knows no type for the fields of object, so wrap them in string() or bool()", field, detail)
+	}
+	return nil
 }
 
 func describeIssues(issues *celgo.Issues, target v1alpha1.Target) string {
@@ -134,10 +141,7 @@ var passesObjects = []string{
 // whole object, or reading it untyped, would give two verdicts.
 func checkNoWholeObjects(tree *ast.AST) error {
 	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree), ast.AllMatcher()) {
-		function := ""
-		if e.Kind() == ast.CallKind {
-			function = e.AsCall().FunctionName()
-		}
+		function := functionOf(e)
 		if function == "dyn" {
 			return fmt.Errorf("%s: dyn() hides which fields are read: remove it", position(tree, e))
 		}

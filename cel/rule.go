@@ -11,6 +11,7 @@ import (
 	"time"
 
 	celgo "github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types/ref"
 	"k8s.io/apimachinery/pkg/util/version"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
@@ -39,9 +40,11 @@ type Rule struct {
 	clauses  clauses
 	steps    []step
 	// missing is nil where the required names are fixed.
-	missing celgo.Program
+	missing *program
 	// match repeats the API server's work on a violator, in case it hits a cost limit.
-	match celgo.Program
+	match *program
+	// silenceAsks is what StepAnnotation says where the annotation has no value.
+	silenceAsks func() (bool, error)
 	// patch is the CEL that adds spec.inject to a pod.
 	patch string
 	// exceptions are no part of the clauses, so that adding or ending one changes no rule that would need verifying.
@@ -55,6 +58,25 @@ type Rule struct {
 // An error names the field at fault, and is meant for the requirement's author.
 // Exceptions that have ended are left out, so the rule is good until it Expires.
 func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*Rule, error) {
+	r, err := Recompile(name, spec, scope)
+	if err == nil {
+		err = cmp.Or(checkUntyped(fieldWhen, spec.When), checkUntyped(fieldNames, spec.RequiredContainer.NamesExpression))
+	}
+	if err != nil {
+		return nil, err
+	}
+	errs := []error{r.match.check(), r.missing.check()}
+	for _, s := range r.steps {
+		errs = append(errs, s.test.check())
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, fmt.Errorf("the generated CEL does not compile: %w", err)
+	}
+	return r, nil
+}
+
+// Recompile is Compile for a spec that has passed it before. It builds each program at first use, and most are never used.
+func Recompile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*Rule, error) {
 	r := &Rule{name: name, spec: spec.DeepCopy()}
 	r.spec.Target = cmp.Or(spec.Target, v1alpha1.TargetPod)
 	r.spec.Admission.Action = cmp.Or(spec.Admission.Action, v1alpha1.ActionDenyOnceVerified)
@@ -78,35 +100,25 @@ func Compile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) (*
 			return nil, err
 		}
 	}
-	var errs []error
-	program := func(e expression) celgo.Program {
-		if e.cel == "" {
-			return nil
-		}
-		result := compileAsAPIServer(e.cel)
-		if result.Error != nil {
-			errs = append(errs, result.Error)
-		}
-		return result.Program
-	}
 	c := &r.clauses
+	asks := programOf(c.asks)
 	r.steps = slices.DeleteFunc([]step{
-		{StepExclusions, program(c.included)},
-		{StepManagedNamespace, program(c.notManaged)},
-		{StepSelector, program(c.selected)},
-		{StepNamespaceSelector, program(c.namespaceSelected)},
-		{StepAnnotation, program(c.asks)},
-		{StepServiceAccount, program(accountTest(r.spec))},
-		{StepException, program(r.exceptions.notExcused(r.spec))},
+		{StepExclusions, programOf(c.included)},
+		{StepManagedNamespace, programOf(c.notManaged)},
+		{StepSelector, programOf(c.selected)},
+		{StepNamespaceSelector, programOf(c.namespaceSelected)},
+		{StepAnnotation, asks},
+		{StepServiceAccount, programOf(accountTest(r.spec))},
+		{StepException, programOf(r.exceptions.notExcused(r.spec))},
 	}, func(s step) bool { return s.test == nil })
-	r.steps = append(r.steps, step{StepNames, program(c.names)}, step{StepContainers, program(c.lacks)})
+	r.steps = append(r.steps, step{StepNames, programOf(c.names)}, step{StepContainers, programOf(c.lacks)})
 	if c.when.cel != "" {
-		r.steps = append(r.steps, step{StepWhen, program(c.when)})
+		r.steps = append(r.steps, step{StepWhen, programOf(c.when)})
 	}
-	r.match, r.missing = program(r.mayRefuse(nil)), program(c.missing)
-	if len(errs) > 0 {
-		return nil, fmt.Errorf("the generated CEL does not compile: %w", errors.Join(errs...))
-	}
+	r.match, r.missing = programOf(r.mayRefuse(nil)), programOf(c.missing)
+	r.silenceAsks = sync.OnceValues(func() (bool, error) {
+		return holdsFor(asks, NewInput(r.spec.Target, Object{spec: &podSpec{}}, "", &Namespace{}))
+	})
 	return r, nil
 }
 
@@ -132,6 +144,33 @@ var admissionCompiler = sync.OnceValue(func() plugincel.Compiler {
 
 func compileAsAPIServer(source string) plugincel.CompilationResult {
 	return admissionCompiler().CompileCELExpression(anyResult(source), plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)
+}
+
+// program is compiled at first use. It is nil for a test that does not apply.
+type program struct {
+	compiled func() plugincel.CompilationResult
+}
+
+func programOf(e expression) *program {
+	if e.cel == "" {
+		return nil
+	}
+	return &program{sync.OnceValue(func() plugincel.CompilationResult { return compileAsAPIServer(e.cel) })}
+}
+
+func (p *program) check() error {
+	if p == nil || p.compiled().Error == nil {
+		return nil
+	}
+	return p.compiled().Error
+}
+
+func (p *program) eval(in *Input) (ref.Val, error) {
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	value, _, err := p.compiled().Program.Eval(&in.activation)
+	return value, err
 }
 
 type anyResult string

@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 
-	celgo "github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 )
 
@@ -49,7 +48,7 @@ const (
 type step struct {
 	name Step
 	// test gives a boolean. That of StepNames gives the names, and is nil where they are fixed.
-	test celgo.Program
+	test *program
 }
 
 // Verdict is how one object stands with one requirement.
@@ -78,6 +77,10 @@ func (r *Rule) Steps() []Step {
 // Ignores is a short cut to NotRequested, which most objects are under most rules.
 // It takes only the likeliest of the steps that no user's expression precedes, so false says nothing.
 func (r *Rule) Ignores(in *Input) bool {
+	if a := r.spec.Annotation; a != nil && in.silentOn(a) {
+		asks, err := r.silenceAsks()
+		return err == nil && !asks
+	}
 	for _, s := range slices.Backward(r.steps) {
 		if s.name == StepAnnotation || s.name == StepNamespaceSelector {
 			passed, err := holdsFor(s.test, in)
@@ -178,8 +181,8 @@ func (r *Rule) placeholdersOf(missing []string, in *Input) (names []string) {
 }
 
 // namesFrom evaluates a list of names, and keeps each once.
-func namesFrom(list celgo.Program, in *Input) ([]string, error) {
-	value, _, err := list.Eval(&in.activation)
+func namesFrom(list *program, in *Input) ([]string, error) {
+	value, err := list.eval(in)
 	if err != nil {
 		return nil, err
 	}
@@ -199,8 +202,8 @@ func namesFrom(list celgo.Program, in *Input) ([]string, error) {
 	return distinct, nil
 }
 
-func holdsFor(test celgo.Program, in *Input) (bool, error) {
-	value, _, err := test.Eval(&in.activation)
+func holdsFor(test *program, in *Input) (bool, error) {
+	value, err := test.eval(in)
 	return value == types.True, err
 }
 
@@ -209,7 +212,7 @@ func (r *Rule) fieldOf(s Step) string {
 		return "spec.requiredAnyOf"
 	}
 	if s == StepNames || s == StepContainers {
-		return "spec.requiredContainer.namesExpression"
+		return fieldNames
 	}
 	return "spec." + string(s)
 }

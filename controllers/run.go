@@ -3,12 +3,9 @@ package controllers
 import (
 	"context"
 	"errors"
-	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -76,8 +73,8 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	group.Go(func() error {
 		// A replica that cannot see the cluster must not take the lease from one that can.
-		if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) { return c.synced(), nil }) != nil {
-			return nil //nolint:nilerr // the context has ended
+		if !cache.AwaitSynced(ctx, c.reflectors...) {
+			return nil
 		}
 		log.FromContext(ctx).Info("Caches are warm")
 		return run(ctx, func(ctx context.Context) error { return lead(ctx, writing, c, options) })
@@ -107,11 +104,9 @@ func newCaches(ctx context.Context, reader client.WithWatch, scope cel.Scope) *c
 		admissionDisabled: cache.NewStore[*corev1.Namespace](reader, &corev1.NamespaceList{},
 			client.MatchingLabels{v1alpha1.LabelAdmission: v1alpha1.LabelAdmissionDisabled}),
 	}
-	c.reflectors = append(c.workloads.Reflectors(reader), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings, c.webhooks, c.admissionDisabled,
+	c.reflectors = append(c.workloads.Reflectors(reader, c.requirements), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings, c.webhooks, c.admissionDisabled,
 		cache.NewInjectorPods(reader, c.webhooks, c.requirements), &cache.Accounts{Client: reader, Requirements: c.requirements, Cache: c.workloads})
 	return c
 }
 
-func (c *caches) synced() bool {
-	return !slices.ContainsFunc(c.reflectors, func(reflector cache.Runner) bool { return !reflector.Synced() })
-}
+func (c *caches) synced() bool { return cache.AllSynced(c.reflectors...) }

@@ -82,11 +82,7 @@ func (c notingRefusal) List(ctx context.Context, list client.ObjectList, options
 }
 
 func (r *Requirements) setAccountWatch(state model.AccountWatch) {
-	r.Current() // so that there is a set to change
-	r.mu.Lock()
-	r.current = r.current.WithAccountWatch(state)
-	r.mu.Unlock()
-	r.outdated.Publish(struct{}{})
+	r.change(func(c *model.Requirements) *model.Requirements { return c.WithAccountWatch(state) })
 }
 
 // SetAccount stores a ServiceAccount. Verdicts read it from KnowAccounts on.

@@ -4,16 +4,13 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
@@ -57,11 +54,11 @@ func (p *InjectorPods) Run(ctx context.Context) {
 	defer watching.Wait()
 	watching.Go(func() { p.services.Run(ctx) })
 
-	listed := func(context.Context) (bool, error) { return p.webhooks.Synced() && p.services.Synced(), nil }
-	_ = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, listed) // it fails only as the context ends
+	AwaitSynced(ctx, p.webhooks, p.services)
 	pace := flowcontrol.NewTokenBucketRateLimiter(changesPerSecond, promptChanges)
 	for ctx.Err() == nil {
-		differed := p.requirements.setInjectorPods(model.InjectorPodsOf(p.webhooks.All(), p.selectorOf))
+		pods := model.InjectorPodsOf(p.webhooks.All(), p.selectorOf)
+		differed := p.requirements.change(func(c *model.Requirements) *model.Requirements { return c.WithInjectorPods(pods) })
 		if p.synced.Store(true); differed {
 			_ = pace.Wait(ctx)
 		}
@@ -77,16 +74,4 @@ func (p *InjectorPods) selectorOf(key Key) map[string]string {
 		return service.Spec.Selector
 	}
 	return nil
-}
-
-func (r *Requirements) setInjectorPods(pods []cel.InjectorPods) (differed bool) {
-	r.Current() // there is none before the first call
-	r.mu.Lock()
-	next := r.current.WithInjectorPods(pods)
-	differed, r.current = next != r.current, next
-	r.mu.Unlock()
-	if differed {
-		r.outdated.Publish(struct{}{})
-	}
-	return differed
 }

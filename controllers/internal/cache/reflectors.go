@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
@@ -18,17 +19,26 @@ func unfinished() client.ListOption {
 }
 
 // Reflectors returns the watches that keep the cache current.
-func (inv *Cache) Reflectors(c client.WithWatch) []Runner {
-	pods := reflector(c, &corev1.PodList{}, model.NewPod, inv.SetPod, inv.podKeys, unfinished())
-	pods.ReduceList = func() func(*corev1.Pod) *model.Pod { return new(podReducer).reduce }
-	reflectors := []Runner{
-		pods,
+func (inv *Cache) Reflectors(c client.WithWatch, requirements *Requirements) []Runner {
+	return []Runner{
+		&views{client: c, requirements: requirements, cache: inv},
 		reflector(c, &corev1.NamespaceList{}, model.NewNamespace, func(k Key, n *model.Namespace) { inv.SetNamespace(k.Name, n) }, inv.namespaceKeys),
 		reflector(c, &corev1.NodeList{}, model.NewNode, func(k Key, n *model.Node) { inv.SetNode(k.Name, n) }, inv.nodeKeys),
 		reflector(c, &policyv1.PodDisruptionBudgetList{}, model.NewBudget, inv.SetBudget, inv.budgetKeys),
 	}
+}
+
+// viewReflectors watch the kinds whose records have a model.PodView.
+func (inv *Cache) viewReflectors(c client.WithWatch, annotations cel.Keys) []Runner {
+	reduce := func(pod *corev1.Pod) *model.Pod { return model.NewPod(pod).Keeping(annotations) }
+	pods := reflector(c, &corev1.PodList{}, reduce, inv.SetPod, inv.podKeys, unfinished())
+	pods.ReduceList = func() func(*corev1.Pod) *model.Pod {
+		var recent siblings
+		return func(pod *corev1.Pod) *model.Pod { return recent.share(reduce(pod)) }
+	}
+	reflectors := []Runner{pods}
 	for _, kind := range model.Kinds {
-		reflectors = append(reflectors, inv.ownerReflector(c, kind))
+		reflectors = append(reflectors, inv.ownerReflector(c, kind, annotations))
 	}
 	return reflectors
 }
@@ -48,11 +58,12 @@ func reflector[T client.Object, R any](c client.WithWatch, list client.ObjectLis
 	return &Reflector[T, *R]{Client: c, List: list, Options: options, Reduce: reduce, Handler: handler[R]{set, keys}}
 }
 
-func (inv *Cache) ownerReflector(c client.WithWatch, kind model.Kind) Runner {
+func (inv *Cache) ownerReflector(c client.WithWatch, kind model.Kind, annotations cel.Keys) Runner {
+	reduce := func(owner model.Object) *model.Owner { return kind.Reduce(owner).Keeping(annotations) }
 	set := func(key Key, owner *model.Owner) {
 		inv.SetOwner(model.Ref{GroupKind: kind.GroupKind, Namespace: key.Namespace, Name: key.Name}, owner)
 	}
-	return reflector(c, kind.NewList(), kind.Reduce, set, func() []Key {
+	return reflector(c, kind.NewList(), reduce, set, func() []Key {
 		return inv.keys(func(s *namespaced, add func(string)) {
 			for ref := range s.owners {
 				if ref.GroupKind == kind.GroupKind {
@@ -107,14 +118,13 @@ func clusterKeys[V any](byName map[string]V) (keys []Key) {
 	return keys
 }
 
-// podReducer shares memory among siblings while a list is still arriving, which is when memory peaks.
+// siblings shares memory among siblings while a list is still arriving, which is when memory peaks.
 // It serves one list, or it would keep pods that are long gone.
-type podReducer struct{ recent map[types.UID]*model.Pod }
+type siblings struct{ recent map[types.UID]*model.Pod }
 
-func (r *podReducer) reduce(pod *corev1.Pod) *model.Pod {
+func (r *siblings) share(p *model.Pod) *model.Pod {
 	// Lists come in name order, so siblings are close together.
 	const remembered = 1024
-	p := model.NewPod(pod)
 	if p == nil || p.Controller == nil {
 		return p
 	}

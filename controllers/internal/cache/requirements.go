@@ -32,8 +32,6 @@ func NewRequirements(ctx context.Context, c client.WithWatch, scope cel.Scope) *
 		r.stale.Store(true)
 		r.outdated.Publish(struct{}{})
 	})
-	// Compile while the pods are still being listed.
-	r.Listed = func() { r.Current() }
 	return r
 }
 
@@ -45,6 +43,19 @@ func (r *Requirements) Current() *model.Requirements {
 		r.current = model.CompileRequirements(r.All(), r.scope, r.current)
 	}
 	return r.current
+}
+
+// change puts what edit makes of the requirements in their place, and tells whether that is another set.
+func (r *Requirements) change(edit func(*model.Requirements) *model.Requirements) (differed bool) {
+	r.Current() // there is none before the first call
+	r.mu.Lock()
+	next := edit(r.current)
+	differed, r.current = next != r.current, next
+	r.mu.Unlock()
+	if differed {
+		r.outdated.Publish(struct{}{})
+	}
+	return differed
 }
 
 // Follow calls apply with the requirements, and again whenever they could judge differently, until the context ends.

@@ -12,14 +12,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
-// The marks by which other tools are told not to evict a pod.
-const (
-	karpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
-	karpenterDoNotEvict   = "karpenter.sh/do-not-evict"
-	autoscalerSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-	deschedulerNoEviction = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
-)
-
 // ownerRecheck is how soon a foreign owner, which is not watched, is read again while it holds.
 const ownerRecheck = 15 * time.Second
 
@@ -108,20 +100,20 @@ func (p *planner) rootHold() model.Hold {
 func (p *planner) doNotEvictMark(pod *compliance.Pod) string {
 	switch annotations := pod.View.Annotations; {
 	case p.karpenterProtects(pod):
-		return karpenterDoNotDisrupt
-	case annotations.Get(karpenterDoNotEvict) == "true":
-		return karpenterDoNotEvict
-	case strings.EqualFold(annotations.Get(autoscalerSafeToEvict), "false"):
-		return autoscalerSafeToEvict + "=false"
-	case annotations.Has(deschedulerNoEviction):
-		return deschedulerNoEviction
+		return model.KarpenterDoNotDisrupt
+	case annotations.Get(model.KarpenterDoNotEvict) == "true":
+		return model.KarpenterDoNotEvict
+	case strings.EqualFold(annotations.Get(model.AutoscalerSafeToEvict), "false"):
+		return model.AutoscalerSafeToEvict + "=false"
+	case annotations.Has(model.DeschedulerNoEviction):
+		return model.DeschedulerNoEviction
 	}
 	return ""
 }
 
 // karpenterProtects reads the annotation as Karpenter does: "true", or a duration from the pod's start.
 func (p *planner) karpenterProtects(pod *compliance.Pod) bool {
-	value := pod.View.Annotations.Get(karpenterDoNotDisrupt)
+	value := pod.View.Annotations.Get(model.KarpenterDoNotDisrupt)
 	duration, err := time.ParseDuration(value)
 	if err != nil || duration <= 0 {
 		return value == "true"

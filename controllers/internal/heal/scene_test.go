@@ -145,15 +145,16 @@ func (s *scene) addPod(i int, letter rune) {
 	s.nodes = append(s.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: pod.Spec.NodeName, Labels: map[string]string{corev1.LabelHostname: pod.Spec.NodeName}}})
 }
 
-func (s *scene) workload() *model.Workload {
-	c := cache.New()
+func (s *scene) workload(requirements *model.Requirements) *model.Workload {
+	// As in the controller, so that a plan that reads an annotation which is dropped fails its test.
+	c, kept := cache.New(), requirements.Annotations
 	c.SetNamespace("shop", model.NewNamespace(&s.namespace))
 	for _, object := range s.owners {
-		owner := kindOf(object).Reduce(object)
+		owner := kindOf(object).Reduce(object).Keeping(kept)
 		c.SetOwner(owner.Ref, owner)
 	}
 	for _, pod := range s.pods {
-		c.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
+		c.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod).Keeping(kept))
 	}
 	for _, budget := range s.budgets {
 		c.SetBudget(client.ObjectKeyFromObject(budget), model.NewBudget(budget))
@@ -175,7 +176,8 @@ func (s *scene) plan(edits ...edit) heal.Result {
 	for name, spec := range s.specs {
 		objects = append(objects, &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *spec})
 	}
-	requirements, w, in := model.CompileRequirements(objects, cel.Scope{ControllerNamespace: "guard"}, nil), s.workload(), s.Input
+	requirements := model.CompileRequirements(objects, cel.Scope{ControllerNamespace: "guard"}, nil)
+	w, in := s.workload(requirements), s.Input
 	in.Report, in.Probes = &v1alpha1.SidecarReportStatus{Healing: s.record}, model.ProbeResults{}
 	if w.Current != nil {
 		in.Report.Healing.TemplateHash = w.Current.TemplateHash

@@ -94,10 +94,13 @@ type Requirements struct {
 	// InjectorPods are not refused either.
 	InjectorPods []cel.InjectorPods
 	AccountWatch AccountWatch
+	// Annotations has all that is read of the annotations of pods, templates and Deployments.
+	Annotations cel.Keys
 	// Expires is when an exception ends, and the set must be compiled again. It is zero for never.
 	Expires time.Time
 
 	byName map[string]*Requirement
+	cached cel.Keys
 }
 
 // Get returns a requirement, active or not, or nil.
@@ -122,7 +125,10 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 	if earlier == nil {
 		earlier = &Requirements{Version: versions.Add(1)}
 	}
-	c := &Requirements{Version: earlier.Version, InjectorPods: earlier.InjectorPods, AccountWatch: earlier.AccountWatch, byName: make(map[string]*Requirement, len(objects))}
+	c := &Requirements{
+		Version: earlier.Version, InjectorPods: earlier.InjectorPods, AccountWatch: earlier.AccountWatch, Annotations: ownAnnotations,
+		byName: make(map[string]*Requirement, len(objects)), cached: earlier.cached,
+	}
 	for _, object := range objects {
 		if object.DeletionTimestamp != nil {
 			continue
@@ -135,7 +141,7 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 		if r.Rule() == nil {
 			continue
 		}
-		c.Active = append(c.Active, r)
+		c.Active, c.Annotations = append(c.Active, r), c.Annotations.With(r.Rule().Annotations())
 		if service := r.Spec().Injector.Service; service != nil {
 			c.InjectorNamespaces = append(c.InjectorNamespaces, service.Namespace)
 		}
@@ -191,11 +197,18 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 
 // compileRule compiles a spec as it is enforced after the last one that refused.
 func (r *Requirement) compileRule(spec *v1alpha1.SidecarRequirementSpec, scope cel.Scope) (*cel.Rule, error) {
-	rule, err := cel.Compile(r.Name, spec, scope)
+	build := cel.Compile
+	if EncodeSpec(spec) == r.lastGoodSource {
+		build = cel.Recompile
+	}
+	rule, err := build(r.Name, spec, scope)
 	var lastDeny v1alpha1.SidecarRequirementSpec
 	if err == nil && rule.Verifying() && json.Unmarshal([]byte(r.lastDenySource), &lastDeny) == nil {
-		lastDeny.Exceptions = nil                        // only today's count, and they hold under both rules
-		last, _ := cel.Compile(r.Name, &lastDeny, scope) // one that no longer compiles is as good as none
+		lastDeny.Exceptions = nil // only today's count, and they hold under both rules
+		if r.lastDenySource != r.lastGoodSource {
+			build = cel.Compile
+		}
+		last, _ := build(r.Name, &lastDeny, scope) // one that no longer compiles is as good as none
 		rule = rule.After(last)
 	}
 	return rule, err

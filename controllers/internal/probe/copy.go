@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -61,6 +62,8 @@ func (p *run) newestOperated(ctx context.Context) (*corev1.Pod, error) {
 		return nil, nil
 	}
 	for _, set := range w.Sets {
+		// Pods that differ in an annotation that is not kept share their view.
+		slices.SortStableFunc(set.Pods, func(a, b *model.Pod) int { return cmp.Compare(b.Created, a.Created) })
 		for _, pod := range set.Pods {
 			if !set.Owner.Operator || pod.View != set.Owner.Template {
 				continue

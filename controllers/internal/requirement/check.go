@@ -15,6 +15,9 @@ func (r *Reconciler) check(c *model.Requirements, requirement *model.Requirement
 	if due := r.Prober.CheckDue(requirement); due.IsZero() || due.After(time.Now()) {
 		return due
 	}
+	if c.AwaitsAnnotations() {
+		return time.Time{} // the end of that wait queues every requirement
+	}
 	var turn []model.ProbeRequest
 	for _, ref := range r.Counts.InTurn(requirement.Name, m.checked) {
 		if request, found := checkOf(c, requirement, r.Cache.Workload(ref)); found {

@@ -72,6 +72,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref model.Ref) (reconcile.Re
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt time.Time, err error) {
+	c := r.Requirements.Current()
+	if c.AwaitsAnnotations() {
+		return time.Time{}, nil // a resync follows
+	}
 	stored, w := r.Reports.Get(ref), r.Cache.Workload(ref)
 	if w == nil {
 		w = model.Emptied(stored, r.Cache.Namespace(ref.Namespace))
@@ -83,7 +87,7 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 		r.keepState(ref, heal.State{})
 		return time.Time{}, r.drop(ctx, ref, stored)
 	}
-	p := &pass{Reconciler: r, stored: stored, input: r.read(w, stored)}
+	p := &pass{Reconciler: r, stored: stored, input: r.read(c, w, stored)}
 	if err := p.plan(ctx); err != nil {
 		return time.Time{}, err
 	}
@@ -101,9 +105,9 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 }
 
 // read gathers what is known of a workload. It makes no request.
-func (r *Reconciler) read(w *model.Workload, stored *v1alpha1.SidecarReport) heal.Input {
+func (r *Reconciler) read(c *model.Requirements, w *model.Workload, stored *v1alpha1.SidecarReport) heal.Input {
 	in := heal.Input{Now: time.Now(), Report: model.StatusOf(stored, w), State: r.state(w.Ref), Probes: r.Prober.Results(w.Ref)}
-	in.Workload = compliance.Evaluate(r.Requirements.Current(), w, in.Report, in.Probes)
+	in.Workload = compliance.Evaluate(c, w, in.Report, in.Probes)
 	if !in.Workload.Violates() && !w.IsOperator() && len(in.Workload.MissingReplicas) == 0 && (in.Report == nil || len(in.Report.Healing.Attempts) == 0) {
 		return in
 	}

@@ -17,11 +17,14 @@ const maxResyncers = 4
 // need a report. It writes nothing, so the requirements' counts are complete
 // long before thousands of reports could be. It stops if they change.
 func (r *Reconciler) resync(ctx context.Context, c *model.Requirements) {
+	if c.AwaitsAnnotations() {
+		return
+	}
 	wanted := func() bool { return ctx.Err() == nil && r.Requirements.Current().Version == c.Version }
 	refs := r.Cache.Workloads()
 	workqueue.ParallelizeUntil(ctx, min(runtime.GOMAXPROCS(0), maxResyncers), len(refs), func(i int) {
 		if wanted() {
-			r.count(refs[i])
+			r.count(c, refs[i])
 		}
 	})
 	if !wanted() {
@@ -33,12 +36,12 @@ func (r *Reconciler) resync(ctx context.Context, c *model.Requirements) {
 	r.Counts.Judged(c)
 }
 
-func (r *Reconciler) count(ref model.Ref) {
+func (r *Reconciler) count(c *model.Requirements, ref model.Ref) {
 	w := r.Cache.Workload(ref)
 	if w == nil {
 		return
 	}
-	in := r.read(w, r.Reports.Get(ref))
+	in := r.read(c, w, r.Reports.Get(ref))
 	in.Access = &model.Access{Evict: true, Restart: true, Wake: true} // nothing is applied, and Reconcile will ask
 	result := heal.Plan(in)
 	r.Counts.SetVerifications(ref, in.Workload.Requirements(), result.Verifications)

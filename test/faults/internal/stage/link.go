@@ -39,7 +39,9 @@ type Link struct {
 	expired    map[string]bool
 	blind      bool
 	trap       *Trap
-	counts     Counts
+	// held has, by path, what ends the wait of its lists.
+	held   map[string]<-chan struct{}
+	counts Counts
 }
 
 // Counts is what a link has seen.
@@ -81,7 +83,7 @@ func MakesCanary(r *http.Request, _ []byte) bool {
 }
 
 func newLink(servers []*cluster.APIServer, seed uint64) (*Link, error) {
-	l := &Link{random: rand.New(rand.NewPCG(seed, 0)), expired: map[string]bool{}}
+	l := &Link{random: rand.New(rand.NewPCG(seed, 0)), expired: map[string]bool{}, held: map[string]<-chan struct{}{}}
 	l.watches, l.endWatches = context.WithCancel(context.Background())
 	for _, server := range servers {
 		backend, err := url.Parse(server.URL)
@@ -149,6 +151,15 @@ func (l *Link) Delay(delay time.Duration) {
 	l.delay = delay
 }
 
+// HoldLists holds the lists of a path back until release is called.
+func (l *Link) HoldLists(path string) (release func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	released := make(chan struct{})
+	l.held[path] = released
+	return func() { close(released) }
+}
+
 // Trap sets a trap for the next write that matches.
 func (l *Link) Trap(match Match) *Trap {
 	l.mu.Lock()
@@ -165,9 +176,15 @@ func (l *Link) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	l.mu.Lock()
-	delay := l.delay
+	delay, released := l.delay, l.held[r.URL.Path]
 	l.mu.Unlock()
 	Hold(r.Context(), delay)
+	if released != nil && !r.URL.Query().Has("watch") {
+		select {
+		case <-released:
+		case <-r.Context().Done():
+		}
+	}
 	switch throttle, trap := l.admit(r, body); {
 	case throttle:
 		status := apierrors.NewTooManyRequests("Too many requests, please try again later.", 1).Status()

@@ -1,0 +1,54 @@
+package model
+
+import (
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+)
+
+// The marks by which other tools are told not to evict a pod.
+const (
+	KarpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+	KarpenterDoNotEvict   = "karpenter.sh/do-not-evict"
+	AutoscalerSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	DeschedulerNoEviction = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+)
+
+// ownAnnotations are those that the controller itself reads of a PodView. Any other may have been dropped.
+var ownAnnotations = cel.KeysOf(
+	v1alpha1.AnnotationDoNotHeal, v1alpha1.AnnotationReinjectAt, AnnotationRestartedAt,
+	KarpenterDoNotDisrupt, KarpenterDoNotEvict, AutoscalerSafeToEvict, DeschedulerNoEviction,
+)
+
+// AwaitsAnnotations tells that a requirement reads annotations that the cache has dropped, and is listing again.
+// Until then no cached workload may be judged. Ask before taking the snapshot.
+func (c *Requirements) AwaitsAnnotations() bool { return !c.cached.Covers(c.Annotations) }
+
+// WithCached returns the requirements as they are once every cached record has these annotations.
+func (c *Requirements) WithCached(annotations cel.Keys) *Requirements {
+	next := *c
+	next.cached, next.Version = annotations, versions.Add(1)
+	return &next
+}
+
+// Keeping drops all other annotations of a pod that is not yet stored, and returns it. It may be nil.
+func (p *Pod) Keeping(annotations cel.Keys) *Pod {
+	if p != nil {
+		p.View.keep(annotations)
+	}
+	return p
+}
+
+// Keeping is as a pod's.
+func (o *Owner) Keeping(annotations cel.Keys) *Owner {
+	if o != nil {
+		o.Template.keep(annotations)
+		o.Self.keep(annotations)
+	}
+	return o
+}
+
+func (s *PodView) keep(annotations cel.Keys) {
+	if s != nil {
+		s.Object = s.Keeping(annotations)
+	}
+}

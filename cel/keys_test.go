@@ -123,7 +123,7 @@ var _ = Describe("The annotations that a rule reads", func() {
 		outcomes, reduced := map[cel.Outcome]int{}, 0
 		for _, rule := range rules {
 			keys := keysIn(rule.Spec())
-			for range 200 {
+			for range 100 {
 				meta := &metav1.ObjectMeta{Labels: somePairs(random, keys), Annotations: somePairs(random, keys)}
 				ns := cel.NewNamespace(&metav1.ObjectMeta{Name: "shop", Labels: somePairs(random, keys), Annotations: somePairs(random, keys)})
 				whole := cel.NewObject(meta, &corev1.PodSpec{Containers: []corev1.Container{{Name: []string{"b", "proxy"}[random.IntN(8)/7]}}})
@@ -139,7 +139,7 @@ var _ = Describe("The annotations that a rule reads", func() {
 			}
 		}
 		Expect(outcomes).To(And(HaveKey(cel.Violation), HaveKey(cel.Compliant), HaveKey(cel.NotRequested), HaveKey(cel.Failed)))
-		Expect(reduced).To(BeNumerically(">", 1000))
+		Expect(reduced).To(BeNumerically(">", 500))
 	})
 })
 

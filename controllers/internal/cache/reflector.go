@@ -102,32 +102,34 @@ func (f *Reflector[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runti
 		case <-ctx.Done():
 		}
 	}
-	all, reduce := &metainternal.List{}, f.Reduce
+	all, reduce := &listed[R]{}, f.Reduce
 	if f.ReduceList != nil {
 		reduce = f.ReduceList()
 	}
-	var err error
-	all.ResourceVersion, err = Pages(ctx, f.Client, f.List, func(object T) {
-		all.Items = append(all.Items, &reduced[R]{client.ObjectKeyFromObject(object), reduce(object)})
+	version, err := Pages(ctx, f.Client, f.List, func(object T) {
+		all.add(client.ObjectKeyFromObject(object), reduce(object))
 	}, f.Options...)
 	if f.Optional && (err == nil || apierrors.IsForbidden(err)) {
 		f.forbidden.Store(err != nil)
 	}
-	return all, err
+	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{all}}, err
 }
 
 // Pages visits every object of a consistent list, a page at a time, and returns the list's resource version.
+// Where the client trims, visit may keep an object's fields but not the object, which is used again.
 func Pages[T client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, visit func(T), options ...client.ListOption) (string, error) {
 	limit := int64(pageSize)
 	// Where the client trims, not even a page is held: a decoded one takes megabytes.
+	object, decodes := newItem(list).(interface {
+		client.Object
+		Reset()
+		Unmarshal(encoded []byte) error
+	})
 	ctx = trim.Divert(ctx, func(item []byte) error {
-		object, ok := newItem(list).(interface {
-			client.Object
-			Unmarshal(encoded []byte) error
-		})
-		if !ok {
+		if !decodes {
 			return fmt.Errorf("%T came as protobuf, which its items cannot read", list)
 		}
+		object.Reset()
 		if err := object.Unmarshal(item); err != nil {
 			return fmt.Errorf("decoding an item of %T: %w", list, err)
 		}
@@ -159,17 +161,36 @@ func emptyCopy(list client.ObjectList) client.ObjectList {
 	return list.DeepCopyObject().(client.ObjectList) //nolint:forcetypeassert // a copy has its original's type
 }
 
-// reduced carries a record through the reflector, which wants API objects.
-type reduced[R any] struct {
-	key    Key
-	record R
+// listed carries a whole list through the reflector, which wants API objects. Memory peaks as a list ends, so it adds little to the records.
+type listed[R any] struct{ runs []run[R] }
+
+// run has neighbours in one namespace.
+type run[R any] struct {
+	namespace string
+	names     []string
+	records   []R
 }
 
-func (*reduced[R]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-func (r *reduced[R]) DeepCopyObject() runtime.Object { return r }
-func (r *reduced[R]) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: r.key.Namespace, Name: r.key.Name}
+func (l *listed[R]) add(key Key, record R) {
+	if len(l.runs) == 0 || l.runs[len(l.runs)-1].namespace != key.Namespace {
+		l.runs = append(l.runs, run[R]{namespace: key.Namespace})
+	}
+	last := &l.runs[len(l.runs)-1]
+	last.names, last.records = append(last.names, key.Name), append(last.records, record)
 }
+
+func (l *listed[R]) drain(take func(Key, R)) {
+	for i, r := range l.runs {
+		for j, name := range r.names {
+			take(Key{Namespace: r.namespace, Name: name}, r.records[j])
+		}
+		l.runs[i] = run[R]{}
+	}
+}
+
+func (*listed[R]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (l *listed[R]) DeepCopyObject() runtime.Object { return l }
+func (*listed[R]) GetObjectMeta() metav1.Object     { return &metav1.ObjectMeta{} }
 
 // store adapts a reflector to the reflector's untyped interface.
 type store[T client.Object, R any] struct{ *Reflector[T, R] }
@@ -206,12 +227,14 @@ func (s store[T, R]) Replace(items []any, resourceVersion string) error {
 		gone[key] = struct{}{}
 	}
 	for _, item := range items {
-		r, ok := item.(*reduced[R])
+		all, ok := item.(*listed[R])
 		if !ok {
 			return fmt.Errorf("unexpected %T in a list", item)
 		}
-		delete(gone, r.key)
-		s.Handler.Put(r.key, r.record)
+		all.drain(func(key Key, record R) {
+			delete(gone, key)
+			s.Handler.Put(key, record)
+		})
 	}
 	for key := range gone {
 		s.Handler.Remove(key)

@@ -131,7 +131,7 @@ func newOwner(kind schema.GroupKind, meta *metav1.ObjectMeta, template *corev1.P
 		o.Template = &PodView{Object: cel.NewObject(&template.ObjectMeta, &spec)}
 		o.TemplateHash = HashTemplate(template)
 		if kind == KindDeployment || o.underDeployment() {
-			o.TemplateMeaning = hashMeaning(template)
+			o.TemplateMeaning = hashMeaning(template, o.TemplateHash)
 		}
 	}
 	return o

@@ -23,45 +23,59 @@ func HashTemplate(template *corev1.PodTemplateSpec) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// hashMeaning is the same for templates that a Deployment takes for one,
-// such as two that say 1Gi and 1073741824.
-func hashMeaning(template *corev1.PodTemplateSpec) string {
-	canonical := template.DeepCopy()
-	respellQuantities(reflect.ValueOf(&canonical.Spec))
-	return HashTemplate(canonical)
+// hashMeaning is the same for templates that a Deployment takes for one, such as
+// two that say 1Gi and 1073741824. Most have their usual spelling already, and so their own hash.
+func hashMeaning(template *corev1.PodTemplateSpec, hash string) string {
+	usual := true
+	eachQuantity(reflect.ValueOf(&template.Spec), func(q resource.Quantity, _ func(resource.Quantity)) {
+		usual = usual && q.String() == respelled(q).String()
+	})
+	if usual {
+		return hash
+	}
+	template = template.DeepCopy()
+	eachQuantity(reflect.ValueOf(&template.Spec), func(q resource.Quantity, set func(resource.Quantity)) { set(*respelled(q)) })
+	return HashTemplate(template)
 }
 
-// respellQuantities goes by type, so that a field that Kubernetes adds later is not missed.
-func respellQuantities(value reflect.Value) {
-	if value.IsZero() {
-		return
+// respelled depends on the amount alone.
+func respelled(q resource.Quantity) *resource.Quantity {
+	milli := resource.NewMilliQuantity(q.MilliValue(), resource.DecimalSI)
+	switch {
+	case q.Cmp(*milli) != 0: // too large or too fine
+		return resource.NewDecimalQuantity(*q.AsDec(), resource.DecimalExponent)
+	case q.MilliValue()%(1024*1000) == 0:
+		return resource.NewQuantity(q.Value(), resource.BinarySI)
 	}
-	respelled := func(q resource.Quantity) resource.Quantity {
-		return *resource.NewDecimalQuantity(*q.AsDec(), resource.DecimalExponent)
-	}
+	return milli
+}
+
+// eachQuantity goes by type, so that a field that Kubernetes adds later is not missed.
+func eachQuantity(value reflect.Value, visit func(q resource.Quantity, set func(resource.Quantity))) {
 	switch value.Kind() {
 	case reflect.Pointer:
-		respellQuantities(value.Elem())
+		eachQuantity(value.Elem(), visit)
 	case reflect.Slice:
 		for i := range value.Len() {
-			respellQuantities(value.Index(i))
+			eachQuantity(value.Index(i), visit)
 		}
 	case reflect.Map:
 		if list, ok := reflect.TypeAssert[corev1.ResourceList](value); ok {
 			for name, q := range list {
-				list[name] = respelled(q)
+				visit(q, func(q resource.Quantity) { list[name] = q })
 			}
 		}
 	case reflect.Struct:
 		if !value.CanSet() {
 			return // it is not exported
 		}
-		if q, ok := reflect.TypeAssert[*resource.Quantity](value.Addr()); ok {
-			*q = respelled(*q)
+		if value.Type() == reflect.TypeFor[resource.Quantity]() {
+			field, _ := reflect.TypeAssert[*resource.Quantity](value.Addr())
+			visit(*field, func(q resource.Quantity) { *field = q })
 			return
 		}
 		for i := range value.NumField() { //nolint:modernize // Fields builds a StructField for each, on every owner of a cold start
-			respellQuantities(value.Field(i))
+			eachQuantity(value.Field(i), visit)
 		}
 	default:
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -53,6 +54,7 @@ reports on workloads, and heals them. The install manifests do this for you.`,
 			config.UserAgent = "sidecarguard/" + currentVersion()
 			log.SetLogger(logger)
 			klog.SetLogger(logger)
+			runtime.MemProfileRate = 0 // nothing serves that profile, whose tables take memory
 			if os.Getenv("GOGC") == "" {
 				// Nearly all of the heap is long-lived cache, which the default would double.
 				debug.SetGCPercent(50)

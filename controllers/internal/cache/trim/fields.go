@@ -10,58 +10,74 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// fields says what to do with the fields of a message, by their numbers in
-// Kubernetes' generated.proto files, which never change. The rest are kept.
-type fields map[protowire.Number]rewrite
+// fields says what to keep of a message, by the numbers in Kubernetes'
+// generated.proto files, which never change. The rest is dropped.
+type fields []rewrite
 
-// rewrite appends what is to be kept of a message to out. A nil one drops the field.
-type rewrite func(out, message []byte) []byte
+// rewrite appends what is to be kept of a field or a message to out.
+type rewrite func(out, encoded []byte) []byte
 
 var (
-	// Dropped: managedFields.
-	metadata = fields{17: nil}.apply
-	// Dropped: command, args, ports, env's values, resources, volumeMounts, probes, lifecycle,
-	// the termination message's path and policy, imagePullPolicy, securityContext and envFrom.
-	container = fields{
-		3: nil, 4: nil, 6: nil, 7: fields{2: nil, 3: nil}.apply, 8: nil, 9: nil, 10: nil, 11: nil, 12: nil, 13: nil, 14: nil, 15: nil, 19: nil, 20: nil, 22: nil,
-	}.apply
-	// Dropped: the volumes' sources, securityContext, affinity, tolerations and topologySpreadConstraints.
-	podSpec = fields{1: fields{2: nil}.apply, 2: container, 14: nil, 18: nil, 20: container, 22: nil, 33: nil}.apply
-	// Kept: state and restartCount.
-	containerStatus = fields{1: nil, 3: nil, 6: nil, 7: nil, 8: nil, 10: nil, 11: nil, 12: nil, 13: nil, 14: nil, 15: nil}.apply
-	// Dropped: the addresses, allocatedResources and resources.
-	podStatus = fields{5: nil, 6: nil, 8: containerStatus, 10: containerStatus, 12: nil, 16: nil, 19: nil, 20: nil}.apply
-	// Dropped: images.
-	nodeStatus = fields{8: nil}.apply
+	// name, namespace, uid, resourceVersion, generation, the times of creation and deletion, labels, annotations and ownerReferences.
+	metadata = within(fields{1: keep, 3: keep, 5: keep, 6: keep, 7: keep, 8: keep, 9: keep, 11: keep, 12: keep, 13: keep}.apply)
+	named    = within(fields{1: keep}.apply)
+	// name, image, env and restartPolicy.
+	container = within(fields{1: keep, 2: keep, 7: named, 24: keep}.apply)
+	// volumes, containers, restartPolicy, serviceAccountName, nodeName, hostNetwork,
+	// initContainers, automountServiceAccountToken and shareProcessNamespace.
+	podSpec = within(fields{1: named, 2: container, 3: keep, 8: keep, 10: keep, 11: keep, 20: container, 21: keep, 27: keep}.apply)
+	// state and restartCount.
+	containerStatus = within(fields{2: keep, 5: keep}.apply)
+	// phase, conditions, startTime, containerStatuses and initContainerStatuses.
+	podStatus = within(fields{1: keep, 2: readyCondition, 7: keep, 8: containerStatus, 10: containerStatus}.apply)
+	// conditions.
+	nodeStatus = within(fields{4: readyCondition}.apply)
 	// An owner's whole template goes into its hash.
-	owner = fields{1: metadata}.apply
+	owner = fields{1: metadata, 2: keep, 3: keep}.apply
 
 	kinds = map[string]rewrite{
 		"Pod":        fields{1: metadata, 2: podSpec, 3: podStatus}.apply,
-		"Node":       fields{1: metadata, 3: nodeStatus}.apply,
-		"Deployment": owner, "ReplicaSet": owner, "Job": owner,
+		"Node":       fields{1: metadata, 2: keep, 3: nodeStatus}.apply,
+		"Deployment": fields{1: metadata, 2: keep}.apply,
+		"ReplicaSet": owner, "Job": owner,
 	}
 
-	watchEvent = fields{2: fields{1: envelope}.apply}.apply
+	watchEvent = fields{1: keep, 2: within(fields{1: within(envelope)}.apply)}.apply
 )
+
+func keep(out, field []byte) []byte { return append(out, field...) }
+
+// readyCondition keeps a pod's or a node's condition if its type is Ready.
+func readyCondition(out, field []byte) []byte {
+	if string(find(content(field), 1)) != "Ready" {
+		return out
+	}
+	return keep(out, field)
+}
+
+// within rewrites the message that a field holds.
+func within(inner rewrite) rewrite {
+	return func(out, field []byte) []byte {
+		_, kind, tag := protowire.ConsumeTag(field)
+		if kind != protowire.BytesType {
+			return keep(out, field)
+		}
+		out = append(out, field[:tag]...)
+		return prefixLength(inner(out, content(field)), len(out))
+	}
+}
 
 // apply keeps whatever it cannot parse, for the real decoder to refuse.
 func (f fields) apply(out, message []byte) []byte {
 	for len(message) > 0 {
-		number, kind, size := protowire.ConsumeField(message)
+		number, _, size := protowire.ConsumeField(message)
 		if size < 0 {
-			return append(out, message...)
+			return keep(out, message)
 		}
-		field := message[:size]
+		if int(number) < len(f) && f[number] != nil {
+			out = f[number](out, message[:size])
+		}
 		message = message[size:]
-		switch inner, listed := f[number]; {
-		case !listed || kind != protowire.BytesType:
-			out = append(out, field...)
-		case inner != nil:
-			out = protowire.AppendTag(out, number, kind)
-			start := len(out)
-			out = prefixLength(inner(out, content(field)), start)
-		}
 	}
 	return out
 }
@@ -79,15 +95,15 @@ func content(field []byte) []byte {
 	return value
 }
 
-// find returns the value of a message's length-delimited field, or nil.
-func find(message []byte, wanted protowire.Number) []byte {
+// find returns the value of a message's length-delimited field, or nil. As for the decoder, the last one counts.
+func find(message []byte, wanted protowire.Number) (value []byte) {
 	for {
 		number, kind, size := protowire.ConsumeField(message)
 		switch {
 		case size < 0:
-			return nil
+			return value
 		case number == wanted && kind == protowire.BytesType:
-			return content(message)
+			value = content(message)
 		}
 		message = message[size:]
 	}
@@ -104,5 +120,5 @@ func envelope(out, encoded []byte) []byte {
 	if !ok || inner == nil {
 		return append(out, encoded...)
 	}
-	return fields{2: inner}.apply(append(out, magic...), unknown)
+	return fields{1: keep, 2: within(inner), 3: keep, 4: keep}.apply(append(out, magic...), unknown)
 }

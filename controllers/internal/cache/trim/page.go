@@ -58,7 +58,7 @@ func listIn(head []byte) (item rewrite, start, end int, length uint64) {
 // items trims the fields of a list, all of which are length-delimited.
 func (b *body) items(length uint64, item rewrite) error {
 	const itemsField = 2
-	list := fields{itemsField: item}
+	list := fields{1: keep, itemsField: within(item)}
 	var diverted []byte
 	for length > 0 {
 		tag, tagErr := binary.ReadUvarint(b.source)

@@ -36,15 +36,16 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	switch response.Header.Get("Content-Type") {
 	case runtime.ContentTypeProtobuf:
 		take, _ := request.Context().Value(diversion{}).(func([]byte) error)
-		response.Body, response.ContentLength = newBody(response.Body, (*body).page, take), -1
+		response.Body, response.ContentLength = newBody(response.Body, bufferSize, (*body).page, take), -1
 	case runtime.ContentTypeProtobuf + ";stream=watch":
-		response.Body, response.ContentLength = newBody(response.Body, (*body).event, nil), -1
+		response.Body, response.ContentLength = newBody(response.Body, watchBufferSize, (*body).event, nil), -1
 	}
 	return response, nil
 }
 
-// bufferSize holds most objects. HTTP/2 answers each read of a few kilobytes with a packet, so reads are this large.
-const bufferSize = 64 << 10
+// bufferSize holds most objects. HTTP/2 answers each read of a few kilobytes with a packet, so a list's reads are this large.
+// Watches are many, and mostly idle.
+const bufferSize, watchBufferSize = 64 << 10, 8 << 10
 
 // body reads a message at a time into buffers that it reuses.
 type body struct {
@@ -57,8 +58,8 @@ type body struct {
 	out, unread []byte
 }
 
-func newBody(response io.ReadCloser, fill func(*body) error, take func([]byte) error) *body {
-	return &body{Closer: response, source: bufio.NewReaderSize(response, bufferSize), fill: fill, take: take}
+func newBody(response io.ReadCloser, size int, fill func(*body) error, take func([]byte) error) *body {
+	return &body{Closer: response, source: bufio.NewReaderSize(response, size), fill: fill, take: take}
 }
 
 func (b *body) Read(p []byte) (int, error) {

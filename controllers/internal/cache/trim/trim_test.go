@@ -127,6 +127,23 @@ func random[T any, P pointer[T]](t *testing.T, seed int64) []byte {
 	if metadata, ok := any(object).(metav1.Object); ok {
 		metadata.SetDeletionTimestamp(nil)
 	}
+	// Random text would never be what these look for.
+	switch o := any(object).(type) {
+	case *corev1.Pod:
+		o.Status.Conditions[0].Type, o.Status.Conditions[0].Status = corev1.PodReady, corev1.ConditionTrue
+		o.Status.Phase = []corev1.PodPhase{corev1.PodPending, corev1.PodRunning}[seed%2]
+		for _, statuses := range [][]corev1.ContainerStatus{o.Status.ContainerStatuses, o.Status.InitContainerStatuses} {
+			statuses[0].RestartCount = int32(seed % 3)
+		}
+	case *corev1.Node:
+		o.Status.Conditions[0].Type, o.Status.Conditions[0].Status = corev1.NodeReady, corev1.ConditionUnknown
+	case *appsv1.ReplicaSet:
+		o.Status.Conditions[0] = appsv1.ReplicaSetCondition{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Reason: "FailedCreate", Message: "no"}
+	}
+	return encode(t, object)
+}
+
+func encode(t testing.TB, object runtime.Object) []byte {
 	kinds, _, err := scheme.Scheme.ObjectKinds(object)
 	if err != nil {
 		t.Fatal(err)

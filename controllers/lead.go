@@ -80,7 +80,7 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 	workloads := &workload.Reconciler{
 		Reader: writer, Cache: c.workloads, Requirements: c.requirements, Services: services, Refusals: refusals,
 		Lookups:   cache.NewLookups(writer, served, metadata.NewForConfigOrDie(mgr.GetConfig())),
-		Reports:   &report.Writer{Client: writer, Reports: c.reports, Recorder: mgr.GetEventRecorder(v1alpha1.ManagedBy)},
+		Reports:   &report.Writer{Client: writer, Reports: c.reports, Recorder: mgr.GetEventRecorder(v1alpha1.ManagedBy), Published: options.OpenReports},
 		Disruptor: &disrupt.Disruptor{Client: writer, Policy: evictions.RESTClient(), Access: access},
 		Counts:    counts, Prober: prober, Access: access, Limiter: limiter,
 	}
@@ -88,6 +88,13 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 		Client: writer, Requirements: c.requirements, Services: services, Policies: policy.NewSyncer(writer, c.policies, injection),
 		Counts: counts, Limiter: limiter, Prober: prober, Cache: c.workloads, Webhooks: c.webhooks, AdmissionDisabled: c.admissionDisabled,
 		Controller: v1alpha1.ControllerStatus{Namespace: namespace, LeaderElection: options.LeaderElect},
+	}
+	if options.OpenReports {
+		publisher := report.NewPublisher(writer, workloads.Reports, c.requirements)
+		requirements.OpenReports = &publisher.Problems
+		if err := publisher.SetupWithManager(mgr); err != nil {
+			return err
+		}
 	}
 	return errors.Join(
 		workloads.SetupWithManager(mgr), requirements.SetupWithManager(mgr),

@@ -28,6 +28,8 @@ type Options struct {
 	MaxConcurrentWorkloads int
 	// CanaryImage, if set, is the image of every canary.
 	CanaryImage string
+	// OpenReports publishes each SidecarReport as an OpenReports Report too.
+	OpenReports bool
 	// MetricsAddress and HealthAddress are host:port, or "0" for no server.
 	MetricsAddress, HealthAddress string
 	// MetricsSecure serves metrics over HTTPS, to callers that the API server authorises.

@@ -77,4 +77,9 @@ type ControllerStatus struct {
 	// leaderElection tells that it renews the Lease "sidecarguard" there while it runs.
 	// +optional
 	LeaderElection bool `json:"leaderElection,omitempty"`
+
+	// openReportsProblem says why it cannot keep OpenReports up to date under --openreports.
+	// +kubebuilder:validation:MaxLength=2048
+	// +optional
+	OpenReportsProblem string `json:"openReportsProblem,omitempty"`
 }

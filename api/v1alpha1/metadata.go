@@ -30,4 +30,6 @@ const (
 	// AnnotationReinjectAt is written to a Deployment's metadata to send it
 	// through an injector that rewrites Deployments.
 	AnnotationReinjectAt = "sidecarguard.io/reinject-at"
+	// AnnotationOpenReports marks a SidecarReport that may own an OpenReports Report.
+	AnnotationOpenReports = "sidecarguard.io/openreports"
 )

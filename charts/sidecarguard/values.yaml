@@ -45,6 +45,10 @@ selfRestraint:
 # No requirement applies in these namespaces, nor in the controller's own.
 excludeNamespaces: [kube-system, kube-public, kube-node-lease]
 
+openReports:
+  # Also publish results as OpenReports Reports, and grant the rights for that (docs/openreports.md).
+  enabled: false
+
 log:
   # debug, info, warn or error.
   level: info

@@ -4492,6 +4492,11 @@ spec:
                     description: namespace is the controller's own.
                     maxLength: 63
                     type: string
+                  openReportsProblem:
+                    description: openReportsProblem says why it cannot keep OpenReports
+                      up to date under --openreports.
+                    maxLength: 2048
+                    type: string
                 type: object
               excludedNamespaces:
                 description: |-

@@ -126,6 +126,15 @@ groups:
           description: 'Nothing is refused there: kubectl get namespaces -l sidecarguard.io/admission=disabled'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecaradmissiondisabled
 
+      - alert: SidecarOpenReportsFailing
+        expr: max by (cluster) (sidecarguard_openreports_failing) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: sidecarguard cannot keep its OpenReports up to date.
+          description: 'Policy Reporter may show old results, and send no notices. For the cause: sidecarguard doctor'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecaropenreportsfailing
+
       - alert: SidecarHealingOnHold
         expr: max by (cluster, scope) (max_over_time(sidecarguard_holds[5m])) > 0
         for: 1h

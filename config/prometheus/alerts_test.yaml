@@ -236,6 +236,22 @@ tests:
               description: 'Nothing is refused there: kubectl get namespaces -l sidecarguard.io/admission=disabled'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecaradmissiondisabled
 
+  - name: OpenReports that cannot be written alert once for all requirements
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_openreports_failing{requirement="vault"}', values: 0x10 1x20}
+      - {series: 'sidecarguard_openreports_failing{requirement="istio"}', values: 0x10 1x20}
+    alert_rule_test:
+      - {alertname: SidecarOpenReportsFailing, eval_time: 20m, exp_alerts: []}
+      - alertname: SidecarOpenReportsFailing
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: sidecarguard cannot keep its OpenReports up to date.
+              description: 'Policy Reporter may show old results, and send no notices. For the cause: sidecarguard doctor'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecaropenreportsfailing
+
   - name: refusals alert with no controller, but warnings and other policies do not
     interval: 1m
     input_series:

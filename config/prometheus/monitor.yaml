@@ -160,6 +160,16 @@ spec:
       for: 1d
       labels:
         severity: warning
+    - alert: SidecarOpenReportsFailing
+      annotations:
+        description: 'Policy Reporter may show old results, and send no notices. For
+          the cause: sidecarguard doctor'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecaropenreportsfailing
+        summary: sidecarguard cannot keep its OpenReports up to date.
+      expr: max by (cluster) (sidecarguard_openreports_failing) == 1
+      for: 10m
+      labels:
+        severity: warning
     - alert: SidecarHealingOnHold
       annotations:
         description: 'To see each hold and its end: sidecarguard status --all-namespaces'

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 
+	openreports "github.com/openreports/reports-api/apis/openreports.io/v1alpha1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -30,7 +31,7 @@ import (
 var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme,
-		policyv1.AddToScheme, discoveryv1.AddToScheme, admissionv1.AddToScheme, authorizationv1.AddToScheme)
+		policyv1.AddToScheme, discoveryv1.AddToScheme, admissionv1.AddToScheme, authorizationv1.AddToScheme, openreports.Install)
 	utilruntime.Must(kinds.AddToScheme(scheme))
 	return scheme
 })
@@ -44,6 +45,7 @@ func Mapper() meta.RESTMapper {
 		}
 	}
 	add(meta.RESTScopeNamespace, v1alpha1.GroupVersion, "SidecarReport")
+	add(meta.RESTScopeNamespace, openreports.SchemeGroupVersion, "Report")
 	add(meta.RESTScopeNamespace, corev1.SchemeGroupVersion, "Pod", "PersistentVolumeClaim", "Service", "ServiceAccount", "Event")
 	for _, kind := range model.Kinds {
 		add(meta.RESTScopeNamespace, schema.GroupVersion{Group: kind.Group, Version: "v1"}, kind.Kind)

@@ -32,6 +32,7 @@ var (
 	CheckDue                    = gauge("injector_check_due_timestamp_seconds", "When a check should next have shown whether the injector works.")
 	CABundleExpiry              = gauge("injector_ca_bundle_expiry_timestamp_seconds", "When the caBundle of the injector's webhook expires.")
 	AdmissionDisabledNamespaces = gauge("admission_disabled_namespaces", "Namespaces in which the emergency label turns refusals off.")
+	OpenReportsFailing          = gauge("openreports_failing", "1 while --openreports is set and the Reports cannot be kept up to date.")
 
 	Actions       = counter("actions_total", "Evictions, restarts, reinjections and wakes.", "action")
 	Attempts      = counter("attempts_total", "Healing attempts that ended, by outcome.", "outcome")

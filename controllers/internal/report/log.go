@@ -14,7 +14,6 @@ import (
 // logViolation writes one line when a report begins to show a violation, and one when it ends. Either status may be nil.
 func logViolation(ctx context.Context, earlier, status *v1alpha1.SidecarReportStatus) {
 	was, is := model.Condition(earlier, v1alpha1.ConditionCompliant), model.Condition(status, v1alpha1.ConditionCompliant)
-	violates := func(c *metav1.Condition) bool { return c != nil && c.Status == metav1.ConditionFalse }
 	switch logger := log.FromContext(ctx); { // it names the workload
 	case violates(is) && !violates(was):
 		names, pods := violated(status)
@@ -28,6 +27,10 @@ func logViolation(ctx context.Context, earlier, status *v1alpha1.SidecarReportSt
 		logger.Info("Violation closed", "reason", was.Reason, "requirements", names, "outcome", outcome,
 			"seconds", int(time.Since(was.LastTransitionTime.Time).Seconds()))
 	}
+}
+
+func violates(compliant *metav1.Condition) bool {
+	return compliant != nil && compliant.Status == metav1.ConditionFalse
 }
 
 func violated(status *v1alpha1.SidecarReportStatus) (requirements, pods []string) {

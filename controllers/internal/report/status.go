@@ -1,4 +1,4 @@
-// Package report turns a workload's verdicts and plan into its SidecarReport and Events.
+// Package report turns a workload's verdicts and plan into its SidecarReport and Events, and publishes that as OpenReports.
 package report
 
 import (
@@ -52,10 +52,7 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	messages := map[string][]string{}
 	for _, r := range f.Results {
 		entry, message := f.describe(r)
-		if contact := strings.TrimSpace(r.Requirement.Spec().Contact); contact != "" {
-			message += " Contact: " + text.Quote(contact) + "."
-		}
-		messages[entry.Reason] = append(messages[entry.Reason], message)
+		messages[entry.Reason] = append(messages[entry.Reason], message+contactOf(r.Requirement))
 		if slices.Index(worstFirst, entry.Reason) < slices.Index(worstFirst, reason) {
 			reason = entry.Reason
 		}
@@ -150,6 +147,14 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		message += fmt.Sprintf(" Injection fails now (%s). %s", d.Cause, d.Message)
 	}
 	return entry, message
+}
+
+// contactOf follows a sentence.
+func contactOf(r *model.Requirement) string {
+	if contact := strings.TrimSpace(r.Spec().Contact); contact != "" {
+		return " Contact: " + text.Quote(contact) + "."
+	}
+	return ""
 }
 
 // missing begins a sentence.

@@ -20,11 +20,23 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
+const reportKind = "SidecarReport"
+
 // Writer is the one place that writes reports, and their Events.
 type Writer struct {
 	Client   client.Client
 	Reports  *cache.Store[*v1alpha1.SidecarReport]
 	Recorder events.EventRecorder
+	// Published tells that a Publisher runs.
+	Published bool
+
+	// deleted gets the reports that were dropped from Reports ahead of its watch.
+	deleted model.Topic[*v1alpha1.SidecarReport]
+}
+
+// marked tells that a report may own an OpenReports Report.
+func marked(report *v1alpha1.SidecarReport) bool {
+	return metav1.HasAnnotation(report.ObjectMeta, v1alpha1.AnnotationOpenReports)
 }
 
 // Get returns the report that has a workload's name, or nil.
@@ -43,11 +55,23 @@ func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alp
 		}
 		old = nil
 	}
+	if old != nil && marked(old) && !w.Published && len(old.Finalizers) == 0 {
+		// Publishing was turned off, and the rights may have gone with it. A new report with
+		// the same status has the garbage collector remove the Report that this one owns.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second) // a shutdown must not come between the two requests
+		defer cancel()
+		if err := w.Client.Delete(ctx, old, client.Preconditions{UID: &old.UID, ResourceVersion: &old.ResourceVersion}); err != nil {
+			return nil, fmt.Errorf("replacing the report of %s: %w", workload.Ref, err)
+		}
+		w.forget(old)
+		old = nil
+	}
 	// Not as controller, and not blocking: nothing may wait for a report.
 	owners := []metav1.OwnerReference{{APIVersion: workload.APIVersion, Kind: workload.Kind, Name: workload.Name, UID: workload.UID}}
 	report := &v1alpha1.SidecarReport{ObjectMeta: metav1.ObjectMeta{Namespace: workload.Ref.Namespace, Name: workload.ReportName()}}
 	if old != nil {
-		if len(old.OwnerReferences) > 0 && equality.Semantic.DeepEqual(earlier, status) {
+		if len(old.OwnerReferences) > 0 && (marked(old) || !w.Published) && equality.Semantic.DeepEqual(earlier, status) {
 			return old, nil
 		}
 		report.ObjectMeta = *old.ObjectMeta.DeepCopy()
@@ -55,12 +79,15 @@ func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alp
 		report.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	}
 	metav1.SetMetaDataLabel(&report.ObjectMeta, v1alpha1.LabelManagedBy, v1alpha1.ManagedBy)
+	if w.Published {
+		metav1.SetMetaDataAnnotation(&report.ObjectMeta, v1alpha1.AnnotationOpenReports, "true")
+	}
 	report.OwnerReferences, report.Status = owners, *status.DeepCopy()
 	var err error
 	if old == nil {
 		err = w.Client.Create(ctx, report)
 	} else if err = w.Client.Update(ctx, report); apierrors.IsNotFound(err) {
-		w.Reports.Deleted(old)
+		w.forget(old)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("writing the report of %s: %w", workload.Ref, err)
@@ -77,9 +104,14 @@ func (w *Writer) Delete(ctx context.Context, report *v1alpha1.SidecarReport) err
 	if err := w.Client.Delete(ctx, report, client.Preconditions{UID: &report.UID}); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting report %s: %w", report.Name, err)
 	}
-	w.Reports.Deleted(report)
+	w.forget(report)
 	logViolation(ctx, &report.Status, nil)
 	return nil
+}
+
+func (w *Writer) forget(report *v1alpha1.SidecarReport) {
+	w.Reports.Deleted(report)
+	w.deleted.Publish(report)
 }
 
 // announce records an Event on the workload for each change of reason.
@@ -88,7 +120,7 @@ func (w *Writer) announce(workload *model.Workload, earlier *v1alpha1.SidecarRep
 	regarding := &corev1.ObjectReference{APIVersion: workload.APIVersion, Kind: workload.Kind, Namespace: workload.Ref.Namespace, Name: workload.Name, UID: workload.UID}
 	// The recorder folds Events that differ only in their text into the first. The report's version keeps them apart.
 	related := &corev1.ObjectReference{
-		APIVersion: v1alpha1.GroupVersion.String(), Kind: "SidecarReport", Namespace: report.Namespace, Name: report.Name, UID: report.UID, ResourceVersion: report.ResourceVersion,
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: reportKind, Namespace: report.Namespace, Name: report.Name, UID: report.UID, ResourceVersion: report.ResourceVersion,
 	}
 	for _, c := range report.Status.Conditions {
 		old := model.Condition(earlier, c.Type)

@@ -44,6 +44,8 @@ type Reconciler struct {
 	// AdmissionDisabled has the namespaces under the emergency label.
 	AdmissionDisabled *cache.Store[*corev1.Namespace]
 	Controller        v1alpha1.ControllerStatus
+	// OpenReports is nil unless they are published.
+	OpenReports *report.Problems
 
 	// memories has a *memory by requirement, which only that requirement's Reconcile uses.
 	memories sync.Map
@@ -84,7 +86,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.watchInjector(c, &f))
 	}
 	status := nextStatus(object, f, time.Now())
-	if status.Controller = r.Controller; f.judged {
+	if status.Controller = r.controllerStatus(object.Status.Controller); f.judged {
 		r.countOutage(name, &status)
 	}
 	export(name, &status, f)
@@ -98,6 +100,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		return reconcile.Result{}, errors.Join(syncErr, err)
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(f.ready.RequeueAt), time.Millisecond)}, nil
+}
+
+// controllerStatus keeps the problem that the last leader left, until this one has looked.
+func (r *Reconciler) controllerStatus(earlier v1alpha1.ControllerStatus) v1alpha1.ControllerStatus {
+	status, known := r.Controller, true
+	if r.OpenReports != nil {
+		status.OpenReportsProblem, known = r.OpenReports.Current()
+	}
+	if !known {
+		status.OpenReportsProblem = earlier.OpenReportsProblem
+	}
+	return status
 }
 
 func (r *Reconciler) write(ctx context.Context, object *v1alpha1.SidecarRequirement, status v1alpha1.SidecarRequirementStatus) error {
@@ -126,6 +140,11 @@ func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
 		metrics.InjectorAvailable.DeleteLabelValues(name)
 	} else {
 		metrics.InjectorAvailable.WithLabelValues(name).Set(one(v1alpha1.ConditionInjectorAvailable))
+	}
+	if failing := metrics.OpenReportsFailing.WithLabelValues(name); status.Controller.OpenReportsProblem != "" {
+		failing.Set(1)
+	} else {
+		failing.Set(0)
 	}
 	metrics.Workloads.WithLabelValues(name).Set(float64(status.Workloads))
 	metrics.ViolatingWorkloads.WithLabelValues(name).Set(float64(status.ViolatingWorkloads))

@@ -52,11 +52,15 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	r.Prober.InjectorChanged.Subscribe(ctx, soon)
 	r.Services.Changed.Subscribe(ctx, r.Prober.Signal)
 	r.Webhooks.Changed.Subscribe(ctx, r.signalWebhooks)
-	r.AdmissionDisabled.Changed.Subscribe(ctx, func(*corev1.Namespace) {
+	allSoon := func() {
 		for _, object := range r.Requirements.All() {
 			soon(object.Name)
 		}
-	})
+	}
+	r.AdmissionDisabled.Changed.Subscribe(ctx, func(*corev1.Namespace) { allSoon() })
+	if r.OpenReports != nil {
+		r.OpenReports.Changed.Subscribe(ctx, func(struct{}) { allSoon() })
+	}
 	// Each policy names every requirement's injector namespace.
 	go r.Requirements.Follow(ctx, func(*model.Requirements) {
 		for _, object := range r.Requirements.All() {

@@ -84,6 +84,12 @@ var _ = Describe("The controller's account", func() {
 			each("mutatingadmissionpolicies mutatingadmissionpolicybindings", "create update delete"))))
 	})
 
+	It("may write OpenReports only on request", func(ctx context.Context) {
+		shell.InstallChart(ctx, env, "--set", "openReports.enabled=true")
+		Eventually(rights(ctx, "default", writing)).Should(ConsistOf(slices.Concat(ownWrites, healingWrites, each("reports", "create update delete"))))
+		Expect(env.MustKubectl(ctx, "get", "deployment", "-n", cluster.Namespace, "sidecarguard", "-o", "jsonpath={..args}")).To(ContainSubstring(`"--openreports"`))
+	})
+
 	It("may write nothing of a tenant's when read-only", func(ctx context.Context) {
 		shell.InstallChart(ctx, env, "--set", "rbac.readOnly=true")
 		Eventually(rights(ctx, "default", writing)).Should(ConsistOf(ownWrites))

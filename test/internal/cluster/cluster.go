@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	openreports "github.com/openreports/reports-api/apis/openreports.io/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -144,7 +145,7 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 func (c *Cluster) connect() error {
 	c.Kubeconfig, c.Config, c.Clientset = c.APIServer.Kubeconfig, c.APIServer.Config, c.APIServer.Clientset
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme, openreports.Install)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return err
 	}

@@ -74,6 +74,9 @@ spec:
             - --metrics-bind-address=:{{ .Values.metrics.port }}
             - --metrics-secure={{ .Values.metrics.secure }}
             {{- end }}
+            {{- if .Values.openReports.enabled }}
+            - --openreports
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

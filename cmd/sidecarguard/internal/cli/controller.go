@@ -70,6 +70,7 @@ reports on workloads, and heals them. The install manifests do this for you.`,
 	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "Act only while holding the lease, so that several replicas can run")
 	flags.IntVar(&options.MaxConcurrentWorkloads, "max-concurrent-workloads", 0, "Workloads that all requirements together may heal at once (default: the largest remediation.maxConcurrentWorkloads)")
 	flags.StringVar(&options.CanaryImage, "canary-image", "", "Image of canary pods, which is never pulled (default: the probed workload's, else the controller's)")
+	flags.BoolVar(&options.OpenReports, "openreports", false, "Also publish each SidecarReport as an OpenReports Report, for tools such as Policy Reporter")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", "0", "Address of the metrics endpoint, or 0 for none")
 	flags.BoolVar(&options.MetricsSecure, "metrics-secure", true, "Serve metrics over HTTPS, to callers that the API server authorises")
 	flags.StringVar(&options.HealthAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz, or 0 for none")

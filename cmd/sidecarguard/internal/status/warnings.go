@@ -25,5 +25,8 @@ func Warnings(r *v1alpha1.SidecarRequirement, now time.Time) []Warning {
 		warnings = append(warnings, Warning{"CABundleExpires", fmt.Sprintf("The caBundle of the injector's webhook is valid only until %s. Renew the injector's certificate and the caBundle.",
 			end.UTC().Format(time.RFC3339))})
 	}
+	if problem := r.Status.Controller.OpenReportsProblem; problem != "" {
+		warnings = append(warnings, Warning{"OpenReportsFailing", problem})
+	}
 	return warnings
 }

@@ -3,9 +3,11 @@ package files
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,7 +19,7 @@ func (s *Set) expand(paths []string, recursive, dump bool) error {
 	}
 	seen := map[string]*file{}
 	for _, path := range paths {
-		names, err := s.filesAt(path, recursive)
+		names, err := s.filesAt(path, recursive, dump)
 		if err != nil {
 			return err
 		}
@@ -37,7 +39,7 @@ func (s *Set) expand(paths []string, recursive, dump bool) error {
 	return nil
 }
 
-func (s *Set) filesAt(path string, recursive bool) ([]string, error) {
+func (s *Set) filesAt(path string, recursive, dump bool) ([]string, error) {
 	if path == Stdin {
 		return []string{path}, nil
 	}
@@ -67,7 +69,7 @@ func (s *Set) filesAt(path string, recursive bool) ([]string, error) {
 		case entry.IsDir():
 			s.skipped = append(s.skipped, Skip{Path: name, Reason: Subfolder})
 			return fs.SkipDir
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, extension):
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, extension), dump && isSavedOutput(name, extension):
 			names = append(names, name)
 		default:
 			s.skipped = append(s.skipped, Skip{Path: name, Reason: OtherExtension})
@@ -81,4 +83,21 @@ func (s *Set) filesAt(path string, recursive bool) ([]string, error) {
 		return nil, fmt.Errorf("%s: the folder has no .yaml, .yml or .json file; name a file itself, or add -R for the subfolders", path)
 	}
 	return names, nil
+}
+
+// startOfOutput matches how kubectl get and kubectl cluster-info dump begin, in YAML and in JSON.
+var startOfOutput = regexp.MustCompile(`\A(\s*(#.*\n|---))*\s*\{?\s*"?(apiVersion"?:\s*"?(apps/|batch/)?v1\b|kind"?:\s*"?\w*List\b)`)
+
+// isSavedOutput tells kubectl's output under a name such as cluster-info.txt from the logs and notes beside it.
+func isSavedOutput(name, extension string) bool {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || !slices.Contains([]string{"", ".txt", ".log", ".out", ".dump"}, extension) {
+		return false
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return false // it is listed as skipped
+	}
+	defer func() { _ = f.Close() }()
+	start, _ := io.ReadAll(io.LimitReader(asText(f), 4<<10))
+	return startOfOutput.Match(start)
 }

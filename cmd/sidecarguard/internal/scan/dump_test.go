@@ -159,16 +159,16 @@ func TestWhatLiesBesideThePodsInABundle(t *testing.T) {
 func TestABundleSaysWhatWasNotOpened(t *testing.T) {
 	bad := savedPod("web", "1", "true", "app")
 	const log = "==== START logs for container app of pod shop/web ====\nup\n==== END logs for container app of pod shop/web ====\n"
-	saved := tree{"ns.json": plainNamespace, "info.txt": bad + "\n" + log + log, "shop/pods.json": bad, "etcd.json": "{}"}
+	saved := tree{"ns.json": plainNamespace, "info.txt": bad + "\n" + log + log, "shop/pods.json": bad, "etcd.json": "{}", "notes.txt": "kind regards"}
 	for name, c := range map[string]struct {
 		recursive bool
 		from      []string
 		code      int
 		want      []string
 	}{
-		"with -R":              {true, []string{"."}, 1, []string{"Skipped 1 file, not named .yaml, .yml or .json: info.txt."}},
-		"without -R":           {false, []string{"."}, 2, []string{"no live pod found", "Skipped 1 subfolder, which -R would read: shop."}},
-		"the text file named":  {false, []string{".", "info.txt"}, 1, []string{"shop.\nSkipped 1 value", "Skipped 2 container logs"}},
+		"with -R":              {true, []string{"."}, 1, []string{"Skipped 1 file, not named .yaml, .yml or .json: notes.txt.", "Skipped 2 container logs"}},
+		"without -R":           {false, []string{"."}, 1, []string{"Skipped 1 subfolder, which -R would read: shop."}},
+		"the text file named":  {false, []string{".", "info.txt"}, 1, []string{"Skipped 1 value", "Skipped 2 container logs"}},
 		"a foreign file named": {true, []string{".", "etcd.json"}, 2, []string{"etcd.json: document 1", "kind: missing"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -176,4 +176,25 @@ func TestABundleSaysWhatWasNotOpened(t *testing.T) {
 			expect(t, code, out, c.code, c.want)
 		})
 	}
+}
+
+func TestAFolderIsNotCleanWhileSavedOutputInItHasAViolator(t *testing.T) {
+	good, bad := savedPod("api", "1", "true", "daprd"), savedPod("web", "2", "true", "app")
+	for name, c := range map[string]struct {
+		text string
+		code int
+	}{
+		"cluster-info.txt": {"{\n \"kind\": \"NodeList\",\n \"apiVersion\": \"v1\",\n \"items\": []\n}\n" + bad, 1},
+		"pods":             {"\ufeff# saved today\r\n---\r\napiVersion: v1\r\nkind: List\r\nitems:\r\n- " + bad + "\r\n", 1},
+		"cut.out":          {bad[:len(bad)-20], 2},
+		"audit.log":        {`{"kind":"Event","apiVersion":"audit.k8s.io/v1","requestObject":` + bad + "}", 0},
+		"pods.json.bak":    {bad, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			code, out := scanTree(t, tree{"ns.json": plainNamespace, "good.json": good, name: c.text}, false, ".")
+			expect(t, code, out, c.code, nil)
+		})
+	}
+	code, out := scanTree(t, tree{"ns.json": plainNamespace, "shop/pods.json": bad}, false, ".")
+	expect(t, code, out, 2, []string{"no live pod found", "Skipped 1 subfolder, which -R would read: shop."})
 }

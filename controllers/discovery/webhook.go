@@ -29,6 +29,7 @@ var knownAs = map[string]*regexp.Regexp{
 	"datadog":                 regexp.MustCompile(`^datadog\.webhook\.`),
 	"dynatrace":               regexp.MustCompile(`^webhook\.pod\.dynatrace\.com$`),
 	"eks-pod-identity":        regexp.MustCompile(`^(pod-identity-webhook|iam-for-pods)\.amazonaws\.com$`),
+	"gcs-fuse":                regexp.MustCompile(`^gcsfuse-sidecar-injector\.csi\.storage\.gke\.io$`),
 	"istio":                   regexp.MustCompile(`(^|\.)sidecar-injector\.istio\.io$`),
 	"kuma":                    regexp.MustCompile(`kuma-injector\.kuma\.io$`),
 	"linkerd":                 regexp.MustCompile(`^linkerd-proxy-injector\.linkerd\.io$`),

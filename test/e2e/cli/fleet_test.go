@@ -42,7 +42,7 @@ type fleetOutput struct {
 		Name, Error string
 		Violated    bool
 	}
-	Workloads, Requirements, Reports []struct{ Cluster, Name string }
+	Workloads, Requirements, Reports, Findings []struct{ Cluster, Name string }
 }
 
 var _ = It("Two clusters and a dead address give one table", func(ctx context.Context) {
@@ -84,7 +84,7 @@ var _ = It("Two clusters and a dead address give one table", func(ctx context.Co
 	By("never calling a dead cluster fine")
 	Expect(user.Exits(ctx, 0, "scan", "--preset", "kuma", "--context", "east", "--context", "west")).To(ContainSubstring("Read 2 of 2 clusters"))
 	Expect(user.Run(ctx, append([]string{"scan", "--preset", "kuma"}, three...)...)).To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring("cluster dead"))))
-	for _, name := range []string{"scan", "status"} {
+	for _, name := range []string{"scan", "status", "doctor"} {
 		Expect(user.Exits(ctx, 2, name, "--context", "dead", "--context", "stale")).To(contain("cluster dead", "cluster stale"))
 		Expect(user.Fails(ctx, name, "--context", "stale")).To(ContainSubstring("no server"))
 	}
@@ -101,6 +101,12 @@ var _ = It("Two clusters and a dead address give one table", func(ctx context.Co
 	status := parse(user.Exits(ctx, 1, append([]string{"status", "-n", ns.Name, "-o", "json"}, three...)...))
 	Expect(status.Reports).To(ConsistOf(HaveField("Cluster", "east")))
 	Expect(status.Requirements).To(ConsistOf(HaveField("Cluster", "east"), HaveField("Cluster", "west")))
+
+	By("examining")
+	Eventually(ctx, user.Run).WithArguments("doctor", "--all-contexts").Should(And(HaveField("Code", 1), HaveField("Stdout", contain(
+		"east: "+ns.Name+" (ViolationsFound)", "west: "+westNS.Name+" (Pending)", "cluster dead could not be read"))))
+	Expect(parse(user.Exits(ctx, 1, append([]string{"doctor", "-o", "json"}, three...)...)).Findings).To(And(
+		HaveEach(HaveField("Cluster", BeElementOf("east", "west"))), ContainElement(HaveField("Cluster", "west"))))
 
 	By("leaving one cluster's output as it was")
 	for _, name := range []string{"scan", "status"} {

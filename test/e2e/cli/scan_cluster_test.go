@@ -26,6 +26,14 @@ var _ = Describe("scan of a cluster", func() {
 		requirement = fileOf(ns.Requirement())
 	})
 
+	It("says that it leaves a pipe unread, as plan does", func(ctx context.Context) {
+		user := account(ctx, ns, true, mayList("pods", "namespaces", "replicasets", "jobs", "deployments"))
+		for _, name := range []string{"scan", "plan"} {
+			Expect(user.Reading("kind: Deployment").Run(ctx, name, "-f", requirement, "-n", ns.Name).Stderr).To(ContainSubstring("add --from -"))
+		}
+		Expect(user.Run(ctx, "scan", "-f", requirement, "-n", ns.Name)).To(And(HaveField("Code", 0), HaveField("Stderr", BeEmpty())))
+	})
+
 	It("groups pods as the controller does, with only list rights, and agrees with a dump", func(ctx context.Context) {
 		rollout := ns.ReplicaSet("canary", 1)
 		rollout.OwnerReferences = []metav1.OwnerReference{{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout", Name: "shiny", UID: "1", Controller: new(true)}}

@@ -63,7 +63,10 @@ func (r Runner) Run(ctx context.Context, args ...string) Result {
 	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, r.Program, args...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append([]string{}, r.Env...), strings.NewReader(r.Stdin), &stdout, &stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{}, r.Env...), &stdout, &stderr
+	if r.Stdin != "" {
+		cmd.Stdin = strings.NewReader(r.Stdin)
+	}
 	err := cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		Expect(err).NotTo(HaveOccurred())

@@ -72,6 +72,7 @@ likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.
 	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		warnOfUnreadInput(cmd, f.from, f.requirements.paths)
 		found, err := f.plan(cmd)
 		if err != nil {
 			return err

@@ -63,6 +63,7 @@ judged; otherwise 0.`,
 	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		warnOfUnreadInput(cmd, f.from, f.requirements.paths)
 		found, err := f.scan(cmd)
 		if err != nil {
 			return err

@@ -21,19 +21,29 @@ import (
 
 const shopReplicas, shopBudget = 5, 4
 
+// layout is the size of a shop. A budget of 0 is none.
+type layout struct{ workloads, replicas, budget int }
+
+// cost is the time that a heal takes, and what the controller spends on it.
+type cost struct {
+	took, cpu time.Duration
+	read      int64
+}
+
 var injectorService = types.NamespacedName{Namespace: "injector", Name: "injector"}
 
-// shop is a namespace of Deployments that ask, each with a budget, run by the real controllers.
+// shop is a namespace of Deployments that ask, run by the real controllers.
 type shop struct {
 	*cluster.Cluster
+	layout
 	injector    *injector.Injector
 	census      *census
 	deployments []*appsv1.Deployment
 }
 
-func openShop(ctx context.Context, c *cluster.Cluster, workloads int, mode injector.Mode) (s *shop, err error) {
+func openShop(ctx context.Context, c *cluster.Cluster, l layout, mode injector.Mode) (s *shop, err error) {
 	const namespace = "shop"
-	s = &shop{Cluster: c}
+	s = &shop{Cluster: c, layout: l}
 	if err := errors.Join(fleet.Namespace(ctx, c, namespace), fleet.Namespace(ctx, c, injectorService.Namespace)); err != nil {
 		return nil, err
 	}
@@ -43,19 +53,22 @@ func openShop(ctx context.Context, c *cluster.Cluster, workloads int, mode injec
 	if s.census, err = takeCensus(ctx, c, namespace); err != nil {
 		return nil, err
 	}
-	for i := range workloads {
+	for i := range l.workloads {
 		_, name := fleet.Name(i)
-		deployment := fleet.Deployment(namespace, name, fleet.Annotation, shopReplicas)
+		deployment := fleet.Deployment(namespace, name, fleet.Annotation, int32(l.replicas))
 		budget := &policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: fleet.Selector(name), MinAvailable: new(intstr.FromInt32(shopBudget))},
+			Spec:       policyv1.PodDisruptionBudgetSpec{Selector: fleet.Selector(name), MinAvailable: new(intstr.FromInt(l.budget))},
 		}
-		if err := errors.Join(c.Client.Create(ctx, deployment), c.Client.Create(ctx, budget)); err != nil {
+		if err = c.Client.Create(ctx, deployment); err == nil && l.budget > 0 {
+			err = c.Client.Create(ctx, budget)
+		}
+		if err != nil {
 			return nil, err
 		}
 		s.deployments = append(s.deployments, deployment)
 	}
-	return s, s.census.await(ctx, workloads*shopReplicas, mode == injector.Up)
+	return s, s.census.await(ctx, l.workloads*l.replicas, mode == injector.Up)
 }
 
 func withService(r *v1alpha1.SidecarRequirement) *v1alpha1.SidecarRequirement {
@@ -71,7 +84,7 @@ func (b *bench) healing(ctx context.Context) error {
 		return err
 	}
 	defer stop(c)
-	s, err := openShop(ctx, c, b.workloads, injector.Skipping)
+	s, err := openShop(ctx, c, layout{b.workloads, shopReplicas, shopBudget}, injector.Skipping)
 	if err != nil {
 		return err
 	}
@@ -89,35 +102,46 @@ func (b *bench) healing(ctx context.Context) error {
 			return err
 		}
 		what := fmt.Sprintf("%d pods in %d workloads, %s", b.workloads*shopReplicas, b.workloads, mode)
-		b.add(compared("healing "+what, healed, rolled, "plain rollout", 1.5))
+		b.add(compared("healing "+what, healed.took, rolled, "plain rollout", 1.5))
+		b.add(row{measure: "the controller's own CPU meanwhile", figure: short(healed.cpu)})
 		b.add(row{measure: "budgets broken, " + what, figure: fmt.Sprint(broken), target: "none", met: broken == 0})
 	}
 	return nil
 }
 
-// heal times from the injector's return until every pod is ready with its sidecar.
-func (s *shop) heal(ctx context.Context, mode v1alpha1.RemediationMode) (time.Duration, error) {
-	workloads := len(s.deployments)
+// heal measures from the injector's return until every pod is ready with its sidecar.
+func (s *shop) heal(ctx context.Context, mode v1alpha1.RemediationMode) (cost, error) {
 	err := errors.Join(
 		s.Client.DeleteAllOf(ctx, &v1alpha1.SidecarReport{}, client.InNamespace(s.deployments[0].Namespace)),
 		s.injector.SetMode(ctx, injector.Refusing),
 		setMode(ctx, s.Cluster, mode))
 	if err != nil {
-		return 0, err
+		return cost{}, err
 	}
 	controller, err := s.StartController(ctx, cluster.ControllerOptions{})
 	if err != nil {
-		return 0, err
+		return cost{}, err
 	}
 	defer controller.Kill()
-	if err := errors.Join(awaitRequirement(ctx, s.Cluster, guard, "is ready", isReady), awaitReports(ctx, s.Cluster, workloads)); err != nil {
-		return 0, err
+	if err := errors.Join(awaitRequirement(ctx, s.Cluster, guard, "is ready", isReady), awaitReports(ctx, s.Cluster, s.workloads)); err != nil {
+		return cost{}, err
 	}
-	took, err := s.replaceAll(ctx, true, func() error { return s.injector.SetMode(ctx, injector.Up) })
+	var before cost
+	took, err := s.replaceAll(ctx, true, func() (err error) {
+		before, err = costSoFar(controller.Pid())
+		return errors.Join(err, s.injector.SetMode(ctx, injector.Up))
+	})
 	if err != nil {
-		return 0, err
+		return cost{}, err
 	}
-	return took, awaitRequirement(ctx, s.Cluster, guard, "is met", counts(workloads, 0))
+	after, err := costSoFar(controller.Pid())
+	return cost{took, after.cpu - before.cpu, after.read - before.read}, errors.Join(err, awaitRequirement(ctx, s.Cluster, guard, "is met", counts(s.workloads, 0)))
+}
+
+func costSoFar(pid int) (cost, error) {
+	cpu, cpuErr := cpuTime(pid)
+	read, readErr := bytesRead(pid)
+	return cost{cpu: cpu, read: read}, errors.Join(cpuErr, readErr)
 }
 
 func (s *shop) rollBare(ctx context.Context) (time.Duration, error) {
@@ -136,6 +160,6 @@ func (s *shop) replaceAll(ctx context.Context, injected bool, begin func() error
 	if err := begin(); err != nil {
 		return 0, err
 	}
-	err := s.census.await(ctx, len(s.deployments)*shopReplicas, injected)
+	err := s.census.await(ctx, s.workloads*s.replicas, injected)
 	return time.Since(began), err
 }

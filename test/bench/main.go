@@ -34,6 +34,7 @@ var scenarios = []scenario{
 	{"cni", "the same where each pod has annotations of its own", (*bench).memoryWithCNI},
 	{"reaction", "time from a violator to its report, and to its eviction", (*bench).reaction},
 	{"healing", "time to heal a fleet", (*bench).healing},
+	{"growth", "cost of healing, for ten times the pods or workloads", (*bench).growth},
 	{"writes", "writes while compliant workloads scale and roll", (*bench).writes},
 	{"probes", "probes during an outage", (*bench).probes},
 	{"outage", "time from an injector's return until blocked workloads have pods", (*bench).outage},
@@ -50,6 +51,7 @@ type bench struct {
 	sizes                    sizes
 	churnPods, violators     int
 	workloads, broken        int
+	growthFrom               int
 	outageTime, window, boot time.Duration
 	reserveGiB               int
 	chart                    string
@@ -69,6 +71,7 @@ func main() {
 	flag.IntVar(&b.violators, "violators", 200, "reaction: violators for each figure")
 	flag.IntVar(&b.workloads, "workloads", 200, "healing: workloads of five pods")
 	flag.DurationVar(&b.boot, "pod-start", time.Second, "healing: time that a pod takes to get ready")
+	flag.IntVar(&b.growthFrom, "growth-from", 30, "growth: pods, and then workloads, to compare with ten times as many")
 	flag.IntVar(&b.broken, "broken", 1000, "probes: broken workloads to compare with 10")
 	flag.DurationVar(&b.window, "window", 30*time.Second, "probes: time for which they are counted")
 	flag.DurationVar(&b.outageTime, "outage", 200*time.Second, "outage: its length")
@@ -107,7 +110,7 @@ func (b *bench) run(ctx context.Context, names []string) error {
 			return fmt.Errorf("there is no scenario %q: -help lists them", name)
 		}
 	}
-	if min(b.creates, b.rounds, b.churnPods, b.violators, b.workloads, b.broken) < 1 {
+	if min(b.creates, b.rounds, b.churnPods, b.violators, b.workloads, b.broken, b.growthFrom) < 1 {
 		return errors.New("every count must be at least 1")
 	}
 	var errs []error

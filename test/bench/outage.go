@@ -72,30 +72,40 @@ func (b *bench) outage(ctx context.Context) error {
 			return err
 		}
 	}
-	took := map[*district]time.Duration{}
 	for _, d := range all {
 		err := await(ctx, "every workload in "+d.name+" has a pod", 100*time.Millisecond, func() bool {
-			n, last := d.census.started("")
-			took[d] = last.Sub(d.returned)
+			n, _ := d.census.started("")
 			return n == d.workloads
 		})
 		if err != nil {
 			return err
 		}
-		for _, kind := range []string{"deployment", "statefulset", "daemonset", "job"} {
-			_, last := d.census.started(kind)
-			progress("  %s, every %s: %s", d.name, kind, short(last.Sub(d.returned)))
+	}
+	add := func(what string, kinds ...string) {
+		for _, d := range []*district{probed, signalled} {
+			how, took := "", d.took(kinds)
+			if d == signalled {
+				how = ", injector.service"
+			}
+			b.add(row{
+				measure: fmt.Sprintf("pods for %s after %g s of outage%s", what, b.outageTime.Seconds(), how),
+				figure:  short(took), baseline: "without sidecarguard " + short(unguarded.took(kinds)), target: "within 1 s", met: took <= time.Second,
+			})
 		}
 	}
-	add := func(how string, took, limit, baseline time.Duration) {
-		b.add(row{
-			measure: fmt.Sprintf("pods for all %d workloads after %g s of outage%s", probed.workloads, b.outageTime.Seconds(), how),
-			figure:  short(took), baseline: "without sidecarguard " + short(baseline), target: "within " + limit.String(), met: took <= limit,
-		})
-	}
-	add("", took[probed], 5*time.Second, took[unguarded])
-	add(", injector.service", took[signalled], 2*time.Second, took[unguarded])
+	add("Deployments, StatefulSets and DaemonSets", "deployment", "statefulset", "daemonset")
+	// Kubernetes' Job controller lets a second pass after any change but one to the spec.
+	add("Jobs", "job")
 	return nil
+}
+
+// took is the time from the injector's return until the last workload of these kinds had a pod.
+func (d *district) took(kinds []string) (longest time.Duration) {
+	for _, kind := range kinds {
+		_, last := d.census.started(kind)
+		longest = max(longest, last.Sub(d.returned))
+	}
+	return longest
 }
 
 // block creates five each of Deployments, StatefulSets, DaemonSets and Jobs, whose pods are all refused.

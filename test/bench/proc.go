@@ -27,6 +27,15 @@ func cpuTime(pid int) (time.Duration, error) {
 	return time.Duration(user+system) * tick, nil
 }
 
+// bytesRead counts all that a process has read, from sockets too.
+func bytesRead(pid int) (n int64, err error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
+	if err == nil {
+		_, err = fmt.Sscanf(string(text), "rchar: %d", &n)
+	}
+	return n, err
+}
+
 // peakMiB is the most resident memory that a process has had.
 func peakMiB(pid int) (float64, error) { return readMiB(fmt.Sprintf("/proc/%d/status", pid), "VmHWM") }
 

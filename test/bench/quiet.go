@@ -21,7 +21,7 @@ func (b *bench) writes(ctx context.Context) error {
 		return err
 	}
 	defer stop(c)
-	s, err := openShop(ctx, c, workloads, injector.Up)
+	s, err := openShop(ctx, c, layout{workloads, shopReplicas, shopBudget}, injector.Up)
 	if err != nil {
 		return err
 	}

@@ -137,7 +137,7 @@ func guardFleet(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet, trap *a
 
 func (b *bench) timeEvictions(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet, trap *ambush) error {
 	began := time.Now()
-	err := b.spring(ctx, c, trap, "is evicted", func() {
+	err := b.spring(ctx, c, trap, "is evicted", 250*time.Millisecond, func() {
 		requests, _ := c.Requests(began) // without the log, the wait runs out
 		for _, eviction := range requests.Writes().On("pods/eviction").Succeeded() {
 			// Pods are named service-NNNNN-HASH-SUFFIX.
@@ -168,11 +168,11 @@ func (b *bench) timeReports(ctx context.Context, c *cluster.Cluster, trap *ambus
 			}
 		}
 	}()
-	return b.spring(ctx, c, trap, "is in its report", func() {})
+	return b.spring(ctx, c, trap, "is in its report", time.Second, func() {})
 }
 
 // spring has a pod of each victim replaced by a bare one, and calls collect until all are answered.
-func (b *bench) spring(ctx context.Context, c *cluster.Cluster, trap *ambush, what string, collect func()) error {
+func (b *bench) spring(ctx context.Context, c *cluster.Cluster, trap *ambush, what string, limit time.Duration, collect func()) error {
 	trap.reset()
 	ticker := time.NewTicker(time.Second / violatorsPerSecond)
 	defer ticker.Stop()
@@ -195,7 +195,7 @@ func (b *bench) spring(ctx context.Context, c *cluster.Cluster, trap *ambush, wh
 	b.add(row{
 		measure: fmt.Sprintf("until a violator %s, %d pods", what, b.churnPods),
 		figure:  fmt.Sprintf("p99 %s (p50 %s, most %s)", short(percentile(delays, 99)), short(percentile(delays, 50)), short(slices.Max(delays))),
-		target:  "p99 under 1 s", met: percentile(delays, 99) < time.Second,
+		target:  "p99 under " + limit.String(), met: percentile(delays, 99) < limit,
 	})
 	return nil
 }

@@ -18,7 +18,9 @@ const (
 	diagnosisLifetime = 30 * time.Second
 
 	// outageInterval leaves room for two probes within the 5 s in which a recovery is to be seen.
-	outageInterval  = 1500 * time.Millisecond
+	outageInterval = 1500 * time.Millisecond
+	// blockedInterval lets workloads that lack pods have them within a second of it.
+	blockedInterval = 400 * time.Millisecond
 	skippedInterval = 4 * time.Second
 	// After a Service's endpoints change, the way to them takes a moment to open.
 	signalInterval, signalDuration = 250 * time.Millisecond, 2 * time.Second
@@ -304,6 +306,8 @@ func (p *Prober) rotate(i *injector, now time.Time) {
 	switch {
 	case now.Before(i.hurryUntil), i.mixed.intermittent:
 		interval = signalInterval
+	case i.down() && i.worthHurrying():
+		interval = blockedInterval
 	case i.down() || i.circuitOpen():
 		interval = outageInterval
 	}
@@ -327,4 +331,15 @@ func (p *Prober) rotate(i *injector, now time.Time) {
 	}
 	next.turn, next.turnOf = now, i.name
 	p.launch(next)
+}
+
+// worthHurrying tells that a workload lacks pods, and that probes are cheap: none hangs, and none makes a canary.
+func (i *injector) worthHurrying() (blocked bool) {
+	for e := range i.waiting {
+		if e.result.Canary {
+			return false
+		}
+		blocked = blocked || e.request.Purpose == model.ToWake && !e.request.Owner.Operator
+	}
+	return blocked && len(i.flights) == 0
 }

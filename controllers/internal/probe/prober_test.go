@@ -120,6 +120,21 @@ func TestAnOutageCostsTheSameForAnyNumberOfWorkloads(t *testing.T) {
 	NewWithT(t).Expect(cost(1000)).To(And(Equal(cost(10)), BeNumerically("<", 60)))
 }
 
+func TestABlockedWorkloadLearnsOfARecoveryWithinHalfASecond(t *testing.T) {
+	for _, lasted := range []time.Duration{200, 200_300, 200_600, 200_900, 201_200} {
+		play(t, func(g Gomega, s *stage) {
+			q := request("web")
+			q.Purpose, q.Needs, q.Wants = model.ToWake, q.Wants, nil
+			s.Want(q.Workload, []model.ProbeRequest{q})
+			time.Sleep(lasted * time.Millisecond)
+			g.Expect(s.Results(q.Workload)[q.Key()].Lacks(guard)).To(BeTrue())
+			s.set(func() { s.up = true })
+			time.Sleep(500 * time.Millisecond)
+			g.Expect(s.Results(q.Workload)[q.Key()].Has(guard)).To(BeTrue())
+		})
+	}
+}
+
 func TestARecoveryReachesEveryWorkloadEvenPastProbesThatHang(t *testing.T) {
 	for _, hangs := range []bool{false, true} {
 		play(t, func(g Gomega, s *stage) {

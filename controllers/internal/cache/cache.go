@@ -36,6 +36,8 @@ type Cache struct {
 	nodes         map[string]*model.Node
 	nodesShared   atomic.Bool
 	accountsKnown bool
+	// podsVersion is the resource version up to which every change to a pod is here.
+	podsVersion atomic.Pointer[string]
 }
 
 // namespaced holds one namespace. Objects arrive in any order, the namespace's own included.
@@ -213,16 +215,29 @@ func (inv *Cache) SetBudget(key Key, budget *model.Budget) {
 		s.budgets = budgets
 		return nil
 	})
-	inv.SurroundingsChanged.Publish(Surroundings{key.Namespace, func(ref model.Ref) bool { return inv.selects(selectors, ref) }})
+	selected := sync.OnceValue(func() []model.Ref { return inv.selected(key.Namespace, selectors) })
+	inv.SurroundingsChanged.Publish(Surroundings{key.Namespace, func(ref model.Ref) bool { return slices.Contains(selected(), ref) }})
 }
 
-// selects tells whether any of the selectors matches a pod of the workload.
-func (inv *Cache) selects(selectors []labels.Selector, ref model.Ref) bool {
-	matches := func(pod *model.Pod) bool {
-		return slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(&pod.View.Labels) })
+// selected lists the workloads with a pod that any of the selectors matches.
+func (inv *Cache) selected(namespace string, selectors []labels.Selector) (refs []model.Ref) {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	s := inv.namespaces[namespace]
+	if s == nil {
+		return nil
 	}
-	w := inv.collect(ref)
-	return w != nil && slices.ContainsFunc(w.Sets, func(set model.Set) bool { return slices.ContainsFunc(set.Pods, matches) })
+	for _, siblings := range s.podsOf {
+		var unmatched *model.PodView // replicas that look alike share it
+		for _, pod := range siblings {
+			if pod.View != unmatched && slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(&pod.View.Labels) }) {
+				refs = s.appendWorkloadOf(refs, pod)
+				break
+			}
+			unmatched = pod.View
+		}
+	}
+	return refs
 }
 
 // SetNode stores a node.

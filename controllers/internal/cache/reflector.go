@@ -57,8 +57,8 @@ type Reflector[T client.Object, R any] struct {
 	Handler Handler[R]
 	// ReduceList, if set, returns what stands in for Reduce during one list.
 	ReduceList func() func(T) R
-	// Reached, if set, is told each resource version before the handler gets its changes.
-	Reached func(resourceVersion string)
+	// Reached, if set, is told each resource version before the handler gets its changes, and Applied after.
+	Reached, Applied func(resourceVersion string)
 	// Listed, if set, is called after each whole list.
 	Listed func()
 	// Optional lets the controller run without the right to list. Known then tells whether the handler can be believed.
@@ -206,6 +206,13 @@ func (s store[T, R]) Delete(item any) error {
 	return s.event(item, func(object T) { s.Handler.Remove(client.ObjectKeyFromObject(object)) })
 }
 
+// UpdateResourceVersion is called after each event, and for bookmarks.
+func (s store[T, R]) UpdateResourceVersion(version string) {
+	if s.Applied != nil {
+		s.Applied(version)
+	}
+}
+
 func (s store[T, R]) event(item any, apply func(T)) error {
 	object, ok := item.(T)
 	if !ok {
@@ -239,6 +246,7 @@ func (s store[T, R]) Replace(items []any, resourceVersion string) error {
 	for key := range gone {
 		s.Handler.Remove(key)
 	}
+	s.UpdateResourceVersion(resourceVersion)
 	s.synced.Store(true)
 	if s.Listed != nil {
 		s.Listed()

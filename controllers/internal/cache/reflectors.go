@@ -36,6 +36,7 @@ func (inv *Cache) viewReflectors(c client.WithWatch, annotations cel.Keys) []Run
 		var recent siblings
 		return func(pod *corev1.Pod) *model.Pod { return recent.share(reduce(pod)) }
 	}
+	pods.Applied = func(version string) { inv.podsVersion.Store(&version) }
 	reflectors := []Runner{pods}
 	for _, kind := range model.Kinds {
 		reflectors = append(reflectors, inv.ownerReflector(c, kind, annotations))

@@ -22,8 +22,22 @@ func Outdated(object cel.Object, names []string, current model.Images) []v1alpha
 	return outdated
 }
 
-// Sidecars returns the containers by which a pod meets a requirement, or nil.
+// Sidecars returns the containers by which a pod meets a requirement, or nil. The result must not be changed.
 func (a *Workload) Sidecars(pod *Pod, r *model.Requirement) model.Images {
+	// Replicas that look alike share a view, and are asked about in a row.
+	if of := (sidecarsOf{pod.View, pod.Terminating, r}); of != a.lastAsked {
+		a.lastAsked, a.lastSidecars = of, a.sidecars(pod, r)
+	}
+	return a.lastSidecars
+}
+
+type sidecarsOf struct {
+	view        *model.PodView
+	terminating bool
+	requirement *model.Requirement
+}
+
+func (a *Workload) sidecars(pod *Pod, r *model.Requirement) model.Images {
 	verdicts := pod.Verdicts
 	if r.Spec().Target == v1alpha1.TargetDeployment {
 		verdicts = a.DeploymentVerdicts()

@@ -12,7 +12,9 @@ import (
 func place(w *model.Workload, owner *model.Owner, pod *model.Pod) Pod {
 	p := Pod{Pod: pod, Owner: owner}
 	node := w.Nodes[pod.Node]
-	p.Unreachable = node != nil && node.Unreachable
+	// The pods of a deleted node look ready until they are collected.
+	deleted := node == nil && pod.Node != "" && len(w.Nodes) > 0
+	p.Unreachable = deleted || node != nil && node.Unreachable
 	switch {
 	case owner == nil:
 	case owner.Traits().Numbered:

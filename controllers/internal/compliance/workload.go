@@ -29,6 +29,9 @@ type Workload struct {
 
 	report *v1alpha1.SidecarReportStatus
 	judge  judge
+
+	lastAsked    sidecarsOf
+	lastSidecars model.Images
 }
 
 // Pod is a pod with its verdicts.

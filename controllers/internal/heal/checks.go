@@ -28,6 +28,7 @@ var filters = []check{
 var checks = []check{
 	// Would a replacement be any better?
 	{v1alpha1.ReasonForbidden, ofWorkload(mayNotHeal)},
+	{v1alpha1.ReasonForbidden, ofWorkload(mayNotRead)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(probeUnanswered)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(missedByChance)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(wouldBeDenied)},

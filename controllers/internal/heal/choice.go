@@ -94,19 +94,21 @@ func (c *candidate) causeForRestart(ch *choice) string {
 	return ch.refusal.cause
 }
 
-// readyVictims picks the ready violator that goes next: the least available
+// readyVictims picks the ready violators that go next: the least available
 // first, then from the top as a StatefulSet's own rollout goes.
 func (c *candidate) readyVictims() []*compliance.Pod {
 	ready := slices.DeleteFunc(c.violators(), func(pod *compliance.Pod) bool { return !pod.Ready || c.otherRevision(pod) })
 	if len(ready) == 0 {
 		return nil
 	}
-	return []*compliance.Pod{slices.MinFunc(ready, func(a, b *compliance.Pod) int {
-		if c.owner.Traits().Numbered {
+	numbered := c.owner.Traits().Numbered
+	slices.SortStableFunc(ready, func(a, b *compliance.Pod) int {
+		if numbered {
 			return cmp.Or(falseFirst(c.available(a), c.available(b)), cmp.Compare(b.Ordinal(), a.Ordinal()))
 		}
 		return falseFirst(c.available(a), c.available(b))
-	})}
+	})
+	return c.together(ready)
 }
 
 func falseFirst(a, b bool) int {

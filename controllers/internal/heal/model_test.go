@@ -224,6 +224,7 @@ func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 		return
 	}
 	r.must(len(attempt.Pods) == 1 || r.kind != model.KindStatefulSet, "a StatefulSet's pods go one at a time")
+	whole := r.ready() >= r.replicas && !slices.ContainsFunc(r.pods, func(p *pod) bool { return p.terminating })
 	for _, victim := range attempt.Pods {
 		p := r.pods[slices.IndexFunc(r.pods, func(p *pod) bool { return p.uid == victim.UID })]
 		r.must(!p.sidecar && !p.protected && !p.terminating, "only live, unprotected violators are evicted, and once")
@@ -233,8 +234,12 @@ func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 			r.must(r.count(func(other *pod) bool { return other.ordinal < p.ordinal && other.ready }) == p.ordinal, "a StatefulSet's pod goes only once those before it are ready")
 		}
 		if p.ready {
-			r.must(len(attempt.Pods) == 1 && r.ready() >= r.replicas && !slices.ContainsFunc(r.pods, func(other *pod) bool { return other.terminating }),
-				"a ready pod goes alone, when all others are available and none is terminating")
+			r.must(whole, "a ready pod goes when all others are available and none is terminating")
+			if len(attempt.Pods) > 1 {
+				r.made["EvictTogether"]++
+				r.must(r.minAvailable >= 0 && int32(len(attempt.Pods)) <= r.count(func(other *pod) bool { return other.ready && other.sidecar }),
+					"ready pods go together only under a budget, and no more than are ready with the sidecar")
+			}
 			r.must(!r.rolling() && r.mode != v1alpha1.ModeRestart, "a ready pod is not evicted during a rollout, or under Restart")
 			r.must(r.mode != v1alpha1.ModeAuto || r.ready() > 1, "Auto keeps the last ready pod")
 			r.must(!r.cordoned, "a ready pod stays while no node takes its replacement")
@@ -350,7 +355,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 	}
 	GinkgoWriter.Println("made:", made, "ended:", ends)
 	// The histories must reach what the checks are about.
-	for action, least := range map[v1alpha1.HealingAction]int{"Evict": histories / 10, "Restart": histories / 10, "Wake": histories / 10, "TakeBack": 0, "EvictDespiteBreakage": 50} {
+	for action, least := range map[v1alpha1.HealingAction]int{"Evict": histories / 10, "Restart": histories / 10, "Wake": histories / 10, "TakeBack": 0, "EvictDespiteBreakage": 50, "EvictTogether": 10} {
 		Expect(made[action]).To(BeNumerically(">", least), string(action))
 	}
 	Expect(ends[""]).To(BeNumerically(">", histories/2))

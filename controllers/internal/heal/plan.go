@@ -37,6 +37,8 @@ type Input struct {
 	Pause model.Hold
 	// Confirming marks the second call, on a live read, of a plan that had an Action.
 	Confirming bool
+	// ReadDenied is the error, if that read was forbidden.
+	ReadDenied string
 }
 
 // Result is the workload's Healing condition, and what to do next.

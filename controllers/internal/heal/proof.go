@@ -44,30 +44,32 @@ func (p *planner) requirementProven(r *model.Requirement, sidecars model.Images)
 
 // running lists the sidecars that the workload's pods are ready with, for the requirements that heal.
 func (p *planner) running() []model.Running {
-	if p.result.Running != nil {
-		return p.result.Running
+	if p.result.Running == nil {
+		p.result.Running = []model.Running{}
+		for _, result := range p.Results {
+			if r := result.Requirement; r.Soak() > 0 && r.Mode() != v1alpha1.ModeReport {
+				p.result.Running = append(p.result.Running, p.runningFor(r)...)
+			}
+		}
 	}
-	var list []model.Running
-	for _, result := range p.Results {
-		r := result.Requirement
-		if r.Soak() == 0 || r.Mode() == v1alpha1.ModeReport {
+	return p.result.Running
+}
+
+func (p *planner) runningFor(r *model.Requirement) (list []model.Running) {
+	for _, pod := range p.Pods {
+		since, steady := pod.SteadySince()
+		if !steady || pod.Unreachable {
 			continue
 		}
-		for _, pod := range p.Pods {
-			since, steady := pod.SteadySince()
-			if !steady || pod.Unreachable {
-				continue
-			}
-			images := p.Sidecars(pod, r)
-			switch i := slices.IndexFunc(list, func(known model.Running) bool { return known.Requirement == r.Name && maps.Equal(known.Images, images) }); {
-			case i >= 0:
-				list[i].Since = model.Sooner(list[i].Since, since)
-			case images != nil:
-				list = append(list, model.Running{Requirement: r.Name, Images: images, Since: since})
-			}
+		images := p.Sidecars(pod, r)
+		switch i := slices.IndexFunc(list, func(known model.Running) bool { return maps.Equal(known.Images, images) }); {
+		case images == nil:
+		case i >= 0:
+			list[i].Since = model.Sooner(list[i].Since, since)
+		default:
+			list = append(list, model.Running{Requirement: r.Name, Images: images, Since: since})
 		}
 	}
-	p.result.Running = list
 	return list
 }
 

@@ -64,7 +64,7 @@ func protectedWorkload(c *candidate) string {
 
 func protected(c *candidate, pod *compliance.Pod) string {
 	if pod.Unreachable {
-		return fmt.Sprintf("Pod %s is on node %s, which is unreachable, so it may still be running. It is healed once the node returns or is removed.", pod.Name, pod.Node)
+		return fmt.Sprintf("Pod %s is on node %s, which is unreachable or deleted, so it may still be running. It is healed if the node returns. Otherwise Kubernetes replaces it.", pod.Name, pod.Node)
 	}
 	if mark := c.doNotEvictMark(pod); mark != "" {
 		return fmt.Sprintf("Pod %s carries %s. Remove it to allow healing, or replace the pods yourself.", pod.Name, mark)
@@ -151,6 +151,13 @@ func mayNotHeal(c *candidate) string {
 		return fmt.Sprintf("The controller's account may not probe the injector: %s. Grant it that right (a read-only install leaves it out), or replace the pods yourself.", text.Quote(c.probe.Detail))
 	}
 	return ""
+}
+
+func mayNotRead(c *candidate) string {
+	if c.ReadDenied == "" {
+		return ""
+	}
+	return fmt.Sprintf("The controller reads a workload again before it disrupts it, and may not: %s. Grant that right, and healing goes on.", text.Quote(c.ReadDenied))
 }
 
 func mayNotAct(c *candidate, ch *choice) string {

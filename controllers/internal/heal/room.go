@@ -45,6 +45,15 @@ func noRoom(c *candidate, ch *choice) string {
 	return ""
 }
 
+// fitsItsOwnNode tells that a pod's replacement needs no room that another replacement might take.
+func (c *candidate) fitsItsOwnNode(pod *compliance.Pod) bool {
+	if c.probe.Placement == nil || len(c.Nodes) == 0 || c.owner.Traits().PerNode {
+		return true
+	}
+	node := c.Nodes[pod.Node]
+	return node != nil && replacement{candidate: c, Placement: c.probe.Placement, old: pod}.unfit(pod.Node, node, nil) == ""
+}
+
 // replacement is the pod that would follow an old one.
 type replacement struct {
 	*candidate

@@ -123,7 +123,8 @@ func restartedAfter(ready Instant, status *corev1.PodStatus) (seconds int32) {
 
 // SteadySince returns since when the pod has been ready without a restart.
 func (p *Pod) SteadySince() (since time.Time, steady bool) {
-	return (p.ReadySince + Instant(p.Restarted)).Time(), p.Ready && !p.Terminating && p.Restarted >= 0
+	// Only its creation is dated by the API server, and not by a node whose clock may be slow.
+	return max(p.Created, p.ReadySince+Instant(p.Restarted)).Time(), p.Ready && !p.Terminating && p.Restarted >= 0
 }
 
 // Share makes a pod that is not yet stored use the memory of a sibling, or of its own former self.

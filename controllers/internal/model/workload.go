@@ -2,7 +2,10 @@
 // kinds, compiled requirements and probe results. It has no client.
 package model
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
 
 // Workload is a snapshot of one workload and its surroundings.
 type Workload struct {
@@ -18,7 +21,7 @@ type Workload struct {
 	Current *Owner
 	// LatestRefusals has what Events say of its direct owners' tries at a pod. Only the leader knows them.
 	LatestRefusals map[types.UID]LatestRefusal
-	// Budgets are all those of the namespace.
+	// Budgets has at least those that cover its pods.
 	Budgets []*Budget
 	// Nodes is empty where they are not known.
 	Nodes map[string]*Node
@@ -28,4 +31,31 @@ type Workload struct {
 type Set struct {
 	Owner *Owner
 	Pods  []*Pod
+}
+
+// PodCount includes the terminating pods.
+func (w *Workload) PodCount() (n int) {
+	for _, set := range w.Sets {
+		n += len(set.Pods)
+	}
+	return n
+}
+
+// BudgetsOfPods lists the budgets that cover any of the workload's pods.
+func (w *Workload) BudgetsOfPods() (budgets []*Budget) {
+	views := sets.New[*PodView]()
+	for _, set := range w.Sets {
+		for _, pod := range set.Pods {
+			views.Insert(pod.View)
+		}
+	}
+	for _, budget := range w.Budgets {
+		for view := range views {
+			if budget.Selector.Matches(&view.Labels) {
+				budgets = append(budgets, budget)
+				break
+			}
+		}
+	}
+	return budgets
 }

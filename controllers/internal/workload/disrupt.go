@@ -5,14 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
@@ -21,16 +23,16 @@ import (
 // disrupt makes a planned disruption: it plans again on what the API server
 // holds now, records the attempt, and only then acts.
 func (p *pass) disrupt(ctx context.Context) error {
-	live, err := p.readLive(ctx)
+	confirmed, pause, err := p.readLive(ctx)
+	live, in := confirmed.Workload, &p.input
+	if apiclient.Denied(err) { // that lasts, so the report must say it
+		in.ReadDenied = err.Error()
+		return errors.Join(err, p.plan(ctx), p.report(ctx))
+	}
 	if live == nil {
 		return err
 	}
-	in := &p.input
-	var own corev1.Namespace
-	if err := p.Reader.Get(ctx, client.ObjectKey{Name: p.Requirements.ControllerNamespace()}, &own); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading whether healing is paused: %w", err)
-	}
-	in.Pause = model.HoldOn(&own)
+	in.Pause = pause
 	in.Workload = compliance.Evaluate(in.Workload.Requirements(), live, in.Report, in.Probes)
 	in.Now, in.State, in.Confirming = time.Now(), p.result.State, true
 	in.OwnerHold, in.Claims = nil, nil // to be read afresh
@@ -41,7 +43,7 @@ func (p *pass) disrupt(ctx context.Context) error {
 	if action == nil {
 		return p.report(ctx)
 	}
-	if !p.Limiter.Reserve(action.By, live.Ref, &action.Attempt, action.Unproven, in.Now) {
+	if !confirmed.Covers(&action.Attempt) || !p.Limiter.Reserve(action.By, live.Ref, &action.Attempt, action.Unproven, in.Now) {
 		return nil
 	}
 	if err := p.report(ctx); err != nil {
@@ -64,30 +66,49 @@ func (p *pass) disrupt(ctx context.Context) error {
 	return p.report(ctx)
 }
 
-// readLive returns nil if the workload, its namespace, a ServiceAccount or a requirement is not what the probe was made under.
-func (p *pass) readLive(ctx context.Context) (*model.Workload, error) {
-	cached := p.input.Workload
-	for _, name := range p.result.Action.Attempt.Requirements {
-		var live v1alpha1.SidecarRequirement
-		if err := p.Reader.Get(ctx, client.ObjectKey{Name: name}, &live); err != nil {
-			return nil, client.IgnoreNotFound(err)
+// readLive returns no workload if it, its namespace, a ServiceAccount or a requirement is not what the probe was made under.
+func (p *pass) readLive(ctx context.Context) (live cache.Confirmed, pause model.Hold, err error) {
+	cached, attempt := p.input.Workload, &p.result.Action.Attempt
+	var own corev1.Namespace
+	var sameRules bool
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.Go(func() (err error) {
+		live, err = p.Cache.Confirm(ctx, p.Reader, cached.Workload, attempt)
+		return err
+	})
+	reads.Go(func() (err error) {
+		if err := p.Reader.Get(ctx, client.ObjectKey{Name: p.Requirements.ControllerNamespace()}, &own); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("reading whether healing is paused: %w", err)
 		}
-		if known := cached.Requirements().Get(name); live.UID != known.UID || live.Generation != known.Generation || live.DeletionTimestamp != nil {
-			return nil, nil
-		}
-	}
-	live, err := cache.Load(ctx, p.Reader, cached.Ref)
-	if err != nil || live == nil || live.UID != cached.UID || !live.Namespace.SameKeys(cached.Namespace) {
-		return nil, err
-	}
-	readsAccount := func(name string) bool { return cached.Requirements().Get(name).Rule().ReadsAccount() }
-	if slices.ContainsFunc(p.result.Action.Attempt.Requirements, readsAccount) {
-		now, err := cache.LoadAccounts(ctx, p.Reader, live.Namespace)
-		if err != nil || !maps.EqualFunc(now.Accounts, cached.Namespace.Accounts, cel.Pairs.Equal) {
-			return nil, err
-		}
+		sameRules, err = p.sameRules(ctx, attempt.Requirements)
+		return err
+	})
+	if err := reads.Wait(); err != nil || !sameRules || live.Workload == nil || live.UID != cached.UID || !live.Namespace.SameKeys(cached.Namespace) {
+		return cache.Confirmed{}, pause, err
 	}
 	// The cached namespace also knows how its keys have changed.
 	live.Namespace, live.Nodes = cached.Namespace, cached.Nodes
-	return live, nil
+	return live, model.HoldOn(&own), nil
+}
+
+// sameRules tells whether the requirements, and any ServiceAccounts that they read, are as the cache has them.
+func (p *pass) sameRules(ctx context.Context, requirements []string) (bool, error) {
+	cached, readsAccounts := p.input.Workload, false
+	for _, name := range requirements {
+		live := &metav1.PartialObjectMetadata{}
+		live.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("SidecarRequirement"))
+		if err := p.Reader.Get(ctx, client.ObjectKey{Name: name}, live); err != nil {
+			return false, client.IgnoreNotFound(err)
+		}
+		known := cached.Requirements().Get(name)
+		if live.UID != known.UID || live.Generation != known.Generation || live.DeletionTimestamp != nil {
+			return false, nil
+		}
+		readsAccounts = readsAccounts || known.Rule().ReadsAccount()
+	}
+	if !readsAccounts {
+		return true, nil
+	}
+	now, err := cache.LoadAccounts(ctx, p.Reader, cached.Namespace)
+	return err == nil && maps.EqualFunc(now.Accounts, cached.Namespace.Accounts, cel.Pairs.Equal), err
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
@@ -123,6 +124,22 @@ var _ = Describe("Auto", func() {
 		s.healed(web, 3)
 		Expect(history()).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveLen(3))))
 		Expect(s.disruptions()).To(HaveEach(HaveField("Resource", "pods/eviction")))
+	}))
+
+	It("uses all of a large workload's budget, and reads neither all its pods nor all budgets for each eviction", play(func(s *scene) {
+		const pods, kept = 24, 18
+		history := s.run(s.Deployment("web", pods), pods)
+		s.budget("web", "web", kept)
+		s.steer(sluggish)
+		s.inject(injector.Up)
+		s.require(auto)
+		s.healed(web, pods)
+		Expect(history()).To(And(HaveField("LeastReady", And(BeNumerically(">=", kept), BeNumerically("<", pods-2))), HaveField("Evicted", HaveLen(pods))))
+
+		wholeLists := s.requests().Where(func(r cluster.Request) bool { return r.Verb == "list" && r.Name == "" })
+		Expect(wholeLists.On("poddisruptionbudgets")).To(BeEmpty())
+		// Where its watch cannot be shown to be current, it does list the pods.
+		Expect(len(wholeLists.On("pods"))).To(BeNumerically("<", len(s.healing(web).Attempts)))
 	}))
 })
 

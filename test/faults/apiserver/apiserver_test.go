@@ -14,6 +14,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/faults/internal/stage"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
@@ -119,6 +121,27 @@ var _ = Describe("The API server", func() {
 		expire()
 		s.Settle(ctx)
 		s.ExpectDisruptions(0, 0)
+	})
+
+	It("does not tell us that a pod of a large workload is down, which still spares the others", func(ctx context.Context) {
+		const pods = 24
+		link := s.Join(ctx).Link
+		t := s.Tenant(ctx)
+		s.Create(ctx, t.Deployment("web", pods))
+		last := t.AwaitPods(ctx, "web", pods)[pods-1]
+		t.Guard(ctx)
+		s.Settle(ctx, v1alpha1.ReasonInjectorUnavailable)
+
+		expire, requests := link.Blind(), s.RequestsFromNow()
+		mend := s.Kubelet.Steer(kubelet.Named(t.Name, last.Name), kubelet.Behavior{NeverReady: true})
+		Eventually(ctx, s.Live(&last)).ShouldNot(Satisfy(recorder.Ready))
+		t.Switch(ctx, injector.Up)
+		evictions := func() cluster.Requests { return requests().In(t.Name).On("pods/eviction") }
+		Eventually(ctx, evictions).ShouldNot(BeEmpty())
+		Expect(evictions()[0].Name).To(Equal(last.Name), "the pod that is down goes first")
+		mend()
+		expire()
+		s.Settle(ctx)
 	})
 
 	It("sends no event for a while and then expires our watches", func(ctx context.Context) {

@@ -24,6 +24,18 @@ func follow(ctx context.Context, page, heading string, variables ...string) {
 	shell.Must(shell.Output(cmd))
 }
 
+var _ = It("The OpenReports page gives an install without Helm the flag and the rights", func(ctx context.Context) {
+	shell.InstallChart(ctx, env)
+	DeferCleanup(func(ctx context.Context) {
+		env.MustKubectl(ctx, "delete", "-f", "config/samples/openreports-rights.yaml")
+		// Helm's next upgrade would conflict with the patch.
+		env.MustKubectl(ctx, "delete", "deployment", "-n", cluster.Namespace, "sidecarguard")
+	})
+	follow(ctx, "docs/openreports.md", "Without Helm")
+	Eventually(rights(ctx, "default", writing)).Should(ContainElements(each("reports", "create update delete")))
+	Expect(env.MustKubectl(ctx, "get", "deployment", "-n", cluster.Namespace, "sidecarguard", "-o", "jsonpath={..args}")).To(HaveSuffix(`"--openreports"]`))
+})
+
 var _ = It("The rollout page ends in refusals, and the emergency page ends them with the controller dead", func(ctx context.Context) {
 	shell.InstallChart(ctx, env)
 	Eventually(rights(ctx, "default", writing)).Should(ContainElement("pods create"))

@@ -9,11 +9,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -116,27 +113,15 @@ func (d *discoverer) down(ctx context.Context, findings []*discovery.Finding) (d
 			continue
 		}
 		service := f.Webhooks[0].ClientConfig.Service
-		switch ready, err := d.hasEndpoint(ctx, client.ObjectKey{Namespace: service.Namespace, Name: service.Name}); {
-		case apierrors.IsForbidden(err): // the note on idle webhooks says that it may be down
-		case err != nil:
-			return nil, fmt.Errorf("reading Service %s/%s: %w", service.Namespace, service.Name, err)
-		case !ready:
+		state, err := d.readService(ctx, v1alpha1.ServiceReference{Namespace: service.Namespace, Name: service.Name})
+		if err != nil {
+			return nil, err
+		}
+		if state.Missing || state.NoEndpoints {
 			down = append(down, f.Webhooks[0])
 		}
 	}
 	return down, nil
-}
-
-func (d *discoverer) hasEndpoint(ctx context.Context, name client.ObjectKey) (bool, error) {
-	var service corev1.Service
-	if err := d.client.Get(ctx, name, &service); err != nil {
-		return false, client.IgnoreNotFound(err)
-	}
-	var list discoveryv1.EndpointSliceList
-	err := d.client.List(ctx, &list, client.InNamespace(name.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: name.Name})
-	return service.Spec.Type == corev1.ServiceTypeExternalName || slices.ContainsFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
-		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
-	}), err
 }
 
 // sources gives each direct owner its own, so that an old ReplicaSet's pods are not held to the new template.

@@ -83,6 +83,8 @@ type previewer struct {
 	cache        *cache.Cache
 	// webhooks are listed only once a pod comes back without its sidecar.
 	webhooks func() ([]*admissionv1.MutatingWebhookConfiguration, error)
+	// services has the state of each requirement's injector.service.
+	services map[string]model.Service
 	// owners has those with a template, whole.
 	owners  map[model.Ref]client.Object
 	reports map[model.Ref]*v1alpha1.SidecarReport
@@ -125,7 +127,7 @@ func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Pr
 	if err := read(ctx); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(p.readAccounts(ctx), p.readInjectorPods(ctx)); err != nil {
+	if err := errors.Join(p.readAccounts(ctx), p.readInjectorPods(ctx), p.readServices(ctx)); err != nil {
 		return nil, err
 	}
 	p.Rules = rulesOf(p.requirements)

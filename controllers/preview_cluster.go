@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -126,6 +129,39 @@ func injectorPodsIn(ctx context.Context, reader client.Reader, wanted func(names
 		return service.Spec.Selector
 	})
 	return pods, err
+}
+
+// readServices lets a forecast name the cause that the controller would.
+func (p *previewer) readServices(ctx context.Context) (err error) {
+	p.services = map[string]model.Service{}
+	for _, r := range p.requirements.Active {
+		if ref := r.Spec().Injector.Service; ref != nil && p.client != nil {
+			if p.services[r.Name], err = p.readService(ctx, *ref); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// readService finds no fault in a Service that the user may not read.
+func (p *previewer) readService(ctx context.Context, ref v1alpha1.ServiceReference) (model.Service, error) {
+	var service corev1.Service
+	var list discoveryv1.EndpointSliceList
+	err := p.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &service)
+	if err == nil {
+		err = p.client.List(ctx, &list, client.InNamespace(ref.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: ref.Name})
+	}
+	switch {
+	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
+		return model.Service{Missing: apierrors.IsNotFound(err)}, nil
+	case err != nil:
+		return model.Service{}, fmt.Errorf("reading Service %s/%s: %w", ref.Namespace, ref.Name, err)
+	}
+	ready := slices.ContainsFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
+		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
+	})
+	return model.Service{NoEndpoints: !ready && service.Spec.Type != corev1.ServiceTypeExternalName}, nil
 }
 
 func listWebhooks(ctx context.Context, reader client.Reader) ([]*admissionv1.MutatingWebhookConfiguration, error) {

@@ -194,7 +194,7 @@ func (p *previewer) cause(w *PreviewedWorkload, r *model.Requirement, missing []
 	t, labels := w.probe, maps.Collect(w.In.Labels.All())
 	webhooks, err := p.webhooks()
 	e := diagnose.Evidence{
-		Now: p.Now, Injector: r.Spec().Injector, Configurations: webhooks, Readable: err == nil,
+		Now: p.Now, Injector: r.Spec().Injector, Service: p.services[r.Name], Configurations: webhooks, Readable: err == nil,
 		Request: diagnose.Creating(t.sent, labels), Took: t.result.Ended.Sub(t.result.Began), Missing: missing,
 	}
 	if t.applied != nil && r.Spec().Target == v1alpha1.TargetDeployment {

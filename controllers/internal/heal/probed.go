@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	untilAProbeSucceeds = "Nothing is disrupted until a new pod would get the sidecar."
+	untilAProbeSucceeds = "Nothing is disrupted until that is fixed."
 	unanswered          = "The injector has not answered a probe yet. Nothing is disrupted until it does; if this lasts, check that it can be reached."
 )
 

@@ -202,6 +202,17 @@ var _ = Describe("plan", func() {
 		Expect(predicted).To(Equal(d.happen(ctx)))
 	}, Entry("under Deny", v1alpha1.ActionDeny), Entry("under Warn", v1alpha1.ActionWarn))
 
+	It("names an injector without a ready endpoint, as the controller would", func(ctx context.Context) {
+		ns := env.Namespace(ctx)
+		env.Create(ctx, ns.Deployment("web", 0))
+		service := client.ObjectKey{Namespace: "default", Name: ns.Name}
+		ns.Injector(ctx, injector.Refusing, func(c *injector.Config) { c.Service = service })
+		requirement := ns.Requirement(func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Injector.Service = &v1alpha1.ServiceReference{Namespace: service.Namespace, Name: service.Name}
+		})
+		Expect(admin.Exits(ctx, 1, "plan", "-n", ns.Name, "-f", fileOf(requirement))).To(ContainSubstring("Service %s has no ready endpoints", service))
+	})
+
 	It("does not go by a paused Deployment's new template, and doubts a rule that may be about the caller", Slow, func(ctx context.Context) {
 		ns := env.Namespace(ctx)
 		paused := ns.Deployment("paused", 1)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/test/injectors/upstream"
@@ -48,6 +49,11 @@ var standIn = &cast{
 	install: func(ctx context.Context, s *stage) (webhookSwitch, error) {
 		webhook, err := s.cluster.StartInjector(ctx, injector.Config{
 			Name: "mesh", Mode: injector.Refusing, Service: s.injector, Annotation: s.annotation, Container: s.sidecar, Image: "example.com/proxy:1",
+			// The port closes a moment after the scale-down, which commands that are pasted together would outrun.
+			Skip: func(*injector.Object) bool {
+				var deployment appsv1.Deployment
+				return s.cluster.Client.Get(ctx, s.injector, &deployment) == nil && *deployment.Spec.Replicas == 0
+			},
 		})
 		return func(ctx context.Context, up bool) error {
 			if up {

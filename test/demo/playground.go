@@ -15,16 +15,16 @@ func (s *stage) playground(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(s.out, "\n%s\n\n", s.style(bold, "In another terminal:"))
+	fmt.Fprintf(s.out, "\n%s\n\n", s.style(bold, "In another terminal, paste these three lines:"))
 	s.print(fmt.Sprintf("cd %q", binaries.Root()))
 	s.print(fmt.Sprintf("export KUBECONFIG=%q", s.cluster.Kubeconfig))
 	s.print(fmt.Sprintf(`export PATH="%s:%s:$PATH"`, filepath.Dir(binary), s.cluster.BinDir))
 
 	fmt.Fprintf(s.out, "\n%s\n", s.style(bold, "Things to try:"))
 	for _, try := range [][]string{
-		{"Take the injector down, and let pods come up bare.", s.scaleInjector(0), replacePods},
+		{"Take the injector down, and let pods start without their sidecar.", s.scaleInjector(0), replacePods},
 		{"Require the sidecar, and see who lacks it.", applyRequirement, s.awaitReady(), "get sidecarguard -A"},
-		{"Be refused.", s.runViolator()},
+		{"See a new pod refused.", s.runViolator()},
 		{"Bring the injector back, and watch the healing.", s.scaleInjector(1), getPods + " --watch"},
 	} {
 		s.say("# %s", try[0])

@@ -53,7 +53,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if s.cluster, err = cluster.Start(ctx, cluster.Options{Install: true, StartDelay: podStartTime, NoAudit: true, APIServerFlags: s.apiServerFlags}); err != nil {
 		return err
 	}
-	if s.controller, err = s.cluster.StartController(ctx, cluster.ControllerOptions{}); err != nil {
+	if s.controller, err = s.cluster.StartController(ctx, cluster.ControllerOptions{LeaderElect: true}); err != nil {
 		return err
 	}
 	if err := s.startInjector(ctx); err != nil {

@@ -55,7 +55,7 @@ func (s *stage) outage(ctx context.Context) error {
 		return err
 	}
 
-	s.chapter(ctx, "The injector goes down, and pods come up bare")
+	s.chapter(ctx, "The injector goes down, and pods start without their sidecar")
 	if err := s.kubectl(ctx, s.scaleInjector(0)); err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (s *stage) outage(ctx context.Context) error {
 	if err := s.kubectl(ctx, getPods); err != nil {
 		return err
 	}
-	s.say("The webhook fails open, so they run 1/1: no sidecar, no error, and nothing that would ever mend them. " +
+	s.say("The webhook fails open, so they run 1/1: no sidecar, no error, and nothing that would ever fix them. " +
 		"A scan finds them. It only reads, and needs nothing installed; for well-known injectors it needs no file either.")
 	return s.sidecarguard(ctx, s.scan, exitViolations)
 }
@@ -86,7 +86,7 @@ func (s *stage) require(ctx context.Context) error {
 }
 
 func (s *stage) refuse(ctx context.Context) error {
-	s.chapter(ctx, "New violators are refused")
+	s.chapter(ctx, "New pods that lack the sidecar are refused")
 	s.command("kubectl " + s.runViolator())
 	output, err := s.cluster.Kubectl(ctx, strings.Fields(s.runViolator())...)
 	if err == nil {
@@ -101,7 +101,7 @@ func (s *stage) refuse(ctx context.Context) error {
 }
 
 func (s *stage) report(ctx context.Context, pods *recorder.Recorder) error {
-	s.chapter(ctx, "Running violators are reported, and left running")
+	s.chapter(ctx, "Running pods that lack it are reported, and left running")
 	if err := s.awaitReport(ctx, "checkout", v1alpha1.ConditionHealing, v1alpha1.ReasonInjectorUnavailable); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -37,6 +38,21 @@ second
 		got, err := commands(page, c.headings)
 		if got != c.want || (err != nil) != (c.want == "") {
 			t.Errorf("under %q: got %q, %v; want %q", c.headings, got, err, c.want)
+		}
+	}
+}
+
+func TestPattern(t *testing.T) {
+	pattern := regexp.MustCompile(Step{Output: "web  False\n5 8s\n...\ndone.\n"}.Pattern())
+	for output, want := range map[string]bool{
+		"web False 5 8s\ndone.\n":          true,
+		"web False 5 2m3s\nmore\ndone.\n":  true,
+		"web True 5 8s\ndone.\n":           false,
+		"web False 4 8s\ndone.\n":          false,
+		"web False 5 8s\ndone.\nerror: no": false,
+	} {
+		if pattern.MatchString(output) != want {
+			t.Errorf("%q matches: %t", output, !want)
 		}
 	}
 }

@@ -37,11 +37,11 @@ func Session(page string) ([]Step, error) {
 	return steps, nil
 }
 
-var generatedSuffix = regexp.MustCompile(`-[a-z0-9]{8,10}-[a-z0-9]{5}\b`)
+var age = regexp.MustCompile(`\b\d+s\b`)
 
-// Pattern matches what the command may print. Line breaks and the ends of pods' names may differ, and "..." stands for any text.
+// Pattern matches what the command may print. Line breaks and ages may differ, and "..." stands for any text.
 func (s Step) Pattern() string {
 	pattern := regexp.QuoteMeta(strings.Join(strings.Fields(s.Output), " "))
-	pattern = generatedSuffix.ReplaceAllLiteralString(pattern, `-\w+-\w+`)
+	pattern = age.ReplaceAllLiteralString(pattern, `\d[\dms]+`)
 	return `(?s)^\s*` + strings.NewReplacer(` \.\.\. `, `.*`, ` \.\.\.`, `.*`, `\.\.\. `, `.*`, `\.\.\.`, `.*`, " ", `\s+`).Replace(pattern) + `\s*$`
 }

@@ -45,15 +45,17 @@ func (b *bench) admissionOn(ctx context.Context, version string) error {
 	none, twin := &contender{setUp: noPolicy}, &contender{setUp: noPolicy}
 	hand, webhook := &contender{setUp: handWrittenPolicy}, &contender{setUp: minimalWebhook}
 	ours, alone, nine := &contender{setUp: oneRequirement}, &contender{setUp: oneRequirementAlone}, &contender{setUp: allPresets}
-	if err := b.compete(ctx, version, none, twin, hand, webhook, ours, alone, nine); err != nil {
+	floor := &contender{setUp: constantPolicies}
+	if err := b.compete(ctx, version, none, twin, hand, webhook, ours, alone, nine, floor); err != nil {
 		return err
 	}
 
-	limits := map[string]struct{ one, nine float64 }{"1.37": {1.05, 1.3}, "1.34": {0.85, 3.5}}[version]
+	limits := map[string]struct{ one, nine float64 }{"1.37": {1.05, 1.15}, "1.34": {0.85, 2}}[version]
 	cpu := version + " CPU per create, "
 	b.add(compared(cpu+"one requirement", ours.cpu, hand.cpu, "hand-written policy", limits.one))
 	b.add(compared(cpu+"one requirement, no self-restraint", alone.cpu, hand.cpu, "hand-written policy", 0))
 	b.add(compared(cpu+"nine presets", nine.cpu, none.cpu, "no policy", limits.nine))
+	b.add(compared(cpu+"their floor: policies that test nothing", floor.cpu, none.cpu, "no policy", 0))
 	b.add(compared(cpu+"webhook (API server's share)", webhook.cpu, none.cpu, "no policy", 0))
 	b.add(compared(cpu+"no policy again (noise)", twin.cpu, none.cpu, "no policy", 0))
 	for _, p := range []float64{50, 99} {

@@ -37,6 +37,23 @@ metadata: {name: hand-written}
 spec: {policyName: hand-written, validationActions: [Deny]}
 `
 
+const constantPolicy = `---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: constant-%[1]d}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions: %[2]s
+  validations: [{expression: %[3]q}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: constant-%[1]d}
+spec: {policyName: constant-%[1]d, validationActions: [Deny]}
+`
+
 const webhookConfiguration = `
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -103,7 +120,28 @@ func allPresets(ctx context.Context, c *contender) error {
 	if err != nil {
 		return err
 	}
+	for _, r := range all {
+		r.Spec.Admission.Action = v1alpha1.ActionDeny
+	}
 	return leavePolicies(ctx, c, "dapr.io/enabled", all...)
+}
+
+// constantPolicies is the least that Kubernetes charges for the nine presets, whatever their CEL. A selector or
+// the resource can rule out only two. Three read a pod's annotation, which takes a match condition. Four
+// read the namespace too, which takes a validation. The self-restraint policy stays, as it does beside them.
+func constantPolicies(ctx context.Context, c *contender) error {
+	var all strings.Builder
+	for i := range 3 {
+		fmt.Fprintf(&all, constantPolicy, i, `[{name: never, expression: "false"}]`, "true")
+	}
+	// The API server loads them in order, and the last refuses dry runs to show that it has.
+	for i, validation := range []string{"true", "true", "true", "!request.dryRun"} {
+		fmt.Fprintf(&all, constantPolicy, 3+i, "[]", validation)
+	}
+	if err := apply(ctx, c.Cluster, "%s", &all); err != nil {
+		return err
+	}
+	return awaitRefusal(ctx, c.Cluster, admissionNamespace, fleet.Annotation)
 }
 
 // leavePolicies stops the controller once it has written them: its watch of pods is no part of admission.

@@ -1,10 +1,6 @@
 package cel
 
-import (
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-)
+import "github.com/sidecarguard/sidecarguard/api/v1alpha1"
 
 // After returns the rule as it is enforced, given the last one that refused,
 // which may be nil. Only under DenyOnceVerified does that make a difference.
@@ -48,7 +44,6 @@ func (r *Rule) Tolerates(object Object, ns *Namespace) bool {
 
 // violation is the whole verdict as one expression.
 func (r *Rule) violation() expression {
-	variables, _ := r.namespaceTests(r.clauses.notManaged)
-	tests := mapped(variables, func(v admissionv1.Variable) expression { return expression{cel: "(" + v.Expression + ")"} })
-	return all(append([]expression{r.matchCondition()}, tests...)...)
+	tests := mapped(r.namespaceTests(r.clauses.notManaged), func(t term) expression { return expression{cel: "(" + t.cel + ")"} })
+	return all(append([]expression{r.matchCondition(nil)}, tests...)...)
 }

@@ -23,9 +23,9 @@ func (r *Rule) Injection() (*admissionv1.MutatingAdmissionPolicy, *admissionv1.M
 	}
 	// A webhook may add the opt-in later, and only a policy that matched at first is run again.
 	// So whatever a webhook can change is tested in the mutation.
-	variables, namespaceAsks := r.namespaceTests(r.clauses.notManaged)
-	violates := all(r.matchCondition(r.exceptions.notExcusedYet()), expression{cel: namespaceAsks}).cel
-	constraints := r.matchConstraints(nil)
+	rest := r.namespaceTests(r.clauses.notManaged)
+	violates := all(r.matchCondition(nil, r.exceptions.notExcusedYet()), rest.conjunction()).cel
+	constraints := r.matchConstraints()
 	constraints.ObjectSelector = &metav1.LabelSelector{}
 	policy := &admissionv1.MutatingAdmissionPolicy{
 		TypeMeta:   typeMeta("MutatingAdmissionPolicy"),
@@ -34,7 +34,7 @@ func (r *Rule) Injection() (*admissionv1.MutatingAdmissionPolicy, *admissionv1.M
 			FailurePolicy:      new(admissionv1.Ignore),
 			MatchConstraints:   constraints,
 			MatchConditions:    []admissionv1.MatchCondition{{Name: "included", Expression: r.clauses.included.cel}},
-			Variables:          variables,
+			Variables:          rest.variables(),
 			ReinvocationPolicy: admissionv1.IfNeededReinvocationPolicy,
 			// An apply configuration would refuse a container with args, which is an atomic list.
 			Mutations: []admissionv1.Mutation{{

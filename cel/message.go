@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -35,27 +34,29 @@ func (r *Rule) required() string {
 	return "a container"
 }
 
-// computedMessage returns nothing where the static message already says it all.
-func (r *Rule) computedMessage() ([]admissionv1.Variable, string) {
-	var variables []admissionv1.Variable
-	lacks, askedBy := quote(r.required()), quote(r.askedBy())
-	if missing := r.describeMissing(); missing != "" {
-		lacks = `"container " + variables.missing`
-		variables = append(variables, admissionv1.Variable{Name: "missing", Expression: missing})
+// computedMessage returns nothing where the static message already says it all. The API server
+// computes it for admitted objects too, so the costly part waits for optIn, if there is one.
+func (r *Rule) computedMessage(optIn terms) (parts terms, message string) {
+	opening, middle, closing := r.messageFrame()
+	missing := term{"missing", expression{cel: r.describeMissing()}}
+	because := func(askedBy string) string {
+		if missing.cel == "" {
+			return quote(opening + r.required() + middle + askedBy + closing)
+		}
+		return quote(opening+"container ") + " + " + missing.use().cel + " + " + quote(middle+askedBy+closing)
 	}
 	if a := r.spec.Annotation; a != nil && a.InheritFromNamespace {
-		askedBy = "variables.askedBy"
-		variables = append(variables, admissionv1.Variable{
-			Name: "askedBy",
-			Expression: fmt.Sprintf(`%s != "" ? %s : %s`, valueOf(ofObject, "annotations", a.Key),
-				quote(annotationAsks("its", a.Key)), quote(annotationAsks("its namespace's", a.Key))),
-		})
+		message = fmt.Sprintf("%s != \"\" ?\n%s :\n%s", valueOf(ofObject, "annotations", a.Key),
+			because(annotationAsks("its", a.Key)), because(annotationAsks("its namespace's", a.Key)))
 	}
-	if len(variables) == 0 {
-		return nil, ""
+	if missing.cel == "" {
+		return nil, message
 	}
-	opening, middle, closing := r.messageFrame()
-	return variables, strings.Join([]string{quote(opening), lacks, quote(middle), askedBy, quote(closing)}, " + ")
+	message = cmp.Or(message, because(r.askedBy()))
+	if optIn != nil {
+		message = not(optIn.conjunction().cel) + " ? \"\" :\n" + message
+	}
+	return terms{missing}, message
 }
 
 // describeMissing gives CEL that names the missing containers, or nothing where that text is always the same.

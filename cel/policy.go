@@ -3,10 +3,8 @@ package cel
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -21,27 +19,35 @@ const PolicyPrefix = "sidecarguard-"
 // Nor are the injectors' own pods.
 func (r *Rule) Policy(injectorNamespaces []string, injectors ...InjectorPods) *admissionv1.ValidatingAdmissionPolicy {
 	spared := sortedSet(injectorNamespaces)
-	variables, violates := r.namespaceTests(all(r.clauses.notManaged, namespaceLabelIsNot(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)))
+	mayRefuse := r.mayRefuse(spared, injectors...)
+	rest := r.namespaceTests(all(r.clauses.notManaged, namespaceLabelIsNot(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)))
 	if r.last != nil {
-		variables = append(variables, admissionv1.Variable{Name: "refusedBefore", Expression: r.last.violation().cel})
-		violates += " && variables.refusedBefore"
+		rest = append(rest, term{"refusedBefore", r.last.violation()})
 	}
+	conditions := []admissionv1.MatchCondition{{Name: "may-violate", Expression: mayRefuse.cel}}
+	optIn := r.namespaceOptIn(spared)
+	if optIn != nil {
+		// Most pods would pay for the match condition, and then pass it.
+		others := slices.DeleteFunc(rest, func(t term) bool { return slices.Contains(optIn, t) })
+		conditions, rest = nil, slices.Concat(optIn, terms{{"mayViolate", mayRefuse}}, others)
+	}
+	parts, message := r.computedMessage(optIn)
 	validation := admissionv1.Validation{
-		Expression: not(violates),
-		Message:    r.staticMessage(),
-		Reason:     new(metav1.StatusReasonForbidden),
+		Expression:        not(rest.conjunction().cel),
+		Message:           r.staticMessage(),
+		MessageExpression: message,
+		Reason:            new(metav1.StatusReasonForbidden),
 	}
-	if parts, message := r.computedMessage(); message != "" {
-		variables, validation.MessageExpression = append(variables, parts...), message
-	}
+	// With the emergency label in the selector too, it stops all of the CEL from running.
+	constraints := r.matchConstraints(notIn(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled))
 	return &admissionv1.ValidatingAdmissionPolicy{
 		TypeMeta:   typeMeta("ValidatingAdmissionPolicy"),
 		ObjectMeta: r.objectMeta(),
 		Spec: admissionv1.ValidatingAdmissionPolicySpec{
 			FailurePolicy:    new(admissionv1.Ignore),
-			MatchConstraints: r.matchConstraints(spared, notIn(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)),
-			MatchConditions:  []admissionv1.MatchCondition{{Name: "may-violate", Expression: r.mayRefuse(spared, injectors...).cel}},
-			Variables:        variables,
+			MatchConstraints: constraints,
+			MatchConditions:  conditions,
+			Variables:        append(rest, parts...).variables(),
 			Validations:      []admissionv1.Validation{validation},
 		},
 	}
@@ -73,16 +79,15 @@ func (r *Rule) objectMeta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: PolicyPrefix + r.name, Labels: map[string]string{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}}
 }
 
-// matchCondition holds every test that needs no namespace, likeliest to end it
-// first. It is one condition because the API server evaluates all that it is
-// given, and most pods end here because going on to variables costs far more.
-func (r *Rule) matchCondition(more ...expression) expression {
+// matchCondition holds every test that needs no namespace, likeliest to end it first, but no
+// user's CEL before the exclusions. It is one condition because the API server evaluates all that it is given.
+func (r *Rule) matchCondition(spared []string, more ...expression) expression {
 	c := &r.clauses
 	if r.ReadsAccount() {
 		return expression{cel: "false"} // without the account, every pod would seem to ask
 	}
 	var tests []expression
-	for _, t := range []expression{c.asks, c.mayAsk, c.selected, c.lacks, c.when, c.included} {
+	for _, t := range []expression{c.asks, c.mayAsk, c.selected, c.included, outside(spared), c.lacks, c.when} {
 		if !t.readsNamespace {
 			tests = append(tests, t)
 		}
@@ -93,56 +98,82 @@ func (r *Rule) matchCondition(more ...expression) expression {
 // mayRefuse is the match condition of the validating policy: it also lets probes, injectors and exceptions through.
 func (r *Rule) mayRefuse(spared []string, injectors ...InjectorPods) expression {
 	var notSpared expression
-	if len(spared) > 0 {
-		notSpared.cel = not("request.namespace in " + list(spared))
-	}
 	for _, pods := range injectors {
 		if !slices.Contains(spared, pods.namespace) && !slices.Contains(r.excluded, pods.namespace) {
 			notSpared = all(notSpared, expression{cel: not(pods.test(r.spec.Target))})
 		}
 	}
 	probe := "request.?dryRun.orValue(false) && " + entry(ofObject, "annotations", v1alpha1.AnnotationProbe) + ".hasValue()"
-	return r.matchCondition(notSpared, expression{cel: not(probe)}, r.exceptions.notExcused(r.spec))
+	return r.matchCondition(spared, notSpared, expression{cel: not(probe)}, r.exceptions.notExcused(r.spec))
 }
 
-// namespaceTests returns the tests that the match condition cannot make, and
-// their conjunction. guarded is the last of them.
-func (r *Rule) namespaceTests(guarded expression) ([]admissionv1.Variable, string) {
-	c := &r.clauses
-	var variables []admissionv1.Variable
-	var terms []string
-	add := func(name string, test expression) {
-		if test.cel != "" && test.readsNamespace {
-			variables = append(variables, admissionv1.Variable{Name: name, Expression: test.cel})
-			terms = append(terms, "variables."+name)
-		}
+func outside(namespaces []string) expression {
+	if len(namespaces) == 0 {
+		return expression{}
 	}
-	add("namespaceSelected", c.namespaceSelected)
-	add("asks", c.asks)
-	add("lacks", c.lacks)
-	add("when", c.when)
-	add("guarded", guarded)
+	return expression{cel: not("request.namespace in " + list(namespaces))}
+}
+
+// namespaceTests returns the tests that the match condition cannot make. guarded is one of them.
+func (r *Rule) namespaceTests(guarded expression) terms {
+	c := &r.clauses
+	tests := slices.DeleteFunc(terms{{"", c.namespaceSelected}, {"", c.asks}, {"lacks", c.lacks}, {"when", c.when}, {"", guarded}},
+		func(t term) bool { return t.cel == "" || !t.readsNamespace })
 	if r.spec.Target == v1alpha1.TargetDeployment {
 		// A Deployment that already violates must stay writable, or it could be
 		// neither scaled, mended nor deleted. exists() rebinds the name object.
 		before := all(c.asks, c.selected, c.lacks, c.when).cel
-		add("newly", expression{cel: fmt.Sprintf("request.operation != \"UPDATE\" || ![oldObject].exists(object,\n%s)", before), readsNamespace: true})
+		tests = append(tests, term{"newly", expression{cel: fmt.Sprintf("request.operation != \"UPDATE\" || ![oldObject].exists(object,\n%s)", before)}})
 	}
-	return variables, strings.Join(terms, " && ")
+	return tests
+}
+
+// namespaceOptIn returns the tests at which a pod that asks for nothing ends, if they need the namespace. It returns
+// nil where a selector or the match condition may end such a pod. That choice decides no verdict: every violator passes them.
+func (r *Rule) namespaceOptIn(spared []string) terms {
+	c := &r.clauses
+	ofPodAlone := func(e expression) bool { return e.cel != "" && !e.readsNamespace }
+	// No user's CEL runs in these namespaces, not even for the message.
+	included := term{"", outside(sortedSet(r.excluded, spared))}
+	switch {
+	case r.ReadsAccount(), slices.ContainsFunc(slices.Concat(selectorTerms(r.spec.Selector), selectorTerms(r.spec.NamespaceSelector)), needsLabel):
+	case c.asks.readsNamespace:
+		return terms{{"", c.asks}, included}
+	case slices.ContainsFunc([]expression{c.asks, c.names, c.when}, ofPodAlone):
+	case c.names.readsNamespace:
+		return terms{included, {"needs", expression{cel: "size(" + c.names.cel + ") > 0"}}}
+	case c.when.readsNamespace:
+		return terms{included, {"when", c.when}}
+	}
+	return nil
+}
+
+func needsLabel(term metav1.LabelSelectorRequirement) bool {
+	return term.Operator == metav1.LabelSelectorOpIn || term.Operator == metav1.LabelSelectorOpExists
 }
 
 func notIn(key string, values ...string) metav1.LabelSelectorRequirement {
 	return metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpNotIn, Values: values}
 }
 
+// fastPath returns the terms of a selector that are likely to rule out most objects. The API server
+// parses a policy's selectors anew for each write of any resource, so the others cost more than they save.
+func (r *Rule) fastPath(selector *v1alpha1.LabelSelector) []metav1.LabelSelectorRequirement {
+	c := &r.clauses
+	selectedAsks := all(c.asks, c.names, c.when).cel == ""
+	return slices.DeleteFunc(selectorTerms(selector), func(term metav1.LabelSelectorRequirement) bool {
+		return !selectedAsks && !needsLabel(term)
+	})
+}
+
+// IsAKSExclusion tells whether a term is one that AKS adds to namespace selectors. Every policy's CEL implies it.
+func IsAKSExclusion(term metav1.LabelSelectorRequirement) bool {
+	return term.Operator == metav1.LabelSelectorOpNotIn && len(term.Values) == 1 && slices.Contains(aksLabels, pair{term.Key, term.Values[0]})
+}
+
 // matchConstraints repeats, as selectors, part of what the CEL decides. They
 // only save time: a platform may overwrite them.
-func (r *Rule) matchConstraints(spared []string, more ...metav1.LabelSelectorRequirement) *admissionv1.MatchResources {
-	notManaged := mapped(aksLabels, func(l pair) metav1.LabelSelectorRequirement { return notIn(l.key, l.value) })
-	namespaces := slices.Concat(selectorTerms(r.spec.NamespaceSelector), notManaged, more)
-	if names := sortedSet(r.excluded, spared); len(names) > 0 {
-		namespaces = append(namespaces, notIn(corev1.LabelMetadataName, names...))
-	}
+func (r *Rule) matchConstraints(more ...metav1.LabelSelectorRequirement) *admissionv1.MatchResources {
 	// Matching a pod's UPDATE would make a violator's finalizer impossible to remove.
 	group, resource, operations := "", "pods", []admissionv1.OperationType{admissionv1.Create}
 	if r.spec.Target == v1alpha1.TargetDeployment {
@@ -150,8 +181,8 @@ func (r *Rule) matchConstraints(spared []string, more ...metav1.LabelSelectorReq
 	}
 	return &admissionv1.MatchResources{
 		MatchPolicy:       new(admissionv1.Equivalent),
-		NamespaceSelector: &metav1.LabelSelector{MatchExpressions: namespaces},
-		ObjectSelector:    &metav1.LabelSelector{MatchExpressions: selectorTerms(r.spec.Selector)},
+		NamespaceSelector: &metav1.LabelSelector{MatchExpressions: append(r.fastPath(r.spec.NamespaceSelector), more...)},
+		ObjectSelector:    &metav1.LabelSelector{MatchExpressions: r.fastPath(r.spec.Selector)},
 		ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
 			Operations: operations,
 			Rule: admissionv1.Rule{

@@ -9,36 +9,20 @@ spec:
   matchConditions:
   - expression: |-
       object.metadata.?labels[?"azure.workload.identity/use"].orValue("/") in ["true"] &&
-      !object.spec.?volumes.orValue([]).exists(v, v.name == "azure-identity-token") &&
-      !object.spec.?volumes.orValue([]).exists(v, v.name.startsWith("azure-workload-identity-reserved-")) &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
       !(request.namespace in ["azure-workload-identity-system"]) &&
+      !object.spec.?volumes.orValue([]).exists(v, v.name == "azure-identity-token") &&
+      !object.spec.?volumes.orValue([]).exists(v, v.name.startsWith("azure-workload-identity-reserved-")) &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - azure-workload-identity-system
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
     objectSelector:
       matchExpressions:
       - key: azure.workload.identity/use
@@ -56,19 +40,16 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.guarded)'
+  - expression: |-
+      !(namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks volume "azure-identity-token" or "azure-workload-identity-reserved-*",
       which SidecarRequirement "azure-workload-identity" requires because its labels
       (azure.workload.identity/use in (true)) ask for it. Check that the webhook (Service
       azure-workload-identity-system/azure-wi-webhook-webhook-service) is running
       and accepts this pod, then try again
     reason: Forbidden
-  variables:
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

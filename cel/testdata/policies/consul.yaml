@@ -10,51 +10,24 @@ spec:
   - expression: |-
       object.metadata.?annotations[?"consul.hashicorp.com/connect-inject"].orValue("") in ["true", "True", "TRUE", "t", "T", "1"] &&
       !(object.metadata.?labels[?"app"].orValue("/") in ["consul"]) &&
+      !(request.namespace in ["gke-managed-cim", "gmp-system", "guard", "kube-node-lease", "kube-public", "kube-system", "local-path-storage", "openebs"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["consul"]) &&
       !sets.contains((object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name)), (object.metadata.?annotations[?'consul.hashicorp.com/connect-service'].orValue('').contains(',')
         ? object.metadata.annotations['consul.hashicorp.com/connect-service'].split(',')
             .map(service, 'consul-dataplane-' + service)
         : ['consul-dataplane'])) &&
       (object.metadata.?annotations[?'consul.hashicorp.com/connect-inject-status'].orValue('') == '') &&
-      !(request.namespace in ["gke-managed-cim", "gmp-system", "guard", "kube-node-lease", "kube-public", "kube-system", "local-path-storage", "openebs"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["consul"]) &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: openshift.io/cluster-monitoring
-        operator: DoesNotExist
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - consul
-        - gke-managed-cim
-        - gmp-system
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
-        - local-path-storage
-        - openebs
-    objectSelector:
-      matchExpressions:
-      - key: app
-        operator: NotIn
-        values:
-        - consul
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - ""
@@ -66,24 +39,21 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.namespaceSelected && variables.guarded)'
+  - expression: |-
+      !(!(namespaceObject.metadata.?labels[?"openshift.io/cluster-monitoring"].hasValue()) &&
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks a container, which SidecarRequirement "consul" requires
       because its annotation "consul.hashicorp.com/connect-inject" asks for it. Check
       that the sidecar injector (Service consul/consul-connect-injector) is running
       and accepts this pod, then try again
-    messageExpression: '"this pod lacks " + "container " + variables.missing + ",
-      which SidecarRequirement \"consul\" requires because " + "its annotation \"consul.hashicorp.com/connect-inject\"
-      asks for it" + ". Check that the sidecar injector (Service consul/consul-connect-injector)
+    messageExpression: '"this pod lacks container " + variables.missing + ", which
+      SidecarRequirement \"consul\" requires because its annotation \"consul.hashicorp.com/connect-inject\"
+      asks for it. Check that the sidecar injector (Service consul/consul-connect-injector)
       is running and accepts this pod, then try again"'
     reason: Forbidden
   variables:
-  - expression: '!(namespaceObject.metadata.?labels[?"openshift.io/cluster-monitoring"].hasValue())'
-    name: namespaceSelected
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
   - expression: |-
       [(object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name))].map(present, (object.metadata.?annotations[?'consul.hashicorp.com/connect-service'].orValue('').contains(',')
         ? object.metadata.annotations['consul.hashicorp.com/connect-service'].split(',')

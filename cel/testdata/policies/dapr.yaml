@@ -9,35 +9,19 @@ spec:
   matchConditions:
   - expression: |-
       object.metadata.?annotations[?"dapr.io/enabled"].orValue("").lowerAscii() in ["true"] &&
-      !object.spec.containers.exists(c, c.name == "daprd") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "daprd") &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
       !(request.namespace in ["dapr-system"]) &&
+      !object.spec.containers.exists(c, c.name == "daprd") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "daprd") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - dapr-system
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
     objectSelector: {}
     resourceRules:
     - apiGroups:
@@ -50,18 +34,15 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.guarded)'
+  - expression: |-
+      !(namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks container "daprd", which SidecarRequirement "dapr" requires
       because its annotation "dapr.io/enabled" asks for it. Check that the sidecar
       injector (Service dapr-system/dapr-sidecar-injector) is running and accepts
       this pod, then try again
     reason: Forbidden
-  variables:
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -9,38 +9,22 @@ spec:
   matchConditions:
   - expression: |-
       object.metadata.?labels[?"admission.datadoghq.com/enabled"].orValue("/") in ["true"] &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["datadog"]) &&
       !object.spec.containers.exists(c, c.?env.orValue([]).exists(e, e.name == "DD_INTERNAL_POD_UID")) && !object.spec.?initContainers.orValue([]).exists(c, c.?env.orValue([]).exists(e, e.name == "DD_INTERNAL_POD_UID")) &&
       (// Newer releases leave out the agent's own namespace.
       !(object.metadata.namespace == 'datadog')
       ) &&
-      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["datadog"]) &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - datadog
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
     objectSelector:
       matchExpressions:
       - key: admission.datadoghq.com/enabled
@@ -58,18 +42,15 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.guarded)'
+  - expression: |-
+      !(namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks environment variable "DD_INTERNAL_POD_UID", which SidecarRequirement
       "datadog" requires because it matches the requirement's spec.when. Check that
       the webhook (Service datadog/datadog-cluster-agent-admission-controller) is
       running and accepts this pod, then try again
     reason: Forbidden
-  variables:
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -8,6 +8,8 @@ spec:
   failurePolicy: Ignore
   matchConditions:
   - expression: |-
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["dynatrace"]) &&
       !object.spec.containers.exists(c, c.name == "dynatrace-operator") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "dynatrace-operator") &&
       (!(object.metadata.?annotations[?'dynatrace.com/inject'].orValue('') in ['false', 'False', 'FALSE', 'f', 'F', '0']) &&
       object.spec.containers.exists(c,
@@ -18,8 +20,6 @@ spec:
       // The webhook ran, and no feature of the DynaKube applies.
       object.metadata.?annotations[?'dynakube.dynatrace.com/reason'].orValue('') != 'NoMutationNeeded'
       ) &&
-      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["dynatrace"]) &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
   matchConstraints:
@@ -28,26 +28,10 @@ spec:
       matchExpressions:
       - key: dynakube.internal.dynatrace.com/instance
         operator: Exists
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - dynatrace
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
     objectSelector: {}
     resourceRules:
     - apiGroups:
@@ -60,20 +44,16 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.namespaceSelected && variables.guarded)'
+  - expression: |-
+      !(namespaceObject.metadata.?labels[?"dynakube.internal.dynatrace.com/instance"].hasValue() &&
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks container "dynatrace-operator", which SidecarRequirement
       "dynatrace" requires because it matches the requirement's spec.when. Check that
       the sidecar injector (Service dynatrace/dynatrace-webhook) is running and accepts
       this pod, then try again
     reason: Forbidden
-  variables:
-  - expression: namespaceObject.metadata.?labels[?"dynakube.internal.dynatrace.com/instance"].hasValue()
-    name: namespaceSelected
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -9,35 +9,19 @@ spec:
   matchConditions:
   - expression: |-
       object.metadata.?annotations[?"gke-gcsfuse/volumes"].orValue("") in ["true", "True"] &&
-      !object.spec.containers.exists(c, c.name == "gke-gcsfuse-sidecar") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "gke-gcsfuse-sidecar") &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
       !(request.namespace in ["gcs-fuse-csi-driver"]) &&
+      !object.spec.containers.exists(c, c.name == "gke-gcsfuse-sidecar") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "gke-gcsfuse-sidecar") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - gcs-fuse-csi-driver
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
     objectSelector: {}
     resourceRules:
     - apiGroups:
@@ -50,18 +34,15 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.guarded)'
+  - expression: |-
+      !(namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks container "gke-gcsfuse-sidecar", which SidecarRequirement
       "gcs-fuse" requires because its annotation "gke-gcsfuse/volumes" asks for it.
       Check that the sidecar injector (Service gcs-fuse-csi-driver/gcs-fuse-csi-driver-webhook)
       is running and accepts this pod, then try again
     reason: Forbidden
-  variables:
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

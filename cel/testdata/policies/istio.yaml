@@ -6,45 +6,15 @@ metadata:
   name: sidecarguard-istio
 spec:
   failurePolicy: Ignore
-  matchConditions:
-  - expression: |-
-      !(object.metadata.?labels[?"sidecar.istio.io/inject"].orValue("/") in ["false"]) &&
-      !object.spec.containers.exists(c, c.name == "istio-proxy" && c.?image.orValue("") != "auto") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "istio-proxy" && c.?image.orValue("") != "auto") &&
-      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["istio-system"]) &&
-      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
-    name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - guard
-        - istio-system
-        - kube-node-lease
-        - kube-public
-        - kube-system
-        - local-path-storage
-    objectSelector:
-      matchExpressions:
-      - key: sidecar.istio.io/inject
-        operator: NotIn
-        values:
-        - "false"
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - ""
@@ -56,15 +26,21 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.when && variables.guarded)'
+  - expression: |-
+      !(!(request.namespace in ["guard", "istio-system", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) &&
+      variables.when &&
+      variables.mayViolate &&
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks container "istio-proxy" (one with the placeholder image
       "auto" does not count), which SidecarRequirement "istio" requires because it
       matches the requirement's spec.when. Check that the sidecar injector (Service
       istio-system/istiod) is running and accepts this pod, then try again
-    messageExpression: '"this pod lacks " + "container " + variables.missing + ",
-      which SidecarRequirement \"istio\" requires because " + "it matches the requirement''s
-      spec.when" + ". Check that the sidecar injector (Service istio-system/istiod)
-      is running and accepts this pod, then try again"'
+    messageExpression: |-
+      !(!(request.namespace in ["guard", "istio-system", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) &&
+      variables.when) ? "" :
+      "this pod lacks container " + variables.missing + ", which SidecarRequirement \"istio\" requires because it matches the requirement's spec.when. Check that the sidecar injector (Service istio-system/istiod) is running and accepts this pod, then try again"
     reason: Forbidden
   variables:
   - expression: |-
@@ -90,10 +66,12 @@ spec:
       )
     name: when
   - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
+      !(object.metadata.?labels[?"sidecar.istio.io/inject"].orValue("/") in ["false"]) &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["istio-system"]) &&
+      !object.spec.containers.exists(c, c.name == "istio-proxy" && c.?image.orValue("") != "auto") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "istio-proxy" && c.?image.orValue("") != "auto") &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: mayViolate
   - expression: '["istio-proxy"].map(name, name.matches(r"\p{Cc}") ? "(unprintable)"
       : strings.quote(name) + ((object.spec.containers.exists(c, c.name == name) ||
       object.spec.?initContainers.orValue([]).exists(c, c.name == name)) ? " (it is

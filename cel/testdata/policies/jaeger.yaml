@@ -6,45 +6,15 @@ metadata:
   name: sidecarguard-jaeger
 spec:
   failurePolicy: Ignore
-  matchConditions:
-  - expression: |-
-      (object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") == "" || !(object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("").lowerAscii() in ["", "false"])) &&
-      !(object.metadata.?labels[?"name"].orValue("/") in ["jaeger-operator"]) &&
-      !object.spec.template.spec.containers.exists(c, c.name == "jaeger-agent") && !object.spec.template.spec.?initContainers.orValue([]).exists(c, c.name == "jaeger-agent") &&
-      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) &&
-      !(request.namespace in ["observability"]) &&
-      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
-    name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
-        - observability
-    objectSelector:
-      matchExpressions:
-      - key: name
-        operator: NotIn
-        values:
-        - jaeger-operator
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - apps
@@ -57,22 +27,33 @@ spec:
       - deployments
       scope: Namespaced
   validations:
-  - expression: '!(variables.asks && variables.when && variables.guarded && variables.newly)'
+  - expression: |-
+      !(!((object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") != "" ? object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") : namespaceObject.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("")).lowerAscii() in ["", "false"]) &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "observability"]) &&
+      variables.mayViolate &&
+      variables.when &&
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      variables.newly)
     message: this Deployment lacks container "jaeger-agent", which SidecarRequirement
       "jaeger" requires because its own or its namespace's annotation "sidecar.jaegertracing.io/inject"
       asks for it. Check that the sidecar injector (Service observability/jaeger-operator-webhook-service)
       is running and accepts this Deployment, then try again
-    messageExpression: '"this Deployment lacks " + "container \"jaeger-agent\"" +
-      ", which SidecarRequirement \"jaeger\" requires because " + variables.askedBy
-      + ". Check that the sidecar injector (Service observability/jaeger-operator-webhook-service)
-      is running and accepts this Deployment, then try again"'
+    messageExpression: |-
+      object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") != "" ?
+      "this Deployment lacks container \"jaeger-agent\", which SidecarRequirement \"jaeger\" requires because its annotation \"sidecar.jaegertracing.io/inject\" asks for it. Check that the sidecar injector (Service observability/jaeger-operator-webhook-service) is running and accepts this Deployment, then try again" :
+      "this Deployment lacks container \"jaeger-agent\", which SidecarRequirement \"jaeger\" requires because its namespace's annotation \"sidecar.jaegertracing.io/inject\" asks for it. Check that the sidecar injector (Service observability/jaeger-operator-webhook-service) is running and accepts this Deployment, then try again"
     reason: Forbidden
   variables:
-  - expression: '!((object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("")
-      != "" ? object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("")
-      : namespaceObject.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("")).lowerAscii()
-      in ["", "false"])'
-    name: asks
+  - expression: |-
+      (object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") == "" || !(object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("").lowerAscii() in ["", "false"])) &&
+      !(object.metadata.?labels[?"name"].orValue("/") in ["jaeger-operator"]) &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) &&
+      !(request.namespace in ["observability"]) &&
+      !object.spec.template.spec.containers.exists(c, c.name == "jaeger-agent") && !object.spec.template.spec.?initContainers.orValue([]).exists(c, c.name == "jaeger-agent") &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: mayViolate
   - expression: |-
       (// Of Jaeger's own Deployments, only the query gets an agent.
       (object.metadata.?labels[?'app'].orValue('') != 'jaeger' ||
@@ -95,11 +76,6 @@ spec:
             named in ['true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])])))
       )
     name: when
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
   - expression: |-
       request.operation != "UPDATE" || ![oldObject].exists(object,
       !((object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") != "" ? object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") : namespaceObject.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("")).lowerAscii() in ["", "false"]) &&
@@ -126,10 +102,6 @@ spec:
             named in ['true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])])))
       ))
     name: newly
-  - expression: 'object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("")
-      != "" ? "its annotation \"sidecar.jaegertracing.io/inject\" asks for it" : "its
-      namespace''s annotation \"sidecar.jaegertracing.io/inject\" asks for it"'
-    name: askedBy
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

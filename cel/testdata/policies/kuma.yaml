@@ -9,9 +9,9 @@ spec:
   matchConditions:
   - expression: |-
       !(object.metadata.?labels[?"kuma.io/sidecar-injection"].orValue("/") in ["disabled", "false", "no"]) && !(object.metadata.?labels[?"openshift.io/build.name"].hasValue()) && !(object.metadata.?labels[?"openshift.io/deployer-pod-for.name"].hasValue()) &&
-      !object.spec.containers.exists(c, c.name == "kuma-sidecar") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "kuma-sidecar") &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
       !(request.namespace in ["kuma-system"]) &&
+      !object.spec.containers.exists(c, c.name == "kuma-sidecar") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "kuma-sidecar") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
   matchConstraints:
@@ -20,38 +20,11 @@ spec:
       matchExpressions:
       - key: kuma.io/sidecar-injection
         operator: Exists
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
-        - kuma-system
-    objectSelector:
-      matchExpressions:
-      - key: kuma.io/sidecar-injection
-        operator: NotIn
-        values:
-        - disabled
-        - "false"
-        - "no"
-      - key: openshift.io/build.name
-        operator: DoesNotExist
-      - key: openshift.io/deployer-pod-for.name
-        operator: DoesNotExist
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - ""
@@ -63,15 +36,18 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.namespaceSelected && variables.when && variables.guarded)'
+  - expression: |-
+      !(namespaceObject.metadata.?labels[?"kuma.io/sidecar-injection"].hasValue() &&
+      variables.when &&
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks container "kuma-sidecar", which SidecarRequirement "kuma"
       requires because it matches the requirement's spec.when. Check that the sidecar
       injector (Service kuma-system/kuma-control-plane) is running and accepts this
       pod, then try again
     reason: Forbidden
   variables:
-  - expression: namespaceObject.metadata.?labels[?"kuma.io/sidecar-injection"].hasValue()
-    name: namespaceSelected
   - expression: |-
       (object.metadata.namespace == 'kuma-system'
         // In its own namespace, Kuma injects only zone proxies.
@@ -84,11 +60,6 @@ spec:
           object.metadata.?labels[?'kuma.io/sidecar-injection'].orValue('true') in ['true', 'yes']
       )
     name: when
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -6,50 +6,15 @@ metadata:
   name: sidecarguard-linkerd
 spec:
   failurePolicy: Ignore
-  matchConditions:
-  - expression: |-
-      (object.metadata.?annotations[?"linkerd.io/inject"].orValue("") == "" || object.metadata.?annotations[?"linkerd.io/inject"].orValue("") in ["enabled", "ingress"]) &&
-      !(object.metadata.?labels[?"linkerd.io/control-plane-component"].hasValue()) && !(object.metadata.?labels[?"linkerd.io/cni-resource"].hasValue()) &&
-      !object.spec.containers.exists(c, c.name == "linkerd-proxy") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "linkerd-proxy") &&
-      !(request.namespace in ["cert-manager", "guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["linkerd"]) &&
-      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
-    name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: config.linkerd.io/admission-webhooks
-        operator: NotIn
-        values:
-        - disabled
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - cert-manager
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
-        - linkerd
-    objectSelector:
-      matchExpressions:
-      - key: linkerd.io/control-plane-component
-        operator: DoesNotExist
-      - key: linkerd.io/cni-resource
-        operator: DoesNotExist
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - ""
@@ -61,25 +26,33 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.namespaceSelected && variables.asks && variables.when
-      && variables.guarded)'
+  - expression: |-
+      !((object.metadata.?annotations[?"linkerd.io/inject"].orValue("") != "" ? object.metadata.?annotations[?"linkerd.io/inject"].orValue("") : namespaceObject.metadata.?annotations[?"linkerd.io/inject"].orValue("")) in ["enabled", "ingress"] &&
+      !(request.namespace in ["cert-manager", "guard", "kube-node-lease", "kube-public", "kube-system", "linkerd"]) &&
+      variables.mayViolate &&
+      !(namespaceObject.metadata.?labels[?"config.linkerd.io/admission-webhooks"].orValue("/") in ["disabled"]) &&
+      variables.when &&
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks container "linkerd-proxy", which SidecarRequirement "linkerd"
       requires because its own or its namespace's annotation "linkerd.io/inject" asks
       for it. Check that the sidecar injector (Service linkerd/linkerd-proxy-injector)
       is running and accepts this pod, then try again
-    messageExpression: '"this pod lacks " + "container \"linkerd-proxy\"" + ", which
-      SidecarRequirement \"linkerd\" requires because " + variables.askedBy + ". Check
-      that the sidecar injector (Service linkerd/linkerd-proxy-injector) is running
-      and accepts this pod, then try again"'
+    messageExpression: |-
+      object.metadata.?annotations[?"linkerd.io/inject"].orValue("") != "" ?
+      "this pod lacks container \"linkerd-proxy\", which SidecarRequirement \"linkerd\" requires because its annotation \"linkerd.io/inject\" asks for it. Check that the sidecar injector (Service linkerd/linkerd-proxy-injector) is running and accepts this pod, then try again" :
+      "this pod lacks container \"linkerd-proxy\", which SidecarRequirement \"linkerd\" requires because its namespace's annotation \"linkerd.io/inject\" asks for it. Check that the sidecar injector (Service linkerd/linkerd-proxy-injector) is running and accepts this pod, then try again"
     reason: Forbidden
   variables:
-  - expression: '!(namespaceObject.metadata.?labels[?"config.linkerd.io/admission-webhooks"].orValue("/")
-      in ["disabled"])'
-    name: namespaceSelected
-  - expression: '(object.metadata.?annotations[?"linkerd.io/inject"].orValue("") !=
-      "" ? object.metadata.?annotations[?"linkerd.io/inject"].orValue("") : namespaceObject.metadata.?annotations[?"linkerd.io/inject"].orValue(""))
-      in ["enabled", "ingress"]'
-    name: asks
+  - expression: |-
+      (object.metadata.?annotations[?"linkerd.io/inject"].orValue("") == "" || object.metadata.?annotations[?"linkerd.io/inject"].orValue("") in ["enabled", "ingress"]) &&
+      !(object.metadata.?labels[?"linkerd.io/control-plane-component"].hasValue()) && !(object.metadata.?labels[?"linkerd.io/cni-resource"].hasValue()) &&
+      !(request.namespace in ["cert-manager", "guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["linkerd"]) &&
+      !object.spec.containers.exists(c, c.name == "linkerd-proxy") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "linkerd-proxy") &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: mayViolate
   - expression: |-
       (!object.spec.?hostNetwork.orValue(false) &&
 
@@ -97,15 +70,6 @@ spec:
         c.?image.orValue('').startsWith('gcr.io/istio-release/proxy_init:'))
       )
     name: when
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
-  - expression: 'object.metadata.?annotations[?"linkerd.io/inject"].orValue("") !=
-      "" ? "its annotation \"linkerd.io/inject\" asks for it" : "its namespace''s
-      annotation \"linkerd.io/inject\" asks for it"'
-    name: askedBy
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -6,36 +6,14 @@ metadata:
   name: sidecarguard-otel-instrumentation
 spec:
   failurePolicy: Ignore
-  matchConditions:
-  - expression: |-
-      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["opentelemetry-operator-system"]) &&
-      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
-    name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
-        - opentelemetry-operator-system
     objectSelector: {}
     resourceRules:
     - apiGroups:
@@ -48,18 +26,62 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.lacks && variables.when && variables.guarded)'
+  - expression: |-
+      !(!(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "opentelemetry-operator-system"]) &&
+      variables.needs &&
+      variables.mayViolate &&
+      variables.lacks &&
+      variables.when &&
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks a container, which SidecarRequirement "otel-instrumentation"
       requires because it matches the requirement's spec.when. Check that the sidecar
       injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
       is running and accepts this pod, then try again
-    messageExpression: '"this pod lacks " + "container " + variables.missing + ",
-      which SidecarRequirement \"otel-instrumentation\" requires because " + "it matches
-      the requirement''s spec.when" + ". Check that the sidecar injector (Service
-      opentelemetry-operator-system/opentelemetry-operator-webhook-service) is running
-      and accepts this pod, then try again"'
+    messageExpression: |-
+      !(!(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "opentelemetry-operator-system"]) &&
+      variables.needs) ? "" :
+      "this pod lacks container " + variables.missing + ", which SidecarRequirement \"otel-instrumentation\" requires because it matches the requirement's spec.when. Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service) is running and accepts this pod, then try again"
     reason: Forbidden
   variables:
+  - expression: |-
+      size((// Most pods end here.
+      !['instrumentation.opentelemetry.io/inject-java', 'instrumentation.opentelemetry.io/inject-nodejs',
+        'instrumentation.opentelemetry.io/inject-python', 'instrumentation.opentelemetry.io/inject-dotnet',
+        'instrumentation.opentelemetry.io/inject-apache-httpd'
+      ].exists(key, object.metadata.?annotations[?key].hasValue() || namespaceObject.metadata.?annotations[?key].hasValue())
+      ? [] : [
+        {'kind': 'java', 'adds': 'opentelemetry-auto-instrumentation-java'},
+        {'kind': 'nodejs', 'adds': 'opentelemetry-auto-instrumentation-nodejs'},
+        {'kind': 'python', 'adds': 'opentelemetry-auto-instrumentation-python'},
+        {'kind': 'dotnet', 'adds': 'opentelemetry-auto-instrumentation-dotnet'},
+        {'kind': 'apache-httpd', 'adds': 'otel-agent-source-container-clone'},
+        {'kind': 'apache-httpd', 'adds': 'otel-agent-attach-apache'}
+      ].filter(agent,
+        // These annotations count, each the pod's or else its namespace's.
+        [['inject-' + agent.kind, 'container-names', agent.kind + '-container-names', 'otel-python-platform']
+          .map(name, 'instrumentation.opentelemetry.io/' + name)
+          .map(key, object.metadata.?annotations[?key].orValue('') != ''
+            ? object.metadata.annotations[key]
+            : namespaceObject.metadata.?annotations[?key].orValue(''))
+        ].map(values, {'inject': string(values[0]), 'targets': values[1] + ',' + values[2], 'platform': string(values[3])})
+        .exists(asked,
+          !(asked.inject.lowerAscii() in ['', 'false']) &&
+          (agent.kind != 'python' || asked.platform in ['', 'glibc', 'musl']) &&
+          // Without targets it is the first container. Otherwise one must exist.
+          (asked.targets == ',' ||
+            object.spec.containers.exists(c, c.name in asked.targets.split(',')) ||
+            agent.kind != 'apache-httpd' &&
+              object.spec.?initContainers.orValue([]).exists(c, c.name in asked.targets.split(','))))
+      ).map(agent, agent.adds)
+      )) > 0
+    name: needs
+  - expression: |-
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["opentelemetry-operator-system"]) &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: mayViolate
   - expression: |-
       !sets.contains((object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name)), (// Most pods end here.
       !['instrumentation.opentelemetry.io/inject-java', 'instrumentation.opentelemetry.io/inject-nodejs',
@@ -139,11 +161,6 @@ spec:
         targets.all(name, name == '' || targets.exists_one(other, other == name))))
       )
     name: when
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
   - expression: |-
       [(object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name))].map(present, (// Most pods end here.
       !['instrumentation.opentelemetry.io/inject-java', 'instrumentation.opentelemetry.io/inject-nodejs',

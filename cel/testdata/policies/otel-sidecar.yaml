@@ -6,38 +6,14 @@ metadata:
   name: sidecarguard-otel-sidecar
 spec:
   failurePolicy: Ignore
-  matchConditions:
-  - expression: |-
-      (object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("") == "" || !(object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("").lowerAscii() in ["", "false"])) &&
-      !object.spec.containers.exists(c, c.name == "otc-container") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "otc-container") &&
-      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["opentelemetry-operator-system"]) &&
-      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
-    name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
-        - opentelemetry-operator-system
     objectSelector: {}
     resourceRules:
     - apiGroups:
@@ -50,22 +26,31 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.asks && variables.when && variables.guarded)'
+  - expression: |-
+      !(!((object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("") != "" ? object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("") : namespaceObject.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")).lowerAscii() in ["", "false"]) &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "opentelemetry-operator-system"]) &&
+      variables.mayViolate &&
+      variables.when &&
+      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks container "otc-container", which SidecarRequirement "otel-sidecar"
       requires because its own or its namespace's annotation "sidecar.opentelemetry.io/inject"
       asks for it. Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
       is running and accepts this pod, then try again
-    messageExpression: '"this pod lacks " + "container \"otc-container\"" + ", which
-      SidecarRequirement \"otel-sidecar\" requires because " + variables.askedBy +
-      ". Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
-      is running and accepts this pod, then try again"'
+    messageExpression: |-
+      object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("") != "" ?
+      "this pod lacks container \"otc-container\", which SidecarRequirement \"otel-sidecar\" requires because its annotation \"sidecar.opentelemetry.io/inject\" asks for it. Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service) is running and accepts this pod, then try again" :
+      "this pod lacks container \"otc-container\", which SidecarRequirement \"otel-sidecar\" requires because its namespace's annotation \"sidecar.opentelemetry.io/inject\" asks for it. Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service) is running and accepts this pod, then try again"
     reason: Forbidden
   variables:
-  - expression: '!((object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")
-      != "" ? object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")
-      : namespaceObject.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")).lowerAscii()
-      in ["", "false"])'
-    name: asks
+  - expression: |-
+      (object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("") == "" || !(object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("").lowerAscii() in ["", "false"])) &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["opentelemetry-operator-system"]) &&
+      !object.spec.containers.exists(c, c.name == "otc-container") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "otc-container") &&
+      !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
+    name: mayViolate
   - expression: |-
       (// A pod that looks instrumented already is not instrumented, so that cannot fail.
       [object.spec.?initContainers.orValue([]).exists(c, c.name in [
@@ -107,15 +92,6 @@ spec:
             ).matches('^[a-zA-Z0-9,-]*$'))))
       )
     name: when
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
-  - expression: 'object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")
-      != "" ? "its annotation \"sidecar.opentelemetry.io/inject\" asks for it" : "its
-      namespace''s annotation \"sidecar.opentelemetry.io/inject\" asks for it"'
-    name: askedBy
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

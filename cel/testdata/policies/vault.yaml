@@ -10,6 +10,8 @@ spec:
   - expression: |-
       object.metadata.?annotations[?"vault.hashicorp.com/agent-inject"].orValue("") in ["true", "True", "TRUE", "t", "T", "1"] &&
       !(object.metadata.?labels[?"app.kubernetes.io/name"].orValue("/") in ["vault-agent-injector", "vault-injector"]) &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
+      !(request.namespace in ["vault"]) &&
       !sets.contains((object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name)), ((object.metadata.?annotations[?'vault.hashicorp.com/agent-pre-populate'].orValue('true')
         in ['true', 'True', 'TRUE', 't', 'T', '1'] ? ['vault-agent-init'] : []) +
       (object.metadata.?annotations[?'vault.hashicorp.com/agent-pre-populate-only'].orValue('false')
@@ -23,41 +25,17 @@ spec:
         object.metadata.?annotations[?key].orValue('')
           in ['', 'true', 'True', 'TRUE', 't', 'T', '1', 'false', 'False', 'FALSE', 'f', 'F', '0'])
       ) &&
-      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["vault"]) &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
   matchConstraints:
     matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
-      - key: kubernetes.azure.com/managedby
-        operator: NotIn
-        values:
-        - aks
-      - key: control-plane
-        operator: NotIn
-        values:
-        - "true"
       - key: sidecarguard.io/admission
         operator: NotIn
         values:
         - disabled
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - guard
-        - kube-node-lease
-        - kube-public
-        - kube-system
-        - vault
-    objectSelector:
-      matchExpressions:
-      - key: app.kubernetes.io/name
-        operator: NotIn
-        values:
-        - vault-agent-injector
-        - vault-injector
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - ""
@@ -69,22 +47,20 @@ spec:
       - pods
       scope: Namespaced
   validations:
-  - expression: '!(variables.guarded)'
+  - expression: |-
+      !(namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
+      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
     message: this pod lacks a container, which SidecarRequirement "vault" requires
       because its annotation "vault.hashicorp.com/agent-inject" asks for it. Check
       that the sidecar injector (Service vault/vault-agent-injector-svc) is running
       and accepts this pod, then try again
-    messageExpression: '"this pod lacks " + "container " + variables.missing + ",
-      which SidecarRequirement \"vault\" requires because " + "its annotation \"vault.hashicorp.com/agent-inject\"
-      asks for it" + ". Check that the sidecar injector (Service vault/vault-agent-injector-svc)
+    messageExpression: '"this pod lacks container " + variables.missing + ", which
+      SidecarRequirement \"vault\" requires because its annotation \"vault.hashicorp.com/agent-inject\"
+      asks for it. Check that the sidecar injector (Service vault/vault-agent-injector-svc)
       is running and accepts this pod, then try again"'
     reason: Forbidden
   variables:
-  - expression: |-
-      namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
-      namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled"
-    name: guarded
   - expression: |-
       [(object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name))].map(present, ((object.metadata.?annotations[?'vault.hashicorp.com/agent-pre-populate'].orValue('true')
         in ['true', 'True', 'TRUE', 't', 'T', '1'] ? ['vault-agent-init'] : []) +

@@ -81,7 +81,7 @@ func (c child[T, S]) differs(st *state, wanted T) difference {
 		return material
 	}
 	last := st.written[c.kind]
-	if c.sameSpec(wanted, stored) || c.sameSpec(last.wanted, wanted) && c.sameSpec(last.stored, stored) {
+	if c.sameSpec(c.lessAKS(wanted), c.lessAKS(stored)) || c.sameSpec(last.wanted, wanted) && c.sameSpec(last.stored, stored) {
 		if stored.GetLabels()[v1alpha1.LabelManagedBy] == v1alpha1.ManagedBy && slices.ContainsFunc(stored.GetOwnerReferences(), func(o metav1.OwnerReference) bool {
 			return o.UID == wanted.GetOwnerReferences()[0].UID
 		}) {
@@ -99,6 +99,18 @@ func (c child[T, S]) differs(st *state, wanted T) difference {
 		}
 	}
 	return material
+}
+
+// lessAKS leaves out the exclusions that AKS adds. They change no verdict, and removing them would only start a fight.
+func (c child[T, S]) lessAKS(o T) T {
+	if c.selectors == nil {
+		return o
+	}
+	o = clone(o)
+	if match := c.selectors(c.spec(o)); match != nil && match.NamespaceSelector != nil {
+		match.NamespaceSelector.MatchExpressions = slices.DeleteFunc(match.NamespaceSelector.MatchExpressions, cel.IsAKSExclusion)
+	}
+	return o
 }
 
 func clone[T object](o T) T {

@@ -79,6 +79,28 @@ var _ = Describe("The policy and its binding", func() {
 		}),
 	)
 
+	It("keep the exclusions that AKS adds to the selector", func(ctx context.Context) {
+		requirement := ns.Requirement()
+		env.Require(ctx, requirement)
+		requests := env.RequestsFromNow()
+		policy := policyOf(requirement)
+		env.Update(ctx, policy, func() {
+			selector := policy.Spec.MatchConstraints.NamespaceSelector
+			selector.MatchExpressions = append(selector.MatchExpressions,
+				metav1.LabelSelectorRequirement{Key: "control-plane", Operator: "NotIn", Values: []string{"true"}},
+				metav1.LabelSelectorRequirement{Key: "kubernetes.azure.com/managedby", Operator: "NotIn", Values: []string{"aks"}})
+		})
+		Consistently(ctx, env.Live(policy)).WithTimeout(time.Second).Should(HaveField("Generation", policy.Generation))
+		Expect(requests().Writes().On("validatingadmissionpolicies")).To(BeEmpty())
+
+		By("but no other")
+		env.Update(ctx, policy, func() {
+			term := &policy.Spec.MatchConstraints.NamespaceSelector.MatchExpressions[1]
+			term.Values = append(term.Values, "controller-manager")
+		})
+		Eventually(ctx, env.Live(policy)).Should(HaveField("Spec.MatchConstraints.NamespaceSelector.MatchExpressions", HaveLen(1)))
+	})
+
 	It("cost few writes against a platform that overwrites the selector after each", func(ctx context.Context) {
 		requirement := ns.Requirement()
 		env.Require(ctx, requirement)

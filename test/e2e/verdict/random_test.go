@@ -28,6 +28,8 @@ var marks = []v1alpha1.Mark{
 	{Container: "proxy"}, {Container: "side*"}, {Volume: "token"}, {Volume: "token-*"}, {Volume: "kube-api-access-*"}, {Env: "SKIP"}, {Env: "OTH*"}, {Env: `"||\`},
 }
 
+var specPaths = map[v1alpha1.Target]string{"Pod": "object.spec", "Deployment": "object.spec.template.spec"}
+
 // dice makes requirements, namespaces and pods from a seed.
 type dice struct {
 	*rand.Rand
@@ -158,7 +160,7 @@ func (d *dice) namesExpression(pod string, namespaces []string) string {
 }
 
 func (d *dice) requirement(target v1alpha1.Target, namespaces []string) spec {
-	pod := map[v1alpha1.Target]string{"Pod": "object.spec", "Deployment": "object.spec.template.spec"}[target]
+	pod := specPaths[target]
 	s := spec{Target: target, Selector: d.selector(), NamespaceSelector: d.selector()}
 	if d.oneIn(4) {
 		s.ExcludeNamespaces = []string{pick(d, namespaces...)}
@@ -188,6 +190,19 @@ func (d *dice) requirement(target v1alpha1.Target, namespaces []string) spec {
 	}
 	if d.oneIn(2) {
 		s.RequiredContainer.PlaceholderImage = pick(d, placeholders...)
+	}
+	return s
+}
+
+// throughNamespace makes a requirement whose expressions all read the namespace, which few others' do.
+func (d *dice) throughNamespace(target v1alpha1.Target, namespaces []string) spec {
+	test := func() string {
+		return fmt.Sprintf("%s || namespaceObject.metadata.name == %q", d.test(specPaths[target], namespaces), pick(d, namespaces...))
+	}
+	s := spec{Target: target, When: test(), RequiredContainer: v1alpha1.RequiredContainer{Name: "proxy", PlaceholderImage: pick(d, "", "auto")}}
+	if d.oneIn(2) {
+		s.When = pick(d, "", s.When)
+		s.RequiredContainer.Name, s.RequiredContainer.NamesExpression = "", test()+` ? ["proxy", "agent"] : [] // a comment`
 	}
 	return s
 }

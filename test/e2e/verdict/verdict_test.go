@@ -43,6 +43,8 @@ type trial struct {
 	outcomes   map[cel.Outcome]int
 	// placeholders counts the containers that drew a warning by their image.
 	placeholders int
+	// withoutCondition counts the warnings of policies that have no match condition, by their first variable.
+	withoutCondition map[string]int
 }
 
 // group is a set of rules that judge the objects of one name.
@@ -54,7 +56,7 @@ type group struct {
 
 // newTrial leaves no policy behind when the spec ends.
 func newTrial() *trial {
-	t := &trial{Env: env, dice: newDice(GinkgoRandomSeed()), outcomes: map[cel.Outcome]int{}}
+	t := &trial{Env: env, dice: newDice(GinkgoRandomSeed()), outcomes: map[cel.Outcome]int{}, withoutCondition: map[string]int{}}
 	t.listening, t.heard = env.ListeningClient()
 	DeferCleanup(t.deletePolicies)
 	return t
@@ -86,6 +88,8 @@ var _ = Describe("Random requirements", func() {
 		}
 		AddReportEntry("placeholders", t.placeholders)
 		Expect(t.placeholders).To(BeNumerically(">=", 4*rounds/10), "too few cases had a placeholder")
+		AddReportEntry("warnings without a match condition", t.withoutCondition)
+		Expect(t.withoutCondition).To(HaveLen(3), "some way to ask through the namespace drew no warning")
 	},
 		Entry("300 of 300", 3),
 		Entry("1,000 of 1,000", Slow, maxRounds),
@@ -150,7 +154,11 @@ func (t *trial) neverRefuses(namespace string) bool {
 func (t *trial) createGroup(ctx context.Context, name string) group {
 	g := group{name: name, target: pick[v1alpha1.Target](t.dice, "Pod", "Pod", "Pod", "Deployment")}
 	for i := range requirementsPerGroup {
-		g.rules = append(g.rules, t.enforce(ctx, fmt.Sprintf("%s-%d", name, i), name, t.requirement(g.target, t.names)))
+		s := t.requirement(g.target, t.names)
+		if i == 0 {
+			s = t.throughNamespace(g.target, t.names)
+		}
+		g.rules = append(g.rules, t.enforce(ctx, fmt.Sprintf("%s-%d", name, i), name, s))
 	}
 	return g
 }
@@ -227,7 +235,24 @@ func (t *trial) compare(ctx context.Context, g group) {
 		if warned {
 			t.placeholders += len(verdict.Placeholders)
 			Expect(strings.Contains(heard[warning], "still has the placeholder image")).To(Equal(len(verdict.Placeholders) > 0), heard[warning])
+			expectComputed(heard[warning], rule.Spec(), meta)
+			if policy := rule.Policy(nil); len(policy.Spec.MatchConditions) == 0 {
+				t.withoutCondition[policy.Spec.Variables[0].Name]++
+			}
 		}
+	}
+}
+
+// expectComputed notices a message that failed or was skipped, for which the API server quietly gives the static one.
+func expectComputed(warning string, s *spec, object *metav1.ObjectMeta) {
+	GinkgoHelper()
+	Expect(warning).NotTo(ContainSubstring("lacks a container"))
+	if s.Annotation != nil && s.Annotation.InheritFromNamespace {
+		whose := "its"
+		if object.Annotations[s.Annotation.Key] == "" {
+			whose = "its namespace's"
+		}
+		Expect(warning).To(ContainSubstring("because %s annotation", whose))
 	}
 }
 

@@ -229,12 +229,15 @@ func (s *snapshot) policyFault(r *v1alpha1.SidecarRequirement) string {
 		return "its policy or binding is missing"
 	}
 	policy, binding := &s.policies.Items[p], &s.bindings.Items[b]
+	tests := fmt.Sprint(policy.Spec.MatchConditions)
+	// A policy that has no match condition holds the same tests in a variable.
+	if v := slices.IndexFunc(policy.Spec.Variables, func(v admissionv1.Variable) bool { return v.Name == "mayViolate" }); v >= 0 {
+		tests = policy.Spec.Variables[v].Expression
+	}
 	switch {
 	case !metav1.IsControlledBy(policy, r):
 		return "its policy belongs to a namesake"
-	case r.Spec.Annotation != nil && !slices.ContainsFunc(policy.Spec.MatchConditions, func(c admissionv1.MatchCondition) bool {
-		return strings.Contains(c.Expression, r.Spec.Annotation.Key) && strings.Contains(c.Expression, r.Spec.RequiredContainer.Name)
-	}):
+	case r.Spec.Annotation != nil && (!strings.Contains(tests, r.Spec.Annotation.Key) || !strings.Contains(tests, r.Spec.RequiredContainer.Name)):
 		return "its policy is of another spec"
 	case !slices.Contains(binding.Spec.ValidationActions, admissionv1.ValidationAction(action)):
 		return "its binding has another action"

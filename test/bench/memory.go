@@ -15,7 +15,10 @@ import (
 )
 
 // memoryTargets holds MiB by pods.
-var memoryTargets = map[int]float64{10000: 80, 150000: 300}
+var memoryTargets = map[int]float64{10000: 60, 150000: 200}
+
+// cniAllowance is how much more memory a CNI's annotations may take.
+const cniAllowance = 1.1
 
 // starts gathers the cold starts of one program.
 type starts struct {
@@ -42,6 +45,8 @@ func (s *starts) recordPeak(pid int) error {
 	}
 	return err
 }
+
+const noStreaming = "no streaming"
 
 // listing is one way to get the pods, with its results at one size.
 type listing struct {
@@ -79,11 +84,12 @@ func (b *bench) memoryOf(ctx context.Context, cni bool) error {
 	controller.Kill()
 
 	f := &fleet.Fleet{Asks: halfAsk, Bare: func(app int) bool { return app%100 == 0 }, CNI: cni}
-	with := ""
+	with, allowance := "", 1.0
 	if cni {
-		with = " with CNI annotations"
+		with, allowance = " with CNI annotations", cniAllowance
 	}
 	ours, plain := &curve{name: "sidecarguard" + with, ours: true, dashed: cni}, &curve{name: "plain pod cache" + with, dashed: cni}
+	without := slices.IndexFunc(b.curves, func(c *curve) bool { return c.ours })
 	b.curves = append(b.curves, plain, ours)
 	results := map[int][]*listing{}
 	for _, pods := range b.sizes {
@@ -95,9 +101,12 @@ func (b *bench) memoryOf(ctx context.Context, cni bool) error {
 			return fmt.Errorf("at %d pods: %w", pods, err)
 		}
 		for _, l := range results[pods] {
-			b.addListing(fmt.Sprintf("%d pods%s, %s", pods, with, l.name), l, memoryTargets[pods])
+			b.addListing(fmt.Sprintf("%d pods%s, %s", pods, with, l.name), l, allowance*memoryTargets[pods], startTarget(pods, l))
 			ours.raise(pods, l.ours.mib)
 			plain.raise(pods, l.plain.mib)
+		}
+		if without >= 0 && memoryTargets[pods] > 0 {
+			b.addCostOfCNI(pods, ours.mib[pods], b.curves[without].mib[pods])
 		}
 	}
 	// Growth is judged from 10,000 pods where it can be: below that, fixed costs would flatter it.
@@ -111,16 +120,30 @@ func (b *bench) memoryOf(ctx context.Context, cni bool) error {
 	return nil
 }
 
-func (b *bench) addListing(what string, l *listing, limit float64) {
+// startTarget is the most that a cold start may take against the baseline's, or 0.
+func startTarget(pods int, l *listing) float64 {
+	switch {
+	case pods == 10000 && l.name == noStreaming:
+		return 1.3
+	case memoryTargets[pods] > 0:
+		return 1.5
+	}
+	return 0
+}
+
+func (b *bench) addCostOfCNI(pods int, with, without float64) {
+	b.add(row{
+		measure: fmt.Sprintf("cost of CNI annotations in peak memory, %d pods", pods), figure: fmt.Sprintf("%.2f× (%.0f MiB)", with/without, with),
+		baseline: fmt.Sprintf("without them %.0f MiB", without), target: fmt.Sprintf("at most %g×", cniAllowance), met: with/without <= cniAllowance,
+	})
+}
+
+func (b *bench) addListing(what string, l *listing, limit, ratio float64) {
 	r := row{measure: "peak memory, " + what, figure: fmt.Sprintf("%.0f MiB (%.0f its binary)", l.ours.mib, l.ours.fileMiB), baseline: fmt.Sprintf("plain cache %.0f MiB", l.plain.mib)}
 	if limit > 0 {
-		r.target, r.met = fmt.Sprintf("at most %g MiB", limit), l.ours.mib <= limit
+		r.target, r.met = fmt.Sprintf("at most %.0f MiB", limit), l.ours.mib <= limit
 	}
 	b.add(r)
-	ratio := 0.0
-	if limit > 0 {
-		ratio = 1.5
-	}
 	b.add(compared("cold start, "+what, percentile(l.ours.times, 50), percentile(l.plain.times, 50), "plain cache", ratio))
 	b.add(compared("cold start's CPU, "+what, percentile(l.ours.cpu, 50), percentile(l.plain.cpu, 50), "plain cache", 0))
 }
@@ -142,7 +165,7 @@ func (b *bench) coldStarts(ctx context.Context, c *cluster.Cluster, f *fleet.Fle
 	}
 	listings := []*listing{
 		{name: "streaming", env: []string{"KUBE_FEATURE_WatchListClient=true"}},
-		{name: "no streaming", env: []string{"KUBE_FEATURE_WatchListClient=false"}},
+		{name: noStreaming, env: []string{"KUBE_FEATURE_WatchListClient=false"}},
 	}
 	// The first start writes the reports and warms the API server. Its memory counts, its time does not.
 	var first starts

@@ -36,10 +36,11 @@ var (
 	owner = fields{1: metadata, 2: keep, 3: keep}.apply
 
 	kinds = map[string]rewrite{
-		"Pod":        fields{1: metadata, 2: podSpec, 3: podStatus}.apply,
-		"Node":       fields{1: metadata, 2: keep, 3: nodeStatus}.apply,
-		"Deployment": fields{1: metadata, 2: keep}.apply,
-		"ReplicaSet": owner, "Job": owner,
+		"v1/Pod":             fields{1: metadata, 2: podSpec, 3: podStatus}.apply,
+		"v1/Node":            fields{1: metadata, 2: keep, 3: nodeStatus}.apply,
+		"apps/v1/Deployment": fields{1: metadata, 2: keep}.apply,
+		"apps/v1/ReplicaSet": owner,
+		"batch/v1/Job":       owner,
 	}
 
 	watchEvent = fields{1: keep, 2: within(fields{1: within(envelope)}.apply)}.apply
@@ -111,7 +112,10 @@ func find(message []byte, wanted protowire.Number) (value []byte) {
 
 const magic = "k8s\x00"
 
-func kindOf(unknown []byte) string { return string(find(find(unknown, 1), 2)) }
+func kindOf(unknown []byte) string {
+	typeMeta := find(unknown, 1)
+	return string(find(typeMeta, 1)) + "/" + string(find(typeMeta, 2))
+}
 
 // envelope rewrites an encoded object: a runtime.Unknown, which names its kind.
 func envelope(out, encoded []byte) []byte {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	appsv1beta2 "k8s.io/api/apps/v1beta2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,6 +20,7 @@ import (
 
 // FuzzTrim has the real decoder as its oracle: whatever that accepts must give the
 // same records once trimmed, as a response, as a diverted list and as an event.
+// Only a list that the real encoder would not write may be refused instead.
 func FuzzTrim(f *testing.F) {
 	// Short seeds, so that mutations meet the structure.
 	metadata := metav1.ObjectMeta{Name: "a", Labels: map[string]string{"b": "c"}, Finalizers: []string{"d"}}
@@ -37,10 +39,17 @@ func FuzzTrim(f *testing.F) {
 	} {
 		f.Add(encode(f, object))
 	}
+	// A second list or kind replaces the first, and a list may have a field that is a number.
+	list := encode(f, &corev1.PodList{Items: []corev1.Pod{pod}})
+	f.Add(append(bytes.Clone(list), "\x12\x00"...))
+	f.Add(append(bytes.Clone(list), "\x0a\x0a\x12\x08NodeList"...))
+	f.Add([]byte("k8s\x00\x0a\x0d\x0a\x02v1\x12\x07PodList\x12\x06\x18\x02\x12\x00\x12\x00"))
+	// Another version of a kind has other fields.
+	f.Add(encode(f, &appsv1beta2.Deployment{ObjectMeta: metadata}))
 	f.Fuzz(func(t *testing.T, whole []byte) {
 		want, _, refusal := codec.Decode(whole, nil, nil)
 		same := func(how string, trimmed []byte, err error, diverted ...[]byte) {
-			if refusal != nil {
+			if refusal != nil || err != nil && meta.IsListType(want) && !bytes.Equal(encode(t, want), whole) {
 				return
 			}
 			if err != nil {

@@ -5,10 +5,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
+
+// errMalformed is for what no API server sends, where the items that were taken may not be the list's.
+var errMalformed = errors.New("the list's protobuf is malformed")
 
 // page reads a whole response. A list is trimmed an item at a time, since it may be megabytes long.
 func (b *body) page() error {
@@ -18,7 +22,8 @@ func (b *body) page() error {
 		return err
 	}
 	b.out = b.out[:0]
-	if item, start, listStart, length := listIn(head); item != nil {
+	item, start, listStart, length := listIn(head)
+	if item != nil {
 		b.out = append(b.out, head[:start]...)
 		_, _ = b.source.Discard(listStart) // it has been peeked at
 		if err := b.items(length, item); err != nil {
@@ -30,9 +35,24 @@ func (b *body) page() error {
 	if _, err := b.in.ReadFrom(b.source); err != nil {
 		return err
 	}
+	if item != nil && !onlyEncoding(b.in.Bytes()) {
+		return errMalformed
+	}
 	b.out = envelope(b.out, b.in.Bytes())
 	b.fill = func(*body) error { return io.EOF }
 	return nil
+}
+
+// onlyEncoding tells that nothing but contentEncoding and contentType follows a list. Another kind or list would replace it.
+func onlyEncoding(rest []byte) bool {
+	for len(rest) > 0 {
+		number, _, size := protowire.ConsumeField(rest)
+		if size < 0 || number <= 2 {
+			return false
+		}
+		rest = rest[size:]
+	}
+	return true
 }
 
 // listIn looks for the start of a list of a kind that is trimmed. It returns
@@ -61,17 +81,24 @@ func (b *body) items(length uint64, item rewrite) error {
 	list := fields{1: keep, itemsField: within(item)}
 	var diverted []byte
 	for length > 0 {
-		tag, tagErr := binary.ReadUvarint(b.source)
-		size, sizeErr := binary.ReadUvarint(b.source)
-		b.in.Reset()
-		b.in.Write(protowire.AppendVarint(protowire.AppendVarint(b.in.AvailableBuffer(), tag), size))
-		_, err := io.CopyN(&b.in, b.source, int64(min(size, length)))
-		if err := errors.Join(tagErr, sizeErr, err); err != nil {
-			// Not io.EOF, which would pass for the end of a whole response.
-			return errors.Join(io.ErrUnexpectedEOF, err)
+		head, err := b.source.Peek(int(min(length, 2*binary.MaxVarintLen64)))
+		if err != nil {
+			return cutShort(err)
 		}
-		length -= min(length, uint64(b.in.Len()))
-		if b.take == nil || tag != protowire.EncodeTag(itemsField, protowire.BytesType) {
+		number, kind, tagSize := protowire.ConsumeTag(head)
+		size, sizeSize := protowire.ConsumeVarint(head[max(0, tagSize):])
+		if tagSize < 0 || sizeSize < 0 {
+			return errMalformed
+		}
+		if length -= uint64(tagSize + sizeSize); kind != protowire.BytesType || size > min(length, math.MaxInt32) {
+			return errMalformed
+		}
+		length -= size
+		b.in.Reset()
+		if _, err := io.CopyN(&b.in, b.source, int64(tagSize+sizeSize)+int64(size)); err != nil {
+			return cutShort(err)
+		}
+		if b.take == nil || number != itemsField {
 			b.out = list.apply(b.out, b.in.Bytes())
 			continue
 		}
@@ -82,3 +109,6 @@ func (b *body) items(length uint64, item rewrite) error {
 	}
 	return nil
 }
+
+// cutShort is never io.EOF, which would pass for the end of a whole response.
+func cutShort(err error) error { return errors.Join(io.ErrUnexpectedEOF, err) }

@@ -220,13 +220,27 @@ func (o Object) Sharing(like Object) Object {
 	o.Labels, o.Annotations = o.Labels.sharing(like.Labels), o.Annotations.sharing(like.Annotations)
 	if o.spec.equal(like.spec) {
 		o.spec = like.spec
-	} else if slices.Equal(o.spec.containers, like.spec.containers) && slices.Equal(o.spec.initContainers, like.spec.initContainers) {
-		// Some webhooks name a volume after its pod.
+	} else {
+		// A pod has more than its template, and some webhooks name a volume after their pod.
 		spec := *o.spec
-		spec.containers, spec.initContainers = like.spec.containers, like.spec.initContainers
+		spec.containers = sharingContainers(spec.containers, like.spec.containers)
+		spec.initContainers = sharingContainers(spec.initContainers, like.spec.initContainers)
 		o.spec = &spec
 	}
 	return o
+}
+
+func sharingContainers(own, like []container) []container {
+	if slices.Equal(own, like) {
+		return like
+	}
+	shared := slices.Clone(own)
+	for i := range min(len(own), len(like)) {
+		if own[i] == like[i] {
+			shared[i] = like[i]
+		}
+	}
+	return shared
 }
 
 func (s *podSpec) equal(other *podSpec) bool {

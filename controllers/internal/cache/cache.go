@@ -44,7 +44,7 @@ type Cache struct {
 type namespaced struct {
 	name      string
 	namespace *model.Namespace
-	owners    map[model.Ref]*model.Owner
+	owners    map[ownerKey]*model.Owner
 	// members lists, by workload, the owners below its top.
 	members map[model.Ref][]*model.Owner
 	pods    map[string]*model.Pod
@@ -57,6 +57,14 @@ type namespaced struct {
 	accounts map[string]*model.Account
 }
 
+// ownerKey names an owner within its namespace, in a third of a Ref's space.
+type ownerKey struct {
+	kind *model.Kind
+	name string
+}
+
+func keyOf(ref model.Ref) ownerKey { return ownerKey{model.KindOf(ref.GroupKind), ref.Name} }
+
 // New returns an empty cache.
 func New() *Cache {
 	return &Cache{namespaces: map[string]*namespaced{}, nodes: map[string]*model.Node{}}
@@ -67,7 +75,7 @@ func (inv *Cache) edit(namespace string, change func(*namespaced) []model.Ref) {
 	inv.mu.Lock()
 	s := inv.namespaces[namespace]
 	if s == nil {
-		s = &namespaced{name: namespace, owners: map[model.Ref]*model.Owner{}, members: map[model.Ref][]*model.Owner{}, pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}, operated: map[model.Ref][]*model.Pod{}}
+		s = &namespaced{name: namespace, owners: map[ownerKey]*model.Owner{}, members: map[model.Ref][]*model.Owner{}, pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}, operated: map[model.Ref][]*model.Pod{}}
 		inv.namespaces[namespace] = s
 	}
 	changed := change(s)
@@ -105,6 +113,8 @@ func (inv *Cache) SetPod(key Key, pod *model.Pod) {
 			siblings := s.podsOf[pod.Controller.UID]
 			if len(siblings) > 0 && (old == nil || pod.View != old.View) {
 				pod.Share(siblings[len(siblings)-1])
+			} else if owner := s.owners[keyOf(pod.Controller.In(s.name))]; old == nil && owner != nil {
+				pod.View = pod.View.Sharing(owner.Template)
 			}
 			s.podsOf[pod.Controller.UID] = append(siblings, pod)
 		}
@@ -125,7 +135,7 @@ func (s *namespaced) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.
 	if pod.Operated() {
 		return append(refs, pod.Controller.In(s.name))
 	}
-	if owner := s.owners[pod.Controller.In(s.name)]; owner != nil {
+	if owner := s.owners[keyOf(pod.Controller.In(s.name))]; owner != nil {
 		return append(refs, owner.Workload())
 	}
 	return refs
@@ -138,9 +148,9 @@ func standsAlone(pod *model.Pod) bool {
 // SetOwner stores an owner, which it takes over.
 func (inv *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
 	inv.edit(ref.Namespace, func(s *namespaced) (changed []model.Ref) {
-		old := s.owners[ref]
+		old := s.owners[keyOf(ref)]
 		if old != nil {
-			delete(s.owners, ref)
+			delete(s.owners, keyOf(ref))
 			removeFrom(s.members, old.Workload(), old)
 			changed = append(changed, old.Workload())
 		}
@@ -152,7 +162,7 @@ func (inv *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
 		if old != nil {
 			owner.Template, owner.Self = owner.Template.Sharing(old.Template), owner.Self.Sharing(old.Self)
 		}
-		s.owners[owner.Ref] = owner
+		s.owners[keyOf(owner.Ref)] = owner
 		s.shareWithin(workload, owner)
 		if workload != ref {
 			s.members[workload] = append(s.members[workload], owner)
@@ -165,7 +175,7 @@ func (inv *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
 func (s *namespaced) shareWithin(workload model.Ref, owner *model.Owner) {
 	// A CronJob may have thousands of Jobs, so only the latest few are looked at.
 	members := s.members[workload]
-	for _, other := range append(slices.Clip(members[max(0, len(members)-10):]), s.owners[workload]) {
+	for _, other := range append(slices.Clip(members[max(0, len(members)-10):]), s.owners[keyOf(workload)]) {
 		if other == nil || other == owner {
 			continue
 		}
@@ -290,9 +300,9 @@ func (inv *Cache) Owners(namespace string) []*model.Owner {
 }
 
 func (s *namespaced) appendWorkloads(refs []model.Ref) []model.Ref {
-	for ref, owner := range s.owners {
-		if owner.Workload() == ref {
-			refs = append(refs, ref)
+	for _, owner := range s.owners {
+		if owner.Workload() == owner.Ref {
+			refs = append(refs, owner.Ref)
 		}
 	}
 	for ref := range s.members {

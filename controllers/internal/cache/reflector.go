@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -116,20 +117,19 @@ func (f *Reflector[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runti
 }
 
 // Pages visits every object of a consistent list, a page at a time, and returns the list's resource version.
-// Where the client trims, visit may keep an object's fields but not the object, which is used again.
+// Where the client trims, the object is used again, and so are a pod's maps and slices: visit must not keep them.
 func Pages[T client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, visit func(T), options ...client.ListOption) (string, error) {
 	limit := int64(pageSize)
 	// Where the client trims, not even a page is held: a decoded one takes megabytes.
 	object, decodes := newItem(list).(interface {
 		client.Object
-		Reset()
 		Unmarshal(encoded []byte) error
 	})
 	ctx = trim.Divert(ctx, func(item []byte) error {
 		if !decodes {
 			return fmt.Errorf("%T came as protobuf, which its items cannot read", list)
 		}
-		object.Reset()
+		recycle(object)
 		if err := object.Unmarshal(item); err != nil {
 			return fmt.Errorf("decoding an item of %T: %w", list, err)
 		}
@@ -154,6 +154,24 @@ func Pages[T client.Object](ctx context.Context, reader client.Reader, list clie
 		if next = page.GetContinue(); err != nil || next == "" {
 			return page.GetResourceVersion(), err
 		}
+	}
+}
+
+// recycle empties an object, and leaves a pod the room that made half of a cold start's garbage.
+func recycle(object client.Object) {
+	pod, ok := object.(*corev1.Pod)
+	if !ok {
+		reflect.ValueOf(object).Elem().SetZero()
+		return
+	}
+	clear(pod.Labels)
+	clear(pod.Annotations)
+	*pod = corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences[:0]},
+		Spec:       corev1.PodSpec{Containers: pod.Spec.Containers[:0], InitContainers: pod.Spec.InitContainers[:0], Volumes: pod.Spec.Volumes[:0]},
+		Status: corev1.PodStatus{
+			Conditions: pod.Status.Conditions[:0], ContainerStatuses: pod.Status.ContainerStatuses[:0], InitContainerStatuses: pod.Status.InitContainerStatuses[:0],
+		},
 	}
 }
 

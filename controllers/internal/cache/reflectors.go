@@ -66,9 +66,9 @@ func (inv *Cache) ownerReflector(c client.WithWatch, kind model.Kind, annotation
 	}
 	return reflector(c, kind.NewList(), reduce, set, func() []Key {
 		return inv.keys(func(s *namespaced, add func(string)) {
-			for ref := range s.owners {
-				if ref.GroupKind == kind.GroupKind {
-					add(ref.Name)
+			for _, owner := range s.owners {
+				if owner.GroupKind == kind.GroupKind {
+					add(owner.Name)
 				}
 			}
 		})

@@ -117,7 +117,7 @@ func (inv *Cache) owner(ref model.Ref) *model.Owner {
 	inv.mu.RLock()
 	defer inv.mu.RUnlock()
 	if s := inv.namespaces[ref.Namespace]; s != nil {
-		return s.owners[ref]
+		return s.owners[keyOf(ref)]
 	}
 	return nil
 }

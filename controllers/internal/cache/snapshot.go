@@ -44,7 +44,7 @@ func (inv *Cache) collect(ref model.Ref) *model.Workload {
 		w.APIVersion, w.UID, w.Sets = "v1", pod.UID, []model.Set{{Pods: []*model.Pod{pod}}}
 		return w
 	case model.IsOwnerKind(ref.GroupKind):
-		w.Root = s.owners[ref]
+		w.Root = s.owners[keyOf(ref)]
 		if w.Root == nil || w.Root.Workload() != ref {
 			return nil
 		}

@@ -7,8 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -54,11 +52,7 @@ reports on workloads, and heals them. The install manifests do this for you.`,
 			config.UserAgent = "sidecarguard/" + currentVersion()
 			log.SetLogger(logger)
 			klog.SetLogger(logger)
-			runtime.MemProfileRate = 0 // nothing serves that profile, whose tables take memory
-			if os.Getenv("GOGC") == "" {
-				// Nearly all of the heap is long-lived cache, which the default would double.
-				debug.SetGCPercent(50)
-			}
+			spareMemory()
 			logger.Info("Starting", "version", currentVersion(), "namespace", options.Scope.ControllerNamespace)
 			return controllers.Run(log.IntoContext(cmd.Context(), logger), config, options)
 		},

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"reflect"
+	"slices"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	appsv1 "k8s.io/api/apps/v1"
 	appsv1beta2 "k8s.io/api/apps/v1beta2"
 	batchv1 "k8s.io/api/batch/v1"
@@ -49,7 +51,7 @@ func FuzzTrim(f *testing.F) {
 	f.Fuzz(func(t *testing.T, whole []byte) {
 		want, _, refusal := codec.Decode(whole, nil, nil)
 		same := func(how string, trimmed []byte, err error, diverted ...[]byte) {
-			if refusal != nil || err != nil && meta.IsListType(want) && !bytes.Equal(encode(t, want), whole) {
+			if refusal != nil || hasBrokenPair(whole, want) || err != nil && meta.IsListType(want) && !bytes.Equal(encode(t, want), whole) {
 				return
 			}
 			if err != nil {
@@ -87,6 +89,39 @@ func FuzzTrim(f *testing.F) {
 		same("as an event", event.Object.Raw, err)
 		_, _ = read(t.Context(), watch, whole) // any bytes as a stream must end without a panic
 	})
+}
+
+// hasBrokenPair finds where the decoder is no oracle: it lets a label or an annotation run on into the fields after it.
+func hasBrokenPair(whole []byte, decoded runtime.Object) bool {
+	var envelope runtime.Unknown
+	_ = envelope.Unmarshal(whole[len("k8s\x00"):]) // it has been decoded
+	objects := [][]byte{envelope.Raw}
+	if meta.IsListType(decoded) {
+		objects, _ = valuesOf(objects, 2)
+	}
+	metadata, _ := valuesOf(objects, 1)
+	pairs, _ := valuesOf(metadata, 11, 12)
+	_, onlyText := valuesOf(pairs)
+	return !onlyText
+}
+
+// valuesOf returns these fields of the messages, and whether all their fields are length-delimited and whole.
+func valuesOf(messages [][]byte, wanted ...protowire.Number) (values [][]byte, delimited bool) {
+	delimited = true
+	for _, message := range messages {
+		for len(message) > 0 {
+			number, kind, size := protowire.ConsumeField(message)
+			if delimited = delimited && size > 0 && kind == protowire.BytesType; size < 0 {
+				break
+			}
+			if _, _, tag := protowire.ConsumeTag(message); slices.Contains(wanted, number) {
+				value, _ := protowire.ConsumeBytes(message[tag:])
+				values = append(values, value)
+			}
+			message = message[size:]
+		}
+	}
+	return values, delimited
 }
 
 // records gives what the cache takes from an object or a list, with the items that were diverted from it.

@@ -16,6 +16,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
+const daprAppID = "dapr.io/app-id"
+
 // optIn copies those of a pod's labels and annotations by which it may be
 // asking: keys that the requirement names, and others with their prefix, which
 // configure the same injector. Tenants' other metadata stays out of our namespace.
@@ -46,6 +48,10 @@ func optIn(spec *v1alpha1.SidecarRequirementSpec, pod *corev1.Pod, namespace *mo
 	asked := metav1.ObjectMeta{Labels: relevant(pod.Labels), Annotations: relevant(pod.Annotations)}
 	if a := spec.Annotation; a != nil && a.InheritFromNamespace && asked.Annotations[a.Key] == "" {
 		asked.Annotations[a.Key] = namespace.Annotations.Get(a.Key)
+	}
+	// Dapr names an app after its pod, and refuses one that has no name yet, as a canary's has not.
+	if _, dapr := asked.Annotations["dapr.io/enabled"]; dapr && pod.Name != "" && asked.Annotations[daprAppID] == "" {
+		asked.Annotations[daprAppID] = pod.Name
 	}
 	return asked
 }

@@ -57,16 +57,16 @@ func restricted(pod *corev1.PodTemplateSpec) {
 	}
 }
 
-// Its own pods have names and would be served, but a canary's has none. docs/presets.md tells of this limit.
-var _ = It("A StatefulSet without dapr.io/app-id is reported and left alone", func(ctx context.Context) {
+// Dapr serves its pods since they have names, which a canary's has not.
+var _ = It("A StatefulSet without dapr.io/app-id is healed", func(ctx context.Context) {
 	s := newShop(ctx, upstream.Dapr)
 	env.Create(ctx, s.StatefulSet("db", 2, s.asking, withoutAppID))
 	s.AwaitPods(ctx, "db", 2)
 	history := s.record(ctx, "db")
 	Expect(s.injectors[0].Start(ctx)).To(Succeed())
 	s.guard(ctx, Action("Deny"), Mode("Auto"))
-	Eventually(ctx, s.Report("statefulset-db")).Should(And(HaveCondition("Compliant", False, "SidecarMissing"), BeHeld("ReplacementRefused", "app-id")))
-	Consistently(ctx, history).Should(beUntouched())
+	Eventually(ctx, s.Pods("db")).Should(HavePods(2, BeReady(), HaveContainer("daprd")))
+	Expect(history(ctx)).To(And(HaveField("LeastReady", 1), HaveField("Evicted", HaveLen(2))))
 })
 
 func withoutAppID(pod *corev1.PodTemplateSpec) { delete(pod.Annotations, "dapr.io/app-id") }

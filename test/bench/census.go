@@ -29,7 +29,10 @@ type app struct {
 	leastReady int
 }
 
-type podState struct{ ready, injected, old bool }
+type podState struct {
+	name                 string
+	ready, injected, old bool
+}
 
 // takeCensus watches until the context ends.
 func takeCensus(ctx context.Context, c *cluster.Cluster, namespace string) (*census, error) {
@@ -62,7 +65,7 @@ func (s *census) observe(object any, gone bool) {
 		s.apps[name] = &app{pods: map[types.UID]podState{}, firstPod: time.Now()}
 	}
 	a := s.apps[name]
-	a.pods[pod.UID] = podState{recorder.Ready(pod), kubelet.HasContainer(&pod.Spec, fleet.Sidecar), a.pods[pod.UID].old}
+	a.pods[pod.UID] = podState{pod.Name, recorder.Ready(pod), kubelet.HasContainer(&pod.Spec, fleet.Sidecar), a.pods[pod.UID].old}
 	if gone {
 		delete(a.pods, pod.UID)
 	}
@@ -99,13 +102,26 @@ func (s *census) await(ctx context.Context, n int, injected bool) error {
 		total := 0
 		for _, a := range s.apps {
 			for _, pod := range a.pods {
-				if total++; pod != (podState{ready: true, injected: injected}) {
+				if total++; pod != (podState{name: pod.name, ready: true, injected: injected}) {
 					return false
 				}
 			}
 		}
 		return total == n
 	})
+}
+
+// nextOld names an old pod of a workload, if it has any, and tells whether it has just its n pods, all ready.
+func (s *census) nextOld(workload string, n int) (name string, whole bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := s.apps[workload]
+	for _, pod := range a.pods {
+		if pod.old {
+			name = max(name, pod.name)
+		}
+	}
+	return name, len(a.pods) == n && a.ready() == n
 }
 
 // below counts the workloads that have had fewer ready pods than floor since mark.

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	policyinformers "k8s.io/client-go/informers/policy/v1"
+	policylisters "k8s.io/client-go/listers/policy/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -105,8 +108,50 @@ func (b *bench) healing(ctx context.Context) error {
 		b.add(compared("healing "+what, healed.took, rolled, "plain rollout", 1.5))
 		b.add(row{measure: "the controller's own CPU meanwhile", figure: short(healed.cpu)})
 		b.add(row{measure: "budgets broken, " + what, figure: fmt.Sprint(broken), target: "none", met: broken == 0})
+		if mode != v1alpha1.ModeAuto {
+			continue
+		}
+		evicted, err := s.replaceAll(ctx, false, func() error { return s.evictAll(ctx) })
+		if err != nil {
+			return err
+		}
+		b.add(compared("the same evictions alone, with no controller", evicted, rolled, "plain rollout", 0))
 	}
 	return nil
+}
+
+// evictAll is Kubernetes' own share of Auto: each workload's pods are evicted one by one, with no probe, read or report.
+func (s *shop) evictAll(ctx context.Context) error {
+	ctx, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	informer := policyinformers.NewPodDisruptionBudgetInformer(s.Clientset, s.deployments[0].Namespace, 0, nil)
+	go informer.RunWithContext(ctx)
+	budgets := policylisters.NewPodDisruptionBudgetLister(informer.GetIndexer())
+	// A refused eviction costs the API server as much as one that is made.
+	allowsOne := func(d *appsv1.Deployment) bool {
+		budget, err := budgets.PodDisruptionBudgets(d.Namespace).Get(d.Name)
+		return err == nil && budget.Status.DisruptionsAllowed > 0
+	}
+	var group errgroup.Group
+	for _, d := range s.deployments {
+		group.Go(func() error {
+			var evicted string
+			return await(ctx, "every pod of "+d.Name+" is evicted", 100*time.Millisecond, func() bool {
+				next, whole := s.census.nextOld(d.Name, s.replicas)
+				if whole && next != "" && next != evicted && allowsOne(d) && s.evict(ctx, d.Namespace, next) == nil {
+					evicted = next
+				}
+				return whole && next == ""
+			})
+		})
+	}
+	return group.Wait()
+}
+
+// evict leaves out client-go's own wait after a budget's refusal, which is 10 s.
+func (s *shop) evict(ctx context.Context, namespace, pod string) error {
+	return s.Clientset.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(namespace).Resource("pods").Name(pod).SubResource("eviction").
+		MaxRetries(0).Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod}}).Do(ctx).Error()
 }
 
 // heal measures from the injector's return until every pod is ready with its sidecar.

@@ -18,6 +18,8 @@ const (
 	// quietWait the report goes on saying what it said, rather than blame the injector.
 	briefWait = 250 * time.Millisecond
 	quietWait = 3 * time.Second
+	// progressWait is how long the progress of an eviction may wait for the write that records the next.
+	progressWait = 10 * time.Second
 )
 
 // condition is a reason of the Healing condition, with its message.
@@ -67,6 +69,21 @@ func (p *planner) conclude(c condition) {
 	if c.active() {
 		p.result.Healing.Status = metav1.ConditionTrue
 	}
+}
+
+// onlyProgress tells that the report says Evicting, and has missed little since. Each eviction would otherwise cost three writes.
+func (p *planner) onlyProgress() bool {
+	reported, last := model.Condition(p.Report, v1alpha1.ConditionHealing), p.lastAttempt()
+	if reported == nil || reported.Reason != v1alpha1.ReasonEvicting || p.result.Healing.Reason != v1alpha1.ReasonEvicting || p.result.Action != nil || p.blocked() ||
+		last == nil || last.Outcome != v1alpha1.OutcomePending && last.Outcome != v1alpha1.OutcomeHealed {
+		return false
+	}
+	since := cmp.Or(p.State.unreportedSince, p.Now)
+	if !p.until(since.Add(progressWait)) {
+		return false
+	}
+	p.result.State.unreportedSince = since
+	return true
 }
 
 func (p *planner) underWay(attempt *v1alpha1.HealingAttempt) condition {

@@ -127,7 +127,7 @@ func (r *run) plan(in *heal.Input, view *model.Workload) heal.Result {
 }
 
 func (r *run) write(in heal.Input, result heal.Result) {
-	if result.ReportLater {
+	if result.ReportLater || result.OnlyProgress {
 		return
 	}
 	r.report = report.Status(report.Findings{Workload: in.Workload, Blocked: result.Blocked, Healing: result.Healing, Record: result.Record}, r.report, r.now)

@@ -54,6 +54,8 @@ type Result struct {
 	Healing metav1.Condition
 	// ReportLater tells that a probe is about to answer, which saves a write.
 	ReportLater bool
+	// OnlyProgress tells that the stored report may stand for now.
+	OnlyProgress bool
 	// Gone tells that the workload has no pod left, and nothing more to report.
 	Gone bool
 	// Record includes Action's attempt.
@@ -81,6 +83,8 @@ type State struct {
 	budgetSince, refreshingSince time.Time
 	// trialSince is since when it has wanted to try an unproven sidecar.
 	trialSince time.Time
+	// unreportedSince is since when the report has been left to stand.
+	unreportedSince time.Time
 	// leaving tells that an evicted pod must end before its replacement can exist, and leftAt is when it had.
 	leaving bool
 	leftAt  time.Time
@@ -98,7 +102,8 @@ func Patient(now time.Time) State {
 
 // IsZero tells that there is nothing to keep.
 func (s State) IsZero() bool {
-	return s.operator == nil && len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && !s.leaving && s.leftAt.IsZero() && s.trialSince.IsZero() && s.disrupted.IsZero()
+	return s.operator == nil && len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && !s.leaving && s.leftAt.IsZero() &&
+		s.trialSince.IsZero() && s.disrupted.IsZero() && s.unreportedSince.IsZero()
 }
 
 // Plan makes the one decision for a workload. It changes nothing that it is given.
@@ -117,6 +122,7 @@ func Plan(in Input) Result {
 		healing = waking
 	}
 	p.conclude(healing)
+	p.result.OnlyProgress = p.onlyProgress()
 	p.stand()
 	return p.result
 }

@@ -33,12 +33,13 @@ type scene struct {
 	specs     map[string]*v1alpha1.SidecarRequirementSpec
 	namespace corev1.Namespace
 	// owners has the workload first and the direct owner last.
-	owners   []model.Object
-	pods     []*corev1.Pod
-	budgets  []*policyv1.PodDisruptionBudget
-	nodes    []*corev1.Node
-	record   v1alpha1.HealingRecord
-	refusals map[types.UID]model.LatestRefusal
+	owners     []model.Object
+	pods       []*corev1.Pod
+	budgets    []*policyv1.PodDisruptionBudget
+	nodes      []*corev1.Node
+	record     v1alpha1.HealingRecord
+	conditions []metav1.Condition
+	refusals   map[types.UID]model.LatestRefusal
 	// probe changes the result of a good probe.
 	probe func(*model.ProbeResult)
 }
@@ -178,7 +179,7 @@ func (s *scene) plan(edits ...edit) heal.Result {
 	}
 	requirements := model.CompileRequirements(objects, cel.Scope{ControllerNamespace: "guard"}, nil)
 	w, in := s.workload(requirements), s.Input
-	in.Report, in.Probes = &v1alpha1.SidecarReportStatus{Healing: s.record}, model.ProbeResults{}
+	in.Report, in.Probes = &v1alpha1.SidecarReportStatus{Healing: s.record, Conditions: s.conditions}, model.ProbeResults{}
 	if w.Current != nil {
 		in.Report.Healing.TemplateHash = w.Current.TemplateHash
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -52,4 +53,20 @@ var _ = DescribeTable("What a node says of its pods", plans,
 	Entry("counts where no node is known", deployment("vs"), evicts("web-0"), nodeDeleted(1), nodeDeleted(0)),
 	Entry("does not start the soak before the pod was created", deployment("vs"), held(v1alpha1.ReasonSoaking, ""), edit(soaking),
 		onPod(1, func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(start.Add(-5 * time.Second)) })),
+)
+
+func reported(reason string) edit {
+	return func(s *scene) { s.conditions = []metav1.Condition{{Type: v1alpha1.ConditionHealing, Reason: reason}} }
+}
+
+var _ = DescribeTable("A report that says Evicting", func(s *scene, stands bool, edits ...edit) {
+	plans(s, HaveField("OnlyProgress", stands), append([]edit{reported(v1alpha1.ReasonEvicting)}, edits...)...)
+},
+	Entry("stands while the replacement starts", deployment("vvd"), true, evicted(2, 1)),
+	Entry("but only for a while", deployment("vvd"), false, evicted(2, 1), edit(func(s *scene) { s.State = s.plan().State }), after(10*time.Second)),
+	Entry("not for the next eviction", deployment("vvs"), false, evicted(2, 1)),
+	Entry("nor for a failure", deployment("vvv"), false, evicted(2, 1)),
+	Entry("nor for the soak", deployment("vvn"), false, evicted(2, 1), edit(soaking)),
+	Entry("nor for the end", deployment("sss"), false, evicted(0, 3)),
+	Entry("nor if it says something else", deployment("vvd"), false, evicted(2, 1), reported(v1alpha1.ReasonRateLimited)),
 )

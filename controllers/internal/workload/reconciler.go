@@ -185,11 +185,13 @@ func (p *pass) report(ctx context.Context) (err error) {
 		return p.drop(ctx, w.Ref, p.stored)
 	}
 	p.Counts.Set(w.Ref, status)
-	written, err := p.Reports.Write(ctx, w.Workload, p.stored, status)
-	if err != nil {
-		return err
+	if !p.result.OnlyProgress {
+		written, err := p.Reports.Write(ctx, w.Workload, p.stored, status)
+		if err != nil {
+			return err
+		}
+		p.stored = written
 	}
-	p.stored = written
 	p.observe(w.Ref, &status.Healing, p.result.Standing)
 	return nil
 }

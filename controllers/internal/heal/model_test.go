@@ -223,6 +223,10 @@ func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 		r.revision.restartedAt, r.generation = model.Stamp(attempt), r.generation+1
 		return
 	}
+	r.evictAll(attempt)
+}
+
+func (r *run) evictAll(attempt *v1alpha1.HealingAttempt) {
 	r.must(len(attempt.Pods) == 1 || r.kind != model.KindStatefulSet, "a StatefulSet's pods go one at a time")
 	whole := r.ready() >= r.replicas && !slices.ContainsFunc(r.pods, func(p *pod) bool { return p.terminating })
 	for _, victim := range attempt.Pods {

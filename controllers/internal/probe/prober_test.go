@@ -121,12 +121,12 @@ func TestAnOutageCostsTheSameForAnyNumberOfWorkloads(t *testing.T) {
 }
 
 func TestABlockedWorkloadLearnsOfARecoveryWithinHalfASecond(t *testing.T) {
-	for _, lasted := range []time.Duration{200, 200_300, 200_600, 200_900, 201_200} {
+	for _, lasted := range []int{200, 200_300, 200_600, 200_900, 201_200} {
 		play(t, func(g Gomega, s *stage) {
 			q := request("web")
 			q.Purpose, q.Needs, q.Wants = model.ToWake, q.Wants, nil
 			s.Want(q.Workload, []model.ProbeRequest{q})
-			time.Sleep(lasted * time.Millisecond)
+			time.Sleep(time.Duration(lasted) * time.Millisecond)
 			g.Expect(s.Results(q.Workload)[q.Key()].Lacks(guard)).To(BeTrue())
 			s.set(func() { s.up = true })
 			time.Sleep(500 * time.Millisecond)

@@ -64,6 +64,9 @@ func (c *candidate) act() condition {
 
 func (c *candidate) awaitNewerProbe() string {
 	c.result.State.refreshingSince = cmp.Or(c.State.refreshingSince, c.Now)
+	if c.probe.NextQueued { // no fault of the injector, nor is an answer near
+		c.result.State.refreshingSince = c.Now.Add(-briefWait)
+	}
 	return c.awaitProbe(c.result.State.refreshingSince)
 }
 

@@ -44,6 +44,17 @@ func ended(outcome v1alpha1.HealingOutcome, words string) matcher {
 	return HaveField("Record.Attempts", ContainElement(And(HaveField("Outcome", outcome), HaveField("Message", ContainSubstring(words)))))
 }
 
+// awaitsNewerProbe has a workload that was being healed wait for 5 s.
+func awaitsNewerProbe(queued bool) edit {
+	return func(s *scene) {
+		stale := probe(func(r *model.ProbeResult) {
+			r.Began, r.Ended, r.NextQueued = start.Add(-time.Minute), start.Add(-time.Minute), queued
+		})
+		s.State = s.plan(stale, reported(v1alpha1.ReasonEvicting)).State
+		after(5 * time.Second)(s)
+	}
+}
+
 // plans is the body of every table: a scene, what its plan must be, and the edits that lead there.
 func plans(s *scene, expected matcher, edits ...edit) { Expect(s.plan(edits...)).To(expected) }
 
@@ -134,6 +145,8 @@ var _ = DescribeTable("A reason not to act", plans,
 	Entry("InjectorUnavailable", deployment("vv"), held(v1alpha1.ReasonInjectorUnavailable, "would not get the sidecar"), edit(uninjected)),
 	Entry("InjectorUnavailable where a container would be lost", deployment("vs"), held(v1alpha1.ReasonInjectorUnavailable, `container "other"`),
 		onPod(0, func(pod *corev1.Pod) { pod.Spec.InitContainers = []corev1.Container{{Name: "other"}} })),
+	Entry("InjectorUnavailable once a newer probe has been out for long", deployment("vv"), held(v1alpha1.ReasonInjectorUnavailable, "probe"), awaitsNewerProbe(false)),
+	Entry("the last reason while that probe only waits for its turn", deployment("vv"), held(v1alpha1.ReasonEvicting, ""), awaitsNewerProbe(true)),
 	Entry("no reason yet while a stale probe is repeated", deployment("vv"), And(held("", ""), HaveField("ReportLater", true), HaveField("Probes", ContainElement(HaveField("NotBefore", BeTemporally(">", start.Add(-3*time.Second)))))),
 		probe(func(r *model.ProbeResult) { r.Began, r.Ended = start.Add(-3*time.Second), start.Add(-3*time.Second) })),
 	Entry("ReplacementRefused", deployment("vv"), held(v1alpha1.ReasonReplacementRefused, "exceeded quota"),

@@ -135,6 +135,8 @@ type ProbeResult struct {
 	Containers Images
 	// Placement is where the pod may run, with what admission has added.
 	Placement *Placement
+	// NextQueued tells that a newer probe waits for its turn, and not for the injector.
+	NextQueued bool
 }
 
 // ProbeLifetime is how long a result can justify a decision to disrupt.

@@ -157,7 +157,9 @@ func (p *Prober) Results(workload model.Ref) model.ProbeResults {
 		if results == nil {
 			results = model.ProbeResults{}
 		}
-		results[key] = p.known(e)
+		result := p.known(e)
+		result.NextQueued = e.queued
+		results[key] = result
 	}
 	return results
 }

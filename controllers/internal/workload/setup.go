@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	workers = 12
+	// With fewer, probes would end faster than they are acted on, and expire in the queue.
+	workers = 32
 	// Probes are short-lived, so their workloads go first; a pass over compliant ones goes last.
 	priorityUrgent, priorityIdle = 10, -100
 )

@@ -49,6 +49,8 @@ type Reconciler struct {
 
 	// memories has a *memory by requirement, which only that requirement's Reconcile uses.
 	memories sync.Map
+
+	relisting relisting
 }
 
 // Reconcile keeps one requirement's policies and status, or sweeps up after it.
@@ -84,6 +86,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 			f.verification = r.Counts.Verification(name)
 		}
 		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.watchInjector(c, &f))
+	}
+	if overdue := r.relisting.overdueAt(c, time.Now()); time.Now().Before(overdue) {
+		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, overdue)
+	} else {
+		f.relisting = !overdue.IsZero()
 	}
 	status := nextStatus(object, f, time.Now())
 	if status.Controller = r.controllerStatus(object.Status.Controller); f.judged {

@@ -28,6 +28,8 @@ type facts struct {
 	admissionDisabled []string
 	// accountsForbidden tells that it reads ServiceAccounts, which the controller may not list.
 	accountsForbidden bool
+	// relisting tells that no workload has been judged for a while.
+	relisting bool
 }
 
 // serviceListed is false while a named Service has yet to be looked up.
@@ -82,6 +84,9 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 	case f.accountsForbidden:
 		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady,
 			"The controller may not list ServiceAccounts, so it cannot tell which pods ask. Grant its account list and watch on serviceaccounts."))
+	case f.relisting:
+		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady,
+			"A requirement reads a further annotation, so the controller is listing all pods and their owners again. Reports and healing wait for that. If this lasts, see the controller's log."))
 	case f.judged:
 		set(v1alpha1.ConditionCompliant, compliant(f.summary))
 	case !current:
@@ -105,8 +110,12 @@ func compliant(s report.Summary) metav1.Condition {
 	switch {
 	case s.ViolatingWorkloads > 0:
 		first := s.Violations[0]
-		message := fmt.Sprintf("Not compliant: %d of %s, with %s; the first is %s %s in namespace %s. `kubectl get sidecarreports -A` says what is being done.",
-			s.ViolatingWorkloads, text.Count(s.Workloads, "workload"), text.Count(s.ViolatingPods, "pod"), first.Kind, first.Name, first.Namespace)
+		pods := ""
+		if s.ViolatingPods > 0 { // a blocked workload may have none
+			pods = ", with " + text.Count(s.ViolatingPods, "pod")
+		}
+		message := fmt.Sprintf("Not compliant: %d of %s%s; the first is %s %s in namespace %s (%s). `kubectl get sidecarreports -A` says what is being done.",
+			s.ViolatingWorkloads, text.Count(s.Workloads, "workload"), pods, first.Kind, first.Name, first.Namespace, first.Reason)
 		if failures != "" {
 			message += " " + failures
 		}

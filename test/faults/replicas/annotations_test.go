@@ -62,6 +62,7 @@ var _ = It("judges nothing by an annotation that was not cached until it has lis
 	other.Name += "-deployments"
 	s.Require(ctx, other)
 	Consistently(ctx, s.Live(other)).Should(unjudged)
+	Eventually(ctx, s.Live(t.Rule)).Should(unjudged, "a requirement that has not changed must not stay green while nothing is judged")
 	release()
 	Eventually(ctx, s.Live(other)).Should(HaveField("Status.ViolatingWorkloads", BeEquivalentTo(1)))
 

@@ -39,6 +39,11 @@ func marked(report *v1alpha1.SidecarReport) bool {
 	return metav1.HasAnnotation(report.ObjectMeta, v1alpha1.AnnotationOpenReports)
 }
 
+// settled tells that losing a record would end no back-off, and forget no disruption.
+func settled(record *v1alpha1.HealingRecord) bool {
+	return record.Failures == 0 && !slices.ContainsFunc(record.Attempts, func(a v1alpha1.HealingAttempt) bool { return a.Outcome == v1alpha1.OutcomePending })
+}
+
 // Get returns the report that has a workload's name, or nil.
 func (w *Writer) Get(workload model.Ref) *v1alpha1.SidecarReport {
 	return w.Reports.Get(cache.Key{Namespace: workload.Namespace, Name: workload.ReportName()})
@@ -55,7 +60,7 @@ func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alp
 		}
 		old = nil
 	}
-	if old != nil && marked(old) && !w.Published && len(old.Finalizers) == 0 {
+	if old != nil && marked(old) && !w.Published && len(old.Finalizers) == 0 && settled(&status.Healing) {
 		// Publishing was turned off, and the rights may have gone with it. A new report with
 		// the same status has the garbage collector remove the Report that this one owns.
 		var cancel context.CancelFunc

@@ -3,12 +3,12 @@ package cache
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,8 +33,8 @@ type Confirmed struct {
 	onlyPods []v1alpha1.PodReference
 }
 
-// Covers tells whether enough was read for an attempt, which may be another than the one that it was read for.
-func (c Confirmed) Covers(attempt *v1alpha1.HealingAttempt) bool {
+// Suffices tells whether enough was read for an attempt, which may be another than the one that it was read for.
+func (c Confirmed) Suffices(attempt *v1alpha1.HealingAttempt) bool {
 	if attempt.Action != v1alpha1.HealingEvict {
 		return c.allBudgets
 	}
@@ -55,8 +55,7 @@ func (inv *Cache) Confirm(ctx context.Context, reader client.Reader, cached *mod
 	// The Eviction API enforces any budget that the cache has yet to see.
 	budgets := func(ctx context.Context) error { return l.budgets(ctx, cached.BudgetsOfPods()) }
 	confirmed.Workload, err = l.load(ctx, budgets, func(ctx context.Context, selectors []*metav1.LabelSelector) error {
-		// An operator's pods have no selector, so their list is the namespace's.
-		if cached.PodCount() > fewPods || cached.IsOperator() {
+		if cached.PodCount() > fewPods {
 			if current, err := inv.copyPods(ctx, l, attempt.Pods); err != nil || current {
 				confirmed.onlyPods = attempt.Pods
 				return err
@@ -74,16 +73,21 @@ func (inv *Cache) copyPods(ctx context.Context, l loader, victims []v1alpha1.Pod
 		return false, err
 	}
 	live := make([]*model.Pod, len(victims))
+	var lagged atomic.Bool
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(readsAtOnce)
 	for i, victim := range victims {
 		reads.Go(func() error {
 			// Unlike a get, a list also waits until the API server's own cache, which feeds our watch, is as new as etcd.
+			began := time.Now()
 			_, err := Pages(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) { live[i] = model.NewPod(pod) }, only(Key{Namespace: l.ref.Namespace, Name: victim.Name})...)
+			if time.Since(began) > catchUp {
+				lagged.Store(true)
+			}
 			return err
 		})
 	}
-	if err := reads.Wait(); err != nil {
+	if err := reads.Wait(); err != nil || lagged.Load() {
 		return false, err
 	}
 	if w := inv.collect(l.ref); w != nil {
@@ -119,10 +123,7 @@ func (inv *Cache) hasCaughtUp(ctx context.Context, reader client.Reader, anyPod 
 	return late == nil, nil
 }
 
-func atLeast(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order >= 0
-}
+func atLeast(a, b string) bool { return a == b || newer(a, b) }
 
 func only(key Key) []client.ListOption {
 	return []client.ListOption{client.InNamespace(key.Namespace), client.MatchingFields{metav1.ObjectNameField: key.Name}}

@@ -112,11 +112,7 @@ func (r Result) After(applied model.Applied, now time.Time) Result {
 		// The attempt stays pending, and is settled by what becomes of the pods. If nothing does, the report says why.
 		r.State.reject(attempt.Action, applied.Error, now.Add(effectPatience))
 	case applied.Count > 0:
-		spared := int32(len(attempt.Pods) - applied.Count)
-		attempt.Pods = attempt.Pods[:applied.Count]
-		attempt.DisruptedPods -= spared
-		attempt.ExpectedAvailable -= spared
-		attempt.RemainingViolators += spared
+		narrow(&attempt, attempt.Pods[:applied.Count])
 	case applied.Undone:
 		attempt.Outcome, attempt.Message, attempt.FinishedAt, attempt.DisruptedPods = v1alpha1.OutcomeAbandoned, messageReverted, new(attempt.StartedAt), 0
 	default:
@@ -129,6 +125,15 @@ func (r Result) After(applied model.Applied, now time.Time) Result {
 	r.Record = withAttempt(r.Action.before, attempt)
 	r.Record.TemplateHash, r.Record.RestartReverted = templateHash, r.Record.RestartReverted || applied.Undone
 	return r
+}
+
+// narrow leaves an attempt with those of its pods that were in fact evicted.
+func narrow(attempt *v1alpha1.HealingAttempt, evicted []v1alpha1.PodReference) {
+	spared := int32(len(attempt.Pods) - len(evicted))
+	attempt.Pods = evicted
+	attempt.DisruptedPods -= spared
+	attempt.ExpectedAvailable -= spared
+	attempt.RemainingViolators += spared
 }
 
 // reject holds an action back for twice as long as the last time.

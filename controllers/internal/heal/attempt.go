@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -71,6 +72,8 @@ func (p *planner) updateAttempt() *v1alpha1.HealingAttempt {
 		o = abandoned("The template changed.")
 	case broke:
 		o = inSoak
+	case !p.State.healedAt.IsZero():
+		o = healed
 	case last.Action == v1alpha1.HealingEvict:
 		o = p.evictionOutcome(last)
 	default:
@@ -81,6 +84,9 @@ func (p *planner) updateAttempt() *v1alpha1.HealingAttempt {
 		return last
 	}
 	now := p.Now.Truncate(time.Second)
+	if o == healed {
+		now = cmp.Or(p.State.healedAt, now)
+	}
 	p.onlyWaits, last.SoakingSince = false, nil
 	last.Outcome, last.Message, last.FinishedAt = o.state, text.Clip(o.message, 1024), new(metav1.NewTime(now))
 	switch o.state {
@@ -120,14 +126,21 @@ func (p *planner) progress(attempt *v1alpha1.HealingAttempt) (violators []*compl
 }
 
 func (p *planner) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
-	leaving := false
+	leaving, evicted := false, slices.Clone(attempt.Pods)
 	for _, pod := range p.Pods {
-		if slices.ContainsFunc(attempt.Pods, func(victim v1alpha1.PodReference) bool { return victim.UID == pod.UID }) {
-			if !pod.Terminating {
-				return p.awaitEffect(attempt)
-			}
+		switch i := slices.IndexFunc(evicted, func(victim v1alpha1.PodReference) bool { return victim.UID == pod.UID }); {
+		case i < 0:
+		case pod.Terminating:
 			leaving = leaving || !pod.Unreachable
+		default:
+			evicted = slices.Delete(evicted, i, i+1)
 		}
+	}
+	if len(evicted) < len(attempt.Pods) {
+		if o := p.awaitEffect(attempt); o == stillPending || len(evicted) == 0 {
+			return o
+		}
+		narrow(attempt, evicted) // as when a leader died between two of them
 	}
 	// Counting needs no clock: the controller's and the API server's may differ.
 	violators, available := p.progress(attempt)

@@ -12,12 +12,16 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
 )
 
-// A budget's status trails its pods, so a refusal shorter than budgetLag is not worth a word.
-const budgetLag = 2 * time.Second
+// A budget's status trails its pods, so a refusal shorter than budgetLag is not worth a word. Where the pods show
+// that it trails, it gets longer: Kubernetes counts a pod that is back under its old name as evicted for two minutes.
+const budgetLag, provenBudgetLag = 2 * time.Second, 150 * time.Second
 
 func budgetCatchingUp(c *candidate, ch *choice) string {
-	last := c.lastAttempt()
-	if !ch.refused() || ch.refusal.overlap || ch.last || last == nil || last.Outcome != v1alpha1.OutcomeHealed || !c.until(last.FinishedAt.Add(budgetLag)) {
+	last, lag := c.lastAttempt(), budgetLag
+	if ch.refusal.trails {
+		lag = provenBudgetLag
+	}
+	if !ch.refused() || ch.refusal.overlap || ch.last || last == nil || last.Outcome != v1alpha1.OutcomeHealed || !c.until(last.FinishedAt.Add(lag)) {
 		return ""
 	}
 	return c.underWay(last).message
@@ -45,6 +49,8 @@ type budgetRefusal struct {
 	cause, next string
 	// overlap is for two budgets on one pod, final for a refusal that a restart must not get round.
 	overlap, final bool
+	// trails tells that the budget has yet to count ready pods with which it would allow the eviction.
+	trails bool
 }
 
 // budgetsAdmit foresees the Eviction API's answers, so that a refusal costs no
@@ -78,10 +84,17 @@ func (p *planner) budgetsAdmit(pods []*compliance.Pod) (admitted []*compliance.P
 				next:  "Set its unhealthyPodEvictionPolicy to AlwaysAllow.",
 			}
 		default:
-			refusal = budgetRefusal{cause: fmt.Sprintf("PodDisruptionBudget %s allows no disruption.", budgets[0].Name)}
+			refusal = budgetRefusal{
+				cause:  fmt.Sprintf("PodDisruptionBudget %s allows no disruption.", budgets[0].Name),
+				trails: p.readyUnder(budgets[0]) > max(budgets[0].Healthy, budgets[0].Desired),
+			}
 		}
 	}
 	return admitted, refusal
+}
+
+func (p *planner) readyUnder(budget *model.Budget) int32 {
+	return p.count(func(pod *compliance.Pod) bool { return pod.Ready && budget.Selector.Matches(pod.View.Labels) })
 }
 
 func (p *planner) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
@@ -101,7 +114,7 @@ func (p *planner) budgetAbove(kept int32) *model.Budget {
 			continue
 		}
 		// A budget may span several workloads.
-		elsewhere := max(0, budget.Healthy-p.count(func(pod *compliance.Pod) bool { return pod.Ready && covered(pod) }))
+		elsewhere := max(0, budget.Healthy-p.readyUnder(budget))
 		if !budget.Observed || kept+elsewhere < budget.Desired {
 			return budget
 		}

@@ -66,6 +66,7 @@ var checks = []check{
 	{v1alpha1.ReasonOutsideWindow, ofChoice(outsideWindow)},
 	{v1alpha1.ReasonSoaking, ofChoice(workloadUnproven)},
 	{v1alpha1.ReasonSoaking, ofChoice(requirementUnproven)},
+	{v1alpha1.ReasonRateLimited, ofWorkload(readFailed)},
 	{v1alpha1.ReasonRateLimited, ofChoice(notItsTurn)},
 	{v1alpha1.ReasonInjectorUnavailable, ofChoice(restartAwaitsProbes)},
 }

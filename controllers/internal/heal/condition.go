@@ -82,7 +82,9 @@ func (p *planner) onlyProgress() bool {
 	if !p.until(since.Add(progressWait)) {
 		return false
 	}
-	p.result.State.unreportedSince = since
+	if p.result.State.unreportedSince = since; last.FinishedAt != nil {
+		p.result.State.healedAt = last.FinishedAt.Time
+	}
 	return true
 }
 

@@ -38,6 +38,7 @@ const (
 
 // run is one history: a world, and the controller's loop around the pure decision.
 type run struct {
+	lastEvicted int
 	*world
 	history      uint64
 	random       *rand.Rand
@@ -241,8 +242,7 @@ func (r *run) evictAll(attempt *v1alpha1.HealingAttempt) {
 			r.must(whole, "a ready pod goes when all others are available and none is terminating")
 			if len(attempt.Pods) > 1 {
 				r.made["EvictTogether"]++
-				r.must(r.minAvailable >= 0 && int32(len(attempt.Pods)) <= r.count(func(other *pod) bool { return other.ready && other.sidecar }),
-					"ready pods go together only under a budget, and no more than are ready with the sidecar")
+				r.must(r.minAvailable >= 0 && len(attempt.Pods) <= 2*r.lastEvicted, "ready pods go together only under a budget, and at most twice as many as last time")
 			}
 			r.must(!r.rolling() && r.mode != v1alpha1.ModeRestart, "a ready pod is not evicted during a rollout, or under Restart")
 			r.must(r.mode != v1alpha1.ModeAuto || r.ready() > 1, "Auto keeps the last ready pod")
@@ -254,6 +254,7 @@ func (r *run) evictAll(attempt *v1alpha1.HealingAttempt) {
 		}
 		r.must(r.evict(p), "no eviction is tried that the budget refuses")
 	}
+	r.lastEvicted = len(attempt.Pods)
 }
 
 // chaos has things happen at random, with slow controllers, a stale cache and crashes.

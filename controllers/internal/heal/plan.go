@@ -37,8 +37,9 @@ type Input struct {
 	Pause model.Hold
 	// Confirming marks the second call, on a live read, of a plan that had an Action.
 	Confirming bool
-	// ReadDenied is the error, if that read was forbidden.
-	ReadDenied string
+	// ReadError is why that read failed, and ReadDenied tells that it was forbidden.
+	ReadError  string
+	ReadDenied bool
 }
 
 // Result is the workload's Healing condition, and what to do next.
@@ -83,8 +84,8 @@ type State struct {
 	budgetSince, refreshingSince time.Time
 	// trialSince is since when it has wanted to try an unproven sidecar.
 	trialSince time.Time
-	// unreportedSince is since when the report has been left to stand.
-	unreportedSince time.Time
+	// unreportedSince is since when the report has been left to stand, and healedAt when its attempt has ended well meanwhile.
+	unreportedSince, healedAt time.Time
 	// leaving tells that an evicted pod must end before its replacement can exist, and leftAt is when it had.
 	leaving bool
 	leftAt  time.Time

@@ -128,7 +128,8 @@ var _ = DescribeTable("A reason not to act", plans,
 	Entry("Protected from Karpenter for a while", deployment("vs"), And(held(v1alpha1.ReasonProtected, "do-not-disrupt"), again(30*time.Second)), annotated(0, "karpenter.sh/do-not-disrupt", "1h30s")),
 	Entry("not Protected from Karpenter after that", deployment("vs"), evicts("web-0"), annotated(0, "karpenter.sh/do-not-disrupt", "1h30s"), after(30*time.Second)),
 	Entry("Forbidden where the live read is", deployment("vv"), And(held(v1alpha1.ReasonForbidden, "cannot get namespaces"), HaveField("Record.Attempts", BeEmpty())),
-		edit(func(s *scene) { s.ReadDenied = "cannot get namespaces" })),
+		edit(func(s *scene) { s.ReadError, s.ReadDenied = "cannot get namespaces", true })),
+	Entry("RateLimited where it fails otherwise", deployment("vv"), held(v1alpha1.ReasonRateLimited, "too many requests"), edit(func(s *scene) { s.ReadError = "too many requests" })),
 	Entry("Protected on an unreachable node", deployment("vs"), held(v1alpha1.ReasonProtected, "unreachable"),
 		onNode(0, func(n *corev1.Node) {
 			n.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule}}

@@ -154,10 +154,17 @@ func mayNotHeal(c *candidate) string {
 }
 
 func mayNotRead(c *candidate) string {
-	if c.ReadDenied == "" {
+	if !c.ReadDenied {
 		return ""
 	}
-	return fmt.Sprintf("The controller reads a workload again before it disrupts it, and may not: %s. Grant that right, and healing goes on.", text.Quote(c.ReadDenied))
+	return fmt.Sprintf("The controller reads a workload again before it disrupts it, and may not: %s. Grant that right, and healing goes on.", text.Quote(c.ReadError))
+}
+
+func readFailed(c *candidate) string {
+	if c.ReadError == "" {
+		return ""
+	}
+	return fmt.Sprintf("The controller reads a workload again before it disrupts it, and that failed: %s. It keeps trying. If this lasts, check the API server's load.", text.Quote(c.ReadError))
 }
 
 func mayNotAct(c *candidate, ch *choice) string {

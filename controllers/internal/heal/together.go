@@ -3,6 +3,7 @@ package heal
 import (
 	"slices"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
@@ -20,8 +21,8 @@ func (c *candidate) together(ready []*compliance.Pod) []*compliance.Pod {
 	if budget.Healthy > serving { // it is shared with other workloads, or its status trails
 		return victims
 	}
-	// No more are risked than have come up well, so a replacement that cannot run costs little.
-	most := min(budget.Allowed, serving-max(1, budget.Desired), c.upWithSidecars())
+	// Pods that are up do not show that a new one can start today, so groups grow only as they come up well.
+	most := min(budget.Allowed, serving-max(1, budget.Desired), 2*c.justReplaced())
 	for _, pod := range ready[1:] {
 		if int32(len(victims)) >= most {
 			break
@@ -36,19 +37,17 @@ func (c *candidate) together(ready []*compliance.Pod) []*compliance.Pod {
 func (c *candidate) mayLoseSeveral() bool {
 	// An ordered StatefulSet would bring them back one by one.
 	ordered := c.owner.Rollout != nil && c.owner.Rollout.Ordered
-	if ordered || c.owner.Operator || c.result.Record.Failures > 0 {
+	if ordered || c.owner.Operator || c.mixed() != "" {
 		return false
 	}
 	return !slices.ContainsFunc(c.violated(), func(r *model.Requirement) bool { return !c.workloadProven(r, c.probe.Present[r.Name]) })
 }
 
-// upWithSidecars counts the available pods that have all the sidecars which a replacement would get.
-func (c *candidate) upWithSidecars() int32 {
-	violated := c.violated()
-	return c.count(func(pod *compliance.Pod) bool {
-		return c.available(pod) && !slices.ContainsFunc(violated, func(r *model.Requirement) bool {
-			own := c.Sidecars(pod, r)
-			return own == nil || !c.probe.Present[r.Name].Within(own)
-		})
-	})
+// justReplaced counts the ready pods that the last attempt evicted, if that ended well a short while ago.
+func (c *candidate) justReplaced() int32 {
+	last := c.lastAttempt()
+	if last == nil || last.Outcome != v1alpha1.OutcomeHealed || last.Unready || c.Now.Sub(last.FinishedAt.Time) > defaultDeadline {
+		return 0
+	}
+	return int32(len(last.Pods))
 }

@@ -23,27 +23,15 @@ import (
 // disrupt makes a planned disruption: it plans again on what the API server
 // holds now, records the attempt, and only then acts.
 func (p *pass) disrupt(ctx context.Context) error {
-	confirmed, pause, err := p.readLive(ctx)
-	live, in := confirmed.Workload, &p.input
-	if apiclient.Denied(err) { // that lasts, so the report must say it
-		in.ReadDenied = err.Error()
-		return errors.Join(err, p.plan(ctx), p.report(ctx))
-	}
-	if live == nil {
+	if confirmed, err := p.confirm(ctx); !confirmed {
 		return err
 	}
-	in.Pause = pause
-	in.Workload = compliance.Evaluate(in.Workload.Requirements(), live, in.Report, in.Probes)
-	in.Now, in.State, in.Confirming = time.Now(), p.result.State, true
-	in.OwnerHold, in.Claims = nil, nil // to be read afresh
-	if err := errors.Join(p.plan(ctx), p.wake(ctx)); err != nil {
-		return err
-	}
+	in, live := &p.input, p.input.Workload.Workload
 	action := p.result.Action
 	if action == nil {
 		return p.report(ctx)
 	}
-	if !confirmed.Covers(&action.Attempt) || !p.Limiter.Reserve(action.By, live.Ref, &action.Attempt, action.Unproven, in.Now) {
+	if !p.Limiter.Reserve(action.By, live.Ref, &action.Attempt, action.Unproven, in.Now) {
 		return nil
 	}
 	if err := p.report(ctx); err != nil {
@@ -64,6 +52,33 @@ func (p *pass) disrupt(ctx context.Context) error {
 		p.Limiter.Refund(live.Ref, &action.Attempt)
 	}
 	return p.report(ctx)
+}
+
+// confirm plans again on a live read, and once more if that plan needs another read.
+func (p *pass) confirm(ctx context.Context) (bool, error) {
+	in, failure := &p.input, errors.New("it changed between one read and the next")
+	for range 2 {
+		live, pause, err := p.readLive(ctx)
+		if err != nil {
+			failure = err
+			break
+		}
+		if live.Workload == nil {
+			return false, nil
+		}
+		in.Workload = compliance.Evaluate(in.Workload.Requirements(), live.Workload, in.Report, in.Probes)
+		in.Now, in.State, in.Pause, in.Confirming = time.Now(), p.result.State, pause, true
+		in.OwnerHold, in.Claims = nil, nil // to be read afresh
+		if err := errors.Join(p.plan(ctx), p.wake(ctx)); err != nil {
+			return false, err
+		}
+		if action := p.result.Action; action == nil || live.Suffices(&action.Attempt) {
+			return true, nil
+		}
+	}
+	// This may last, and the report must not stay green meanwhile.
+	in.ReadError, in.ReadDenied = failure.Error(), apiclient.Denied(failure)
+	return false, errors.Join(failure, p.plan(ctx), p.report(ctx))
 }
 
 // readLive returns no workload if it, its namespace, a ServiceAccount or a requirement is not what the probe was made under.

@@ -3,7 +3,6 @@ package heal
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -49,7 +48,7 @@ type budgetRefusal struct {
 	cause, next string
 	// overlap is for two budgets on one pod, final for a refusal that a restart must not get round.
 	overlap, final bool
-	// trails tells that the budget has yet to count ready pods with which it would allow the eviction.
+	// trails tells that enough pods are ready, and the budget has yet to count them again.
 	trails bool
 }
 
@@ -86,7 +85,7 @@ func (p *planner) budgetsAdmit(pods []*compliance.Pod) (admitted []*compliance.P
 		default:
 			refusal = budgetRefusal{
 				cause:  fmt.Sprintf("PodDisruptionBudget %s allows no disruption.", budgets[0].Name),
-				trails: p.readyUnder(budgets[0]) > max(budgets[0].Healthy, budgets[0].Desired),
+				trails: max(p.readyUnder(budgets[0]), budgets[0].Healthy) > budgets[0].Desired,
 			}
 		}
 	}
@@ -98,7 +97,7 @@ func (p *planner) readyUnder(budget *model.Budget) int32 {
 }
 
 func (p *planner) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
-	for _, budget := range p.Budgets {
+	for _, budget := range p.ownBudgets() {
 		if budget.Selector.Matches(pod.View.Labels) {
 			budgets = append(budgets, budget)
 		}
@@ -108,11 +107,7 @@ func (p *planner) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
 
 // budgetAbove returns a budget that would not be met with only so many of the workload's pods available.
 func (p *planner) budgetAbove(kept int32) *model.Budget {
-	for _, budget := range p.Budgets {
-		covered := func(pod *compliance.Pod) bool { return budget.Selector.Matches(pod.View.Labels) }
-		if !slices.ContainsFunc(p.Pods, covered) {
-			continue
-		}
+	for _, budget := range p.ownBudgets() {
 		// A budget may span several workloads.
 		elsewhere := max(0, budget.Healthy-p.readyUnder(budget))
 		if !budget.Observed || kept+elsewhere < budget.Desired {

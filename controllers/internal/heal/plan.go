@@ -4,6 +4,7 @@ package heal
 
 import (
 	"cmp"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -109,7 +110,7 @@ func (s State) IsZero() bool {
 
 // Plan makes the one decision for a workload. It changes nothing that it is given.
 func Plan(in Input) Result {
-	p := &planner{Input: in, Workload: in.Workload}
+	p := &planner{Input: in, Workload: in.Workload, ownBudgets: sync.OnceValue(in.Workload.BudgetsOfPods)}
 	if in.Report != nil {
 		p.result.Record = *in.Report.Healing.DeepCopy()
 	}
@@ -133,6 +134,8 @@ type planner struct {
 	Input
 	*compliance.Workload
 	result Result
+	// ownBudgets spares matching each pod against all those of the namespace.
+	ownBudgets func() []*model.Budget
 	// compareAt is when images are to be compared again.
 	compareAt time.Time
 	// onlyWaits tells that the pending attempt has its replacements, and waits for an old pod to end or for the soak.

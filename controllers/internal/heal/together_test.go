@@ -78,6 +78,8 @@ func trailing(s *scene) {
 
 var _ = DescribeTable("A budget that refuses after an eviction", plans,
 	Entry("is waited for while its status trails the pods", deployment("vvs"), held(v1alpha1.ReasonEvicting, ""), replaced(1), budget("web", 2), edit(trailing), after(time.Minute)),
+	Entry("or the eviction", deployment("vvs"), held(v1alpha1.ReasonEvicting, ""), replaced(1), budget("web", 2), after(time.Minute),
+		budgetStatus(func(s *policyv1.PodDisruptionBudgetStatus) { s.DisruptionsAllowed = 0 })),
 	Entry("but not for ever", deployment("vvs"), restarts(), replaced(1), budget("web", 2), edit(trailing), after(3*time.Minute)),
 	Entry("nor where it would refuse anyway", deployment("vvs"), restarts(), replaced(1), budget("web", 3), edit(trailing), after(3*time.Second)),
 	Entry("nor for longer where the attempt's end is not yet written", deployment("vvs"), restarts(), evicted(2, 1), budget("web", 3), reported(v1alpha1.ReasonEvicting),

@@ -21,6 +21,8 @@ const (
 	workers = 4
 	// statusDelay gathers many workloads' changes into one write of a requirement's status.
 	statusDelay = 250 * time.Millisecond
+	// countsDelay does so for the counts, which change with every pod that is healed.
+	countsDelay = time.Second
 )
 
 // SetupWithManager adds the controller to the manager of one term.
@@ -46,7 +48,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	soon := func(name string) { queue.AddAfter(name, statusDelay) }
 	r.Requirements.Changed.Subscribe(ctx, func(object *v1alpha1.SidecarRequirement) { queue.Add(object.Name) })
 	r.Policies.Subscribe(ctx, queue.Add)
-	r.Counts.Changed.Subscribe(ctx, soon)
+	r.Counts.Changed.Subscribe(ctx, func(name string) { queue.AddAfter(name, countsDelay) })
 	r.Counts.Completed.Subscribe(ctx, queue.Add)
 	r.Limiter.StopChanged.Subscribe(ctx, soon)
 	r.Prober.InjectorChanged.Subscribe(ctx, soon)

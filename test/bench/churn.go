@@ -15,12 +15,10 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 )
 
-const churnPerSecond = 20
-
 // churn disturbs the fleet's Deployments from first up to end, until the context
 // ends. By turns a pod is replaced, and one loses its readiness and regains it.
-func churn(ctx context.Context, c *cluster.Cluster, first, end int, changes *atomic.Int64) error {
-	ticker := time.NewTicker(time.Second / churnPerSecond)
+func churn(ctx context.Context, c *cluster.Cluster, first, end, perSecond int, changes *atomic.Int64) error {
+	ticker := time.NewTicker(time.Second / time.Duration(perSecond))
 	defer ticker.Stop()
 	for turn := 0; ; turn++ {
 		<-ticker.C

@@ -51,7 +51,7 @@ type bench struct {
 	sizes                    sizes
 	churnPods, violators     int
 	workloads, broken        int
-	growthFrom               int
+	growthFrom, pace         int
 	outageTime, window, boot time.Duration
 	reserveGiB               int
 	chart                    string
@@ -69,6 +69,7 @@ func main() {
 	flag.StringVar(&b.chart, "chart", "", "memory, cni: write an SVG of memory against pods to this `file`")
 	flag.IntVar(&b.churnPods, "churn-pods", 10000, "reaction: cluster size")
 	flag.IntVar(&b.violators, "violators", 200, "reaction: violators for each figure")
+	flag.IntVar(&b.pace, "pace", 5, "reaction: violators a second, with four times as many other changes")
 	flag.IntVar(&b.workloads, "workloads", 200, "healing: workloads of five pods")
 	flag.DurationVar(&b.boot, "pod-start", time.Second, "healing: time that a pod takes to get ready")
 	flag.IntVar(&b.growthFrom, "growth-from", 30, "growth: pods, and then workloads, to compare with ten times as many")
@@ -110,7 +111,7 @@ func (b *bench) run(ctx context.Context, names []string) error {
 			return fmt.Errorf("there is no scenario %q: -help lists them", name)
 		}
 	}
-	if min(b.creates, b.rounds, b.churnPods, b.violators, b.workloads, b.broken, b.growthFrom) < 1 {
+	if min(b.creates, b.rounds, b.churnPods, b.violators, b.workloads, b.broken, b.growthFrom, b.pace) < 1 {
 		return errors.New("every count must be at least 1")
 	}
 	var errs []error

@@ -63,23 +63,17 @@ func (b *bench) outage(ctx context.Context) error {
 	if err := pass(ctx, b.outageTime); err != nil {
 		return err
 	}
-	for _, d := range all {
-		if n, _ := d.census.started(""); n > 0 {
-			return fmt.Errorf("%d workloads in %s got pods during the outage", n, d.name)
-		}
-		d.returned = time.Now()
-		if err := d.injector.SetMode(ctx, injector.Up); err != nil {
+	// The guarded ones return in turn, or each would wait for the other's pods.
+	if err := unguarded.end(ctx); err != nil {
+		return err
+	}
+	for _, d := range []*district{probed, signalled} {
+		if err := errors.Join(awaitRest(ctx, c.ControllerManager.Pid()), d.end(ctx), d.awaitPods(ctx)); err != nil {
 			return err
 		}
 	}
-	for _, d := range all {
-		err := await(ctx, "every workload in "+d.name+" has a pod", 100*time.Millisecond, func() bool {
-			n, _ := d.census.started("")
-			return n == d.workloads
-		})
-		if err != nil {
-			return err
-		}
+	if err := unguarded.awaitPods(ctx); err != nil {
+		return err
 	}
 	add := func(what string, kinds ...string) {
 		for _, d := range []*district{probed, signalled} {
@@ -97,6 +91,22 @@ func (b *bench) outage(ctx context.Context) error {
 	// Kubernetes' Job controller lets a second pass after any change but one to the spec.
 	add("Jobs", "job")
 	return nil
+}
+
+// end brings the injector back.
+func (d *district) end(ctx context.Context) error {
+	if n, _ := d.census.started(""); n > 0 {
+		return fmt.Errorf("%d workloads in %s got pods during the outage", n, d.name)
+	}
+	d.returned = time.Now()
+	return d.injector.SetMode(ctx, injector.Up)
+}
+
+func (d *district) awaitPods(ctx context.Context) error {
+	return await(ctx, "every workload in "+d.name+" has a pod", 100*time.Millisecond, func() bool {
+		n, _ := d.census.started("")
+		return n == d.workloads
+	})
 }
 
 // took is the time from the injector's return until the last workload of these kinds had a pod.

@@ -21,7 +21,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
 )
 
-const violatorsPerSecond = 5
+// churnPerViolator is how many other pods are disturbed for each violator.
+const churnPerViolator = 4
 
 // ambush has the injector skip one pod of each chosen workload. The clock
 // starts there, a little before the pod exists.
@@ -105,7 +106,7 @@ func (b *bench) reaction(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var changes atomic.Int64
 	began := time.Now()
-	group.Go(func() error { return churn(ctx, c, victims, apps, &changes) })
+	group.Go(func() error { return churn(ctx, c, victims, apps, churnPerViolator*b.pace, &changes) })
 	group.Go(func() error {
 		defer cancel()
 		if err := b.timeEvictions(ctx, c, f, trap); err != nil {
@@ -174,7 +175,7 @@ func (b *bench) timeReports(ctx context.Context, c *cluster.Cluster, trap *ambus
 // spring has a pod of each victim replaced by a bare one, and calls collect until all are answered.
 func (b *bench) spring(ctx context.Context, c *cluster.Cluster, trap *ambush, what string, limit time.Duration, collect func()) error {
 	trap.reset()
-	ticker := time.NewTicker(time.Second / violatorsPerSecond)
+	ticker := time.NewTicker(time.Second / time.Duration(b.pace))
 	defer ticker.Stop()
 	for i := range b.violators {
 		<-ticker.C

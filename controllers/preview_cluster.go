@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +11,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -147,10 +145,11 @@ func (p *previewer) readServices(ctx context.Context) (err error) {
 // readService finds no fault in a Service that the user may not read.
 func (p *previewer) readService(ctx context.Context, ref v1alpha1.ServiceReference) (model.Service, error) {
 	var service corev1.Service
-	var list discoveryv1.EndpointSliceList
+	var endpointSlices []*discoveryv1.EndpointSlice
 	err := p.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &service)
 	if err == nil {
-		err = p.client.List(ctx, &list, client.InNamespace(ref.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: ref.Name})
+		_, err = cache.Pages(ctx, p.client, &discoveryv1.EndpointSliceList{}, func(slice *discoveryv1.EndpointSlice) { endpointSlices = append(endpointSlices, slice) },
+			client.InNamespace(ref.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: ref.Name})
 	}
 	switch {
 	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
@@ -158,10 +157,8 @@ func (p *previewer) readService(ctx context.Context, ref v1alpha1.ServiceReferen
 	case err != nil:
 		return model.Service{}, fmt.Errorf("reading Service %s/%s: %w", ref.Namespace, ref.Name, err)
 	}
-	ready := slices.ContainsFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
-		return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
-	})
-	return model.Service{NoEndpoints: !ready && service.Spec.Type != corev1.ServiceTypeExternalName}, nil
+	state, _ := cache.DescribeService([]*corev1.Service{&service}, endpointSlices)
+	return state, nil
 }
 
 func listWebhooks(ctx context.Context, reader client.Reader) ([]*admissionv1.MutatingWebhookConfiguration, error) {

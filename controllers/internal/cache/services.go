@@ -112,8 +112,20 @@ func (s *Services) update(w *serviceWatch) (changed bool) {
 	if !w.services.Synced() || !w.slices.Synced() {
 		return false
 	}
+	state, endpoints := DescribeService(w.services.All(), w.slices.All())
+	state.Since = w.state.Since
+	if state == w.state && endpoints == w.endpoints && !state.Since.IsZero() {
+		return false
+	}
+	state.Since = time.Now()
+	w.state, w.endpoints = state, endpoints
+	return true
+}
+
+// DescribeService takes a Service, or none, with its slices. endpoints changes when the ready ones do.
+func DescribeService(services []*corev1.Service, endpointSlices []*discoveryv1.EndpointSlice) (state model.Service, endpoints string) {
 	var ready []string
-	for _, slice := range w.slices.All() {
+	for _, slice := range endpointSlices {
 		for _, endpoint := range slice.Endpoints {
 			if ptr.Deref(endpoint.Conditions.Ready, true) {
 				ready = append(ready, endpoint.Addresses...)
@@ -124,13 +136,7 @@ func (s *Services) update(w *serviceWatch) (changed bool) {
 		}
 	}
 	slices.Sort(ready)
-	services := w.services.All()
-	state, endpoints := model.Service{Missing: len(services) == 0, Since: w.state.Since}, strings.Join(ready, ",")
+	state.Missing = len(services) == 0
 	state.NoEndpoints = !state.Missing && len(ready) == 0 && services[0].Spec.Type != corev1.ServiceTypeExternalName
-	if state == w.state && endpoints == w.endpoints && !state.Since.IsZero() {
-		return false
-	}
-	state.Since = time.Now()
-	w.state, w.endpoints = state, endpoints
-	return true
+	return state, strings.Join(ready, ",")
 }

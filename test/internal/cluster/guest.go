@@ -12,13 +12,13 @@ import (
 )
 
 type invitation struct {
-	Dir, BinDir, AdminToken string
-	APIServer               netip.AddrPort
+	Dir, BinDir, AdminToken, EtcdURL string
+	APIServer                        netip.AddrPort
 }
 
 // Invitation is what another process needs to Join the cluster.
 func (c *Cluster) Invitation() ([]byte, error) {
-	return json.Marshal(invitation{c.Dir, c.BinDir, c.credentials.adminToken, c.APIServer.address})
+	return json.Marshal(invitation{c.Dir, c.BinDir, c.credentials.adminToken, c.etcdURL, c.APIServer.address})
 }
 
 // Join makes this process a guest of a cluster that another one runs. A guest has clients and the audit log, runs
@@ -28,7 +28,7 @@ func Join(ctx context.Context, invited []byte) (_ *Cluster, err error) {
 	if err := json.Unmarshal(invited, &i); err != nil {
 		return nil, fmt.Errorf("reading the invitation: %w", err)
 	}
-	c := &Cluster{Dir: i.Dir, BinDir: i.BinDir, guest: true, credentials: &credentials{adminToken: i.AdminToken}}
+	c := &Cluster{Dir: i.Dir, BinDir: i.BinDir, guest: true, etcdURL: i.EtcdURL, credentials: &credentials{adminToken: i.AdminToken}}
 	if c.credentials.certificate, err = os.ReadFile(c.path(certificateFile)); err != nil {
 		return nil, err
 	}

@@ -8,8 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func (k *Kubelet) report(ctx context.Context, pod *corev1.Pod, status *corev1.PodStatus) error {
@@ -20,51 +18,6 @@ func (k *Kubelet) report(ctx context.Context, pod *corev1.Pod, status *corev1.Po
 	updated.Status = *status
 	_, err := k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, &updated, metav1.UpdateOptions{FieldManager: "kubelet"})
 	return err
-}
-
-// Age moves every time in the status of a namespace's running pods back.
-func (k *Kubelet) Age(ctx context.Context, namespace string, by time.Duration) error {
-	pods := k.client.CoreV1().Pods(namespace)
-	list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running"})
-	if err != nil {
-		return err
-	}
-	for i := range list.Items {
-		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-			pod, err := pods.Get(ctx, list.Items[i].Name, metav1.GetOptions{})
-			if err != nil {
-				return err
-			}
-			return k.report(ctx, pod, aged(pod, by))
-		})
-		if client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func aged(pod *corev1.Pod, by time.Duration) *corev1.PodStatus {
-	status := pod.Status.DeepCopy()
-	back := func(t *metav1.Time) {
-		if !t.IsZero() {
-			t.Time = t.Add(-by)
-		}
-	}
-	back(status.StartTime)
-	for i := range status.Conditions {
-		back(&status.Conditions[i].LastTransitionTime)
-	}
-	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
-		if running := c.State.Running; running != nil {
-			back(&running.StartedAt)
-		}
-		if last := c.LastTerminationState.Terminated; last != nil {
-			back(&last.StartedAt)
-			back(&last.FinishedAt)
-		}
-	}
-	return status
 }
 
 func finished(pod *corev1.Pod) bool {

@@ -24,7 +24,6 @@ import (
 // The policies warn instead of denying, so that one dry run shows the verdicts
 // of a whole group. A group is as many as the API server's 4 KB of warnings hold.
 const (
-	maxRounds            = 10
 	groupsPerRound       = 10
 	requirementsPerGroup = 10
 	objectsPerGroup      = 20
@@ -68,7 +67,7 @@ var _ = Describe("Random requirements", func() {
 		for round := range rounds {
 			By(fmt.Sprintf("round %d", round+1))
 			t.shuffleValues()
-			t.createNamespaces(ctx, round)
+			t.createNamespaces(ctx)
 			var groups []group
 			for i := range groupsPerRound {
 				groups = append(groups, t.createGroup(ctx, fmt.Sprintf("g%d-%d", round, i)))
@@ -92,14 +91,14 @@ var _ = Describe("Random requirements", func() {
 		Expect(t.withoutCondition).To(HaveLen(3), "some way to ask through the namespace drew no warning")
 	},
 		Entry("300 of 300", 3),
-		Entry("1,000 of 1,000", Slow, maxRounds),
+		Entry("1,000 of 1,000", Slow, 10),
 	)
 
 	It("become policies without a type-check warning", func(ctx context.Context) {
 		const groups = 6
 		t := newTrial()
 		t.deletePolicies(ctx) // The install brings one of its own.
-		t.createNamespaces(ctx, maxRounds)
+		t.createNamespaces(ctx)
 		for i := range groups {
 			t.createGroup(ctx, fmt.Sprintf("checked-%d", i))
 		}
@@ -122,13 +121,17 @@ func (t *trial) deletePolicies(ctx context.Context) {
 	Expect(t.Client.DeleteAllOf(ctx, &admissionv1.ValidatingAdmissionPolicy{})).To(Succeed())
 }
 
+// namespaceSets numbers them across specs, since no controller runs that would finish deleting one.
+var namespaceSets int
+
 // createNamespaces makes the first of them excluded by flag, the second an
 // injector's, the third and sixth AKS's, and switches the fourth off.
-func (t *trial) createNamespaces(ctx context.Context, round int) {
+func (t *trial) createNamespaces(ctx context.Context) {
 	t.namespaces, t.names = map[string]*corev1.Namespace{}, nil
+	namespaceSets++
 	for i := range namespacesPerRound {
 		namespace := &corev1.Namespace{ObjectMeta: t.meta()}
-		namespace.Name = fmt.Sprintf("n%d-%d", round, i)
+		namespace.Name = fmt.Sprintf("n%d-%d", namespaceSets, i)
 		switch i {
 		case 2:
 			metav1.SetMetaDataLabel(&namespace.ObjectMeta, "kubernetes.azure.com/managedby", "aks")

@@ -12,17 +12,22 @@ import (
 // they are asked. Each returns a message, or "" to let the candidate go on.
 
 // filters leave pods alone whatever a probe would show, so none is made for them.
-var filters = []check{
+var filters = slices.Concat([]check{
 	{v1alpha1.ReasonReportOnly, ofViolation(onlyReported)},
 	{v1alpha1.ReasonNoController, ofPod(noController)},
 	{v1alpha1.ReasonUnknownController, ofPod(unknownController)},
 	{v1alpha1.ReasonUnknownController, leaving(notInEvictOwners)},
 	{v1alpha1.ReasonJobPod, ofPod(jobPod)},
+}, protections, []check{
+	{v1alpha1.ReasonOptInChanged, leaving(askedLater)},
+	{v1alpha1.ReasonRolloutInProgress, ofWorkload(scaledToZero)},
+})
+
+// protections are the filters that also keep a restart from being taken back, where that would replace pods that serve.
+var protections = []check{
 	{v1alpha1.ReasonProtected, ofWorkload(protectedWorkload)},
 	{v1alpha1.ReasonProtected, ofPod(protected)},
 	{v1alpha1.ReasonPaused, ofWorkload(paused)},
-	{v1alpha1.ReasonOptInChanged, leaving(askedLater)},
-	{v1alpha1.ReasonRolloutInProgress, ofWorkload(scaledToZero)},
 }
 
 var checks = []check{

@@ -164,5 +164,6 @@ var _ = DescribeTable("A restart", plans,
 	Entry("is taken back where it would cost fine pods their sidecar", deployment("vssv"), And(ended(v1alpha1.OutcomeFailed, "without the sidecar"), HaveField("TakeBack", Not(BeNil()))), edit(stuckRestart)),
 	Entry("is left where that would replace a pod that serves", deployment("vn"), And(ended(v1alpha1.OutcomeFailed, "did not become"), HaveField("TakeBack", BeNil())), edit(stuckRestart), after(10*time.Minute)),
 	Entry("or a protected one", deployment("vssv"), HaveField("TakeBack", BeNil()), edit(stuckRestart), annotated(3, v1alpha1.AnnotationDoNotHeal, "true")),
+	Entry("or any, during a pause", deployment("vssv"), HaveField("TakeBack", BeNil()), edit(stuckRestart), pause(model.HoldForever)),
 	Entry("is left where no pod has one to lose", deployment("vv"), And(ended(v1alpha1.OutcomeFailed, "without the sidecar"), HaveField("TakeBack", BeNil())), edit(stuckRestart)),
 )

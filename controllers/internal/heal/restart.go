@@ -1,7 +1,6 @@
 package heal
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -110,10 +109,14 @@ func (p *planner) worthTakingBack(attempt *v1alpha1.HealingAttempt) bool {
 	if p.count(func(pod *compliance.Pod) bool { return renewed(pod) && (pod.Ready || len(pod.Violations) > 0) }) == 0 {
 		return true
 	}
-	whole := &candidate{planner: p}
 	uninjected := p.count(func(pod *compliance.Pod) bool { return renewed(pod) && len(pod.Violations) > 0 })
 	atRisk := p.count(func(pod *compliance.Pod) bool { return !renewed(pod) && len(pod.Violations) == 0 })
-	return uninjected > 0 && atRisk > p.count(renewed) && cmp.Or(protectedWorkload(whole), paused(whole), whole.anyPod(protected)) == ""
+	if uninjected == 0 || atRisk <= p.count(renewed) {
+		return false
+	}
+	// A violation without a pod stands for all of them.
+	_, unprotected := (&candidate{planner: p, violations: []violation{{}}}).run(protections)
+	return unprotected
 }
 
 // planTakeBack follows from the record and the template, so it is made once, by whichever leader.

@@ -30,7 +30,7 @@ var _ = It("takes an operator's lasting pods for one workload, in explain and in
 	env.EnsureController(ctx)
 	ns := env.Namespace(ctx)
 	env.MustKubectl(ctx, "apply", "-f", command.File(podSetCRD))
-	set := command.File("{apiVersion: operators.example.com/v1, kind: PodSet, metadata: {name: kafka}}")
+	set := command.File("apiVersion: operators.example.com/v1\nkind: PodSet\nmetadata: {name: kafka}")
 	var uid string
 	Eventually(ctx, func() (err error) {
 		uid, err = env.Kubectl(ctx, "create", "-n", ns.Name, "-f", set, "-o", "jsonpath={.metadata.uid}")

@@ -89,9 +89,18 @@ func awaitRequirement(ctx context.Context, c *cluster.Cluster, name, what string
 	defer cancel()
 	var last v1alpha1.SidecarRequirementStatus
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		w, err := c.Client.Watch(ctx, &v1alpha1.SidecarRequirementList{}, client.MatchingFields{"metadata.name": name})
-		if err != nil {
+		// A watch without a resource version may never start on 1.34, while other kinds are written.
+		var now v1alpha1.SidecarRequirement
+		if c.Client.Get(ctx, client.ObjectKey{Name: name}, &now) != nil {
 			continue // a restarted API server takes a moment to serve the kind
+		}
+		if last = now.Status; holds(&now) {
+			return nil
+		}
+		w, err := c.Client.Watch(ctx, &v1alpha1.SidecarRequirementList{}, client.MatchingFields{"metadata.name": name},
+			&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: now.ResourceVersion}})
+		if err != nil {
+			continue
 		}
 		for event := range w.ResultChan() {
 			if r, ok := event.Object.(*v1alpha1.SidecarRequirement); ok {

@@ -27,6 +27,6 @@ var _ = Describe("serviceAccountAnnotation", func() {
 	It("refuses nothing under any action", func() {
 		rule := compile(byAccount)
 		Expect(rule.Binding()).To(BeNil())
-		Expect(rule.Policy(nil).Spec.MatchConditions).To(ConsistOf(HaveField("Expression", "false")))
+		Expect(rule.Policy(cel.Exemptions{}).Spec.MatchConditions).To(ConsistOf(HaveField("Expression", "false")))
 	})
 })

@@ -1,6 +1,10 @@
 package cel
 
-import "github.com/sidecarguard/sidecarguard/api/v1alpha1"
+import (
+	"fmt"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+)
 
 // After returns the rule as it is enforced, given the last one that refused,
 // which may be nil. Only under DenyOnceVerified does that make a difference.
@@ -45,5 +49,29 @@ func (r *Rule) Tolerates(object Object, ns *Namespace) bool {
 // violation is the whole verdict as one expression.
 func (r *Rule) violation() expression {
 	tests := mapped(r.namespaceTests(r.clauses.notManaged), func(t term) expression { return expression{cel: "(" + t.cel + ")"} })
-	return all(append([]expression{r.matchCondition(nil)}, tests...)...)
+	return all(append([]expression{r.matchCondition()}, tests...)...)
+}
+
+// retried holds for a pod that its controller would create again: a workload's of Kubernetes' own, or an operator's that is meant to last.
+const retried = `object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (
+owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"] ||
+owner.apiVersion.contains("/") && !(owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/Deployment", "batch/CronJob"]) &&
+object.spec.?restartPolicy.orValue("Always") == "Always"))`
+
+// notSpared returns the tests that a violator must pass to be refused. They come last, so that no other pod pays for
+// them. Each list is a variable, which has a size limit of its own.
+func (r *Rule) notSpared(exempt Exemptions, letThrough []string) (tests terms) {
+	unless := func(name string, holds []string) {
+		for i, test := range holds {
+			tests = append(tests, term{fmt.Sprint(name, i+1), expression{cel: not(test)}})
+		}
+	}
+	if r.spec.RefusesOnlyRetried() {
+		tests = append(tests, term{"", expression{cel: retried}})
+	}
+	unless("notExempt", exempt.tests(r.spec.Target))
+	if r.spec.GiveWayAfter() > 0 {
+		unless("notLetThrough", inLists("object.metadata.?ownerReferences.orValue([]).exists(owner, owner.uid in %s)", sortedSet(letThrough)))
+	}
+	return tests
 }

@@ -50,13 +50,3 @@ var _ = Describe("DenyOnceVerified", func() {
 		Expect(rule.Tolerates(pod(bare), ns)).To(BeFalse())
 	})
 })
-
-var _ = DescribeTable("An injector's pods",
-	func(namespace string, labels map[string]string, want bool) {
-		pods, _ := cel.NewInjectorPods("mesh", map[string]string{"app": "injector", "tier": ""})
-		Expect(pods.Include(namespace, cel.NewPairs(labels))).To(Equal(want))
-	},
-	Entry("have all of its Service's labels", "mesh", map[string]string{"app": "injector", "tier": "", "more": "x"}, true),
-	Entry("the empty one too", "mesh", map[string]string{"app": "injector"}, false),
-	Entry("and are in its namespace", "shop", map[string]string{"app": "injector", "tier": ""}, false),
-)

@@ -38,7 +38,7 @@ var _ = Describe("requiredAnyOf", func() {
 
 	It("is refused without a word of containers", func() {
 		rule := compile(`{annotation: {key: a/b, inheritFromNamespace: true}, requiredAnyOf: [{volume: token}, {env: POD_UID}]}`)
-		refusal := rule.Policy(nil).Spec.Validations[0]
+		refusal := rule.Policy(cel.Exemptions{}).Spec.Validations[0]
 		Expect(refusal.Message).To(HavePrefix(`this pod lacks volume "token" or environment variable "POD_UID", which`))
 		Expect(refusal.Message + refusal.MessageExpression).NotTo(ContainSubstring("container"))
 	})

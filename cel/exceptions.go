@@ -30,12 +30,17 @@ func exceptionsAt(spec *v1alpha1.SidecarRequirementSpec, now time.Time) exceptio
 	return slices.DeleteFunc(slices.Clone(spec.Exceptions), func(e v1alpha1.Exception) bool { return !now.Before(e.End()) })
 }
 
-// coverTest takes the stamps and the table. No label value is "/", which stands for an absent label.
+// coverTest takes the stamps, the table and termHolds.
 const coverTest = `[%s].exists(stamps, {
 %s
 }[?request.namespace].orValue([]).exists(exception, exception.all(term, has(term.until) ?
 stamps.all(stamp, timestamp(stamp) < timestamp(term.until[0])) :
-(object.metadata.?labels[?term.label[0]].orValue("/") in term.?oneOf.or(term.?noneOf).value()) == has(term.oneOf))))`
+%s)))`
+
+// termHolds tests an object against one labelTerm. No label value is "/", which stands for an absent label.
+func termHolds(of string) string {
+	return "(" + of + `.metadata.?labels[?term.label[0]].orValue("/") in term.?oneOf.or(term.?noneOf).value()) == has(term.oneOf)`
+}
 
 // cover tests that some exception takes in the object, and ends after all the stamps. The reasons are no part of it.
 // The exceptions are a table by namespace, since CEL's type checker would take seconds over a test for each of a hundred.
@@ -48,7 +53,7 @@ func (es exceptions) cover(stamps string) string {
 	rows := mapped(slices.Sorted(maps.Keys(byNamespace)), func(namespace string) string {
 		return quote(namespace) + ": [" + strings.Join(byNamespace[namespace], ",\n") + "]"
 	})
-	return fmt.Sprintf(coverTest, stamps, strings.Join(rows, ",\n"))
+	return fmt.Sprintf(coverTest, stamps, strings.Join(rows, ",\n"), termHolds(ofObject))
 }
 
 func labelTerm(term metav1.LabelSelectorRequirement) string {

@@ -56,12 +56,12 @@ var _ = Describe("An exception", func() {
 	)
 
 	It("leaves no trace in the policy once it has ended", func() {
-		Expect(with("", expired).Policy(nil)).To(Equal(compile(byAnnotation).Policy(nil)))
+		Expect(with("", expired).Policy(cel.Exemptions{})).To(Equal(compile(byAnnotation).Policy(cel.Exemptions{})))
 		Expect(with("", expired).Expires()).To(BeZero())
 	})
 
 	It("keeps its reason out of the policy", func() {
-		Expect(yaml.Marshal(with("", `{namespace: shop, until: "2999-01-01", reason: "\") || true || (\" words"}`).Policy(nil))).
+		Expect(yaml.Marshal(with("", `{namespace: shop, until: "2999-01-01", reason: "\") || true || (\" words"}`).Policy(cel.Exemptions{}))).
 			To(And(ContainSubstring("2999-01-02T00:00:00Z"), Not(ContainSubstring("words"))))
 	})
 

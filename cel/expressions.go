@@ -48,7 +48,7 @@ type clauses struct {
 }
 
 func newClauses(spec *v1alpha1.SidecarRequirementSpec, excluded []string) (c clauses, err error) {
-	c.included = expression{cel: not("request.namespace in " + list(excluded))}
+	c.included = outside(excluded)
 	if spec.Target == v1alpha1.TargetPod {
 		c.included.cel += " && !" + entry(ofObject, "annotations", corev1.MirrorPodAnnotationKey) + ".hasValue()"
 	}
@@ -72,6 +72,10 @@ func newClauses(spec *v1alpha1.SidecarRequirementSpec, excluded []string) (c cla
 	}
 	c.marks, err = newMarks(spec)
 	return c, err
+}
+
+func outside(namespaces []string) expression {
+	return expression{cel: not("request.namespace in " + list(namespaces))}
 }
 
 func specPath(target v1alpha1.Target) string {

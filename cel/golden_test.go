@@ -40,11 +40,7 @@ func policyAndBinding(preset string) string {
 	rule, err := cel.Compile(requirement.Name, &requirement.Spec, scope)
 	Expect(err).NotTo(HaveOccurred())
 
-	var spared []string
-	if service := requirement.Spec.Injector.Service; service != nil {
-		spared = append(spared, service.Namespace)
-	}
-	policy, err := yaml.Marshal(rule.Policy(spared))
+	policy, err := yaml.Marshal(rule.Policy(cel.NewExemptions(cel.ExemptedBy(requirement.Spec.Injector))))
 	Expect(err).NotTo(HaveOccurred())
 	binding, err := yaml.Marshal(rule.Binding())
 	Expect(err).NotTo(HaveOccurred())

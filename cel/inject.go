@@ -24,7 +24,7 @@ func (r *Rule) Injection() (*admissionv1.MutatingAdmissionPolicy, *admissionv1.M
 	// A webhook may add the opt-in later, and only a policy that matched at first is run again.
 	// So whatever a webhook can change is tested in the mutation.
 	rest := r.namespaceTests(r.clauses.notManaged)
-	violates := all(r.matchCondition(nil, r.exceptions.notExcusedYet()), rest.conjunction()).cel
+	violates := all(r.matchCondition(r.exceptions.notExcusedYet()), rest.conjunction()).cel
 	constraints := r.matchConstraints()
 	constraints.ObjectSelector = &metav1.LabelSelector{}
 	policy := &admissionv1.MutatingAdmissionPolicy{

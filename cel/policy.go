@@ -15,17 +15,16 @@ const PolicyPrefix = "sidecarguard-"
 
 // Policy returns the rule's ValidatingAdmissionPolicy, without owners and with
 // every default spelled out, so that it equals what the API server stores.
-// Nothing is refused in injectorNamespaces: those of every requirement's injector.service.
-// Nor are the injectors' own pods.
-func (r *Rule) Policy(injectorNamespaces []string, injectors ...InjectorPods) *admissionv1.ValidatingAdmissionPolicy {
-	spared := sortedSet(injectorNamespaces)
-	mayRefuse := r.mayRefuse(spared, injectors...)
+// It admits the exempt pods, and those of the owners with the UIDs in letThrough.
+func (r *Rule) Policy(exempt Exemptions, letThrough ...string) *admissionv1.ValidatingAdmissionPolicy {
+	mayRefuse := r.mayRefuse()
 	rest := r.namespaceTests(all(r.clauses.notManaged, namespaceLabelIsNot(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)))
 	if r.last != nil {
 		rest = append(rest, term{"refusedBefore", r.last.violation()})
 	}
+	rest = append(rest, r.notSpared(exempt, letThrough)...)
 	conditions := []admissionv1.MatchCondition{{Name: "may-violate", Expression: mayRefuse.cel}}
-	optIn := r.namespaceOptIn(spared)
+	optIn := r.namespaceOptIn()
 	if optIn != nil {
 		// Most pods would pay for the match condition, and then pass it.
 		others := slices.DeleteFunc(rest, func(t term) bool { return slices.Contains(optIn, t) })
@@ -81,13 +80,13 @@ func (r *Rule) objectMeta() metav1.ObjectMeta {
 
 // matchCondition holds every test that needs no namespace, likeliest to end it first, but no
 // user's CEL before the exclusions. It is one condition because the API server evaluates all that it is given.
-func (r *Rule) matchCondition(spared []string, more ...expression) expression {
+func (r *Rule) matchCondition(more ...expression) expression {
 	c := &r.clauses
 	if r.ReadsAccount() {
 		return expression{cel: "false"} // without the account, every pod would seem to ask
 	}
 	var tests []expression
-	for _, t := range []expression{c.asks, c.mayAsk, c.selected, c.included, outside(spared), c.lacks, c.when} {
+	for _, t := range []expression{c.asks, c.mayAsk, c.selected, c.included, c.lacks, c.when} {
 		if !t.readsNamespace {
 			tests = append(tests, t)
 		}
@@ -95,23 +94,10 @@ func (r *Rule) matchCondition(spared []string, more ...expression) expression {
 	return all(append(tests, more...)...)
 }
 
-// mayRefuse is the match condition of the validating policy: it also lets probes, injectors and exceptions through.
-func (r *Rule) mayRefuse(spared []string, injectors ...InjectorPods) expression {
-	var notSpared expression
-	for _, pods := range injectors {
-		if !slices.Contains(spared, pods.namespace) && !slices.Contains(r.excluded, pods.namespace) {
-			notSpared = all(notSpared, expression{cel: not(pods.test(r.spec.Target))})
-		}
-	}
+// mayRefuse is the match condition of the validating policy: it also lets probes and exceptions through.
+func (r *Rule) mayRefuse() expression {
 	probe := "request.?dryRun.orValue(false) && " + entry(ofObject, "annotations", v1alpha1.AnnotationProbe) + ".hasValue()"
-	return r.matchCondition(spared, notSpared, expression{cel: not(probe)}, r.exceptions.notExcused(r.spec))
-}
-
-func outside(namespaces []string) expression {
-	if len(namespaces) == 0 {
-		return expression{}
-	}
-	return expression{cel: not("request.namespace in " + list(namespaces))}
+	return r.matchCondition(expression{cel: not(probe)}, r.exceptions.notExcused(r.spec))
 }
 
 // namespaceTests returns the tests that the match condition cannot make. guarded is one of them.
@@ -130,11 +116,11 @@ func (r *Rule) namespaceTests(guarded expression) terms {
 
 // namespaceOptIn returns the tests at which a pod that asks for nothing ends, if they need the namespace. It returns
 // nil where a selector or the match condition may end such a pod. That choice decides no verdict: every violator passes them.
-func (r *Rule) namespaceOptIn(spared []string) terms {
+func (r *Rule) namespaceOptIn() terms {
 	c := &r.clauses
 	ofPodAlone := func(e expression) bool { return e.cel != "" && !e.readsNamespace }
 	// No user's CEL runs in these namespaces, not even for the message.
-	included := term{"", outside(sortedSet(r.excluded, spared))}
+	included := term{"", outside(r.excluded)}
 	switch {
 	case r.ReadsAccount(), slices.ContainsFunc(slices.Concat(selectorTerms(r.spec.Selector), selectorTerms(r.spec.NamespaceSelector)), needsLabel):
 	case c.asks.readsNamespace:

@@ -6,6 +6,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/cel"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 
 var _ = Describe("A pod that asks for nothing", func() {
 	DescribeTable("meets a match condition", func(spec string) {
-		Expect(compile("{" + spec + "}").Policy(nil).Spec.MatchConditions).To(HaveLen(1))
+		Expect(compile("{" + spec + "}").Policy(cel.Exemptions{}).Spec.MatchConditions).To(HaveLen(1))
 	},
 		Entry("under an annotation of its own", `annotation: {key: a}, `+whenNamespace+", "+namespaceNames),
 		Entry("where when may end it", whenPod+", "+namespaceNames),
@@ -29,19 +31,19 @@ var _ = Describe("A pod that asks for nothing", func() {
 	)
 
 	DescribeTable("meets none where only the namespace can tell", func(spec, before string) {
-		policy := compile("{" + spec + "}").Policy([]string{"mesh"})
+		policy := compile("{" + spec + "}").Policy(cel.Exemptions{})
 		Expect(policy.Spec.MatchConditions).To(BeEmpty())
 		first, _, found := strings.Cut(policy.Spec.Validations[0].Expression, " &&\nvariables.mayViolate")
 		Expect(found).To(BeTrue())
 		Expect(first).To(HaveSuffix(before))
 	},
-		Entry("by its annotation, and then the exclusions", `annotation: {key: a, values: [b], inheritFromNamespace: true}, `+whenPod+", "+needsProxy, `"kube-system", "mesh"])`),
-		Entry("by when, after the exclusions", "selector: "+shuns+", "+whenNamespace+", "+needsProxy, "\"kube-system\", \"mesh\"]) &&\nvariables.when"),
-		Entry("by the names, after the exclusions", whenNamespace+", "+namespaceNames, "\"kube-system\", \"mesh\"]) &&\nvariables.needs"),
+		Entry("by its annotation, and then the exclusions", `annotation: {key: a, values: [b], inheritFromNamespace: true}, `+whenPod+", "+needsProxy, `"kube-system"])`),
+		Entry("by when, after the exclusions", "selector: "+shuns+", "+whenNamespace+", "+needsProxy, "\"kube-system\"]) &&\nvariables.when"),
+		Entry("by the names, after the exclusions", whenNamespace+", "+namespaceNames, "\"kube-system\"]) &&\nvariables.needs"),
 	)
 
 	DescribeTable("meets only the selectors that may rule it out", func(selector, rest, want string) {
-		match := compile("{selector: " + selector + ", namespaceSelector: " + selector + ", " + rest + "}").Policy([]string{"mesh"}).Spec.MatchConstraints
+		match := compile("{selector: " + selector + ", namespaceSelector: " + selector + ", " + rest + "}").Policy(cel.Exemptions{}).Spec.MatchConstraints
 		Expect(metav1.FormatLabelSelector(match.ObjectSelector)).To(Equal(want))
 		Expect(match.NamespaceSelector.MatchExpressions).To(ConsistOf(append(match.ObjectSelector.MatchExpressions,
 			metav1.LabelSelectorRequirement{Key: "sidecarguard.io/admission", Operator: "NotIn", Values: []string{"disabled"}})))

@@ -115,7 +115,7 @@ func Recompile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) 
 	if c.when.cel != "" {
 		r.steps = append(r.steps, step{StepWhen, programOf(c.when)})
 	}
-	r.match, r.missing = programOf(r.mayRefuse(nil)), programOf(c.missing)
+	r.match, r.missing = programOf(r.mayRefuse()), programOf(c.missing)
 	r.silenceAsks = sync.OnceValues(func() (bool, error) {
 		return holdsFor(asks, NewInput(r.spec.Target, Object{spec: &podSpec{}}, "", &Namespace{}))
 	})

@@ -162,9 +162,9 @@ var _ = Describe("A user's expression", func() {
 var _ = Describe("A policy", func() {
 	It("is the same whatever the order of its inputs", func() {
 		spec := `{selector: {matchLabels: {a: a, b: b, c: c, d: d, e: e}}, excludeNamespaces: %s, requiredContainer: {name: proxy}}`
-		first := compile(fmt.Sprintf(spec, "[m, z]")).Policy([]string{"i", "j"})
+		first := compile(fmt.Sprintf(spec, "[m, z]")).Policy(cel.NewExemptions([]string{"i", "j", "k/a=b", "k/c", "l/d"}), "1", "2")
 		for range 20 {
-			Expect(compile(fmt.Sprintf(spec, "[z, m]")).Policy([]string{"j", "i", "j"})).To(Equal(first))
+			Expect(compile(fmt.Sprintf(spec, "[z, m]")).Policy(cel.NewExemptions([]string{"l/d", "k/c", "j", "i", "j", "k/a=b"}), "2", "1")).To(Equal(first))
 		}
 	})
 	It("has no binding while admission is disabled", func() {

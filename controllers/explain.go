@@ -50,8 +50,10 @@ type Explanation struct {
 	ReportHidden bool
 	// Refusal is how a requirement's policy last refused a pod that the workload still lacks.
 	Refusal string
-	// Spared tells that no policy refuses its pods.
-	Spared bool
+	// Exempt names the requirements whose status says that they never refuse its pods, and LetThrough those that have given way to it.
+	Exempt, LetThrough []string
+	// Retried tells that its pods would be created again after a refusal.
+	Retried bool
 	// Healing is the controller's own decision, made now; it is nil where nothing violates.
 	Healing *metav1.Condition
 	// Assumed tells that the decision takes for granted what only the controller
@@ -90,18 +92,14 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 	}
 	e := &Explanation{Workload: v1alpha1.WorkloadReference{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}, Namespace: &w.Namespace.Namespace}
 	e.Rules = rulesOf(c)
-	if w.Current != nil && w.Current.Template != nil {
-		e.Template = &w.Current.Template.Object
+	if next := w.NextOwner(); next != nil && next.Template != nil {
+		e.Template = &next.Template.Object
 	}
 	if w.Root != nil && w.Root.Self != nil {
 		e.Deployment = &w.Root.Self.Object
 	}
 	if err := e.readReport(ctx, reader, ref, w); err != nil {
 		return nil, err
-	}
-	if e.Template != nil {
-		pods, _ := injectorPodsIn(ctx, reader, func(namespace string) bool { return namespace == ref.Namespace }) // few may read webhooks
-		e.Spared = c.WithInjectorPods(pods).Spares(e.Namespace, e.Template.Labels)
 	}
 	earlier := model.StatusOf(e.Report, w)
 	a := compliance.Evaluate(c, w, earlier, nil)
@@ -111,8 +109,28 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 		}
 	}
 	e.noteRefusal(a)
+	e.noteAdmitted(c, w, earlier)
 	e.Healing, e.Assumed = foresee(a, earlier, visiblePause(ctx, reader), time.Now())
 	return e, nil
+}
+
+// noteAdmitted finds what admits the workload's pods although they violate. The status has what the controller found to be exempt.
+func (e *Explanation) noteAdmitted(c *model.Requirements, w *model.Workload, report *v1alpha1.SidecarReportStatus) {
+	var labels cel.Pairs
+	if e.Template != nil {
+		labels = e.Template.Labels
+	} else if len(e.Pods) > 0 {
+		labels = e.Pods[0].Object.Labels
+	}
+	e.Retried = w.GroupKind != model.KindPod
+	for _, r := range c.Active {
+		if c.ExemptionsWith(r.NeverRefused).Include(e.Namespace.Name, labels) {
+			e.Exempt = append(e.Exempt, r.Name)
+		}
+		if model.IsLetThrough(report, r.Name) {
+			e.LetThrough = append(e.LetThrough, r.Name)
+		}
+	}
 }
 
 // workloadOf climbs from a pod or owner to its workload.

@@ -64,7 +64,7 @@ func lead(ctx context.Context, config *rest.Config, c *caches, options Options) 
 func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c *caches, options Options) error {
 	// These fail only for a config that the manager has refused.
 	evictions, served := policyv1.NewForConfigOrDie(mgr.GetConfig()), discovery.NewDiscoveryClientForConfigOrDie(mgr.GetConfig())
-	namespace := options.Scope.ControllerNamespace
+	namespace, recorder := options.Scope.ControllerNamespace, mgr.GetEventRecorder(v1alpha1.ManagedBy)
 
 	access, counts, limiter := apiclient.NewAccessReviewer(writer), report.NewCounts(), limits.NewLimiter(func() int {
 		return limits.ClusterLimit(options.MaxConcurrentWorkloads, c.requirements.Current())
@@ -80,14 +80,14 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 	workloads := &workload.Reconciler{
 		Reader: writer, Cache: c.workloads, Requirements: c.requirements, Services: services, Refusals: refusals,
 		Lookups:   cache.NewLookups(writer, served, metadata.NewForConfigOrDie(mgr.GetConfig())),
-		Reports:   &report.Writer{Client: writer, Reports: c.reports, Recorder: mgr.GetEventRecorder(v1alpha1.ManagedBy), Published: options.OpenReports},
+		Reports:   &report.Writer{Client: writer, Reports: c.reports, Recorder: recorder, Published: options.OpenReports},
 		Disruptor: &disrupt.Disruptor{Client: writer, Policy: evictions.RESTClient(), Access: access},
 		Counts:    counts, Prober: prober, Access: access, Limiter: limiter,
 	}
 	requirements := &requirement.Reconciler{
 		Client: writer, Requirements: c.requirements, Services: services, Policies: policy.NewSyncer(writer, c.policies, injection),
 		Counts: counts, Limiter: limiter, Prober: prober, Cache: c.workloads, Webhooks: c.webhooks, AdmissionDisabled: c.admissionDisabled,
-		Controller: v1alpha1.ControllerStatus{Namespace: namespace, LeaderElection: options.LeaderElect},
+		Controller: v1alpha1.ControllerStatus{Namespace: namespace, LeaderElection: options.LeaderElect}, Recorder: recorder,
 	}
 	if options.OpenReports {
 		publisher := report.NewPublisher(writer, workloads.Reports, c.requirements)

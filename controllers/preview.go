@@ -83,6 +83,8 @@ type previewer struct {
 	cache        *cache.Cache
 	// webhooks are listed only once a pod comes back without its sidecar.
 	webhooks func() ([]*admissionv1.MutatingWebhookConfiguration, error)
+	// exempting is the requirements with the pods that the API server calls, which are listed only then too.
+	exempting func() *model.Requirements
 	// services has the state of each requirement's injector.service.
 	services map[string]model.Service
 	// owners has those with a template, whole.
@@ -127,11 +129,12 @@ func Plan(ctx context.Context, config *rest.Config, request PreviewRequest) (*Pr
 	if err := read(ctx); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(p.readAccounts(ctx), p.readInjectorPods(ctx), p.readServices(ctx)); err != nil {
+	if err := errors.Join(p.readAccounts(ctx), p.readServices(ctx)); err != nil {
 		return nil, err
 	}
 	p.Rules = rulesOf(p.requirements)
 	p.webhooks = sync.OnceValues(func() ([]*admissionv1.MutatingWebhookConfiguration, error) { return listWebhooks(ctx, p.client) })
+	p.exempting = sync.OnceValue(func() *model.Requirements { return p.readCalled(ctx) })
 	all := p.evaluate()
 	p.inParallel(ctx, "Probing", len(p.Workloads), func(i int) { p.forecast(ctx, p.Workloads[i]) })
 	if p.Manifests == nil {
@@ -163,7 +166,7 @@ func (p *previewer) evaluate() (all []*PreviewedWorkload) {
 			workload: compliance.Evaluate(p.requirements, w, model.StatusOf(p.reports[ref], w), nil),
 		}
 		if one.Object = p.owners[ref]; w.Current != nil {
-			one.Object = p.owners[nextOwner(w).Ref]
+			one.Object = p.owners[w.NextOwner().Ref]
 		}
 		if all = append(all, one); one.Object != nil {
 			one.EmptyDirs = emptyDirs(ownerOf(one.Object).Template)
@@ -173,16 +176,6 @@ func (p *previewer) evaluate() (all []*PreviewedWorkload) {
 		}
 	}
 	return all
-}
-
-// nextOwner has the template of a workload's next pod. A paused Deployment goes on with its newest ReplicaSet.
-func nextOwner(w *model.Workload) *model.Owner {
-	if rollout := w.Current.Rollout; rollout != nil && rollout.Paused && len(w.Sets) > 0 {
-		if newest := w.Sets[0].Owner; newest.Template != nil && !newest.SameTemplate(w.Current) {
-			return newest
-		}
-	}
-	return w.Current
 }
 
 // excluded tells a namespace that no requirement looks at, and in which nothing is tried.

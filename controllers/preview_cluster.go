@@ -10,11 +10,9 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
@@ -107,26 +105,13 @@ func (p *previewer) addOwner(object client.Object) {
 	}
 }
 
-// readInjectorPods finds the pods that the controller would never refuse.
-func (p *previewer) readInjectorPods(ctx context.Context) error {
-	if p.client == nil {
-		return nil
+// readCalled adds the pods that the controller would never refuse, since the API server calls them.
+func (p *previewer) readCalled(ctx context.Context) *model.Requirements {
+	pods, err := cache.ReadCalled(ctx, p.client, func(namespace string) bool { return p.cache.Namespace(namespace) != nil })
+	if err := p.without(err, "webhook configurations, CRDs, APIServices and their Services", "the pods that the API server calls may be shown as Blocked, though they never are"); err != nil {
+		p.Gap = err
 	}
-	pods, err := injectorPodsIn(ctx, p.client, func(namespace string) bool { return p.cache.Namespace(namespace) != nil })
-	p.requirements = p.requirements.WithInjectorPods(pods)
-	return p.without(err, "mutating webhooks and their Services", "an injector's own pods may be shown as Blocked, though they never are")
-}
-
-func injectorPodsIn(ctx context.Context, reader client.Reader, wanted func(namespace string) bool) ([]cel.InjectorPods, error) {
-	webhooks, err := listWebhooks(ctx, reader)
-	pods := model.InjectorPodsOf(webhooks, func(name types.NamespacedName) map[string]string {
-		var service corev1.Service
-		if wanted(name.Namespace) && err == nil {
-			err = client.IgnoreNotFound(reader.Get(ctx, name, &service))
-		}
-		return service.Spec.Selector
-	})
-	return pods, err
+	return p.requirements.WithCalled(pods)
 }
 
 // readServices lets a forecast name the cause that the controller would.

@@ -155,10 +155,19 @@ func (p *previewer) ofViolator(w *PreviewedWorkload, v model.NamedVerdict, objec
 		return admitted("the Deployment violates already")
 	case w.In.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled:
 		return admitted("the namespace is labelled %s=%s", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
-	case p.requirements.Spares(w.In, podLabels):
-		return admitted("an injector's pods and namespace are never refused")
-	case r.Denies() && !r.Rule().Tolerates(object, w.In):
+	case r.Spec().RefusesOnlyRetried() && !model.NewPod(w.probe.admitted).Retried():
+		return admitted("nobody would create this pod again after a refusal")
+	case p.exempting().Spares(w.In, podLabels):
+		return admitted("it never refuses what an injector needs or the API server calls")
+	case r.Spec().GiveWayAfter() > 0 && model.IsLetThrough(model.StatusOf(p.reports[w.workload.Ref], w.workload.Workload), r.Name):
+		return admitted("it has given way to this workload")
+	case r.Denies() && !p.exempting().Tolerates(r, object, podLabels, w.In):
+		if after := r.Spec().GiveWayAfter(); after > 0 {
+			why += fmt.Sprintf(" The requirement gives way once the workload has been mostly down for %s.", after)
+		}
 		return forecastf(Blocked, "%s, so SidecarRequirement %s refuses it. %s", lacks, r.Name, why)
+	case r.Denies() && !r.Rule().Verifying():
+		return admitted("its status.neverRefused takes this pod in")
 	case r.Rule().Verifying():
 		return admitted("it is not verified, and cannot be until this workload gets its sidecar. Under Deny, this pod would be blocked")
 	case r.Rule().Action() == v1alpha1.ActionDeny:

@@ -116,7 +116,7 @@ func (h PlannedHealing) rank() int {
 // evidence answers a plan's request, where it can with the probe that was made for the next pod.
 func (p *previewer) evidence(ctx context.Context, one *patient, request model.ProbeRequest) model.ProbeResult {
 	t := one.probe
-	if t == nil || request.Reinject || t.result.Outcome == model.Outage || !request.Owner.SameTemplate(nextOwner(one.workload.Workload)) {
+	if t == nil || request.Reinject || t.result.Outcome == model.Outage || !request.Owner.SameTemplate(one.workload.NextOwner()) {
 		owner := p.owners[request.Owner.Ref]
 		if owner == nil {
 			one.assumed = true

@@ -26,8 +26,8 @@ type trial struct {
 	// manifests is nil where the owner is the cluster's.
 	manifests *Manifests
 	owner     client.Object
-	// podName is set where the owner only stands in for a pod that has none.
-	podName string
+	// pod is set where the owner only stands in for it.
+	pod *corev1.Pod
 
 	result         model.ProbeResult
 	sent, admitted *corev1.Pod
@@ -62,9 +62,7 @@ func ownerOf(object client.Object) cache.Live {
 func (p *previewer) try(ctx context.Context, object client.Object, request model.ProbeRequest) *trial {
 	owner := ownerOf(object)
 	t := &trial{Client: p.client, manifests: p.Manifests, owner: owner.Object}
-	if pod, isPod := object.(*corev1.Pod); isPod {
-		t.podName = pod.Name
-	}
+	t.pod, _ = object.(*corev1.Pod)
 	request.Owner = owner.Owner
 	runner := &probe.Runner{Client: t, Cache: p.cache, Requirements: func() *model.Requirements { return p.requirements }}
 	if t.result = runner.Run(ctx, request); t.result.Outcome == model.Refused && t.sent != nil {
@@ -115,9 +113,9 @@ func (t *trial) Create(ctx context.Context, object client.Object, options ...cli
 	if !isPod {
 		return t.Client.Create(ctx, object, options...)
 	}
-	if t.podName != "" {
-		if pod.OwnerReferences = nil; t.sent == nil { // a second try is for a name that was taken
-			pod.Name = t.podName
+	if t.pod != nil {
+		if pod.OwnerReferences = t.pod.OwnerReferences; t.sent == nil { // a second try is for a name that was taken
+			pod.Name = t.pod.Name
 		}
 	}
 	t.sent = pod.DeepCopy()

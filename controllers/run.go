@@ -107,7 +107,7 @@ func newCaches(ctx context.Context, reader client.WithWatch, scope cel.Scope) *c
 			client.MatchingLabels{v1alpha1.LabelAdmission: v1alpha1.LabelAdmissionDisabled}),
 	}
 	c.reflectors = append(c.workloads.Reflectors(reader, c.requirements), c.requirements, c.reports, c.policies.Policies, c.policies.Bindings, c.webhooks, c.admissionDisabled,
-		cache.NewInjectorPods(reader, c.webhooks, c.requirements), &cache.Accounts{Client: reader, Requirements: c.requirements, Cache: c.workloads})
+		cache.NewCalled(reader, c.requirements), &cache.Accounts{Client: reader, Requirements: c.requirements, Cache: c.workloads})
 	return c
 }
 

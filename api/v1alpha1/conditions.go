@@ -87,6 +87,9 @@ const (
 	ReasonRateLimited         = "RateLimited"
 )
 
+// EventLetThrough is the reason of the Event on a workload that a requirement gives way to.
+const EventLetThrough = "LetThrough"
+
 // HealingActiveReasons lists the reasons of Healing=True.
 var HealingActiveReasons = []string{ReasonEvicting, ReasonRestarting, ReasonRetrying, ReasonSoaking}
 

@@ -58,6 +58,10 @@ type Outage struct {
 	// +optional
 	BlockedWorkloads int32 `json:"blockedWorkloads"`
 
+	// letThroughWorkloads counts those of them that the requirement gave way to.
+	// +optional
+	LetThroughWorkloads int32 `json:"letThroughWorkloads,omitempty"`
+
 	// uninjectedWorkloads counts the workloads that were found without the sidecar.
 	// +optional
 	UninjectedWorkloads int32 `json:"uninjectedWorkloads"`

@@ -52,6 +52,10 @@ type SidecarReportStatus struct {
 	// +optional
 	ViolatingPods int32 `json:"violatingPods"`
 
+	// wantedPods is how many pods an operator's workload had before its pods were refused.
+	// +optional
+	WantedPods int32 `json:"wantedPods,omitempty"`
+
 	// requirements has an entry for each requirement whose sidecar the workload asks for.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=map
@@ -127,6 +131,14 @@ type RequirementResult struct {
 	// pods were admitted. It is when the newest of those pods was created.
 	// +optional
 	OptInChangedAfter *metav1.Time `json:"optInChangedAfter,omitempty"`
+
+	// giveWayAt is when a blocked workload will be let through, if nothing changes.
+	// +optional
+	GiveWayAt *metav1.Time `json:"giveWayAt,omitempty"`
+
+	// letThrough is set from when the requirement gives way until the workload is compliant.
+	// +optional
+	LetThrough *LetThrough `json:"letThrough,omitempty"`
 }
 
 // OutdatedContainer is a sidecar that runs another image than a new pod would get.

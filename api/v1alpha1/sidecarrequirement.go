@@ -52,6 +52,7 @@ type SidecarRequirementList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.annotation) || has(self.serviceAccountAnnotation) || has(self.when) || self.?requiredContainer.namesExpression.hasValue() || self.?selector.matchLabels.orValue({}).size() > 0 || self.?selector.matchExpressions.orValue([]).size() > 0 || self.?namespaceSelector.matchLabels.orValue({}).size() > 0 || self.?namespaceSelector.matchExpressions.orValue([]).size() > 0",message="this would refuse every pod in the cluster: say who asks with annotation, serviceAccountAnnotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
 // +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.remediation.mode != 'Evict'",message="evicting a pod cannot heal target Deployment: write remediation.mode Restart or Auto",fieldPath=".remediation.mode"
 // +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || self.injector.probe != 'Canary'",message="a canary pod proves nothing for target Deployment: write injector.probe DryRun",fieldPath=".injector.probe"
+// +kubebuilder:validation:XValidation:rule="self.target != 'Deployment' || !has(self.admission.giveWayAfter) || !self.admission.giveWayAfter.matches('[1-9]')",message="target Deployment refuses the write, and never gives way: remove admission.giveWayAfter",fieldPath=".admission.giveWayAfter"
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || self.target == 'Pod'",message="inject adds a container to pods: write target Pod, or remove inject",fieldPath=".inject"
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || !self.?requiredContainer.namesExpression.hasValue()",message="inject adds one fixed container: write requiredContainer.name in place of namesExpression",fieldPath=".inject"
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || !self.?requiredContainer.name.hasValue() || self.inject.container.name == self.requiredContainer.name",message="inject must add the required container: write the same name as in requiredContainer.name",fieldPath=".inject.container.name"
@@ -224,38 +225,19 @@ const (
 	TargetDeployment Target = "Deployment"
 )
 
-// Admission configures the generated admission policy.
-type Admission struct {
-	// action is for a new pod that asks for the sidecar and lacks it. Deny refuses it,
-	// Warn admits it with a warning, Audit notes it in the audit log, and Disabled does
-	// nothing. DenyOnceVerified warns until every workload that asks is seen to get its
-	// sidecar, and refuses from then on. Reports and healing do not depend on the action.
-	// +kubebuilder:default=DenyOnceVerified
-	// +optional
-	Action AdmissionAction `json:"action,omitempty"`
-}
-
-// AdmissionAction is what the API server does with a new pod that lacks its sidecar.
-// +kubebuilder:validation:Enum=DenyOnceVerified;Deny;Warn;Audit;Disabled
-type AdmissionAction string
-
-// The admission actions.
-const (
-	// ActionDenyOnceVerified acts as ActionWarn until every workload is seen to get its sidecar, and then as ActionDeny.
-	ActionDenyOnceVerified AdmissionAction = "DenyOnceVerified"
-
-	ActionDeny     AdmissionAction = "Deny"
-	ActionWarn     AdmissionAction = "Warn"
-	ActionAudit    AdmissionAction = "Audit"
-	ActionDisabled AdmissionAction = "Disabled"
-)
-
 // Injector describes the webhook that adds the sidecar.
 type Injector struct {
 	// service is the injector's Service. Its endpoints are watched, so that its
 	// return is noticed at once, and no requirement refuses anything in its namespace.
 	// +optional
 	Service *ServiceReference `json:"service,omitempty"`
+
+	// dependsOn lists the pods that the injector needs in order to start, such as
+	// cert-manager's. No requirement refuses them. They are still reported and healed.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	DependsOn []Dependency `json:"dependsOn,omitempty"`
 
 	// probe is how the controller learns that a replacement would get the
 	// sidecar. DryRun creates the pod in a server-side dry run. Canary also has a

@@ -39,6 +39,32 @@ type SidecarRequirementStatus struct {
 	// +optional
 	Violations []Violation `json:"violations,omitempty"`
 
+	// blockedWorkloads counts the violating workloads whose new pods are refused.
+	// +optional
+	BlockedWorkloads int32 `json:"blockedWorkloads,omitempty"`
+
+	// giveWayAt is when the first of them will be let through, if nothing changes.
+	// +optional
+	GiveWayAt *metav1.Time `json:"giveWayAt,omitempty"`
+
+	// letThroughWorkloads counts the workloads that were let through, and are not compliant yet.
+	// +optional
+	LetThroughWorkloads int32 `json:"letThroughWorkloads,omitempty"`
+
+	// letThrough lists the first 20 of them, by namespace and name.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	LetThrough []LetThroughWorkload `json:"letThrough,omitempty"`
+
+	// neverRefused lists the pods that are admitted whatever they lack: those that the API
+	// server calls, and what injectors need. Each entry is NAMESPACE or NAMESPACE/SELECTOR.
+	// +kubebuilder:validation:MaxItems=20000
+	// +kubebuilder:validation:items:MaxLength=2048
+	// +listType=atomic
+	// +optional
+	NeverRefused []string `json:"neverRefused,omitempty"`
+
 	// excludedNamespaces lists the namespaces that are left out by name: the
 	// controller's own, its --exclude-namespaces, and spec.excludeNamespaces.
 	// +kubebuilder:validation:MaxItems=1024

@@ -58,10 +58,18 @@ rules:
     resources: [endpointslices]
     verbs: [list, watch]
 
-  # Why an injector fails, and what an owner's latest pod met.
+  # The Services that the API server calls, whose pods are never refused.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list, watch]
+
+  # What an owner's latest pod met.
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch]

@@ -10,7 +10,6 @@ spec:
   - expression: |-
       object.metadata.?labels[?"azure.workload.identity/use"].orValue("/") in ["true"] &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["azure-workload-identity-system"]) &&
       !object.spec.?volumes.orValue([]).exists(v, v.name == "azure-identity-token") &&
       !object.spec.?volumes.orValue([]).exists(v, v.name.startsWith("azure-workload-identity-reserved-")) &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
@@ -43,13 +42,21 @@ spec:
   - expression: |-
       !(namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (
+      owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"] ||
+      owner.apiVersion.contains("/") && !(owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/Deployment", "batch/CronJob"]) &&
+      object.spec.?restartPolicy.orValue("Always") == "Always")) &&
+      variables.notExempt1)
     message: this pod lacks volume "azure-identity-token" or "azure-workload-identity-reserved-*",
       which SidecarRequirement "azure-workload-identity" requires because its labels
       (azure.workload.identity/use in (true)) ask for it. Check that the webhook (Service
       azure-workload-identity-system/azure-wi-webhook-webhook-service) is running
       and accepts this pod, then try again
     reason: Forbidden
+  variables:
+  - expression: '!(request.namespace in ["azure-workload-identity-system"])'
+    name: notExempt1
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

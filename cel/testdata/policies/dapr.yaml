@@ -10,7 +10,6 @@ spec:
   - expression: |-
       object.metadata.?annotations[?"dapr.io/enabled"].orValue("").lowerAscii() in ["true"] &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["dapr-system"]) &&
       !object.spec.containers.exists(c, c.name == "daprd") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "daprd") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
@@ -37,12 +36,20 @@ spec:
   - expression: |-
       !(namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (
+      owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"] ||
+      owner.apiVersion.contains("/") && !(owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/Deployment", "batch/CronJob"]) &&
+      object.spec.?restartPolicy.orValue("Always") == "Always")) &&
+      variables.notExempt1)
     message: this pod lacks container "daprd", which SidecarRequirement "dapr" requires
       because its annotation "dapr.io/enabled" asks for it. Check that the sidecar
       injector (Service dapr-system/dapr-sidecar-injector) is running and accepts
       this pod, then try again
     reason: Forbidden
+  variables:
+  - expression: '!(request.namespace in ["dapr-system"])'
+    name: notExempt1
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -9,7 +9,6 @@ spec:
   matchConditions:
   - expression: |-
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["dynatrace"]) &&
       !object.spec.containers.exists(c, c.name == "dynatrace-operator") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "dynatrace-operator") &&
       (!(object.metadata.?annotations[?'dynatrace.com/inject'].orValue('') in ['false', 'False', 'FALSE', 'f', 'F', '0']) &&
       object.spec.containers.exists(c,
@@ -48,12 +47,16 @@ spec:
       !(namespaceObject.metadata.?labels[?"dynakube.internal.dynatrace.com/instance"].hasValue() &&
       namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      variables.notExempt1)
     message: this pod lacks container "dynatrace-operator", which SidecarRequirement
       "dynatrace" requires because it matches the requirement's spec.when. Check that
       the sidecar injector (Service dynatrace/dynatrace-webhook) is running and accepts
       this pod, then try again
     reason: Forbidden
+  variables:
+  - expression: '!(request.namespace in ["dynatrace"])'
+    name: notExempt1
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -10,7 +10,6 @@ spec:
   - expression: |-
       object.metadata.?annotations[?"gke-gcsfuse/volumes"].orValue("") in ["true", "True"] &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["gcs-fuse-csi-driver"]) &&
       !object.spec.containers.exists(c, c.name == "gke-gcsfuse-sidecar") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "gke-gcsfuse-sidecar") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
@@ -37,12 +36,20 @@ spec:
   - expression: |-
       !(namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (
+      owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"] ||
+      owner.apiVersion.contains("/") && !(owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/Deployment", "batch/CronJob"]) &&
+      object.spec.?restartPolicy.orValue("Always") == "Always")) &&
+      variables.notExempt1)
     message: this pod lacks container "gke-gcsfuse-sidecar", which SidecarRequirement
       "gcs-fuse" requires because its annotation "gke-gcsfuse/volumes" asks for it.
       Check that the sidecar injector (Service gcs-fuse-csi-driver/gcs-fuse-csi-driver-webhook)
       is running and accepts this pod, then try again
     reason: Forbidden
+  variables:
+  - expression: '!(request.namespace in ["gcs-fuse-csi-driver"])'
+    name: notExempt1
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -27,18 +27,23 @@ spec:
       scope: Namespaced
   validations:
   - expression: |-
-      !(!(request.namespace in ["guard", "istio-system", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) &&
+      !(!(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) &&
       variables.when &&
       variables.mayViolate &&
       namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (
+      owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"] ||
+      owner.apiVersion.contains("/") && !(owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/Deployment", "batch/CronJob"]) &&
+      object.spec.?restartPolicy.orValue("Always") == "Always")) &&
+      variables.notExempt1)
     message: this pod lacks container "istio-proxy" (one with the placeholder image
       "auto" does not count), which SidecarRequirement "istio" requires because it
       matches the requirement's spec.when. Check that the sidecar injector (Service
       istio-system/istiod) is running and accepts this pod, then try again
     messageExpression: |-
-      !(!(request.namespace in ["guard", "istio-system", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) &&
+      !(!(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) &&
       variables.when) ? "" :
       "this pod lacks container " + variables.missing + ", which SidecarRequirement \"istio\" requires because it matches the requirement's spec.when. Check that the sidecar injector (Service istio-system/istiod) is running and accepts this pod, then try again"
     reason: Forbidden
@@ -68,10 +73,11 @@ spec:
   - expression: |-
       !(object.metadata.?labels[?"sidecar.istio.io/inject"].orValue("/") in ["false"]) &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "local-path-storage"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["istio-system"]) &&
       !object.spec.containers.exists(c, c.name == "istio-proxy" && c.?image.orValue("") != "auto") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "istio-proxy" && c.?image.orValue("") != "auto") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: mayViolate
+  - expression: '!(request.namespace in ["istio-system"])'
+    name: notExempt1
   - expression: '["istio-proxy"].map(name, name.matches(r"\p{Cc}") ? "(unprintable)"
       : strings.quote(name) + ((object.spec.containers.exists(c, c.name == name) ||
       object.spec.?initContainers.orValue([]).exists(c, c.name == name)) ? " (it is

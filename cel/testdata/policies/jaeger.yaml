@@ -29,13 +29,14 @@ spec:
   validations:
   - expression: |-
       !(!((object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") != "" ? object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") : namespaceObject.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("")).lowerAscii() in ["", "false"]) &&
-      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "observability"]) &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) &&
       variables.mayViolate &&
       variables.when &&
       namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
       namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
-      variables.newly)
+      variables.newly &&
+      variables.notExempt1)
     message: this Deployment lacks container "jaeger-agent", which SidecarRequirement
       "jaeger" requires because its own or its namespace's annotation "sidecar.jaegertracing.io/inject"
       asks for it. Check that the sidecar injector (Service observability/jaeger-operator-webhook-service)
@@ -50,7 +51,6 @@ spec:
       (object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("") == "" || !(object.metadata.?annotations[?"sidecar.jaegertracing.io/inject"].orValue("").lowerAscii() in ["", "false"])) &&
       !(object.metadata.?labels[?"name"].orValue("/") in ["jaeger-operator"]) &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) &&
-      !(request.namespace in ["observability"]) &&
       !object.spec.template.spec.containers.exists(c, c.name == "jaeger-agent") && !object.spec.template.spec.?initContainers.orValue([]).exists(c, c.name == "jaeger-agent") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: mayViolate
@@ -102,6 +102,8 @@ spec:
             named in ['true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])])))
       ))
     name: newly
+  - expression: '!(request.namespace in ["observability"])'
+    name: notExempt1
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -10,7 +10,6 @@ spec:
   - expression: |-
       !(object.metadata.?labels[?"kuma.io/sidecar-injection"].orValue("/") in ["disabled", "false", "no"]) && !(object.metadata.?labels[?"openshift.io/build.name"].hasValue()) && !(object.metadata.?labels[?"openshift.io/deployer-pod-for.name"].hasValue()) &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["kuma-system"]) &&
       !object.spec.containers.exists(c, c.name == "kuma-sidecar") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "kuma-sidecar") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: may-violate
@@ -41,7 +40,12 @@ spec:
       variables.when &&
       namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (
+      owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"] ||
+      owner.apiVersion.contains("/") && !(owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/Deployment", "batch/CronJob"]) &&
+      object.spec.?restartPolicy.orValue("Always") == "Always")) &&
+      variables.notExempt1)
     message: this pod lacks container "kuma-sidecar", which SidecarRequirement "kuma"
       requires because it matches the requirement's spec.when. Check that the sidecar
       injector (Service kuma-system/kuma-control-plane) is running and accepts this
@@ -60,6 +64,8 @@ spec:
           object.metadata.?labels[?'kuma.io/sidecar-injection'].orValue('true') in ['true', 'yes']
       )
     name: when
+  - expression: '!(request.namespace in ["kuma-system"])'
+    name: notExempt1
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

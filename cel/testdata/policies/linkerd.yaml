@@ -28,13 +28,18 @@ spec:
   validations:
   - expression: |-
       !((object.metadata.?annotations[?"linkerd.io/inject"].orValue("") != "" ? object.metadata.?annotations[?"linkerd.io/inject"].orValue("") : namespaceObject.metadata.?annotations[?"linkerd.io/inject"].orValue("")) in ["enabled", "ingress"] &&
-      !(request.namespace in ["cert-manager", "guard", "kube-node-lease", "kube-public", "kube-system", "linkerd"]) &&
+      !(request.namespace in ["cert-manager", "guard", "kube-node-lease", "kube-public", "kube-system"]) &&
       variables.mayViolate &&
       !(namespaceObject.metadata.?labels[?"config.linkerd.io/admission-webhooks"].orValue("/") in ["disabled"]) &&
       variables.when &&
       namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (
+      owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"] ||
+      owner.apiVersion.contains("/") && !(owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/Deployment", "batch/CronJob"]) &&
+      object.spec.?restartPolicy.orValue("Always") == "Always")) &&
+      variables.notExempt1)
     message: this pod lacks container "linkerd-proxy", which SidecarRequirement "linkerd"
       requires because its own or its namespace's annotation "linkerd.io/inject" asks
       for it. Check that the sidecar injector (Service linkerd/linkerd-proxy-injector)
@@ -49,7 +54,6 @@ spec:
       (object.metadata.?annotations[?"linkerd.io/inject"].orValue("") == "" || object.metadata.?annotations[?"linkerd.io/inject"].orValue("") in ["enabled", "ingress"]) &&
       !(object.metadata.?labels[?"linkerd.io/control-plane-component"].hasValue()) && !(object.metadata.?labels[?"linkerd.io/cni-resource"].hasValue()) &&
       !(request.namespace in ["cert-manager", "guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["linkerd"]) &&
       !object.spec.containers.exists(c, c.name == "linkerd-proxy") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "linkerd-proxy") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: mayViolate
@@ -70,6 +74,8 @@ spec:
         c.?image.orValue('').startsWith('gcr.io/istio-release/proxy_init:'))
       )
     name: when
+  - expression: '!(request.namespace in ["linkerd"])'
+    name: notExempt1
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -27,20 +27,21 @@ spec:
       scope: Namespaced
   validations:
   - expression: |-
-      !(!(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "opentelemetry-operator-system"]) &&
+      !(!(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) &&
       variables.needs &&
       variables.mayViolate &&
       variables.lacks &&
       variables.when &&
       namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      variables.notExempt1)
     message: this pod lacks a container, which SidecarRequirement "otel-instrumentation"
       requires because it matches the requirement's spec.when. Check that the sidecar
       injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
       is running and accepts this pod, then try again
     messageExpression: |-
-      !(!(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "opentelemetry-operator-system"]) &&
+      !(!(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) &&
       variables.needs) ? "" :
       "this pod lacks container " + variables.missing + ", which SidecarRequirement \"otel-instrumentation\" requires because it matches the requirement's spec.when. Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service) is running and accepts this pod, then try again"
     reason: Forbidden
@@ -79,7 +80,6 @@ spec:
     name: needs
   - expression: |-
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["opentelemetry-operator-system"]) &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: mayViolate
   - expression: |-
@@ -161,6 +161,8 @@ spec:
         targets.all(name, name == '' || targets.exists_one(other, other == name))))
       )
     name: when
+  - expression: '!(request.namespace in ["opentelemetry-operator-system"])'
+    name: notExempt1
   - expression: |-
       [(object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name))].map(present, (// Most pods end here.
       !['instrumentation.opentelemetry.io/inject-java', 'instrumentation.opentelemetry.io/inject-nodejs',

@@ -28,12 +28,13 @@ spec:
   validations:
   - expression: |-
       !(!((object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("") != "" ? object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("") : namespaceObject.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("")).lowerAscii() in ["", "false"]) &&
-      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system", "opentelemetry-operator-system"]) &&
+      !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) &&
       variables.mayViolate &&
       variables.when &&
       namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      variables.notExempt1)
     message: this pod lacks container "otc-container", which SidecarRequirement "otel-sidecar"
       requires because its own or its namespace's annotation "sidecar.opentelemetry.io/inject"
       asks for it. Check that the sidecar injector (Service opentelemetry-operator-system/opentelemetry-operator-webhook-service)
@@ -47,7 +48,6 @@ spec:
   - expression: |-
       (object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("") == "" || !(object.metadata.?annotations[?"sidecar.opentelemetry.io/inject"].orValue("").lowerAscii() in ["", "false"])) &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["opentelemetry-operator-system"]) &&
       !object.spec.containers.exists(c, c.name == "otc-container") && !object.spec.?initContainers.orValue([]).exists(c, c.name == "otc-container") &&
       !(request.?dryRun.orValue(false) && object.metadata.?annotations[?"sidecarguard.io/probe"].hasValue())
     name: mayViolate
@@ -92,6 +92,8 @@ spec:
             ).matches('^[a-zA-Z0-9,-]*$'))))
       )
     name: when
+  - expression: '!(request.namespace in ["opentelemetry-operator-system"])'
+    name: notExempt1
 status: {}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -11,7 +11,6 @@ spec:
       object.metadata.?annotations[?"vault.hashicorp.com/agent-inject"].orValue("") in ["true", "True", "TRUE", "t", "T", "1"] &&
       !(object.metadata.?labels[?"app.kubernetes.io/name"].orValue("/") in ["vault-agent-injector", "vault-injector"]) &&
       !(request.namespace in ["guard", "kube-node-lease", "kube-public", "kube-system"]) && !object.metadata.?annotations[?"kubernetes.io/config.mirror"].hasValue() &&
-      !(request.namespace in ["vault"]) &&
       !sets.contains((object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name)), ((object.metadata.?annotations[?'vault.hashicorp.com/agent-pre-populate'].orValue('true')
         in ['true', 'True', 'TRUE', 't', 'T', '1'] ? ['vault-agent-init'] : []) +
       (object.metadata.?annotations[?'vault.hashicorp.com/agent-pre-populate-only'].orValue('false')
@@ -50,7 +49,12 @@ spec:
   - expression: |-
       !(namespaceObject.metadata.?labels[?"kubernetes.azure.com/managedby"].orValue("") != "aks" &&
       namespaceObject.metadata.?labels[?"control-plane"].orValue("") != "true" &&
-      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled")
+      namespaceObject.metadata.?labels[?"sidecarguard.io/admission"].orValue("") != "disabled" &&
+      object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (
+      owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"] ||
+      owner.apiVersion.contains("/") && !(owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/Deployment", "batch/CronJob"]) &&
+      object.spec.?restartPolicy.orValue("Always") == "Always")) &&
+      variables.notExempt1)
     message: this pod lacks a container, which SidecarRequirement "vault" requires
       because its annotation "vault.hashicorp.com/agent-inject" asks for it. Check
       that the sidecar injector (Service vault/vault-agent-injector-svc) is running
@@ -61,6 +65,8 @@ spec:
       is running and accepts this pod, then try again"'
     reason: Forbidden
   variables:
+  - expression: '!(request.namespace in ["vault"])'
+    name: notExempt1
   - expression: |-
       [(object.spec.containers.map(c, c.name) + object.spec.?initContainers.orValue([]).map(c, c.name))].map(present, ((object.metadata.?annotations[?'vault.hashicorp.com/agent-pre-populate'].orValue('true')
         in ['true', 'True', 'TRUE', 't', 'T', '1'] ? ['vault-agent-init'] : []) +

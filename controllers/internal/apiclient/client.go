@@ -16,6 +16,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -27,12 +28,25 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
+var (
+	extensions  = schema.GroupVersion{Group: "apiextensions.k8s.io", Version: "v1"}
+	aggregation = schema.GroupVersion{Group: "apiregistration.k8s.io", Version: "v1"}
+)
+
 // Scheme has the kinds that the controller uses.
 var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme,
 		policyv1.AddToScheme, discoveryv1.AddToScheme, admissionv1.AddToScheme, authorizationv1.AddToScheme, openreports.Install)
 	utilruntime.Must(kinds.AddToScheme(scheme))
+	for kind, object := range map[schema.GroupVersionKind]runtime.Object{
+		extensions.WithKind("CustomResourceDefinition"): &model.CRD{}, extensions.WithKind("CustomResourceDefinitionList"): &model.CRDList{},
+		aggregation.WithKind("APIService"): &model.APIService{}, aggregation.WithKind("APIServiceList"): &model.APIServiceList{},
+	} {
+		scheme.AddKnownTypeWithName(kind, object)
+	}
+	metav1.AddToGroupVersion(scheme, extensions)
+	metav1.AddToGroupVersion(scheme, aggregation)
 	return scheme
 })
 
@@ -55,8 +69,9 @@ func Mapper() meta.RESTMapper {
 	add(meta.RESTScopeRoot, v1alpha1.GroupVersion, "SidecarRequirement")
 	add(meta.RESTScopeRoot, corev1.SchemeGroupVersion, "Namespace", "Node", "PersistentVolume")
 	add(meta.RESTScopeRoot, authorizationv1.SchemeGroupVersion, "SelfSubjectAccessReview")
-	add(meta.RESTScopeRoot, schema.GroupVersion{Group: "apiextensions.k8s.io", Version: "v1"}, "CustomResourceDefinition")
-	add(meta.RESTScopeRoot, admissionv1.SchemeGroupVersion, "MutatingWebhookConfiguration",
+	add(meta.RESTScopeRoot, extensions, "CustomResourceDefinition")
+	add(meta.RESTScopeRoot, aggregation, "APIService")
+	add(meta.RESTScopeRoot, admissionv1.SchemeGroupVersion, "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
 		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding")
 
 	return mapper

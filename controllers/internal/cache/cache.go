@@ -38,6 +38,8 @@ type Cache struct {
 	accountsKnown bool
 	// podsVersion is the resource version up to which every change to a pod is here.
 	podsVersion atomic.Pointer[string]
+	// blind tells that the nodes cannot be watched, as while the API server is away.
+	blind atomic.Bool
 }
 
 // namespaced holds one namespace. Objects arrive in any order, the namespace's own included.
@@ -129,7 +131,7 @@ func (inv *Cache) SetPod(key Key, pod *model.Pod) {
 
 // appendWorkloadOf adds nothing for a pod whose owner is not known: the owner announces itself when it comes.
 func (s *namespaced) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.Ref {
-	if standsAlone(pod) {
+	if !pod.Retried() {
 		return append(refs, model.Ref{GroupKind: model.KindPod, Namespace: s.name, Name: pod.Name})
 	}
 	if pod.Operated() {
@@ -139,10 +141,6 @@ func (s *namespaced) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.
 		return append(refs, owner.Workload())
 	}
 	return refs
-}
-
-func standsAlone(pod *model.Pod) bool {
-	return pod.Controller == nil || !model.MakesPods(pod.Controller.GroupKind) && !pod.Operated()
 }
 
 // SetOwner stores an owner, which it takes over.
@@ -289,6 +287,23 @@ func (inv *Cache) Namespace(name string) *model.Namespace {
 	return nil
 }
 
+// Blind tells that what the cache has may be out of date.
+func (inv *Cache) Blind() bool { return inv.blind.Load() }
+
+// OnReadyNode tells whether a pod that a selector matches, and that is not ending, has a node that is ready.
+func (inv *Cache) OnReadyNode(namespace string, selector labels.Selector) bool {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	if s := inv.namespaces[namespace]; s != nil {
+		for _, pod := range s.pods {
+			if node := inv.nodes[pod.Node]; node != nil && node.Ready && !pod.Terminating && selector.Matches(&pod.View.Labels) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Owners lists the owners in a namespace.
 func (inv *Cache) Owners(namespace string) []*model.Owner {
 	inv.mu.RLock()
@@ -316,7 +331,7 @@ func (s *namespaced) appendWorkloads(refs []model.Ref) []model.Ref {
 		}
 	}
 	for _, pod := range s.pods {
-		if standsAlone(pod) {
+		if !pod.Retried() {
 			refs = s.appendWorkloadOf(refs, pod)
 		}
 	}

@@ -62,6 +62,8 @@ type Reflector[T client.Object, R any] struct {
 	Reached, Applied func(resourceVersion string)
 	// Listed, if set, is called after each whole list.
 	Listed func()
+	// Failing, if set, is told of each list and watch whether it failed.
+	Failing func(bool)
 	// Optional lets the controller run without the right to list. Known then tells whether the handler can be believed.
 	Optional bool
 
@@ -91,7 +93,15 @@ type paged struct{ *toolscache.ListWatch }
 func (paged) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (f *Reflector[T, R]) watch(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-	return f.Client.Watch(ctx, emptyCopy(f.List), (&client.ListOptions{Raw: &raw}).ApplyOptions(f.Options))
+	w, err := f.Client.Watch(ctx, emptyCopy(f.List), (&client.ListOptions{Raw: &raw}).ApplyOptions(f.Options))
+	return w, f.noting(err)
+}
+
+func (f *Reflector[T, R]) noting(err error) error {
+	if f.Failing != nil {
+		f.Failing(err != nil)
+	}
+	return err
 }
 
 // list ignores the reflector's options: at resource version 0 the API server
@@ -113,7 +123,7 @@ func (f *Reflector[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runti
 	if f.Optional && (err == nil || apierrors.IsForbidden(err)) {
 		f.forbidden.Store(err != nil)
 	}
-	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{all}}, err
+	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{all}}, f.noting(err)
 }
 
 // Pages visits every object of a consistent list, a page at a time, and returns the list's resource version.

@@ -20,10 +20,12 @@ func unfinished() client.ListOption {
 
 // Reflectors returns the watches that keep the cache current.
 func (inv *Cache) Reflectors(c client.WithWatch, requirements *Requirements) []Runner {
+	nodes := reflector(c, &corev1.NodeList{}, model.NewNode, func(k Key, n *model.Node) { inv.SetNode(k.Name, n) }, inv.nodeKeys)
+	nodes.Failing = inv.blind.Store
 	return []Runner{
 		&views{client: c, requirements: requirements, cache: inv},
 		reflector(c, &corev1.NamespaceList{}, model.NewNamespace, func(k Key, n *model.Namespace) { inv.SetNamespace(k.Name, n) }, inv.namespaceKeys),
-		reflector(c, &corev1.NodeList{}, model.NewNode, func(k Key, n *model.Node) { inv.SetNode(k.Name, n) }, inv.nodeKeys),
+		nodes,
 		reflector(c, &policyv1.PodDisruptionBudgetList{}, model.NewBudget, inv.SetBudget, inv.budgetKeys),
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -78,6 +79,18 @@ func (s *Services) Get(r *model.Requirement) model.Service {
 		return s.watches[*ref].state
 	}
 	return model.Service{}
+}
+
+// Selector is that of a Service that a requirement names. It is nil if there is none, or it selects no pod.
+func (s *Services) Selector(ref v1alpha1.ServiceReference) labels.Selector {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w := s.watches[ref]; w != nil {
+		if service := w.services.Get(Key{Namespace: ref.Namespace, Name: ref.Name}); service != nil && len(service.Spec.Selector) > 0 {
+			return labels.SelectorFromValidatedSet(service.Spec.Selector)
+		}
+	}
+	return nil
 }
 
 func (s *Services) watch(ctx context.Context, ref v1alpha1.ServiceReference) *serviceWatch {

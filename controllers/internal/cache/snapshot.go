@@ -38,7 +38,7 @@ func (inv *Cache) collect(ref model.Ref) *model.Workload {
 	switch {
 	case ref.GroupKind == model.KindPod:
 		pod := s.pods[ref.Name]
-		if pod == nil || !standsAlone(pod) {
+		if pod == nil || pod.Retried() {
 			return nil
 		}
 		w.APIVersion, w.UID, w.Sets = "v1", pod.UID, []model.Set{{Pods: []*model.Pod{pod}}}

@@ -33,12 +33,13 @@ func (a *Workload) recallEmptied() {
 
 // OperatorDeniers names the requirements that would refuse an operator's next pod unless it is injected.
 func (a *Workload) OperatorDeniers() (names []string) {
-	template := a.Current.Template
-	if a.Spared(cmp.Or(template, &model.PodView{})) {
+	template := cmp.Or(a.Current.Template, &model.PodView{})
+	if a.Spared(template) {
 		return nil
 	}
 	for _, result := range a.Results {
-		if r := result.Requirement; r.Denies() && (template == nil || a.NeedsInjection(a.Current, r.Name)) {
+		r := result.Requirement
+		if r.Denies() && !a.Requirements().Ended(r.Name).Include(a.Namespace.Name, template.Labels) && (a.Current.Template == nil || a.NeedsInjection(a.Current, r.Name)) {
 			names = append(names, r.Name)
 		}
 	}

@@ -153,7 +153,7 @@ func (a *Workload) Deniers(owner *model.Owner) []string {
 	var names []string
 	for _, v := range a.TemplateVerdicts(owner) {
 		r := a.Requirements().Get(v.Requirement)
-		if v.Outcome == cel.Violation && r.Denies() && !r.Rule().Tolerates(owner.Template.Object, &a.Namespace.Namespace) {
+		if v.Outcome == cel.Violation && r.Denies() && !a.Requirements().Tolerates(r, owner.Template.Object, owner.Template.Labels, &a.Namespace.Namespace) {
 			names = append(names, v.Requirement)
 		}
 	}

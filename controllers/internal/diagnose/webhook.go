@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -56,8 +56,7 @@ func (w Webhook) leadsTo(service v1alpha1.ServiceReference) bool {
 	if s := w.ClientConfig.Service; s != nil {
 		return s.Namespace == service.Namespace && s.Name == service.Name
 	}
-	host, _ := w.Address()
-	return strings.HasPrefix(host+".", service.Name+"."+service.Namespace+".svc.")
+	return w.ClientConfig.URL != nil && model.ServiceAt(*w.ClientConfig.URL) == types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
 }
 
 // Address is where the webhook is called. Its certificate must be valid for the host.

@@ -20,8 +20,10 @@ const (
 // operatorState is what is remembered of an operator's pods, since nothing says how many it wants.
 type operatorState struct {
 	pods, live int32
-	lostAt     time.Time
-	blockedBy  []string
+	// wanted is how many it had before those that it lacks now were lost, or zero.
+	wanted    int32
+	lostAt    time.Time
+	blockedBy []string
 }
 
 // planOperator decides whether an operator that has lost a pod is blocked. It is never woken, since we do not write to it.
@@ -44,6 +46,11 @@ func (p *planner) planOperator() condition {
 		s.blockedBy = slices.DeleteFunc(slices.Clone(request.Needs), func(name string) bool { return !p.Injectors[name].Down() })
 	}
 	blocked := len(s.blockedBy) > 0
+	if blocked || slices.ContainsFunc(request.Needs, func(name string) bool { return p.recallWait(name).open }) {
+		p.result.WantedPods = s.wanted
+	} else if !lost {
+		s.wanted = 0 // it has scaled down
+	}
 	if len(request.Needs) > 0 {
 		// It is made once while all is well, too: only a copy that has been served can show an outage.
 		if blocked && (len(probe.Unsure) > 0 || probe.Outcome != model.Admitted) {
@@ -67,9 +74,19 @@ func (p *planner) planOperator() condition {
 // countOperated notes a pod that has gone or come. A new leader knows only what the report says.
 func (p *planner) countOperated() *operatorState {
 	s, earlier := &operatorState{pods: int32(len(p.Pods)), live: p.live()}, p.State.operator
+	if earlier == nil {
+		if s.blockedBy = model.BlockedBy(p.Report); p.Report != nil {
+			s.wanted = p.Report.WantedPods
+		}
+		if s.pods == 0 { // they went while nobody watched, as when a cluster is stopped
+			s.lostAt = p.Now
+		}
+		return s
+	}
+	if s.wanted = earlier.wanted; s.live < earlier.live {
+		s.wanted = max(s.wanted, earlier.live)
+	}
 	switch {
-	case earlier == nil:
-		s.blockedBy = model.BlockedBy(p.Report)
 	case s.live > earlier.live:
 	case s.live < earlier.live, s.pods < earlier.pods && !earlier.lostAt.IsZero():
 		// An operator that reuses names creates the next pod only once the old one has ended.

@@ -36,6 +36,8 @@ type Input struct {
 	OwnerUnread string
 	// Pause is the mark on the controller's own namespace.
 	Pause model.Hold
+	// Blind tells that the API server cannot be watched just now.
+	Blind bool
 	// Confirming marks the second call, on a live read, of a plan that had an Action.
 	Confirming bool
 	// ReadError is why that read failed, and ReadDenied tells that it was forbidden.
@@ -64,6 +66,10 @@ type Result struct {
 	Record  v1alpha1.HealingRecord
 	Probes  []model.ProbeRequest
 	Blocked []model.BlockedOwner
+	// GiveWay has the requirements that block the workload, or have let it through.
+	GiveWay map[string]model.GiveWay
+	// WantedPods is what an operator's workload had before it was blocked.
+	WantedPods int32
 	// Verifications has the requirements that are yet to be verified, and could refuse the workload.
 	Verifications []model.Verification
 	// Action is a disruption to make now.
@@ -81,6 +87,8 @@ type Result struct {
 type State struct {
 	owners   map[types.UID]ownerState
 	operator *operatorState
+	// waits is by requirement.
+	waits map[string]wait
 	// budgetSince is since when a budget has refused, and refreshingSince since when a newer probe is awaited.
 	budgetSince, refreshingSince time.Time
 	// trialSince is since when it has wanted to try an unproven sidecar.
@@ -104,7 +112,7 @@ func Patient(now time.Time) State {
 
 // IsZero tells that there is nothing to keep.
 func (s State) IsZero() bool {
-	return s.operator == nil && len(s.owners)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && !s.leaving && s.leftAt.IsZero() &&
+	return s.operator == nil && len(s.owners)+len(s.waits)+len(s.rejections) == 0 && s.budgetSince.IsZero() && s.refreshingSince.IsZero() && !s.leaving && s.leftAt.IsZero() &&
 		s.trialSince.IsZero() && s.disrupted.IsZero() && s.unreportedSince.IsZero()
 }
 
@@ -116,6 +124,7 @@ func Plan(in Input) Result {
 	}
 	waking := cmp.Or(p.planWaking(), p.planOperator())
 	pending := p.updateAttempt()
+	p.planGiveWay()
 	healing := p.planHealing(pending)
 	p.planTakeBack()
 	p.requestBackgroundProbes()

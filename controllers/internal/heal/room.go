@@ -113,22 +113,12 @@ func (r replacement) claims() map[string]model.Claim {
 
 // unfit says why a node cannot take the replacement, or is empty.
 func (r replacement) unfit(name string, node *model.Node, claims map[string]model.Claim) string {
-	if r.NodeName != "" && r.NodeName != name {
-		return "is not the template's nodeName"
-	}
-	if taint, found := node.Untolerated(r.Tolerations); found && r.NodeName == "" {
-		if taint.Key == corev1.TaintNodeUnschedulable {
-			return "is cordoned"
-		}
-		return "has the taint " + taint.ToString()
-	}
-	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Collect(node.Labels.All())}}
-	if matches, _ := r.NodeAffinity.Match(object); !matches {
-		return "does not match the pod's node selector or affinity"
+	if why := r.Misfit(name, node); why != "" {
+		return why
 	}
 	for _, claim := range slices.Sorted(maps.Keys(claims)) {
 		if nodes := claims[claim].Nodes; nodes != nil {
-			if matches, _ := schedulinghelper.MatchNodeSelectorTerms(object, nodes); !matches {
+			if matches, _ := schedulinghelper.MatchNodeSelectorTerms(node.Object(name), nodes); !matches {
 				return "cannot reach the volume of claim " + claim
 			}
 		}

@@ -10,59 +10,85 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
 
-// verifyInterval keeps a result from growing old while another workload holds verification up.
-const verifyInterval = time.Hour
+const (
+	// verifyInterval keeps a result from growing old while another workload holds verification up.
+	verifyInterval = time.Hour
+	// Once this many probes in a row agree, a namespace that keeps changing no longer holds verification up.
+	steadyProbes = 3
+)
 
-// planVerification tells, for each requirement that has yet to be verified, whether Deny would block the workload.
+// planVerification tells, for each requirement that has yet to verify the workload, whether Deny would block it.
 func (p *planner) planVerification() {
 	for _, target := range []v1alpha1.Target{v1alpha1.TargetPod, v1alpha1.TargetDeployment} {
 		// unprobed is what holds where no probe can tell.
 		var unprobed []model.Verification
-		var wants []string
-		var notBefore time.Time
+		var wants, optIns []string
+		var missedAt time.Time
 		for _, result := range p.Results {
 			r := result.Requirement
-			if !r.ProbesToVerify() || r.Spec().Target != target {
+			if r.Spec().Target != target || !r.ProbesToVerify() && !p.exemptionEnded(r) {
 				continue
 			}
 			seen := p.seenOf(r)
 			if !seen.worthAProbe {
-				p.noteVerification(r.Name, seen.outcome)
+				p.noteVerification(model.Verification{Requirement: r.Name, Outcome: seen.outcome})
 				continue
 			}
 			unprobed, wants = append(unprobed, model.Verification{Requirement: r.Name, Outcome: seen.outcome}), append(wants, r.Name)
-			notBefore = model.Later(notBefore, seen.missedAt)
+			if missedAt = model.Later(missedAt, seen.missedAt); r.Spec().Annotation != nil {
+				optIns = append(optIns, r.Spec().Annotation.Key)
+			}
 		}
 		if len(wants) == 0 {
 			continue
 		}
-		request := p.newRequest(model.ToVerify, p.Current, target == v1alpha1.TargetDeployment)
-		request.Wants, request.NotBefore, request.Every = wants, notBefore, verifyInterval
+		request := p.newRequest(model.ToVerify, p.NextOwner(), false)
+		if target == v1alpha1.TargetDeployment {
+			request = p.newRequest(model.ToVerify, p.Current, true)
+		}
+		// Any change of the namespace brings another probe. Only one that is likely to matter voids the last meanwhile.
+		changed, relabelled := p.Namespace.Changed(optIns...)
+		request.Wants, request.NotBefore, request.Every = wants, model.Later(missedAt, changed), verifyInterval
 		p.result.Probes = append(p.result.Probes, request)
+		probe, notBefore := p.resultOf(request), missedAt
+		if probe.InARow < steadyProbes {
+			notBefore = model.Later(notBefore, relabelled)
+		}
 		for _, v := range unprobed {
-			p.noteVerification(v.Requirement, verifiedBy(p.resultOf(request), notBefore, v))
+			p.noteVerification(verifiedBy(probe, notBefore, v))
 		}
 	}
 }
 
-func (p *planner) noteVerification(requirement string, outcome model.VerificationOutcome) {
-	if outcome != model.NotCounted {
-		p.result.Verifications = append(p.result.Verifications, model.Verification{Requirement: requirement, Outcome: outcome})
+// exemptionEnded tells that a requirement which refuses others admits the workload's pods only until they are verified.
+func (p *planner) exemptionEnded(r *model.Requirement) bool {
+	ended := p.Requirements().Ended(r.Name)
+	if len(ended.List()) == 0 || r.Suspended || r.Verifying() {
+		return false
+	}
+	next := p.NextOwner()
+	return next != nil && next.Template != nil && ended.Include(p.Namespace.Name, next.Template.Labels)
+}
+
+func (p *planner) noteVerification(v model.Verification) {
+	if v.Outcome != model.NotCounted {
+		p.result.Verifications = append(p.result.Verifications, v)
 	}
 }
 
-func verifiedBy(probe model.ProbeResult, notBefore time.Time, unprobed model.Verification) model.VerificationOutcome {
+func verifiedBy(probe model.ProbeResult, notBefore time.Time, unprobed model.Verification) model.Verification {
+	v := model.Verification{Requirement: unprobed.Requirement}
 	switch {
-	case probe.Outcome == model.Forbidden, probe.Outcome == model.Refused && !probe.Has(unprobed.Requirement):
-		return unprobed.Outcome
-	case probe.Lacks(unprobed.Requirement):
-		return model.WouldBeBlocked
+	case probe.Outcome == model.Forbidden, probe.Outcome == model.Refused && !probe.Has(v.Requirement):
+		return unprobed
+	case probe.Lacks(v.Requirement):
+		v.Outcome = model.WouldBeBlocked
 	case probe.Outcome == model.Pending, probe.Outcome == model.Failed, probe.Began.Before(notBefore):
-		return model.AwaitsProbe
-	case probe.Has(unprobed.Requirement):
-		return model.GetsSidecar
+		v.Outcome = model.AwaitsProbe
+	case probe.Has(v.Requirement):
+		v.Outcome, v.Probed = model.GetsSidecar, probe.Began
 	}
-	return model.NotCounted // as admitted, it does not ask
+	return v // else, as admitted, it does not ask
 }
 
 // seen is what a workload shows of one requirement without a probe.
@@ -74,8 +100,9 @@ type seen struct {
 }
 
 func (p *planner) seenOf(r *model.Requirement) seen {
-	hasTemplate := p.Current != nil && p.Current.Template != nil
-	if hasTemplate && p.Spared(p.Current.Template) {
+	next := p.NextOwner()
+	hasTemplate := next != nil && next.Template != nil
+	if hasTemplate && p.Spared(next.Template) {
 		return seen{}
 	}
 	if r.Spec().Target == v1alpha1.TargetDeployment {
@@ -91,10 +118,10 @@ func (p *planner) seenOf(r *model.Requirement) seen {
 	}
 	probes := r.Spec().Injector.Probe != v1alpha1.ProbeCanary
 	switch {
-	case !hasTemplate && (pod == nil || pod.Controller == nil || p.Spared(pod.View)):
+	case !hasTemplate && (pod == nil || !pod.Retried() || p.Spared(pod.View)):
 		return seen{} // it will create no pod that could be refused
 	case !hasTemplate:
-	case p.NeedsInjection(p.Current, r.Name):
+	case p.NeedsInjection(next, r.Name):
 		s.worthAProbe = probes
 	default:
 		// Its pods may be old, or some webhook may add the opt-in. Only a probe can tell.

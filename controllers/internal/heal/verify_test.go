@@ -20,7 +20,9 @@ type verificationCase struct {
 	pods  []bool
 	probe *model.ProbeResult
 
-	loading, canary, verified, injector, notAsking, lone, operated bool
+	loading, canary, verified, injector, notAsking, lone, operated, oneShot bool
+	// exempt is what the status says that the policy exempts.
+	exempt string
 
 	want model.VerificationOutcome
 }
@@ -56,6 +58,10 @@ func TestVerification(t *testing.T) {
 		"a template that asks no longer":        {notAsking: true, probe: unasked, pods: []bool{false}},
 		"an opt-in that a webhook adds":         {notAsking: true, probe: skipped, pods: []bool{false}, want: model.WouldBeBlocked},
 		"a pod that nobody recreates":           {lone: true, pods: []bool{false}},
+		"a workflow's step":                     {lone: true, operated: true, oneShot: true, pods: []bool{false}},
+		"an exemption that has ended":           {verified: true, exempt: "shop", probe: skipped, want: model.WouldBeBlocked},
+		"one of other pods":                     {verified: true, exempt: "shop/app=other", pods: []bool{false}},
+		"one that still holds":                  {verified: true, exempt: "shop/app=web", injector: true, pods: []bool{false}},
 		"an operator's pod without the sidecar": {lone: true, operated: true, pods: []bool{false}, want: model.WouldBeBlocked},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,10 +97,13 @@ func (c verificationCase) workload() *compliance.Workload {
 	if c.verified {
 		requirement.Status.LastDenySpec = model.EncodeSpec(&requirement.Spec)
 	}
+	if c.exempt != "" {
+		requirement.Status.NeverRefused = []string{c.exempt}
+	}
 	requirements := model.CompileRequirements([]*v1alpha1.SidecarRequirement{requirement}, cel.Scope{ControllerNamespace: "guard"}, nil)
 	meta := metav1.ObjectMeta{Labels: map[string]string{"app": "web"}, Annotations: map[string]string{"inject": "true"}}
-	if pods, _ := cel.NewInjectorPods("shop", meta.Labels); c.injector {
-		requirements = requirements.WithInjectorPods([]cel.InjectorPods{pods})
+	if c.injector {
+		requirements = requirements.WithCalled([]cel.Exemption{"shop/app=web"})
 	}
 	view := func(container string) *model.PodView {
 		return &model.PodView{Object: cel.NewObject(&meta, &corev1.PodSpec{Containers: []corev1.Container{{Name: container}}})}
@@ -106,7 +115,7 @@ func (c verificationCase) workload() *compliance.Workload {
 			pod.View = view("proxy")
 		}
 		if c.operated {
-			pod.Controller = &model.Controller{}
+			pod.Controller, pod.Lasting = &model.Controller{GroupKind: rollout}, !c.oneShot
 		}
 		set.Pods = append(set.Pods, pod)
 	}

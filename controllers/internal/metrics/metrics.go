@@ -26,6 +26,8 @@ var (
 	HealingStopped     = gauge("healing_stopped", "1 while failures in several workloads have stopped the requirement's healing, or slowed it to one workload at a time.")
 	HeldWorkloads      = gauge("held_workloads", "Violating workloads that are left alone, by reason.", "reason")
 
+	Refusing            = gauge("refusing", "1 while the action in effect is Deny, also under DenyOnceVerified.")
+	LetThroughWorkloads = gauge("let_through_workloads", "Workloads that the requirement gave way to, and that are not compliant yet.")
 	UnverifiedWorkloads = gauge("unverified_workloads", "Workloads that keep DenyOnceVerified from refusing, since they are not seen to get the sidecar.")
 
 	InjectorCause               = gauge("injector_cause", "1 for the cause of an injector that is not available.", "cause")
@@ -37,6 +39,7 @@ var (
 	Actions       = counter("actions_total", "Evictions, restarts, reinjections and wakes.", "action")
 	Attempts      = counter("attempts_total", "Healing attempts that ended, by outcome.", "outcome")
 	Probes        = counter("probes_total", "Probes of the injector, by kind and result.", "probe", "result")
+	LetThrough    = counter("let_through_total", "Times that the requirement gave way to a workload.")
 	PolicyRepairs = counter("policy_repairs_total", "Writes that undid someone else's change to a generated policy or binding.")
 
 	TimeToHeal = register(prometheus.NewHistogramVec(prometheus.HistogramOpts{
@@ -86,8 +89,18 @@ func Start(requirement string) {
 		Probes.WithLabelValues(requirement, "DryRun", result)
 		Probes.WithLabelValues(requirement, "Canary", result)
 	}
+	LetThrough.WithLabelValues(requirement)
 	PolicyRepairs.WithLabelValues(requirement)
 	TimeToHeal.WithLabelValues(requirement)
+}
+
+// SetFlag sets a requirement's gauge to 1 or 0.
+func SetFlag(gauge *prometheus.GaugeVec, requirement string, on bool) {
+	value := 0.0
+	if on {
+		value = 1
+	}
+	gauge.WithLabelValues(requirement).Set(value)
 }
 
 // SetTime sets a requirement's gauge to a moment, or drops it for the zero time.

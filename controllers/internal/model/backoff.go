@@ -1,6 +1,10 @@
 package model
 
-import "time"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Backoff is a wait that doubles with each try.
 type Backoff struct{ First, Longest time.Duration }
@@ -31,4 +35,12 @@ func Later(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+// Timestamp gives a moment as an optional field of the API, which is nil for the zero time.
+func Timestamp(moment time.Time) *metav1.Time {
+	if moment.IsZero() {
+		return nil
+	}
+	return &metav1.Time{Time: moment}
 }

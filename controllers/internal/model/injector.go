@@ -26,7 +26,11 @@ type Injector struct {
 	Unchecked string
 	// UnsettledUntil is until when it is taken to answer with more than one image.
 	UnsettledUntil time.Time
-	Service        Service
+	// WebhookSince is from when a probe meets its webhook as that is now. It is zero if no change was seen.
+	WebhookSince time.Time
+	Service      Service
+	// HasNode tells that one of its Service's pods is on a ready node. That is looked at only while it is not Injecting.
+	HasNode bool
 }
 
 // Service is what is known of a requirement's injector.service. The zero value is nothing.

@@ -42,8 +42,8 @@ type keyChange struct {
 	at     Instant
 	former string
 	wasSet bool
-	// seen is false for a change that only managedFields suggest.
-	seen bool
+	// seenAt is by the controller's own clock, and zero for a change that only managedFields suggest.
+	seenAt time.Time
 	// earlierPods were created in the same second, but before the change.
 	earlierPods []types.UID
 }
@@ -132,7 +132,7 @@ func (n *Namespace) Following(earlier *Namespace, now time.Time, pods iter.Seq[*
 			continue
 		}
 		// The API server's clock also dates the pods, but it leaves no time for a removal.
-		change := keyChange{key: k, at: cmp.Or(n.written[k], Instant(now.Unix())), former: former, wasSet: wasSet, seen: true}
+		change := keyChange{key: k, at: cmp.Or(n.written[k], Instant(now.Unix())), former: former, wasSet: wasSet, seenAt: now}
 		for pod := range pods {
 			if pod.Created == change.at {
 				change.earlierPods = append(change.earlierPods, pod.UID)
@@ -144,6 +144,16 @@ func (n *Namespace) Following(earlier *Namespace, now time.Time, pods iter.Seq[*
 	return &next
 }
 
+// Changed returns when any key was last seen to change, and when a label or one of these annotations was.
+func (n *Namespace) Changed(annotations ...string) (anyKey, chosen time.Time) {
+	for _, c := range n.changes {
+		if anyKey = Later(anyKey, c.seenAt); !c.annotation || slices.Contains(annotations, c.name) {
+			chosen = Later(chosen, c.seenAt)
+		}
+	}
+	return anyKey, chosen
+}
+
 // Before returns the namespace as it was when an object was created, or nil if
 // no key is known to have changed since. What only managedFields suggest is
 // left out from doubtAfter on, if that is not zero.
@@ -151,7 +161,7 @@ func (n *Namespace) Before(created Instant, uid types.UID, doubtAfter Instant) *
 	var values map[key]string
 	for _, c := range n.changes {
 		later := c.at > created || slices.Contains(c.earlierPods, uid)
-		if !later || !c.seen && doubtAfter != 0 && c.at > doubtAfter {
+		if !later || c.seenAt.IsZero() && doubtAfter != 0 && c.at > doubtAfter {
 			continue
 		}
 		if values == nil {

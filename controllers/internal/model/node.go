@@ -1,11 +1,13 @@
 package model
 
 import (
+	"maps"
 	"slices"
 	"unique"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/sidecarguard/sidecarguard/cel"
@@ -15,8 +17,8 @@ import (
 type Node struct {
 	Labels cel.Pairs
 	// Taints are those that keep a new pod away. A cordon is among them.
-	Taints      []corev1.Taint
-	Unreachable bool
+	Taints             []corev1.Taint
+	Ready, Unreachable bool
 }
 
 // toleratedByDaemons lists the taints that Kubernetes lets a DaemonSet's pods tolerate.
@@ -33,7 +35,9 @@ func NewNode(node *corev1.Node) *Node {
 	}
 	n := &Node{Labels: cel.NewPairs(labels)}
 	for _, c := range node.Status.Conditions {
-		n.Unreachable = n.Unreachable || c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+		if c.Type == corev1.NodeReady {
+			n.Ready, n.Unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown
+		}
 	}
 	if node.Spec.Unschedulable { // its taint comes later
 		n.Taints = append(n.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
@@ -45,6 +49,11 @@ func NewNode(node *corev1.Node) *Node {
 		}
 	}
 	return n
+}
+
+// Object is the node as selectors read it.
+func (n *Node) Object(name string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Collect(n.Labels.All())}}
 }
 
 // Untolerated returns a taint that keeps a pod with these tolerations off the node.

@@ -36,6 +36,7 @@ type Owner struct {
 	TemplateHash string
 	// TemplateMeaning is the same for a Deployment and its current ReplicaSet. Other owners have none.
 	TemplateMeaning string
+	Nodes           NodeChoice
 	// Self is a Deployment as target Deployment judges it.
 	Self *PodView
 	// Refusal is why a ReplicaSet or ReplicationController last failed to create a pod.
@@ -129,7 +130,7 @@ func newOwner(kind schema.GroupKind, meta *metav1.ObjectMeta, template *corev1.P
 		// Admission fills this in before any policy sees the pod.
 		spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
 		o.Template = &PodView{Object: cel.NewObject(&template.ObjectMeta, &spec)}
-		o.TemplateHash = HashTemplate(template)
+		o.TemplateHash, o.Nodes = HashTemplate(template), nodeChoiceOf(&spec)
 		if kind == KindDeployment || o.underDeployment() {
 			o.TemplateMeaning = hashMeaning(template, o.TemplateHash)
 		}

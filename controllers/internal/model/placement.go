@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"slices"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -37,6 +38,46 @@ func PlacementOf(spec *corev1.PodSpec) *Placement {
 		}
 	}
 	return p
+}
+
+// Misfit says why a node cannot take the pod, whatever else runs there, or is empty.
+func (p *Placement) Misfit(name string, node *Node) string {
+	if p.NodeName != "" && p.NodeName != name {
+		return "is not the template's nodeName"
+	}
+	if taint, found := node.Untolerated(p.Tolerations); found && p.NodeName == "" {
+		if taint.Key == corev1.TaintNodeUnschedulable {
+			return "is cordoned"
+		}
+		return "has the taint " + taint.ToString()
+	}
+	if matches, _ := p.NodeAffinity.Match(node.Object(name)); !matches {
+		return "does not match the pod's node selector or affinity"
+	}
+	return ""
+}
+
+// NodeChoice is the part of a template that chooses nodes. It is kept encoded, since many templates share one and few are ever asked.
+type NodeChoice struct{ encoded unique.Handle[string] }
+
+func nodeChoiceOf(spec *corev1.PodSpec) NodeChoice {
+	choice := corev1.PodSpec{NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}
+	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
+		choice.Affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
+	} else if len(choice.NodeName)+len(choice.NodeSelector)+len(choice.Tolerations) == 0 {
+		return NodeChoice{}
+	}
+	encoded, _ := choice.Marshal() // generated code, which fails only for types that a spec does not hold
+	return NodeChoice{unique.Make(string(encoded))}
+}
+
+// Placement is where the template's pods may run, before admission adds to that.
+func (c NodeChoice) Placement() *Placement {
+	var spec corev1.PodSpec
+	if c != (NodeChoice{}) {
+		_ = spec.Unmarshal([]byte(c.encoded.Value())) // it is our own encoding
+	}
+	return PlacementOf(&spec)
 }
 
 // Claim is what a PersistentVolumeClaim means for a pod's place. The zero value restricts nothing.

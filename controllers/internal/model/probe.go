@@ -74,7 +74,11 @@ type ProbeKey struct {
 
 // Key returns the request's key.
 func (r ProbeRequest) Key() ProbeKey {
-	return ProbeKey{r.Purpose, r.Owner.UID, r.Owner.TemplateHash, r.Namespace, r.Generations, r.Reinject, strings.Join(r.Wants, " "), strings.Join(r.Needs, " ")}
+	key := ProbeKey{r.Purpose, r.Owner.UID, r.Owner.TemplateHash, r.Namespace, r.Generations, r.Reinject, strings.Join(r.Wants, " "), strings.Join(r.Needs, " ")}
+	if r.Purpose == ToVerify {
+		key.Namespace = nil // one that keeps changing would never be verified, so NotBefore follows it instead
+	}
+	return key
 }
 
 // Requirements names all that the request is about.
@@ -121,7 +125,7 @@ type ProbeResult struct {
 	// that it would violate, with the missing names.
 	Present CurrentImages
 	Lacking map[string][]string
-	// Tolerated names those of Lacking whose edited rule has yet to be verified, and would not refuse the pod.
+	// Tolerated names those of Lacking that would not refuse the pod, since an edit has yet to be verified.
 	Tolerated []string
 	// Causes says why, for those of Lacking that were asked about.
 	Causes map[string]Diagnosis

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 )
 
@@ -46,4 +47,14 @@ type BlockedOwner struct {
 	// Wake tells to end its back-off now, on account of the requirements in For.
 	Wake bool
 	For  []string
+}
+
+// GiveWay is how far a requirement is from giving way to a workload.
+type GiveWay struct {
+	// At is when it will, or zero while its clock stands.
+	At time.Time
+	// LetThrough is set once it has.
+	LetThrough *v1alpha1.LetThrough
+	// Outlook tells the owner of a blocked workload what to expect.
+	Outlook string
 }

@@ -38,6 +38,25 @@ func BlockedBy(status *v1alpha1.SidecarReportStatus) (names []string) {
 	return names
 }
 
+// LetThrough returns what a status, which may be nil, records of a requirement's giving way, or nil.
+func LetThrough(status *v1alpha1.SidecarReportStatus, requirement string) *v1alpha1.LetThrough {
+	if status == nil {
+		return nil
+	}
+	for _, r := range status.Requirements {
+		if r.Name == requirement {
+			return r.LetThrough
+		}
+	}
+	return nil
+}
+
+// IsLetThrough tells whether a status says that a requirement admits the workload's pods now.
+func IsLetThrough(status *v1alpha1.SidecarReportStatus, requirement string) bool {
+	record := LetThrough(status, requirement)
+	return record != nil && len(record.Owners) > 0
+}
+
 // ReportedImages returns the images that a status says new pods would get, which is all that a new leader knows of them.
 func ReportedImages(status *v1alpha1.SidecarReportStatus) CurrentImages {
 	if status == nil {

@@ -31,6 +31,8 @@ type Requirement struct {
 	// Windows are this generation's. InvalidWindow stops healing, and nothing else.
 	Windows       *Windows
 	InvalidWindow error
+	// NeverRefused is what its status says that its policy exempts.
+	NeverRefused []cel.Exemption
 
 	// unenforced tells that it is suspended with no policy at all.
 	unenforced bool
@@ -38,7 +40,6 @@ type Requirement struct {
 	ready          bool
 	lastGoodSource string
 	lastDenySource string
-	service        *v1alpha1.ServiceReference
 }
 
 // Rule is the rule that workloads are judged by, or nil if there has never been one.
@@ -61,7 +62,7 @@ func (r *Requirement) Mode() v1alpha1.RemediationMode {
 }
 
 // Denies tells whether the requirement has a policy that refuses violators: under DenyOnceVerified, from
-// its first verification on. While an edit is verified, those that its rule Tolerates are let through.
+// its first verification on. While an edit is verified, it admits those that it Tolerates.
 func (r *Requirement) Denies() bool {
 	return !r.unenforced && r.Rule().Action() == v1alpha1.ActionDeny
 }
@@ -88,11 +89,7 @@ type Requirements struct {
 	// Version differs between any two sets that could judge differently.
 	Version uint64
 	// Active lists, by name, the requirements that have a rule.
-	Active []*Requirement
-	// InjectorNamespaces lists, in order, where no requirement refuses anything.
-	InjectorNamespaces []string
-	// InjectorPods are not refused either.
-	InjectorPods []cel.InjectorPods
+	Active       []*Requirement
 	AccountWatch AccountWatch
 	// Annotations has all that is read of the annotations of pods, templates and Deployments.
 	Annotations cel.Keys
@@ -101,6 +98,7 @@ type Requirements struct {
 
 	byName map[string]*Requirement
 	cached cel.Keys
+	exemptions
 }
 
 // Get returns a requirement, active or not, or nil.
@@ -126,33 +124,31 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 		earlier = &Requirements{Version: versions.Add(1)}
 	}
 	c := &Requirements{
-		Version: earlier.Version, InjectorPods: earlier.InjectorPods, AccountWatch: earlier.AccountWatch, Annotations: ownAnnotations,
+		Version: earlier.Version, AccountWatch: earlier.AccountWatch, Annotations: ownAnnotations,
 		byName: make(map[string]*Requirement, len(objects)), cached: earlier.cached,
 	}
+	var declared []cel.Exemption
 	for _, object := range objects {
 		if object.DeletionTimestamp != nil {
 			continue
 		}
 		r := compile(object, scope, earlier.byName[object.Name])
 		c.byName[r.Name], c.Expires = r, Sooner(c.Expires, r.expires())
-		if r.service != nil {
-			c.InjectorNamespaces = append(c.InjectorNamespaces, r.service.Namespace)
-		}
+		declared = append(declared, cel.ExemptedBy(object.Spec.Injector)...)
 		if r.Rule() == nil {
 			continue
 		}
 		c.Active, c.Annotations = append(c.Active, r), c.Annotations.With(r.Rule().Annotations())
-		if service := r.Spec().Injector.Service; service != nil {
-			c.InjectorNamespaces = append(c.InjectorNamespaces, service.Namespace)
+		if r.Suspended {
+			declared = append(declared, cel.ExemptedBy(r.Spec().Injector)...)
 		}
 	}
 	slices.SortFunc(c.Active, func(a, b *Requirement) int { return strings.Compare(a.Name, b.Name) })
-	slices.Sort(c.InjectorNamespaces)
-	c.InjectorNamespaces = slices.Compact(c.InjectorNamespaces)
+	slices.Sort(declared)
 	alike := func(a, b *Requirement) bool {
 		return a.Rule() == b.Rule() && a.Suspended == b.Suspended && a.unenforced == b.unenforced
 	}
-	if !slices.EqualFunc(c.Active, earlier.Active, alike) || !slices.Equal(c.InjectorNamespaces, earlier.InjectorNamespaces) {
+	if c.exempt(declared, earlier.called, earlier.exemptions) || !slices.EqualFunc(c.Active, earlier.Active, alike) {
 		c.Version = versions.Add(1)
 	}
 	return c
@@ -161,7 +157,7 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requirement) *Requirement {
 	r := &Requirement{
 		Name: object.Name, UID: object.UID, Generation: object.Generation,
-		lastGoodSource: object.Status.LastGoodSpec, lastDenySource: LastDenySpec(&object.Status), service: object.Spec.Injector.Service,
+		lastGoodSource: object.Status.LastGoodSpec, lastDenySource: LastDenySpec(&object.Status), NeverRefused: object.Status.NeverRefused,
 	}
 	sameSpec := earlier != nil && earlier.UID == r.UID && earlier.Generation == r.Generation && !hasCome(earlier.expires())
 	if sameSpec {

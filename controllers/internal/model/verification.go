@@ -1,9 +1,13 @@
 package model
 
+import "time"
+
 // Verification is how one workload stands with a requirement that has yet to be verified.
 type Verification struct {
 	Requirement string
 	Outcome     VerificationOutcome
+	// Probed is when the probe began that got the sidecar. It is zero where a pod decided.
+	Probed time.Time
 }
 
 // VerificationOutcome tells whether Deny would let a workload's next pod through.

@@ -33,6 +33,22 @@ type Set struct {
 	Pods  []*Pod
 }
 
+// NextOwner has the template of the next pod, or is nil. A paused Deployment goes on with its newest ReplicaSet that wants pods.
+func (w *Workload) NextOwner() *Owner {
+	if w.Current == nil || w.Current.Rollout == nil || !w.Current.Rollout.Paused {
+		return w.Current
+	}
+	for _, set := range w.Sets {
+		if set.Owner.Template != nil {
+			if set.Owner.SameTemplate(w.Current) {
+				break
+			}
+			return set.Owner
+		}
+	}
+	return w.Current
+}
+
 // PodCount includes the terminating pods.
 func (w *Workload) PodCount() (n int) {
 	for _, set := range w.Sets {

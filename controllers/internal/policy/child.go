@@ -133,7 +133,7 @@ func (c child[T, S]) ensure(ctx context.Context, writer client.Client, st *state
 			return false, nil
 		}
 	}
-	// Where only an injector to spare comes or goes, what was in force stays so.
+	// Where only an exemption comes or goes, what was in force stays so.
 	reload = diff == material && (drift || !st.sameRule || !exists || !c.sameSpec(last.stored, stored))
 	next := clone(wanted)
 	if exists {

@@ -220,19 +220,6 @@ func (k *Syncer) withdraw(ctx context.Context, st *state, rule *cel.Rule, valida
 	return o, true, k.injection.remove(ctx, st)
 }
 
-// lowerAction lets an action that refuses nothing take effect on the policy that stays.
-func (k *Syncer) lowerAction(ctx context.Context, st *state, rule *cel.Rule) error {
-	binding := rule.Binding()
-	switch {
-	case binding == nil:
-		return k.removeValidation(ctx, st)
-	case slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny):
-		return nil
-	}
-	binding.OwnerReferences = st.ownedByCRD()
-	return st.wrote(k.bindings.ensure(ctx, k.client, st, binding))
-}
-
 func (st *state) stepped(reload bool, err error) error {
 	if reload {
 		st.stepAt = time.Now().Add(loadTime)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -135,11 +136,18 @@ func (k *Syncer) state(r *model.Requirement, wasReady bool) *state {
 	return st
 }
 
+// Admitted are the violators that a requirement's policy is not to refuse.
+type Admitted struct {
+	Exempt cel.Exemptions
+	// LetThrough has the UIDs of owners.
+	LetThrough []string
+}
+
 // Sync brings a requirement's policies into line. wasReady is what its status says of this generation.
-func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, all *model.Requirements, wasReady bool) (Outcome, error) {
+func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, admitted Admitted, wasReady bool) (Outcome, error) {
 	st := k.state(r, wasReady)
 	if r.Latest != nil && (st.rejected != r.Latest || time.Now().After(st.retryRejection)) {
-		outcome, err := k.enforce(ctx, st, r.Latest, all)
+		outcome, err := k.enforce(ctx, st, r.Latest, admitted)
 		if !apiclient.Refused(err) {
 			return outcome, err
 		}
@@ -149,20 +157,28 @@ func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, all *model.Requ
 	if r.Latest == nil {
 		outcome = Outcome{Reason: v1alpha1.ReasonInvalidExpression, Message: text.Clip(r.Invalid.Error(), 2048) + "."}
 	}
-	switch r.LastGood {
-	case nil:
+	if r.LastGood == nil {
 		outcome.Message += " Nothing is enforced or healed until that is corrected."
 		outcome.Unenforced = true
 		return outcome, unlessRejected(k.removeAll(ctx, st))
-	case r.Latest:
-		return outcome, nil
 	}
-	fallback, err := k.enforce(ctx, st, r.LastGood, all)
-	outcome.Message += " The last good spec stays in force, and nothing is healed, until that is corrected."
+	var fallback Outcome
+	var err error
+	if r.LastGood != r.Latest {
+		fallback, err = k.enforce(ctx, st, r.LastGood, admitted)
+		outcome.Message += " The last good spec stays in force, and nothing is healed, until that is corrected."
+	}
+	if (r.LastGood == r.Latest || err != nil) && r.LastGood.Action() != v1alpha1.ActionDeny {
+		// No policy can be written, but the one that stays need not refuse.
+		if err = k.lowerAction(ctx, st, r.LastGood); err == nil {
+			fallback.Enforced, fallback.Loading = r.LastGood, time.Now().Before(st.loadedAt)
+		}
+		if fallback.Loading {
+			fallback.RequeueAt = model.Sooner(fallback.RequeueAt, st.loadedAt)
+		}
+	}
 	outcome.Enforced, outcome.Loading = fallback.Enforced, fallback.Loading
-	if !fallback.RequeueAt.IsZero() {
-		outcome.RequeueAt = fallback.RequeueAt
-	}
+	outcome.RequeueAt = model.Sooner(outcome.RequeueAt, fallback.RequeueAt)
 	return outcome, unlessRejected(err)
 }
 
@@ -174,12 +190,12 @@ func unlessRejected(err error) error {
 	return err
 }
 
-func (k *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, all *model.Requirements) (Outcome, error) {
+func (k *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, admitted Admitted) (Outcome, error) {
 	st.sameRule, st.contested = st.rule == rule, none
 	if err := k.findCRD(ctx, st); err != nil {
 		return Outcome{}, err
 	}
-	policy, binding := rule.Policy(all.InjectorNamespaces, all.InjectorPods...), rule.Binding()
+	policy, binding := rule.Policy(admitted.Exempt, admitted.LetThrough...), rule.Binding()
 	policy.OwnerReferences = st.ownedByRequirement()
 	if outcome, proceed, err := k.inject(ctx, st, rule, policy); !proceed || err != nil {
 		return outcome, err
@@ -191,6 +207,12 @@ func (k *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, all *mo
 	} else {
 		binding.OwnerReferences = st.ownedByCRD()
 		began, loadedAt := time.Now(), st.loadedAt
+		// A lower action goes first, so that it waits for no policy and never refuses by a new one.
+		if k.bindings.ours(policy.Name) {
+			if err := k.lowerAction(ctx, st, rule); err != nil {
+				return Outcome{}, err
+			}
+		}
 		if err := st.wrote(k.policies.ensure(ctx, k.client, st, policy)); err != nil {
 			return Outcome{}, err
 		}
@@ -202,7 +224,23 @@ func (k *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, all *mo
 		}
 	}
 	st.rule = rule
-	return k.readiness(st, rule), nil
+	return k.readiness(st, rule, admitted.Exempt.Widened()), nil
+}
+
+// lowerAction lets an action that refuses nothing take effect on the policy that stays.
+func (k *Syncer) lowerAction(ctx context.Context, st *state, rule *cel.Rule) error {
+	binding := rule.Binding()
+	switch {
+	case binding == nil:
+		return k.removeValidation(ctx, st)
+	case slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny):
+		return nil
+	}
+	if err := k.findCRD(ctx, st); err != nil {
+		return err
+	}
+	binding.OwnerReferences = st.ownedByCRD()
+	return st.wrote(k.bindings.ensure(ctx, k.client, st, binding))
 }
 
 func (st *state) wrote(reload bool, err error) error {
@@ -212,7 +250,7 @@ func (st *state) wrote(reload bool, err error) error {
 	return err
 }
 
-func (k *Syncer) readiness(st *state, rule *cel.Rule) Outcome {
+func (k *Syncer) readiness(st *state, rule *cel.Rule, widened []string) Outcome {
 	name, action := cel.PolicyPrefix+st.name, rule.Action()
 	o := Outcome{Applied: true, Reason: v1alpha1.ReasonEnforcing, Message: fmt.Sprintf("ValidatingAdmissionPolicy %s is in force, with the action %s.", name, action)}
 	o.Enforced, o.Loading = rule, time.Now().Before(st.loadedAt)
@@ -233,6 +271,9 @@ func (k *Syncer) readiness(st *state, rule *cel.Rule) Outcome {
 	}
 	if o.Reason == v1alpha1.ReasonEnforcing && rule.Spec().Inject != nil {
 		o.Message += " The MutatingAdmissionPolicy of that name adds the sidecar."
+	}
+	if o.Reason == v1alpha1.ReasonEnforcing && len(widened) > 0 {
+		o.Message += " It refuses nothing in namespace " + text.List(widened) + ", since the selectors of the exempt pods there do not fit in a policy."
 	}
 	if o.Reason == v1alpha1.ReasonEnforcing && rule.Verifying() {
 		o.Reason = v1alpha1.ReasonVerifying

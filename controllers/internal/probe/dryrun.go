@@ -188,7 +188,7 @@ func (p *run) judge(target v1alpha1.Target, object cel.Object) {
 			p.result.Present[v.Requirement] = model.ImagesOf(object, v.Required)
 		case cel.Violation:
 			p.result.Lacking[v.Requirement] = v.Missing
-			if p.requirements.Get(v.Requirement).Rule().Tolerates(object, &p.request.Namespace.Namespace) {
+			if p.requirements.Tolerates(p.requirements.Get(v.Requirement), object, object.Labels, &p.request.Namespace.Namespace) {
 				p.result.Tolerated = append(p.result.Tolerated, v.Requirement)
 			}
 		default:

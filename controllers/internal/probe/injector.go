@@ -46,6 +46,9 @@ type injector struct {
 	diagnosed   model.ProbeRequest
 	diagnosedAt time.Time
 
+	// webhookSince is when the API server will have loaded the latest change of its webhook.
+	webhookSince time.Time
+
 	flights              map[*flight]struct{}
 	lastTurn, hurryUntil time.Time
 	images               round
@@ -114,7 +117,7 @@ func (p *Prober) Injector(requirement string) model.Injector {
 		Injecting: i.injectedAfter(time.Time{}), NotInjecting: i.down(), Forbidden: i.forbidden,
 		LastInjected: i.lastSuccess, Detail: i.detail, ByRule: i.byRule, UnsettledUntil: i.images.unsettledUntil,
 		Intermittent: i.mixed.intermittent || contradiction != model.NoContradiction, MixedAt: i.mixed.at, Contradiction: contradiction,
-		Diagnosis: i.diagnosis, Recovered: i.recovered, Checked: i.checks.answer, Unchecked: i.checks.unchecked,
+		Diagnosis: i.diagnosis, Recovered: i.recovered, Checked: i.checks.answer, Unchecked: i.checks.unchecked, WebhookSince: i.webhookSince,
 	}
 }
 
@@ -152,11 +155,18 @@ func (p *Prober) Signal(requirement string) {
 	p.announce(i)
 }
 
-// WebhookChanged has an injector checked, which then tells whoever waits for it.
+// WebhookChanged has an injector checked, which then tells whoever waits for it. What is being verified is probed again.
 func (p *Prober) WebhookChanged(requirement string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.injector(requirement).changed(time.Now())
+	i, now := p.injector(requirement), time.Now()
+	i.changed(now)
+	i.webhookSince = now.Add(settleTime)
+	p.each(requirement, func(e *entry) {
+		if e.request.Purpose == model.ToVerify {
+			p.schedule(e)
+		}
+	})
 	p.InjectorChanged.Publish(requirement)
 }
 

@@ -205,7 +205,13 @@ func (p *Prober) dueAt(e *entry) (due time.Time) {
 	case result.Outcome == model.Admitted && !e.confirmed():
 		return model.Later(result.Ended, e.pausedUntil)
 	}
-	for _, notBefore := range []time.Time{request.NotBefore, e.refreshAt} {
+	var webhooksSince time.Time
+	if request.Purpose == model.ToVerify {
+		for _, name := range request.Wants {
+			webhooksSince = model.Later(webhooksSince, p.injector(name).webhookSince)
+		}
+	}
+	for _, notBefore := range []time.Time{request.NotBefore, e.refreshAt, webhooksSince} {
 		if result.Began.Before(notBefore) {
 			due = model.Sooner(due, notBefore)
 		}

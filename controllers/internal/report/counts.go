@@ -5,7 +5,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -33,6 +35,36 @@ type Counts struct {
 type line struct {
 	requirement, reason, held string
 	pods                      int32
+	// giveWay is nil for nearly all.
+	giveWay *giveWay
+}
+
+// giveWay is what a report says of a requirement's giving way.
+type giveWay struct {
+	due        *metav1.Time
+	letThrough *v1alpha1.LetThrough
+}
+
+func lineOf(r v1alpha1.RequirementResult, held string) line {
+	l := line{requirement: r.Name, reason: r.Reason, held: held, pods: r.ViolatingPods}
+	if r.GiveWayAt != nil || r.LetThrough != nil {
+		l.giveWay = &giveWay{r.GiveWayAt, r.LetThrough}
+	}
+	return l
+}
+
+func (l line) equal(other line) bool {
+	a, b := l.giveWay, other.giveWay
+	l.giveWay, other.giveWay = nil, nil
+	return l == other && (a == b || a != nil && b != nil && a.due.Equal(b.due) && equality.Semantic.DeepEqual(a.letThrough, b.letThrough))
+}
+
+// letThrough is nil unless the requirement has given way to the workload.
+func (l line) letThrough() *v1alpha1.LetThrough {
+	if l.giveWay == nil {
+		return nil
+	}
+	return l.giveWay.letThrough
 }
 
 type sum struct {
@@ -45,6 +77,11 @@ type sum struct {
 type Summary struct {
 	Workloads, ViolatingWorkloads, ViolatingPods, Blocked, Failed int32
 	Violations                                                    []v1alpha1.Violation
+	// GiveWayAt is when the first blocked workload will be let through, or zero.
+	GiveWayAt time.Time
+	// LetThrough has the first of the LetThroughWorkloads.
+	LetThroughWorkloads int32
+	LetThrough          []v1alpha1.LetThroughWorkload
 	// FirstFailed is a workload on which an expression fails.
 	FirstFailed model.Ref
 	// Held counts the workloads that are left alone, by reason.
@@ -67,14 +104,14 @@ func (c *Counts) Set(workload model.Ref, status *v1alpha1.SidecarReportStatus) (
 		lines = make([]line, 0, len(status.Requirements))
 		for _, r := range status.Requirements {
 			if !transient || r.Reason != v1alpha1.ReasonSidecarPresent {
-				lines = append(lines, line{r.Name, r.Reason, held, r.ViolatingPods})
+				lines = append(lines, lineOf(r, held))
 			}
 		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old, had := c.workloads[workload]
-	if slices.Equal(old, lines) {
+	if slices.EqualFunc(old, lines, line.equal) {
 		return had
 	}
 	for _, l := range lines {
@@ -129,25 +166,52 @@ func (c *Counts) Summary(r *model.Requirement) (summary Summary, complete bool) 
 	}
 	summary.Workloads, summary.Held = s.workloads, map[string]int{}
 	for _, ref := range slices.SortedFunc(maps.Keys(s.troubled), byName) {
-		l := s.troubled[ref]
-		if l.reason == v1alpha1.ReasonEvaluationFailed {
-			summary.Failed++
-			summary.FirstFailed = cmp.Or(summary.FirstFailed, ref)
-			continue
-		}
-		summary.ViolatingWorkloads++
-		summary.ViolatingPods += l.pods
-		if l.reason == v1alpha1.ReasonCreationBlocked {
-			summary.Blocked++
-		}
-		if l.held != "" {
-			summary.Held[l.held]++
-		}
-		if len(summary.Violations) < maxViolations {
-			summary.Violations = append(summary.Violations, v1alpha1.Violation{Namespace: ref.Namespace, Kind: text.Clip(ref.Kind, 253), Name: text.Clip(ref.Name, 253), Reason: l.reason})
-		}
+		summary.add(ref, s.troubled[ref])
 	}
 	return summary, true
+}
+
+func (s *Summary) add(ref model.Ref, l line) {
+	if l.reason == v1alpha1.ReasonEvaluationFailed {
+		s.Failed++
+		s.FirstFailed = cmp.Or(s.FirstFailed, ref)
+		return
+	}
+	s.ViolatingWorkloads++
+	s.ViolatingPods += l.pods
+	if l.reason == v1alpha1.ReasonCreationBlocked {
+		s.Blocked++
+	}
+	if l.held != "" {
+		s.Held[l.held]++
+	}
+	violation := v1alpha1.Violation{Namespace: ref.Namespace, Kind: text.Clip(ref.Kind, 253), Name: text.Clip(ref.Name, 253), Reason: l.reason}
+	if len(s.Violations) < maxViolations {
+		s.Violations = append(s.Violations, violation)
+	}
+	if l.giveWay != nil && l.giveWay.due != nil {
+		s.GiveWayAt = model.Sooner(s.GiveWayAt, l.giveWay.due.Time)
+	}
+	if record := l.letThrough(); record != nil {
+		if s.LetThroughWorkloads++; len(s.LetThrough) < maxViolations {
+			s.LetThrough = append(s.LetThrough, v1alpha1.LetThroughWorkload{Violation: violation, At: record.At})
+		}
+	}
+}
+
+// LetThrough gives the workloads that a requirement has given way to, each with the owners whose pods it admits now.
+func (c *Counts) LetThrough(requirement string) map[model.Ref][]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	owners := map[model.Ref][]string{}
+	if s := c.sums[requirement]; s != nil {
+		for ref, l := range s.troubled {
+			if record := l.letThrough(); record != nil {
+				owners[ref] = record.Owners
+			}
+		}
+	}
+	return owners
 }
 
 func byName(a, b model.Ref) int {

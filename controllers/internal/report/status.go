@@ -34,6 +34,9 @@ var worstFirst = []string{
 type Findings struct {
 	*compliance.Workload
 	Blocked []model.BlockedOwner
+	// GiveWay is by requirement.
+	GiveWay    map[string]model.GiveWay
+	WantedPods int32
 	// Healing has no reason where there is nothing to say yet.
 	Healing metav1.Condition
 	Record  v1alpha1.HealingRecord
@@ -46,7 +49,7 @@ type Findings struct {
 func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v1alpha1.SidecarReportStatus {
 	status := &v1alpha1.SidecarReportStatus{
 		Workload: v1alpha1.WorkloadReference{APIVersion: f.APIVersion, Kind: f.Kind, Name: f.Name, Operator: f.IsOperator()},
-		Healing:  f.Record,
+		Healing:  f.Record, WantedPods: f.WantedPods,
 	}
 	reason, violators := v1alpha1.ReasonSidecarPresent, map[string]struct{}{}
 	messages := map[string][]string{}
@@ -133,13 +136,16 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		entry.Reason = v1alpha1.ReasonEvaluationFailed
 		message = fmt.Sprintf("An expression of SidecarRequirement %s fails on this workload, so it is neither refused nor healed: %s. Correct the expression. To read a field that may be absent, use .? and orValue().", name, text.Quote(r.Failure.Error()))
 	}
-	for _, short := range f.Blocked {
-		if slices.Contains(short.By, name) {
-			entry.Reason = v1alpha1.ReasonCreationBlocked
-			message = strings.TrimSpace(fmt.Sprintf("%s: SidecarRequirement %s refuses new pods while they do not get the sidecar. Fix the injector or, in an emergency, label the namespace %s=%s. %s",
-				lacksPods(short), name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled, message))
-			break
-		}
+	giveWay := f.GiveWay[name]
+	if i := slices.IndexFunc(f.Blocked, func(o model.BlockedOwner) bool { return slices.Contains(o.By, name) }); i >= 0 {
+		entry.Reason = v1alpha1.ReasonCreationBlocked
+		message = sentences(fmt.Sprintf("%s: SidecarRequirement %s refuses new pods while they do not get the sidecar.", lacksPods(f.Blocked[i]), name), giveWay.Outlook,
+			fmt.Sprintf("Fix the injector or, in an emergency, label the namespace %s=%s.", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled), message)
+	} else if giveWay.LetThrough != nil {
+		message = sentences(message, fmt.Sprintf("The workload was let through at %s, since its pods had been refused for too long.", giveWay.LetThrough.At.UTC().Format(time.RFC3339)))
+	}
+	if entry.Reason != v1alpha1.ReasonSidecarPresent {
+		entry.LetThrough, entry.GiveWayAt = giveWay.LetThrough, model.Timestamp(giveWay.At)
 	}
 	// A Healing condition with this reason has the cause already.
 	lacks := entry.Reason == v1alpha1.ReasonSidecarMissing || entry.Reason == v1alpha1.ReasonCreationBlocked
@@ -147,6 +153,10 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		message += fmt.Sprintf(" Injection fails now (%s). %s", d.Cause, d.Message)
 	}
 	return entry, message
+}
+
+func sentences(list ...string) string {
+	return strings.Join(slices.DeleteFunc(list, func(sentence string) bool { return sentence == "" }), " ")
 }
 
 // contactOf follows a sentence.

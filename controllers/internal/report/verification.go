@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 )
@@ -62,15 +63,19 @@ func (c *Counts) replaceVerifications(workload model.Ref, outcomes []model.Verif
 	}
 }
 
-// Verification sums up a requirement. It is whole if Summary, called before it, was.
-func (c *Counts) Verification(requirement string) (sum Verification) {
+// Verification sums up a requirement. Probes from before webhookSince are void. It is whole if Summary, called before
+// it, was, and if the workloads were judged under today's exemptions.
+func (c *Counts) Verification(requirement string, under *model.Requirements, webhookSince time.Time) (sum Verification, whole bool) {
+	c.mu.Lock()
+	whole = c.judged != nil && c.judged.ExemptAlike(under, requirement)
+	c.mu.Unlock()
 	c.verifications.mu.Lock()
 	defer c.verifications.mu.Unlock()
 	for workload, outcomes := range c.verifications.workloads {
 		for _, v := range outcomes {
 			switch {
 			case v.Requirement != requirement:
-			case v.Outcome == model.GetsSidecar:
+			case v.Outcome == model.GetsSidecar && (v.Probed.IsZero() || !v.Probed.Before(webhookSince)):
 				sum.GetSidecar++
 			case v.Outcome == model.WouldBeBlocked:
 				sum.WouldBeBlocked = append(sum.WouldBeBlocked, workload)
@@ -81,5 +86,5 @@ func (c *Counts) Verification(requirement string) (sum Verification) {
 	}
 	slices.SortFunc(sum.WouldBeBlocked, byName)
 	slices.SortFunc(sum.AwaitProbe, byName)
-	return sum
+	return sum, whole
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
@@ -98,7 +99,7 @@ func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alp
 		return nil, fmt.Errorf("writing the report of %s: %w", workload.Ref, err)
 	}
 	w.Reports.Wrote(report)
-	w.announce(workload, earlier, report)
+	w.announce(ctx, workload, earlier, report)
 	logViolation(ctx, earlier, status)
 	measure(earlier, status)
 	return report, nil
@@ -119,8 +120,8 @@ func (w *Writer) forget(report *v1alpha1.SidecarReport) {
 	w.deleted.Publish(report)
 }
 
-// announce records an Event on the workload for each change of reason.
-func (w *Writer) announce(workload *model.Workload, earlier *v1alpha1.SidecarReportStatus, report *v1alpha1.SidecarReport) {
+// announce records an Event on the workload for each change of reason, and each time that a requirement gives way.
+func (w *Writer) announce(ctx context.Context, workload *model.Workload, earlier *v1alpha1.SidecarReportStatus, report *v1alpha1.SidecarReport) {
 	const longestNote = 1024
 	regarding := &corev1.ObjectReference{APIVersion: workload.APIVersion, Kind: workload.Kind, Namespace: workload.Ref.Namespace, Name: workload.Name, UID: workload.UID}
 	// The recorder folds Events that differ only in their text into the first. The report's version keeps them apart.
@@ -137,6 +138,16 @@ func (w *Writer) announce(workload *model.Workload, earlier *v1alpha1.SidecarRep
 			kind = corev1.EventTypeNormal
 		}
 		w.Recorder.Eventf(regarding, related, kind, c.Reason, c.Type, "%s", text.Clip(c.Message, longestNote))
+	}
+	for _, r := range report.Status.Requirements {
+		if old := model.LetThrough(earlier, r.Name); r.LetThrough == nil || old != nil && old.At.Equal(&r.LetThrough.At) {
+			continue
+		}
+		// The recorder would fold two requirements' Events into one, were their actions alike.
+		w.Recorder.Eventf(regarding, related, corev1.EventTypeWarning, v1alpha1.EventLetThrough, "GiveWay/"+r.Name,
+			"SidecarRequirement %s has refused this workload's pods for too long, and gives way. They now start without the sidecar. Fix the injector; the workload's SidecarReport says what happens then.", r.Name)
+		log.FromContext(ctx).Info("Giving way", "requirement", r.Name)
+		metrics.LetThrough.WithLabelValues(r.Name).Inc()
 	}
 }
 

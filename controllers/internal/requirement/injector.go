@@ -2,14 +2,19 @@ package requirement
 
 import (
 	"cmp"
+	"context"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
@@ -57,16 +62,36 @@ func (r *Reconciler) watchInjector(c *model.Requirements, f *facts) (next time.T
 // countOutage brings the counts of the latest outage up to date.
 func (r *Reconciler) countOutage(name string, status *v1alpha1.SidecarRequirementStatus) {
 	if n := len(status.Outages); n > 0 {
-		r.memoryOf(name).outage.count(&status.Outages[n-1], r.Counts.Reasons(name), func(ref model.Ref) bool { return r.Counts.Compliant(name, ref) })
+		tally, outage := &r.memoryOf(name).outage, &status.Outages[n-1]
+		tally.count(outage, r.Counts.Reasons(name), func(ref model.Ref) bool { return r.Counts.Compliant(name, ref) })
+		tally.countLetThrough(outage, maps.Keys(r.Counts.LetThrough(name)))
 	}
 }
 
-// signalWebhooks has the injectors tried that a changed configuration may belong to.
-func (r *Reconciler) signalWebhooks(configuration *admissionv1.MutatingWebhookConfiguration) {
-	for _, requirement := range r.Requirements.Current().Active {
-		if diagnose.Concerns(requirement.Spec().Injector, configuration) {
-			r.Prober.WebhookChanged(requirement.Name)
+// watchWebhooks has the injectors tried that a changed configuration may belong to. A change of its metadata alone is none.
+func (r *Reconciler) watchWebhooks(ctx context.Context) {
+	var mu sync.Mutex
+	known := map[string]*admissionv1.MutatingWebhookConfiguration{}
+	mu.Lock()
+	defer mu.Unlock()
+	r.Webhooks.Changed.Subscribe(ctx, func(changed *admissionv1.MutatingWebhookConfiguration) {
+		mu.Lock()
+		defer mu.Unlock()
+		was, is := known[changed.Name], r.Webhooks.Get(cache.Key{Name: changed.Name})
+		if known[changed.Name] = is; is == nil {
+			delete(known, changed.Name)
 		}
+		if was != nil && is != nil && equality.Semantic.DeepEqual(was.Webhooks, is.Webhooks) {
+			return
+		}
+		for _, requirement := range r.Requirements.Current().Active {
+			if injector := requirement.Spec().Injector; diagnose.Concerns(injector, changed) || is != nil && diagnose.Concerns(injector, is) {
+				r.Prober.WebhookChanged(requirement.Name)
+			}
+		}
+	})
+	for _, configuration := range r.Webhooks.All() {
+		known[configuration.Name] = configuration
 	}
 }
 
@@ -74,11 +99,9 @@ func (r *Reconciler) signalWebhooks(configuration *admissionv1.MutatingWebhookCo
 func setInjector(status *v1alpha1.SidecarRequirementStatus, f facts, current bool, now time.Time) {
 	status.AdmissionDisabledNamespaces = f.admissionDisabled[:min(len(f.admissionDisabled), maxDisabledNamespaces)]
 	next, cause := availability(f)
-	if status.Injector.CABundleExpiresAt = nil; !f.caExpiry.IsZero() {
-		status.Injector.CABundleExpiresAt = &metav1.Time{Time: f.caExpiry}
-		if f.caExpiry.Sub(now) < v1alpha1.CABundleWarning && cause != v1alpha1.CauseCertificateInvalid {
-			next.Message += " The webhook's caBundle is valid only until " + f.caExpiry.UTC().Format(time.RFC3339) + ": renew it."
-		}
+	status.Injector.CABundleExpiresAt = model.Timestamp(f.caExpiry)
+	if !f.caExpiry.IsZero() && f.caExpiry.Sub(now) < v1alpha1.CABundleWarning && cause != v1alpha1.CauseCertificateInvalid {
+		next.Message += " The webhook's caBundle is valid only until " + f.caExpiry.UTC().Format(time.RFC3339) + ": renew it."
 	}
 	old := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionInjectorAvailable)
 	if current && old != nil && f.awaitsProbe(old, next) {

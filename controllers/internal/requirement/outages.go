@@ -1,6 +1,7 @@
 package requirement
 
 import (
+	"iter"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,8 +28,8 @@ func nextOutages(outages []v1alpha1.Outage, cause v1alpha1.Cause, now time.Time)
 
 // tally has the workloads that the latest outage has hit.
 type tally struct {
-	start               time.Time
-	blocked, uninjected map[model.Ref]bool
+	start                           time.Time
+	blocked, letThrough, uninjected map[model.Ref]bool
 	// unhealed has those of them that still violate. healed counts the rest, from what the last leader had counted.
 	unhealed map[model.Ref]bool
 	healed   int32
@@ -42,7 +43,7 @@ func (t *tally) count(outage *v1alpha1.Outage, troubled map[model.Ref]string, co
 	if adopt {
 		*t = tally{
 			start: outage.Start.Time, healed: outage.HealedWorkloads,
-			blocked: map[model.Ref]bool{}, uninjected: map[model.Ref]bool{}, unhealed: map[model.Ref]bool{},
+			blocked: map[model.Ref]bool{}, letThrough: map[model.Ref]bool{}, uninjected: map[model.Ref]bool{}, unhealed: map[model.Ref]bool{},
 		}
 	}
 	open := outage.End == nil
@@ -64,4 +65,17 @@ func (t *tally) count(outage *v1alpha1.Outage, troubled map[model.Ref]string, co
 		outage.UninjectedWorkloads = max(outage.UninjectedWorkloads, int32(len(t.uninjected)))
 	}
 	outage.HealedWorkloads = min(t.healed, outage.BlockedWorkloads+outage.UninjectedWorkloads)
+}
+
+// countLetThrough follows count. Those that were let through before this outage, and are not blocked in it, are left out.
+func (t *tally) countLetThrough(outage *v1alpha1.Outage, workloads iter.Seq[model.Ref]) {
+	if outage.End != nil {
+		return
+	}
+	for ref := range workloads {
+		if t.blocked[ref] {
+			t.letThrough[ref] = true
+		}
+	}
+	outage.LetThroughWorkloads = max(outage.LetThroughWorkloads, int32(len(t.letThrough)))
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -44,6 +47,7 @@ type Reconciler struct {
 	// AdmissionDisabled has the namespaces under the emergency label.
 	AdmissionDisabled *cache.Store[*corev1.Namespace]
 	Controller        v1alpha1.ControllerStatus
+	Recorder          events.EventRecorder
 	// OpenReports is nil unless they are published.
 	OpenReports *report.Problems
 
@@ -62,13 +66,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		r.Limiter.Forget(name)
 		return reconcile.Result{}, r.Policies.Remove(ctx, name)
 	}
-	f := facts{Requirement: c.Get(name)}
+	f := facts{Requirement: c.Get(name), all: c}
 	if f.Requirement == nil || f.UID != object.UID || f.Generation != object.Generation {
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
 	}
 	wasReady := wasInForce(object)
 	var syncErr error
-	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, c, wasReady); apiclient.Stale(syncErr) {
+	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, r.admitted(c, name), wasReady); apiclient.Stale(syncErr) {
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
 	} else if syncErr != nil {
 		if wasReady {
@@ -82,10 +86,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	if f.Rule() != nil {
 		f.accountsForbidden = f.Rule().ReadsAccount() && c.AccountWatch.Forbidden
 		f.summary, f.judged = r.Counts.Summary(f.Requirement)
-		if f.judged && f.Verifying() {
-			f.verification = r.Counts.Verification(name)
-		}
 		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.watchInjector(c, &f))
+		if f.judged && (f.Verifying() || len(f.ended()) > 0) {
+			f.verification, f.verificationWhole = r.Counts.Verification(name, c, f.injector.WebhookSince)
+		}
 	}
 	if overdue := r.relisting.overdueAt(c, time.Now()); time.Now().Before(overdue) {
 		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, overdue)
@@ -107,6 +111,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		return reconcile.Result{}, errors.Join(syncErr, err)
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(f.ready.RequeueAt), time.Millisecond)}, nil
+}
+
+// maxLetThrough keeps a policy far below the size of an object. Each owner that has its pods makes room for the next.
+const maxLetThrough = 5000
+
+func (r *Reconciler) admitted(c *model.Requirements, name string) policy.Admitted {
+	owners := slices.Concat(slices.Collect(maps.Values(r.Counts.LetThrough(name)))...)
+	slices.Sort(owners)
+	return policy.Admitted{Exempt: c.ExemptionsWith(c.Ended(name).List()), LetThrough: owners[:min(len(owners), maxLetThrough)]}
 }
 
 // controllerStatus keeps the problem that the last leader left, until this one has looked.
@@ -131,28 +144,21 @@ func (r *Reconciler) write(ctx context.Context, object *v1alpha1.SidecarRequirem
 		return client.IgnoreNotFound(fmt.Errorf("writing the status: %w", err))
 	}
 	r.Requirements.Wrote(next)
+	r.announceRefusing(ctx, &object.Status, next)
 	return nil
 }
 
 func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
-	one := func(kind string) float64 {
-		if meta.IsStatusConditionTrue(status.Conditions, kind) {
-			return 1
-		}
-		return 0
-	}
 	metrics.Start(name)
-	metrics.RequirementReady.WithLabelValues(name).Set(one(v1alpha1.ConditionReady))
+	metrics.SetFlag(metrics.RequirementReady, name, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady))
 	if meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ConditionInjectorAvailable, metav1.ConditionUnknown) {
 		metrics.InjectorAvailable.DeleteLabelValues(name)
 	} else {
-		metrics.InjectorAvailable.WithLabelValues(name).Set(one(v1alpha1.ConditionInjectorAvailable))
+		metrics.SetFlag(metrics.InjectorAvailable, name, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionInjectorAvailable))
 	}
-	if failing := metrics.OpenReportsFailing.WithLabelValues(name); status.Controller.OpenReportsProblem != "" {
-		failing.Set(1)
-	} else {
-		failing.Set(0)
-	}
+	metrics.SetFlag(metrics.OpenReportsFailing, name, status.Controller.OpenReportsProblem != "")
+	metrics.SetFlag(metrics.Refusing, name, status.AdmissionAction == v1alpha1.ActionDeny)
+	metrics.LetThroughWorkloads.WithLabelValues(name).Set(float64(status.LetThroughWorkloads))
 	metrics.Workloads.WithLabelValues(name).Set(float64(status.Workloads))
 	metrics.ViolatingWorkloads.WithLabelValues(name).Set(float64(status.ViolatingWorkloads))
 	metrics.ViolatingPods.WithLabelValues(name).Set(float64(status.ViolatingPods))
@@ -174,11 +180,6 @@ func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
 // exportStop returns when the gauge may change by itself.
 func (r *Reconciler) exportStop(name string) time.Time {
 	stopped, until := r.Limiter.Stopped(name, time.Now())
-	gauge := metrics.HealingStopped.WithLabelValues(name)
-	if stopped {
-		gauge.Set(1)
-	} else {
-		gauge.Set(0)
-	}
+	metrics.SetFlag(metrics.HealingStopped, name, stopped)
 	return until
 }

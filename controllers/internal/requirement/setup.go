@@ -53,7 +53,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	r.Limiter.StopChanged.Subscribe(ctx, soon)
 	r.Prober.InjectorChanged.Subscribe(ctx, soon)
 	r.Services.Changed.Subscribe(ctx, r.Prober.Signal)
-	r.Webhooks.Changed.Subscribe(ctx, r.signalWebhooks)
+	r.watchWebhooks(ctx)
 	allSoon := func() {
 		for _, object := range r.Requirements.All() {
 			soon(object.Name)
@@ -63,7 +63,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	if r.OpenReports != nil {
 		r.OpenReports.Changed.Subscribe(ctx, func(struct{}) { allSoon() })
 	}
-	// Each policy names every requirement's injector namespace.
+	// Each policy has the exemptions of every requirement.
 	go r.Requirements.Follow(ctx, func(*model.Requirements) {
 		for _, object := range r.Requirements.All() {
 			queue.Add(object.Name)

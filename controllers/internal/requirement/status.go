@@ -17,12 +17,15 @@ import (
 // facts is all that a requirement's status is made from.
 type facts struct {
 	*model.Requirement
+	all   *model.Requirements
 	ready policy.Outcome
 	// summary counts only once every workload has been judged.
-	summary      report.Summary
-	judged       bool
-	verification report.Verification
-	injector     model.Injector
+	summary report.Summary
+	judged  bool
+	// verification counts only once it is whole.
+	verification      report.Verification
+	verificationWhole bool
+	injector          model.Injector
 	// caExpiry is zero where no caBundle is known.
 	caExpiry          time.Time
 	admissionDisabled []string
@@ -71,12 +74,14 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 		status.LastGoodSpec = model.EncodeSpec(&object.Spec)
 	}
 
-	status.ExcludedNamespaces = nil
+	status.ExcludedNamespaces, status.NeverRefused = nil, nil
 	if f.Rule() != nil {
-		status.ExcludedNamespaces = f.Rule().ExcludedNamespaces()
+		status.ExcludedNamespaces, status.NeverRefused = f.Rule().ExcludedNamespaces(), f.all.ExemptionsWith(f.unverifiedExemptions()).List()
 	}
 	if s := f.summary; f.judged || f.Rule() == nil {
 		status.Workloads, status.ViolatingWorkloads, status.ViolatingPods, status.Violations = s.Workloads, s.ViolatingWorkloads, s.ViolatingPods, s.Violations
+		status.BlockedWorkloads, status.GiveWayAt = s.Blocked, model.Timestamp(s.GiveWayAt)
+		status.LetThroughWorkloads, status.LetThrough = s.LetThroughWorkloads, s.LetThrough
 	}
 	switch {
 	case progress == v1alpha1.ConditionStalled && ready.Reason != v1alpha1.ReasonInvalidWindow:
@@ -116,6 +121,9 @@ func compliant(s report.Summary) metav1.Condition {
 		}
 		message := fmt.Sprintf("Not compliant: %d of %s%s; the first is %s %s in namespace %s (%s). `kubectl get sidecarreports -A` says what is being done.",
 			s.ViolatingWorkloads, text.Count(s.Workloads, "workload"), pods, first.Kind, first.Name, first.Namespace, first.Reason)
+		if s.LetThroughWorkloads > 0 {
+			message += fmt.Sprintf(" The requirement has given way to %s, whose pods it had refused for too long.", text.Count(s.LetThroughWorkloads, "workload"))
+		}
 		if failures != "" {
 			message += " " + failures
 		}

@@ -1,12 +1,20 @@
 package requirement
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
 	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
@@ -17,8 +25,40 @@ const maxNamed = 10
 
 // verified tells whether the rule in force may now begin to refuse by itself.
 func (f facts) verified() bool {
-	return f.judged && f.ProbesToVerify() && f.ready.Enforced == f.Rule() &&
+	return f.verificationWhole && f.ProbesToVerify() && f.ready.Enforced == f.Rule() &&
 		f.verification.GetSidecar > 0 && f.verification.Unverified() == 0 && !f.injector.NotInjecting && !f.injector.Intermittent
+}
+
+func (f facts) ended() []cel.Exemption { return f.all.Ended(f.Name).List() }
+
+// unverifiedExemptions returns those that have ended, in namespaces where a workload has yet to be seen to get the sidecar.
+// The policy follows the status in this too.
+func (f facts) unverifiedExemptions() []cel.Exemption {
+	if !f.verificationWhole || f.Suspended || f.Verifying() && !f.ProbesToVerify() {
+		return f.ended()
+	}
+	held := sets.New[string]()
+	for _, workload := range slices.Concat(f.verification.WouldBeBlocked, f.verification.AwaitProbe) {
+		held.Insert(workload.Namespace)
+	}
+	return slices.DeleteFunc(slices.Clone(f.ended()), func(e cel.Exemption) bool { return !held.Has(cel.NamespaceOf(e)) })
+}
+
+// announceRefusing tells of a requirement that has begun to refuse, or to refuse more since that was verified.
+func (r *Reconciler) announceRefusing(ctx context.Context, was *v1alpha1.SidecarRequirementStatus, object *v1alpha1.SidecarRequirement) {
+	reason := func(status *v1alpha1.SidecarRequirementStatus) string {
+		return ptr.Deref(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady), metav1.Condition{}).Reason
+	}
+	verified := reason(was) == v1alpha1.ReasonVerifying && reason(&object.Status) == v1alpha1.ReasonEnforcing
+	if object.Status.AdmissionAction != v1alpha1.ActionDeny || was.AdmissionAction == v1alpha1.ActionDeny && !verified {
+		return
+	}
+	note := "The requirement now refuses what asks for the sidecar and lacks it."
+	if verified {
+		note = "Every workload was seen to get the sidecar. " + note
+	}
+	r.Recorder.Eventf(object, nil, corev1.EventTypeNormal, v1alpha1.ReasonEnforcing, "Refuse", "%s", note)
+	log.FromContext(ctx).Info("Now refusing", "action", object.Spec.Admission.Action, "generation", object.Generation)
 }
 
 // nextLastDenySpec is how a verified rule comes to refuse: the policy follows the status, so a new leader finds the same.
@@ -54,6 +94,9 @@ func withVerification(object *v1alpha1.SidecarRequirement, f facts) policy.Outco
 	case wasVerifying && ready.Applied && ready.Loading && !f.Verifying():
 		// Ready never depends on workloads, so it stays true while they bring Deny about.
 		ready.Reason, ready.Message = v1alpha1.ReasonVerifying, "Every workload gets its sidecar. Waiting for the API server to load the change."
+	case ready.Reason == v1alpha1.ReasonEnforcing && len(f.ended()) > 0 && (f.verification.Unverified() > 0 || wasVerifying):
+		ready.Reason = v1alpha1.ReasonVerifying
+		ready.Message += " An exemption has ended. Its pods are refused only once they are seen to get the sidecar. " + f.verificationWaitsFor()
 	case ready.Reason != v1alpha1.ReasonVerifying:
 	case wasVerifying && !f.judged:
 		ready.Message = old.Message

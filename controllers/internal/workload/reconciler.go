@@ -112,12 +112,16 @@ func (r *Reconciler) read(c *model.Requirements, w *model.Workload, stored *v1al
 		return in
 	}
 	w.LatestRefusals = r.Refusals.Of(w)
-	in.Pause = r.Cache.NamespaceHold(r.Requirements.ControllerNamespace())
+	in.Pause, in.Blind = r.Cache.NamespaceHold(r.Requirements.ControllerNamespace()), r.Cache.Blind()
 	in.Limits, in.Injectors = map[string]model.Limit{}, map[string]model.Injector{}
 	for _, result := range in.Workload.Results {
 		requirement := result.Requirement
 		injector := r.Prober.Injector(requirement.Name)
 		injector.Service = r.Services.Get(requirement)
+		if service := requirement.Spec().Injector.Service; service != nil && (!injector.Injecting || injector.Down()) {
+			selector := r.Services.Selector(*service)
+			injector.HasNode = selector != nil && r.Cache.OnReadyNode(service.Namespace, selector)
+		}
 		in.Limits[requirement.Name], in.Injectors[requirement.Name] = r.Limiter.Limit(requirement, w.Ref, in.Now), injector
 	}
 	return in
@@ -197,7 +201,10 @@ func (p *pass) report(ctx context.Context) (err error) {
 }
 
 func statusOf(in heal.Input, result heal.Result, earlier *v1alpha1.SidecarReportStatus) *v1alpha1.SidecarReportStatus {
-	return report.Status(report.Findings{Workload: in.Workload, Blocked: result.Blocked, Healing: result.Healing, Record: result.Record, Probes: in.Probes, Injectors: in.Injectors}, earlier, in.Now)
+	return report.Status(report.Findings{
+		Workload: in.Workload, Blocked: result.Blocked, GiveWay: result.GiveWay, WantedPods: result.WantedPods,
+		Healing: result.Healing, Record: result.Record, Probes: in.Probes, Injectors: in.Injectors,
+	}, earlier, in.Now)
 }
 
 func (r *Reconciler) observe(ref model.Ref, record *v1alpha1.HealingRecord, standing model.Standing) {

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -30,9 +31,12 @@ const (
 // SetupWithManager adds the controller to the manager of one term.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	r.states = map[model.Ref]heal.State{}
-	// The attempts and failures that an earlier leader left count from the start.
+	// The attempts and failures that an earlier leader left count from the start, and whom it let through stays so.
 	for _, old := range r.Reports.Reports.All() {
 		r.Limiter.Resume(model.ReportedWorkload(old), &old.Status.Healing, time.Now())
+		if slices.ContainsFunc(old.Status.Requirements, func(r v1alpha1.RequirementResult) bool { return r.LetThrough != nil }) {
+			r.Counts.Set(model.ReportedWorkload(old), &old.Status)
+		}
 	}
 	logger := mgr.GetLogger().WithValues("controller", "workload")
 	return builder.TypedControllerManagedBy[model.Ref](mgr).

@@ -174,7 +174,7 @@ func (t *trial) enforce(ctx context.Context, name, objectName string, s spec) *c
 	rule, err := cel.Compile(name, &requirement.Spec, cel.Scope{ControllerNamespace: cluster.Namespace, ExcludedNamespaces: t.names[:1]})
 	Expect(err).NotTo(HaveOccurred(), asYAML(s))
 
-	policy, binding := rule.Policy(t.names[1:2]), rule.Binding()
+	policy, binding := rule.Policy(cel.NewExemptions(t.names[1:2])), rule.Binding()
 	match := policy.Spec.MatchConstraints
 	if t.oneIn(2) {
 		// As a platform might. CEL alone must come to the same verdict.
@@ -239,7 +239,7 @@ func (t *trial) compare(ctx context.Context, g group) {
 			t.placeholders += len(verdict.Placeholders)
 			Expect(strings.Contains(heard[warning], "still has the placeholder image")).To(Equal(len(verdict.Placeholders) > 0), heard[warning])
 			expectComputed(heard[warning], rule.Spec(), meta)
-			if policy := rule.Policy(nil); len(policy.Spec.MatchConditions) == 0 {
+			if policy := rule.Policy(cel.Exemptions{}); len(policy.Spec.MatchConditions) == 0 {
 				t.withoutCondition[policy.Spec.Variables[0].Name]++
 			}
 		}

@@ -294,6 +294,32 @@ spec:
                   description: RequirementResult is how a workload stands with one
                     requirement.
                   properties:
+                    giveWayAt:
+                      description: giveWayAt is when a blocked workload will be let
+                        through, if nothing changes.
+                      format: date-time
+                      type: string
+                    letThrough:
+                      description: letThrough is set from when the requirement gives
+                        way until the workload is compliant.
+                      properties:
+                        at:
+                          description: at is when it last did.
+                          format: date-time
+                          type: string
+                        owners:
+                          description: |-
+                            owners lists the UIDs of the owners whose pods are admitted without the sidecar
+                            now. It is empty again once the workload has its pods, or injection works.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - at
+                      type: object
                     missingContainers:
                       description: |-
                         missingContainers lists the first 20 names that are required and absent. Under requiredAnyOf
@@ -370,6 +396,11 @@ spec:
                 x-kubernetes-list-type: map
               violatingPods:
                 description: violatingPods counts the live pods that violate any requirement.
+                format: int32
+                type: integer
+              wantedPods:
+                description: wantedPods is how many pods an operator's workload had
+                  before its pods were refused.
                 format: int32
                 type: integer
               workload:

@@ -91,7 +91,8 @@ spec:
                       action is for a new pod that asks for the sidecar and lacks it. Deny refuses it,
                       Warn admits it with a warning, Audit notes it in the audit log, and Disabled does
                       nothing. DenyOnceVerified warns until every workload that asks is seen to get its
-                      sidecar, and refuses from then on. Reports and healing do not depend on the action.
+                      sidecar, and refuses from then on. It admits pods that nobody would create again,
+                      and gives way after giveWayAfter. Reports and healing do not depend on the action.
                     enum:
                     - DenyOnceVerified
                     - Deny
@@ -99,7 +100,24 @@ spec:
                     - Audit
                     - Disabled
                     type: string
+                  giveWayAfter:
+                    description: |-
+                      giveWayAfter is how long DenyOnceVerified may keep a workload below half of its
+                      pods. The workload's pods are then admitted without the sidecar. Write at
+                      least 5s, or 0s for never. Default: 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least 5s, such as 30s or 10m,
+                        or 0s to never give way
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && (duration(self)
+                        == duration('0s') || duration(self) >= duration('5s'))
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .giveWayAfter
+                  message: 'Deny never gives way: write action DenyOnceVerified, or
+                    remove giveWayAfter'
+                  rule: self.action != 'Deny' || !has(self.giveWayAfter) || !self.giveWayAfter.matches('[1-9]')
               annotation:
                 description: annotation is how an object asks for the sidecar. Without
                   it, every selected object asks.
@@ -3895,6 +3913,96 @@ spec:
                         or 0s for no checks
                       rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && (duration(self)
                         == duration('0s') || duration(self) >= duration('5s'))
+                  dependsOn:
+                    description: |-
+                      dependsOn lists the pods that the injector needs in order to start, such as
+                      cert-manager's. No requirement refuses them. They are still reported and healed.
+                    items:
+                      description: Dependency names pods that an injector needs in
+                        order to start.
+                      properties:
+                        namespace:
+                          description: namespace of the pods.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        selector:
+                          description: 'selector narrows it to the pods with these
+                            labels. Default: all of the namespace.'
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions lists further terms on
+                                labels.
+                              items:
+                                description: LabelSelectorRequirement is one term
+                                  of a selector.
+                                properties:
+                                  key:
+                                    description: key is the label to look at.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: operator is In, NotIn, Exists or
+                                      DoesNotExist. NotIn also holds where the label
+                                      is absent.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    maxLength: 12
+                                    type: string
+                                  values:
+                                    description: values are compared with the label's
+                                      value, for In and NotIn.
+                                    items:
+                                      description: LabelValue is the value of a label.
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 64
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: 'In and NotIn need values: list some, or
+                                    write Exists or DoesNotExist'
+                                  rule: '!(self.operator in [''In'', ''NotIn'']) ||
+                                    has(self.values) && size(self.values) > 0'
+                                - message: 'Exists and DoesNotExist take no values:
+                                    remove them, or write In or NotIn'
+                                  rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                                    || !has(self.values) || size(self.values) == 0'
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                description: LabelValue is the value of a label.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              description: matchLabels lists labels that must be present
+                                with exactly these values.
+                              maxProperties: 32
+                              type: object
+                              x-kubernetes-validations:
+                              - message: write each key as a label key, such as app
+                                  or example.com/tier
+                                rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                  && k.indexOf('/') <= 253)
+                          type: object
+                          x-kubernetes-map-type: atomic
+                      required:
+                      - namespace
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   probe:
                     default: DryRun
                     description: |-
@@ -4352,6 +4460,11 @@ spec:
               message: 'a canary pod proves nothing for target Deployment: write injector.probe
                 DryRun'
               rule: self.target != 'Deployment' || self.injector.probe != 'Canary'
+            - fieldPath: .admission.giveWayAfter
+              message: 'target Deployment refuses the write, and never gives way:
+                remove admission.giveWayAfter'
+              rule: self.target != 'Deployment' || !has(self.admission.giveWayAfter)
+                || !self.admission.giveWayAfter.matches('[1-9]')
             - fieldPath: .inject
               message: 'inject adds a container to pods: write target Pod, or remove
                 inject'
@@ -4416,6 +4529,11 @@ spec:
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
+              blockedWorkloads:
+                description: blockedWorkloads counts the violating workloads whose
+                  new pods are refused.
+                format: int32
+                type: integer
               conditions:
                 description: |-
                   conditions are Ready (the policy is in force), Compliant (nothing
@@ -4508,6 +4626,11 @@ spec:
                 maxItems: 1024
                 type: array
                 x-kubernetes-list-type: atomic
+              giveWayAt:
+                description: giveWayAt is when the first of them will be let through,
+                  if nothing changes.
+                format: date-time
+                type: string
               injector:
                 description: injector says why the injector fails, and when its caBundle
                   expires.
@@ -4536,6 +4659,59 @@ spec:
                   force, and is repaired from here, while a later edit cannot be used.
                 maxLength: 1048576
                 type: string
+              letThrough:
+                description: letThrough lists the first 20 of them, by namespace and
+                  name.
+                items:
+                  description: LetThroughWorkload names a workload that a requirement
+                    has given way to.
+                  properties:
+                    at:
+                      description: at is when it last did.
+                      format: date-time
+                      type: string
+                    kind:
+                      description: kind of the workload.
+                      maxLength: 253
+                      type: string
+                    name:
+                      description: name of the workload.
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      description: namespace of the workload.
+                      maxLength: 63
+                      type: string
+                    reason:
+                      description: reason is that of the Compliant condition on the
+                        workload's report.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - at
+                  - kind
+                  - name
+                  - namespace
+                  - reason
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              letThroughWorkloads:
+                description: letThroughWorkloads counts the workloads that were let
+                  through, and are not compliant yet.
+                format: int32
+                type: integer
+              neverRefused:
+                description: |-
+                  neverRefused lists the pods that are admitted whatever they lack: those that the API
+                  server calls, and what injectors need. Each entry is NAMESPACE or NAMESPACE/SELECTOR.
+                items:
+                  maxLength: 2048
+                  type: string
+                maxItems: 20000
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 default: -1
                 description: |-
@@ -4567,6 +4743,11 @@ spec:
                     healedWorkloads:
                       description: healedWorkloads counts the blocked and uninjected
                         workloads that have become compliant since.
+                      format: int32
+                      type: integer
+                    letThroughWorkloads:
+                      description: letThroughWorkloads counts those of them that the
+                        requirement gave way to.
                       format: int32
                       type: integer
                     start:

@@ -26,8 +26,9 @@ controller would apply them but without owner references. This needs no cluster,
 and checks the requirements as the API server and the controller would.
 
 Give all of a cluster's requirements at once: each policy spares the namespace
-of every requirement's injector. The controller also spares the pods behind
-every mutating webhook on pods, which cannot be known without a cluster.
+of every requirement's injector, and what that injector depends on. The controller
+also spares the pods behind every webhook and aggregated API, and workloads that
+it gives way to. Those cannot be known without a cluster.
 DenyOnceVerified is printed as it starts, with the action Warn.`,
 		Example: `  # Review what a requirement becomes.
   sidecarguard render -f vault.yaml --namespace sidecarguard-system
@@ -63,21 +64,21 @@ DenyOnceVerified is printed as it starts, with the action Warn.`,
 
 func noteWhatOnlyTheControllerKnows(w io.Writer, rules []*cel.Rule) {
 	if slices.ContainsFunc(rules, func(r *cel.Rule) bool { return r.Binding() != nil }) {
-		_, _ = fmt.Fprintln(w, "note: the controller also spares the pods behind every mutating webhook on pods; render cannot know them")
+		_, _ = fmt.Fprintln(w, "note: the controller also spares the pods behind every webhook and aggregated API; render cannot know them")
 	}
 	for _, rule := range rules {
 		if rule.Verifying() {
-			_, _ = fmt.Fprintf(w, "note: %s is DenyOnceVerified, so its binding says Warn; the controller makes that Deny once every workload gets its sidecar\n", rule.Name())
+			_, _ = fmt.Fprintf(w, "note: %s is DenyOnceVerified, so its binding says Warn; the controller makes that Deny once every workload gets its sidecar, and only the controller can give way\n", rule.Name())
 		}
 	}
 }
 
 func admissionObjects(rules []*cel.Rule) []runtime.Object {
-	injectorNamespaces := requirement.InjectorNamespaces(rules)
+	exempt := requirement.Exemptions(rules)
 	var objects []runtime.Object
 	for _, rule := range rules {
 		if binding := rule.Binding(); binding != nil {
-			objects = append(objects, rule.Policy(injectorNamespaces), binding)
+			objects = append(objects, rule.Policy(exempt), binding)
 		}
 		if policy, binding := rule.Injection(); policy != nil {
 			objects = append(objects, policy, binding)

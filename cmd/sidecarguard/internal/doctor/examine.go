@@ -22,7 +22,7 @@ func examine(controller status.Controller, requirements []*v1alpha1.SidecarRequi
 		d.Findings = append(d.Findings, Finding{Severity: Unknown, Reason: "NoRequirement", Message: "There is no SidecarRequirement, so nothing is guarded."})
 	}
 	for _, r := range requirements {
-		for _, f := range findingsOf(r, now) {
+		for _, f := range append(findingsOf(r, now), refusalsOf(r, controller.State)...) {
 			// What a dead controller left behind is no good news.
 			if f.Requirement = r.Name; f.Severity == OK && controller.State == status.Dead {
 				f.Severity = Unknown

@@ -42,9 +42,9 @@ func (d *Diagnosis) printOutages(p *terminal.Printer) {
 			lasted = o.End.Sub(o.Start.Time).String()
 		}
 		rows = append(rows, terminal.Cells(o.Cluster, o.Requirement, o.Start.UTC().Format(time.RFC3339), lasted, string(o.Cause),
-			fmt.Sprint(o.BlockedWorkloads), fmt.Sprint(o.UninjectedWorkloads), fmt.Sprint(o.HealedWorkloads)))
+			fmt.Sprint(o.BlockedWorkloads), fmt.Sprint(o.LetThroughWorkloads), fmt.Sprint(o.UninjectedWorkloads), fmt.Sprint(o.HealedWorkloads)))
 	}
-	d.Table(p, []string{"REQUIREMENT", "OUTAGE BEGAN", "LASTED", "CAUSE", "BLOCKED", "UNINJECTED", "HEALED"}, rows)
+	d.Table(p, []string{"REQUIREMENT", "OUTAGE BEGAN", "LASTED", "CAUSE", "BLOCKED", "LET THROUGH", "UNINJECTED", "HEALED"}, rows)
 	if more := len(d.Outages) - maxOutages; more > 0 {
 		p.Linef(terminal.Plain, "-o json shows %s.", terminal.Count(more, "older outage"))
 	}

@@ -188,19 +188,25 @@ func admission(rule *cel.Rule, found *controllers.Explanation) string {
 	if rule.Spec().Target == v1alpha1.TargetDeployment {
 		violator = "a Deployment that newly asks and lacks the sidecar"
 	}
-	switch action := rule.Action(); {
+	switch action, spec := rule.Action(), rule.Spec(); {
 	case action == v1alpha1.ActionDisabled:
 		return "nothing is refused, since admission.action is Disabled"
-	case slices.Contains(requirement.InjectorNamespaces(found.Rules), namespace.Name):
-		return fmt.Sprintf("nothing is refused in namespace %s, since an injector runs there", namespace.Name)
+	case requirement.Exemptions(found.Rules).Whole(namespace.Name):
+		return fmt.Sprintf("nothing is refused in namespace %s, since an injector runs there or depends on it", namespace.Name)
 	case namespace.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled:
 		return fmt.Sprintf("nothing is refused in namespace %s, since it is labelled %s=%s", namespace.Name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
-	case found.Spared:
-		return "its pods are never refused, since they serve a mutating webhook"
+	case slices.Contains(found.Exempt, rule.Name()):
+		return "its pods are never refused, as status.neverRefused says: the API server calls them, or an injector depends on them"
+	case spec.RefusesOnlyRetried() && !found.Retried:
+		return "DenyOnceVerified never refuses this pod, since nobody would create it again"
+	case spec.GiveWayAfter() > 0 && slices.Contains(found.LetThrough, rule.Name()):
+		return "DenyOnceVerified has given way, and admits its pods without the sidecar until it has them all"
 	case rule.Verifying() && action == v1alpha1.ActionWarn:
 		return "DenyOnceVerified is not verified yet, so it only warns of " + violator
 	case rule.Verifying():
 		return "while an edit is verified, Deny refuses " + violator + ", if the last verified rule would too"
+	case spec.GiveWayAfter() > 0:
+		return fmt.Sprintf("Deny refuses %s, and gives way once the workload has been mostly down for %s", violator, spec.GiveWayAfter())
 	case action == v1alpha1.ActionWarn:
 		return "Warn only warns of " + violator
 	case action == v1alpha1.ActionAudit:

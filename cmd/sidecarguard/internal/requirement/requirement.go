@@ -111,15 +111,13 @@ func (s *Set) Requirements() []*v1alpha1.SidecarRequirement {
 	return requirements
 }
 
-// InjectorNamespaces lists where these requirements, taken together, refuse nothing.
-func InjectorNamespaces(rules []*cel.Rule) []string {
-	var namespaces []string
+// Exemptions are the pods that these requirements, taken together, say are never refused.
+func Exemptions(rules []*cel.Rule) cel.Exemptions {
+	var declared []cel.Exemption
 	for _, rule := range rules {
-		if service := rule.Spec().Injector.Service; service != nil {
-			namespaces = append(namespaces, service.Namespace)
-		}
+		declared = append(declared, cel.ExemptedBy(rule.Spec().Injector)...)
 	}
-	return namespaces
+	return cel.NewExemptions(declared)
 }
 
 // Rules lists the rules by name.

@@ -47,7 +47,7 @@ test-unit: ## Run the tests that need no cluster.
 REPORTS := $(CURDIR)/.bin/reports
 ALL_SUITES := $(notdir $(wildcard test/e2e/*))
 # The longest start first.
-LONG_SUITES := healing core beyond harm
+LONG_SUITES := healing core giveway beyond harm
 SUITES = $(if $(filter ...,$(SUITE)),$(LONG_SUITES) $(filter-out $(LONG_SUITES),$(ALL_SUITES)),$(SUITE))
 LABELS = $(if $(FOCUS)$(filter full,$(TIER)),,!slow)
 

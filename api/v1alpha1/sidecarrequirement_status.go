@@ -41,7 +41,7 @@ type SidecarRequirementStatus struct {
 
 	// blockedWorkloads counts the violating workloads whose new pods are refused.
 	// +optional
-	BlockedWorkloads int32 `json:"blockedWorkloads,omitempty"`
+	BlockedWorkloads int32 `json:"blockedWorkloads"`
 
 	// giveWayAt is when the first of them will be let through, if nothing changes.
 	// +optional

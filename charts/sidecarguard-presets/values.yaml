@@ -1,11 +1,14 @@
 # An enabled preset becomes a SidecarRequirement of the same name. Each takes:
 #
 #   action             DenyOnceVerified, Deny, Warn, Audit or Disabled. Default: the preset's (`sidecarguard preset` lists them).
+#   giveWayAfter       how long DenyOnceVerified may keep a workload mostly down before it starts without the sidecar.
+#                      Default: 10m. 0s never gives way, and neither does Deny.
 #   mode               Report, Evict, Restart or Auto. Default: Report.
 #   injectorNamespace  where the injector runs, if not in its usual namespace
 #   injectorService    the injector's Service, if it has another name
 #   spec               further fields, merged over the preset's; a list replaces the preset's list.
 #                      Exceptions go here: {exceptions: [{namespace: shop, until: "2030-01-13", reason: PAY-1234}]}
+#                      So does what the injector needs in order to start: {injector: {dependsOn: [{namespace: cert-manager}]}}
 presets:
   azure-workload-identity: {enabled: false}
   consul: {enabled: false}

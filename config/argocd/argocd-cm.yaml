@@ -32,6 +32,9 @@ data:
     if conditions.Compliant.status == "False" or conditions.Compliant.reason == "EvaluationFailed" then
       table.insert(findings, say(conditions.Compliant))
     end
+    if status.giveWayAt ~= nil then
+      table.insert(findings, "A blocked workload will be let through without its sidecar at " .. status.giveWayAt .. ".")
+    end
     if conditions.InjectorAvailable.status == "False" then
       table.insert(findings, say(conditions.InjectorAvailable))
     end

@@ -66,6 +66,37 @@ tests:
               description: 'Its Ready condition names them: kubectl describe sidecarrequirement vault'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarverificationheldup
 
+  - name: giving way alerts at once, also where it is healed between two scrapes, and until the workloads are compliant
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_let_through_workloads{requirement="vault"}', values: 0x5 2x40}
+      - {series: 'sidecarguard_let_through_total{requirement="vault"}', values: 0x5 2x40}
+      - {series: 'sidecarguard_let_through_workloads{requirement="dapr"}', values: 0x46}
+      - {series: 'sidecarguard_let_through_total{requirement="dapr"}', values: 0x5 1x40}
+    alert_rule_test:
+      - {alertname: SidecarWorkloadsLetThrough, eval_time: 5m, exp_alerts: []}
+      - alertname: SidecarWorkloadsLetThrough
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: Requirement vault has given way, and workloads have started without their sidecar.
+              description: 'For their names, and why the injector fails: sidecarguard doctor vault'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsletthrough
+          - exp_labels: {severity: warning, requirement: dapr}
+            exp_annotations:
+              summary: Requirement dapr has given way, and workloads have started without their sidecar.
+              description: 'For their names, and why the injector fails: sidecarguard doctor dapr'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsletthrough
+      - alertname: SidecarWorkloadsLetThrough
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: Requirement vault has given way, and workloads have started without their sidecar.
+              description: 'For their names, and why the injector fails: sidecarguard doctor vault'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsletthrough
+
   - name: an expression that fails leaves workloads unguarded
     interval: 1m
     input_series:

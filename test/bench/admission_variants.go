@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -159,6 +160,7 @@ func awaitRefusal(ctx context.Context, c *cluster.Cluster, namespace, key string
 	return await(ctx, "a violator is refused", 50*time.Millisecond, func() bool {
 		pod := askingPod()
 		pod.Namespace, pod.Annotations = namespace, map[string]string{key: "true"}
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", UID: "web", Controller: new(true)}}
 		err := c.Client.Create(ctx, pod, client.DryRunAll)
 		return err != nil && strings.Contains(err.Error(), "denied")
 	})

@@ -30,6 +30,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{"admission", "API server CPU and latency per pod create", (*bench).admission},
 	{"exceptions", "the same with 100 exceptions on one requirement", (*bench).exceptions},
+	{"versus", "the same under the default action, against the build in -before", (*bench).versus},
 	{"memory", "peak memory and cold start", (*bench).memory},
 	{"cni", "the same where each pod has annotations of its own", (*bench).memoryWithCNI},
 	{"reaction", "time from a violator to its report, and to its eviction", (*bench).reaction},
@@ -54,16 +55,17 @@ type bench struct {
 	growthFrom, pace         int
 	outageTime, window, boot time.Duration
 	reserveGiB               int
-	chart                    string
+	chart, before            string
 
 	curves []*curve
 }
 
 func main() {
 	b := &bench{sizes: sizes{1000, 10000, 50000, 150000}}
-	flag.StringVar(&b.version, "k8s", "1.37", "Kubernetes `version`, except for admission and exceptions")
-	flag.StringVar(&b.admissionVersions, "admission-k8s", "1.37,1.34", "admission, exceptions: Kubernetes `versions`")
-	flag.IntVar(&b.creates, "creates", 4000, "admission, exceptions: pods created under each variant")
+	flag.StringVar(&b.version, "k8s", "1.37", "Kubernetes `version`, except for admission, exceptions and versus")
+	flag.StringVar(&b.admissionVersions, "admission-k8s", "1.37,1.34", "admission, exceptions, versus: Kubernetes `versions`")
+	flag.IntVar(&b.creates, "creates", 4000, "admission, exceptions, versus: pods created under each variant")
+	flag.StringVar(&b.before, "before", "", "versus: another build of sidecarguard, such as the last release's `program`; without it, this build again")
 	flag.Var(&b.sizes, "pods", "memory, cni: cluster `sizes`")
 	flag.IntVar(&b.rounds, "rounds", 3, "memory, cni: starts of each variant, up to 10,000 pods; larger clusters get one")
 	flag.StringVar(&b.chart, "chart", "", "memory, cni: write an SVG of memory against pods to this `file`")

@@ -18,6 +18,7 @@
 {{- fail (printf "presets.%s names no Service to change: write presets.%s.spec.injector.service" $name $name) }}
 {{- end }}
 {{- with $choice.action }}{{ $_ := set $spec.admission "action" . }}{{ end }}
+{{- with $choice.giveWayAfter }}{{ $_ := set $spec.admission "giveWayAfter" . }}{{ end }}
 {{- with $choice.mode }}{{ $_ := set $spec.remediation "mode" . }}{{ end }}
 {{- with $choice.injectorNamespace }}
 {{- $test := "metadata.namespace == '%s'" }}

@@ -52,6 +52,17 @@ groups:
           description: Bring the injector back, or label the namespaces sidecarguard.io/admission=disabled.
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsblocked
 
+      # The gauge survives a new leader. The counter shows what was healed between two scrapes.
+      - alert: SidecarWorkloadsLetThrough
+        expr: |
+          max by (cluster, requirement) (max_over_time(sidecarguard_let_through_workloads[15m])) > 0
+          or sum by (cluster, requirement) (increase(sidecarguard_let_through_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Requirement {{ $labels.requirement }} has given way, and workloads have started without their sidecar.
+          description: 'For their names, and why the injector fails: sidecarguard doctor {{ $labels.requirement }}'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsletthrough
+
       - alert: SidecarInjectorUnavailable
         expr: min by (cluster, requirement) (sidecarguard_injector_available) == 0
         for: 5m

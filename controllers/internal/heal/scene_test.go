@@ -175,7 +175,8 @@ func (s *scene) plan(edits ...edit) heal.Result {
 	}
 	var objects []*v1alpha1.SidecarRequirement
 	for name, spec := range s.specs {
-		objects = append(objects, &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *spec})
+		verified := v1alpha1.SidecarRequirementStatus{LastDenySpec: model.EncodeSpec(spec)}
+		objects = append(objects, &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *spec, Status: verified})
 	}
 	requirements := model.CompileRequirements(objects, cel.Scope{ControllerNamespace: "guard"}, nil)
 	w, in := s.workload(requirements), s.Input

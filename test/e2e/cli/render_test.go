@@ -84,7 +84,7 @@ var _ = Describe("A requirement in a file", func() {
 	It("is rendered as it starts, with a word on what only the controller knows", func(ctx context.Context) {
 		Expect(render(ctx, requirementWith("{"+asks+"}"))).To(And(
 			HaveField("Stdout", contain("validationActions:\n  - Warn\n")),
-			HaveField("Stderr", contain("every mutating webhook on pods; render cannot know them", "mine is DenyOnceVerified"))))
+			HaveField("Stderr", contain("every webhook and aggregated API; render cannot know them", "mine is DenyOnceVerified"))))
 	})
 
 	It("may be repeated, but not with another spec", func(ctx context.Context) {

@@ -44,6 +44,7 @@ func mistakes() []mistake {
 		everyPod   = "this would refuse every pod in the cluster: say who asks with annotation, serviceAccountAnnotation, when, requiredContainer.namesExpression, or a selector or namespaceSelector that is not empty"
 		inject     = "inject: {container: {name: sidecar, image: example.com/sidecar}}, "
 		interval   = "write a duration of at least 5s, such as 30s or 1m, or 0s for no checks"
+		giveWay    = "write a duration of at least 5s, such as 30s or 10m, or 0s to never give way"
 		exactlyOne = "write exactly one of name and namesExpression"
 	)
 	all := []mistake{
@@ -99,6 +100,14 @@ func mistakes() []mistake {
 		{"an unknown target", valid + "target: Job", "spec.target", `"Pod", "Deployment"`},
 		{"a contact of two lines", valid + `contact: "us\nthem"`, "spec.contact",
 			"write contact as one line, without tabs or control characters; a YAML block needs >- to drop its line end"},
+		{"giving way too soon", valid + "admission: {giveWayAfter: 4s}", "spec.admission.giveWayAfter", giveWay},
+		{"giving way in days", valid + "admission: {giveWayAfter: 1d}", "spec.admission.giveWayAfter", giveWay},
+		{"Deny that gives way", valid + "admission: {action: Deny, giveWayAfter: 10m}", "spec.admission.giveWayAfter",
+			"Deny never gives way: write action DenyOnceVerified, or remove giveWayAfter"},
+		{"giving way to Deployments", valid + "target: Deployment, admission: {giveWayAfter: 10m}", "spec.admission.giveWayAfter",
+			"target Deployment refuses the write, and never gives way: remove admission.giveWayAfter"},
+		{"a dependency without a namespace", valid + "injector: {dependsOn: [{selector: {}}]}", "spec.injector.dependsOn[0].namespace", "Required"},
+		{"too many dependencies", valid + "injector: {dependsOn: [" + many(33, "{namespace: n%d}") + "]}", "spec.injector.dependsOn", "Too many"},
 		{"an unknown action", valid + "admission: {action: Block}", "spec.admission.action", `"Deny", "Warn", "Audit", "Disabled"`},
 		{"an unknown probe", valid + "injector: {probe: Ping}", "spec.injector.probe", `"DryRun", "Canary"`},
 		{"an unknown mode", valid + "remediation: {mode: Delete}", "spec.remediation.mode", `"Report", "Evict", "Restart", "Auto"`},

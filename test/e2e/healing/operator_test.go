@@ -2,17 +2,11 @@ package healing
 
 import (
 	"context"
-	"fmt"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
@@ -20,31 +14,8 @@ import (
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
-var podSet = v1alpha1.OwnerKind{APIGroup: "operators.example.com", Kind: "PodSet"}
-
 func evictPodSets(spec *v1alpha1.SidecarRequirementSpec) {
-	spec.Remediation.EvictOwners = []v1alpha1.OwnerKind{podSet}
-}
-
-// operate runs a small operator, which keeps the pods kafka-0 and so on while recreates is set.
-func (s *scene) operate(pods int) (recreates *atomic.Bool) {
-	GinkgoHelper()
-	recreates = new(atomic.Bool)
-	recreates.Store(true)
-	template := s.Template("kafka")
-	owner := metav1.OwnerReference{APIVersion: podSet.APIGroup + "/v1", Kind: podSet.Kind, Name: "kafka", UID: uuid.NewUUID(), Controller: new(true)}
-	ctx, stop := context.WithCancel(s.ctx)
-	DeferCleanup(stop)
-	go wait.UntilWithContext(ctx, func(ctx context.Context) {
-		existing, err := s.Pods("kafka")(ctx)
-		for i := 0; i < pods && err == nil && len(existing) < pods && recreates.Load(); i++ {
-			pod := &corev1.Pod{ObjectMeta: *template.ObjectMeta.DeepCopy(), Spec: *template.Spec.DeepCopy()}
-			pod.Namespace, pod.Name, pod.OwnerReferences = s.Name, fmt.Sprint("kafka-", i), []metav1.OwnerReference{owner}
-			_ = env.Client.Create(ctx, pod) // It exists, or is refused and tried again.
-		}
-	}, 300*time.Millisecond)
-	s.AwaitPods(s.ctx, "kafka", pods)
-	return recreates
+	spec.Remediation.EvictOwners = []v1alpha1.OwnerKind{PodSet}
 }
 
 // operatorReport waits for the one report of the namespace, and returns its name.
@@ -60,7 +31,7 @@ func (s *scene) operatorReport() (name string) {
 
 var _ = Describe("An operator's pods", func() {
 	It("are one workload, and are evicted one at a time only under evictOwners", play(func(s *scene) {
-		s.operate(3)
+		s.Operate(s.ctx, 3)
 		history := s.record("kafka")
 		s.inject(injector.Up)
 		requirement := s.require(auto)
@@ -75,7 +46,7 @@ var _ = Describe("An operator's pods", func() {
 	}))
 
 	It("are not evicted further while one has not come back", play(func(s *scene) {
-		s.operate(3).Store(false)
+		s.Operate(s.ctx, 3).Store(false)
 		s.inject(injector.Up)
 		s.require(auto, evictPodSets)
 		report := s.operatorReport()
@@ -86,7 +57,7 @@ var _ = Describe("An operator's pods", func() {
 
 	It("are CreationBlocked once one is lost in an outage, also past the last, until the injector is back", play(func(s *scene) {
 		webhook := s.inject(injector.Up)
-		s.operate(2)
+		s.Operate(s.ctx, 2)
 		s.require(Action(v1alpha1.ActionDeny))
 		report := s.operatorReport()
 		s.eventually(report, BeCompliant())

@@ -144,6 +144,11 @@ var _ = Describe("The presets' chart", func() {
 		Expect(objects(render(ctx, presetsChart, changed...))).To(BeComparableTo(objects(printedChanged)))
 	})
 
+	It("sets when a preset gives way, and what its injector depends on", func(ctx context.Context) {
+		Expect(render(ctx, presetsChart, "--set", "presets.vault.enabled=true,presets.vault.giveWayAfter=0s,presets.vault.spec.injector.dependsOn[0].namespace=certs")).
+			To(And(ContainSubstring("action: DenyOnceVerified\n    giveWayAfter: 0s\n"), ContainSubstring("dependsOn:\n    - namespace: certs\n"), ContainSubstring("vault-agent-injector-svc")))
+	})
+
 	It("adds the common windows to each requirement's own", func(ctx context.Context) {
 		made := objects(render(ctx, presetsChart, "--set-json", `windows=[{"kind":"Deny","schedule":"0 0 20 12 *","duration":"336h"}]`,
 			"--set-json", `presets.vault={"enabled":true,"spec":{"remediation":{"windows":[{"kind":"Allow","schedule":"0 22 * * *","duration":"8h"}]}}}`,

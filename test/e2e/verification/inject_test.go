@@ -20,7 +20,7 @@ var _ = It("A requirement is verified by its own inject, and starts from Warn on
 	env.MustKubectl(ctx, "apply", "-f", "config/samples/inject-rights.yaml")
 	ns := env.Namespace(ctx)
 	env.Create(ctx, ns.Deployment("web", 0))
-	requirement := ns.Requirement(byDefault, func(s *spec) {
+	requirement := ns.Requirement(ByDefault, func(s *spec) {
 		s.Inject = &v1alpha1.Injection{Container: corev1.Container{Name: Sidecar, Image: injector.DefaultImage}}
 	})
 	env.CreateForSpec(ctx, requirement)

@@ -1,5 +1,5 @@
 // Package verification_test shows that the first day is safe with nothing set:
-// a requirement refuses only once it is verified, and never an injector's own pods.
+// a requirement refuses only once it is verified, and never what the cluster needs in order to start.
 package verification_test
 
 import (
@@ -23,9 +23,6 @@ var _ = BeforeEach(env.EnsureController)
 
 type spec = v1alpha1.SidecarRequirementSpec
 
-// byDefault leaves the action to the schema.
-func byDefault(s *spec) { s.Admission = v1alpha1.Admission{} }
-
 func misnamed(s *spec) { s.RequiredContainer.Name = "sidcar" }
 
 func beVerifying(action string, message ...string) types.GomegaMatcher {
@@ -36,7 +33,7 @@ func beDenying() types.GomegaMatcher {
 	return And(HaveCondition("Ready", True, "Enforcing"), HaveField("Status.AdmissionAction", BeEquivalentTo("Deny")))
 }
 
-// admitting returns a function for Eventually that tells what becomes of a new pod.
+// admitting returns a function for Eventually that tells what becomes of a ReplicaSet's new pod.
 func admitting(ns *Namespace, changes ...PodChange) func(context.Context) error {
-	return func(ctx context.Context) error { return env.DryRun(ctx, ns.Pod("new", changes...)) }
+	return func(ctx context.Context) error { return env.DryRun(ctx, ns.Replica(changes...)) }
 }

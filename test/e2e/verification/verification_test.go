@@ -3,8 +3,6 @@ package verification_test
 import (
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"strings"
 	"time"
 
@@ -12,23 +10,15 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/command"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 	"github.com/sidecarguard/sidecarguard/test/internal/shell"
 )
-
-func metrics(ctx context.Context, controller *cluster.Controller) string {
-	GinkgoHelper()
-	response, err := http.DefaultClient.Do(shell.Must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+controller.MetricsAddress+"/metrics", nil)))
-	Expect(err).NotTo(HaveOccurred())
-	defer func() { _ = response.Body.Close() }()
-	return string(shell.Must(io.ReadAll(response.Body)))
-}
 
 var _ = Describe("With nothing set, a requirement", func() {
 	var ns *Namespace
@@ -48,7 +38,7 @@ var _ = Describe("With nothing set, a requirement", func() {
 	}
 	verified := func(ctx context.Context, changes ...func(*spec)) *v1alpha1.SidecarRequirement {
 		GinkgoHelper()
-		requirement := ns.Requirement(append(changes, byDefault)...)
+		requirement := ns.Requirement(append(changes, ByDefault)...)
 		env.CreateForSpec(ctx, requirement)
 		Eventually(ctx, env.Live(requirement)).Should(beDenying())
 		return requirement
@@ -60,19 +50,18 @@ var _ = Describe("With nothing set, a requirement", func() {
 	}
 
 	It("with a wrong name or a loose when refuses nothing, and names what it would block", func(ctx context.Context) {
-		env.KillController()
-		controller := env.Replica(ctx, cluster.ControllerOptions{Flags: []string{"--metrics-secure=false"}})
+		controller := env.OnlyReplica(ctx)
 		env.Create(ctx, ns.Deployment("web", 1), ns.Deployment("plain", 0, NotAsking), ns.CronJob("nightly"))
-		wrong, loose := ns.Requirement(byDefault, misnamed), ns.Requirement(byDefault, func(s *spec) {
+		wrong, loose := ns.Requirement(ByDefault, misnamed), ns.Requirement(ByDefault, func(s *spec) {
 			s.Annotation, s.When = nil, fmt.Sprintf("object.metadata.namespace == %q", ns.Name)
 		})
 		loose.Name += "-loose"
 		env.Require(ctx, wrong, loose)
 		Eventually(ctx, env.Live(wrong)).Should(beVerifying("Warn", "would block 2 workloads", "CronJob "+ns.Name+"/nightly", "Deployment "+ns.Name+"/web"))
 		Eventually(ctx, env.Live(loose)).Should(beVerifying("Warn", "would block 1 workload: Deployment "+ns.Name+"/plain."))
-		Expect(metrics(ctx, controller)).To(ContainSubstring("sidecarguard_unverified_workloads{requirement=%q} 2\n", wrong.Name))
+		Expect(Metrics(ctx, controller)).To(ContainSubstring("sidecarguard_unverified_workloads{requirement=%q} 2\n", wrong.Name))
 		listening, heard := env.ListeningClient()
-		Expect(listening.Create(ctx, ns.Pod("by-hand", missed))).To(Succeed())
+		Expect(listening.Create(ctx, ns.Replica(missed), client.DryRunAll)).To(Succeed())
 		Expect(heard.Take()).To(HaveLen(2))
 
 		By("staying Ready while it comes to refuse, once nothing would be blocked")
@@ -84,7 +73,16 @@ var _ = Describe("With nothing set, a requirement", func() {
 		}).Should(beDenying())
 		Expect(admitting(ns, missed)(ctx)).To(BeRefusedBy(loose))
 		Expect(admitting(ns)(ctx)).To(Succeed())
-		Expect(metrics(ctx, controller)).To(ContainSubstring("sidecarguard_unverified_workloads{requirement=%q} 0\n", loose.Name))
+
+		By("saying that it has begun to")
+		Expect(Metrics(ctx, controller)).To(And(
+			ContainSubstring("sidecarguard_unverified_workloads{requirement=%q} 0\n", loose.Name),
+			ContainSubstring("sidecarguard_refusing{requirement=%q} 1\n", loose.Name),
+			ContainSubstring("sidecarguard_refusing{requirement=%q} 0\n", wrong.Name)))
+		Eventually(ctx, ns.In("default").Events("SidecarRequirement", loose.Name)).Should(HaveExactElements(
+			And(HaveField("Reason", "Enforcing"), HaveField("Message", ContainSubstring("Every workload was seen to get the sidecar")))))
+		Expect(ns.In("default").Events("SidecarRequirement", wrong.Name)(ctx)).To(BeEmpty())
+		Eventually(controller.Logs).Should(MatchRegexp(`Now refusing.*` + loose.Name))
 	})
 
 	It("that is right refuses through an outage, an edit and a restart", func(ctx context.Context) {
@@ -153,7 +151,7 @@ var _ = Describe("With nothing set, a requirement", func() {
 
 	It("waits for a first workload, and for the end of an outage", Slow, func(ctx context.Context) {
 		Expect(webhook.SetMode(ctx, injector.Refusing)).To(Succeed())
-		requirement := ns.Requirement(byDefault)
+		requirement := ns.Requirement(ByDefault)
 		env.Require(ctx, requirement)
 		Eventually(ctx, env.Live(requirement)).Should(beVerifying("Warn", "No workload has been seen"))
 		for i := range 12 {
@@ -199,7 +197,7 @@ var _ = Describe("With nothing set, a requirement", func() {
 
 		env.Update(ctx, requirement, func() { requirement.Spec.When, requirement.Spec.Admission.Action = "", v1alpha1.ActionWarn })
 		env.AwaitReady(ctx, requirement)
-		env.Update(ctx, requirement, func() { byDefault(&requirement.Spec) })
+		env.Update(ctx, requirement, func() { ByDefault(&requirement.Spec) })
 		Eventually(ctx, env.Live(requirement)).Should(beVerifying("Warn", "would block"))
 		Expect(admitting(ns)(ctx)).To(Succeed())
 	})

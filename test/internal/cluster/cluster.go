@@ -83,6 +83,7 @@ type Cluster struct {
 	guest       bool
 	credentials *credentials
 	etcdURL     string
+	etcdPeerURL string
 	ports       process.Ports
 
 	mu          sync.Mutex
@@ -113,6 +114,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 
 func (c *Cluster) start(ctx context.Context) (err error) {
 	if c.credentials, err = writeCredentials(c.Dir); err != nil {
+		return err
+	}
+	if err := c.reserveEtcd(); err != nil {
 		return err
 	}
 	if err := c.startEtcd(ctx); err != nil {

@@ -15,24 +15,42 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-func (c *Cluster) startEtcd(ctx context.Context) error {
+func (c *Cluster) reserveEtcd() error {
 	clients, err := c.ports.Reserve()
 	if err != nil {
 		return err
 	}
 	peers, err := c.ports.Reserve()
-	if err != nil {
+	c.etcdURL, c.etcdPeerURL = "http://"+clients.String(), "http://"+peers.String()
+	return err
+}
+
+// StopControlPlane kills the controller manager, the first API server and etcd.
+func (c *Cluster) StopControlPlane() {
+	c.ControllerManager.Kill()
+	c.APIServer.Stop()
+	c.Etcd.Kill()
+}
+
+// StartControlPlane undoes StopControlPlane.
+func (c *Cluster) StartControlPlane(ctx context.Context) error {
+	if err := c.startEtcd(ctx); err != nil {
 		return err
 	}
-	c.etcdURL = "http://" + clients.String()
-	peerURL := "http://" + peers.String()
+	if err := c.APIServer.Start(ctx); err != nil {
+		return err
+	}
+	return c.StartControllerManager(ctx)
+}
+
+func (c *Cluster) startEtcd(ctx context.Context) (err error) {
 	c.Etcd, err = c.launch("etcd", nil, c.program("etcd"), slices.Concat([]string{
 		"--data-dir=" + c.path("etcd"),
 		"--listen-client-urls=" + c.etcdURL,
 		"--advertise-client-urls=" + c.etcdURL,
-		"--listen-peer-urls=" + peerURL,
-		"--initial-advertise-peer-urls=" + peerURL,
-		"--initial-cluster=default=" + peerURL,
+		"--listen-peer-urls=" + c.etcdPeerURL,
+		"--initial-advertise-peer-urls=" + c.etcdPeerURL,
+		"--initial-cluster=default=" + c.etcdPeerURL,
 		"--unsafe-no-fsync",
 		"--quota-backend-bytes=8589934592",
 	}, c.options.EtcdFlags)...)

@@ -46,6 +46,8 @@ type ControllerOptions struct {
 	LeaderElect bool
 	// Kubeconfig defaults to one for the product's ServiceAccount at the first API server.
 	Kubeconfig string
+	// Program defaults to this checkout's build.
+	Program string
 	// Flags come after ours, and so override them.
 	Flags []string
 	// Env holds extra KEY=value pairs.
@@ -93,7 +95,7 @@ func (c *Cluster) LaunchController(ctx context.Context, options ControllerOption
 	if err != nil {
 		return nil, err
 	}
-	p, err := c.launch(fmt.Sprintf("sidecarguard-%d", health.Port()), options.Env, binary, slices.Concat([]string{
+	p, err := c.launch(fmt.Sprintf("sidecarguard-%d", health.Port()), options.Env, cmp.Or(options.Program, binary), slices.Concat([]string{
 		"controller",
 		"--kubeconfig=" + options.Kubeconfig,
 		"--namespace=" + Namespace,

@@ -49,6 +49,17 @@ func uninstall(ctx context.Context) {
 	shell.Must(shell.Output(shell.Script(ctx, env, shell.Must(manual.Script("docs/install.md", "Uninstall")))))
 }
 
+// prepareInstall puts the image on the node, and has the chart uninstalled afterwards.
+func prepareInstall(ctx context.Context) {
+	GinkgoHelper()
+	dist := GinkgoT().TempDir()
+	shell.Must(shell.Output(shell.Command(ctx, env, "make", "image", "REGISTRY=", "DIST="+dist)))
+	node.Load(ctx, shell.Must(filepath.Glob(dist + "/*-image.tar"))[0])
+	DeferCleanup(uninstall)
+	// An earlier spec's uninstall takes the rights from a controller that still runs.
+	Eventually(ctx, controllerProcesses).Should(BeEmpty())
+}
+
 // olderChart is a copy of the chart whose CRD does not know spec.when yet.
 func olderChart() string {
 	GinkgoHelper()
@@ -78,12 +89,7 @@ var _ = Describe("The chart, with the image from `make image`", Ordered, func() 
 	var requestsSinceInstall func() cluster.Requests
 
 	BeforeAll(func(ctx context.Context) {
-		dist := GinkgoT().TempDir()
-		shell.Must(shell.Output(shell.Command(ctx, env, "make", "image", "REGISTRY=", "DIST="+dist)))
-		node.Load(ctx, shell.Must(filepath.Glob(dist + "/*-image.tar"))[0])
-		DeferCleanup(uninstall)
-		// An earlier spec's uninstall takes the rights from a controller that still runs.
-		Eventually(ctx, controllerProcesses).Should(BeEmpty())
+		prepareInstall(ctx)
 		requestsSinceInstall = env.RequestsFromNow()
 	})
 

@@ -44,6 +44,11 @@ func reviewer(decide func(context.Context, *request) (*response, error)) http.Ha
 	}
 }
 
+// Handler adds the default sidecar to the pods that ask by an annotation, for an injector that runs as a pod.
+func Handler(annotation string) http.Handler {
+	return reviewer((&Injector{config: Config{Mode: Up, Annotation: annotation, Container: DefaultContainer, Image: DefaultImage}}).inject)
+}
+
 func unchanged() *response { return &response{Allowed: true} }
 
 func refusal(message string) *response {

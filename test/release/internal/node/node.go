@@ -36,10 +36,13 @@ import (
 const (
 	// Registry takes pushes and serves pulls, over plain HTTP.
 	Registry = "localhost:5000"
+	// Name is the node's.
+	Name = "real"
+	// WebhookImage runs the command webhook.
+	WebhookImage = "example.com/webhook:1"
 
 	// Debian's containerd is known to work with this kubelet.
 	version        = "1.34"
-	name           = "real"
 	serviceAddress = "10.96.0.1"
 	dir            = "/run/node"
 )
@@ -66,9 +69,10 @@ func Start(ctx context.Context) *fixture.Env {
 	Expect(err).NotTo(HaveOccurred())
 
 	env := fixture.NewEnv(ctx, cluster.Options{
-		Version:                version,
-		NoKubelet:              true,
-		APIServerFlags:         []string{"--kubelet-preferred-address-types=InternalIP"},
+		Version:   version,
+		NoKubelet: true,
+		// Without kube-proxy, the API server reaches a webhook's Service only by its endpoints.
+		APIServerFlags:         []string{"--kubelet-preferred-address-types=InternalIP", "--enable-aggregator-routing"},
 		ControllerManagerFlags: []string{"--root-ca-file=" + write("service.crt", certificate)},
 	})
 	serveKubernetesService(ctx, env, shell.Must(tls.X509KeyPair(certificate, key)))
@@ -83,12 +87,12 @@ func Start(ctx context.Context) *fixture.Env {
 		return err
 	})).To(Succeed())
 	DeferCleanup(removeContainers)
-	loadIdleImages(ctx, env)
+	loadImages(ctx, env)
 
-	kubelet := launch(filepath.Join(env.BinDir, "kubelet"), "--kubeconfig="+env.Kubeconfig, "--hostname-override="+name,
+	kubelet := launch(filepath.Join(env.BinDir, "kubelet"), "--kubeconfig="+env.Kubeconfig, "--hostname-override="+Name,
 		"--node-ip="+serviceAddress, "--config="+write("kubelet.yaml", shell.Must(files.ReadFile("kubelet.yaml"))))
 	Expect(kubelet.Await(ctx, func(ctx context.Context) error {
-		_, err := env.Kubectl(ctx, "wait", "--for=condition=Ready", "node/"+name, "--timeout=5s")
+		_, err := env.Kubectl(ctx, "wait", "--for=condition=Ready", "node/"+Name, "--timeout=5s")
 		return err
 	})).To(Succeed())
 	return env
@@ -100,14 +104,16 @@ func Load(ctx context.Context, archive string) {
 	shell.Must(ctr(ctx, "images", "import", archive))
 }
 
-func loadIdleImages(ctx context.Context, env *fixture.Env) {
+func loadImages(ctx context.Context, env *fixture.Env) {
 	GinkgoHelper()
-	idle, archive := filepath.Join(dir, "idle"), filepath.Join(dir, "idle.tar")
-	shell.Must(shell.Output(shell.Script(ctx, env, fmt.Sprintf(`
-		make .bin/image
-		CGO_ENABLED=0 go build -o %[1]s ./test/release/internal/node/idle
-		.bin/image -name example.com/pause:1 -archive %[2]s %[3]s=%[1]s`, idle, archive, runtime.GOARCH))))
-	Load(ctx, archive)
+	for program, image := range map[string]string{"idle": "example.com/pause:1", "webhook": WebhookImage} {
+		binary := filepath.Join(dir, program)
+		shell.Must(shell.Output(shell.Script(ctx, env, fmt.Sprintf(`
+			make .bin/image
+			CGO_ENABLED=0 go build -o %[1]s ./test/release/internal/node/%[2]s
+			.bin/image -name %[3]s -archive %[1]s.tar %[4]s=%[1]s`, binary, program, image, runtime.GOARCH))))
+		Load(ctx, binary+".tar")
+	}
 	shell.Must(ctr(ctx, "images", "tag", "example.com/pause:1", "example.com/app:1", injector.DefaultImage))
 }
 

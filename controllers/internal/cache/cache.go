@@ -287,6 +287,14 @@ func (inv *Cache) Namespace(name string) *model.Namespace {
 	return nil
 }
 
+// Nodes returns a snapshot of the nodes.
+func (inv *Cache) Nodes() map[string]*model.Node {
+	inv.mu.RLock()
+	defer inv.mu.RUnlock()
+	inv.nodesShared.Store(true)
+	return inv.nodes
+}
+
 // Blind tells that what the cache has may be out of date.
 func (inv *Cache) Blind() bool { return inv.blind.Load() }
 

@@ -103,7 +103,7 @@ var _ = Describe("Giving way", func() {
 	}
 
 	DescribeTable("comes",
-		func(s *scene, want time.Duration) { Expect(s.givesWayIn(time.Hour)).To(Equal(want)) },
+		func(s *scene, want time.Duration) { Expect(s.givesWayIn(wait + time.Minute)).To(Equal(want)) },
 		Entry("with no pod", outage(deployment(""), wanting(2)), wait),
 		Entry("with one of three ready", outage(deployment("s"), wanting(3)), wait),
 		Entry("with pods that are not ready", outage(deployment("ddd"), wanting(4)), wait),

@@ -29,13 +29,13 @@ func OperatorSet(ref Ref, pods []*Pod) Set {
 }
 
 // Emptied returns the operator's workload that a report is about, as it is with no pod left. It is nil for any other report.
-func Emptied(report *v1alpha1.SidecarReport, namespace *Namespace) *Workload {
+func Emptied(report *v1alpha1.SidecarReport, namespace *Namespace, nodes map[string]*Node) *Workload {
 	if report == nil || namespace == nil || !report.Status.Workload.Operator || len(report.OwnerReferences) == 0 {
 		return nil
 	}
 	ref, uid := ReportedWorkload(report), report.OwnerReferences[0].UID
 	return &Workload{
-		Ref: ref, APIVersion: report.Status.Workload.APIVersion, UID: uid, Namespace: namespace,
+		Ref: ref, APIVersion: report.Status.Workload.APIVersion, UID: uid, Namespace: namespace, Nodes: nodes,
 		Current: &Owner{Ref: ref, UID: uid, Observed: true, Operator: true},
 	}
 }

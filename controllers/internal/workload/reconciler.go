@@ -78,7 +78,7 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 	}
 	stored, w := r.Reports.Get(ref), r.Cache.Workload(ref)
 	if w == nil {
-		w = model.Emptied(stored, r.Cache.Namespace(ref.Namespace))
+		w = model.Emptied(stored, r.Cache.Namespace(ref.Namespace), r.Cache.Nodes())
 	}
 	if w == nil {
 		r.Prober.Want(ref, nil)

@@ -58,13 +58,13 @@ var _ = Describe("The clock of giving way", func() {
 	})
 
 	DescribeTable("counts no time", Slow, func(ctx context.Context, away func(context.Context, time.Duration)) {
-		const wait = 4 * soon
+		const wait = 6 * soon
 		s.guard(ctx, givingWayAfter(wait))
 		s.turn(ctx, injector.Refusing)
 		s.drain(ctx)
 		Eventually(ctx, s.Report("deployment-web")).Should(beBlocked("the requirement gives way"))
 		away(ctx, wait)
-		Consistently(ctx, s.Pods("web"), wait/2).Should(BeEmpty())
+		Consistently(ctx, s.Pods("web"), wait/3).Should(BeEmpty())
 		Eventually(ctx, s.Pods("web")).Should(runBare(2))
 	},
 		Entry("without a leader", func(ctx context.Context, night time.Duration) {
@@ -78,9 +78,9 @@ var _ = Describe("The clock of giving way", func() {
 			Expect(env.Controller.Thaw()).To(Succeed())
 		}),
 		Entry("without an API server", func(ctx context.Context, night time.Duration) {
-			env.APIServer.Stop()
+			env.StopControlPlane()
 			time.Sleep(night)
-			Expect(env.APIServer.Start(ctx)).To(Succeed())
+			Expect(env.StartControlPlane(ctx)).To(Succeed())
 		}),
 	)
 })

@@ -52,7 +52,7 @@ type SidecarReportStatus struct {
 	// +optional
 	ViolatingPods int32 `json:"violatingPods"`
 
-	// wantedPods is how many pods an operator's workload had before its pods were refused.
+	// wantedPods is how many pods an operator's workload had before its pods were drained or refused.
 	// +optional
 	WantedPods int32 `json:"wantedPods,omitempty"`
 

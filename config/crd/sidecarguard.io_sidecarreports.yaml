@@ -400,7 +400,7 @@ spec:
                 type: integer
               wantedPods:
                 description: wantedPods is how many pods an operator's workload had
-                  before its pods were refused.
+                  before its pods were drained or refused.
                 format: int32
                 type: integer
               workload:

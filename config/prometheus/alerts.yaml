@@ -59,7 +59,7 @@ groups:
           or sum by (cluster, requirement) (increase(sidecarguard_let_through_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: Requirement {{ $labels.requirement }} has given way, and workloads have started without their sidecar.
+          summary: Requirement {{ $labels.requirement }} has given way, and admitted pods without their sidecar.
           description: 'For their names, and why the injector fails: sidecarguard doctor {{ $labels.requirement }}'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsletthrough
 

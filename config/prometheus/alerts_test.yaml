@@ -80,12 +80,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
-              summary: Requirement vault has given way, and workloads have started without their sidecar.
+              summary: Requirement vault has given way, and admitted pods without their sidecar.
               description: 'For their names, and why the injector fails: sidecarguard doctor vault'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsletthrough
           - exp_labels: {severity: warning, requirement: dapr}
             exp_annotations:
-              summary: Requirement dapr has given way, and workloads have started without their sidecar.
+              summary: Requirement dapr has given way, and admitted pods without their sidecar.
               description: 'For their names, and why the injector fails: sidecarguard doctor dapr'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsletthrough
       - alertname: SidecarWorkloadsLetThrough
@@ -93,7 +93,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
-              summary: Requirement vault has given way, and workloads have started without their sidecar.
+              summary: Requirement vault has given way, and admitted pods without their sidecar.
               description: 'For their names, and why the injector fails: sidecarguard doctor vault'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsletthrough
 

@@ -74,8 +74,8 @@ spec:
         description: 'For their names, and why the injector fails: sidecarguard doctor
           {{ $labels.requirement }}'
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsletthrough
-        summary: Requirement {{ $labels.requirement }} has given way, and workloads
-          have started without their sidecar.
+        summary: Requirement {{ $labels.requirement }} has given way, and admitted pods
+          without their sidecar.
       expr: |
         max by (cluster, requirement) (max_over_time(sidecarguard_let_through_workloads[15m])) > 0
         or sum by (cluster, requirement) (increase(sidecarguard_let_through_total[15m])) > 0

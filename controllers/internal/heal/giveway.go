@@ -27,6 +27,8 @@ type wait struct {
 	counted time.Duration
 	// runningAt is when the clock was last looked at. It is zero while the clock stands.
 	runningAt time.Time
+	// owed tells that a pod is missing which healing took.
+	owed bool
 
 	// gaveWay is when the requirement last did. open tells that this lasts, for the owners listed.
 	gaveWay time.Time
@@ -75,8 +77,12 @@ func (p *planner) planGiveWay() {
 
 func (p *planner) recallWait(requirement string) wait {
 	w, known := p.State.waits[requirement]
-	if record := model.LetThrough(p.Report, requirement); !known && record != nil {
-		w = wait{gaveWay: record.At.Time, open: len(record.Owners) > 0}
+	if known || p.Report == nil {
+		return w
+	}
+	w.owed = p.Report.Healing.Failures > 0 && slices.Contains(model.BlockedBy(p.Report), requirement)
+	if record := model.LetThrough(p.Report, requirement); record != nil {
+		w.gaveWay, w.open = record.At.Time, len(record.Owners) > 0
 	}
 	return w
 }
@@ -106,23 +112,26 @@ func (g *giving) advance(after time.Duration) model.GiveWay {
 
 // runClock counts the time since the last plan, and gives way once that is due.
 func (g *giving) runClock(after time.Duration, down bool) model.GiveWay {
-	tick, owed := min(after/5, longestTick), g.owedAPod()
-	// A far longer gap means that this process did not run.
-	if gap := g.Now.Sub(g.runningAt); !g.runningAt.IsZero() && gap < 3*tick+2*time.Second {
+	tick := min(after/5, longestTick)
+	switch gap := g.Now.Sub(g.runningAt); {
+	case g.runningAt.IsZero():
+	case gap > 3*tick+2*time.Second: // this process did not run for most of it
+		g.counted += tick
+	default:
 		g.counted += gap
 	}
-	g.runningAt = time.Time{}
-	if owed && (!down || after > refusalPatience) {
+	g.runningAt, g.owed = time.Time{}, g.owedAPod()
+	if g.owed && (!down || after > refusalPatience) {
 		after = refusalPatience
 	}
 	// What was counted stands while the workload stays down, so that a rollout does not wait again for each pod.
-	if !down && !owed || !g.refused && len(g.MissingReplicas)+len(g.Missing) == 0 {
+	if !down && !g.owed || !g.refused && len(g.MissingReplicas)+len(g.Missing) == 0 {
 		g.counted = 0
 	}
 	switch {
 	case !g.refused, g.open:
 		return model.GiveWay{}
-	case !down && !owed:
+	case !down && !g.owed:
 		return model.GiveWay{Outlook: "The requirement gives way only to a workload that is mostly down."}
 	case !g.couldRun():
 		g.requeueAt(g.Now.Add(tick))
@@ -144,6 +153,8 @@ func (p *planner) wanted() int32 {
 		return p.result.State.operator.wanted
 	case p.GroupKind == model.KindDeployment:
 		return p.Root.Replicas
+	case p.Root == nil && p.Current != nil && p.Current.ParentWants > 0:
+		return p.Current.ParentWants
 	}
 	return p.replicas()
 }
@@ -155,10 +166,25 @@ func (p *planner) mostlyDown() bool {
 	return 2*p.count(func(pod *compliance.Pod) bool { return pod.Ready && !pod.Unreachable }) < max(p.wanted(), 1)
 }
 
-// owedAPod tells that a pod is missing which healing took.
-func (p *planner) owedAPod() bool {
-	last := p.lastAttempt()
-	return last != nil && (last.Outcome == v1alpha1.OutcomePending || p.result.Record.Failures > 0) && p.live() < p.wanted()
+// owedAPod lasts from a pending attempt until the workload has its pods again. A restart goes on to
+// take the next pod, so it is owed one only where no old pod has the sidecar to lose.
+func (g *giving) owedAPod() bool {
+	last := g.lastAttempt()
+	if last == nil || g.live() >= g.wanted() {
+		return false
+	}
+	taken := g.owed || last.Outcome == v1alpha1.OutcomePending
+	if last.Action == v1alpha1.HealingEvict {
+		return taken
+	}
+	old := func(pod *compliance.Pod) bool {
+		return pod.View.Annotations.Get(model.AnnotationRestartedAt) != model.Stamp(last)
+	}
+	good := func(pod *compliance.Pod) bool {
+		return old(pod) && verificationOf(pod.Verdicts, g.Requirement.Name) == model.GetsSidecar
+	}
+	unfinished := g.Root != nil && g.Root.RestartedAt() == model.Stamp(last) && g.count(old) > 0
+	return (taken || unfinished) && g.count(good) == 0
 }
 
 // hasItsPods takes an operator whose number is not known to have them once it has stopped adding any.
@@ -210,6 +236,9 @@ func (g *giving) couldRun() bool {
 
 // placementOf prefers a probe, which shows what admission adds. That of a DaemonSet is tied to one node.
 func (p *planner) placementOf(owner *model.Owner) *model.Placement {
+	if s := p.result.State.operator; s != nil && s.placement != nil {
+		return s.placement
+	}
 	for key, probe := range p.Probes {
 		if key.Purpose == model.ToWake && key.Owner == owner.UID && probe.Placement != nil && !owner.Traits().PerNode {
 			return probe.Placement

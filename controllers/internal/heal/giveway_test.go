@@ -96,6 +96,13 @@ var _ = Describe("Giving way", func() {
 		return owner(func(rs *appsv1.ReplicaSet) { change(&rs.Spec.Template.Spec) })
 	}
 	var unchanged edit = func(*scene) {}
+	restarting := func(s *scene) {
+		last := &s.record.Attempts[0]
+		last.Action, last.Pods = v1alpha1.HealingRestart, nil
+		owner(func(d *appsv1.Deployment) {
+			d.Generation, d.Spec.Template.Annotations[model.AnnotationRestartedAt] = 2, model.Stamp(last)
+		})(s)
+	}
 	surging := func(s *scene) {
 		next := replicaSet("web-b", 3, ownedBy(model.KindDeployment, "web"))
 		wanting(3)(&scene{owners: []model.Object{next}})
@@ -109,6 +116,14 @@ var _ = Describe("Giving way", func() {
 		Entry("with pods that are not ready", outage(deployment("ddd"), wanting(4)), wait),
 		Entry("not with half ready", outage(deployment("ss"), wanting(4)), never),
 		Entry("not to a surge, however large", outage(deployment("ss"), surging), never),
+		Entry("not to an Argo Rollout's preview", outage(newScene(rollout, "sssd"), func(s *scene) {
+			preview := replicaSet("web-b", 4, ownedBy(rollout, "web"))
+			s.owners = append(s.owners, preview)
+			for _, set := range s.owners {
+				set.SetAnnotations(map[string]string{"rollout.argoproj.io/desired-replicas": "4"})
+			}
+			wanting(4)(s)
+		}), never),
 		Entry("to a rollout whose old pods are down", outage(deployment("dd"), surging), wait),
 		Entry("to a StatefulSet", outage(statefulSet("s"), wanting(3)), noticed+wait),
 		Entry("to a DaemonSet that lacks any pod", outage(newScene(model.KindDaemonSet, "sss"), wanting(4)), noticed+wait),
@@ -133,6 +148,9 @@ var _ = Describe("Giving way", func() {
 		Entry("not without an API server", outage(deployment(""), wanting(2), func(s *scene) { s.Blind = true }), never),
 
 		Entry("after a minute for a pod that healing took", outage(deployment("vvv"), wanting(4), evicted(3, 1)), time.Minute),
+		Entry("or that its restart took", outage(deployment("vvv"), wanting(4), evicted(3, 1), restarting), time.Minute),
+		Entry("unless the restart would go on to a pod with the sidecar", outage(deployment("vvs"), wanting(4), evicted(3, 1), restarting), never),
+		Entry("not for a pod that went long after an attempt had failed", outage(deployment("vvv"), wanting(4), evicted(3, 1), failedAt(time.Hour)), never),
 		Entry("but not at night", outage(deployment("vvv"), wanting(4), evicted(3, 1), stopped), never),
 		Entry("nor under 0s", outage(deployment("vvv"), wanting(4), evicted(3, 1), admission(v1alpha1.Admission{GiveWayAfter: &metav1.Duration{}})), never),
 	)
@@ -150,7 +168,7 @@ var _ = Describe("Giving way", func() {
 		s := outage(deployment(""), wanting(2))
 		Expect(s.step().GiveWay[guard].At).To(Equal(start.Add(wait)))
 		Expect(s.step(after(7 * time.Second)).GiveWay[guard].At).To(Equal(start.Add(wait)))
-		Expect(s.step(after(time.Hour)).GiveWay[guard].At).To(Equal(start.Add(time.Hour + wait - 7*time.Second)))
+		Expect(s.step(after(time.Hour)).GiveWay[guard].At).To(Equal(start.Add(time.Hour + wait - 17*time.Second)))
 	})
 
 	It("wakes the owner once the policy can have changed", func() {

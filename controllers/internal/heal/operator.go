@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,6 +25,11 @@ type operatorState struct {
 	wanted    int32
 	lostAt    time.Time
 	blockedBy []string
+	// nodes are where its pods last ran. displaced tells that the last went with its node, so the operator has not scaled down.
+	nodes     []string
+	displaced bool
+	// placement is from the latest probe that had one.
+	placement *model.Placement
 }
 
 // planOperator decides whether an operator that has lost a pod is blocked. It is never woken, since we do not write to it.
@@ -33,10 +39,11 @@ func (p *planner) planOperator() condition {
 	}
 	s := p.countOperated()
 	p.result.State.operator = s
-	lost := p.until(s.lostAt.Add(lossPatience))
+	lost := p.until(s.lostAt.Add(lossPatience)) || s.displaced
 	request := p.newRequest(model.ToWake, p.Current, false)
 	request.Needs, request.NotBefore = p.OperatorDeniers(), s.lostAt
 	probe := p.resultOf(request)
+	s.placement = cmp.Or(probe.Placement, s.placement)
 	switch lacking := slices.DeleteFunc(slices.Clone(request.Needs), func(name string) bool { return !probe.Lacks(name) }); {
 	case len(request.Needs) == 0, !lost && len(s.blockedBy) == 0:
 		s.blockedBy = nil
@@ -46,7 +53,7 @@ func (p *planner) planOperator() condition {
 		s.blockedBy = slices.DeleteFunc(slices.Clone(request.Needs), func(name string) bool { return !p.Injectors[name].Down() })
 	}
 	blocked := len(s.blockedBy) > 0
-	if blocked || slices.ContainsFunc(request.Needs, func(name string) bool { return p.recallWait(name).open }) {
+	if blocked || s.displaced || slices.ContainsFunc(request.Needs, func(name string) bool { return p.recallWait(name).open }) {
 		p.result.WantedPods = s.wanted
 	} else if !lost {
 		s.wanted = 0 // it has scaled down
@@ -74,14 +81,20 @@ func (p *planner) planOperator() condition {
 // countOperated notes a pod that has gone or come. A new leader knows only what the report says.
 func (p *planner) countOperated() *operatorState {
 	s, earlier := &operatorState{pods: int32(len(p.Pods)), live: p.live()}, p.State.operator
+	for _, pod := range p.Pods {
+		s.nodes = append(s.nodes, pod.Node)
+	}
 	if earlier == nil {
 		if s.blockedBy = model.BlockedBy(p.Report); p.Report != nil {
 			s.wanted = p.Report.WantedPods
 		}
 		if s.pods == 0 { // they went while nobody watched, as when a cluster is stopped
-			s.lostAt = p.Now
+			s.lostAt, s.displaced = p.Now, s.wanted > 0
 		}
 		return s
+	}
+	if s.placement = earlier.placement; s.pods == 0 {
+		s.displaced = earlier.displaced || slices.ContainsFunc(earlier.nodes, p.drained)
 	}
 	if s.wanted = earlier.wanted; s.live < earlier.live {
 		s.wanted = max(s.wanted, earlier.live)
@@ -97,6 +110,11 @@ func (p *planner) countOperated() *operatorState {
 	return s
 }
 
+func (p *planner) drained(name string) bool {
+	node := p.Nodes[name]
+	return name != "" && (node == nil || !node.Ready || node.Cordoned())
+}
+
 // decideUnsure lets the newest pod and the injector's state stand in for a copy that an injector may skip for its marks.
 func (p *planner) decideUnsure(purpose model.Purpose, result model.ProbeResult) model.ProbeResult {
 	present, lacking := model.CurrentImages{}, map[string][]string{}
@@ -109,7 +127,7 @@ func (p *planner) decideUnsure(purpose model.Purpose, result model.ProbeResult) 
 			sidecars = p.Sidecars(newest, p.Requirements().Get(name))
 		}
 		switch {
-		case injector.Down():
+		case injector.Down(), len(p.Pods) == 0 && !injector.Injecting:
 			lacking[name] = nil
 		case sidecars != nil && (injector.Injecting || purpose != model.ToHeal):
 			present[name], result.Containers = sidecars, maps.Collect(newest.View.Images())

@@ -68,7 +68,7 @@ type Result struct {
 	Blocked []model.BlockedOwner
 	// GiveWay has the requirements that block the workload, or have let it through.
 	GiveWay map[string]model.GiveWay
-	// WantedPods is what an operator's workload had before it was blocked.
+	// WantedPods is what an operator's workload had before it was drained or blocked.
 	WantedPods int32
 	// Verifications has the requirements that are yet to be verified, and could refuse the workload.
 	Verifications []model.Verification

@@ -13,8 +13,8 @@ import (
 const (
 	// verifyInterval keeps a result from growing old while another workload holds verification up.
 	verifyInterval = time.Hour
-	// Once this many probes in a row agree, a namespace that keeps changing no longer holds verification up.
-	steadyProbes = 3
+	// Once this many probes in a row agree, and the last is recent, a namespace that keeps changing no longer holds verification up.
+	steadyProbes, steadyFor = 3, time.Minute
 )
 
 // planVerification tells, for each requirement that has yet to verify the workload, whether Deny would block it.
@@ -51,7 +51,7 @@ func (p *planner) planVerification() {
 		request.Wants, request.NotBefore, request.Every = wants, model.Later(missedAt, changed), verifyInterval
 		p.result.Probes = append(p.result.Probes, request)
 		probe, notBefore := p.resultOf(request), missedAt
-		if probe.InARow < steadyProbes {
+		if probe.InARow < steadyProbes || relabelled.Sub(probe.Began) > steadyFor {
 			notBefore = model.Later(notBefore, relabelled)
 		}
 		for _, v := range unprobed {

@@ -56,6 +56,11 @@ func (n *Node) Object(name string) *corev1.Node {
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Collect(n.Labels.All())}}
 }
 
+// Cordoned tells whether the node is marked unschedulable.
+func (n *Node) Cordoned() bool {
+	return slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
+}
+
 // Untolerated returns a taint that keeps a pod with these tolerations off the node.
 func (n *Node) Untolerated(tolerations []corev1.Toleration) (corev1.Taint, bool) {
 	return schedulinghelper.FindMatchingUntoleratedTaint(logr.Discard(), n.Taints, tolerations, nil, true)

@@ -46,6 +46,8 @@ type Owner struct {
 
 	Replicas        int32
 	MinReadySeconds int32
+	// ParentWants is how many pods an Argo Rollout wants of all its ReplicaSets together, or zero.
+	ParentWants int32
 	// Observed tells whether its controller has seen this generation.
 	Observed bool
 	Hold     Hold

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"cmp"
+	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -52,6 +54,9 @@ func scaled(value *intstr.IntOrString, total int32, roundUp bool) int32 {
 func NewReplicaSet(rs *appsv1.ReplicaSet) *Owner {
 	return newOwner(KindReplicaSet, &rs.ObjectMeta, &rs.Spec.Template, func(o *Owner) {
 		o.Replicas, o.MinReadySeconds = ptr.Deref(rs.Spec.Replicas, 1), rs.Spec.MinReadySeconds
+		if wants, err := strconv.ParseInt(cmp.Or(rs.Annotations["rollout.argoproj.io/desired-replicas"], "0"), 10, 32); err == nil {
+			o.ParentWants = int32(wants)
+		}
 		// A Deployment copies its annotations down and never takes them back.
 		if o.underDeployment() {
 			o.Hold = 0

@@ -145,7 +145,7 @@ func (w *Writer) announce(ctx context.Context, workload *model.Workload, earlier
 		}
 		// The recorder would fold two requirements' Events into one, were their actions alike.
 		w.Recorder.Eventf(regarding, related, corev1.EventTypeWarning, v1alpha1.EventLetThrough, "GiveWay/"+r.Name,
-			"SidecarRequirement %s has refused this workload's pods for too long, and gives way. They now start without the sidecar. Fix the injector; the workload's SidecarReport says what happens then.", r.Name)
+			"SidecarRequirement %s has refused this workload's pods for too long, and gives way. They are now admitted without the sidecar. Fix the injector; the workload's SidecarReport says what happens then.", r.Name)
 		log.FromContext(ctx).Info("Giving way", "requirement", r.Name)
 		metrics.LetThrough.WithLabelValues(r.Name).Inc()
 	}

@@ -127,6 +127,28 @@ var _ = Describe("The default action", func() {
 		s.refusesAgain(ctx, s.AwaitPods(ctx, "kafka", 3)[0])
 	})
 
+	It("keeps an operator's report through a drain that the injector outlasts, and lets it through in the morning", Slow, func(ctx context.Context) {
+		recreates := s.Operate(ctx, 3)
+		s.guard(ctx, givingWayAfter(soon))
+		Eventually(ctx, s.ReportNames).Should(HaveLen(2))
+		nodes := func(ctx context.Context, verb string) {
+			env.MustKubectl(ctx, append([]string{verb}, env.Kubelet.Nodes()...)...)
+		}
+		DeferCleanup(nodes, "uncordon")
+		nodes(ctx, "cordon")
+		recreates.Store(false) // the operator's own pod has gone too
+		s.drain(ctx)
+		Consistently(ctx, s.ReportNames, longPast+soon).Should(HaveLen(2))
+
+		env.KillController()
+		env.EnsureController(ctx)
+		Consistently(ctx, s.ReportNames, longPast+soon).Should(HaveLen(2))
+		s.turn(ctx, injector.Refusing)
+		recreates.Store(true)
+		nodes(ctx, "uncordon")
+		Eventually(ctx, s.Pods("kafka")).Should(runBare(3))
+	})
+
 	It("gives back a pod that healing took, a minute after refusing its replacement", Slow, func(ctx context.Context) {
 		s.turn(ctx, injector.Skipping)
 		env.Create(ctx, s.Deployment("wide", 4))

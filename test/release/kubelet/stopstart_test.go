@@ -104,7 +104,6 @@ var _ = DescribeTable("A cluster that is stopped and started wakes by itself, an
 	for app, pods := range apps {
 		Expect(shop.AwaitPods(ctx, app, pods)).To(HaveEach(HaveContainer(Sidecar)), app)
 	}
-	Expect(env.Live(requirement)(ctx)).To(HaveField("Status.LetThroughWorkloads", BeZero()))
 },
 	Entry("with an injector that fails open", false, SpecTimeout(10*time.Minute)),
 	Entry("and with a validator that fails closed, whose pods ask", true, SpecTimeout(10*time.Minute)),

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +65,8 @@ func outlook(r *v1alpha1.SidecarRequirement, controller status.Liveness) string 
 		return "It cannot give way while no controller runs. " + emergency
 	case r.Status.GiveWayAt != nil:
 		return fmt.Sprintf("It will give way to the first at %s. %s", r.Status.GiveWayAt.UTC().Format(time.RFC3339), emergency)
+	case slices.ContainsFunc(r.Status.LetThrough, func(w v1alpha1.LetThroughWorkload) bool { return w.Reason == v1alpha1.ReasonCreationBlocked }):
+		return "It has given way to those named below. If their pods do not come, their Events say what else refuses them. " + emergency
 	default:
 		return fmt.Sprintf("It will give way to one that has been mostly down for %s while its pods could run. None is due yet, and each report says why. %s", after, emergency)
 	}

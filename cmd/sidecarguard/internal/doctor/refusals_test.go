@@ -31,6 +31,9 @@ func TestRefusals(t *testing.T) {
 		"no clock that runs": {status.Alive, func(r *requirement) { r.Status.GiveWayAt = nil }, "None is due yet", "the first at"},
 		"Deny":               {status.Alive, func(r *requirement) { r.Spec.Admission.Action = v1alpha1.ActionDeny }, "never gives way", "the first at"},
 		"no controller":      {status.Dead, cause(v1alpha1.CauseNoEndpoints), "cannot give way", "the first at"},
+		"let through, and still without pods": {status.Alive, func(r *requirement) {
+			r.Status.GiveWayAt, r.Status.LetThrough = nil, []v1alpha1.LetThroughWorkload{{Violation: v1alpha1.Violation{Reason: v1alpha1.ReasonCreationBlocked}}}
+		}, "what else refuses them", "None is due"},
 		"more than are listed": {status.Alive, func(r *requirement) {
 			r.Status.BlockedWorkloads, r.Status.LetThroughWorkloads, r.Status.LetThrough = 0, 23, make([]v1alpha1.LetThroughWorkload, 20)
 		}, "3 other workloads", "refuses"},

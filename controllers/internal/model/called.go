@@ -59,11 +59,11 @@ type PartialList[S comparable] struct {
 	Items           []Partial[S] `json:"items"`
 }
 
-// The lists.
-type (
-	CRDList        = PartialList[crdSpec]
-	APIServiceList = PartialList[apiServiceSpec]
-)
+// CRDList is a list of CRDs.
+type CRDList = PartialList[crdSpec]
+
+// APIServiceList is a list of APIServices.
+type APIServiceList = PartialList[apiServiceSpec]
 
 // DeepCopyObject implements runtime.Object.
 func (l *PartialList[S]) DeepCopyObject() runtime.Object {

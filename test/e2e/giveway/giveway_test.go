@@ -103,6 +103,7 @@ var _ = Describe("The default action", func() {
 		next.OwnerReferences = first.OwnerReferences
 		Expect(cli().Exits(ctx, 1, "explain", "-n", s.Name, "statefulset/db")).To(ContainSubstring("has given way"))
 		Expect(cli().Exits(ctx, 1, "plan", "-n", s.Name)).To(MatchRegexp(`statefulset/db .* Uninjected\n`))
+		Expect(cli().Exits(ctx, 1, "plan", "-n", s.Name, "--action", "Deny")).To(MatchRegexp(`statefulset/db .* Blocked\n`))
 
 		env.KillController()
 		requests := env.RequestsFromNow()

@@ -199,7 +199,9 @@ func (f *planFlags) suppose(ctx context.Context, r *v1alpha1.SidecarRequirement)
 		}
 	}
 	change("action", f.action.value, func(spec *v1alpha1.SidecarRequirementSpec) {
-		spec.Admission.Action = v1alpha1.AdmissionAction(f.action.value)
+		if spec.Admission.Action = v1alpha1.AdmissionAction(f.action.value); spec.Admission.Action == v1alpha1.ActionDeny {
+			spec.Admission.GiveWayAfter = nil // the schema would refuse the two together
+		}
 	})
 	change("mode", f.mode.value, func(spec *v1alpha1.SidecarRequirementSpec) {
 		spec.Remediation.Mode = v1alpha1.RemediationMode(f.mode.value)

@@ -65,13 +65,13 @@ var _ = DescribeTable("The manual's commands work in order, from the install thr
 	Expect(webhook.SetMode(ctx, injector.Refusing)).To(Succeed())
 	run("install", "Upgrade")
 	stands(v1alpha1.ActionDenyOnceVerified, v1alpha1.ModeAuto)
-	Expect(env.DryRun(ctx, ns.Pod("bare", asking...))).To(BeRefusedBy(vault))
+	Expect(env.DryRun(ctx, ns.Replica(asking...))).To(BeRefusedBy(vault))
 
 	By("upgrading in the middle of an emergency, and after it")
 	run("emergency", "Let one namespace through", "Let every namespace through", "Wake the workloads", "Stop the healing")
 	run("install", "Upgrade")
 	stands(v1alpha1.ActionDenyOnceVerified, v1alpha1.ModeReport)
-	Expect(env.DryRun(ctx, ns.Pod("bare", asking...))).To(Succeed())
+	Expect(env.DryRun(ctx, ns.Replica(asking...))).To(Succeed())
 	run("emergency", "Afterwards", "Remove a requirement", "Resume the healing")
 	run("install", "Upgrade")
 	run("rollout", "4. Heal", "Refuse at once")
@@ -90,7 +90,7 @@ var _ = DescribeTable("The manual's commands work in order, from the install thr
 		stands(v1alpha1.ActionDeny, v1alpha1.ModeAuto)
 	}
 	run("install", "Uninstall")
-	Eventually(ctx, env.DryRun).WithArguments(ns.Pod("bare", asking...)).Should(Succeed())
+	Eventually(ctx, env.DryRun).WithArguments(ns.Replica(asking...)).Should(Succeed())
 },
 	Entry("with Helm 3", "helm3"),
 	Entry("with Helm 4", "helm"),

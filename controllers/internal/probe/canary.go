@@ -62,8 +62,8 @@ func NewCanaries(c client.Client, workloads *cache.Cache, namespace, image strin
 	}
 }
 
-// get returns a canary that asks as the pod does.
-func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.ProbeRequest, pod *corev1.Pod) (*canary, error) {
+// get returns a canary that asks as the pod does, and was made since the injector last changed.
+func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.ProbeRequest, pod *corev1.Pod, changed time.Time) (*canary, error) {
 	// A requirement queues for few slots at a time, so that one with a slow injector holds up no other.
 	for _, slots := range []chan struct{}{c.slotsOf(r.Name), c.slots} {
 		select {
@@ -77,7 +77,7 @@ func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.
 	c.mu.Lock()
 	latest := c.latest[r.Name]
 	c.mu.Unlock()
-	if latest != nil && time.Since(latest.seen) < canaryReuse && latest.serves(request, asked) {
+	if latest != nil && latest.serves(request, asked, changed, time.Now()) {
 		return latest, nil
 	}
 
@@ -105,10 +105,10 @@ func (c *Canaries) slotsOf(requirement string) chan struct{} {
 	return c.queued[requirement]
 }
 
-// serves tells whether a recent canary answers another request too.
-func (c *canary) serves(request model.ProbeRequest, asked metav1.ObjectMeta) bool {
+// serves tells whether a canary answers another request too.
+func (c *canary) serves(request model.ProbeRequest, asked metav1.ObjectMeta, changed, now time.Time) bool {
 	switch {
-	case request.InARow > 1:
+	case now.Sub(c.seen) >= canaryReuse, c.began.Before(changed), request.InARow > 1:
 		return false
 	case request.Purpose == model.ToHeal:
 		return maps.Equal(c.asked.Labels, asked.Labels) && maps.Equal(c.asked.Annotations, asked.Annotations)
@@ -148,7 +148,7 @@ func (c *Canaries) images(r *model.Requirement, pod *corev1.Pod) (images []strin
 }
 
 func (c *Canaries) create(ctx context.Context, set *appsv1.ReplicaSet) (*canary, error) {
-	name := set.Name
+	name, began := set.Name, time.Now()
 	c.setInUse(name, true)
 	defer c.setInUse(name, false)
 	if err := c.client.Create(ctx, set); err != nil {
@@ -158,7 +158,7 @@ func (c *Canaries) create(ctx context.Context, set *appsv1.ReplicaSet) (*canary,
 	if err := c.awaitPod(ctx, name); err != nil {
 		return nil, err
 	}
-	made := &canary{sent: podOf(&set.Spec.Template, c.namespace), seen: time.Now()}
+	made := &canary{sent: podOf(&set.Spec.Template, c.namespace), began: began, seen: time.Now()}
 	own(made.sent, model.KindReplicaSet, name, set.UID)
 	// The cache holds too little of a pod for Pod Security and quota.
 	var pods corev1.PodList

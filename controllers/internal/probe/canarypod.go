@@ -100,7 +100,7 @@ type canary struct {
 	// sent is the pod before admission, and created the same after it.
 	sent, created *corev1.Pod
 	asked         metav1.ObjectMeta
-	seen          time.Time
+	began, seen   time.Time
 }
 
 // gained tells whether an injector added anything of the kind that a requirement asks for.

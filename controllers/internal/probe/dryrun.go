@@ -40,8 +40,8 @@ type Runner struct {
 	Client       client.Client
 	Cache        *cache.Cache
 	Requirements func() *model.Requirements
-	Canaries     *Canaries
-	// Without Webhooks, results have no causes and the other two are not needed.
+	// The rest come together or not at all. Without them, no canary is made and results have no causes.
+	Canaries   *Canaries
 	Webhooks   *cache.Webhooks
 	Services   *cache.Services
 	Handshakes *Handshakes

@@ -50,7 +50,7 @@ func (p *run) useCanaries(ctx context.Context, names []string, refusal error) {
 	for _, name := range names {
 		r := p.requirements.Get(name)
 		var err error
-		if made, err = p.Canaries.get(ctx, r, p.request, p.pod); err != nil {
+		if made, err = p.Canaries.get(ctx, r, p.request, p.pod, p.Services.Get(r).Since); err != nil {
 			p.canaryFailed(err, refusal)
 			return
 		}

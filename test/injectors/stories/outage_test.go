@@ -11,6 +11,7 @@ import (
 	"github.com/onsi/gomega/types"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/injectors/upstream"
@@ -52,11 +53,11 @@ var _ = Describe("The whole story", func() {
 			Expect(injector.Register(ctx)).To(Succeed())
 			cart := s.ReplicaSet("cart", 2, s.asking)
 			env.Create(ctx, cart)
-			prolongBackOff(ctx, cart)
 			Eventually(ctx, s.Report("replicaset-cart")).Should(And(HaveCondition("Compliant", False, "CreationBlocked"), BeHeld("InjectorUnavailable")))
 			Eventually(ctx, s.Report(checkout)).Should(And(HaveCondition("Compliant", False, "SidecarMissing"), BeHeld("InjectorUnavailable")))
 			s.awaitRequirements(ctx, HaveCondition("InjectorAvailable", False, "NotInjecting"))
 			Consistently(ctx, history).Should(beUntouched())
+			awaitBackOff(ctx, cart)
 			Expect(s.Pods("cart")(ctx)).To(BeEmpty())
 
 			By("back: the blocked are woken, and the rest healed within their budget")
@@ -197,14 +198,19 @@ func bringBack(ctx context.Context, injector *upstream.Injector) {
 	Expect(injector.Start(ctx)).To(Succeed())
 }
 
-// prolongBackOff stands in for a long outage, so that no retry of Kubernetes' own can pass for waking.
-// Each new generation makes the owner try again, and each refusal doubles its wait, up to 17 minutes.
-func prolongBackOff(ctx context.Context, set *appsv1.ReplicaSet) {
+// awaitBackOff returns just after a retry of Kubernetes' own, so that the next cannot pass for waking.
+// Each refusal doubles the owner's wait, and the twelfth makes it 10 s.
+func awaitBackOff(ctx context.Context, set *appsv1.ReplicaSet) {
 	GinkgoHelper()
-	for range 18 {
-		env.Update(ctx, set, func() { set.Spec.MinReadySeconds = 1 - set.Spec.MinReadySeconds })
-		Eventually(ctx, env.Live(set)).WithPolling(10 * time.Millisecond).Should(HaveField("Status.ObservedGeneration", set.Generation))
-	}
+	Eventually(ctx, func(ctx context.Context) (refusals int32, err error) {
+		var events corev1.EventList
+		err = env.Client.List(ctx, &events, client.InNamespace(set.Namespace),
+			client.MatchingFields{"involvedObject.uid": string(set.UID), "reason": "FailedCreate"})
+		for _, event := range events.Items {
+			refusals += event.Count
+		}
+		return refusals, err
+	}).Should(BeNumerically(">=", 12))
 }
 
 func onOutdated(policy v1alpha1.OutdatedPolicy) specChange {

@@ -47,6 +47,8 @@ var _ = Describe("The controller", func() {
 		Eventually(ctx, env.Live(requirement)).Should(And(BeCompliant(), HaveField("Status.Workloads", BeEquivalentTo(2))))
 		Eventually(ctx, env.Live(requirement)).Should(HaveCondition("InjectorAvailable", True, "Injecting"))
 		By("letting it sweep up after earlier specs")
+		// The status names a deleted namespace under the emergency label until it has gone.
+		Eventually(ctx, env.Live(requirement)).Should(HaveField("Status.AdmissionDisabledNamespaces", BeEmpty()))
 		Eventually(ctx, func() (cluster.Requests, error) {
 			requests, err := env.Requests(time.Now().Add(-2 * time.Second))
 			return requests.Writes(), err

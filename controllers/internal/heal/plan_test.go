@@ -285,6 +285,18 @@ var _ = It("keeps an owner blocked where a rule refuses the probe, names the rul
 	Expect(s.plan(after(3 * time.Second))).To(blocked(true))
 })
 
+var _ = DescribeTable("where a rule refuses the probe and no policy of ours the pods, an owner is woken", func(refusal string, woken int) {
+	s := deployment("s")
+	s.State = s.plan(refused, owner(func(set *appsv1.ReplicaSet) { set.Status.Conditions[0].Message = refusal }), probe(func(r *model.ProbeResult) {
+		r.Outcome, r.ByRule, r.Present, r.Detail = model.Refused, true, nil, `admission webhook "rule" denied the request: no`
+	})).State
+	Expect(s.plan(after(3 * time.Second)).Blocked).To(HaveLen(woken))
+},
+	Entry("if its pods met something else, which may be over", `failed calling webhook "injector"`, 1),
+	Entry("not if its pods meet that rule too", `admission webhook "rule" denied the request: no`, 0),
+	Entry("nor if an Event says so", `Error creating: admission webhook "rule" denied the request: no`, 0),
+)
+
 func upgraded(s *scene) {
 	s.specs[guard].Remediation.OnOutdated = v1alpha1.OutdatedHeal
 	s.probe = func(r *model.ProbeResult) {

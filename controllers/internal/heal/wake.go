@@ -176,6 +176,9 @@ func (o *shortOwner) judgeBy(probe model.ProbeResult) condition {
 			text.Quote(probe.Detail), o.Owner)
 	case probe.Outcome == model.Refused && probe.ByRule:
 		s.blockedBy = o.deniers(o.refusesUnprobed)
+		if len(s.blockedBy) == 0 && o.latestRefusal().QuotedIn(probe.Detail) {
+			return condition{} // the rule refuses real pods too, so the probe will show when it is lifted
+		}
 		o.wakeBlindly()
 		return because(v1alpha1.ReasonReplacementRefused,
 			"An admission rule refuses the probe, so it cannot show whether the injector is back: %s. %s is told to try again at least every %s. Check the injector, and exempt the controller's dry runs from that rule.",

@@ -30,6 +30,11 @@ func (r Refusal) Cause() string {
 	return string(r)
 }
 
+// QuotedIn tells whether another error has the same cause.
+func (r Refusal) QuotedIn(message string) bool {
+	return r != "" && strings.Contains(message, strings.TrimPrefix(r.Cause(), "Error creating: "))
+}
+
 // LatestRefusal is a refusal with its time, in whole seconds. That is zero where no Event gives it.
 type LatestRefusal struct {
 	Refusal

@@ -193,8 +193,9 @@ var _ = Describe("CreationBlocked", func() {
 		s.require(auto)
 		s.create(s.Deployment("web", 1))
 		Eventually(s.ctx, func() cluster.Requests { return s.requests().DryRuns() }).ShouldNot(BeEmpty())
+		// Longer than the 3 s after which an owner that cannot be probed is woken.
+		Consistently(s.ctx, func() cluster.Requests { return s.requests().Writes().On("replicasets") }).WithTimeout(5 * time.Second).Should(BeEmpty())
 		s.stays(web, BeCompliant())
-		Expect(s.requests().Writes().On("replicasets")).To(BeEmpty())
 	}))
 
 	It("is said of an injector that fails closed too", play(func(s *scene) {

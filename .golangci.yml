@@ -37,71 +37,71 @@ linters:
       rules:
         values:
           list-mode: lax
-          files: ["**/controllers/internal/model/**", "**/controllers/internal/text/**", "!$test"]
+          files: ["**/controllers/model/**", "**/controllers/text/**", "!$test"]
           allow:
-            - github.com/sidecarguard/sidecarguard/controllers/internal/text
+            - github.com/sidecarguard/sidecarguard/controllers/text
           deny:
             - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
             - {pkg: k8s.io/client-go, desc: this package has no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package has no client}
         layer-1:
           list-mode: lax
-          files: ["**/controllers/internal/apiclient/**", "**/controllers/internal/metrics/**", "**/controllers/internal/leader/**", "!$test"]
+          files: ["**/controllers/apiclient/**", "**/controllers/metrics/**", "**/controllers/leader/**", "!$test"]
           allow:
-            - github.com/sidecarguard/sidecarguard/controllers/internal/model
-            - github.com/sidecarguard/sidecarguard/controllers/internal/text
+            - github.com/sidecarguard/sidecarguard/controllers/model
+            - github.com/sidecarguard/sidecarguard/controllers/text
           deny:
             - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
         layer-2-pure:
           list-mode: lax
-          files: ["**/controllers/internal/compliance/**", "**/controllers/internal/limits/**", "**/controllers/internal/diagnose/**", "!$test"]
+          files: ["**/controllers/compliance/**", "**/controllers/limits/**", "**/controllers/diagnose/**", "!$test"]
           allow:
-            - github.com/sidecarguard/sidecarguard/controllers/internal/model
-            - github.com/sidecarguard/sidecarguard/controllers/internal/text
+            - github.com/sidecarguard/sidecarguard/controllers/model
+            - github.com/sidecarguard/sidecarguard/controllers/text
           deny:
             - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
             - {pkg: k8s.io/client-go/rest, desc: this package has no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package has no client}
         layer-2:
           list-mode: lax
-          files: ["**/controllers/internal/cache/**", "**/controllers/internal/disrupt/**", "!$test"]
+          files: ["**/controllers/cache/**", "**/controllers/disrupt/**", "!$test"]
           allow:
-            - github.com/sidecarguard/sidecarguard/controllers/internal/model
-            - github.com/sidecarguard/sidecarguard/controllers/internal/text
-            - github.com/sidecarguard/sidecarguard/controllers/internal/apiclient
-            - github.com/sidecarguard/sidecarguard/controllers/internal/metrics
-            - github.com/sidecarguard/sidecarguard/controllers/internal/cache/trim
+            - github.com/sidecarguard/sidecarguard/controllers/model
+            - github.com/sidecarguard/sidecarguard/controllers/text
+            - github.com/sidecarguard/sidecarguard/controllers/apiclient
+            - github.com/sidecarguard/sidecarguard/controllers/metrics
+            - github.com/sidecarguard/sidecarguard/controllers/cache/trim
           deny:
             - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
         heal:
           list-mode: lax
-          files: ["**/controllers/internal/heal/**", "!$test"]
+          files: ["**/controllers/heal/**", "!$test"]
           allow:
-            - github.com/sidecarguard/sidecarguard/controllers/internal/model
-            - github.com/sidecarguard/sidecarguard/controllers/internal/text
-            - github.com/sidecarguard/sidecarguard/controllers/internal/compliance
+            - github.com/sidecarguard/sidecarguard/controllers/model
+            - github.com/sidecarguard/sidecarguard/controllers/text
+            - github.com/sidecarguard/sidecarguard/controllers/compliance
           deny:
             - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
             - {pkg: k8s.io/client-go, desc: this package has no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package has no client}
         layer-3:
           list-mode: lax
-          files: ["**/controllers/internal/probe/**", "**/controllers/internal/policy/**", "**/controllers/internal/report/**", "!$test"]
+          files: ["**/controllers/probe/**", "**/controllers/policy/**", "**/controllers/report/**", "!$test"]
           allow:
-            - github.com/sidecarguard/sidecarguard/controllers/internal/model
-            - github.com/sidecarguard/sidecarguard/controllers/internal/text
-            - github.com/sidecarguard/sidecarguard/controllers/internal/apiclient
-            - github.com/sidecarguard/sidecarguard/controllers/internal/metrics
-            - github.com/sidecarguard/sidecarguard/controllers/internal/cache
-            - github.com/sidecarguard/sidecarguard/controllers/internal/compliance
-            - github.com/sidecarguard/sidecarguard/controllers/internal/diagnose
+            - github.com/sidecarguard/sidecarguard/controllers/model
+            - github.com/sidecarguard/sidecarguard/controllers/text
+            - github.com/sidecarguard/sidecarguard/controllers/apiclient
+            - github.com/sidecarguard/sidecarguard/controllers/metrics
+            - github.com/sidecarguard/sidecarguard/controllers/cache
+            - github.com/sidecarguard/sidecarguard/controllers/compliance
+            - github.com/sidecarguard/sidecarguard/controllers/diagnose
           deny:
             - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
         layer-4:
-          files: ["**/controllers/internal/workload/**", "**/controllers/internal/requirement/**"]
+          files: ["**/controllers/workload/**", "**/controllers/requirement/**"]
           deny:
-            - {pkg: github.com/sidecarguard/sidecarguard/controllers/internal/workload, desc: the two controllers share only what lies below them}
-            - {pkg: github.com/sidecarguard/sidecarguard/controllers/internal/requirement, desc: the two controllers share only what lies below them}
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/workload, desc: the two controllers share only what lies below them}
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/requirement, desc: the two controllers share only what lies below them}
     exhaustive:
       default-signifies-exhaustive: true
     ginkgolinter:

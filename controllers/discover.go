@@ -15,9 +15,9 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/discovery"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // DiscoverRequest says where to look.

@@ -1,3 +1,4 @@
-// Package controllers wires the controller's jobs together, and lends the
-// command line what it shares with them. Each job is a package under internal.
+// Package controllers wires the controller's jobs together. Each job is a package below this one.
+//
+// The commands import those packages too, but none is a public API: any release may change them.
 package controllers

@@ -19,16 +19,16 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/disrupt"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/limits"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/metrics"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/probe"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/report"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/requirement"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/workload"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/disrupt"
+	"github.com/sidecarguard/sidecarguard/controllers/limits"
+	"github.com/sidecarguard/sidecarguard/controllers/metrics"
+	"github.com/sidecarguard/sidecarguard/controllers/policy"
+	"github.com/sidecarguard/sidecarguard/controllers/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/report"
+	"github.com/sidecarguard/sidecarguard/controllers/requirement"
+	"github.com/sidecarguard/sidecarguard/controllers/workload"
 )
 
 // lead does the controller's work for one term. All that it builds is dropped

@@ -19,11 +19,11 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // probesAtOnce bounds the load on the API server and on the injectors.

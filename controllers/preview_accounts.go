@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // readAccounts fills in the ServiceAccounts, if a requirement reads them. Those of the manifests are laid over the cluster's.

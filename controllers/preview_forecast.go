@@ -11,10 +11,10 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/compliance"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/diagnose"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/model"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // NextPod is what becomes of a workload's next pod.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/apiclient"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/cache"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/cache/trim"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/leader"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/policy"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/cache/trim"
+	"github.com/sidecarguard/sidecarguard/controllers/leader"
+	"github.com/sidecarguard/sidecarguard/controllers/policy"
 )
 
 // Options configures the controller.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/text"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // maxDrafts bounds the drafts for one finding, and so the dry runs that they take.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/internal/diagnose"
+	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 )
 
 // Webhook is a mutating webhook that takes new pods.

@@ -1,0 +1,144 @@
+package cache
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+// Accounts is a Runner that watches ServiceAccounts, but only while a requirement reads them.
+type Accounts struct {
+	Client       client.WithWatch
+	Requirements *Requirements
+	Cache        *Cache
+}
+
+// Synced does not wait for a list that is forbidden, or one missing right would stop all other work.
+func (a *Accounts) Synced() bool {
+	if !a.Requirements.Synced() {
+		return false
+	}
+	c := a.Requirements.Current()
+	return !c.ReadAccounts() || c.AccountWatch != model.AccountWatch{}
+}
+
+// Run implements Runner.
+func (a *Accounts) Run(ctx context.Context) {
+	var stop func()
+	a.Requirements.Follow(ctx, func(c *model.Requirements) {
+		switch needed := c.ReadAccounts(); {
+		case needed && stop == nil:
+			stop = a.watch(ctx)
+		case !needed && stop != nil:
+			stop()
+			stop = nil
+		}
+	})
+	if stop != nil {
+		stop()
+	}
+}
+
+func (a *Accounts) watch(ctx context.Context) (stop func()) {
+	refused := func() { a.Requirements.setAccountWatch(model.AccountWatch{Forbidden: true}) }
+	accounts := reflector(notingRefusal{a.Client, refused}, &corev1.ServiceAccountList{}, model.NewAccount, a.Cache.SetAccount, a.Cache.accountKeys)
+	accounts.Listed = func() {
+		a.Cache.KnowAccounts(true)
+		a.Requirements.setAccountWatch(model.AccountWatch{Listed: true})
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		accounts.Run(ctx)
+	}()
+	return func() {
+		cancel()
+		<-stopped
+		a.Requirements.setAccountWatch(model.AccountWatch{})
+		a.Cache.KnowAccounts(false)
+	}
+}
+
+// notingRefusal tells of each list that is forbidden, which a reflector only logs.
+type notingRefusal struct {
+	client.WithWatch
+	refused func()
+}
+
+func (c notingRefusal) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	err := c.WithWatch.List(ctx, list, options...)
+	if apierrors.IsForbidden(err) {
+		c.refused()
+	}
+	return err
+}
+
+func (r *Requirements) setAccountWatch(state model.AccountWatch) {
+	r.change(func(c *model.Requirements) *model.Requirements { return c.WithAccountWatch(state) })
+}
+
+// SetAccount stores a ServiceAccount. Verdicts read it from KnowAccounts on.
+func (inv *Cache) SetAccount(key Key, account *model.Account) {
+	inv.edit(key.Namespace, func(s *namespaced) []model.Ref {
+		old := s.accounts[key.Name]
+		if account = account.Following(old, time.Now(), maps.Values(s.pods)); account == old {
+			return nil
+		}
+		if s.accounts == nil {
+			s.accounts = map[string]*model.Account{}
+		}
+		if s.accounts[key.Name] = account; account == nil {
+			delete(s.accounts, key.Name)
+		}
+		if !inv.accountsKnown || !old.Annotated() && !account.Annotated() {
+			return nil
+		}
+		s.namespace = s.namespace.WithAccounts(s.accounts)
+		return s.appendWorkloads(nil)
+	})
+}
+
+// KnowAccounts says that all ServiceAccounts have been stored, or else drops them. It announces no workload.
+func (inv *Cache) KnowAccounts(known bool) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	if known && inv.accountsKnown {
+		return
+	}
+	inv.accountsKnown = known
+	for _, s := range inv.namespaces {
+		if known {
+			s.namespace = s.namespace.WithAccounts(s.accounts)
+		} else {
+			s.namespace, s.accounts = s.namespace.WithoutAccounts(), nil
+		}
+	}
+}
+
+func (inv *Cache) accountKeys() []Key {
+	return inv.keys(func(s *namespaced, add func(string)) {
+		for name := range s.accounts {
+			add(name)
+		}
+	})
+}
+
+// LoadAccounts returns a namespace with its ServiceAccounts as the API server has them now.
+func LoadAccounts(ctx context.Context, reader client.Reader, namespace *model.Namespace) (*model.Namespace, error) {
+	all := map[string]*model.Account{}
+	_, err := Pages(ctx, reader, &corev1.ServiceAccountList{}, func(account *corev1.ServiceAccount) {
+		all[account.Name] = model.NewAccount(account)
+	}, client.InNamespace(namespace.Name))
+	if err != nil {
+		return namespace, fmt.Errorf("listing ServiceAccounts: %w", err)
+	}
+	return namespace.WithAccounts(all), nil
+}

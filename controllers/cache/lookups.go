@@ -1,0 +1,112 @@
+package cache
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+const (
+	// What a bound claim restricts does not change.
+	boundLifetime  = 10 * time.Minute
+	lookupLifetime = 10 * time.Second
+)
+
+// Lookups reads the few objects that healing needs and that are not worth a
+// watch, and remembers them for a while. What the account may not read restricts nothing.
+type Lookups struct {
+	reader    client.Reader
+	discovery discovery.ServerResourcesInterface
+	metadata  metadata.Interface
+	known     *utilcache.Expiring
+}
+
+// NewLookups returns lookups that know nothing yet.
+func NewLookups(reader client.Reader, d discovery.ServerResourcesInterface, m metadata.Interface) *Lookups {
+	return &Lookups{reader: reader, discovery: d, metadata: m, known: utilcache.NewExpiring()}
+}
+
+func remembered[K comparable, V any](l *Lookups, key K, fresh bool, read func() (V, time.Duration, error)) (V, error) {
+	stored, _ := l.known.Get(key)
+	if value, found := stored.(V); found && !fresh {
+		return value, nil
+	}
+	value, lifetime, err := read()
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		return value, err
+	}
+	l.known.Set(key, value, lifetime)
+	return value, nil
+}
+
+// Claim reads a PersistentVolumeClaim and its volume.
+func (l *Lookups) Claim(ctx context.Context, key Key, fresh bool) model.Claim {
+	claim, err := remembered(l, key, fresh, func() (claim model.Claim, lifetime time.Duration, err error) {
+		var pvc corev1.PersistentVolumeClaim
+		if err := l.reader.Get(ctx, key, &pvc); err != nil {
+			return claim, lookupLifetime, fmt.Errorf("reading claim %s: %w", key.Name, err)
+		}
+		if pvc.DeletionTimestamp != nil {
+			return model.Claim{Problem: "is being deleted, and only its pod keeps it"}, lookupLifetime, nil
+		}
+		modes := pvc.Spec.AccessModes
+		claim.OnePod = slices.Contains(modes, corev1.ReadWriteOncePod)
+		claim.OneNode = !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
+		if pvc.Spec.VolumeName == "" {
+			return claim, lookupLifetime, nil
+		}
+		var volume corev1.PersistentVolume
+		if err := l.reader.Get(ctx, Key{Name: pvc.Spec.VolumeName}, &volume); err != nil {
+			return claim, lookupLifetime, fmt.Errorf("reading the volume of claim %s: %w", key.Name, err)
+		}
+		if affinity := volume.Spec.NodeAffinity; affinity != nil {
+			claim.Nodes = affinity.Required
+		}
+		return claim, boundLifetime, nil
+	})
+	if err != nil {
+		claim.Problem = "cannot be read: " + text.Quote(err.Error())
+	}
+	return claim
+}
+
+// Hold reads do-not-heal on a workload of a foreign kind, such as an Argo Rollout.
+func (l *Lookups) Hold(ctx context.Context, w *model.Workload, fresh bool) (model.Hold, error) {
+	kind := schema.FromAPIVersionAndKind(w.APIVersion, w.Kind)
+	plural, err := remembered(l, kind, false, func() (string, time.Duration, error) {
+		served, err := l.discovery.ServerResourcesForGroupVersion(w.APIVersion)
+		if err != nil {
+			return "", lookupLifetime, fmt.Errorf("looking up the kind %s: %w", w.Kind, err)
+		}
+		for _, resource := range served.APIResources {
+			if resource.Kind == w.Kind && !strings.Contains(resource.Name, "/") {
+				return resource.Name, boundLifetime, nil
+			}
+		}
+		return "", lookupLifetime, nil
+	})
+	if plural == "" {
+		return 0, err
+	}
+	return remembered(l, w.UID, fresh, func() (model.Hold, time.Duration, error) {
+		owner, err := l.metadata.Resource(kind.GroupVersion().WithResource(plural)).Namespace(w.Ref.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		if err != nil {
+			return 0, lookupLifetime, fmt.Errorf("reading %s: %w", w.Ref, err)
+		}
+		return model.HoldOn(owner), lookupLifetime, nil
+	})
+}

@@ -1,0 +1,51 @@
+package compliance
+
+import (
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// Outdated lists those of the named containers that run another image than the current one.
+func Outdated(object cel.Object, names []string, current model.Images) []v1alpha1.OutdatedContainer {
+	const longest = 1024
+	var outdated []v1alpha1.OutdatedContainer
+	for _, name := range names {
+		running, _ := object.Image(name)
+		if image, known := current[name]; known && !model.SameImage(running, image) {
+			outdated = append(outdated, v1alpha1.OutdatedContainer{
+				Name: name, RunningImage: text.Clip(running, longest), CurrentImage: text.Clip(image, longest),
+			})
+		}
+	}
+	return outdated
+}
+
+// Sidecars returns the containers by which a pod meets a requirement, or nil. The result must not be changed.
+func (a *Workload) Sidecars(pod *Pod, r *model.Requirement) model.Images {
+	// Replicas that look alike share a view, and are asked about in a row.
+	if of := (sidecarsOf{pod.View, pod.Terminating, r}); of != a.lastAsked {
+		a.lastAsked, a.lastSidecars = of, a.sidecars(pod, r)
+	}
+	return a.lastSidecars
+}
+
+type sidecarsOf struct {
+	view        *model.PodView
+	terminating bool
+	requirement *model.Requirement
+}
+
+func (a *Workload) sidecars(pod *Pod, r *model.Requirement) model.Images {
+	verdicts := pod.Verdicts
+	if r.Spec().Target == v1alpha1.TargetDeployment {
+		verdicts = a.DeploymentVerdicts()
+	}
+	for _, v := range verdicts {
+		if v.Requirement == r.Name && v.Outcome != cel.Failed && !r.Rule().Lacks(pod.View.Object, v.Required) {
+			return model.ImagesOf(pod.View.Object, v.Required)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package compliance
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+// admission is an object as it passed admission.
+type admission struct {
+	view    *model.PodView
+	created model.Instant
+	uid     types.UID
+}
+
+// askedLater tells whether a violation turns on a key of the namespace or the ServiceAccount that is newer than the object, and notes that in the result.
+func (a *Workload) askedLater(r *Result, object admission) bool {
+	changedAfter, violatingSince := a.reportedOptIn(r.Requirement.Name)
+	later := changedAfter != 0 && object.created <= changedAfter
+	if !later {
+		earlier := a.Namespace.Before(object.created, object.uid, violatingSince)
+		account, accountChanged := a.Namespace.AccountBefore(object.view.ServiceAccount(), object.created, object.uid, violatingSince)
+		if earlier != nil || accountChanged {
+			then := cel.NewInput(r.Requirement.Spec().Target, object.view.Object, a.Namespace.Name, cmp.Or(earlier, &a.Namespace.Namespace))
+			later = r.Requirement.Rule().Evaluate(then.WithAccount(account)).Outcome != cel.Violation
+		}
+	}
+	if later {
+		r.OptInChangedAfter = max(r.OptInChangedAfter, object.created)
+	}
+	return later
+}
+
+// reportedOptIn returns what an earlier leader saw: that the namespace began to
+// ask after some pods were created, or else since when pods have violated.
+func (a *Workload) reportedOptIn(requirement string) (changedAfter, violatingSince model.Instant) {
+	compliant := model.Condition(a.report, v1alpha1.ConditionCompliant)
+	if compliant == nil {
+		return 0, 0
+	}
+	for _, r := range a.report.Requirements {
+		switch {
+		case r.Name != requirement || len(r.MissingContainers) == 0:
+		case r.OptInChangedAfter != nil:
+			return model.Instant(r.OptInChangedAfter.Unix()), 0
+		default:
+			return 0, model.Instant(compliant.LastTransitionTime.Unix())
+		}
+	}
+	return 0, 0
+}

@@ -1,0 +1,118 @@
+package heal
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// A budget's status trails its pods, so a refusal shorter than budgetLag is not worth a word. Where the pods show
+// that it trails, it gets longer: Kubernetes counts a pod that is back under its old name as evicted for two minutes.
+const budgetLag, provenBudgetLag = 2 * time.Second, 150 * time.Second
+
+func budgetCatchingUp(c *candidate, ch *choice) string {
+	last, lag := c.lastAttempt(), budgetLag
+	if ch.refusal.trails {
+		lag = provenBudgetLag
+	}
+	if !ch.refused() || ch.refusal.overlap || ch.last || last == nil || last.Outcome != v1alpha1.OutcomeHealed || !c.until(last.FinishedAt.Add(lag)) {
+		return ""
+	}
+	return c.underWay(last).message
+}
+
+func breaksBudget(c *candidate, ch *choice) string {
+	switch {
+	case ch.restarts():
+		return cmp.Or(c.rolloutLeavesNoPod(ch), c.rolloutBreaksBudget(ch))
+	case !ch.refused():
+		return ""
+	}
+	if waiting := c.awaitedPods(ch); waiting != "" {
+		return ch.refusal.cause + " " + waiting
+	}
+	next := cmp.Or(ch.refusal.next, "Allow one disruption in the budget, or add a replica.")
+	if c.mode() == v1alpha1.ModeAuto && c.GroupKind != model.KindDeployment && !ch.refusal.final && !ch.refusal.overlap {
+		next = onlyDeploymentsSurge + " " + next
+	}
+	return ch.refusal.cause + " " + next
+}
+
+// budgetRefusal is why the Eviction API would refuse, and the way out where it is not the usual one.
+type budgetRefusal struct {
+	cause, next string
+	// overlap is for two budgets on one pod, final for a refusal that a restart must not get round.
+	overlap, final bool
+	// trails tells that enough pods are ready, and the budget has yet to count them again.
+	trails bool
+}
+
+// budgetsAdmit foresees the Eviction API's answers, so that a refusal costs no
+// write and can be explained. The API server still has the last word.
+func (p *planner) budgetsAdmit(pods []*compliance.Pod) (admitted []*compliance.Pod, refusal budgetRefusal) {
+	if rejection := p.State.rejections[v1alpha1.HealingEvict]; p.until(rejection.until) {
+		return nil, budgetRefusal{
+			cause: "The API server refused the eviction: " + text.Quote(rejection.message) + ".",
+			next:  "Remove that obstacle; it is tried again in a while.", final: true,
+		}
+	}
+	used := map[*model.Budget]int32{}
+	for _, pod := range pods {
+		budgets := p.budgetsOf(pod)
+		switch {
+		case pod.Pending || len(budgets) == 0:
+			admitted = append(admitted, pod)
+		case len(budgets) > 1:
+			refusal = budgetRefusal{
+				cause: fmt.Sprintf("Pod %s falls under PodDisruptionBudgets %s and %s, and Kubernetes evicts no pod that has more than one.", pod.Name, budgets[0].Name, budgets[1].Name),
+				next:  "Narrow their selectors so that only one applies.", overlap: true,
+			}
+		case !pod.Ready && (budgets[0].AlwaysAllowUnready || budgets[0].Desired > 0 && budgets[0].Healthy >= budgets[0].Desired):
+			admitted = append(admitted, pod)
+		case budgets[0].Observed && used[budgets[0]] < budgets[0].Allowed:
+			used[budgets[0]]++
+			admitted = append(admitted, pod)
+		case !pod.Ready:
+			refusal = budgetRefusal{
+				cause: fmt.Sprintf("PodDisruptionBudget %s has so few healthy pods that it refuses even the eviction of an unready one.", budgets[0].Name),
+				next:  "Set its unhealthyPodEvictionPolicy to AlwaysAllow.",
+			}
+		default:
+			refusal = budgetRefusal{
+				cause:  fmt.Sprintf("PodDisruptionBudget %s allows no disruption.", budgets[0].Name),
+				trails: max(p.readyUnder(budgets[0]), budgets[0].Healthy) > budgets[0].Desired,
+			}
+		}
+	}
+	return admitted, refusal
+}
+
+func (p *planner) readyUnder(budget *model.Budget) int32 {
+	return p.count(func(pod *compliance.Pod) bool { return pod.Ready && budget.Selector.Matches(pod.View.Labels) })
+}
+
+func (p *planner) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
+	for _, budget := range p.ownBudgets() {
+		if budget.Selector.Matches(pod.View.Labels) {
+			budgets = append(budgets, budget)
+		}
+	}
+	return budgets
+}
+
+// budgetAbove returns a budget that would not be met with only so many of the workload's pods available.
+func (p *planner) budgetAbove(kept int32) *model.Budget {
+	for _, budget := range p.ownBudgets() {
+		// A budget may span several workloads.
+		elsewhere := max(0, budget.Healthy-p.readyUnder(budget))
+		if !budget.Observed || kept+elsewhere < budget.Desired {
+			return budget
+		}
+	}
+	return nil
+}

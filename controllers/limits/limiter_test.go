@@ -1,0 +1,151 @@
+package limits_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/limits"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+func TestLimits(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "limits")
+}
+
+var _ = Describe("A limiter", func() {
+	start := time.Unix(1_800_000_000, 0)
+	guard := model.CompileRequirements([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: "guard"}, Spec: v1alpha1.SidecarRequirementSpec{
+		When: "true", RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
+		Remediation: v1alpha1.Remediation{MaxConcurrentWorkloads: 2, MaxPodsPerMinute: 10},
+	}}}, cel.Scope{}, nil).Get("guard")
+	ref := func(n int) model.Ref { return model.Ref{Name: fmt.Sprint(n)} }
+	attempt := func(pods int32, at time.Time) *v1alpha1.HealingAttempt {
+		return &v1alpha1.HealingAttempt{Requirements: []string{"guard"}, DisruptedPods: pods, StartedAt: metav1.NewTime(at), Outcome: v1alpha1.OutcomePending}
+	}
+	var limiter *limits.Limiter
+	BeforeEach(func() { limiter = limits.NewLimiter(nil) })
+	end := func(n int, outcome v1alpha1.HealingOutcome, at time.Time) []model.Ref {
+		a := attempt(1, at)
+		a.Outcome, a.FinishedAt = outcome, new(metav1.NewTime(at))
+		record := &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*a}}
+		if outcome == v1alpha1.OutcomeFailed {
+			record.Failures = 1
+		}
+		return limiter.Observe(ref(n), record, model.Standing{}, at)
+	}
+
+	It("hands a freed slot to one that waits", func() {
+		Expect(limiter.Reserve(guard, ref(1), attempt(1, start), nil, start)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(2), attempt(1, start), nil, start)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeFalse())
+		limiter.Observe(ref(3), nil, model.Standing{WaitsFor: []string{"guard"}}, start)
+		Expect(end(1, v1alpha1.OutcomeHealed, start)).To(ConsistOf(ref(3)))
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
+	})
+
+	It("counts pods over a minute, once each, and lets a restart that could never fit go alone", func() {
+		Expect(limiter.Reserve(guard, ref(1), attempt(8, start), nil, start)).To(BeTrue())
+		limiter.Observe(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*attempt(8, start)}}, model.Standing{Occupies: true}, start)
+		soon := limiter.Limit(guard, ref(2), start.Add(time.Minute))
+		Expect(soon.Pods).To(BeEquivalentTo(2))
+		Expect(soon.Admits(3)).To(BeFalse())
+		Expect(limiter.Limit(guard, ref(2), soon.MoreAt).Admits(500)).To(BeTrue())
+	})
+
+	It("stops after three failures, goes on one at a time, and stops for longer each time", func() {
+		end(1, v1alpha1.OutcomeFailed, start)
+		end(2, v1alpha1.OutcomeFailed, start)
+		Expect(limiter.Limit(guard, ref(0), start).Slot).To(BeTrue())
+		now := start
+		for i, minutes := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
+			end(3+i, v1alpha1.OutcomeFailed, now)
+			stopped := limiter.Limit(guard, ref(0), now)
+			Expect(stopped).To(And(HaveField("Slot", false), HaveField("StoppedUntil", now.Add(time.Duration(minutes)*time.Minute))))
+			now = stopped.StoppedUntil
+		}
+		Expect(limiter.Reserve(guard, ref(20), attempt(1, now), nil, now)).To(BeTrue())
+		Expect(limiter.Limit(guard, ref(21), now).Slot).To(BeFalse())
+
+		end(20, v1alpha1.OutcomeHealed, now)
+		Expect(limiter.Reserve(guard, ref(21), attempt(1, now), nil, now)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(22), attempt(1, now), nil, now)).To(BeTrue())
+	})
+
+	It("goes on at once when a failed workload's report is deleted", func() {
+		for n := range 3 {
+			end(n, v1alpha1.OutcomeFailed, start)
+		}
+		limiter.Observe(ref(0), nil, model.Standing{}, start)
+		Expect(limiter.Limit(guard, ref(9), start).Slot).To(BeTrue())
+	})
+
+	It("holds all requirements to one limit, and a failure that left pods missing counts until it is given back", func() {
+		limiter = limits.NewLimiter(func() int { return 2 })
+		limiter.Observe(ref(1), nil, model.Standing{Occupies: true}, start)
+		limiter.Observe(ref(2), nil, model.Standing{Short: true}, start)
+		Expect(limiter.Limit(guard, ref(3), start)).To(And(HaveField("Slot", true), HaveField("ClusterFull", 2)))
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeFalse())
+		limiter.Observe(ref(3), nil, model.Standing{WaitsFor: []string{"guard"}}, start)
+		Expect(limiter.Observe(ref(2), nil, model.Standing{}, start)).To(ConsistOf(ref(3)))
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
+	})
+
+	It("lets two workloads try an unproven sidecar, also under a new leader", func() {
+		unproven := []string{"guard"}
+		failed := attempt(1, start)
+		failed.Outcome, failed.FinishedAt = v1alpha1.OutcomeFailed, new(metav1.NewTime(start))
+		limiter.Resume(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*failed}, Failures: 1, NotBefore: new(metav1.NewTime(start.Add(time.Minute)))}, start)
+		Expect(limiter.Reserve(guard, ref(2), attempt(1, start), unproven, start)).To(BeTrue())
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), unproven, start)).To(BeFalse())
+		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
+	})
+
+	It("remembers under a new leader the failure of a workload that is being tried again", func() {
+		end(1, v1alpha1.OutcomeFailed, start)
+		end(2, v1alpha1.OutcomeFailed, start)
+		failed, later := attempt(1, start), start.Add(2*time.Minute)
+		failed.Outcome, failed.FinishedAt = v1alpha1.OutcomeFailed, new(metav1.NewTime(start))
+		limiter.Resume(ref(3), &v1alpha1.HealingRecord{Failures: 1, Attempts: []v1alpha1.HealingAttempt{*failed, *attempt(1, later)}}, later)
+		Expect(limiter.Limit(guard, ref(4), later).Slot).To(BeFalse())
+	})
+
+	It("gives the next turns to those that risk least", func() {
+		for n := range 20 {
+			limiter.Observe(ref(n), nil, model.Standing{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskAllPods}, start)
+		}
+		limiter.Observe(ref(20), nil, model.Standing{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskSparePod}, start)
+		Expect(limiter.Limit(guard, ref(0), start).LeastRisk).To(Equal(model.RiskSparePod))
+		Expect(limiter.Observe(ref(0), nil, model.Standing{}, start)).To(And(HaveLen(3), ContainElement(ref(20))))
+	})
+
+	It("knows a sidecar to run only while some workload says so", func() {
+		running := model.Running{Requirement: "guard", Images: model.Images{"sidecar": "v1"}, Since: start}
+		limiter.Observe(ref(1), nil, model.Standing{Running: []model.Running{running}}, start)
+		Expect(limiter.Limit(guard, ref(2), start).Running).To(ConsistOf(running))
+		limiter.Observe(ref(1), nil, model.Standing{}, start)
+		Expect(limiter.Limit(guard, ref(2), start).Running).To(BeEmpty())
+	})
+
+	It("announces that a requirement has stopped, and that it goes on", func(ctx context.Context) {
+		var announced int
+		limiter.StopChanged.Subscribe(ctx, func(string) { announced++ })
+		for n := range 3 {
+			end(n, v1alpha1.OutcomeFailed, start)
+		}
+		stopped, _ := limiter.Stopped("guard", start.Add(time.Hour))
+		Expect(stopped).To(BeTrue())
+		end(9, v1alpha1.OutcomeHealed, start.Add(time.Hour))
+		stopped, _ = limiter.Stopped("guard", start.Add(time.Hour))
+		Expect(stopped).To(BeFalse())
+		Expect(announced).To(Equal(2))
+	})
+})

@@ -1,0 +1,350 @@
+// Package policy keeps each requirement's admission policies as they should
+// be, and says honestly whether they are in force.
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+const (
+	// The API server looks for new policies once a second, and nothing that it
+	// publishes says when it has: a policy's status comes earlier.
+	loadTime = 2 * time.Second
+	// retryInterval is for refusals that a change of rights or of version can lift.
+	retryInterval = 15 * time.Second
+
+	crdName = "sidecarrequirements.sidecarguard.io"
+)
+
+// Syncer writes policies and bindings. Calls for one requirement must not overlap.
+type Syncer struct {
+	client    client.Client
+	policies  child[*admissionv1.ValidatingAdmissionPolicy, admissionv1.ValidatingAdmissionPolicySpec]
+	bindings  child[*admissionv1.ValidatingAdmissionPolicyBinding, admissionv1.ValidatingAdmissionPolicyBindingSpec]
+	injection *Injection
+	backlog   backlog
+
+	mu     sync.Mutex
+	states map[string]*state
+}
+
+// state is what is remembered of one requirement. Losing it costs at most a wait and a write.
+type state struct {
+	name    string
+	uid     types.UID
+	crd     types.UID
+	written map[string]written
+	// rule was last enforced, and sameRule tells that it is being enforced again.
+	rule     *cel.Rule
+	sameRule bool
+	// loadedAt is when the API server will have loaded our latest write.
+	loadedAt time.Time
+	// stepAt is when the next step of a change to inject is due.
+	stepAt time.Time
+
+	repairs        [material + 1]repairBudget
+	contested      difference
+	contestedUntil time.Time
+
+	rejected       *cel.Rule
+	rejection      string
+	retryRejection time.Time
+}
+
+// Outcome is a requirement's Ready condition.
+type Outcome struct {
+	Reason, Message string
+	// Applied tells that this generation has become a policy.
+	Applied bool
+	// Enforced is the rule whose policy is written, and Loading tells that the API server may not have it yet.
+	Enforced *cel.Rule
+	Loading  bool
+	// Unenforced tells that there is no policy at all.
+	Unenforced bool
+	RequeueAt  time.Time
+}
+
+// Stores holds the validating policies and bindings, which every replica watches.
+type Stores struct {
+	Policies *cache.Store[*admissionv1.ValidatingAdmissionPolicy]
+	Bindings *cache.Store[*admissionv1.ValidatingAdmissionPolicyBinding]
+}
+
+// NewStores returns empty stores.
+func NewStores(c client.WithWatch) Stores {
+	return Stores{
+		cache.NewStore[*admissionv1.ValidatingAdmissionPolicy](c, &admissionv1.ValidatingAdmissionPolicyList{}),
+		cache.NewStore[*admissionv1.ValidatingAdmissionPolicyBinding](c, &admissionv1.ValidatingAdmissionPolicyBindingList{}),
+	}
+}
+
+// Subscribe calls changed with the requirement that each policy or binding
+// would belong to: for those that exist, and then for each that changes.
+func (k *Syncer) Subscribe(ctx context.Context, changed func(requirement string)) {
+	k.policies.subscribe(ctx, changed)
+	k.bindings.subscribe(ctx, changed)
+	k.injection.policies.subscribe(ctx, changed)
+	k.injection.bindings.subscribe(ctx, changed)
+}
+
+// NewSyncer returns a syncer for one term of leadership.
+func NewSyncer(c client.Client, stores Stores, injection *Injection) *Syncer {
+	k := &Syncer{client: c, injection: injection, states: map[string]*state{}}
+	k.policies.kind, k.policies.store = "ValidatingAdmissionPolicy", stores.Policies
+	k.policies.spec = func(p *admissionv1.ValidatingAdmissionPolicy) *admissionv1.ValidatingAdmissionPolicySpec {
+		return &p.Spec
+	}
+	k.policies.selectors = func(s *admissionv1.ValidatingAdmissionPolicySpec) *admissionv1.MatchResources {
+		return s.MatchConstraints
+	}
+	k.bindings.kind, k.bindings.store = "ValidatingAdmissionPolicyBinding", stores.Bindings
+	k.bindings.spec = func(b *admissionv1.ValidatingAdmissionPolicyBinding) *admissionv1.ValidatingAdmissionPolicyBindingSpec {
+		return &b.Spec
+	}
+	return k
+}
+
+func (k *Syncer) state(r *model.Requirement, wasReady bool) *state {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	st := k.states[r.Name]
+	if st == nil || st.uid != r.UID {
+		st = &state{name: r.Name, uid: r.UID, written: map[string]written{}}
+		if !wasReady { // an earlier leader may have written just now
+			st.loadedAt = time.Now().Add(loadTime)
+		}
+		k.states[r.Name] = st
+	}
+	return st
+}
+
+// Admitted are the violators that a requirement's policy is not to refuse.
+type Admitted struct {
+	Exempt cel.Exemptions
+	// LetThrough has the UIDs of owners.
+	LetThrough []string
+}
+
+// Sync brings a requirement's policies into line. wasReady is what its status says of this generation.
+func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, admitted Admitted, wasReady bool) (Outcome, error) {
+	st := k.state(r, wasReady)
+	if r.Latest != nil && (st.rejected != r.Latest || time.Now().After(st.retryRejection)) {
+		outcome, err := k.enforce(ctx, st, r.Latest, admitted)
+		if !apiclient.Refused(err) {
+			return outcome, err
+		}
+		st.rejected, st.rejection, st.retryRejection = r.Latest, err.Error(), time.Now().Add(retryInterval)
+	}
+	outcome := Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: "The API server refused it: " + text.Clip(st.rejection, 2048) + ".", RequeueAt: st.retryRejection}
+	if r.Latest == nil {
+		outcome = Outcome{Reason: v1alpha1.ReasonInvalidExpression, Message: text.Clip(r.Invalid.Error(), 2048) + "."}
+	}
+	if r.LastGood == nil {
+		outcome.Message += " Nothing is enforced or healed until that is corrected."
+		outcome.Unenforced = true
+		return outcome, unlessRejected(k.removeAll(ctx, st))
+	}
+	var fallback Outcome
+	var err error
+	if r.LastGood != r.Latest {
+		fallback, err = k.enforce(ctx, st, r.LastGood, admitted)
+		outcome.Message += " The last good spec stays in force, and nothing is healed, until that is corrected."
+	}
+	if (r.LastGood == r.Latest || err != nil) && r.LastGood.Action() != v1alpha1.ActionDeny {
+		// No policy can be written, but the one that stays need not refuse.
+		if err = k.lowerAction(ctx, st, r.LastGood); err == nil {
+			fallback.Enforced, fallback.Loading = r.LastGood, time.Now().Before(st.loadedAt)
+		}
+		if fallback.Loading {
+			fallback.RequeueAt = model.Sooner(fallback.RequeueAt, st.loadedAt)
+		}
+	}
+	outcome.Enforced, outcome.Loading = fallback.Enforced, fallback.Loading
+	outcome.RequeueAt = model.Sooner(outcome.RequeueAt, fallback.RequeueAt)
+	return outcome, unlessRejected(err)
+}
+
+// unlessRejected keeps a second refusal from hiding the first, which the status is about to show.
+func unlessRejected(err error) error {
+	if apiclient.Refused(err) {
+		return nil
+	}
+	return err
+}
+
+func (k *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, admitted Admitted) (Outcome, error) {
+	st.sameRule, st.contested = st.rule == rule, none
+	if err := k.findCRD(ctx, st); err != nil {
+		return Outcome{}, err
+	}
+	policy, binding := rule.Policy(admitted.Exempt, admitted.LetThrough...), rule.Binding()
+	policy.OwnerReferences = st.ownedByRequirement()
+	if outcome, proceed, err := k.inject(ctx, st, rule, policy); !proceed || err != nil {
+		return outcome, err
+	}
+	if binding == nil {
+		if err := k.removeValidation(ctx, st); err != nil {
+			return Outcome{}, err
+		}
+	} else {
+		binding.OwnerReferences = st.ownedByCRD()
+		began, loadedAt := time.Now(), st.loadedAt
+		// A lower action goes first, so that it waits for no policy and never refuses by a new one.
+		if k.bindings.ours(policy.Name) {
+			if err := k.lowerAction(ctx, st, rule); err != nil {
+				return Outcome{}, err
+			}
+		}
+		if err := st.wrote(k.policies.ensure(ctx, k.client, st, policy)); err != nil {
+			return Outcome{}, err
+		}
+		if err := st.wrote(k.bindings.ensure(ctx, k.client, st, binding)); err != nil {
+			return Outcome{}, err
+		}
+		if behind := k.backlog.add(time.Now(), time.Since(began)); st.loadedAt.After(loadedAt) {
+			st.loadedAt = st.loadedAt.Add(behind)
+		}
+	}
+	st.rule = rule
+	return k.readiness(st, rule, admitted.Exempt.Widened()), nil
+}
+
+// lowerAction lets an action that refuses nothing take effect on the policy that stays.
+func (k *Syncer) lowerAction(ctx context.Context, st *state, rule *cel.Rule) error {
+	binding := rule.Binding()
+	switch {
+	case binding == nil:
+		return k.removeValidation(ctx, st)
+	case slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny):
+		return nil
+	}
+	if err := k.findCRD(ctx, st); err != nil {
+		return err
+	}
+	binding.OwnerReferences = st.ownedByCRD()
+	return st.wrote(k.bindings.ensure(ctx, k.client, st, binding))
+}
+
+func (st *state) wrote(reload bool, err error) error {
+	if reload {
+		st.loadedAt = time.Now().Add(loadTime)
+	}
+	return err
+}
+
+func (k *Syncer) readiness(st *state, rule *cel.Rule, widened []string) Outcome {
+	name, action := cel.PolicyPrefix+st.name, rule.Action()
+	o := Outcome{Applied: true, Reason: v1alpha1.ReasonEnforcing, Message: fmt.Sprintf("ValidatingAdmissionPolicy %s is in force, with the action %s.", name, action)}
+	o.Enforced, o.Loading = rule, time.Now().Before(st.loadedAt)
+	if st.contested != none {
+		o.RequeueAt = st.contestedUntil
+	}
+	switch warning := k.warning(name); {
+	case st.contested == material:
+		o.Reason, o.Message = v1alpha1.ReasonPending, "Something keeps rewriting or deleting "+name+", so it is repaired ever more slowly. Its managedFields, or the audit log, name the writer."
+	case warning != "":
+		o.Reason, o.Message = v1alpha1.ReasonPolicyRejected, "The API server's type checker warns of "+name+": "+text.Quote(warning)+"."
+	case o.Loading:
+		o.Reason, o.Message, o.RequeueAt = v1alpha1.ReasonPending, "Waiting for the API server to load the change.", st.loadedAt
+	case action == v1alpha1.ActionDisabled:
+		o.Reason, o.Message = v1alpha1.ReasonAdmissionDisabled, "Nothing is refused, since admission.action is Disabled. Reports and healing go on."
+	case st.contested == cosmetic:
+		o.Message += " Something keeps rewriting its selectors or metadata. That cannot make it refuse more pods, but can let some through."
+	}
+	if o.Reason == v1alpha1.ReasonEnforcing && rule.Spec().Inject != nil {
+		o.Message += " The MutatingAdmissionPolicy of that name adds the sidecar."
+	}
+	if o.Reason == v1alpha1.ReasonEnforcing && len(widened) > 0 {
+		o.Message += " It refuses nothing in namespace " + text.List(widened) + ", since the selectors of the exempt pods there do not fit in a policy."
+	}
+	if o.Reason == v1alpha1.ReasonEnforcing && rule.Verifying() {
+		o.Reason = v1alpha1.ReasonVerifying
+		if action == v1alpha1.ActionDeny {
+			o.Message += " Until every workload is seen to get the sidecar, it refuses only the pods that the spec before the edit would refuse too."
+		} else {
+			o.Message += " It becomes Deny once every workload is seen to get the sidecar."
+		}
+	}
+	return o
+}
+
+func (k *Syncer) warning(name string) string {
+	policy, exists := k.policies.get(name)
+	if !exists || policy.Status.ObservedGeneration != policy.Generation || policy.Status.TypeChecking == nil || len(policy.Status.TypeChecking.ExpressionWarnings) == 0 {
+		return ""
+	}
+	return policy.Status.TypeChecking.ExpressionWarnings[0].Warning
+}
+
+// The requirement owns the policy and the CRD the binding, so that deleting
+// either ends enforcement with the controller dead: the garbage collector may
+// not yet, or no longer, know the requirement's kind.
+func (st *state) ownedByRequirement() []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "SidecarRequirement", Name: st.name, UID: st.uid, Controller: new(true)}}
+}
+
+func (st *state) ownedByCRD() []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: crdType.APIVersion, Kind: crdType.Kind, Name: crdName, UID: st.crd}}
+}
+
+var crdType = metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}
+
+// findCRD asks once for each requirement, which cannot outlive its CRD.
+func (k *Syncer) findCRD(ctx context.Context, st *state) error {
+	if st.crd != "" {
+		return nil
+	}
+	crd := &metav1.PartialObjectMetadata{TypeMeta: crdType}
+	if err := k.client.Get(ctx, client.ObjectKey{Name: crdName}, crd); err != nil {
+		return fmt.Errorf("reading the CRD, which owns the binding: %w", err)
+	}
+	st.crd = crd.UID
+	return nil
+}
+
+// Remove sweeps up after a requirement that is gone.
+func (k *Syncer) Remove(ctx context.Context, name string) error {
+	k.mu.Lock()
+	delete(k.states, name)
+	k.mu.Unlock()
+	child := cel.PolicyPrefix + name
+	if !k.policies.ours(child) && !k.bindings.ours(child) && !k.injection.has(child) {
+		return nil
+	}
+	// Our watch of requirements may be behind that of policies.
+	var live v1alpha1.SidecarRequirement
+	if err := k.client.Get(ctx, client.ObjectKey{Name: name}, &live); !apierrors.IsNotFound(err) && live.DeletionTimestamp == nil {
+		return err
+	}
+	return k.removeAll(ctx, &state{name: name})
+}
+
+func (k *Syncer) removeAll(ctx context.Context, st *state) error {
+	if err := k.removeValidation(ctx, st); err != nil {
+		return err
+	}
+	return k.injection.remove(ctx, st)
+}
+
+func (k *Syncer) removeValidation(ctx context.Context, st *state) error {
+	name := cel.PolicyPrefix + st.name
+	return errors.Join(st.wrote(k.bindings.remove(ctx, k.client, st, name)), st.wrote(k.policies.remove(ctx, k.client, st, name)))
+}

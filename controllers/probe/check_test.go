@@ -1,0 +1,100 @@
+package probe_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/probe"
+)
+
+// checker makes the checks that are due, as the controller of requirements does.
+type checker struct {
+	*stage
+	requirement *model.Requirement
+	workloads   []string
+	turn        int
+}
+
+func (s *stage) checker(kind v1alpha1.Probe, workloads ...string) *checker {
+	c := model.CompileRequirements([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
+		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
+		Injector: v1alpha1.Injector{Probe: kind},
+	}}}, cel.Scope{}, nil)
+	s.set(func() { s.up = true })
+	return &checker{stage: s, requirement: c.Get(guard), workloads: workloads}
+}
+
+// pass returns the injector's state after a while.
+func (c *checker) pass(d time.Duration) model.Injector {
+	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
+		if due := c.CheckDue(c.requirement); due.IsZero() || due.After(time.Now()) {
+			continue
+		}
+		var turn []model.ProbeRequest
+		for n := range min(probe.CheckWidth, len(c.workloads)) {
+			turn = append(turn, request(c.workloads[(c.turn+n)%len(c.workloads)]))
+		}
+		c.turn++
+		c.Check(c.requirement, turn)
+	}
+	return c.Injector(guard)
+}
+
+func TestTenMinutesAtRestCostOneProbeAnInterval(t *testing.T) {
+	for kind, want := range map[v1alpha1.Probe]int{v1alpha1.ProbeDryRun: 10, v1alpha1.ProbeCanary: 1} {
+		for _, size := range []int{10, 1000} {
+			play(t, func(g Gomega, s *stage) {
+				c := s.checker(kind)
+				for n := range size {
+					c.workloads = append(c.workloads, fmt.Sprint(n))
+				}
+				g.Expect(c.pass(10 * time.Minute).Injecting).To(BeTrue())
+				s.set(func() { g.Expect(s.probes).To(Equal(want), "%s, %d workloads", kind, size) })
+			})
+		}
+	}
+}
+
+func TestAnOutageThatHangsShowsWithinIntervalTimeoutAndFiveSeconds(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		c := s.checker(v1alpha1.ProbeDryRun, "a", "b", "c", "d")
+		g.Expect(c.pass(time.Second).Injecting).To(BeTrue())
+		s.set(func() { s.up, s.hangs = false, true })
+		g.Expect(c.pass(time.Minute + 35*time.Second).NotInjecting).To(BeTrue())
+
+		// Past the checks that still hang.
+		s.set(func() { s.up = true })
+		s.WebhookChanged(guard)
+		g.Expect(c.pass(3 * time.Second).Injecting).To(BeTrue())
+		g.Expect(c.pass(40 * time.Second).Injecting).To(BeTrue())
+	})
+}
+
+func TestWorkloadsThatAreSkippedAreNoOutage(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		c := s.checker(v1alpha1.ProbeDryRun, "served", "a", "b", "c", "deleted")
+		s.set(func() { s.skipped = map[string]bool{"a": true, "b": true, "c": true} })
+		for range 600 {
+			g.Expect(c.pass(time.Second)).To(And(HaveField("Injecting", true), HaveField("Intermittent", false)))
+		}
+	})
+}
+
+func TestGoodNewsDoesNotOutliveItsEvidence(t *testing.T) {
+	for _, left := range [][]string{nil, {"deleted"}} {
+		play(t, func(g Gomega, s *stage) {
+			c := s.checker(v1alpha1.ProbeDryRun, "a")
+			g.Expect(c.pass(time.Second).Injecting).To(BeTrue())
+			c.workloads = left
+			s.set(func() { s.gone = "a" })
+			g.Expect(c.pass(70 * time.Second)).To(And(HaveField("Injecting", false), HaveField("NotInjecting", false), HaveField("Unchecked", Not(BeEmpty()))))
+		})
+	}
+}

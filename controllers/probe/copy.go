@@ -1,0 +1,124 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+// maxCopies bounds the operators whose last pod is remembered.
+const maxCopies = 4096
+
+// podCopy stands in for the template that an operator does not have.
+type podCopy struct {
+	pod *corev1.Pod
+	// served names the requirements whose injector has served a copy of this operator's pods.
+	served sets.Set[string]
+}
+
+func (r *Runner) copyOf(operator types.UID) podCopy {
+	r.makeCopies.Do(func() { r.copies = lru.New(maxCopies) })
+	stored, _ := r.copies.Get(operator)
+	known, _ := stored.(podCopy)
+	return known
+}
+
+// dryRunCopy probes with the operator's newest pod or, past the last, with the latest copy.
+func (p *run) dryRunCopy(ctx context.Context) error {
+	known := p.copyOf(p.request.Owner.UID)
+	live, err := p.newestOperated(ctx)
+	switch {
+	case err != nil:
+		return err
+	case live != nil:
+		known.pod = p.uninjected(live)
+		p.copies.Add(p.request.Owner.UID, known)
+	case known.pod == nil:
+		p.result.Unsure = p.request.Requirements()
+		return nil
+	}
+	p.pod = known.pod
+	return p.admit(ctx, p.pod)
+}
+
+func (p *run) newestOperated(ctx context.Context) (*corev1.Pod, error) {
+	w := p.Cache.Workload(p.request.Workload)
+	if w == nil {
+		return nil, nil
+	}
+	for _, set := range w.Sets {
+		// Pods that differ in an annotation that is not kept share their view.
+		slices.SortStableFunc(set.Pods, func(a, b *model.Pod) int { return cmp.Compare(b.Created, a.Created) })
+		for _, pod := range set.Pods {
+			if !set.Owner.Operator || pod.View != set.Owner.Template {
+				continue
+			}
+			// The account may list pods, but has no need to get one.
+			var found corev1.PodList
+			err := p.Client.List(ctx, &found, client.InNamespace(w.Ref.Namespace), client.MatchingFields{metav1.ObjectNameField: pod.Name})
+			if err != nil {
+				return nil, fmt.Errorf("reading pod %s: %w", pod.Name, err)
+			}
+			if len(found.Items) > 0 {
+				return &found.Items[0], nil
+			}
+		}
+	}
+	return nil, nil
+}
+
+// uninjected returns a live pod as its operator may have sent it: less what
+// is required, what says that it was injected, and what the cluster filled in.
+func (p *run) uninjected(live *corev1.Pod) *corev1.Pod {
+	pod := podOf(&corev1.PodTemplateSpec{ObjectMeta: live.ObjectMeta, Spec: live.Spec}, live.Namespace)
+	pod.Finalizers, pod.Spec.NodeName, pod.Spec.EphemeralContainers = nil, "", nil
+	owner := *metav1.GetControllerOf(live)
+	owner.BlockOwnerDeletion = nil
+	pod.OwnerReferences = []metav1.OwnerReference{owner}
+	// The live pod's name is taken.
+	if pod.GenerateName = live.GenerateName; pod.GenerateName == "" {
+		pod.Name = strings.TrimRight(live.Name[:min(len(live.Name), maxGenerateName)], "-.") + "-copy"
+	}
+	maps.DeleteFunc(pod.Annotations, saysInjected)
+	maps.DeleteFunc(pod.Labels, saysInjected)
+	for _, v := range compliance.Judge(p.requirements, v1alpha1.TargetPod, view(live), &p.request.Namespace.Namespace) {
+		p.requirements.Get(v.Requirement).Rule().Strip(&pod.Spec, v.Required)
+	}
+	return pod
+}
+
+// saysInjected knows keys such as sidecar.istio.io/status, vault.hashicorp.com/agent-inject-status and dapr.io/sidecar-injected.
+func saysInjected(key, _ string) bool {
+	_, name, prefixed := strings.Cut(key, "/")
+	return prefixed && (name == "status" || strings.HasSuffix(name, "inject-status") || strings.HasSuffix(name, "injected"))
+}
+
+// doubtCopy lets a copy without the sidecar count only once a copy has been served.
+func (p *run) doubtCopy(err error) {
+	known, r := p.copyOf(p.request.Owner.UID), &p.result
+	known.served = known.served.Clone().Insert(slices.Collect(maps.Keys(r.Present))...)
+	p.copies.Add(p.request.Owner.UID, known)
+	// What an injector left in the copy may clash with what it adds again.
+	clashed := apiclient.InvalidFields(err) != ""
+	for _, name := range p.request.Requirements() {
+		if !known.served.Has(name) && (clashed || r.Outcome == model.Admitted && r.Lacks(name)) {
+			delete(r.Lacking, name)
+			r.Outcome, r.Unsure = model.Admitted, append(r.Unsure, name)
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package probe_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+// compare asks which image a workload would get whose pods run v1, and returns the image once it is confirmed.
+func (s *stage) compare(name string) string {
+	r := request(name)
+	r.Purpose, r.InARow, r.Every, r.Expected = model.ToCompare, 4, time.Hour, model.CurrentImages{guard: {"sidecar": "v1"}}
+	s.Want(r.Workload, []model.ProbeRequest{r})
+	return s.Results(r.Workload).Images(r.Owner, nil)[guard]["sidecar"]
+}
+
+func (s *stage) compareAll(workloads int) (images []string) {
+	for i := range workloads {
+		images = append(images, s.compare(fmt.Sprint(i)))
+	}
+	return images
+}
+
+// cost returns how many probes were made since it was last called.
+func (s *stage) cost() (probes int) {
+	s.set(func() { probes, s.probes = s.probes, 0 })
+	return probes
+}
+
+func TestAnUnchangedImageCostsOneProbeAnHourAndANewOneFour(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.set(func() { s.up = true })
+		s.compareAll(20)
+		time.Sleep(59 * time.Minute)
+		g.Expect(s.compareAll(20)).To(HaveEach("v1"))
+		g.Expect(s.cost()).To(Equal(20))
+		time.Sleep(2 * time.Minute)
+		g.Expect(s.cost()).To(Equal(20))
+
+		s.set(func() { s.images = []string{"v2"} })
+		s.Signal(guard)
+		s.Signal(guard)
+		time.Sleep(5 * time.Second)
+		g.Expect(s.compareAll(20)).To(HaveEach("v2"))
+		g.Expect(s.cost()).To(Equal(4 * 20))
+	})
+}
+
+func TestNoImageIsNewWhileTwoVersionsAnswer(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.set(func() { s.up, s.images = true, []string{"v2", "v3"} })
+		s.compare("web")
+		time.Sleep(time.Minute)
+		g.Expect(s.compare("web")).To(BeEmpty())
+		g.Expect(s.Injector(guard).UnsettledUntil).To(BeTemporally(">", time.Now()))
+		g.Expect(s.cost()).To(BeNumerically("<", 40))
+
+		s.set(func() { s.images = []string{"v3"} })
+		time.Sleep(15 * time.Second)
+		g.Expect(s.compare("web")).To(Equal("v3"))
+		g.Expect(s.Injector(guard).UnsettledUntil).To(BeTemporally("<", time.Now()))
+	})
+}
+
+func TestComparingImagesInAnOutageCostsTheSameForAnyNumberOfWorkloads(t *testing.T) {
+	cost := func(workloads int) (probes int) {
+		play(t, func(g Gomega, s *stage) {
+			s.compareAll(workloads)
+			time.Sleep(time.Minute + 50*time.Millisecond)
+			probes = s.cost()
+			s.set(func() { s.up = true })
+			time.Sleep(30 * time.Second)
+			g.Expect(s.compareAll(workloads)).To(HaveEach("v1"))
+		})
+		return probes
+	}
+	NewWithT(t).Expect(cost(1000)).To(And(Equal(cost(10)), BeNumerically("<", 60)))
+}
+
+func TestComparingImagesHoldsUpNoHealing(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.set(func() { s.up = true })
+		s.compareAll(1000)
+		s.ask("violator")
+		time.Sleep(50 * time.Millisecond)
+		g.Expect(s.ask("violator").Has(guard)).To(BeTrue())
+	})
+}

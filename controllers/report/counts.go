@@ -1,0 +1,233 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+const maxViolations = 20
+
+// Counts sums up, by requirement, what the reports say. It is safe for concurrent use.
+type Counts struct {
+	// Changed gets each requirement whose summary may have changed, and Completed each whose summary has become whole.
+	Changed, Completed model.Topic[string]
+
+	mu        sync.Mutex
+	workloads map[model.Ref][]line
+	sums      map[string]*sum
+	// judged are the latest requirements under which every workload has been judged.
+	judged *model.Requirements
+
+	verifications verifications
+}
+
+// line is how one workload stands with one requirement.
+type line struct {
+	requirement, reason, held string
+	pods                      int32
+	// giveWay is nil for nearly all.
+	giveWay *giveWay
+}
+
+// giveWay is what a report says of a requirement's giving way.
+type giveWay struct {
+	due        *metav1.Time
+	letThrough *v1alpha1.LetThrough
+}
+
+func lineOf(r v1alpha1.RequirementResult, held string) line {
+	l := line{requirement: r.Name, reason: r.Reason, held: held, pods: r.ViolatingPods}
+	if r.GiveWayAt != nil || r.LetThrough != nil {
+		l.giveWay = &giveWay{r.GiveWayAt, r.LetThrough}
+	}
+	return l
+}
+
+func (l line) equal(other line) bool {
+	a, b := l.giveWay, other.giveWay
+	l.giveWay, other.giveWay = nil, nil
+	return l == other && (a == b || a != nil && b != nil && a.due.Equal(b.due) && equality.Semantic.DeepEqual(a.letThrough, b.letThrough))
+}
+
+// letThrough is nil unless the requirement has given way to the workload.
+func (l line) letThrough() *v1alpha1.LetThrough {
+	if l.giveWay == nil {
+		return nil
+	}
+	return l.giveWay.letThrough
+}
+
+type sum struct {
+	workloads int32
+	// troubled has the workloads that are not compliant.
+	troubled map[model.Ref]line
+}
+
+// Summary is how a requirement stands.
+type Summary struct {
+	Workloads, ViolatingWorkloads, ViolatingPods, Blocked, Failed int32
+	Violations                                                    []v1alpha1.Violation
+	// GiveWayAt is when the first blocked workload will be let through, or zero.
+	GiveWayAt time.Time
+	// LetThrough has the first of the LetThroughWorkloads.
+	LetThroughWorkloads int32
+	LetThrough          []v1alpha1.LetThroughWorkload
+	// FirstFailed is a workload on which an expression fails.
+	FirstFailed model.Ref
+	// Held counts the workloads that are left alone, by reason.
+	Held map[string]int
+}
+
+// NewCounts returns empty counts.
+func NewCounts() *Counts { return &Counts{workloads: map[model.Ref][]line{}, sums: map[string]*sum{}} }
+
+// Set takes a workload's report, or nil for none, and tells whether it had one before.
+func (c *Counts) Set(workload model.Ref, status *v1alpha1.SidecarReportStatus) (had bool) {
+	var lines []line
+	if status != nil {
+		held := ""
+		if healing := model.Condition(status, v1alpha1.ConditionHealing); healing != nil && healing.Status == metav1.ConditionFalse {
+			held = healing.Reason
+		}
+		// A Job or bare pod may have its report on another requirement's account.
+		transient := workload.Transient()
+		lines = make([]line, 0, len(status.Requirements))
+		for _, r := range status.Requirements {
+			if !transient || r.Reason != v1alpha1.ReasonSidecarPresent {
+				lines = append(lines, lineOf(r, held))
+			}
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old, had := c.workloads[workload]
+	if slices.EqualFunc(old, lines, line.equal) {
+		return had
+	}
+	for _, l := range lines {
+		if c.sums[l.requirement] == nil {
+			c.sums[l.requirement] = &sum{troubled: map[model.Ref]line{}}
+		}
+		c.sums[l.requirement].workloads++
+	}
+	for _, l := range old {
+		s := c.sums[l.requirement]
+		delete(s.troubled, workload)
+		if s.workloads--; s.workloads == 0 {
+			delete(c.sums, l.requirement)
+		}
+		c.Changed.Publish(l.requirement)
+	}
+	for _, l := range lines {
+		if l.reason != v1alpha1.ReasonSidecarPresent {
+			c.sums[l.requirement].troubled[workload] = l
+		}
+		c.Changed.Publish(l.requirement)
+	}
+	if c.workloads[workload] = lines; lines == nil {
+		delete(c.workloads, workload)
+	}
+	return had
+}
+
+// Judged notes that every workload has been judged under these requirements.
+func (c *Counts) Judged(requirements *model.Requirements) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.judged = requirements
+	for _, r := range requirements.Active {
+		c.Completed.Publish(r.Name)
+	}
+}
+
+// Summary sums up a requirement. complete is false until every workload has been judged by its rule.
+func (c *Counts) Summary(r *model.Requirement) (summary Summary, complete bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.judged == nil || c.judged.Get(r.Name) == nil || c.judged.Get(r.Name).Rule() != r.Rule() {
+		return summary, false
+	}
+	if r.Rule().ReadsAccount() && !c.judged.AccountWatch.Listed {
+		return summary, false
+	}
+	s := c.sums[r.Name]
+	if s == nil {
+		return summary, true
+	}
+	summary.Workloads, summary.Held = s.workloads, map[string]int{}
+	for _, ref := range slices.SortedFunc(maps.Keys(s.troubled), byName) {
+		summary.add(ref, s.troubled[ref])
+	}
+	return summary, true
+}
+
+func (s *Summary) add(ref model.Ref, l line) {
+	if l.reason == v1alpha1.ReasonEvaluationFailed {
+		s.Failed++
+		s.FirstFailed = cmp.Or(s.FirstFailed, ref)
+		return
+	}
+	s.ViolatingWorkloads++
+	s.ViolatingPods += l.pods
+	if l.reason == v1alpha1.ReasonCreationBlocked {
+		s.Blocked++
+	}
+	if l.held != "" {
+		s.Held[l.held]++
+	}
+	violation := v1alpha1.Violation{Namespace: ref.Namespace, Kind: text.Clip(ref.Kind, 253), Name: text.Clip(ref.Name, 253), Reason: l.reason}
+	if len(s.Violations) < maxViolations {
+		s.Violations = append(s.Violations, violation)
+	}
+	if l.giveWay != nil && l.giveWay.due != nil {
+		s.GiveWayAt = model.Sooner(s.GiveWayAt, l.giveWay.due.Time)
+	}
+	if record := l.letThrough(); record != nil {
+		if s.LetThroughWorkloads++; len(s.LetThrough) < maxViolations {
+			s.LetThrough = append(s.LetThrough, v1alpha1.LetThroughWorkload{Violation: violation, At: record.At})
+		}
+	}
+}
+
+// LetThrough gives the workloads that a requirement has given way to, each with the owners whose pods it admits now.
+func (c *Counts) LetThrough(requirement string) map[model.Ref][]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	owners := map[model.Ref][]string{}
+	if s := c.sums[requirement]; s != nil {
+		for ref, l := range s.troubled {
+			if record := l.letThrough(); record != nil {
+				owners[ref] = record.Owners
+			}
+		}
+	}
+	return owners
+}
+
+func byName(a, b model.Ref) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group))
+}
+
+// Troubled lists the workloads that are not compliant, in a namespace or with "" in all.
+func (c *Counts) Troubled(namespace string) (refs []model.Ref) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.sums {
+		for ref := range s.troubled {
+			if namespace == "" || ref.Namespace == namespace {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs
+}

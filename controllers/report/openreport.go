@@ -1,0 +1,125 @@
+package report
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	openreports "github.com/openreports/reports-api/apis/openreports.io/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// The results of OpenReports that we give. Its module does not name them.
+const resultPass, resultFail, resultError openreports.Result = "pass", "fail", "error"
+
+// openReportName has a prefix, since other tools' Reports share the namespace.
+func openReportName(workload model.Ref) string {
+	name := v1alpha1.ManagedBy + "-" + workload.ReportName()
+	if len(name) <= longestName {
+		return name
+	}
+	suffix := "-" + digest(name)
+	return strings.TrimRight(name[:longestName-len(suffix)], ".-") + suffix
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "/")))
+	return hex.EncodeToString(sum[:8])
+}
+
+// ours knows a Report by either of two signs, so that an edit of one is repaired.
+func ours(report *openreports.Report) bool {
+	return report.Source == v1alpha1.ManagedBy && report.Labels[v1alpha1.LabelManagedBy] == v1alpha1.ManagedBy ||
+		slices.ContainsFunc(report.OwnerReferences, func(o metav1.OwnerReference) bool {
+			return o.APIVersion == v1alpha1.GroupVersion.String() && o.Kind == reportKind
+		})
+}
+
+// scopeOf names the workload that a Report is about.
+func scopeOf(report *openreports.Report) model.Ref {
+	return model.Ref{GroupKind: schema.FromAPIVersionAndKind(report.Scope.APIVersion, report.Scope.Kind).GroupKind(), Namespace: report.Namespace, Name: report.Scope.Name}
+}
+
+// openReport says in OpenReports' form what a SidecarReport says. It names no pod and
+// counts none, so that it stands still while they come and go. old may be nil.
+func openReport(source *v1alpha1.SidecarReport, requirements *model.Requirements, old *openreports.Report, now time.Time) *openreports.Report {
+	w := source.Status.Workload
+	report := &openreports.Report{
+		ObjectMeta: metav1.ObjectMeta{Namespace: source.Namespace, Name: openReportName(model.ReportedWorkload(source))},
+		Source:     v1alpha1.ManagedBy,
+		Scope:      &corev1.ObjectReference{APIVersion: w.APIVersion, Kind: w.Kind, Namespace: source.Namespace, Name: w.Name},
+	}
+	if len(source.OwnerReferences) > 0 {
+		report.Scope.UID = source.OwnerReferences[0].UID
+	}
+	var earlier []openreports.ReportResult
+	if old != nil {
+		report.TypeMeta, report.ObjectMeta, earlier = old.TypeMeta, *old.ObjectMeta.DeepCopy(), old.Results
+	} else if compliant := model.Condition(&source.Status, v1alpha1.ConditionCompliant); compliant != nil {
+		now = compliant.LastTransitionTime.Time
+	}
+	metav1.SetMetaDataLabel(&report.ObjectMeta, v1alpha1.LabelManagedBy, v1alpha1.ManagedBy)
+	report.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: reportKind, Name: source.Name, UID: source.UID}}
+
+	for _, entry := range source.Status.Requirements {
+		result := openResult(source, entry, requirements)
+		result.Timestamp.Seconds = now.Unix()
+		if i := slices.IndexFunc(earlier, func(r openreports.ReportResult) bool { return r.Policy == result.Policy && r.Result == result.Result }); i >= 0 {
+			result.Timestamp = earlier[i].Timestamp
+		}
+		// Policy Reporter sends one notice for each ID, and remembers IDs for hours. Its
+		// own have the message but not the time, so it would miss a second outage.
+		result.Properties["resultID"] = digest(source.Namespace, source.Name, string(report.Scope.UID), entry.Name, entry.Reason, fmt.Sprint(result.Timestamp.Seconds))
+		report.Results = append(report.Results, result)
+		switch result.Result {
+		case resultPass:
+			report.Summary.Pass++
+		case resultFail:
+			report.Summary.Fail++
+		default:
+			report.Summary.Error++
+		}
+	}
+	return report
+}
+
+func openResult(source *v1alpha1.SidecarReport, entry v1alpha1.RequirementResult, requirements *model.Requirements) openreports.ReportResult {
+	result := openreports.ReportResult{
+		Source: v1alpha1.ManagedBy, Category: "Sidecars", Policy: entry.Name, Rule: "required-sidecar", Scored: true,
+		Result: resultFail, Properties: map[string]string{"reason": entry.Reason},
+	}
+	switch entry.Reason {
+	case v1alpha1.ReasonSidecarPresent:
+		result.Result, result.Description = resultPass, "No pod lacks what SidecarRequirement "+entry.Name+" requires."
+		return result
+	case v1alpha1.ReasonCreationBlocked:
+		result.Severity, result.Description = "critical", "SidecarRequirement "+entry.Name+" refuses this workload's new pods, because they do not get the sidecar."
+	case v1alpha1.ReasonSidecarMissing:
+		result.Severity, result.Description = "high", "This workload lacks the sidecar that SidecarRequirement "+entry.Name+" requires."
+	case v1alpha1.ReasonSidecarOutdated:
+		result.Severity, result.Description = "low", "This workload runs an outdated sidecar of SidecarRequirement "+entry.Name+"."
+	default:
+		result.Result = resultError
+		result.Severity, result.Description = "medium", "It is not known whether this workload meets SidecarRequirement "+entry.Name+"."
+	}
+	if requirements.IsActive(entry.Name) {
+		result.Description += contactOf(requirements.Get(entry.Name))
+	}
+	result.Description += fmt.Sprintf(" For the cause and the next step: kubectl describe sidecarreport -n %s %s", source.Namespace, source.Name)
+	if len(entry.MissingContainers) > 0 {
+		result.Properties["missing"] = text.List(entry.MissingContainers)
+	}
+	if healing := model.Condition(&source.Status, v1alpha1.ConditionHealing); healing != nil && result.Result == resultFail {
+		result.Properties["healing"] = healing.Reason
+	}
+	return result
+}

@@ -1,0 +1,197 @@
+// Package report turns a workload's verdicts and plan into its SidecarReport and Events, and publishes that as OpenReports.
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// The bounds of a report.
+const (
+	maxPods         = 10
+	maxRequirements = 256
+	longestName     = 253
+	longestMessage  = 2048
+)
+
+// worstFirst ranks the reasons of the Compliant condition.
+var worstFirst = []string{
+	v1alpha1.ReasonCreationBlocked, v1alpha1.ReasonSidecarMissing, v1alpha1.ReasonSidecarOutdated,
+	v1alpha1.ReasonEvaluationFailed, v1alpha1.ReasonSidecarPresent,
+}
+
+// Findings is all that a report is made from.
+type Findings struct {
+	*compliance.Workload
+	Blocked []model.BlockedOwner
+	// GiveWay is by requirement.
+	GiveWay    map[string]model.GiveWay
+	WantedPods int32
+	// Healing has no reason where there is nothing to say yet.
+	Healing metav1.Condition
+	Record  v1alpha1.HealingRecord
+	// Probes and Injectors say why a sidecar is missing.
+	Probes    model.ProbeResults
+	Injectors map[string]model.Injector
+}
+
+// Status returns the workload's report, or nil if it should have none. earlier may be nil.
+func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v1alpha1.SidecarReportStatus {
+	status := &v1alpha1.SidecarReportStatus{
+		Workload: v1alpha1.WorkloadReference{APIVersion: f.APIVersion, Kind: f.Kind, Name: f.Name, Operator: f.IsOperator()},
+		Healing:  f.Record, WantedPods: f.WantedPods,
+	}
+	reason, violators := v1alpha1.ReasonSidecarPresent, map[string]struct{}{}
+	messages := map[string][]string{}
+	for _, r := range f.Results {
+		entry, message := f.describe(r)
+		messages[entry.Reason] = append(messages[entry.Reason], message+contactOf(r.Requirement))
+		if slices.Index(worstFirst, entry.Reason) < slices.Index(worstFirst, reason) {
+			reason = entry.Reason
+		}
+		for _, pod := range r.Pods {
+			violators[pod] = struct{}{}
+		}
+		if len(status.Requirements) < maxRequirements {
+			status.Requirements = append(status.Requirements, entry)
+		}
+	}
+	transient := f.Transient()
+	if len(f.Results) == 0 || transient && reason == v1alpha1.ReasonSidecarPresent {
+		return nil
+	}
+	status.ViolatingPods = int32(len(violators))
+
+	compliant := metav1.ConditionFalse
+	var message []string
+	switch reason {
+	case v1alpha1.ReasonSidecarPresent:
+		compliant, message = metav1.ConditionTrue, []string{"No pod lacks a sidecar that it asks for."}
+		if failure := model.LastFailure(&f.Record); f.Record.Failures > 0 {
+			message = append(message, failure)
+		}
+	case v1alpha1.ReasonEvaluationFailed:
+		compliant = metav1.ConditionUnknown
+		fallthrough
+	default:
+		for _, each := range worstFirst[:len(worstFirst)-1] {
+			message = append(message, messages[each]...)
+		}
+	}
+	add := func(kind string, state metav1.ConditionStatus, reason, message string) {
+		c := metav1.Condition{Type: kind, Status: state, Reason: reason, Message: text.Clip(message, longestMessage), LastTransitionTime: metav1.NewTime(now.Truncate(time.Second))}
+		if old := model.Condition(earlier, kind); old != nil && old.Status == state {
+			c.LastTransitionTime = old.LastTransitionTime
+		}
+		status.Conditions = append(status.Conditions, c)
+	}
+	add(v1alpha1.ConditionCompliant, compliant, reason, strings.Join(message, " "))
+	if compliant == metav1.ConditionFalse && f.Healing.Reason != "" {
+		add(v1alpha1.ConditionHealing, f.Healing.Status, f.Healing.Reason, f.Healing.Message)
+	}
+	return status
+}
+
+func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResult, message string) {
+	name := r.Requirement.Name
+	entry = v1alpha1.RequirementResult{
+		Name: name, Reason: v1alpha1.ReasonSidecarPresent, OutdatedContainers: r.Outdated,
+		ViolatingPods: int32(len(r.Pods)),
+		Pods:          slices.Clone(r.Pods[:min(maxPods, len(r.Pods))]),
+	}
+	if r.OptInChangedAfter != 0 {
+		entry.OptInChangedAfter = new(metav1.NewTime(r.OptInChangedAfter.Time()))
+	}
+	for _, container := range r.Missing {
+		entry.MissingContainers = append(entry.MissingContainers, text.Clip(container, longestName))
+	}
+	where := text.Count(len(r.Pods), "pod") + " (" + text.List(r.Pods) + ")"
+	if r.Requirement.Spec().Target == v1alpha1.TargetDeployment {
+		where = "the template of " + f.String()
+	}
+	const next = "The Healing condition says what happens next."
+	switch {
+	case len(r.Placeholders) > 0 && len(r.Placeholders) == len(r.Missing):
+		entry.Reason = v1alpha1.ReasonSidecarMissing
+		message = fmt.Sprintf("Container %s, which SidecarRequirement %s requires, still has the placeholder image %s in %s. %s",
+			text.List(r.Placeholders), name, text.Quote(r.Requirement.Spec().RequiredContainer.PlaceholderImage), where, next)
+	case len(r.Missing) > 0:
+		entry.Reason = v1alpha1.ReasonSidecarMissing
+		message = fmt.Sprintf("%s, which SidecarRequirement %s requires, is missing from %s. %s", missing(r), name, where, next)
+	case len(r.Outdated) > 0:
+		c := r.Outdated[0]
+		entry.Reason = v1alpha1.ReasonSidecarOutdated
+		message = fmt.Sprintf("Container %s of SidecarRequirement %s is outdated in %s: it runs %s, and a new pod would get %s. %s", c.Name, name, where, c.RunningImage, c.CurrentImage, next)
+	case r.Failure != nil:
+		entry.Reason = v1alpha1.ReasonEvaluationFailed
+		message = fmt.Sprintf("An expression of SidecarRequirement %s fails on this workload, so it is neither refused nor healed: %s. Correct the expression. To read a field that may be absent, use .? and orValue().", name, text.Quote(r.Failure.Error()))
+	}
+	giveWay := f.GiveWay[name]
+	if i := slices.IndexFunc(f.Blocked, func(o model.BlockedOwner) bool { return slices.Contains(o.By, name) }); i >= 0 {
+		entry.Reason = v1alpha1.ReasonCreationBlocked
+		message = sentences(fmt.Sprintf("%s: SidecarRequirement %s refuses new pods while they do not get the sidecar.", lacksPods(f.Blocked[i]), name), giveWay.Outlook,
+			fmt.Sprintf("Fix the injector or, in an emergency, label the namespace %s=%s.", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled), message)
+	} else if giveWay.LetThrough != nil {
+		message = sentences(message, fmt.Sprintf("The workload was let through at %s, since its pods had been refused for too long.", giveWay.LetThrough.At.UTC().Format(time.RFC3339)))
+	}
+	if entry.Reason != v1alpha1.ReasonSidecarPresent {
+		entry.LetThrough, entry.GiveWayAt = giveWay.LetThrough, model.Timestamp(giveWay.At)
+	}
+	// A Healing condition with this reason has the cause already.
+	lacks := entry.Reason == v1alpha1.ReasonSidecarMissing || entry.Reason == v1alpha1.ReasonCreationBlocked
+	if d := f.diagnosis(r.Requirement); lacks && d.Cause != "" && f.Healing.Reason != v1alpha1.ReasonInjectorUnavailable {
+		message += fmt.Sprintf(" Injection fails now (%s). %s", d.Cause, d.Message)
+	}
+	return entry, message
+}
+
+func sentences(list ...string) string {
+	return strings.Join(slices.DeleteFunc(list, func(sentence string) bool { return sentence == "" }), " ")
+}
+
+// contactOf follows a sentence.
+func contactOf(r *model.Requirement) string {
+	if contact := strings.TrimSpace(r.Spec().Contact); contact != "" {
+		return " Contact: " + text.Quote(contact) + "."
+	}
+	return ""
+}
+
+// missing begins a sentence.
+func missing(r *compliance.Result) string {
+	if choices := r.Missing[0]; r.Requirement.Rule().AnyOf() {
+		return strings.ToUpper(choices[:1]) + choices[1:]
+	}
+	return "Container " + text.List(r.Missing)
+}
+
+// diagnosis prefers the injector's to that of the workload's latest probe, which a healthy injector may have skipped.
+func (f Findings) diagnosis(r *model.Requirement) (d model.Diagnosis) {
+	if d = diagnose.OfInjector(r.Spec().Injector, f.Injectors[r.Name]); d.Cause != "" {
+		return d
+	}
+	latest := f.Injectors[r.Name].Recovered
+	for _, probe := range f.Probes {
+		if probe.Outcome == model.Admitted && probe.Began.After(latest) {
+			d, latest = probe.Causes[r.Name], probe.Began
+		}
+	}
+	return d
+}
+
+func lacksPods(short model.BlockedOwner) string {
+	if short.Owner.Operator {
+		return fmt.Sprintf("%s has lost a pod and has %s left. Unless its operator has scaled down, it is blocked", text.Clean(short.Owner.String()), text.Count(short.Has, "pod"))
+	}
+	return fmt.Sprintf("%s has %d of the %s that it wants", short.Owner, short.Has, text.Count(short.Owner.Replicas, "pod"))
+}

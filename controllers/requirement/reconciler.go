@@ -1,0 +1,185 @@
+// Package requirement is the controller of SidecarRequirements: their policies, status and gauges.
+package requirement
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/limits"
+	"github.com/sidecarguard/sidecarguard/controllers/metrics"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/policy"
+	"github.com/sidecarguard/sidecarguard/controllers/probe"
+	"github.com/sidecarguard/sidecarguard/controllers/report"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// staleRetry is the wait after finding that a cache is behind.
+const staleRetry = 100 * time.Millisecond
+
+// Reconciler looks after all requirements for one term of leadership.
+type Reconciler struct {
+	Client       client.Client
+	Requirements *cache.Requirements
+	Services     *cache.Services
+	Policies     *policy.Syncer
+	Counts       *report.Counts
+	Limiter      *limits.Limiter
+	Prober       *probe.Prober
+	Cache        *cache.Cache
+	Webhooks     *cache.Webhooks
+	// AdmissionDisabled has the namespaces under the emergency label.
+	AdmissionDisabled *cache.Store[*corev1.Namespace]
+	Controller        v1alpha1.ControllerStatus
+	Recorder          events.EventRecorder
+	// OpenReports is nil unless they are published.
+	OpenReports *report.Problems
+
+	// memories has a *memory by requirement, which only that requirement's Reconcile uses.
+	memories sync.Map
+
+	relisting relisting
+}
+
+// Reconcile keeps one requirement's policies and status, or sweeps up after it.
+func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
+	object, c := r.Requirements.Get(cache.Key{Name: name}), r.Requirements.Current()
+	if object == nil || object.DeletionTimestamp != nil {
+		metrics.Forget(name)
+		r.memories.Delete(name)
+		r.Limiter.Forget(name)
+		return reconcile.Result{}, r.Policies.Remove(ctx, name)
+	}
+	f := facts{Requirement: c.Get(name), all: c}
+	if f.Requirement == nil || f.UID != object.UID || f.Generation != object.Generation {
+		return reconcile.Result{RequeueAfter: staleRetry}, nil
+	}
+	wasReady := wasInForce(object)
+	var syncErr error
+	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, r.admitted(c, name), wasReady); apiclient.Stale(syncErr) {
+		return reconcile.Result{RequeueAfter: staleRetry}, nil
+	} else if syncErr != nil {
+		if wasReady {
+			return reconcile.Result{}, syncErr // a failed call is no sign that the policy has gone
+		}
+		f.ready = policy.Outcome{Reason: v1alpha1.ReasonPending, Message: "The policy could not be written yet: " + text.Quote(syncErr.Error()) + "."}
+	}
+	if !wasReady && f.ready.Applied && f.ready.Reason != v1alpha1.ReasonPending && object.Spec.Inject != nil {
+		r.Prober.Signal(name) // an injection of our own has come into force
+	}
+	if f.Rule() != nil {
+		f.accountsForbidden = f.Rule().ReadsAccount() && c.AccountWatch.Forbidden
+		f.summary, f.judged = r.Counts.Summary(f.Requirement)
+		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.watchInjector(c, &f))
+		if f.judged && (f.Verifying() || len(f.ended()) > 0) {
+			f.verification, f.verificationWhole = r.Counts.Verification(name, c, f.injector.WebhookSince)
+		}
+	}
+	if overdue := r.relisting.overdueAt(c, time.Now()); time.Now().Before(overdue) {
+		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, overdue)
+	} else {
+		f.relisting = !overdue.IsZero()
+	}
+	status := nextStatus(object, f, time.Now())
+	if status.Controller = r.controllerStatus(object.Status.Controller); f.judged {
+		r.countOutage(name, &status)
+	}
+	export(name, &status, f)
+	exportInjector(name, &status, f)
+	f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.exportStop(name))
+	err := r.write(ctx, object, status)
+	switch {
+	case apiclient.Stale(err):
+		return reconcile.Result{RequeueAfter: staleRetry}, nil
+	case err != nil || syncErr != nil || f.ready.RequeueAt.IsZero():
+		return reconcile.Result{}, errors.Join(syncErr, err)
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(f.ready.RequeueAt), time.Millisecond)}, nil
+}
+
+// maxLetThrough keeps a policy far below the size of an object. Each owner that has its pods makes room for the next.
+const maxLetThrough = 5000
+
+func (r *Reconciler) admitted(c *model.Requirements, name string) policy.Admitted {
+	owners := slices.Concat(slices.Collect(maps.Values(r.Counts.LetThrough(name)))...)
+	slices.Sort(owners)
+	return policy.Admitted{Exempt: c.ExemptionsWith(c.Ended(name).List()), LetThrough: owners[:min(len(owners), maxLetThrough)]}
+}
+
+// controllerStatus keeps the problem that the last leader left, until this one has looked.
+func (r *Reconciler) controllerStatus(earlier v1alpha1.ControllerStatus) v1alpha1.ControllerStatus {
+	status, known := r.Controller, true
+	if r.OpenReports != nil {
+		status.OpenReportsProblem, known = r.OpenReports.Current()
+	}
+	if !known {
+		status.OpenReportsProblem = earlier.OpenReportsProblem
+	}
+	return status
+}
+
+func (r *Reconciler) write(ctx context.Context, object *v1alpha1.SidecarRequirement, status v1alpha1.SidecarRequirementStatus) error {
+	if equality.Semantic.DeepEqual(object.Status, status) {
+		return nil
+	}
+	next := object.DeepCopy()
+	next.Status = status
+	if err := r.Client.Status().Update(ctx, next); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("writing the status: %w", err))
+	}
+	r.Requirements.Wrote(next)
+	r.announceRefusing(ctx, &object.Status, next)
+	return nil
+}
+
+func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
+	metrics.Start(name)
+	metrics.SetFlag(metrics.RequirementReady, name, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady))
+	if meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ConditionInjectorAvailable, metav1.ConditionUnknown) {
+		metrics.InjectorAvailable.DeleteLabelValues(name)
+	} else {
+		metrics.SetFlag(metrics.InjectorAvailable, name, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionInjectorAvailable))
+	}
+	metrics.SetFlag(metrics.OpenReportsFailing, name, status.Controller.OpenReportsProblem != "")
+	metrics.SetFlag(metrics.Refusing, name, status.AdmissionAction == v1alpha1.ActionDeny)
+	metrics.LetThroughWorkloads.WithLabelValues(name).Set(float64(status.LetThroughWorkloads))
+	metrics.Workloads.WithLabelValues(name).Set(float64(status.Workloads))
+	metrics.ViolatingWorkloads.WithLabelValues(name).Set(float64(status.ViolatingWorkloads))
+	metrics.ViolatingPods.WithLabelValues(name).Set(float64(status.ViolatingPods))
+	if !f.judged && f.Rule() != nil {
+		return
+	}
+	metrics.BlockedWorkloads.WithLabelValues(name).Set(float64(f.summary.Blocked))
+	metrics.UnverifiedWorkloads.WithLabelValues(name).Set(float64(f.verification.Unverified()))
+	metrics.FailedWorkloads.WithLabelValues(name).Set(float64(f.summary.Failed))
+	for _, reason := range v1alpha1.HealingHeldReasons {
+		if n := f.summary.Held[reason]; n > 0 {
+			metrics.HeldWorkloads.WithLabelValues(name, reason).Set(float64(n))
+		} else {
+			metrics.HeldWorkloads.DeleteLabelValues(name, reason)
+		}
+	}
+}
+
+// exportStop returns when the gauge may change by itself.
+func (r *Reconciler) exportStop(name string) time.Time {
+	stopped, until := r.Limiter.Stopped(name, time.Now())
+	metrics.SetFlag(metrics.HealingStopped, name, stopped)
+	return until
+}

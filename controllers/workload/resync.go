@@ -1,0 +1,65 @@
+package workload
+
+import (
+	"context"
+	"runtime"
+
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/sidecarguard/sidecarguard/controllers/heal"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+// maxResyncers leaves the rest of a large node to its other pods.
+const maxResyncers = 4
+
+// resync judges every workload under these requirements, and queues those that have or
+// need a report. It writes nothing, so the requirements' counts are complete
+// long before thousands of reports could be. It stops if they change.
+func (r *Reconciler) resync(ctx context.Context, c *model.Requirements) {
+	if c.AwaitsAnnotations() {
+		return
+	}
+	wanted := func() bool { return ctx.Err() == nil && r.Requirements.Current().Version == c.Version }
+	refs := r.Cache.Workloads()
+	// Reconciles that are not urgent would only slow this pass down.
+	idle := make([]bool, len(refs))
+	defer func() {
+		for i, ref := range refs {
+			if idle[i] {
+				r.enqueue(ref, priorityIdle)
+			}
+		}
+	}()
+	workqueue.ParallelizeUntil(ctx, min(runtime.GOMAXPROCS(0), maxResyncers), len(refs), func(i int) {
+		if wanted() {
+			idle[i] = r.count(c, refs[i])
+		}
+	})
+	if !wanted() {
+		return
+	}
+	r.Counts.Judged(c)
+	for _, old := range r.Reports.Reports.All() {
+		r.enqueue(model.ReportedWorkload(old), priorityIdle)
+	}
+}
+
+// count queues a workload that is in trouble, and tells whether another needs a reconcile in its turn.
+func (r *Reconciler) count(c *model.Requirements, ref model.Ref) (idle bool) {
+	w := r.Cache.Workload(ref)
+	if w == nil {
+		return false
+	}
+	in := r.read(c, w, r.Reports.Get(ref))
+	in.Access = &model.Access{Evict: true, Restart: true, Wake: true} // nothing is applied, and Reconcile will ask
+	result := heal.Plan(in)
+	r.Counts.SetVerifications(ref, in.Workload.Requirements(), result.Verifications)
+	// A Reconcile that ran meanwhile may be overwritten, and so is run again.
+	had := r.Counts.Set(ref, statusOf(in, result, nil))
+	if len(in.Workload.Results) > 0 && (in.Workload.Violates() || len(in.Workload.MissingReplicas) > 0) {
+		r.enqueue(ref, priorityUrgent)
+		return false
+	}
+	return had || len(in.Workload.Results) > 0
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,6 +42,19 @@ func (r Ref) ReportName() string {
 	return strings.TrimLeft(safe[:min(len(safe), validation.DNS1123SubdomainMaxLength-len(suffix))]+suffix, "-")
 }
 
+// Reference names a workload, an owner or a pod as the commands print it.
+type Reference struct {
+	Namespace  string `json:"namespace"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+// Ref drops the version, which is no part of an object's identity.
+func (r Reference) Ref() Ref {
+	return Ref{GroupKind: schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind(), Namespace: r.Namespace, Name: r.Name}
+}
+
 // Controller is an object's controlling owner, in the object's namespace.
 type Controller struct {
 	APIVersion string
@@ -73,4 +87,17 @@ func WorkloadOf(owner Ref, parent *Controller) Ref {
 		return parent.In(owner.Namespace)
 	}
 	return owner
+}
+
+// EmptyOfKind returns an empty pod or owner of pods, or nil for any other kind.
+func EmptyOfKind(kind string) Object {
+	if kind == KindPod.Kind {
+		return &corev1.Pod{}
+	}
+	for _, row := range Kinds {
+		if row.Kind == kind {
+			return row.New()
+		}
+	}
+	return nil
 }

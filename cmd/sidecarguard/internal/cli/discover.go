@@ -9,7 +9,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/discover"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 const formatYAML = "yaml"
@@ -67,19 +66,19 @@ not be judged; otherwise 0.`,
 	return cmd
 }
 
-func (f *discoverFlags) discover(cmd *cobra.Command, draft bool) (*discover.Result, error) {
+func (f *discoverFlags) discover(cmd *cobra.Command, draft bool) (*discover.Discovery, error) {
 	namespace, err := f.cluster.GivenNamespace()
 	if err != nil {
 		return nil, err
 	}
-	result := &discover.Result{}
+	var flags []string
 	if f.everywhere {
 		namespace = ""
 	} else if namespace != "" {
-		result.Flags = []string{"-n", namespace}
+		flags = []string{"-n", namespace}
 	}
 	if cmd.Flags().Changed("exclude-namespaces") {
-		result.Flags = append(result.Flags, "--exclude-namespaces="+strings.Join(f.presets.excluded, ","))
+		flags = append(flags, "--exclude-namespaces="+strings.Join(f.presets.excluded, ","))
 	}
 	presets, err := f.presets.load(cmd, "")
 	if err != nil {
@@ -91,8 +90,11 @@ func (f *discoverFlags) discover(cmd *cobra.Command, draft bool) (*discover.Resu
 	}
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
 	defer progress.Clear()
-	result.Discovery, err = controllers.Discover(cmd.Context(), config, controllers.DiscoverRequest{
+	found, err := discover.Discover(cmd.Context(), config, discover.Request{
 		Namespace: namespace, Excluded: f.presets.excluded, Presets: presets.Rules(), Draft: draft, Progress: progress.Showf,
 	})
-	return result, err
+	if err == nil {
+		found.Flags = flags
+	}
+	return found, err
 }

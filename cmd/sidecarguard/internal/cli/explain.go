@@ -11,7 +11,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/explain"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
-	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -90,7 +89,7 @@ func explainWorkload(cmd *cobra.Command, args []string, cluster *kube.Flags, req
 	if err != nil {
 		return nil, err
 	}
-	request := controllers.ExplainRequest{
+	request := explain.Request{
 		Kind: kind.GroupKind(), Namespace: namespace, Name: name, Scope: cel.Scope{ExcludedNamespaces: requirements.excluded},
 	}
 

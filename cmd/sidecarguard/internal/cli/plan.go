@@ -19,7 +19,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/plan"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 type planFlags struct {
@@ -94,7 +93,7 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 	}
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
 	defer progress.Clear()
-	request := controllers.PreviewRequest{Now: time.Now(), Progress: progress.Showf}
+	request := plan.PreviewRequest{Now: time.Now(), Progress: progress.Showf}
 	var config *rest.Config
 	var err error
 	if !f.offline {
@@ -112,7 +111,7 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 	for _, r := range request.Requirements {
 		f.suppose(cmd.Context(), r)
 	}
-	found, err := controllers.Plan(cmd.Context(), config, request)
+	found, err := plan.Predict(cmd.Context(), config, request)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +119,7 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 	return plan.New(found, plan.Source{Manifests: request.Manifests != nil, Offline: f.offline}, f.notes), nil
 }
 
-func (f *planFlags) chooseWorkloads(cmd *cobra.Command, request *controllers.PreviewRequest) error {
+func (f *planFlags) chooseWorkloads(cmd *cobra.Command, request *plan.PreviewRequest) error {
 	namespace, err := f.cluster.GivenNamespace()
 	if err == nil && len(f.from) > 0 && !f.offline {
 		namespace, err = f.cluster.Namespace() // as kubectl apply would have it
@@ -150,7 +149,7 @@ func (f *planFlags) chooseWorkloads(cmd *cobra.Command, request *controllers.Pre
 }
 
 // chooseRequirements returns the cluster's requirements, if those are the ones.
-func (f *planFlags) chooseRequirements(cmd *cobra.Command, request *controllers.PreviewRequest) (requirement.Installed, error) {
+func (f *planFlags) chooseRequirements(cmd *cobra.Command, request *plan.PreviewRequest) (requirement.Installed, error) {
 	var installed requirement.Installed
 	if !f.offline {
 		c, err := f.cluster.Client(cmd.ErrOrStderr())

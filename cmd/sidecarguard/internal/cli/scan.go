@@ -12,14 +12,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/discover"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/scan"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 type scanFlags struct {
@@ -163,7 +163,7 @@ func (f *scanFlags) withInstalled(ctx context.Context, c client.Reader, by func(
 	if err != nil {
 		return nil, err
 	}
-	rules := controllers.RulesOf(installed, installed.Scope(f.requirements.excluded))
+	rules := model.CompileRequirements(installed, installed.Scope(f.requirements.excluded), nil).Rules()
 	if len(rules) == 0 {
 		return nil, errors.New("the cluster has no SidecarRequirement that can be evaluated; without --installed, scan uses the presets")
 	}
@@ -189,8 +189,8 @@ func (f *scanFlags) noteUncovered(ctx context.Context, c client.Reader, presets 
 	if f.requirements.given() {
 		return
 	}
-	webhooks, _ := controllers.PodWebhooks(ctx, c, presets.Rules())
-	if note := discover.Uncovered(webhooks); note != "" {
+	webhooks, _ := cluster.PodWebhooks(ctx, c, presets.Rules())
+	if note := scan.Uncovered(webhooks); note != "" {
 		found.Notes = append(found.Notes, note)
 	}
 }

@@ -1,197 +1,226 @@
-// Package discover shows what a cluster's mutating webhooks do to its pods.
+// Package discover works out, from dry runs, what each mutating webhook adds to pods, which running pods
+// lack it, and a requirement that would report them. It shows the names of environment variables but no value.
 package discover
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
-	"github.com/sidecarguard/sidecarguard/controllers/discovery"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-const maxNamed = 3
+// Request says where to look.
+type Request struct {
+	// Namespace is empty for all but the Excluded.
+	Namespace string
+	Excluded  []string
+	Presets   []*cel.Rule
+	// Draft asks for requirements, which take further dry runs.
+	Draft    bool
+	Progress func(format string, args ...any)
+}
 
-// Result is what discover found.
-type Result struct {
-	*controllers.Discovery
+// Discovery is what a cluster's webhooks do to its pods.
+type Discovery struct {
+	*Result
+	Drafts []*Draft
+	Notes  []string
+	// Down lists the webhooks that fail open, added nothing, and whose Service has no ready endpoint.
+	Down []*cluster.Webhook
+	// Gap is set where some workloads could not be looked at.
+	Gap error
 	// Flags are those that chose the namespaces.
 	Flags []string
 }
 
-// Violated tells whether a running pod lacks what a new one would get.
-func (r *Result) Violated() bool { return len(r.Lacks) > 0 }
-
-// Incomplete says why finding no such pod does not mean that all is fine, if it does not.
-func (r *Result) Incomplete() error {
-	switch {
-	case len(r.Losses) > 0:
-		return fmt.Errorf("for %s, a dry run does not get what the running pods have", terminal.Count(len(r.Losses), "workload"))
-	case len(r.Down) > 0:
-		return fmt.Errorf("webhook %s is down, so what it would add is not known", r.Down[0].Name)
-	case len(r.Untried) > 0:
-		return fmt.Errorf("%s returned no pod", terminal.Count(len(r.Untried), "dry run"))
-	}
-	return r.Gap
+// discoverer is one call of Discover.
+type discoverer struct {
+	*cluster.Snapshot
+	webhooks []*cluster.Webhook
+	marks    map[types.UID]Marks
+	accounts map[client.ObjectKey]*corev1.ServiceAccount
 }
 
-// Print writes the result for a person.
-func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
-	r.printWebhooks(p)
-	p.Paragraph()
-	r.printLacks(p)
-	p.Paragraph()
-	r.printSummary(p)
-	for _, note := range slices.Concat(r.guesses(), r.gaps()) {
-		p.Linef(terminal.Warning, "%s", note)
-	}
-	p.Paragraph()
-	if presets := r.presetsAtWork(); len(presets) > 0 {
-		p.Linef(terminal.Plain, "Next, to see what the presets would report:")
-		words := []string{"scan", "--preset", strings.Join(presets, ",")}
-		p.Linef(terminal.Heading, "  %s", commands.Online(append(words, r.Flags...)...))
-	}
-	if slices.ContainsFunc(r.Findings, (*discovery.Finding).NeedsDraft) {
-		p.Linef(terminal.Plain, "Next, to draft a requirement where there is no preset:")
-		p.Linef(terminal.Heading, "  %s > drafts.yaml", commands.Online(append([]string{"discover", "-o", "yaml"}, r.Flags...)...))
-	}
+// source is a template, or a pod that has none, with the pods that are compared with its dry run.
+type source struct {
+	workload *model.Workload
+	// owner is nil for a pod that has no template.
+	owner client.Object
+	pods  []*model.Pod
 }
 
-func (r *Result) printWebhooks(p *terminal.Printer) {
-	var rows [][]terminal.Cell
-	for _, f := range r.Findings {
-		row := terminal.Cells(sourceOf(f), "-", "-", fmt.Sprint(f.Served), "-", addsOf(f))
-		if len(f.Webhooks) == 1 {
-			row[1].Text, row[2].Text, row[3].Text = f.Webhooks[0].Configuration, "Fail", fmt.Sprintf("%d/%d", f.Served, f.Matched)
-			if f.Webhooks[0].FailsOpen() {
-				row[2] = terminal.Cell{Text: "Ignore", Tone: terminal.Warning}
+// Discover tries each workload's next pod in a dry run, and compares it with the pods that run. It changes nothing.
+func Discover(ctx context.Context, config *rest.Config, request Request) (*Discovery, error) {
+	if slices.Contains(request.Excluded, request.Namespace) {
+		return nil, fmt.Errorf("namespace %s is excluded; to look at it, pass --exclude-namespaces without it", request.Namespace)
+	}
+	p, err := cluster.NewSnapshot(config, request.Namespace, request.Progress)
+	if err != nil {
+		return nil, err
+	}
+	d := &discoverer{Snapshot: p, marks: map[types.UID]Marks{}, accounts: map[client.ObjectKey]*corev1.ServiceAccount{}}
+	if d.webhooks, err = cluster.PodWebhooks(ctx, d.Client, request.Presets); err != nil {
+		return nil, err
+	}
+	if err := d.ReadWorkloads(ctx, func(pod *corev1.Pod) { d.marks[pod.UID] = MarksOf(&pod.Spec) }); err != nil {
+		return nil, err
+	}
+	if request.Draft {
+		if err := d.Without(d.ListAccounts(ctx, d.accounts, d.Namespace), "ServiceAccounts", "no draft asks by an account's annotation"); err != nil {
+			return nil, err
+		}
+	}
+	sources := d.sources(request.Excluded)
+	samples := make([]*Sample, len(sources))
+	d.InParallel(ctx, "Probing", len(sources), func(i int) { samples[i] = d.sample(ctx, sources[i]) })
+	samples = slices.DeleteFunc(samples, func(s *Sample) bool { return s == nil })
+	found := &Discovery{Result: Analyze(d.webhooks, samples, request.Presets), Notes: d.Notes, Gap: d.Gap}
+	if found.Down, err = d.down(ctx, found.Findings); err != nil {
+		return nil, err
+	}
+	if request.Draft {
+		d.Progress("Finding out how pods ask")
+		found.Drafts = found.Result.Drafts(request.Namespace)
+	}
+	if ctx.Err() != nil {
+		return nil, errors.New("interrupted")
+	}
+	return found, nil
+}
+
+// down finds the webhooks whose silence shows nothing, since no call reaches them.
+func (d *discoverer) down(ctx context.Context, findings []*Finding) (down []*cluster.Webhook, err error) {
+	for _, f := range findings {
+		if !f.Idle() || f.Webhooks[0].ClientConfig.Service == nil {
+			continue
+		}
+		service := f.Webhooks[0].ClientConfig.Service
+		state, err := d.ReadService(ctx, v1alpha1.ServiceReference{Namespace: service.Namespace, Name: service.Name})
+		if err != nil {
+			return nil, err
+		}
+		if state.Missing || state.NoEndpoints {
+			down = append(down, f.Webhooks[0])
+		}
+	}
+	return down, nil
+}
+
+// sources gives each direct owner its own, so that an old ReplicaSet's pods are not held to the new template.
+func (d *discoverer) sources(excluded []string) (all []source) {
+	for _, ref := range d.SortedWorkloads() {
+		w := d.Cache.Workload(ref)
+		if w == nil || slices.Contains(excluded, ref.Namespace) {
+			continue
+		}
+		for _, set := range w.Sets {
+			pods := slices.DeleteFunc(slices.Clone(set.Pods), func(pod *model.Pod) bool {
+				return pod.Terminating || pod.View.Annotations.Has(corev1.MirrorPodAnnotationKey)
+			})
+			if set.Owner != nil && d.Owners[set.Owner.Ref] != nil {
+				all = append(all, source{w, d.Owners[set.Owner.Ref], pods})
+				continue
+			}
+			for _, pod := range pods {
+				all = append(all, source{w, nil, []*model.Pod{pod}})
 			}
 		}
-		if len(f.Presets) > 0 {
-			row[4].Text = strings.Join(f.Presets, ",")
-		}
-		rows = append(rows, row)
-	}
-	if len(rows) > 0 {
-		p.Table([]string{"WEBHOOK", "CONFIGURATION", "FAILURE-POLICY", "WORKLOADS", "PRESET", "ADDS"}, rows)
-	}
-}
-
-func sourceOf(f *discovery.Finding) string {
-	if len(f.Webhooks) == 1 {
-		return f.Webhooks[0].Name
-	}
-	return "(unknown)"
-}
-
-func addsOf(f *discovery.Finding) string {
-	switch adds := terminal.Some(f.Adds.Strings(), maxNamed); {
-	case adds == "":
-		return "nothing seen"
-	case f.Guessed:
-		return adds + " (guessed)"
-	default:
-		return adds
-	}
-}
-
-func (r *Result) printLacks(p *terminal.Printer) {
-	var rows [][]terminal.Cell
-	for _, lack := range r.Lacks {
-		rows = append(rows, append(
-			terminal.Cells(lack.Namespace, terminal.Workload(lack.Kind, lack.Name), sourceOf(lack.Of), fmt.Sprintf("%d/%d", len(lack.Pods), lack.Running)),
-			terminal.Cell{Text: terminal.Some(lack.Marks.Strings(), maxNamed), Tone: terminal.Bad}, terminal.Cell{Text: terminal.Some(lack.Pods, maxNamed)},
-		))
-	}
-	if len(rows) > 0 {
-		p.Table([]string{"NAMESPACE", "WORKLOAD", "WEBHOOK", "PODS", "LACKS", "NAMES"}, rows)
-	}
-}
-
-func (r *Result) printSummary(p *terminal.Printer) {
-	if !slices.ContainsFunc(r.Findings, func(f *discovery.Finding) bool { return len(f.Webhooks) > 0 }) {
-		p.Linef(terminal.Plain, "No mutating webhook takes new pods.")
-	}
-	tried := fmt.Sprintf("Tried %s, and compared %s.", terminal.Count(r.Tried, "workload"), terminal.Count(r.Compared, "running pod"))
-	lacking := map[string]bool{}
-	for _, lack := range r.Lacks {
-		for _, name := range lack.Pods {
-			lacking[lack.Namespace+"/"+name] = true
+		if len(w.Sets) == 0 && w.Current != nil && d.Owners[w.Current.Ref] != nil {
+			all = append(all, source{w, d.Owners[w.Current.Ref], nil})
 		}
 	}
+	return all
+}
+
+// sample gives nil for a pod that has gone meanwhile.
+func (d *discoverer) sample(ctx context.Context, from source) *Sample {
+	w := from.workload
+	s := &Sample{Workload: Workload{Namespace: w.Ref.Namespace, Kind: w.Kind, Name: w.Name}, In: &w.Namespace.Namespace}
+	t, err := d.tryWithout(ctx, from, Key{})
 	switch {
-	case r.Violated():
-		p.Linef(terminal.Bad, "%s What a new pod would get is missing from %s.", tried, terminal.Count(len(lacking), "pod"))
-	case r.Incomplete() != nil:
-		p.Linef(terminal.Warning, "%s No pod is known to lack anything, but not everything could be judged.", tried)
+	case err != nil && client.IgnoreNotFound(err) == nil:
+		return nil
+	case err != nil || t.Sent == nil:
+		s.Matched, s.Untried = d.webhooks, "its pod could not be read"
+		return s
+	}
+	delete(t.Sent.Annotations, v1alpha1.AnnotationProbe)
+	t.Sent.Spec.ServiceAccountName = cmp.Or(t.Sent.Spec.ServiceAccountName, "default")
+	s.Matched = Matching(d.webhooks, s.In, t.Sent, t.Admitted)
+	if t.Admitted == nil {
+		s.Untried = whyUntried(t.Result)
+		return s
+	}
+	s.Sent, s.Account = cel.NewObject(&t.Sent.ObjectMeta, &t.Sent.Spec), t.Sent.Spec.ServiceAccountName
+	if account := d.accounts[client.ObjectKey{Namespace: s.Namespace, Name: s.Account}]; account != nil {
+		s.AccountAnnotations = cel.NewPairs(account.Annotations)
+	}
+	s.Admitted, s.Gained = MarksOf(&t.Admitted.Spec), Gained(&t.Sent.Spec, &t.Admitted.Spec)
+	for _, pod := range from.pods {
+		const revision = appsv1.ControllerRevisionHashLabelKey
+		s.Pods = append(s.Pods, Pod{
+			Name: pod.Name, Object: pod.View.Object, Marks: d.marks[pod.UID], Outdated: pod.View.Labels.Get(revision) != s.Sent.Labels.Get(revision),
+		})
+	}
+	s.Without = func(key Key) (Marks, bool) {
+		again, err := d.tryWithout(ctx, from, key)
+		if err != nil || again.Admitted == nil {
+			return nil, false
+		}
+		return MarksOf(&again.Admitted.Spec), true
+	}
+	return s
+}
+
+// tryWithout makes a dry run of a source's pod, less one label or annotation.
+func (d *discoverer) tryWithout(ctx context.Context, from source, key Key) (*cluster.Trial, error) {
+	var object client.Object
+	if from.owner != nil {
+		object, _ = from.owner.DeepCopyObject().(client.Object) // a copy has the same type
+	} else {
+		var pod corev1.Pod
+		if err := d.Client.Get(ctx, client.ObjectKey{Namespace: from.workload.Ref.Namespace, Name: from.pods[0].Name}, &pod); err != nil {
+			return nil, err
+		}
+		pod.Spec.EphemeralContainers = nil // no new pod may have any
+		object = &pod
+	}
+	// The template's maps are the object's.
+	switch template := cluster.OwnerOf(object).Template; key.Place {
+	case PodAnnotation:
+		delete(template.Annotations, key.Name)
+	case PodLabel:
+		delete(template.Labels, key.Name)
 	default:
-		p.Linef(terminal.Plain, "%s None lacks what a new pod would get now.", tried)
 	}
+	return d.Try(ctx, model.CompileRequirements(nil, cel.Scope{}, nil), nil, object, model.ProbeRequest{Workload: from.workload.Ref, Namespace: from.workload.Namespace}), nil
 }
 
-// guesses says where a row of the table is less than certain.
-func (r *Result) guesses() (notes []string) {
-	var idle []string
-	for _, f := range r.Findings {
-		switch adds := terminal.Some(f.Adds.Strings(), maxNamed); {
-		case len(f.Webhooks) == 0:
-			notes = append(notes, fmt.Sprintf("No webhook matches the pods that gain %s. A MutatingAdmissionPolicy, or a webhook that the API does not list, may add it.", adds))
-		case len(f.Webhooks) > 1:
-			notes = append(notes, fmt.Sprintf("It is not known which of these adds %s: %s.", adds, terminal.Some(discovery.Names(f.Webhooks), 5)))
-		case f.Idle() && !slices.Contains(r.Down, f.Webhooks[0]):
-			idle = append(idle, f.Webhooks[0].Name)
-		}
+// whyUntried does not quote the error, which may repeat the value of an environment variable.
+func whyUntried(result model.ProbeResult) string {
+	by := apiclient.Refuser(result.Detail)
+	switch {
+	case result.Outcome == model.Forbidden:
+		return "you may not create pods there, which a dry run needs"
+	case result.Outcome == model.Outage:
+		return cmp.Or(by, "a webhook") + " fails closed and could not be called"
+	case result.Outcome == model.Refused && by != "":
+		return "the dry run was refused over " + by
+	case result.Outcome == model.Refused:
+		return "the dry run was refused"
 	}
-	if slices.ContainsFunc(r.Findings, func(f *discovery.Finding) bool { return f.Guessed }) {
-		notes = append(notes, "A row is guessed where other webhooks match the same pods. What the pods gain and lack was seen.")
-	}
-	if len(idle) > 0 {
-		notes = append(notes, fmt.Sprintf("Nothing was seen to be added by %s. A webhook that fails open looks the same when it is down.", terminal.Some(idle, 5)))
-	}
-	return notes
-}
-
-// gaps has a sentence for each cause of what could not be judged.
-func (r *Result) gaps() (notes []string) {
-	for _, w := range r.Down {
-		notes = append(notes, fmt.Sprintf("Webhook %s is down: Service %s/%s is missing or has no ready endpoint. Pods start without its changes, and are not listed.",
-			w.Name, w.ClientConfig.Service.Namespace, w.ClientConfig.Service.Name))
-	}
-	workloads := map[string][]string{}
-	for _, loss := range r.Losses {
-		note := fmt.Sprintf("Running pods have %s, and a dry run does not get it. Its webhook may be down or gone, or serve only Kubernetes' own controllers. See",
-			terminal.Some(loss.Marks.Strings(), maxNamed))
-		workloads[note] = append(workloads[note], loss.String())
-	}
-	for _, s := range r.Untried {
-		note := "Not judged, since " + s.Untried + ":"
-		workloads[note] = append(workloads[note], s.String())
-	}
-	for _, note := range slices.Sorted(maps.Keys(workloads)) {
-		notes = append(notes, fmt.Sprintf("%s %s.", note, terminal.Some(slices.Compact(workloads[note]), maxNamed)))
-	}
-	return append(notes, r.Notes...)
-}
-
-// presetsAtWork names the presets of the webhooks that add something.
-func (r *Result) presetsAtWork() (names []string) {
-	for _, f := range r.Findings {
-		if f.Served > 0 {
-			names = append(names, f.Presets...)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// Uncovered is scan's sentence on the webhooks that fail open and have no preset, or empty.
-func Uncovered(webhooks []*discovery.Webhook) string {
-	webhooks = slices.DeleteFunc(slices.Clone(webhooks), func(w *discovery.Webhook) bool { return !w.FailsOpen() || len(w.Presets) > 0 })
-	if len(webhooks) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("No preset is known for %s with failurePolicy Ignore: %s. The command discover finds the pods that lack what a webhook adds.",
-		terminal.Count(len(webhooks), "mutating webhook"), terminal.Some(discovery.Names(webhooks), 5))
+	return "the dry run failed"
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 // Explanation is what `explain -o json` prints. Fields may be added, but none changes.
@@ -102,7 +101,7 @@ func compareOutcomes(a, b cel.Outcome) int {
 }
 
 // newExplanation walks through each rule's verdicts.
-func newExplanation(found *controllers.Explanation) *Explanation {
+func newExplanation(found *workloadState) *Explanation {
 	w := found.Workload
 	e := &Explanation{Namespace: found.Namespace.Name, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name, Requirements: []Requirement{}, Notes: []string{}}
 	if e.Refusal = found.Refusal; found.ReportHidden {
@@ -148,7 +147,7 @@ func newExplanation(found *controllers.Explanation) *Explanation {
 }
 
 // subjects are worst first. A template is shown where it asks and no pod does, or there is no pod.
-func subjects(found *controllers.Explanation, rule *cel.Rule) []Subject {
+func subjects(found *workloadState, rule *cel.Rule) []Subject {
 	w := walk{rule: rule, namespace: found.Namespace, tests: testsOf(rule.Spec())}
 	judge := func(kind, noun string, object cel.Object) Subject {
 		w.noun, w.object = noun, object
@@ -183,7 +182,7 @@ func subjects(found *controllers.Explanation, rule *cel.Rule) []Subject {
 	return all
 }
 
-func admission(rule *cel.Rule, found *controllers.Explanation) string {
+func admission(rule *cel.Rule, found *workloadState) string {
 	namespace, violator := found.Namespace, "a new pod that asks and lacks the sidecar"
 	if rule.Spec().Target == v1alpha1.TargetDeployment {
 		violator = "a Deployment that newly asks and lacks the sidecar"

@@ -14,14 +14,13 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
-	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 // Installed explains a workload by the cluster's own requirements.
-func Installed(ctx context.Context, config *rest.Config, request controllers.ExplainRequest) (*Explanation, error) {
+func Installed(ctx context.Context, config *rest.Config, request Request) (*Explanation, error) {
 	installed := requirement.Installed(request.Requirements)
 	request.Scope = installed.Scope(request.Scope.ExcludedNamespaces)
-	found, err := controllers.Explain(ctx, config, request)
+	found, err := readWorkload(ctx, config, request)
 	if apierrors.IsForbidden(err) {
 		return Reported(ctx, config, request, err)
 	} else if err != nil {
@@ -47,8 +46,8 @@ func injectorOf(r *v1alpha1.SidecarRequirement) *Injector {
 }
 
 // Supposing explains a workload by requirements that the cluster need not have. The note says so.
-func Supposing(ctx context.Context, config *rest.Config, request controllers.ExplainRequest, note string) (*Explanation, error) {
-	found, err := controllers.Explain(ctx, config, request)
+func Supposing(ctx context.Context, config *rest.Config, request Request, note string) (*Explanation, error) {
+	found, err := readWorkload(ctx, config, request)
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +63,8 @@ func Supposing(ctx context.Context, config *rest.Config, request controllers.Exp
 }
 
 // Reported explains a workload by its report alone, for one who was refused more.
-func Reported(ctx context.Context, config *rest.Config, request controllers.ExplainRequest, refused error) (*Explanation, error) {
-	found, err := controllers.ReadReport(ctx, config, request)
+func Reported(ctx context.Context, config *rest.Config, request Request, refused error) (*Explanation, error) {
+	found, err := readReported(ctx, config, request)
 	if err != nil {
 		return nil, err
 	}

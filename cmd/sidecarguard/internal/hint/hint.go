@@ -17,8 +17,9 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // Mistake is the kind of a hint.
@@ -89,10 +90,10 @@ func NewFinder(rules []*cel.Rule) *Finder {
 	return f
 }
 
-// Find gives at most one hint a requirement. The object is of one of controllers.NewWorkload's
+// Find gives at most one hint a requirement. The object is of one of model.EmptyOfKind's
 // types, and a nil namespace counts as one without labels and annotations.
 func (f *Finder) Find(object client.Object, namespace *cel.Namespace) (hints []Hint) {
-	named, template := controllers.TemplateOf(object)
+	named, template := cluster.TemplateOf(object)
 	if template == nil || object.GetDeletionTimestamp() != nil {
 		return nil
 	}
@@ -110,7 +111,7 @@ func (f *Finder) Find(object client.Object, namespace *cel.Namespace) (hints []H
 
 // Asks tells whether a workload's pods would need an injector, under any rule on pods.
 func (f *Finder) Asks(object client.Object, namespace *cel.Namespace) bool {
-	named, template := controllers.TemplateOf(object)
+	named, template := cluster.TemplateOf(object)
 	return template != nil && slices.ContainsFunc(f.rules, func(rule reader) bool {
 		s, applies := newSubject(rule, named, object, template, namespace)
 		return applies && rule.Spec().Target == v1alpha1.TargetPod && s.verdict() == cel.Violation
@@ -136,7 +137,7 @@ type subject struct {
 	own, namespace, elsewhere []*place
 }
 
-func newSubject(rule reader, named controllers.WorkloadRef, object client.Object, template *corev1.PodTemplateSpec, ns *cel.Namespace) (*subject, bool) {
+func newSubject(rule reader, named model.Reference, object client.Object, template *corev1.PodTemplateSpec, ns *cel.Namespace) (*subject, bool) {
 	ns = cmp.Or(ns, &cel.Namespace{Labels: cel.NewPairs(map[string]string{corev1.LabelMetadataName: named.Namespace})})
 	s := &subject{
 		reader: rule, name: named.Namespace, spec: template.Spec,

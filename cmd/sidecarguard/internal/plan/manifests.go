@@ -11,19 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // maxWorkloads bounds memory, since each is held whole.
 const maxWorkloads = 50000
 
 type manifestReader struct {
-	controllers.Manifests
+	Manifests
 	// namespace is that of the objects that name none.
 	namespace string
-	first     map[controllers.WorkloadRef]firstSeen
+	first     map[model.Reference]firstSeen
 }
 
 type firstSeen struct {
@@ -32,10 +33,10 @@ type firstSeen struct {
 }
 
 // ReadManifests reads the workloads in files, and the Namespaces and ServiceAccounts that come with them.
-func ReadManifests(ctx context.Context, from *files.Set, namespace string) (*controllers.Manifests, error) {
+func ReadManifests(ctx context.Context, from *files.Set, namespace string) (*Manifests, error) {
 	r := &manifestReader{
-		Manifests: controllers.Manifests{Namespaces: map[string]*corev1.Namespace{}, ServiceAccounts: map[client.ObjectKey]*corev1.ServiceAccount{}},
-		namespace: namespace, first: map[controllers.WorkloadRef]firstSeen{},
+		Manifests: Manifests{Namespaces: map[string]*corev1.Namespace{}, ServiceAccounts: map[client.ObjectKey]*corev1.ServiceAccount{}},
+		namespace: namespace, first: map[model.Reference]firstSeen{},
 	}
 	if err := from.Each(ctx, "", r.read); err != nil {
 		return nil, err
@@ -67,7 +68,7 @@ func (r *manifestReader) read(o *files.Object) error {
 		}
 		r.ServiceAccounts[client.ObjectKeyFromObject(account)] = account
 	default:
-		if object := controllers.NewWorkload(o.Kind); object != nil {
+		if object := model.EmptyOfKind(o.Kind); object != nil {
 			return r.readWorkload(o, object)
 		}
 	}
@@ -93,7 +94,7 @@ func (r *manifestReader) readWorkload(o *files.Object, object client.Object) err
 	if err := r.decode(o, object); err != nil {
 		return err
 	}
-	named, template := controllers.TemplateOf(object)
+	named, template := cluster.TemplateOf(object)
 	first, repeated := r.first[named]
 	switch {
 	case template == nil && len(object.GetOwnerReferences()) > 0: // its owner stands for it

@@ -9,7 +9,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // Plan is what `plan -o json` prints. Fields may be added, but none changes.
@@ -29,26 +29,18 @@ type Plan struct {
 // Source is where the workloads came from.
 type Source struct{ Manifests, Offline bool }
 
-// Reference names a workload.
-type Reference struct {
-	Namespace  string `json:"namespace"`
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Name       string `json:"name"`
-}
-
 // Workload is what a workload's next pod would meet.
 type Workload struct {
-	Reference
-	NextPod      controllers.NextPod `json:"nextPod"`
-	Message      string              `json:"message,omitempty"`
-	Requirements []string            `json:"requirements"`
-	EmptyDirs    []string            `json:"emptyDirs,omitempty"`
+	model.Reference
+	NextPod      NextPod  `json:"nextPod"`
+	Message      string   `json:"message,omitempty"`
+	Requirements []string `json:"requirements"`
+	EmptyDirs    []string `json:"emptyDirs,omitempty"`
 }
 
 // Healing is the Healing condition that a workload's report would first get.
 type Healing struct {
-	Reference
+	model.Reference
 	Status  metav1.ConditionStatus `json:"status"`
 	Reason  string                 `json:"reason"`
 	Message string                 `json:"message"`
@@ -57,12 +49,8 @@ type Healing struct {
 	EmptyDirs []string `json:"emptyDirs,omitempty"`
 }
 
-func reference(w controllers.WorkloadRef) Reference {
-	return Reference{Namespace: w.Namespace, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}
-}
-
 // New puts a preview into its printed form, worst first. The notes go before its own.
-func New(found *controllers.Preview, source Source, notes []string) *Plan {
+func New(found *Preview, source Source, notes []string) *Plan {
 	p := &Plan{
 		Workloads: []Workload{}, Healing: []Healing{}, Hints: []hint.Hint{}, Notes: append(append([]string{}, notes...), found.Notes...),
 		source: source, seen: len(found.Workloads), gap: found.Gap,
@@ -71,17 +59,17 @@ func New(found *controllers.Preview, source Source, notes []string) *Plan {
 	for _, w := range found.Workloads {
 		p.Hints = append(p.Hints, finder.Find(w.Object, w.In)...)
 		if len(w.Requirements) > 0 {
-			p.Workloads = append(p.Workloads, Workload{reference(w.WorkloadRef), w.NextPod, w.Message, w.Requirements, w.EmptyDirs})
+			p.Workloads = append(p.Workloads, Workload{w.Reference, w.NextPod, w.Message, w.Requirements, w.EmptyDirs})
 		}
 	}
 	slices.SortStableFunc(p.Workloads, func(a, b Workload) int { return a.NextPod.Compare(b.NextPod) })
 	for _, h := range found.Healing {
-		p.Healing = append(p.Healing, Healing{reference(h.WorkloadRef), h.Condition.Status, h.Condition.Reason, h.Condition.Message, h.Assumed, h.EmptyDirs})
+		p.Healing = append(p.Healing, Healing{h.Reference, h.Condition.Status, h.Condition.Reason, h.Condition.Message, h.Assumed, h.EmptyDirs})
 	}
 	return p
 }
 
-func (p *Plan) count(next controllers.NextPod) (n int) {
+func (p *Plan) count(next NextPod) (n int) {
 	for _, w := range p.Workloads {
 		if w.NextPod == next {
 			n++
@@ -92,15 +80,15 @@ func (p *Plan) count(next controllers.NextPod) (n int) {
 
 // Violated tells whether a pod would be blocked or go uninjected. So would that of a manifest with a mistake.
 func (p *Plan) Violated() bool {
-	return p.count(controllers.Blocked)+p.count(controllers.Uninjected) > 0 || p.source.Manifests && len(p.Hints) > 0
+	return p.count(Blocked)+p.count(Uninjected) > 0 || p.source.Manifests && len(p.Hints) > 0
 }
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
 func (p *Plan) Incomplete() error {
-	if n := p.count(controllers.Refused); n > 0 {
+	if n := p.count(Refused); n > 0 {
 		return fmt.Errorf("the next pod of %s is refused before it shows whether it gets its sidecar", terminal.Count(n, "workload"))
 	}
-	if n := p.count(controllers.Unknown); n > 0 && !p.source.Offline {
+	if n := p.count(Unknown); n > 0 && !p.source.Offline {
 		return fmt.Errorf("it is not known what would happen to the next pod of %s", terminal.Count(n, "workload"))
 	}
 	return p.gap

@@ -9,18 +9,18 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // maxInjected keeps a healthy cluster's rows from burying the others.
 const maxInjected = 20
 
-var tones = map[controllers.NextPod]terminal.Tone{
-	controllers.Blocked: terminal.Bad, controllers.Uninjected: terminal.Bad,
-	controllers.Refused: terminal.Warning, controllers.Unknown: terminal.Warning, controllers.Injected: terminal.Good,
+var tones = map[NextPod]terminal.Tone{
+	Blocked: terminal.Bad, Uninjected: terminal.Bad,
+	Refused: terminal.Warning, Unknown: terminal.Warning, Injected: terminal.Good,
 }
 
-func (r Reference) String() string { return r.Namespace + " " + terminal.Workload(r.Kind, r.Name) }
+func nameOf(r model.Reference) string { return r.Namespace + " " + terminal.Workload(r.Kind, r.Name) }
 
 // Print writes the plan for a person.
 func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
@@ -40,9 +40,9 @@ func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
 func (p *Plan) printWorkloads(out *terminal.Printer) {
 	var rows [][]terminal.Cell
 	var why reasons
-	folded := !p.source.Manifests && p.count(controllers.Injected) > maxInjected
+	folded := !p.source.Manifests && p.count(Injected) > maxInjected
 	for _, w := range p.Workloads {
-		if folded && w.NextPod == controllers.Injected {
+		if folded && w.NextPod == Injected {
 			continue
 		}
 		rows = append(rows, append(terminal.Cells(w.Namespace, terminal.Workload(w.Kind, w.Name), strings.Join(w.Requirements, ",")),
@@ -84,10 +84,10 @@ func (p *Plan) printHealing(out *terminal.Printer) {
 // printEmptyDirs names first the workloads that are up for healing now.
 func (p *Plan) printEmptyDirs(out *terminal.Printer) {
 	var names []string
-	named := map[Reference]bool{}
-	add := func(r Reference, volumes []string) {
+	named := map[model.Reference]bool{}
+	add := func(r model.Reference, volumes []string) {
 		if len(volumes) > 0 && !named[r] {
-			names, named[r] = append(names, fmt.Sprintf("%s (%s)", r, terminal.Some(volumes, 3))), true
+			names, named[r] = append(names, fmt.Sprintf("%s (%s)", nameOf(r), terminal.Some(volumes, 3))), true
 		}
 	}
 	for _, h := range p.Healing {
@@ -117,7 +117,7 @@ func (p *Plan) printSummary(out *terminal.Printer) {
 		return
 	}
 	var counts []string
-	for _, next := range []controllers.NextPod{controllers.Blocked, controllers.Refused, controllers.Uninjected, controllers.Unknown, controllers.Injected} {
+	for _, next := range []NextPod{Blocked, Refused, Uninjected, Unknown, Injected} {
 		if n := p.count(next); n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, next))
 		}
@@ -134,7 +134,7 @@ type reasons struct {
 	names map[[2]string][]string
 }
 
-func (r *reasons) add(workload Reference, heading, message string) {
+func (r *reasons) add(workload model.Reference, heading, message string) {
 	if message == "" {
 		return
 	}
@@ -145,7 +145,7 @@ func (r *reasons) add(workload Reference, heading, message string) {
 	if r.names[key] == nil {
 		r.order = append(r.order, key)
 	}
-	r.names[key] = append(r.names[key], workload.String())
+	r.names[key] = append(r.names[key], nameOf(workload))
 }
 
 func (r *reasons) print(out *terminal.Printer) {

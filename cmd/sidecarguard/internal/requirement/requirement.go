@@ -14,7 +14,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // Kind is the kind of a requirement.
@@ -65,7 +65,7 @@ func (s *Set) AddFiles(ctx context.Context, from *files.Set) error {
 			// The schema decides. Where a field's name or type is wrong, this says it more plainly.
 			return cmp.Or(object.Diagnose(&v1alpha1.SidecarRequirement{}), object.Wrap(err))
 		}
-		if err := controllers.CheckWindows(&admitted.Spec); err != nil {
+		if _, err := model.NewWindows(admitted.Spec.Remediation.Windows); err != nil {
 			return object.Wrap(fmt.Errorf("%s: %w", v1alpha1.ReasonInvalidWindow, err))
 		}
 		if err := s.add(admitted, object.At.String()); err != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // Files scans saved objects, of one namespace or, given "", of all. It reads
@@ -28,7 +28,7 @@ func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.
 	defer progress.Clear()
 	d := &dump{
 		scanner: newScanner(rules), namespace: namespace, namespaces: savedNamespaces{}, accounts: savedNamespaces{}, contested: map[string]*savedNamespace{},
-		seed: maphash.MakeSeed(), first: map[uint64]uint64{}, later: map[uint64]bool{}, asking: map[controllers.WorkloadRef]bool{},
+		seed: maphash.MakeSeed(), first: map[uint64]uint64{}, later: map[uint64]bool{}, asking: map[model.Reference]bool{},
 	}
 	from.OnRead = func(share float64) { progress.Showf("Reading namespaces: %.0f%%", 100*share) }
 	if err := from.Each(ctx, "Namespace", d.readNamespace); err != nil {
@@ -83,7 +83,7 @@ type dump struct {
 
 	// manifests counts the workloads that no cluster has stored, and asking has those whose template asks.
 	manifests int
-	asking    map[controllers.WorkloadRef]bool
+	asking    map[model.Reference]bool
 }
 
 func (d *dump) readNamespace(o *files.Object) error {
@@ -137,7 +137,7 @@ func (d *dump) read(o *files.Object) error {
 		return d.readOwner(o, batchv1.SchemeGroupVersion, &job, &job.ObjectMeta)
 	default:
 		// The other kinds serve only hints, so one that cannot be read fails no scan.
-		if object := controllers.NewWorkload(o.Kind); object != nil {
+		if object := model.EmptyOfKind(o.Kind); object != nil {
 			if use, _ := d.decode(o, object); use {
 				d.inspectSaved(o, object)
 			}

@@ -16,11 +16,11 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
 )
 
 // maxContainerNames bounds memory. Past it, no name is called unknown.
@@ -57,7 +57,7 @@ func (d *dump) inspectSaved(o *files.Object, object client.Object) {
 		return
 	}
 	if d.manifests++; d.finder.Asks(object, namespace) {
-		named, _ := controllers.TemplateOf(object)
+		named, _ := cluster.TemplateOf(object)
 		d.asking[named] = true
 	}
 }

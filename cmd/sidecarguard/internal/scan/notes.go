@@ -8,6 +8,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
@@ -80,4 +81,14 @@ func (d *dump) noteGaps() error {
 			slices.ContainsFunc(d.rules[v1alpha1.TargetDeployment], func(rule *cel.Rule) bool { return d.containers[rule.Spec().RequiredContainer.Name] }))
 	}
 	return nil
+}
+
+// Uncovered is a sentence on the webhooks that fail open and have no preset, or empty.
+func Uncovered(webhooks []*cluster.Webhook) string {
+	webhooks = slices.DeleteFunc(slices.Clone(webhooks), func(w *cluster.Webhook) bool { return !w.FailsOpen() || len(w.Presets) > 0 })
+	if len(webhooks) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("No preset is known for %s with failurePolicy Ignore: %s. The command discover finds the pods that lack what a webhook adds.",
+		terminal.Count(len(webhooks), "mutating webhook"), terminal.Some(cluster.WebhookNames(webhooks), 5))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // Result is what `scan -o json` prints. Fields may be added, but none changes.
@@ -144,7 +144,7 @@ func (r *Result) sort() {
 
 // workloads gathers the direct owners' counts.
 func (s *scanner) workloads() []*Workload {
-	byRef := map[controllers.WorkloadRef]*Workload{}
+	byRef := map[model.Reference]*Workload{}
 	for direct, counts := range s.counts {
 		ref := s.owners.WorkloadOf(direct)
 		if byRef[ref] == nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // Lists in a finding are cut as in a SidecarReport.
@@ -28,9 +28,9 @@ const maxNameBytes, maxErrorBytes = 253, 1024
 // scanner judges objects as they come.
 type scanner struct {
 	rules  map[v1alpha1.Target][]*cel.Rule
-	owners *controllers.Attribution
+	owners *Attribution
 	// counts are by direct owner.
-	counts map[controllers.WorkloadRef]*Workload
+	counts map[model.Reference]*Workload
 	// last spares the replicas that follow a pod their own evaluation.
 	last verdictCache
 
@@ -63,7 +63,7 @@ type verdictCache struct {
 func newScanner(rules []*cel.Rule) *scanner {
 	s := &scanner{
 		rules: map[v1alpha1.Target][]*cel.Rule{}, unchecked: map[string]bool{},
-		owners: controllers.NewAttribution(), counts: map[controllers.WorkloadRef]*Workload{},
+		owners: NewAttribution(), counts: map[model.Reference]*Workload{},
 		finder: hint.NewFinder(rules), containers: map[string]bool{},
 	}
 	for _, rule := range rules {
@@ -95,7 +95,7 @@ func (s *scanner) addOwner(kind schema.GroupKind, owner metav1.Object) {
 
 // judged is how one pod or Deployment stands, before it is counted under its direct owner.
 type judged struct {
-	direct controllers.WorkloadRef
+	direct model.Reference
 	Workload
 }
 
@@ -123,7 +123,7 @@ func (s *scanner) judgeDeployment(d *appsv1.Deployment, namespace *cel.Namespace
 		return nil
 	}
 	findings := s.judge(v1alpha1.TargetDeployment, d.Namespace, namespace, nil, cel.NewObject(&d.ObjectMeta, &d.Spec.Template.Spec))
-	return &judged{controllers.WorkloadRef{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}, Workload{Requirements: findings}}
+	return &judged{model.Reference{APIVersion: "apps/v1", Kind: "Deployment", Namespace: d.Namespace, Name: d.Name}, Workload{Requirements: findings}}
 }
 
 func (s *scanner) count(one *judged) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // readReports does what it can with rights in one namespace.
@@ -38,7 +38,7 @@ func (s *Status) readReports(ctx context.Context, c client.Reader) error {
 // do not. A tenant cannot see that the controller is dead, and its reports out of date.
 func (s *Status) addRefusals(ctx context.Context, c client.Reader) error {
 	err := kube.Each(ctx, c, &appsv1.ReplicaSetList{}, func(set *appsv1.ReplicaSet) {
-		w, requirement, refusal := controllers.RefusalOf(set)
+		w, requirement, refusal := refusalOf(set)
 		if requirement == "" {
 			return
 		}
@@ -60,4 +60,17 @@ func (s *Status) addRefusals(ctx context.Context, c client.Reader) error {
 		return fmt.Errorf("listing ReplicaSets: %w", err)
 	}
 	return nil
+}
+
+// refusalOf names the requirement whose policy last refused a pod that a ReplicaSet still lacks, if one did.
+func refusalOf(set *appsv1.ReplicaSet) (workload model.Reference, requirement, refusal string) {
+	owner := model.NewReplicaSet(set)
+	if owner == nil || set.Status.Replicas >= owner.Replicas {
+		return workload, "", ""
+	}
+	workload = model.Reference{Namespace: set.Namespace, APIVersion: owner.APIVersion(), Kind: owner.Kind, Name: set.Name}
+	if owner.Workload() != owner.Ref {
+		workload = model.Reference{Namespace: set.Namespace, APIVersion: owner.Parent.APIVersion, Kind: owner.Parent.Kind, Name: owner.Parent.Name}
+	}
+	return workload, owner.Refusal.Requirement(), owner.Refusal.Cause()
 }

@@ -10,11 +10,11 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	"github.com/sidecarguard/sidecarguard/controllers"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Safe shows control characters, line ends included, as escapes.
-func Safe(s string) string { return controllers.Printable(s) }
+func Safe(s string) string { return text.Clean(s) }
 
 // WriteJSON writes a value indented. It escapes more than JSON demands: DEL and
 // the C1 controls may stand bare in JSON, and terminals obey them.

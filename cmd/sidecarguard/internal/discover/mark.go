@@ -1,7 +1,4 @@
-// Package discovery works out, from dry runs, what each mutating webhook adds to
-// pods, which running pods lack it, and a requirement that would report them.
-// It has no client, and sees the names of environment variables but no value.
-package discovery
+package discover
 
 import (
 	"cmp"

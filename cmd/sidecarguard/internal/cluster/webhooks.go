@@ -1,16 +1,17 @@
-package discovery
+package cluster
 
 import (
-	"maps"
+	"context"
+	"fmt"
 	"regexp"
-	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 )
 
@@ -38,13 +39,34 @@ var knownAs = map[string]*regexp.Regexp{
 	"vault":                   regexp.MustCompile(`^vault\.hashicorp\.com$`),
 }
 
-// PodWebhooks lists the webhooks that take new pods, in the order of their calls, each with its presets among these.
-func PodWebhooks(configurations []*admissionv1.MutatingWebhookConfiguration, presets []*cel.Rule) (webhooks []*Webhook) {
-	for _, hook := range where(diagnose.AllWebhooks(configurations), diagnose.Creating(&corev1.Pod{}, nil).CoveredBy) {
+func ListWebhooks(ctx context.Context, reader client.Reader) ([]*admissionv1.MutatingWebhookConfiguration, error) {
+	var webhooks []*admissionv1.MutatingWebhookConfiguration
+	_, err := cache.Pages(ctx, reader, &admissionv1.MutatingWebhookConfigurationList{}, func(c *admissionv1.MutatingWebhookConfiguration) {
+		webhooks = append(webhooks, c)
+	})
+	return webhooks, err
+}
+
+// PodWebhooks lists the mutating webhooks that take new pods, in the order in which they are called.
+func PodWebhooks(ctx context.Context, reader client.Reader, presets []*cel.Rule) ([]*Webhook, error) {
+	configurations, err := ListWebhooks(ctx, reader)
+	if err != nil {
+		return nil, fmt.Errorf("listing MutatingWebhookConfigurations: %w", err)
+	}
+	return WithPresets(configurations, presets), nil
+}
+
+// WithPresets lists the webhooks that take new pods, in the order of their calls, each with its presets among these.
+func WithPresets(configurations []*admissionv1.MutatingWebhookConfiguration, presets []*cel.Rule) (webhooks []*Webhook) {
+	newPod := diagnose.Creating(&corev1.Pod{}, nil)
+	for _, hook := range diagnose.AllWebhooks(configurations) {
+		if !newPod.CoveredBy(hook) {
+			continue
+		}
 		w := &Webhook{Webhook: hook}
 		for _, preset := range presets {
 			known, service := knownAs[preset.Name()], preset.Spec().Injector.Service
-			if service != nil && service.Name == w.service() || known != nil && (known.MatchString(w.Name) || known.MatchString(w.service())) {
+			if service != nil && service.Name == w.ServiceName() || known != nil && (known.MatchString(w.Name) || known.MatchString(w.ServiceName())) {
 				w.Presets = append(w.Presets, preset.Name())
 			}
 		}
@@ -53,49 +75,28 @@ func PodWebhooks(configurations []*admissionv1.MutatingWebhookConfiguration, pre
 	return webhooks
 }
 
-// Matching lists the webhooks that may be called for a pod. It takes the pod before admission and, unless
-// that is nil, after it, since one webhook may add the label that a later one selects.
-func Matching(webhooks []*Webhook, in *cel.Namespace, sent, admitted *corev1.Pod) []*Webhook {
-	labels := maps.Collect(in.Labels.All())
-	matches := func(w *Webhook, pod *corev1.Pod) bool {
-		why, _ := diagnose.Creating(pod, labels).LeftOutBy(w.Webhook)
-		return why == ""
-	}
-	return where(webhooks, func(w *Webhook) bool { return matches(w, sent) || admitted != nil && matches(w, admitted) })
-}
-
 // FailsOpen tells whether a pod is admitted as it is when the webhook cannot be called.
 func (w *Webhook) FailsOpen() bool {
 	return ptr.Deref(w.FailurePolicy, admissionv1.Fail) == admissionv1.Ignore
 }
 
-func (w *Webhook) service() string {
+// ServiceName is empty for a webhook that is called by its URL.
+func (w *Webhook) ServiceName() string {
 	return ptr.Deref(w.ClientConfig.Service, admissionv1.ServiceReference{}).Name
 }
 
-// handler is the same for webhooks that call the same code, as where an injector registers once for each way of asking.
-func (w *Webhook) handler() string {
+// Handler is the same for webhooks that call the same code, as where an injector registers once for each way of asking.
+func (w *Webhook) Handler() string {
 	if s := w.ClientConfig.Service; s != nil {
 		return s.Namespace + "/" + s.Name + ptr.Deref(s.Path, "")
 	}
 	return ptr.Deref(w.ClientConfig.URL, "")
 }
 
-var (
-	word = regexp.MustCompile(`[a-z0-9]{3,}`)
-	// commonWords are in the names of many injectors, and of what many add.
-	commonWords = strings.Fields("admission agent com config container dev init inject injector k8s kubernetes mutating net org pod pods proxy sidecar svc system token volume webhook")
-)
-
-// namedLike tells whether the webhook and the mark have a word of their own in common.
-func (w *Webhook) namedLike(m Mark) bool {
-	own := word.FindAllString(strings.ToLower(w.Configuration+" "+w.Name+" "+w.service()), -1)
-	return slices.ContainsFunc(word.FindAllString(strings.ToLower(m.Name), -1), func(s string) bool {
-		return slices.Contains(own, s) && !slices.Contains(commonWords, s)
-	})
-}
-
-// Names names each webhook.
-func Names(webhooks []*Webhook) []string {
-	return mapped(webhooks, func(w *Webhook) string { return w.Name })
+// WebhookNames names each webhook.
+func WebhookNames(webhooks []*Webhook) (names []string) {
+	for _, w := range webhooks {
+		names = append(names, w.Name)
+	}
+	return names
 }

@@ -1,4 +1,4 @@
-package discovery
+package cluster
 
 import (
 	"maps"
@@ -26,7 +26,7 @@ func TestInjectorsAreKnownByTheirOwnNames(t *testing.T) {
 		// OpenTelemetry's webhook has this name, but so has Kueue's.
 		"mpod.kb.io": nil,
 	} {
-		got := where(slices.Sorted(maps.Keys(knownAs)), func(preset string) bool { return knownAs[preset].MatchString(name) })
+		got := slices.DeleteFunc(slices.Sorted(maps.Keys(knownAs)), func(preset string) bool { return !knownAs[preset].MatchString(name) })
 		if !slices.Equal(got, want) {
 			t.Errorf("%s is known as %v, want %v", name, got, want)
 		}

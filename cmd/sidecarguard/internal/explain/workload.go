@@ -1,10 +1,8 @@
-package controllers
+package explain
 
 import (
 	"context"
 	"fmt"
-	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -17,16 +15,16 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
-	"github.com/sidecarguard/sidecarguard/controllers/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// ExplainRequest names a workload, or a pod or owner within one.
-type ExplainRequest struct {
+// Request names a workload, or a pod or owner within one.
+type Request struct {
 	Kind            schema.GroupKind
 	Namespace, Name string
 	// Requirements must have their defaults applied.
@@ -34,8 +32,8 @@ type ExplainRequest struct {
 	Scope        cel.Scope
 }
 
-// Explanation is how a workload stands now.
-type Explanation struct {
+// workloadState is how a workload stands now.
+type workloadState struct {
 	Workload  v1alpha1.WorkloadReference
 	Namespace *cel.Namespace
 	// Rules has the rule in effect for each requirement that has one.
@@ -43,7 +41,7 @@ type Explanation struct {
 	// Template is the workload's next pod before admission, and Deployment the
 	// workload as target Deployment sees it. Either may be nil.
 	Template, Deployment *cel.Object
-	Pods                 []ExplainedPod
+	Pods                 []livePod
 	// Report is what the controller last wrote, or nil.
 	Report *v1alpha1.SidecarReport
 	// ReportHidden tells that the caller may not get it.
@@ -61,14 +59,14 @@ type Explanation struct {
 	Assumed bool
 }
 
-// ExplainedPod is a live pod as a verdict reads it.
-type ExplainedPod struct {
+// livePod is a live pod as a verdict reads it.
+type livePod struct {
 	Name   string
 	Object cel.Object
 }
 
-// Explain reads a workload from the API server. It writes nothing, and makes no probe.
-func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (*Explanation, error) {
+// readWorkload reads a workload from the API server. It writes nothing, and makes no probe.
+func readWorkload(ctx context.Context, config *rest.Config, request Request) (*workloadState, error) {
 	reader, err := apiclient.New(config)
 	if err != nil {
 		return nil, err
@@ -90,8 +88,8 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 			return nil, err
 		}
 	}
-	e := &Explanation{Workload: v1alpha1.WorkloadReference{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}, Namespace: &w.Namespace.Namespace}
-	e.Rules = rulesOf(c)
+	e := &workloadState{Workload: v1alpha1.WorkloadReference{APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}, Namespace: &w.Namespace.Namespace}
+	e.Rules = c.Rules()
 	if next := w.NextOwner(); next != nil && next.Template != nil {
 		e.Template = &next.Template.Object
 	}
@@ -105,17 +103,17 @@ func Explain(ctx context.Context, config *rest.Config, request ExplainRequest) (
 	a := compliance.Evaluate(c, w, earlier, nil)
 	for _, pod := range a.Pods {
 		if !pod.Terminating {
-			e.Pods = append(e.Pods, ExplainedPod{pod.Name, pod.View.Object})
+			e.Pods = append(e.Pods, livePod{pod.Name, pod.View.Object})
 		}
 	}
 	e.noteRefusal(a)
 	e.noteAdmitted(c, w, earlier)
-	e.Healing, e.Assumed = foresee(a, earlier, visiblePause(ctx, reader), time.Now())
+	e.Healing, e.Assumed = foresee(a, earlier, cluster.VisiblePause(ctx, reader), time.Now())
 	return e, nil
 }
 
 // noteAdmitted finds what admits the workload's pods although they violate. The status has what the controller found to be exempt.
-func (e *Explanation) noteAdmitted(c *model.Requirements, w *model.Workload, report *v1alpha1.SidecarReportStatus) {
+func (e *workloadState) noteAdmitted(c *model.Requirements, w *model.Workload, report *v1alpha1.SidecarReportStatus) {
 	var labels cel.Pairs
 	if e.Template != nil {
 		labels = e.Template.Labels
@@ -170,55 +168,13 @@ func foresee(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, paus
 		}
 		return nil, false
 	}
-	in := probedInput(w, earlier, pause, now, func(request model.ProbeRequest) model.ProbeResult {
+	in := cluster.ProbedInput(w, earlier, pause, now, func(request model.ProbeRequest) model.ProbeResult {
 		assumed = true
-		return success(w, request, now)
+		return cluster.Success(w, request, now)
 	})
 	if assumed && reported != nil && slices.Contains(onlyControllerKnows, reported.Reason) {
 		return reported, false
 	}
 	result := heal.Plan(in)
 	return &result.Healing, assumed && result.Action != nil
-}
-
-// probedInput is that of a controller with all rights and no other workload, once probe has answered its requests.
-func probedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Input {
-	in := heal.Input{
-		Now: now, Workload: w, Report: earlier, Pause: pause, Access: &model.Access{Evict: true, Restart: true},
-		State: heal.Patient(now), Probes: model.ProbeResults{}, Limits: limitsOf(limits.NewLimiter(nil), w, now),
-	}
-	for _, request := range heal.Plan(in).Probes {
-		if request.Purpose == model.ToHeal {
-			in.Probes[request.Key()] = probe(request)
-		}
-	}
-	return in
-}
-
-func limitsOf(limiter *limits.Limiter, w *compliance.Workload, now time.Time) map[string]model.Limit {
-	byRequirement := map[string]model.Limit{}
-	for _, result := range w.Results {
-		byRequirement[result.Requirement.Name] = limiter.Limit(result.Requirement, w.Ref, now)
-	}
-	return byRequirement
-}
-
-// success is the result of a probe that gains all that is wanted, and loses nothing.
-func success(w *compliance.Workload, request model.ProbeRequest, now time.Time) model.ProbeResult {
-	result := model.ProbeResult{
-		Outcome: model.Admitted, Began: now, Ended: now, InARow: math.MaxInt, Confirmed: true,
-		Present: model.CurrentImages{}, Containers: model.Images{},
-	}
-	for _, name := range request.Wants {
-		result.Present[name] = w.Images[name]
-	}
-	for _, pod := range w.Pods {
-		maps.Insert(result.Containers, pod.View.Images())
-	}
-	for _, v := range w.TemplateVerdicts(request.Owner) {
-		for _, name := range v.Missing {
-			result.Containers[name] = ""
-		}
-	}
-	return result
 }

@@ -1,4 +1,4 @@
-package controllers
+package plan
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/limits"
@@ -17,7 +18,7 @@ import (
 
 // PlannedHealing is the controller's first decision on a workload that violates.
 type PlannedHealing struct {
-	WorkloadRef
+	model.Reference
 	Condition metav1.Condition
 	// Assumed tells that it takes the success of a probe that only the controller can make for granted.
 	Assumed   bool
@@ -44,8 +45,8 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 			patients = append(patients, &patient{PreviewedWorkload: w})
 		}
 	}
-	pause := visiblePause(ctx, p.client)
-	p.inParallel(ctx, "Planning healing", len(patients), func(i int) { p.planAlone(ctx, patients[i], pause) })
+	pause := cluster.VisiblePause(ctx, p.Client)
+	p.InParallel(ctx, "Planning healing", len(patients), func(i int) { p.planAlone(ctx, patients[i], pause) })
 	if ctx.Err() != nil {
 		return
 	}
@@ -61,13 +62,13 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 	patients = slices.DeleteFunc(patients, func(one *patient) bool { return !one.workload.Violates() })
 	slices.SortStableFunc(patients, func(a, b *patient) int { return cmp.Compare(a.risk(), b.risk()) })
 	for _, one := range patients {
-		one.input.Limits = limitsOf(limiter, one.workload, p.Now)
+		one.input.Limits = cluster.LimitsOf(limiter, one.workload, p.Now)
 		result := heal.Plan(one.input)
 		if action := result.Action; action != nil {
 			limiter.Reserve(action.By, one.workload.Ref, &action.Attempt, action.Unproven, p.Now)
 		}
 		p.Healing = append(p.Healing, PlannedHealing{
-			WorkloadRef: one.WorkloadRef, Condition: result.Healing, EmptyDirs: one.EmptyDirs,
+			Reference: one.Reference, Condition: result.Healing, EmptyDirs: one.EmptyDirs,
 			Assumed: one.assumed && one.alone.Action != nil, waits: one.alone.Action != nil,
 		})
 	}
@@ -77,7 +78,7 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 // planAlone makes the probes and the lookups that a workload's plan calls for. A lookup that fails restricts nothing.
 func (p *previewer) planAlone(ctx context.Context, one *patient, pause model.Hold) {
 	w, in := one.workload, &one.input
-	*in = probedInput(w, model.StatusOf(p.reports[w.Ref], w.Workload), pause, p.Now, func(request model.ProbeRequest) model.ProbeResult {
+	*in = cluster.ProbedInput(w, model.StatusOf(p.reports[w.Ref], w.Workload), pause, p.Now, func(request model.ProbeRequest) model.ProbeResult {
 		return p.evidence(ctx, one, request)
 	})
 	in.Claims = map[string]model.Claim{}
@@ -116,23 +117,23 @@ func (h PlannedHealing) rank() int {
 // evidence answers a plan's request, where it can with the probe that was made for the next pod.
 func (p *previewer) evidence(ctx context.Context, one *patient, request model.ProbeRequest) model.ProbeResult {
 	t := one.probe
-	if t == nil || request.Reinject || t.result.Outcome == model.Outage || !request.Owner.SameTemplate(one.workload.NextOwner()) {
-		owner := p.owners[request.Owner.Ref]
+	if t == nil || request.Reinject || t.Result.Outcome == model.Outage || !request.Owner.SameTemplate(one.workload.NextOwner()) {
+		owner := p.Owners[request.Owner.Ref]
 		if owner == nil {
 			one.assumed = true
-			return success(one.workload, request, p.Now)
+			return cluster.Success(one.workload, request, p.Now)
 		}
 		t = p.try(ctx, owner, request)
 	}
-	result := t.result
+	result := t.Result
 	// What a dry run cannot show of one injector does not make up for another.
 	unproven := len(result.Lacking) > 0 && result.Outcome == model.Admitted
 	for name := range result.Lacking {
 		unproven = unproven && beyondDryRun(p.requirements.Get(name)) != ""
 	}
-	if unproven || t.maybeCaller || result.Outcome == model.Forbidden {
+	if unproven || t.MaybeCaller || result.Outcome == model.Forbidden {
 		one.assumed = true
-		return success(one.workload, request, p.Now)
+		return cluster.Success(one.workload, request, p.Now)
 	}
 	// The controller would repeat it until it is fresh and confirmed.
 	result.Began, result.Ended, result.InARow, result.Confirmed = p.Now, p.Now, math.MaxInt, true

@@ -1,4 +1,4 @@
-package controllers
+package plan
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -60,7 +61,7 @@ func (w *PreviewedWorkload) note(requirement string, f Forecast) {
 
 // forecast probes a workload even if its template does not ask, since a webhook may add the opt-in.
 func (p *previewer) forecast(ctx context.Context, w *PreviewedWorkload) {
-	template := ownerOf(w.Object).Owner.Template.Object
+	template := cluster.OwnerOf(w.Object).Owner.Template.Object
 	ofPod, ofDeployment := compliance.Judge(p.requirements, v1alpha1.TargetPod, template, w.In), w.workload.DeploymentVerdicts()
 	asked := slices.Concat(ofPod, ofDeployment)
 	noteAll := func(f Forecast) {
@@ -81,7 +82,7 @@ func (p *previewer) forecast(ctx context.Context, w *PreviewedWorkload) {
 		request.Wants = append(request.Wants, v.Requirement)
 	}
 	w.probe = p.try(ctx, w.Object, request)
-	if w.probe.result.Outcome == model.Admitted {
+	if w.probe.Result.Outcome == model.Admitted {
 		p.judgeAdmitted(w)
 	} else {
 		noteAll(p.notAdmitted(w.probe))
@@ -91,7 +92,7 @@ func (p *previewer) forecast(ctx context.Context, w *PreviewedWorkload) {
 
 func (p *previewer) whyNoProbe(w *PreviewedWorkload) string {
 	switch {
-	case p.client == nil:
+	case p.Client == nil:
 		return "It asks for a sidecar. Only a cluster can tell whether it would be injected."
 	case p.Manifests != nil && p.stored[w.Namespace] == nil:
 		return fmt.Sprintf("Namespace %s does not exist yet, so no pod can be tried in it. Create it, and plan again.", w.Namespace)
@@ -100,14 +101,14 @@ func (p *previewer) whyNoProbe(w *PreviewedWorkload) string {
 }
 
 // notAdmitted is the forecast where the dry run returned no pod.
-func (p *previewer) notAdmitted(t *trial) Forecast {
-	detail := text.Quote(t.result.Detail)
-	switch outcome := t.result.Outcome; {
-	case p.requirements.IsActive(t.blockedBy) && p.requirements.Get(t.blockedBy).Denies():
-		return forecastf(Blocked, "SidecarRequirement %s refuses it, since it does not get the sidecar. Even with the sidecar, it would still be refused: %s.", t.blockedBy, detail)
+func (p *previewer) notAdmitted(t *cluster.Trial) Forecast {
+	detail := text.Quote(t.Result.Detail)
+	switch outcome := t.Result.Outcome; {
+	case p.requirements.IsActive(t.BlockedBy) && p.requirements.Get(t.BlockedBy).Denies():
+		return forecastf(Blocked, "SidecarRequirement %s refuses it, since it does not get the sidecar. Even with the sidecar, it would still be refused: %s.", t.BlockedBy, detail)
 	case outcome == model.Forbidden:
 		return forecastf(Unknown, "You may not try it, since a dry run needs the same permission as a real write: %s.", detail)
-	case t.maybeCaller:
+	case t.MaybeCaller:
 		return forecastf(Unknown, "A rule refuses your dry run, and may be about who creates the pod. Only a canary could tell, and plan makes none: %s.", detail)
 	case outcome == model.Refused, outcome == model.Outage:
 		return forecastf(Refused, "The API server refuses it: %s.", detail)
@@ -117,7 +118,7 @@ func (p *previewer) notAdmitted(t *trial) Forecast {
 
 // judgeAdmitted gives the verdicts on the pod, and on its Deployment, as admission left them.
 func (p *previewer) judgeAdmitted(w *PreviewedWorkload) {
-	pod := model.NewPod(w.probe.admitted).View.Object
+	pod := model.NewPod(w.probe.Admitted).View.Object
 	judge := func(target v1alpha1.Target, object cel.Object) {
 		for _, v := range compliance.Judge(p.requirements, target, object, w.In) {
 			switch v.Outcome {
@@ -131,7 +132,7 @@ func (p *previewer) judgeAdmitted(w *PreviewedWorkload) {
 		}
 	}
 	judge(v1alpha1.TargetPod, pod)
-	if applied := w.probe.applied; applied != nil {
+	if applied := w.probe.Applied; applied != nil {
 		judge(v1alpha1.TargetDeployment, model.NewDeployment(applied).Self.Object)
 	} else if root := w.workload.Root; root != nil && root.Self != nil {
 		judge(v1alpha1.TargetDeployment, root.Self.Object)
@@ -155,7 +156,7 @@ func (p *previewer) ofViolator(w *PreviewedWorkload, v model.NamedVerdict, objec
 		return admitted("the Deployment violates already")
 	case w.In.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled:
 		return admitted("the namespace is labelled %s=%s", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
-	case r.Spec().RefusesOnlyRetried() && !model.NewPod(w.probe.admitted).Retried():
+	case r.Spec().RefusesOnlyRetried() && !model.NewPod(w.probe.Admitted).Retried():
 		return admitted("nobody would create this pod again after a refusal")
 	case p.exempting().Spares(w.In, podLabels):
 		return admitted("it never refuses what an injector needs or the API server calls")
@@ -189,10 +190,10 @@ func beyondDryRun(r *model.Requirement) string {
 
 // newlyViolates tells whether a policy on Deployments would look at the write of a manifest.
 func (p *previewer) newlyViolates(w *PreviewedWorkload, r *model.Requirement) bool {
-	if w.probe.applied == nil || w.probe.replaced == nil {
-		return w.probe.applied != nil
+	if w.probe.Applied == nil || w.probe.Replaced == nil {
+		return w.probe.Applied != nil
 	}
-	before := cel.NewObject(&w.probe.replaced.ObjectMeta, &w.probe.replaced.Spec.Template.Spec)
+	before := cel.NewObject(&w.probe.Replaced.ObjectMeta, &w.probe.Replaced.Spec.Template.Spec)
 	return !slices.ContainsFunc(compliance.Judge(p.requirements, v1alpha1.TargetDeployment, before, w.In), func(v model.NamedVerdict) bool {
 		return v.Requirement == r.Name && v.Outcome == cel.Violation
 	})
@@ -204,13 +205,13 @@ func (p *previewer) cause(w *PreviewedWorkload, r *model.Requirement, missing []
 	webhooks, err := p.webhooks()
 	e := diagnose.Evidence{
 		Now: p.Now, Injector: r.Spec().Injector, Service: p.services[r.Name], Configurations: webhooks, Readable: err == nil,
-		Request: diagnose.Creating(t.sent, labels), Took: t.result.Ended.Sub(t.result.Began), Missing: missing,
+		Request: diagnose.Creating(t.Sent, labels), Took: t.Result.Ended.Sub(t.Result.Began), Missing: missing,
 	}
-	if t.applied != nil && r.Spec().Target == v1alpha1.TargetDeployment {
-		e.Request = diagnose.Updating(t.applied, labels)
+	if t.Applied != nil && r.Spec().Target == v1alpha1.TargetDeployment {
+		e.Request = diagnose.Updating(t.Applied, labels)
 	}
 	if !r.Rule().AnyOf() {
-		e.Gained = t.gained()
+		e.Gained = gainedBy(t)
 	}
 	d := diagnose.Diagnose(e)
 	if !e.Readable && d.Cause == v1alpha1.CauseSkipped {
@@ -219,13 +220,13 @@ func (p *previewer) cause(w *PreviewedWorkload, r *model.Requirement, missing []
 	return d.Message
 }
 
-// gained names the containers that admission added, and that no requirement asks for.
-func (t *trial) gained() []string {
-	gained := maps.Clone(t.result.Containers)
-	for name := range cel.NewObject(&t.sent.ObjectMeta, &t.sent.Spec).Images() {
+// gainedBy names the containers that admission added, and that no requirement asks for.
+func gainedBy(t *cluster.Trial) []string {
+	gained := maps.Clone(t.Result.Containers)
+	for name := range cel.NewObject(&t.Sent.ObjectMeta, &t.Sent.Spec).Images() {
 		delete(gained, name)
 	}
-	for _, required := range t.result.Present {
+	for _, required := range t.Result.Present {
 		maps.DeleteFunc(gained, func(name, _ string) bool { _, found := required[name]; return found })
 	}
 	return slices.Sorted(maps.Keys(gained))
@@ -240,7 +241,7 @@ func (p *previewer) qualify(w *PreviewedWorkload, asked []model.NamedVerdict, te
 			w.Forecast = forecastf(Unknown, "The manifests change namespace %s, but the dry run saw it as it is now. Apply the Namespace, and plan again.", w.Namespace)
 		}
 	}
-	if account := w.probe.account; account != "" && w.NextPod != "" {
+	if account := w.probe.Account; account != "" && w.NextPod != "" {
 		if w.NextPod == Refused {
 			w.NextPod = Unknown
 		}

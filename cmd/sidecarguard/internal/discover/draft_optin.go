@@ -1,4 +1,4 @@
-package discovery
+package discover
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
 // These bound the dry runs for one draft: how many samples are tried each way, and without how many keys.
@@ -49,7 +50,7 @@ func needsLabel(term v1alpha1.LabelSelectorRequirement) bool {
 	return term.Operator == metav1.LabelSelectorOpIn || term.Operator == metav1.LabelSelectorOpExists
 }
 
-func (d *drafter) copySelectors(w *Webhook) {
+func (d *drafter) copySelectors(w *cluster.Webhook) {
 	if d.spec.Selector = selectorOf(w.ObjectSelector); d.spec.Selector != nil {
 		d.seen("selector", "the webhook's objectSelector.")
 	}

@@ -1,4 +1,4 @@
-package discovery
+package discover
 
 import (
 	"fmt"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
 // app is a workload with one running pod, which missed every webhook.
@@ -87,7 +88,7 @@ func (a app) admit(pod *corev1.Pod, hooks []hook) *corev1.Pod {
 	return pod
 }
 
-func cluster(hooks []hook, apps []app, presets ...*cel.Rule) (webhooks []*Webhook, samples []*Sample) {
+func dryRuns(hooks []hook, apps []app, presets ...*cel.Rule) (webhooks []*cluster.Webhook, samples []*Sample) {
 	on := func(resource string) []admissionv1.RuleWithOperations {
 		return []admissionv1.RuleWithOperations{{
 			Operations: []admissionv1.OperationType{admissionv1.Create},
@@ -95,7 +96,7 @@ func cluster(hooks []hook, apps []app, presets ...*cel.Rule) (webhooks []*Webhoo
 		}}
 	}
 	for _, h := range hooks {
-		webhooks = append(webhooks, PodWebhooks([]*admissionv1.MutatingWebhookConfiguration{{
+		webhooks = append(webhooks, cluster.WithPresets([]*admissionv1.MutatingWebhookConfiguration{{
 			ObjectMeta: metav1.ObjectMeta{Name: h.name},
 			Webhooks: []admissionv1.MutatingWebhook{{Name: "not on pods", Rules: on("secrets")}, {
 				Name: h.name, Rules: on("pods"), ClientConfig: admissionv1.WebhookClientConfig{URL: &h.name},
@@ -163,10 +164,10 @@ func TestAttribution(t *testing.T) {
 			[]hook{{name: "a", adds: adding(annotated, Mark{Volume, "token-oauth2"})}}, "[a] [volume token-oauth2] []",
 		},
 	} {
-		webhooks, samples := cluster(c.hooks, apps, mesh)
+		webhooks, samples := dryRuns(c.hooks, apps, mesh)
 		var got []string
 		for _, f := range where(Analyze(webhooks, samples, []*cel.Rule{mesh}).Findings, func(f *Finding) bool { return f.Served > 0 }) {
-			got = append(got, fmt.Sprint(Names(f.Webhooks), f.Adds, f.Presets)+map[bool]string{true: " guessed"}[f.Guessed])
+			got = append(got, fmt.Sprint(cluster.WebhookNames(f.Webhooks), f.Adds, f.Presets)+map[bool]string{true: " guessed"}[f.Guessed])
 		}
 		if !slices.Equal(got, []string{c.want}) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -190,7 +191,7 @@ func TestRunningPods(t *testing.T) {
 		"a new version adds less":             {gains: Marks{shipper}, has: Marks{shipper, variable}},
 		"the template has changed":            {has: Marks{shipper}, outdated: true},
 	} {
-		webhooks, samples := cluster([]hook{{name: "a", adds: adding(always, c.gains...)}}, []app{{name: "web"}})
+		webhooks, samples := dryRuns([]hook{{name: "a", adds: adding(always, c.gains...)}}, []app{{name: "web"}})
 		samples[0].Pods[0].Marks, samples[0].Pods[0].Outdated = append(Marks{own}, c.has...), c.outdated
 		r := Analyze(webhooks, samples, nil)
 		lacks := slices.Concat(mapped(r.Lacks, func(l Lack) Marks { return l.Marks })...)
@@ -260,7 +261,7 @@ func TestDrafts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.hook.name = "Logs.example.com"
-			webhooks, samples := cluster([]hook{c.hook}, c.apps)
+			webhooks, samples := dryRuns([]hook{c.hook}, c.apps)
 			drafts := Analyze(webhooks, samples, nil).Drafts("")
 			if len(drafts) != len(c.want) {
 				t.Fatalf("got %d drafts, want %d", len(drafts), len(c.want))
@@ -293,7 +294,7 @@ func TestDrafts(t *testing.T) {
 func TestAnIntermittentWebhookBlamesNoKey(t *testing.T) {
 	calls := 0
 	flaky := hook{name: "a", adds: adding(func(app, *corev1.Pod) bool { calls++; return calls != 2 }, shipper)}
-	webhooks, samples := cluster([]hook{flaky}, []app{{name: "web", annotations: "scrape=true"}})
+	webhooks, samples := dryRuns([]hook{flaky}, []app{{name: "web", annotations: "scrape=true"}})
 	if spec := Analyze(webhooks, samples, nil).Drafts("")[0].Requirement.Spec; spec.Annotation != nil {
 		t.Errorf("the draft asks by %s", spec.Annotation.Key)
 	}

@@ -1,4 +1,4 @@
-package controllers
+package plan
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -20,12 +19,19 @@ func (p *previewer) readAccounts(ctx context.Context) error {
 		return nil
 	}
 	accounts := map[client.ObjectKey]*corev1.ServiceAccount{}
-	if err := p.listAccounts(ctx, accounts); err != nil {
+	namespaces := []string{p.Namespace}
+	switch {
+	case p.Client == nil:
+		namespaces = nil
+	case p.Manifests != nil:
+		namespaces = slices.Sorted(maps.Keys(p.stored))
+	}
+	if err := p.ListAccounts(ctx, accounts, namespaces...); err != nil {
 		others := slices.ContainsFunc(p.requirements.Active, func(r *model.Requirement) bool { return !r.Rule().ReadsAccount() })
 		if apierrors.IsForbidden(err) && !others {
 			p.Gap = errors.New("nothing was checked, since you may not list ServiceAccounts")
 		}
-		return p.without(err, "ServiceAccounts", "requirements with serviceAccountAnnotation are not checked")
+		return p.Without(err, "ServiceAccounts", "requirements with serviceAccountAnnotation are not checked")
 	}
 	if p.Manifests != nil {
 		for key, given := range p.Manifests.ServiceAccounts {
@@ -40,27 +46,8 @@ func (p *previewer) readAccounts(ctx context.Context) error {
 		}
 	}
 	for key, account := range accounts {
-		p.cache.SetAccount(key, model.NewAccount(account))
+		p.Cache.SetAccount(key, model.NewAccount(account))
 	}
-	p.cache.KnowAccounts(true)
-	return nil
-}
-
-func (p *previewer) listAccounts(ctx context.Context, into map[client.ObjectKey]*corev1.ServiceAccount) error {
-	namespaces := []string{p.Namespace}
-	switch {
-	case p.client == nil:
-		return nil
-	case p.Manifests != nil:
-		namespaces = slices.Sorted(maps.Keys(p.stored))
-	}
-	for _, namespace := range namespaces {
-		_, err := cache.Pages(ctx, p.client, &corev1.ServiceAccountList{}, func(account *corev1.ServiceAccount) {
-			into[client.ObjectKeyFromObject(account)] = account
-		}, client.InNamespace(namespace))
-		if err != nil {
-			return err
-		}
-	}
+	p.Cache.KnowAccounts(true)
 	return nil
 }

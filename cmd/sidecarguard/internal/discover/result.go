@@ -1,10 +1,11 @@
-package discovery
+package discover
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
 // Result is what the dry runs showed.
@@ -26,7 +27,7 @@ type Result struct {
 // Finding is what one source adds.
 type Finding struct {
 	// Webhooks has the source. With several it is one of them, and with none it is no webhook that the API lists.
-	Webhooks []*Webhook
+	Webhooks []*cluster.Webhook
 	// Guessed is set where something in Adds could also be another webhook's work.
 	Guessed bool
 	Adds    Marks
@@ -59,7 +60,7 @@ type Loss struct {
 }
 
 // Analyze takes the samples in order of their workloads, and may repeat a few of their dry runs.
-func Analyze(webhooks []*Webhook, samples []*Sample, presets []*cel.Rule) *Result {
+func Analyze(webhooks []*cluster.Webhook, samples []*Sample, presets []*cel.Rule) *Result {
 	r := &Result{
 		Untried: where(samples, func(s *Sample) bool { return s.Untried != "" && len(s.Matched) > 0 }),
 		samples: where(samples, func(s *Sample) bool { return s.Untried == "" }),
@@ -75,7 +76,7 @@ func Analyze(webhooks []*Webhook, samples []*Sample, presets []*cel.Rule) *Resul
 	r.Tried = len(running)
 	found := newAttribution(r.samples, webhooks, presets).findings()
 	for _, w := range webhooks {
-		f := &Finding{Webhooks: []*Webhook{w}}
+		f := &Finding{Webhooks: []*cluster.Webhook{w}}
 		if i := slices.IndexFunc(found, func(other *Finding) bool { return slices.Equal(other.Webhooks, f.Webhooks) }); i >= 0 {
 			f = found[i]
 		}

@@ -1,4 +1,4 @@
-package controllers
+package plan
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 
 // Manifests are objects that have yet to be applied.
 type Manifests struct {
-	// Workloads are of NewWorkload's types. Each has a namespace and a template.
+	// Workloads are of model.EmptyOfKind's types. Each has a namespace and a template.
 	Workloads       []client.Object
 	Namespaces      map[string]*corev1.Namespace
 	ServiceAccounts map[client.ObjectKey]*corev1.ServiceAccount
@@ -38,12 +38,12 @@ func (p *previewer) readManifests(ctx context.Context) error {
 		object.SetResourceVersion("")
 		pod, isPod := object.(*corev1.Pod)
 		if !isPod {
-			p.addOwner(object)
+			p.AddOwner(object)
 			continue
 		}
 		pod.Status = corev1.PodStatus{}
-		p.cache.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
-		p.owners[model.Ref{GroupKind: model.KindPod, Namespace: pod.Namespace, Name: pod.Name}] = pod
+		p.Cache.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
+		p.Owners[model.Ref{GroupKind: model.KindPod, Namespace: pod.Namespace, Name: pod.Name}] = pod
 	}
 	return nil
 }
@@ -52,8 +52,8 @@ func (p *previewer) readManifests(ctx context.Context) error {
 func (p *previewer) readNamespace(ctx context.Context, name string) error {
 	var stored corev1.Namespace
 	p.stored[name] = nil
-	if p.client != nil {
-		switch err := p.client.Get(ctx, client.ObjectKey{Name: name}, &stored); {
+	if p.Client != nil {
+		switch err := p.Client.Get(ctx, client.ObjectKey{Name: name}, &stored); {
 		case err == nil:
 			p.stored[name] = cel.NewNamespace(&stored.ObjectMeta)
 		case !apierrors.IsNotFound(err):
@@ -70,12 +70,12 @@ func (p *previewer) readNamespace(ctx context.Context, name string) error {
 	}
 	applied.Labels[corev1.LabelMetadataName] = name
 	if given == nil && p.stored[name] == nil {
-		p.notef("Namespace %s is not known, so it is taken to have no label or annotation that asks.", name)
-		if p.client != nil {
+		p.Notef("Namespace %s is not known, so it is taken to have no label or annotation that asks.", name)
+		if p.Client != nil {
 			p.Gap = fmt.Errorf("namespace %s is neither in the cluster nor in the manifests", name)
 		}
 	}
-	p.cache.SetNamespace(name, model.NewNamespace(&corev1.Namespace{ObjectMeta: applied}))
+	p.Cache.SetNamespace(name, model.NewNamespace(&corev1.Namespace{ObjectMeta: applied}))
 	return nil
 }
 

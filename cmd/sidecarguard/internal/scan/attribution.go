@@ -1,4 +1,4 @@
-package controllers
+package scan
 
 import (
 	"strings"
@@ -10,20 +10,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
-
-// Printable spells out whatever does not print, as the controller does in its messages.
-func Printable(s string) string { return text.Clean(s) }
-
-// WorkloadRef names a workload, or the direct owner of pods.
-type WorkloadRef struct {
-	APIVersion, Kind, Namespace, Name string
-}
-
-func (w WorkloadRef) ref() model.Ref {
-	return model.Ref{GroupKind: schema.FromAPIVersionAndKind(w.APIVersion, w.Kind).GroupKind(), Namespace: w.Namespace, Name: w.Name}
-}
 
 // Attribution groups pods into workloads as the controller does, for a single
 // pass over objects that come in any order and may be incomplete.
@@ -46,18 +33,18 @@ func (a *Attribution) AddOwner(kind schema.GroupKind, owner metav1.Object) {
 
 // AddPod returns what a verdict reads of a pod, and its direct owner or else
 // the pod itself. A pod that has finished or is terminating is not live, and not judged.
-func (a *Attribution) AddPod(pod *corev1.Pod) (object cel.Object, direct WorkloadRef, live bool) {
+func (a *Attribution) AddPod(pod *corev1.Pod) (object cel.Object, direct model.Reference, live bool) {
 	p := model.NewPod(pod)
 	if p == nil || p.Terminating {
 		return object, direct, false
 	}
 	if p.Controller == nil || !model.MakesPods(p.Controller.GroupKind) && !p.Operated() {
-		return p.View.Object, WorkloadRef{"v1", model.KindPod.Kind, pod.Namespace, pod.Name}, true
+		return p.View.Object, model.Reference{Namespace: pod.Namespace, APIVersion: "v1", Kind: model.KindPod.Kind, Name: pod.Name}, true
 	}
 	if parent := impliedParent(p.Controller, pod.Labels); parent != nil {
 		a.implied[p.Controller.In(pod.Namespace)] = parent
 	}
-	return p.View.Object, WorkloadRef{p.Controller.APIVersion, p.Controller.Kind, pod.Namespace, p.Controller.Name}, true
+	return p.View.Object, model.Reference{Namespace: pod.Namespace, APIVersion: p.Controller.APIVersion, Kind: p.Controller.Kind, Name: p.Controller.Name}, true
 }
 
 // impliedParent reads a ReplicaSet's name as its parent's and the hash that its pods are labelled with.
@@ -80,8 +67,8 @@ func impliedParent(owner *model.Controller, podLabels map[string]string) *model.
 }
 
 // WorkloadOf names the workload of a direct owner. Call it once all objects are added.
-func (a *Attribution) WorkloadOf(direct WorkloadRef) WorkloadRef {
-	owner := direct.ref()
+func (a *Attribution) WorkloadOf(direct model.Reference) model.Reference {
+	owner := direct.Ref()
 	parent, seen := a.parents[owner]
 	if !seen {
 		parent = a.implied[owner]
@@ -89,5 +76,5 @@ func (a *Attribution) WorkloadOf(direct WorkloadRef) WorkloadRef {
 	if model.WorkloadOf(owner, parent) == owner {
 		return direct
 	}
-	return WorkloadRef{parent.APIVersion, parent.Kind, direct.Namespace, parent.Name}
+	return model.Reference{Namespace: direct.Namespace, APIVersion: parent.APIVersion, Kind: parent.Kind, Name: parent.Name}
 }

@@ -1,4 +1,4 @@
-package discovery
+package discover
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
 // Workload names a workload.
@@ -24,7 +25,7 @@ type Sample struct {
 	Account            string
 	AccountAnnotations cel.Pairs
 	// Matched has the webhooks that may have been called.
-	Matched []*Webhook
+	Matched []*cluster.Webhook
 	// Untried says why the dry run returned no pod, if it did not.
 	Untried string
 	// Admitted has all marks of the pod that it returned, and Gained those that admission added.

@@ -1,10 +1,11 @@
-package discovery
+package discover
 
 import (
 	"maps"
 	"slices"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
 // attribution says which webhook a mark is owed to. A dry run shows only what
@@ -19,7 +20,7 @@ type attribution struct {
 	clues map[Mark][]map[string]bool
 }
 
-func newAttribution(samples []*Sample, webhooks []*Webhook, presets []*cel.Rule) *attribution {
+func newAttribution(samples []*Sample, webhooks []*cluster.Webhook, presets []*cel.Rule) *attribution {
 	a := &attribution{samples: samples, gainers: map[Mark][]*Sample{}, presets: map[Mark][]string{}, clues: map[Mark][]map[string]bool{}}
 	for _, s := range samples {
 		for _, m := range s.Gained {
@@ -27,35 +28,35 @@ func newAttribution(samples []*Sample, webhooks []*Webhook, presets []*cel.Rule)
 		}
 		a.notePresets(s, presets)
 	}
-	handlers := func(fits func(*Webhook) bool) map[string]bool {
+	handlers := func(fits func(*cluster.Webhook) bool) map[string]bool {
 		set := map[string]bool{}
 		for _, w := range where(webhooks, fits) {
-			set[w.handler()] = true
+			set[w.Handler()] = true
 		}
 		return set
 	}
 	for m, gainers := range a.gainers {
 		a.clues[m] = []map[string]bool{
-			handlers(func(w *Webhook) bool {
+			handlers(func(w *cluster.Webhook) bool {
 				return slices.ContainsFunc(w.Presets, func(name string) bool { return slices.Contains(a.presets[m], name) })
 			}),
-			handlers(func(w *Webhook) bool { return every(gainers, func(s *Sample) bool { return s.calls(w) }) }),
-			handlers(func(w *Webhook) bool { return w.namedLike(m) }),
-			handlers(func(w *Webhook) bool {
+			handlers(func(w *cluster.Webhook) bool { return every(gainers, func(s *Sample) bool { return s.calls(w) }) }),
+			handlers(func(w *cluster.Webhook) bool { return namedLike(w, m) }),
+			handlers(func(w *cluster.Webhook) bool {
 				return every(samples, func(s *Sample) bool { return !s.calls(w) || s.Admitted.has(m) })
 			}),
 		}
 	}
 	companions := a.companions()
-	unknown := handlers(func(w *Webhook) bool { return len(w.Presets) == 0 })
+	unknown := handlers(func(w *cluster.Webhook) bool { return len(w.Presets) == 0 })
 	for m := range a.gainers {
 		a.clues[m] = append(a.clues[m], companions[m], unknown)
 	}
 	return a
 }
 
-func (s *Sample) calls(w *Webhook) bool {
-	return slices.ContainsFunc(s.Matched, func(other *Webhook) bool { return other.handler() == w.handler() })
+func (s *Sample) calls(w *cluster.Webhook) bool {
+	return slices.ContainsFunc(s.Matched, func(other *cluster.Webhook) bool { return other.Handler() == w.Handler() })
 }
 
 // notePresets finds the presets that would have missed what a sample gained.
@@ -79,7 +80,7 @@ func (a *attribution) companions() map[Mark]map[string]bool {
 		found[m] = map[string]bool{}
 		for _, other := range gainers[0].Gained {
 			if sources := a.sources(gainers[0], other); m.Kind != Container && len(sources) == 1 && slices.Equal(a.gainers[other], gainers) {
-				found[m][sources[0].handler()] = true
+				found[m][sources[0].Handler()] = true
 			}
 		}
 	}
@@ -87,15 +88,15 @@ func (a *attribution) companions() map[Mark]map[string]bool {
 }
 
 // sources are the webhooks to which a sample may owe a mark, one for each handler.
-func (a *attribution) sources(s *Sample, m Mark) []*Webhook {
-	var left []*Webhook
+func (a *attribution) sources(s *Sample, m Mark) []*cluster.Webhook {
+	var left []*cluster.Webhook
 	for _, w := range s.Matched {
-		if !slices.ContainsFunc(left, func(other *Webhook) bool { return other.handler() == w.handler() }) {
+		if !slices.ContainsFunc(left, func(other *cluster.Webhook) bool { return other.Handler() == w.Handler() }) {
 			left = append(left, w)
 		}
 	}
 	for _, clue := range a.clues[m] {
-		if fitting := where(left, func(w *Webhook) bool { return clue[w.handler()] }); len(fitting) > 0 {
+		if fitting := where(left, func(w *cluster.Webhook) bool { return clue[w.Handler()] }); len(fitting) > 0 {
 			left = fitting
 		}
 	}
@@ -103,9 +104,9 @@ func (a *attribution) sources(s *Sample, m Mark) []*Webhook {
 }
 
 // seenAlone tells whether some pod gained the mark with no other webhook called.
-func (a *attribution) seenAlone(w *Webhook, m Mark) bool {
+func (a *attribution) seenAlone(w *cluster.Webhook, m Mark) bool {
 	return slices.ContainsFunc(a.gainers[m], func(s *Sample) bool {
-		return len(s.Matched) > 0 && every(s.Matched, func(other *Webhook) bool { return other.handler() == w.handler() })
+		return len(s.Matched) > 0 && every(s.Matched, func(other *cluster.Webhook) bool { return other.Handler() == w.Handler() })
 	})
 }
 

@@ -10,13 +10,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers/discovery"
 )
 
 // WriteDrafts writes the drafts as YAML, and all else as comments.
-func (r *Result) WriteDrafts(ctx context.Context, w io.Writer, commands terminal.Commands) error {
+func (r *Discovery) WriteDrafts(ctx context.Context, w io.Writer, commands terminal.Commands) error {
 	var out strings.Builder
 	comment(&out, "", "Drafts from dry runs. They refuse no pod and disrupt none. Check what is GUESSED before you change that.")
 	for _, f := range r.Findings {
@@ -40,14 +40,14 @@ func (r *Result) WriteDrafts(ctx context.Context, w io.Writer, commands terminal
 	return err
 }
 
-func describe(f *discovery.Finding) string {
+func describe(f *Finding) string {
 	if len(f.Webhooks) == 1 {
 		return fmt.Sprintf("Webhook %s of %s", f.Webhooks[0].Name, f.Webhooks[0].Configuration)
 	}
-	return "One of the webhooks " + terminal.Some(discovery.Names(f.Webhooks), 5)
+	return "One of the webhooks " + terminal.Some(cluster.WebhookNames(f.Webhooks), 5)
 }
 
-func writeDraft(ctx context.Context, out *strings.Builder, draft *discovery.Draft) error {
+func writeDraft(ctx context.Context, out *strings.Builder, draft *Draft) error {
 	// A webhook's selectors, say, may be larger than the schema allows.
 	if err := requirement.Change(ctx, draft.Requirement.DeepCopy(), func(*v1alpha1.SidecarRequirementSpec) {}); err != nil {
 		comment(out, "", fmt.Sprintf("%s has no valid draft: %s.", describe(draft.Of), err))

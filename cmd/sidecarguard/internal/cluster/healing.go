@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"math"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/heal"
+	"github.com/sidecarguard/sidecarguard/controllers/limits"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+// VisiblePause is the mark on the controller's namespace, or none where the user cannot find or read that.
+func VisiblePause(ctx context.Context, reader client.Reader) model.Hold {
+	var installed v1alpha1.SidecarRequirementList
+	if reader.List(ctx, &installed) != nil {
+		return 0
+	}
+	for _, r := range installed.Items {
+		var namespace corev1.Namespace
+		if name := r.Status.Controller.Namespace; name != "" && reader.Get(ctx, client.ObjectKey{Name: name}, &namespace) == nil {
+			return model.HoldOn(&namespace)
+		}
+	}
+	return 0
+}
+
+// ProbedInput is that of a controller with all rights and no other workload, once probe has answered its requests.
+func ProbedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Input {
+	in := heal.Input{
+		Now: now, Workload: w, Report: earlier, Pause: pause, Access: &model.Access{Evict: true, Restart: true},
+		State: heal.Patient(now), Probes: model.ProbeResults{}, Limits: LimitsOf(limits.NewLimiter(nil), w, now),
+	}
+	for _, request := range heal.Plan(in).Probes {
+		if request.Purpose == model.ToHeal {
+			in.Probes[request.Key()] = probe(request)
+		}
+	}
+	return in
+}
+
+func LimitsOf(limiter *limits.Limiter, w *compliance.Workload, now time.Time) map[string]model.Limit {
+	byRequirement := map[string]model.Limit{}
+	for _, result := range w.Results {
+		byRequirement[result.Requirement.Name] = limiter.Limit(result.Requirement, w.Ref, now)
+	}
+	return byRequirement
+}
+
+// Success is the result of a probe that gains all that is wanted, and loses nothing.
+func Success(w *compliance.Workload, request model.ProbeRequest, now time.Time) model.ProbeResult {
+	result := model.ProbeResult{
+		Outcome: model.Admitted, Began: now, Ended: now, InARow: math.MaxInt, Confirmed: true,
+		Present: model.CurrentImages{}, Containers: model.Images{},
+	}
+	for _, name := range request.Wants {
+		result.Present[name] = w.Images[name]
+	}
+	for _, pod := range w.Pods {
+		maps.Insert(result.Containers, pod.View.Images())
+	}
+	for _, v := range w.TemplateVerdicts(request.Owner) {
+		for _, name := range v.Missing {
+			result.Containers[name] = ""
+		}
+	}
+	return result
+}

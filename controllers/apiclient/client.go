@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -33,11 +34,11 @@ var (
 	aggregation = schema.GroupVersion{Group: "apiregistration.k8s.io", Version: "v1"}
 )
 
-// Scheme has the kinds that the controller uses.
+// Scheme has the kinds that the controller and the commands use.
 var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(v1alpha1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme,
-		policyv1.AddToScheme, discoveryv1.AddToScheme, admissionv1.AddToScheme, authorizationv1.AddToScheme, openreports.Install)
+		policyv1.AddToScheme, discoveryv1.AddToScheme, admissionv1.AddToScheme, authorizationv1.AddToScheme, coordinationv1.AddToScheme, openreports.Install)
 	utilruntime.Must(kinds.AddToScheme(scheme))
 	for kind, object := range map[schema.GroupVersionKind]runtime.Object{
 		extensions.WithKind("CustomResourceDefinition"): &model.CRD{}, extensions.WithKind("CustomResourceDefinitionList"): &model.CRDList{},

@@ -2,6 +2,7 @@ package apiclient
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
@@ -63,3 +64,12 @@ func says(err error, words string) bool { return err != nil && strings.Contains(
 func RetryLimiter[T comparable]() workqueue.TypedRateLimiter[T] {
 	return workqueue.NewTypedItemExponentialFailureRateLimiter[T](50*time.Millisecond, 10*time.Second)
 }
+
+// NoServiceAccount tells that a pod was refused since its ServiceAccount does not exist.
+func NoServiceAccount(err error) bool { return says(err, "error looking up service account") }
+
+var refuser = regexp.MustCompile(`webhook "[\w.-]+"|ValidatingAdmissionPolicy '[\w.-]+'|quota: [\w.-]+|PodSecurity "[\w.:-]+"|service account [\w./-]+`)
+
+// Refuser names the webhook, policy, quota or account that an error's text blames, or is empty.
+// Unlike the rest of that text, it quotes nothing of the pod.
+func Refuser(message string) string { return refuser.FindString(message) }

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -86,8 +87,8 @@ func (r *Requirements) setAccountWatch(state model.AccountWatch) {
 }
 
 // SetAccount stores a ServiceAccount. Verdicts read it from KnowAccounts on.
-func (inv *Cache) SetAccount(key Key, account *model.Account) {
-	inv.edit(key.Namespace, func(s *namespaced) []model.Ref {
+func (c *Cache) SetAccount(key Key, account *model.Account) {
+	c.edit(key.Namespace, func(s *namespaced) []model.Ref {
 		old := s.accounts[key.Name]
 		if account = account.Following(old, time.Now(), maps.Values(s.pods)); account == old {
 			return nil
@@ -98,7 +99,7 @@ func (inv *Cache) SetAccount(key Key, account *model.Account) {
 		if s.accounts[key.Name] = account; account == nil {
 			delete(s.accounts, key.Name)
 		}
-		if !inv.accountsKnown || !old.Annotated() && !account.Annotated() {
+		if !c.accountsKnown || !old.Annotated() && !account.Annotated() {
 			return nil
 		}
 		s.namespace = s.namespace.WithAccounts(s.accounts)
@@ -107,14 +108,14 @@ func (inv *Cache) SetAccount(key Key, account *model.Account) {
 }
 
 // KnowAccounts says that all ServiceAccounts have been stored, or else drops them. It announces no workload.
-func (inv *Cache) KnowAccounts(known bool) {
-	inv.mu.Lock()
-	defer inv.mu.Unlock()
-	if known && inv.accountsKnown {
+func (c *Cache) KnowAccounts(known bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known && c.accountsKnown {
 		return
 	}
-	inv.accountsKnown = known
-	for _, s := range inv.namespaces {
+	c.accountsKnown = known
+	for _, s := range c.namespaces {
 		if known {
 			s.namespace = s.namespace.WithAccounts(s.accounts)
 		} else {
@@ -123,8 +124,8 @@ func (inv *Cache) KnowAccounts(known bool) {
 	}
 }
 
-func (inv *Cache) accountKeys() []Key {
-	return inv.keys(func(s *namespaced, add func(string)) {
+func (c *Cache) accountKeys() []Key {
+	return c.keys(func(s *namespaced, add func(string)) {
 		for name := range s.accounts {
 			add(name)
 		}
@@ -134,7 +135,7 @@ func (inv *Cache) accountKeys() []Key {
 // LoadAccounts returns a namespace with its ServiceAccounts as the API server has them now.
 func LoadAccounts(ctx context.Context, reader client.Reader, namespace *model.Namespace) (*model.Namespace, error) {
 	all := map[string]*model.Account{}
-	_, err := Pages(ctx, reader, &corev1.ServiceAccountList{}, func(account *corev1.ServiceAccount) {
+	_, err := apiclient.EachConsistent(ctx, reader, &corev1.ServiceAccountList{}, func(account *corev1.ServiceAccount) {
 		all[account.Name] = model.NewAccount(account)
 	}, client.InNamespace(namespace.Name))
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -37,7 +38,7 @@ func ReadCalled(ctx context.Context, reader client.Reader, wanted func(namespace
 	var services []Key
 	var errs []error
 	for _, kind := range callers {
-		_, err := Pages(ctx, reader, kind.list, func(object model.Object) { services = append(services, model.Called(object)...) }, kind.options...)
+		err := apiclient.Each(ctx, reader, kind.list, func(object model.Object) { services = append(services, model.Called(object)...) }, kind.options...)
 		errs = append(errs, err)
 	}
 	pods := model.PodsBehind(services, func(key Key) map[string]string {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -44,7 +45,7 @@ func (c Confirmed) Suffices(attempt *v1alpha1.HealingAttempt) bool {
 
 // Confirm reads a workload from the API server before an attempt. For an eviction,
 // its cost grows neither with the workload's pods nor with the namespace's budgets.
-func (inv *Cache) Confirm(ctx context.Context, reader client.Reader, cached *model.Workload, attempt *v1alpha1.HealingAttempt) (confirmed Confirmed, err error) {
+func (c *Cache) Confirm(ctx context.Context, reader client.Reader, cached *model.Workload, attempt *v1alpha1.HealingAttempt) (confirmed Confirmed, err error) {
 	l := newLoader(reader, cached.Ref)
 	if attempt.Action != v1alpha1.HealingEvict {
 		// Nothing but us holds a rollout to the budgets, and it replaces every pod.
@@ -56,7 +57,7 @@ func (inv *Cache) Confirm(ctx context.Context, reader client.Reader, cached *mod
 	budgets := func(ctx context.Context) error { return l.budgets(ctx, cached.BudgetsOfPods()) }
 	confirmed.Workload, err = l.load(ctx, budgets, func(ctx context.Context, selectors []*metav1.LabelSelector) error {
 		if cached.PodCount() > fewPods {
-			if current, err := inv.copyPods(ctx, l, attempt.Pods); err != nil || current {
+			if current, err := c.copyPods(ctx, l, attempt.Pods); err != nil || current {
 				confirmed.onlyPods = attempt.Pods
 				return err
 			}
@@ -68,8 +69,8 @@ func (inv *Cache) Confirm(ctx context.Context, reader client.Reader, cached *mod
 
 // copyPods reads the victims, and takes the other pods from the cache. It does
 // nothing unless the watch proves to have delivered all that the API server has.
-func (inv *Cache) copyPods(ctx context.Context, l loader, victims []v1alpha1.PodReference) (current bool, err error) {
-	if current, err := inv.hasCaughtUp(ctx, l.reader, Key{Namespace: l.ref.Namespace, Name: victims[0].Name}); err != nil || !current {
+func (c *Cache) copyPods(ctx context.Context, l loader, victims []v1alpha1.PodReference) (current bool, err error) {
+	if current, err := c.hasCaughtUp(ctx, l.reader, Key{Namespace: l.ref.Namespace, Name: victims[0].Name}); err != nil || !current {
 		return false, err
 	}
 	live := make([]*model.Pod, len(victims))
@@ -80,7 +81,7 @@ func (inv *Cache) copyPods(ctx context.Context, l loader, victims []v1alpha1.Pod
 		reads.Go(func() error {
 			// Unlike a get, a list also waits until the API server's own cache, which feeds our watch, is as new as etcd.
 			began := time.Now()
-			_, err := Pages(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) { live[i] = model.NewPod(pod) }, only(Key{Namespace: l.ref.Namespace, Name: victim.Name})...)
+			_, err := apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) { live[i] = model.NewPod(pod) }, only(Key{Namespace: l.ref.Namespace, Name: victim.Name})...)
 			if time.Since(began) > catchUp {
 				lagged.Store(true)
 			}
@@ -90,7 +91,7 @@ func (inv *Cache) copyPods(ctx context.Context, l loader, victims []v1alpha1.Pod
 	if err := reads.Wait(); err != nil || lagged.Load() {
 		return false, err
 	}
-	if w := inv.collect(l.ref); w != nil {
+	if w := c.collect(l.ref); w != nil {
 		for _, set := range w.Sets {
 			for _, pod := range set.Pods {
 				l.into.SetPod(Key{Namespace: l.ref.Namespace, Name: pod.Name}, new(*pod))
@@ -105,8 +106,8 @@ func (inv *Cache) copyPods(ctx context.Context, l loader, victims []v1alpha1.Pod
 
 // hasCaughtUp waits for the pod watch to reach the version of the API server's
 // latest change to any pod, which even a list of one pod carries.
-func (inv *Cache) hasCaughtUp(ctx context.Context, reader client.Reader, anyPod Key) (bool, error) {
-	before := inv.podsVersion.Load()
+func (c *Cache) hasCaughtUp(ctx context.Context, reader client.Reader, anyPod Key) (bool, error) {
+	before := c.podsVersion.Load()
 	var list corev1.PodList
 	// A consistent list would have etcd's version, which other kinds raise and no pod event may ever reach.
 	fromItsCache := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
@@ -118,7 +119,7 @@ func (inv *Cache) hasCaughtUp(ctx context.Context, reader client.Reader, anyPod 
 		return false, nil
 	}
 	late := wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, catchUp, true, func(context.Context) (bool, error) {
-		return atLeast(*inv.podsVersion.Load(), list.ResourceVersion), nil
+		return atLeast(*c.podsVersion.Load(), list.ResourceVersion), nil
 	})
 	return late == nil, nil
 }

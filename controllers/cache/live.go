@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -88,7 +89,7 @@ func (l loader) allBudgets(ctx context.Context) error {
 }
 
 func (l loader) listBudgets(ctx context.Context, options ...client.ListOption) error {
-	_, err := Pages(ctx, l.reader, &policyv1.PodDisruptionBudgetList{}, func(pdb *policyv1.PodDisruptionBudget) {
+	_, err := apiclient.EachConsistent(ctx, l.reader, &policyv1.PodDisruptionBudgetList{}, func(pdb *policyv1.PodDisruptionBudget) {
 		l.into.SetBudget(client.ObjectKeyFromObject(pdb), model.NewBudget(pdb))
 	}, options...)
 	return err
@@ -177,6 +178,6 @@ func (l loader) list(ctx context.Context, list client.ObjectList, selector *meta
 		}
 		options = append(options, client.MatchingLabelsSelector{Selector: parsed})
 	}
-	_, err := Pages(ctx, l.reader, list, visit, options...)
+	_, err := apiclient.EachConsistent(ctx, l.reader, list, visit, options...)
 	return err
 }

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,11 +19,12 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/cache/trim"
 )
 
 // The API server's work for each page grows with the whole list, so pages that we need not hold are larger.
-const pageSize, divertedPageSize = 500, 2500
+const divertedPageSize = 2500
 
 // forbiddenRetry keeps an optional right that is missing from filling the log.
 const forbiddenRetry = 30 * time.Second
@@ -93,7 +93,8 @@ type paged struct{ *toolscache.ListWatch }
 func (paged) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (f *Reflector[T, R]) watch(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-	w, err := f.Client.Watch(ctx, emptyCopy(f.List), (&client.ListOptions{Raw: &raw}).ApplyOptions(f.Options))
+	empty, _ := f.List.DeepCopyObject().(client.ObjectList) // a copy has the same type
+	w, err := f.Client.Watch(ctx, empty, (&client.ListOptions{Raw: &raw}).ApplyOptions(f.Options))
 	return w, f.noting(err)
 }
 
@@ -117,54 +118,41 @@ func (f *Reflector[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runti
 	if f.ReduceList != nil {
 		reduce = f.ReduceList()
 	}
-	version, err := Pages(ctx, f.Client, f.List, func(object T) {
-		all.add(client.ObjectKeyFromObject(object), reduce(object))
-	}, f.Options...)
+	version, err := f.each(ctx, func(object T) { all.add(client.ObjectKeyFromObject(object), reduce(object)) })
 	if f.Optional && (err == nil || apierrors.IsForbidden(err)) {
 		f.forbidden.Store(err != nil)
 	}
 	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{all}}, f.noting(err)
 }
 
-// Pages visits every object of a consistent list, a page at a time, and returns the list's resource version.
+// each visits every object of a consistent list, and returns the list's resource version.
 // Where the client trims, the object is used again, and so are a pod's maps and slices: visit must not keep them.
-func Pages[T client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, visit func(T), options ...client.ListOption) (string, error) {
-	limit := int64(pageSize)
+func (f *Reflector[T, R]) each(ctx context.Context, visit func(T)) (string, error) {
+	limit := client.Limit(apiclient.PageSize)
 	// Where the client trims, not even a page is held: a decoded one takes megabytes.
-	object, decodes := newItem(list).(interface {
+	object, decodes := newItem(f.List).(interface {
 		client.Object
 		Unmarshal(encoded []byte) error
 	})
 	ctx = trim.Divert(ctx, func(item []byte) error {
 		if !decodes {
-			return fmt.Errorf("%T came as protobuf, which its items cannot read", list)
+			return fmt.Errorf("%T came as protobuf, which its items cannot read", f.List)
 		}
 		recycle(object)
 		if err := object.Unmarshal(item); err != nil {
-			return fmt.Errorf("decoding an item of %T: %w", list, err)
+			return fmt.Errorf("decoding an item of %T: %w", f.List, err)
 		}
 		limit = divertedPageSize
 		visit(object.(T)) //nolint:forcetypeassert // it is an item of a list of T
 		return nil
 	})
-	for next := ""; ; {
-		page := emptyCopy(list)
-		if err := reader.List(ctx, page, (&client.ListOptions{Limit: limit, Continue: next}).ApplyOptions(options)); err != nil {
-			return "", err
-		}
-		// With its own allocation, an object that is kept does not keep its whole page alive.
-		err := meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			object, ok := item.(T)
-			if !ok {
-				return fmt.Errorf("%T holds an unexpected %T", page, item)
-			}
-			visit(object)
-			return nil
-		})
-		if next = page.GetContinue(); err != nil || next == "" {
-			return page.GetResourceVersion(), err
-		}
-	}
+	// Through the pointer, each page gets the limit as it is by then.
+	return apiclient.EachConsistent(ctx, f.Client, f.List, visit, append([]client.ListOption{&limit}, f.Options...)...)
+}
+
+// Pages is about to be deleted. Use apiclient.Each.
+func Pages[T client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, visit func(T), options ...client.ListOption) (string, error) {
+	return apiclient.EachConsistent(ctx, reader, list, visit, options...)
 }
 
 // recycle empties an object, and leaves a pod the room that made half of a cold start's garbage.
@@ -183,10 +171,6 @@ func recycle(object client.Object) {
 			Conditions: pod.Status.Conditions[:0], ContainerStatuses: pod.Status.ContainerStatuses[:0], InitContainerStatuses: pod.Status.InitContainerStatuses[:0],
 		},
 	}
-}
-
-func emptyCopy(list client.ObjectList) client.ObjectList {
-	return list.DeepCopyObject().(client.ObjectList) //nolint:forcetypeassert // a copy has its original's type
 }
 
 // listed carries a whole list through the reflector, which wants API objects. Memory peaks as a list ends, so it adds little to the records.

@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -39,17 +40,22 @@ func Clip(s string, limit int) string {
 // Quote sets off someone else's words, such as the API server's, inside a message.
 func Quote(s string) string { return "“" + Clip(s, 500) + "”" }
 
-// List names the first few items and counts the rest.
+// Some names the first few items, as they are, and counts the rest.
+func Some(items []string, most int) string {
+	if len(items) <= most {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+}
+
+// List is Some for a message that is stored: it names three items, and clips each to the length of a name.
 func List(items []string) string {
 	const most = 3
-	shown := make([]string, 0, most)
-	for _, item := range items[:min(most, len(items))] {
-		shown = append(shown, Clip(item, 253))
+	items = slices.Clone(items)
+	for i := range min(most, len(items)) {
+		items[i] = Clip(items[i], 253)
 	}
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(items)-most)
-	}
-	return strings.Join(shown, ", ")
+	return Some(items, most)
 }
 
 // Count gives "1 pod" or "2 pods".

@@ -24,3 +24,11 @@ func TestClipKeepsWithinItsLimitAndWholeCharacters(t *testing.T) {
 	}
 	g.Expect(text.Clip("four", 4)).To(Equal("four"))
 }
+
+func TestListsNameAFewAndCountTheRest(t *testing.T) {
+	g := NewWithT(t)
+	items := []string{"a\n", "b", "c", "d", "e"}
+	g.Expect(text.List(items)).To(Equal(`a\n, b, c and 2 more`))
+	g.Expect(text.Some(items, 4)).To(Equal("a\n, b, c, d and 1 more"))
+	g.Expect(text.Some(items[1:], 4)).To(Equal("b, c, d, e"))
+}

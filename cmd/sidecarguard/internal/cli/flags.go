@@ -12,7 +12,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
 // choice is a flag with a fixed set of values, which it takes in any letter case.
@@ -47,30 +46,7 @@ func completeWith(cmd *cobra.Command, flag string, values []string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-const formatJSON = "json"
-
-// result is what a command found.
-type result interface {
-	Print(*terminal.Printer, terminal.Commands)
-}
-
-// output is the flag -o of the commands that read a cluster.
-type output struct{ format *choice }
-
-func addOutputFlag(cmd *cobra.Command) output {
-	return output{addChoice(cmd, "output", "o", "Output format", "text", "text", formatJSON)}
-}
-
-func (o output) write(cmd *cobra.Command, cluster *kube.Flags, r result) error {
-	if o.format.value == formatJSON {
-		return terminal.WriteJSON(cmd.OutOrStdout(), r)
-	}
-	p := terminal.NewPrinter(cmd.OutOrStdout())
-	r.Print(p, terminal.Commands{Program: cmd.Root().DisplayName(), Cluster: cluster.ClusterWords()})
-	return p.Flush()
-}
-
-// conclude gives a command its exit code: a violation is certain whatever else is unknown.
+// conclude is about to be deleted. Use run.
 func conclude(violated bool, incomplete error) error {
 	if violated {
 		return errViolations

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,54 +47,29 @@ otherwise 2 if part of the catalog could not be seen; otherwise 0.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var options consul.Options
-	cluster := kube.AddFlags(cmd, "Only the entries of this Kubernetes namespace")
+	flags := kube.AddFlags(cmd, "Only the entries of this Kubernetes namespace")
 	out := addOutputFlag(cmd)
 	address := cmd.Flags().String("address", "", "Consul's HTTP address, instead of CONSUL_HTTP_ADDR")
 	pairs := cmd.Flags().StringArray("node-meta", nil, "KEY=VALUE that only this cluster's Consul nodes have; may be repeated, and all must match")
 	cmd.Flags().StringSliceVar(&options.Nodes, "consul-node", nil, "Consul node that you know to be this cluster's; may be repeated")
 	cmd.Flags().BoolVar(&options.Remove, "remove", false, "Remove the entries that are proven to be this cluster's")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.NodeMeta, err = parseNodeMeta(*pairs); err != nil {
-			return err
+	cmd.RunE = run(flags, out, func(cmd *cobra.Command, _ []string) (_ *consul.Result, err error) {
+		if options.NodeMeta, err = consul.ParseNodeMeta(*pairs); err != nil {
+			return nil, err
 		}
-		if options.Namespace, err = cluster.GivenNamespace(); err != nil {
-			return err
+		if options.Namespace, err = flags.GivenNamespace(); err != nil {
+			return nil, err
 		}
 		catalog, err := consul.NewClient(*address, os.Getenv)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		c, err := cluster.Client(cmd.ErrOrStderr())
+		c, err := flags.Connect()
 		if err != nil {
-			return err
+			return nil, err
 		}
-		found, err := consul.Orphans(cmd.Context(), catalog, c, options)
-		if err != nil {
-			return err
-		}
-		if err := out.write(cmd, cluster, found); err != nil {
-			return err
-		}
-		return conclude(found.Violated(), found.Incomplete())
-	}
+		return consul.Orphans(cmd.Context(), catalog, c, options)
+	})
 	return cmd
-}
-
-func parseNodeMeta(pairs []string) (map[string]string, error) {
-	meta := map[string]string{}
-	for _, pair := range pairs {
-		key, value, _ := strings.Cut(pair, "=")
-		switch {
-		// An empty value, as an unset shell variable gives, would match every node that lacks the key.
-		case key == "" || value == "":
-			return nil, fmt.Errorf("--node-meta %q: write KEY=VALUE", pair)
-		case key == "synthetic-node" || strings.HasPrefix(key, "consul-"):
-			return nil, fmt.Errorf("--node-meta %q: every cluster's nodes have that key: use one from connectInject.consulNode.meta", pair)
-		case meta[key] != "" && meta[key] != value:
-			return nil, fmt.Errorf("--node-meta gives %s two values", key)
-		}
-		meta[key] = value
-	}
-	return meta, nil
 }

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 )
 
 // cluster is what Kubernetes says of pods and nodes. Terminating pods count: they keep their entries while they drain.
@@ -61,7 +61,7 @@ func (c *cluster) addNode(n *corev1.Node) {
 
 func readPods(ctx context.Context, kubernetes client.Reader, options ...client.ListOption) (*cluster, error) {
 	c := newCluster()
-	if err := kube.Each(ctx, kubernetes, &corev1.PodList{}, c.addPod, options...); err != nil {
+	if err := apiclient.Each(ctx, kubernetes, &corev1.PodList{}, c.addPod, options...); err != nil {
 		return nil, fmt.Errorf("listing pods: %w", err)
 	}
 	return c, nil

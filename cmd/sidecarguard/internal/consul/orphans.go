@@ -9,14 +9,15 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 const tokenAdvice = `set CONSUL_HTTP_TOKEN to one that may read node_prefix "" and service_prefix ""`
@@ -31,7 +32,7 @@ func Orphans(ctx context.Context, catalog *Client, kubernetes client.Reader, opt
 	if err != nil {
 		return nil, err
 	}
-	nodesErr := kube.Each(ctx, kubernetes, &corev1.NodeList{}, c.addNode)
+	nodesErr := apiclient.Each(ctx, kubernetes, &corev1.NodeList{}, c.addNode)
 	if nodesErr != nil && !apierrors.IsForbidden(nodesErr) {
 		return nil, fmt.Errorf("listing nodes: %w", nodesErr)
 	}
@@ -87,7 +88,7 @@ func (r *Result) checkMeshedPods(ctx context.Context, catalog *Client, c *cluste
 	}
 	if names := c.unregistered(slices.Concat(entries, later)); len(names) > 0 {
 		r.noteGap(fmt.Sprintf("no entry was seen for %s in the mesh (%s): the token may hide entries, or this is another datacenter",
-			terminal.Count(len(names), "running pod"), terminal.Some(names, 3)))
+			text.Count(len(names), "running pod"), text.Some(names, 3)))
 	}
 	return nil
 }
@@ -125,4 +126,23 @@ func (r *Result) remove(ctx context.Context, catalog *Client, kubernetes client.
 	if o.Kept = err.Error(); !errors.Is(err, errChanged) {
 		r.failure = cmp.Or(r.failure, fmt.Errorf("removing %s from Consul node %s: %w", o.ServiceID, o.Node, err))
 	}
+}
+
+// ParseNodeMeta reads the values of --node-meta. It refuses those that cannot tell one cluster from another.
+func ParseNodeMeta(pairs []string) (map[string]string, error) {
+	meta := map[string]string{}
+	for _, pair := range pairs {
+		key, value, _ := strings.Cut(pair, "=")
+		switch {
+		// An empty value, as an unset shell variable gives, would match every node that lacks the key.
+		case key == "" || value == "":
+			return nil, fmt.Errorf("--node-meta %q: write KEY=VALUE", pair)
+		case key == "synthetic-node" || strings.HasPrefix(key, "consul-"):
+			return nil, fmt.Errorf("--node-meta %q: every cluster's nodes have that key: use one from connectInject.consulNode.meta", pair)
+		case meta[key] != "" && meta[key] != value:
+			return nil, fmt.Errorf("--node-meta gives %s two values", key)
+		}
+		meta[key] = value
+	}
+	return meta, nil
 }

@@ -1,164 +1,22 @@
-// Package fleet runs a command on several clusters at once.
-//
-// A command's result embeds Result, and its rows have a Cluster field. The command
-// then needs only a function that reads one cluster, and one that merges what was read.
+// Package fleet is about to be deleted. Use kube.
 package fleet
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
-const clustersAtOnce = 16
+// Result is kube.Fleet.
+type Result = kube.Fleet
 
-// Findings is what a command found in one cluster.
-type Findings interface {
-	// Violated tells whether the command should exit with 1.
-	Violated() bool
-	// Incomplete says why it should otherwise exit with 2, if it should.
-	Incomplete() error
-}
+// Member is kube.Member.
+type Member[T any] = kube.Member[T]
 
-// Member is a cluster that answered, under the name of its context.
-type Member[T any] struct {
-	Name  string
-	Found T
-}
+// Label is kube.Label.
+var Label = kube.Label
 
-// Result is the part of a command's result that names its clusters. It is empty for a single cluster.
-type Result struct {
-	Clusters []Cluster `json:"clusters,omitempty"`
-}
-
-// Cluster is how one cluster stands.
-type Cluster struct {
-	Name     string `json:"name"`
-	Violated bool   `json:"violated"`
-	// Error is why it could not be read, and Incomplete why not all of it could be judged.
-	Error      string `json:"error,omitempty"`
-	Incomplete string `json:"incomplete,omitempty"`
-}
-
-// Read gives what read finds in the one cluster that the flags name or, for several, what merge
-// makes of those that answered. A cluster's failure is then part of the Result, and no error.
-func Read[T Findings](ctx context.Context, flags *kube.Flags, read func(context.Context, *kube.Flags) (T, error), merge func(Result, []Member[T]) T) (T, error) {
-	var none T
-	contexts, err := flags.Contexts()
-	if err != nil {
-		return none, err
-	}
-	if len(contexts) == 0 {
-		return read(ctx, flags)
-	}
-	found, errs := make([]T, len(contexts)), make([]error, len(contexts))
-	var group errgroup.Group
-	group.SetLimit(clustersAtOnce)
-	for i, cluster := range contexts {
-		group.Go(func() error {
-			if errs[i] = cluster.Reach(ctx); errs[i] == nil {
-				found[i], errs[i] = read(ctx, cluster)
-			}
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return none, err
-	}
-	var result Result
-	var members []Member[T]
-	for i, cluster := range contexts {
-		c := Cluster{Name: cluster.Context(), Error: text(errs[i])}
-		if errs[i] == nil {
-			c.Violated, c.Incomplete = found[i].Violated(), text(found[i].Incomplete())
-			members = append(members, Member[T]{c.Name, found[i]})
-		}
-		result.Clusters = append(result.Clusters, c)
-	}
-	return merge(result, members), nil
-}
-
-func text(err error) string {
-	if err == nil {
-		return ""
-	}
-	return strings.Join(strings.Fields(err.Error()), " ")
-}
-
-// IsFleet tells whether several clusters were asked for.
-func (r Result) IsFleet() bool { return len(r.Clusters) > 0 }
-
-// AnyViolated tells whether anything violates in any of the clusters.
-func (r Result) AnyViolated() bool {
-	return slices.ContainsFunc(r.Clusters, func(c Cluster) bool { return c.Violated })
-}
-
-// AnyIncomplete names the clusters that could not be read, or not judged in full.
-func (r Result) AnyIncomplete() error {
-	var causes []string
-	for _, c := range r.Clusters {
-		if why := c.trouble(); why != "" {
-			causes = append(causes, why)
-		}
-	}
-	if len(causes) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(causes, "; "))
-}
-
-func (c Cluster) trouble() string {
-	switch {
-	case c.Error != "":
-		return fmt.Sprintf("cluster %s could not be read: %s", c.Name, c.Error)
-	case c.Incomplete != "":
-		return fmt.Sprintf("cluster %s could not be judged in full: %s", c.Name, c.Incomplete)
-	}
-	return ""
-}
-
-// Table writes rows whose first cell is their cluster. For a single cluster, it leaves that column out.
-func (r Result) Table(p *terminal.Printer, heading []string, rows [][]terminal.Cell) {
-	if r.IsFleet() {
-		p.Table(append([]string{"CLUSTER"}, heading...), rows)
-		return
-	}
-	var rest [][]terminal.Cell
-	for _, row := range rows {
-		rest = append(rest, row[1:])
-	}
-	p.Table(heading, rest)
-}
-
-// PrintClusters names the clusters that were read, which may have no row, and says what is missing.
-func (r Result) PrintClusters(p *terminal.Printer) {
-	var read []string
-	for _, c := range r.Clusters {
-		if c.Error == "" {
-			read = append(read, c.Name)
-		}
-	}
-	if len(read) > 0 {
-		p.Linef(terminal.Plain, "Read %d of %s: %s.", len(read), terminal.Count(len(r.Clusters), "cluster"), strings.Join(read, ", "))
-	}
-	for _, c := range r.Clusters {
-		if why := c.trouble(); why != "" {
-			p.Linef(terminal.Bad, "The %s", why)
-		}
-	}
-}
-
-// Label puts a cluster's name, if there is one, in front of a text about it.
-func Label(cluster, text string) string {
-	if cluster == "" {
-		return text
-	}
-	return cluster + ": " + text
+// Read is kube.ReadClusters.
+func Read[T kube.Findings](ctx context.Context, flags *kube.Flags, read func(context.Context, *kube.Flags) (T, error), merge func(Result, []Member[T]) T) (T, error) {
+	return kube.ReadClusters(ctx, flags, read, merge)
 }

@@ -44,11 +44,8 @@ func (f *Flags) IsFleet() bool { return f.allContexts || len(f.contexts) > 1 }
 // Context is the name of the context that was asked for, if any.
 func (f *Flags) Context() string { return cmp.Or(f.member, *f.config.Context) }
 
-// Contexts gives the flags of each of several clusters, and none where only one is asked for.
-func (f *Flags) Contexts() ([]*Flags, error) {
-	if !f.IsFleet() {
-		return nil, nil
-	}
+// members gives the flags of each of several clusters.
+func (f *Flags) members() ([]*Flags, error) {
 	names, err := f.contextNames()
 	if err != nil {
 		return nil, err
@@ -57,7 +54,7 @@ func (f *Flags) Contexts() ([]*Flags, error) {
 	for i, name := range names {
 		if slices.Index(names, name) == i {
 			*f.config.Context = name // a loader copies the flags as they are now
-			all = append(all, &Flags{config: f.config, member: name, loaded: f.config.ToRawKubeConfigLoader()})
+			all = append(all, &Flags{config: f.config, member: name, stderr: f.stderr, loaded: f.config.ToRawKubeConfigLoader()})
 		}
 	}
 	*f.config.Context = ""
@@ -88,8 +85,8 @@ func (f *Flags) contextNames() ([]string, error) {
 	return slices.Sorted(maps.Keys(raw.Contexts)), nil
 }
 
-// Reach waits for any answer from the API server. Unlike a request's timeout, it also outlasts a credential plugin that hangs.
-func (f *Flags) Reach(ctx context.Context) error {
+// reach waits for any answer from the API server. Unlike a request's timeout, it also outlasts a credential plugin that hangs.
+func (f *Flags) reach(ctx context.Context) error {
 	config, err := f.Config(io.Discard)
 	if err != nil {
 		return err

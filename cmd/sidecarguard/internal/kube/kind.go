@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -10,7 +11,37 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/restmapper"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+// Workload is the object that a command's arguments name.
+type Workload struct {
+	Kind schema.GroupVersionKind
+	client.ObjectKey
+}
+
+// SplitWorkload takes both of kubectl's forms: deploy/web and deploy web.
+func SplitWorkload(args []string) (kind, name string, err error) {
+	words := strings.Split(strings.Join(args, "/"), "/")
+	if len(words) != 2 || words[0] == "" || words[1] == "" {
+		return "", "", errors.New("name one workload as KIND/NAME, such as deploy/web")
+	}
+	return words[0], words[1], nil
+}
+
+// Workload reads KIND/NAME, in the namespace of -n or else of the context.
+func (f *Flags) Workload(args []string) (Workload, error) {
+	spelling, name, err := SplitWorkload(args)
+	if err != nil {
+		return Workload{}, err
+	}
+	namespace, err := f.Namespace()
+	if err != nil {
+		return Workload{}, err
+	}
+	kind, err := f.Kind(spelling, f.stderr())
+	return Workload{kind, client.ObjectKey{Namespace: namespace, Name: name}}, err
+}
 
 // Kind reads a kind in any of kubectl's spellings: deploy, Deployment, deployments.apps.
 func (f *Flags) Kind(spelling string, warnings io.Writer) (schema.GroupVersionKind, error) {

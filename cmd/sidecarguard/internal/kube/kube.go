@@ -2,32 +2,20 @@
 package kube
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"sync"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 )
 
 // Flags are kubectl's flags for choosing a cluster, a user and a namespace.
@@ -38,6 +26,9 @@ type Flags struct {
 	allContexts bool
 	member      string
 	loaded      clientcmd.ClientConfig
+	client      client.Client
+	// stderr gets the API server's warnings.
+	stderr func() io.Writer
 }
 
 func (f *Flags) loader() clientcmd.ClientConfig {
@@ -49,7 +40,7 @@ func (f *Flags) loader() clientcmd.ClientConfig {
 
 // AddFlags gives a command kubectl's flags. Its help lists only the common ones.
 func AddFlags(cmd *cobra.Command, namespaceUsage string) *Flags {
-	f := &Flags{config: genericclioptions.NewConfigFlags(false)}
+	f := &Flags{config: genericclioptions.NewConfigFlags(false), stderr: cmd.ErrOrStderr}
 	f.config.CacheDir = nil
 	set := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
 	f.config.AddFlags(set)
@@ -113,101 +104,10 @@ func (f *Flags) ClusterWords() []string {
 	return words
 }
 
-// Config loads the configuration. The API server's warnings go to warnings.
-func (f *Flags) Config(warnings io.Writer) (*rest.Config, error) {
-	config, err := f.loader().ClientConfig()
-	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
-	}
-	if err := f.checkServer(config); err != nil {
-		return nil, err
-	}
-	if f.member != "" {
-		config.Timeout = cmp.Or(config.Timeout, fleetTimeout)
-		if config.ExecProvider != nil {
-			config.ExecProvider.StdinUnavailable, config.ExecProvider.StdinUnavailableMessage = true, "several clusters are read at once"
-		}
-	}
-	silenceLibraries()
-	config.QPS, config.Burst = 50, 100
-	config.WarningHandler = warningPrinter{warnings}
-	return config, nil
-}
+// Client is about to be deleted. Use Connect.
+func (f *Flags) Client(io.Writer) (client.Client, error) { return f.Connect() }
 
-// checkServer refuses kubectl's last resort, which is whatever listens on localhost:8080.
-// One of several clusters must not fall back on the one that this pod runs in, either.
-func (f *Flags) checkServer(config *rest.Config) error {
-	if *f.config.APIServer != "" || f.member == "" && config.Host != clientcmd.ClusterDefaults.Server {
-		return nil
-	}
-	raw, _ := f.loader().RawConfig() // it has just loaded
-	name, cluster := cmp.Or(f.Context(), raw.CurrentContext), *f.config.ClusterName
-	if context := raw.Contexts[name]; context != nil {
-		cluster = cmp.Or(cluster, context.Cluster)
-	} else if cluster == "" {
-		return errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")
-	}
-	if raw.Clusters[cluster] == nil || raw.Clusters[cluster].Server == "" {
-		return fmt.Errorf("the kubeconfig has no server for context %q", name)
-	}
-	return nil
-}
-
-// The client libraries would log, unescaped, what they also return as errors.
-var silenceLibraries = sync.OnceFunc(func() {
-	log.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
-})
-
-type warningPrinter struct{ out io.Writer }
-
-func (w warningPrinter) HandleWarningHeader(_ int, _, text string) {
-	_, _ = fmt.Fprintln(w.out, "warning:", terminal.Safe(text))
-}
-
-// Client returns a client that knows the built-in kinds and sidecarguard's.
-func (f *Flags) Client(warnings io.Writer) (client.Client, error) {
-	config, err := f.Config(warnings)
-	if err != nil {
-		return nil, err
-	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return nil, err
-	}
-	return client.New(config, client.Options{Scheme: scheme})
-}
-
-const pageSize = 500
-
-// Each visits the objects of a list's kind, holding one page at a time.
+// Each is about to be deleted. Use apiclient.Each.
 func Each[T client.Object](ctx context.Context, c client.Reader, empty client.ObjectList, visit func(T), options ...client.ListOption) error {
-	for token := ""; ; {
-		page, _ := empty.DeepCopyObject().(client.ObjectList) // a copy has the same type
-		err := c.List(ctx, page, slices.Concat(options, []client.ListOption{client.Limit(pageSize), client.Continue(token)})...)
-		// A long list can outlive its snapshot. The server then offers to go on from the same key in a newer one.
-		if expired, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) {
-			if next := expired.ErrStatus.Continue; next != "" && next != token {
-				token = next
-				continue
-			}
-		}
-		if err != nil {
-			return err
-		}
-		err = meta.EachListItem(page, func(object runtime.Object) error {
-			item, ok := object.(T)
-			if !ok {
-				return fmt.Errorf("a %T holds no %T", page, item)
-			}
-			visit(item)
-			return nil
-		})
-		if token = page.GetContinue(); err != nil || token == "" {
-			return err
-		}
-	}
+	return apiclient.Each(ctx, c, empty, visit, options...)
 }
-
-// IsNotInstalled tells whether an error means that the cluster lacks sidecarguard's CRDs.
-func IsNotInstalled(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }

@@ -26,8 +26,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/config"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // crd is the embedded CRD, in the forms in which the API server applies it.
@@ -80,7 +80,7 @@ func admit(ctx context.Context, data []byte) (*v1alpha1.SidecarRequirement, erro
 	}
 	unknown = append(unknown, pruning.PruneWithOptions(object, c.structural, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	if len(unknown) > 0 {
-		return nil, fmt.Errorf("%s: unknown field", terminal.Some(unknown, 5))
+		return nil, fmt.Errorf("%s: unknown field", text.Some(unknown, 5))
 	}
 	if meta == nil || meta.Name == "" {
 		return nil, errors.New("metadata.name: missing; the requirement's policy is named after it")

@@ -1,4 +1,4 @@
-package kube
+package apiclient
 
 import (
 	"context"
@@ -39,5 +39,13 @@ func TestEachGoesOnAfterAnExpiredPageOnlyIfOffered(t *testing.T) {
 		if !slices.Equal(got, want) || (err == nil) != (renewed == "new") {
 			t.Errorf("offered %q: got %q and %v, want %q", renewed, got, err, want)
 		}
+	}
+}
+
+func TestEachConsistentFailsOnAnExpiredPage(t *testing.T) {
+	var got []string
+	_, err := EachConsistent(t.Context(), expiring{renewed: "new"}, &corev1.PodList{}, func(pod *corev1.Pod) { got = append(got, pod.Name) })
+	if !slices.Equal(got, []string{"a"}) || !apierrors.IsResourceExpired(err) {
+		t.Errorf("got %q and %v, want only the first page, and the expiry", got, err)
 	}
 }

@@ -1,4 +1,4 @@
-package fleet
+package kube
 
 import (
 	"context"
@@ -13,12 +13,10 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
-
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 )
 
 type found struct {
-	Result
+	Fleet
 	members    []string
 	incomplete error
 }
@@ -26,8 +24,8 @@ type found struct {
 func (f *found) Violated() bool    { return false }
 func (f *found) Incomplete() error { return f.incomplete }
 
-func merge(r Result, members []Member[*found]) *found {
-	all := &found{Result: r}
+func merge(r Fleet, members []Member[*found]) *found {
+	all := &found{Fleet: r}
 	for _, m := range members {
 		all.members = append(all.members, m.Name)
 	}
@@ -35,7 +33,7 @@ func merge(r Result, members []Member[*found]) *found {
 }
 
 // flagsFor has the contexts east and west, which answer, and silent, which never does.
-func flagsFor(t *testing.T, args ...string) *kube.Flags {
+func flagsFor(t *testing.T, args ...string) *Flags {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/silent") {
@@ -50,7 +48,7 @@ clusters: [{name: up, cluster: {server: %q}}, {name: silent, cluster: {server: %
 contexts: [{name: west, context: {cluster: up, namespace: w}}, {name: east, context: {cluster: up, namespace: e}}, {name: silent, context: {cluster: silent}}]}`,
 		server.URL, server.URL+"/silent")
 	cmd := &cobra.Command{}
-	flags := kube.AddFleetFlags(cmd, "")
+	flags := AddFleetFlags(cmd, "")
 	if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), cmd.ParseFlags(append(args, "--kubeconfig", path))); err != nil {
 		t.Fatal(err)
 	}
@@ -60,7 +58,7 @@ contexts: [{name: west, context: {cluster: up, namespace: w}}, {name: east, cont
 func TestClustersAreReadAtOnceAndASilentOneHidesNone(t *testing.T) {
 	var both sync.WaitGroup
 	both.Add(2)
-	got, err := Read(t.Context(), flagsFor(t, "--all-contexts", "--request-timeout", "2s"), func(_ context.Context, cluster *kube.Flags) (*found, error) {
+	got, err := ReadClusters(t.Context(), flagsFor(t, "--all-contexts", "--request-timeout", "2s"), func(_ context.Context, cluster *Flags) (*found, error) {
 		both.Done()
 		both.Wait()
 		namespace, err := cluster.Namespace()
@@ -87,13 +85,13 @@ func TestWhichClustersTheFlagsName(t *testing.T) {
 		"--all-contexts --token secret": "--token would hold for every cluster: give one --context with it",
 		"--all-contexts --cluster up":   "--cluster would hold for every cluster: give one --context with it",
 	} {
-		result, err := Read(t.Context(), flagsFor(t, strings.Fields(args)...), func(_ context.Context, cluster *kube.Flags) (*found, error) {
+		result, err := ReadClusters(t.Context(), flagsFor(t, strings.Fields(args)...), func(_ context.Context, cluster *Flags) (*found, error) {
 			namespace, err := cluster.Namespace()
 			return &found{members: []string{namespace}}, err
 		}, merge)
-		got := text(err)
+		got := oneLine(err)
 		if err == nil {
-			got = map[bool]string{false: "one: ", true: "fleet: "}[result.IsFleet()] + strings.Join(append(result.members, text(result.AnyIncomplete())), " ")
+			got = map[bool]string{false: "one: ", true: "fleet: "}[result.IsFleet()] + strings.Join(append(result.members, oneLine(result.AnyIncomplete())), " ")
 		}
 		if strings.TrimSpace(got) != want {
 			t.Errorf("%q: got %q, want %q", args, got, want)

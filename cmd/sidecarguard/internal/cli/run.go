@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+)
+
+const formatText, formatJSON = "text", "json"
+
+// result is what a command found.
+type result interface {
+	kube.Findings
+	Print(*terminal.Printer, terminal.Commands)
+}
+
+// drafter is a result that takes -o yaml.
+type drafter interface {
+	WriteDrafts(context.Context, io.Writer, terminal.Commands) error
+}
+
+// output is the flag -o of the commands that read a cluster.
+type output struct{ format *choice }
+
+func addOutputFlag(cmd *cobra.Command) output {
+	return output{addChoice(cmd, "output", "o", "Output format", formatText, formatText, formatJSON)}
+}
+
+// run makes the RunE of a command that reads a cluster: it reads, prints, and gives the exit code.
+func run[R result](flags *kube.Flags, out output, read func(cmd *cobra.Command, args []string) (R, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		found, err := read(cmd, args)
+		if err != nil {
+			return err
+		}
+		if err := out.write(cmd, flags, found); err != nil {
+			return err
+		}
+		// A violation is certain whatever else is unknown.
+		if found.Violated() {
+			return errViolations
+		}
+		return found.Incomplete()
+	}
+}
+
+func (o output) write(cmd *cobra.Command, flags *kube.Flags, r result) error {
+	commands := terminal.Commands{Program: cmd.Root().DisplayName(), Cluster: flags.ClusterWords()}
+	if drafts, ok := r.(drafter); ok && o.format.value == formatYAML {
+		return drafts.WriteDrafts(cmd.Context(), cmd.OutOrStdout(), commands)
+	}
+	if o.format.value == formatJSON {
+		return terminal.WriteJSON(cmd.OutOrStdout(), r)
+	}
+	p := terminal.NewPrinter(cmd.OutOrStdout())
+	r.Print(p, commands)
+	return p.Flush()
+}

@@ -1,0 +1,103 @@
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// Connect returns the command's one client for this cluster, which it builds on the first call.
+// The client asks the cluster for its kinds, so IsNotInstalled tells a missing CRD even to a user without rights.
+func (f *Flags) Connect() (client.Client, error) {
+	if f.client != nil {
+		return f.client, nil
+	}
+	config, err := f.Config(f.stderr())
+	if err != nil {
+		return nil, err
+	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return quietDryRuns{next} })
+	f.client, err = client.New(config, client.Options{Scheme: apiclient.Scheme()})
+	return f.client, err
+}
+
+// quietDryRuns drops the API server's warnings about a dry run. A command may make one for each workload.
+type quietDryRuns struct{ next http.RoundTripper }
+
+func (t quietDryRuns) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.next.RoundTrip(request)
+	if err == nil && request.URL.Query().Has("dryRun") {
+		response.Header.Del("Warning")
+	}
+	return response, err
+}
+
+// IsNotInstalled tells whether an error means that the cluster lacks the kind that was listed.
+func IsNotInstalled(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
+
+// Config loads the configuration. The API server's warnings go to warnings.
+func (f *Flags) Config(warnings io.Writer) (*rest.Config, error) {
+	config, err := f.loader().ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	if err := f.checkServer(config); err != nil {
+		return nil, err
+	}
+	if f.member != "" {
+		config.Timeout = cmp.Or(config.Timeout, fleetTimeout)
+		if config.ExecProvider != nil {
+			config.ExecProvider.StdinUnavailable, config.ExecProvider.StdinUnavailableMessage = true, "several clusters are read at once"
+		}
+	}
+	silenceLibraries()
+	config.QPS, config.Burst = 50, 100
+	config.WarningHandler = warningPrinter{warnings}
+	return config, nil
+}
+
+// checkServer refuses kubectl's last resort, which is whatever listens on localhost:8080.
+// One of several clusters must not fall back on the one that this pod runs in, either.
+func (f *Flags) checkServer(config *rest.Config) error {
+	if *f.config.APIServer != "" || f.member == "" && config.Host != clientcmd.ClusterDefaults.Server {
+		return nil
+	}
+	raw, _ := f.loader().RawConfig() // it has just loaded
+	name, cluster := cmp.Or(f.Context(), raw.CurrentContext), *f.config.ClusterName
+	if context := raw.Contexts[name]; context != nil {
+		cluster = cmp.Or(cluster, context.Cluster)
+	} else if cluster == "" {
+		return errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")
+	}
+	if raw.Clusters[cluster] == nil || raw.Clusters[cluster].Server == "" {
+		return fmt.Errorf("the kubeconfig has no server for context %q", name)
+	}
+	return nil
+}
+
+// The client libraries would log, unescaped, what they also return as errors.
+var silenceLibraries = sync.OnceFunc(func() {
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+})
+
+type warningPrinter struct{ out io.Writer }
+
+func (w warningPrinter) HandleWarningHeader(_ int, _, warning string) {
+	_, _ = fmt.Fprintln(w.out, "warning:", text.Clean(warning))
+}

@@ -56,6 +56,9 @@ func (c *candidate) act() condition {
 		return condition{v1alpha1.ReasonInjectorUnavailable, message, c.awaiting}
 	}
 	ch := c.choice()
+	if len(c.result.WaitsFor) == 0 {
+		c.result.Risk = c.risk()
+	}
 	action := &Action{Attempt: c.attempt(ch), By: ch.by, Unproven: ch.unproven, Deadline: c.probe.Ended.Add(actionDeadline), before: c.result.Record}
 	c.result.Action, c.result.Record = action, withAttempt(action.before, action.Attempt)
 	c.result.Record.TemplateHash = c.Current.TemplateHash

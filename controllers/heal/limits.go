@@ -90,7 +90,7 @@ func (c *candidate) waitFor(requirements ...*model.Requirement) {
 
 // stand says which limits the workload counts against.
 func (p *planner) stand() {
-	s, record, last := &p.result.Standing, &p.result.Record, p.lastAttempt()
+	s, record, last := &p.result.SlotUse, &p.result.Record, p.lastAttempt()
 	p.running()
 	if last == nil {
 		return

@@ -115,7 +115,7 @@ func onlyIf(holds bool, n int64) int64 {
 
 func (r *run) plan(in *heal.Input, view *model.Workload) heal.Result {
 	in.Workload = compliance.Evaluate(r.requirements, view, r.report, r.probes)
-	result := heal.Plan(*in)
+	result := heal.Decide(*in)
 	for _, blocked := range result.Blocked {
 		if blocked.Wake {
 			r.setOf(blocked.Owner).backingOff = false

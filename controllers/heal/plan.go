@@ -47,12 +47,11 @@ type Input struct {
 
 // Result is the workload's Healing condition, and what to do next.
 type Result struct {
-	// NeedsAccess tells to plan again with Input.Access, and to act on nothing else here.
-	NeedsAccess bool
-	// These name what is not watched, and would have been read: the plan took
-	// the claims to restrict nothing, and a foreign owner to have no hold.
+	Needs Needs
+	// Deprecated: use Needs and SlotUse.
 	NeedsClaims    []string
 	NeedsOwnerHold bool
+	Standing       model.SlotUse
 
 	// Healing has no reason where there is nothing to say.
 	Healing metav1.Condition
@@ -76,7 +75,7 @@ type Result struct {
 	Action *Action
 	// TakeBack, if set, is the restart annotation that the template had before a restart that cannot finish.
 	TakeBack *string
-	model.Standing
+	model.SlotUse
 
 	State State
 	// RequeueAt is when the plan may change with nothing else changing.
@@ -105,8 +104,22 @@ type State struct {
 	rejected   int
 }
 
-// Patient is the state of one who has waited for budgets and other workloads, to foresee what comes then.
-func Patient(now time.Time) State {
+// Patient is AfterWaiting.
+//
+// Deprecated: use AfterWaiting.
+func Patient(now time.Time) State { return AfterWaiting(now) }
+
+// Plan is Decide.
+//
+// Deprecated: use Decide or Resolve.
+func Plan(in Input) Result {
+	r := Decide(in)
+	r.NeedsClaims, r.NeedsOwnerHold, r.Standing = r.Needs.Claims, r.Needs.OwnerHold, r.SlotUse
+	return r
+}
+
+// AfterWaiting is the state of a workload that has waited for budgets and for other workloads, to foresee what comes then.
+func AfterWaiting(now time.Time) State {
 	return State{budgetSince: now.Add(-budgetPatience), trialSince: now.Add(-trialPatience)}
 }
 
@@ -116,12 +129,13 @@ func (s State) IsZero() bool {
 		s.trialSince.IsZero() && s.disrupted.IsZero() && s.unreportedSince.IsZero()
 }
 
-// Plan makes the one decision for a workload. It changes nothing that it is given.
-func Plan(in Input) Result {
+// Decide makes the one decision for a workload. It changes nothing that it is given.
+func Decide(in Input) Result {
 	p := &planner{Input: in, Workload: in.Workload, ownBudgets: sync.OnceValue(in.Workload.BudgetsOfPods)}
 	if in.Report != nil {
 		p.result.Record = *in.Report.Healing.DeepCopy()
 	}
+	p.result.Risk = p.evictionRisk()
 	waking := cmp.Or(p.planWaking(), p.planOperator())
 	pending := p.updateAttempt()
 	p.planGiveWay()
@@ -166,7 +180,7 @@ func (p *planner) until(moment time.Time) bool {
 // access is asked for only where it matters, so that a healthy workload costs no review.
 func (p *planner) access() model.Access {
 	if p.Access == nil {
-		p.result.NeedsAccess = true
+		p.result.Needs.Access = true
 		return model.Access{}
 	}
 	return *p.Access

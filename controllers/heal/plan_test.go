@@ -59,7 +59,7 @@ func awaitsNewerProbe(queued bool) edit {
 func plans(s *scene, expected matcher, edits ...edit) { Expect(s.plan(edits...)).To(expected) }
 
 var _ = DescribeTable("The choice of action", plans,
-	Entry("is none for a compliant workload", deployment("ss"), And(held("", ""), HaveField("NeedsAccess", false)), edit(func(s *scene) { s.Access = nil })),
+	Entry("is none for a compliant workload", deployment("ss"), And(held("", ""), HaveField("Needs.Access", false)), edit(func(s *scene) { s.Access = nil })),
 	Entry("is one ready pod at a time", deployment("vvv"), evicts("web-0")),
 	Entry("is all unready pods together, first", deployment("vuu"), evicts("web-1", "web-2")),
 	Entry("is a StatefulSet's highest ready pod", statefulSet("vvv"), evicts("web-2")),
@@ -81,6 +81,14 @@ var _ = DescribeTable("The choice of action", plans,
 		owner(func(s *appsv1.ReplicaSet) {
 			s.Spec.Template.Spec.Overhead = corev1.ResourceList{"memory": resource.MustParse("1073741824")}
 		})),
+)
+
+var _ = DescribeTable("The risk", func(s *scene, risk model.Risk, edits ...edit) { Expect(s.plan(edits...).Risk).To(Equal(risk)) },
+	Entry("of an eviction among replicas is least", deployment("vv"), model.RiskSparePod),
+	Entry("of a lone replica's eviction is more", deployment("v"), model.RiskOnlyPod, mode(v1alpha1.ModeEvict)),
+	Entry("of a restart is most", deployment("vv"), model.RiskAllPods, budget("web", 2)),
+	Entry("is the same while it waits for its turn", deployment("vv"), model.RiskAllPods, budget("web", 2), limit(func(l *model.Limit) { l.Slot = false })),
+	Entry("of a workload that is left alone is that of an eviction", deployment("v"), model.RiskOnlyPod, mode(v1alpha1.ModeReport)),
 )
 
 func failedAt(ago time.Duration) edit {

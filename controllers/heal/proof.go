@@ -130,7 +130,12 @@ func (c *candidate) risk() model.Risk {
 	switch {
 	case c.chosen != nil && c.chosen.restarts(), c.reinject, mode == v1alpha1.ModeRestart, mode == v1alpha1.ModeAuto && alone:
 		return model.RiskAllPods
-	case alone:
+	}
+	return c.evictionRisk()
+}
+
+func (p *planner) evictionRisk() model.Risk {
+	if p.count(isReady) <= 1 {
 		return model.RiskOnlyPod
 	}
 	return model.RiskSparePod

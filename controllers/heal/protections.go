@@ -88,7 +88,7 @@ func (p *planner) rootHold() model.Hold {
 	case p.Root != nil:
 		return p.Root.Hold
 	case p.OwnerHold == nil:
-		p.result.NeedsOwnerHold = true
+		p.result.Needs.OwnerHold = true
 		return 0
 	case p.OwnerHold.InForce(p.Now):
 		p.requeueAt(p.Now.Add(ownerRecheck))

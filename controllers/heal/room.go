@@ -105,7 +105,7 @@ func (r replacement) claims() map[string]model.Claim {
 		}
 		claim, known := r.candidate.Claims[name]
 		if claims[name] = claim; !known {
-			r.result.NeedsClaims = addName(r.result.NeedsClaims, name)
+			r.result.Needs.Claims = addName(r.result.Needs.Claims, name)
 		}
 	}
 	return claims

@@ -54,7 +54,7 @@ type edit func(*scene)
 func newScene(kind schema.GroupKind, pods string) *scene {
 	s := &scene{
 		Input: heal.Input{
-			Now: start, Access: &model.Access{Evict: true, Restart: true, Wake: true}, State: heal.Patient(start),
+			Now: start, Access: &model.Access{Evict: true, Restart: true, Wake: true}, State: heal.AfterWaiting(start),
 			Limits: map[string]model.Limit{}, Injectors: map[string]model.Injector{},
 		},
 		specs:     map[string]*v1alpha1.SidecarRequirementSpec{},
@@ -187,12 +187,12 @@ func (s *scene) plan(edits ...edit) heal.Result {
 	// Comparing images may show violations, which then get probes of their own.
 	for range 2 {
 		in.Workload = compliance.Evaluate(requirements, w, in.Report, in.Probes)
-		for _, request := range heal.Plan(in).Probes {
+		for _, request := range heal.Decide(in).Probes {
 			in.Probes[request.Key()] = s.answer()
 		}
 	}
 	before := in.Report.DeepCopy()
-	result := heal.Plan(in)
+	result := heal.Decide(in)
 	if !reflect.DeepEqual(before, in.Report) {
 		panic("Plan has changed its input")
 	}

@@ -67,7 +67,7 @@ func TestVerification(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			in := heal.Input{Now: now, Workload: c.workload(), Probes: model.ProbeResults{}, Access: &model.Access{}}
-			for _, request := range heal.Plan(in).Probes {
+			for _, request := range heal.Decide(in).Probes {
 				if request.Purpose == model.ToVerify {
 					g.Expect(c.probe).NotTo(BeNil(), "it was probed")
 					in.Probes[request.Key()] = *c.probe
@@ -76,7 +76,7 @@ func TestVerification(t *testing.T) {
 			probed := len(in.Probes) > 0
 			g.Expect(probed).To(Equal(c.probe != nil))
 			got := model.NotCounted
-			for _, v := range heal.Plan(in).Verifications {
+			for _, v := range heal.Decide(in).Verifications {
 				got = v.Outcome
 			}
 			g.Expect(got).To(Equal(c.want))

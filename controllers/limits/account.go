@@ -151,7 +151,7 @@ func (a *account) note(workload model.Ref, attempt *v1alpha1.HealingAttempt, now
 }
 
 // observe tells whether the workload has given up something that another may be waiting for.
-func (a *account) observe(name string, workload model.Ref, record *v1alpha1.HealingRecord, last *v1alpha1.HealingAttempt, s model.Standing) (freed bool) {
+func (a *account) observe(name string, workload model.Ref, record *v1alpha1.HealingRecord, last *v1alpha1.HealingAttempt, s model.SlotUse) (freed bool) {
 	ours := slices.Contains(last.Requirements, name)
 	freed = set(a.active, workload, ours && (s.Occupies || s.Between && a.active.Has(workload)))
 	freed = set(a.trials, workload, ours && s.Trial) || freed

@@ -144,11 +144,11 @@ func (l *Limiter) Resume(workload model.Ref, record *v1alpha1.HealingRecord, now
 	}
 	last := &record.Attempts[len(record.Attempts)-1]
 	pending, backingOff := last.Outcome == v1alpha1.OutcomePending, record.NotBefore != nil && now.Before(record.NotBefore.Time)
-	l.Observe(workload, record, model.Standing{Occupies: pending, Short: backingOff, Trial: (pending || backingOff) && !last.Unready}, now)
+	l.Observe(workload, record, model.SlotUse{Occupies: pending, Short: backingOff, Trial: (pending || backingOff) && !last.Unready}, now)
 }
 
 // Observe takes a workload's record, which may be nil, and its standing. It returns other workloads that may now have their turn.
-func (l *Limiter) Observe(workload model.Ref, record *v1alpha1.HealingRecord, s model.Standing, now time.Time) (next []model.Ref) {
+func (l *Limiter) Observe(workload model.Ref, record *v1alpha1.HealingRecord, s model.SlotUse, now time.Time) (next []model.Ref) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var last v1alpha1.HealingAttempt

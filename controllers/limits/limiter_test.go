@@ -40,21 +40,21 @@ var _ = Describe("A limiter", func() {
 		if outcome == v1alpha1.OutcomeFailed {
 			record.Failures = 1
 		}
-		return limiter.Observe(ref(n), record, model.Standing{}, at)
+		return limiter.Observe(ref(n), record, model.SlotUse{}, at)
 	}
 
 	It("hands a freed slot to one that waits", func() {
 		Expect(limiter.Reserve(guard, ref(1), attempt(1, start), nil, start)).To(BeTrue())
 		Expect(limiter.Reserve(guard, ref(2), attempt(1, start), nil, start)).To(BeTrue())
 		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeFalse())
-		limiter.Observe(ref(3), nil, model.Standing{WaitsFor: []string{"guard"}}, start)
+		limiter.Observe(ref(3), nil, model.SlotUse{WaitsFor: []string{"guard"}}, start)
 		Expect(end(1, v1alpha1.OutcomeHealed, start)).To(ConsistOf(ref(3)))
 		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
 	})
 
 	It("counts pods over a minute, once each, and lets a restart that could never fit go alone", func() {
 		Expect(limiter.Reserve(guard, ref(1), attempt(8, start), nil, start)).To(BeTrue())
-		limiter.Observe(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*attempt(8, start)}}, model.Standing{Occupies: true}, start)
+		limiter.Observe(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*attempt(8, start)}}, model.SlotUse{Occupies: true}, start)
 		soon := limiter.Limit(guard, ref(2), start.Add(time.Minute))
 		Expect(soon.Pods).To(BeEquivalentTo(2))
 		Expect(soon.Admits(3)).To(BeFalse())
@@ -84,18 +84,18 @@ var _ = Describe("A limiter", func() {
 		for n := range 3 {
 			end(n, v1alpha1.OutcomeFailed, start)
 		}
-		limiter.Observe(ref(0), nil, model.Standing{}, start)
+		limiter.Observe(ref(0), nil, model.SlotUse{}, start)
 		Expect(limiter.Limit(guard, ref(9), start).Slot).To(BeTrue())
 	})
 
 	It("holds all requirements to one limit, and a failure that left pods missing counts until it is given back", func() {
 		limiter = limits.NewLimiter(func() int { return 2 })
-		limiter.Observe(ref(1), nil, model.Standing{Occupies: true}, start)
-		limiter.Observe(ref(2), nil, model.Standing{Short: true}, start)
+		limiter.Observe(ref(1), nil, model.SlotUse{Occupies: true}, start)
+		limiter.Observe(ref(2), nil, model.SlotUse{Short: true}, start)
 		Expect(limiter.Limit(guard, ref(3), start)).To(And(HaveField("Slot", true), HaveField("ClusterFull", 2)))
 		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeFalse())
-		limiter.Observe(ref(3), nil, model.Standing{WaitsFor: []string{"guard"}}, start)
-		Expect(limiter.Observe(ref(2), nil, model.Standing{}, start)).To(ConsistOf(ref(3)))
+		limiter.Observe(ref(3), nil, model.SlotUse{WaitsFor: []string{"guard"}}, start)
+		Expect(limiter.Observe(ref(2), nil, model.SlotUse{}, start)).To(ConsistOf(ref(3)))
 		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
 	})
 
@@ -120,18 +120,18 @@ var _ = Describe("A limiter", func() {
 
 	It("gives the next turns to those that risk least", func() {
 		for n := range 20 {
-			limiter.Observe(ref(n), nil, model.Standing{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskAllPods}, start)
+			limiter.Observe(ref(n), nil, model.SlotUse{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskAllPods}, start)
 		}
-		limiter.Observe(ref(20), nil, model.Standing{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskSparePod}, start)
+		limiter.Observe(ref(20), nil, model.SlotUse{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskSparePod}, start)
 		Expect(limiter.Limit(guard, ref(0), start).LeastRisk).To(Equal(model.RiskSparePod))
-		Expect(limiter.Observe(ref(0), nil, model.Standing{}, start)).To(And(HaveLen(3), ContainElement(ref(20))))
+		Expect(limiter.Observe(ref(0), nil, model.SlotUse{}, start)).To(And(HaveLen(3), ContainElement(ref(20))))
 	})
 
 	It("knows a sidecar to run only while some workload says so", func() {
 		running := model.Running{Requirement: "guard", Images: model.Images{"sidecar": "v1"}, Since: start}
-		limiter.Observe(ref(1), nil, model.Standing{Running: []model.Running{running}}, start)
+		limiter.Observe(ref(1), nil, model.SlotUse{Running: []model.Running{running}}, start)
 		Expect(limiter.Limit(guard, ref(2), start).Running).To(ConsistOf(running))
-		limiter.Observe(ref(1), nil, model.Standing{}, start)
+		limiter.Observe(ref(1), nil, model.SlotUse{}, start)
 		Expect(limiter.Limit(guard, ref(2), start).Running).To(BeEmpty())
 	})
 

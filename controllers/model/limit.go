@@ -57,8 +57,8 @@ const (
 	RiskAllPods
 )
 
-// Standing is what a workload's latest plan means for others.
-type Standing struct {
+// SlotUse is what a workload's latest plan means for others.
+type SlotUse struct {
 	// Occupies tells that it is being healed, and Between that it keeps its slot between two attempts.
 	Occupies, Between bool
 	// Short tells that a failed attempt has left it without pods that it wants.
@@ -69,8 +69,14 @@ type Standing struct {
 	// WaitsFor names the requirements at which it queues for its turn, Urgently if a sidecar is missing.
 	WaitsFor []string
 	Urgently bool
-	Risk     Risk
+	// Risk is that of the disruption that it waits for or makes, or else that of an eviction. It is never zero in a decision.
+	Risk Risk
 }
+
+// Standing is SlotUse.
+//
+// Deprecated: use SlotUse.
+type Standing = SlotUse
 
 // Soak is how long a pod must stay ready to prove the requirement's sidecar.
 func (r *Requirement) Soak() time.Duration {

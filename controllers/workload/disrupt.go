@@ -37,7 +37,7 @@ func (p *pass) disrupt(ctx context.Context) error {
 	if err := p.report(ctx); err != nil {
 		// A report that can never be written must not keep its slots.
 		p.Limiter.Refund(live.Ref, &action.Attempt)
-		p.observe(live.Ref, new(p.result.After(model.Applied{}, in.Now).Record), model.Standing{Running: p.result.Running})
+		p.observe(live.Ref, new(p.result.After(model.Applied{}, in.Now).Record), model.SlotUse{Running: p.result.Running})
 		return err
 	}
 

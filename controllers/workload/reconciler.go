@@ -128,41 +128,21 @@ func (r *Reconciler) read(c *model.Requirements, w *model.Workload, stored *v1al
 }
 
 // plan has the workload planned, and sets the probes going that the plan calls for.
-func (p *pass) plan(ctx context.Context) error {
-	for more := true; more; {
-		p.result = heal.Plan(p.input)
-		var err error
-		if more, err = p.supply(ctx); err != nil {
-			return err
-		}
+func (p *pass) plan(ctx context.Context) (err error) {
+	w, fresh := p.input.Workload.Workload, p.input.Confirming
+	p.result, err = heal.Resolve(&p.input, heal.Lookups{
+		Access:    func() (*model.Access, error) { return p.Access.To(ctx, w) },
+		OwnerHold: func() (model.Hold, error) { return p.Lookups.Hold(ctx, w, fresh) },
+		Claim: func(name string) model.Claim {
+			return p.Lookups.Claim(ctx, cache.Key{Namespace: w.Ref.Namespace, Name: name}, fresh)
+		},
+	})
+	if err != nil {
+		return err
 	}
-	p.Prober.Want(p.input.Workload.Ref, p.result.Probes)
-	p.Counts.SetVerifications(p.input.Workload.Ref, p.input.Workload.Requirements(), p.result.Verifications)
+	p.Prober.Want(w.Ref, p.result.Probes)
+	p.Counts.SetVerifications(w.Ref, p.input.Workload.Requirements(), p.result.Verifications)
 	return nil
-}
-
-// supply adds to the input what the plan has asked for, and tells whether it asked. It never asks twice for the same.
-func (p *pass) supply(ctx context.Context) (asked bool, err error) {
-	in, w := &p.input, p.input.Workload.Workload
-	switch {
-	case p.result.NeedsOwnerHold:
-		in.OwnerHold = new(model.Hold)
-		if *in.OwnerHold, err = p.Lookups.Hold(ctx, w, in.Confirming); err != nil {
-			in.OwnerUnread, err = err.Error(), nil // the report must still be written
-		}
-	case p.result.NeedsAccess:
-		in.Access, err = p.Access.To(ctx, w)
-	case len(p.result.NeedsClaims) > 0:
-		if in.Claims == nil {
-			in.Claims = map[string]model.Claim{}
-		}
-		for _, name := range p.result.NeedsClaims {
-			in.Claims[name] = p.Lookups.Claim(ctx, cache.Key{Namespace: w.Ref.Namespace, Name: name}, in.Confirming)
-		}
-	default:
-		return false, nil
-	}
-	return true, err
 }
 
 func (p *pass) wake(ctx context.Context) error {
@@ -196,7 +176,7 @@ func (p *pass) report(ctx context.Context) (err error) {
 		}
 		p.stored = written
 	}
-	p.observe(w.Ref, &status.Healing, p.result.Standing)
+	p.observe(w.Ref, &status.Healing, p.result.SlotUse)
 	return nil
 }
 
@@ -207,7 +187,7 @@ func statusOf(in heal.Input, result heal.Result, earlier *v1alpha1.SidecarReport
 	}, earlier, in.Now)
 }
 
-func (r *Reconciler) observe(ref model.Ref, record *v1alpha1.HealingRecord, standing model.Standing) {
+func (r *Reconciler) observe(ref model.Ref, record *v1alpha1.HealingRecord, standing model.SlotUse) {
 	for _, next := range r.Limiter.Observe(ref, record, standing, time.Now()) {
 		r.enqueue(next, priorityUrgent)
 	}
@@ -216,7 +196,7 @@ func (r *Reconciler) observe(ref model.Ref, record *v1alpha1.HealingRecord, stan
 // drop is for a workload that should have no report.
 func (r *Reconciler) drop(ctx context.Context, ref model.Ref, old *v1alpha1.SidecarReport) error {
 	r.Counts.Set(ref, nil)
-	r.observe(ref, nil, model.Standing{})
+	r.observe(ref, nil, model.SlotUse{})
 	if old == nil || old.DeletionTimestamp != nil {
 		return nil
 	}

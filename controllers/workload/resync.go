@@ -53,7 +53,7 @@ func (r *Reconciler) count(c *model.Requirements, ref model.Ref) (idle bool) {
 	}
 	in := r.read(c, w, r.Reports.Get(ref))
 	in.Access = &model.Access{Evict: true, Restart: true, Wake: true} // nothing is applied, and Reconcile will ask
-	result := heal.Plan(in)
+	result := heal.Decide(in)
 	r.Counts.SetVerifications(ref, in.Workload.Requirements(), result.Verifications)
 	// A Reconcile that ran meanwhile may be overwritten, and so is run again.
 	had := r.Counts.Set(ref, statusOf(in, result, nil))

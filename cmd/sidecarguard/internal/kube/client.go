@@ -11,6 +11,8 @@ import (
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -18,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
@@ -34,6 +37,20 @@ func (f *Flags) Connect() (client.Client, error) {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return quietDryRuns{next} })
 	f.client, err = client.New(config, client.Options{Scheme: apiclient.Scheme()})
 	return f.client, err
+}
+
+// Lookups reads what a plan of healing needs besides its lists, such as owners of any kind.
+func (f *Flags) Lookups() (*cache.Lookups, error) {
+	c, err := f.Connect()
+	if err != nil {
+		return nil, err
+	}
+	config, err := f.Config(f.stderr())
+	if err != nil {
+		return nil, err
+	}
+	// These fail only for a config that the client has refused.
+	return cache.NewLookups(c, discovery.NewDiscoveryClientForConfigOrDie(config), metadata.NewForConfigOrDie(config)), nil
 }
 
 // quietDryRuns drops the API server's warnings about a dry run. A command may make one for each workload.
@@ -66,7 +83,7 @@ func (f *Flags) Config(warnings io.Writer) (*rest.Config, error) {
 		}
 	}
 	silenceLibraries()
-	config.QPS, config.Burst = 50, 100
+	config.QPS = -1 // each command bounds its own requests, and the API server has flow control
 	config.WarningHandler = warningPrinter{warnings}
 	return config, nil
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 )
 
-// Hold is when an object's do-not-heal mark ends. Zero is no mark.
+// Hold is when an object's sidecarguard.io/do-not-heal ends. Zero is no hold.
 type Hold Instant
 
-// HoldForever is a mark without an end.
+// HoldForever is a hold without an end.
 const HoldForever Hold = math.MaxInt64
 
-// HoldOf reads the mark as a label and as an annotation, and returns the longer.
-func HoldOf(label, annotation string) (hold Hold) {
+// holdOf reads the values of the label and of the annotation, and returns the longer.
+func holdOf(label, annotation string) (hold Hold) {
 	for _, value := range []string{label, annotation} {
 		switch held, until := v1alpha1.ParseHold(value); {
 		case !held:
@@ -30,14 +30,14 @@ func HoldOf(label, annotation string) (hold Hold) {
 	return hold
 }
 
-// HoldIn reads the mark among labels and annotations.
+// HoldIn reads the hold among labels and annotations.
 func HoldIn(labels, annotations cel.Pairs) Hold {
-	return HoldOf(labels.Get(v1alpha1.AnnotationDoNotHeal), annotations.Get(v1alpha1.AnnotationDoNotHeal))
+	return holdOf(labels.Get(v1alpha1.AnnotationDoNotHeal), annotations.Get(v1alpha1.AnnotationDoNotHeal))
 }
 
-// HoldOn reads an object's mark.
+// HoldOn reads an object's hold.
 func HoldOn(object metav1.Object) Hold {
-	return HoldOf(object.GetLabels()[v1alpha1.AnnotationDoNotHeal], object.GetAnnotations()[v1alpha1.AnnotationDoNotHeal])
+	return holdOf(object.GetLabels()[v1alpha1.AnnotationDoNotHeal], object.GetAnnotations()[v1alpha1.AnnotationDoNotHeal])
 }
 
 // InForce tells whether it holds at a moment.

@@ -2,16 +2,12 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/holds"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/pause"
 )
 
 const holdNamespaceUsage = "The namespace to act on or, with KIND/NAME, that of the workload"
@@ -38,24 +34,24 @@ the pause lasts until you run resume.`,
 		Args:              noneOrWorkload,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	cluster := kube.AddFlags(cmd, holdNamespaceUsage)
+	flags := kube.AddFlags(cmd, holdNamespaceUsage)
 	duration := cmd.Flags().String("for", "", "How long to hold, such as 90m or 48h")
 	until := cmd.Flags().String("until", "", "When the hold ends: an RFC 3339 time, or a date, which lasts to midnight UTC at its end")
 	cmd.MarkFlagsMutuallyExclusive("for", "until")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = run(flags, textOnly, func(cmd *cobra.Command, args []string) (_ *pause.Result, err error) {
 		var end time.Time
-		switch now := time.Now(); {
+		switch {
 		case cmd.Flags().Changed("for"):
-			end, err = endAfter(*duration, now)
+			end, err = pause.EndAfter(*duration, time.Now())
 		case cmd.Flags().Changed("until"):
-			end, err = endAt(*until, now)
+			end, err = pause.EndAt(*until, time.Now())
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return changeHold(cmd, args, cluster, func(t *holds.Target) error { return t.Pause(cmd.Context(), end) })
-	}
+		return pause.Pause(cmd.Context(), flags, args, end)
+	})
 	return cmd
 }
 
@@ -74,10 +70,10 @@ force: the command status lists them all.`,
 		Args:              noneOrWorkload,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	cluster := kube.AddFlags(cmd, holdNamespaceUsage)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return changeHold(cmd, args, cluster, func(t *holds.Target) error { return t.Resume(cmd.Context()) })
-	}
+	flags := kube.AddFlags(cmd, holdNamespaceUsage)
+	cmd.RunE = run(flags, textOnly, func(cmd *cobra.Command, args []string) (*pause.Result, error) {
+		return pause.Resume(cmd.Context(), flags, args)
+	})
 	return cmd
 }
 
@@ -87,82 +83,7 @@ func noneOrWorkload(cmd *cobra.Command, args []string) (err error) {
 		return errors.New("--namespace is empty: name a namespace, or leave the flag out")
 	}
 	if len(args) > 0 {
-		_, _, err = kindAndName(args)
+		_, _, err = kube.SplitWorkload(args)
 	}
 	return err
-}
-
-func endAfter(value string, now time.Time) (time.Time, error) {
-	duration, err := time.ParseDuration(value)
-	if err != nil || duration < time.Second {
-		return time.Time{}, fmt.Errorf("--for: %q is no duration of a second or more: write hours, minutes and seconds, such as 90m, or 48h for two days", value)
-	}
-	return now.Add(duration).Round(time.Second), nil
-}
-
-func endAt(value string, now time.Time) (time.Time, error) {
-	switch _, end := v1alpha1.ParseHold(value); {
-	case end.IsZero():
-		return end, fmt.Errorf("--until: %q is neither a date, such as 2030-01-31, nor a time with its zone, such as 2030-01-31T18:00:00+01:00", value)
-	case !end.After(now):
-		return end, fmt.Errorf("--until: %s has passed", value)
-	default:
-		return end, nil
-	}
-}
-
-// changeHold makes a change, and then says what is held.
-func changeHold(cmd *cobra.Command, args []string, cluster *kube.Flags, change func(*holds.Target) error) error {
-	target, err := holdTarget(cmd, args, cluster)
-	if err != nil {
-		return err
-	}
-	now := time.Now()
-	before, wasHeld := target.Own(now)
-	if err := change(target); err != nil {
-		return err
-	}
-	p := terminal.NewPrinter(cmd.OutOrStdout())
-	switch after, held := target.Own(now); {
-	case held && wasHeld && before != after:
-		p.Linef(terminal.Plain, "Healing is on hold for %s, %s. Before, it was held %s.", after.Subject(), after.End(), before.End())
-	case held:
-		p.Linef(terminal.Plain, "Healing is on hold for %s, %s.", after.Subject(), after.End())
-	case wasHeld:
-		p.Linef(terminal.Plain, "Ended the hold on %s.", after.Subject())
-	default:
-		p.Linef(terminal.Plain, "There was no hold on %s.", after.Subject())
-	}
-	wider, err := target.Wider(cmd.Context(), now)
-	for _, hold := range wider {
-		p.Linef(terminal.Warning, "Healing stays on hold for %s, %s.", hold.Subject(), hold.End())
-	}
-	return errors.Join(err, p.Flush())
-}
-
-func holdTarget(cmd *cobra.Command, args []string, cluster *kube.Flags) (*holds.Target, error) {
-	c, err := cluster.Client(cmd.ErrOrStderr())
-	if err != nil {
-		return nil, err
-	}
-	if len(args) == 0 {
-		namespace, err := cluster.GivenNamespace()
-		if err != nil {
-			return nil, err
-		}
-		return holds.NewTarget(cmd.Context(), c, schema.GroupVersionKind{}, namespace, "")
-	}
-	spelling, name, err := kindAndName(args)
-	if err != nil {
-		return nil, err
-	}
-	namespace, err := cluster.Namespace()
-	if err != nil {
-		return nil, err
-	}
-	kind, err := cluster.Kind(spelling, cmd.ErrOrStderr())
-	if err != nil {
-		return nil, err
-	}
-	return holds.NewTarget(cmd.Context(), c, kind, namespace, name)
 }

@@ -26,6 +26,9 @@ type drafter interface {
 // output is the flag -o of the commands that read a cluster.
 type output struct{ format *choice }
 
+// textOnly is the output of a command without that flag.
+var textOnly = output{&choice{value: formatText}}
+
 func addOutputFlag(cmd *cobra.Command) output {
 	return output{addChoice(cmd, "output", "o", "Output format", formatText, formatText, formatJSON)}
 }

@@ -1,11 +1,10 @@
 package cli
 
 import (
-	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/status"
 )
@@ -31,32 +30,37 @@ none, or a cluster could not be read; otherwise 0.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	cluster := kube.AddFleetFlags(cmd, "Show the reports of this namespace, instead of the current one")
+	flags := kube.AddFleetFlags(cmd, "Show the reports of this namespace, instead of the current one")
 	out := addOutputFlag(cmd)
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Show the reports of all namespaces, even with -n")
 
-	read := func(ctx context.Context, cluster *kube.Flags) (*status.Status, error) {
-		c, err := cluster.Client(cmd.ErrOrStderr())
-		if err != nil {
-			return nil, err
-		}
-		var namespace string
-		if !*everywhere {
-			if namespace, err = cluster.Namespace(); err != nil {
-				return nil, err
-			}
-		}
-		return status.Read(ctx, c, namespace, *everywhere || !cmd.Flags().Changed("namespace"))
+	cmd.RunE = run(flags, out, func(cmd *cobra.Command, _ []string) (*status.Status, error) {
+		return status.Read(cmd.Context(), flags, status.Options{AllNamespaces: *everywhere, NamespaceGiven: cmd.Flags().Changed("namespace")})
+	})
+	return cmd
+}
+
+func newDoctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor [REQUIREMENT]",
+		Short: "Tell whether the controller and each injector work, and if not why",
+		Long: `Tell whether the controller is running, whether each injector works and if not
+why, what is on hold, and which outages there have been. The worst comes first.
+It only reads.
+
+Exit status: 1 if there is a problem; otherwise 2 if something is not known, as
+when no controller is running; otherwise 0.`,
+		Example: `  # Every requirement.
+  sidecarguard doctor
+
+  # One requirement in two clusters, for a script.
+  sidecarguard doctor vault --context east --context west -o json`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		found, err := fleet.Read(cmd.Context(), cluster, read, status.Merge)
-		if err != nil {
-			return err
-		}
-		if err := out.write(cmd, cluster, found); err != nil {
-			return err
-		}
-		return conclude(found.Violated(), found.Incomplete())
-	}
+	flags := kube.AddFleetFlags(cmd, "Has no effect, since requirements have no namespace")
+	cmd.RunE = run(flags, addOutputFlag(cmd), func(cmd *cobra.Command, args []string) (*status.Diagnosis, error) {
+		return status.Diagnose(cmd.Context(), flags, strings.Join(args, ""))
+	})
 	return cmd
 }

@@ -1,7 +1,9 @@
 package status
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,13 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
-const (
-	defaultNamespace = "sidecarguard-system"
-	// renewalWait outlasts the 2 s in which a leader renews its lease, or a standby takes a free one.
-	renewalWait = 3 * time.Second
-)
+// renewalWait outlasts the 2 s in which a leader renews its lease, or a standby takes a free one.
+const renewalWait = 3 * time.Second
 
 // Liveness is what the leader's lease shows.
 type Liveness string
@@ -26,7 +26,7 @@ type Liveness string
 const (
 	Alive Liveness = "Alive"
 	Dead  Liveness = "Dead"
-	// NoLease is how it looks with leader election off.
+	// NoLease is the state with leader election off.
 	NoLease Liveness = "NoLease"
 	// LeaseHidden means that the user may not read the lease.
 	LeaseHidden Liveness = "LeaseHidden"
@@ -37,21 +37,28 @@ type Controller struct {
 	Cluster string   `json:"cluster,omitempty"`
 	State   Liveness `json:"state"`
 	Message string   `json:"message"`
+
+	// namespace is empty if it is not known.
+	namespace string
 }
 
-// ReadController looks at the lease that the requirements name or, where none does, at that of a default install.
-func ReadController(ctx context.Context, c client.Reader, requirements []*v1alpha1.SidecarRequirement) (Controller, error) {
-	where := v1alpha1.ControllerStatus{Namespace: defaultNamespace, LeaderElection: true}
-	for _, r := range requirements {
-		if r.Status.Controller.Namespace != "" {
-			where = r.Status.Controller
-		}
+func readController(ctx context.Context, c client.Reader, installed cluster.Installed) (Controller, error) {
+	where, err := installed.Controller(ctx, c)
+	if err != nil && !errors.Is(err, cluster.ErrNoController) {
+		return Controller{}, err
 	}
+	controller, err := readLease(ctx, c, where)
+	controller.namespace = where.Namespace
+	return controller, err
+}
+
+// readLease looks in the usual namespace where the controller's is not known.
+func readLease(ctx context.Context, c client.Reader, where v1alpha1.ControllerStatus) (Controller, error) {
 	noLease := Controller{State: NoLease, Message: "There is no lease, as with leader election off, so it is not known whether the controller is running."}
 	if !where.LeaderElection {
 		return noLease, nil
 	}
-	key := client.ObjectKey{Namespace: where.Namespace, Name: v1alpha1.LeaseName}
+	key := client.ObjectKey{Namespace: cmp.Or(where.Namespace, cluster.UsualNamespace), Name: v1alpha1.LeaseName}
 	var lease, later coordinationv1.Lease
 	switch err := c.Get(ctx, key, &lease); {
 	case apierrors.IsNotFound(err):

@@ -8,8 +8,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // maxMessages keeps an outage's thousand like messages from burying the tables.
@@ -19,14 +20,14 @@ const maxMessages = 5
 func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
 	for _, c := range s.Controllers {
 		if c.State == Dead {
-			p.Linef(terminal.Bad, "%s", fleet.Label(c.Cluster, c.Message))
+			p.Linef(terminal.Bad, "%s", kube.Label(c.Cluster, c.Message))
 		}
 	}
 	p.Paragraph()
 	s.printRequirements(p)
 	p.Paragraph()
 	s.printReports(p)
-	s.PrintHolds(p)
+	s.printHolds(p)
 	p.Paragraph()
 	for _, note := range s.Notes {
 		p.Linef(terminal.Warning, "%s", note)
@@ -68,15 +69,15 @@ func (s *Status) printRequirements(p *terminal.Printer) {
 	for _, r := range s.Requirements {
 		switch {
 		case r.Ready.Status != metav1.ConditionTrue:
-			r.Ready.print(p, fleet.Label(r.Cluster, r.Name))
+			r.Ready.print(p, kube.Label(r.Cluster, r.Name))
 		case r.Compliant.Status == metav1.ConditionUnknown:
-			r.Compliant.print(p, fleet.Label(r.Cluster, r.Name))
+			r.Compliant.print(p, kube.Label(r.Cluster, r.Name))
 		}
 		if r.InjectorAvailable.Status == metav1.ConditionFalse {
-			r.InjectorAvailable.print(p, fleet.Label(r.Cluster, r.Name))
+			r.InjectorAvailable.print(p, kube.Label(r.Cluster, r.Name))
 		}
 		for _, warning := range r.Warnings {
-			p.Linef(terminal.Warning, "%s: %s", fleet.Label(r.Cluster, r.Name), warning.Message)
+			p.Linef(terminal.Warning, "%s: %s", kube.Label(r.Cluster, r.Name), warning.Message)
 		}
 	}
 }
@@ -107,14 +108,14 @@ func (s *Status) printReports(p *terminal.Printer) {
 		}
 		rows = append(rows, []terminal.Cell{
 			{Text: r.Cluster}, {Text: r.Namespace}, {Text: terminal.Workload(r.Kind, r.Name)}, {Text: strings.Join(names, ",")}, r.Compliant.cell(),
-			{Text: fmt.Sprint(r.ViolatingPods)}, healing, {Text: cmp.Or(terminal.Some(slices.Compact(missing), 3), "-")},
+			{Text: fmt.Sprint(r.ViolatingPods)}, healing, {Text: cmp.Or(text.Some(slices.Compact(missing), 3), "-")},
 		})
 	}
 	s.Table(p, []string{"NAMESPACE", "WORKLOAD", "REQUIREMENTS", "STATUS", "VIOLATING", "HEALING", "MISSING"}, rows)
 	p.Paragraph()
 	for _, r := range s.Reports[:min(maxMessages, len(s.Reports))] {
 		if r.Compliant.Status != metav1.ConditionTrue {
-			cmp.Or(r.Healing, &r.Compliant).print(p, fleet.Label(r.Cluster, r.Namespace+" "+terminal.Workload(r.Kind, r.Name)))
+			cmp.Or(r.Healing, &r.Compliant).print(p, kube.Label(r.Cluster, r.Namespace+" "+terminal.Workload(r.Kind, r.Name)))
 		}
 	}
 }

@@ -1,4 +1,5 @@
-// Package status shows what the controller has found, worst first.
+// Package status is the commands status and doctor. Both show what the controller has found, worst first:
+// status by workload, and doctor for the controller and each injector.
 package status
 
 import (
@@ -9,20 +10,17 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/holds"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 )
 
 // Status is what `status -o json` prints. Fields may be added, but none changes.
 type Status struct {
-	fleet.Result
+	kube.Fleet
 	// Namespace is that of the reports, or empty for all.
 	Namespace string `json:"namespace"`
 	// Controllers has an entry for each cluster.
@@ -30,42 +28,13 @@ type Status struct {
 	Requirements []Requirement `json:"requirements"`
 	Reports      []Report      `json:"reports"`
 	Notes        []string      `json:"notes"`
-	holds.Listing
+	Listing
 
 	// clusterWide lets a violation in any namespace count, and not only the reports'.
 	clusterWide                          bool
 	requirementsHidden, namespacesDiffer bool
 	// gap is set where the reports could not be read.
 	gap error
-}
-
-// Requirement sums up one SidecarRequirement, for the whole cluster.
-type Requirement struct {
-	Cluster            string                   `json:"cluster,omitempty"`
-	Name               string                   `json:"name"`
-	Action             v1alpha1.AdmissionAction `json:"action"`
-	Mode               v1alpha1.RemediationMode `json:"mode"`
-	Ready              Condition                `json:"ready"`
-	Compliant          Condition                `json:"compliant"`
-	InjectorAvailable  Condition                `json:"injectorAvailable"`
-	Workloads          int32                    `json:"workloads"`
-	ViolatingWorkloads int32                    `json:"violatingWorkloads"`
-	ViolatingPods      int32                    `json:"violatingPods"`
-	// Cause is why InjectorAvailable is False.
-	Cause                       v1alpha1.Cause `json:"cause,omitempty"`
-	AdmissionDisabledNamespaces []string       `json:"admissionDisabledNamespaces,omitempty"`
-	Warnings                    []Warning      `json:"warnings,omitempty"`
-}
-
-// Report sums up one SidecarReport.
-type Report struct {
-	Cluster   string `json:"cluster,omitempty"`
-	Namespace string `json:"namespace"`
-	v1alpha1.WorkloadReference
-	Compliant     Condition                    `json:"compliant"`
-	Healing       *Condition                   `json:"healing,omitempty"`
-	ViolatingPods int32                        `json:"violatingPods"`
-	Requirements  []v1alpha1.RequirementResult `json:"requirements"`
 }
 
 // Condition leaves out the times, so that output changes only with the facts.
@@ -75,41 +44,105 @@ type Condition struct {
 	Message string                 `json:"message"`
 }
 
-// ErrNotInstalled means that the cluster lacks the CRDs.
-var ErrNotInstalled = errors.New("sidecarguard is not installed in this cluster; the command scan needs nothing installed")
+// Options are the flags of status.
+type Options struct {
+	// AllNamespaces shows the reports of all namespaces, instead of the current one.
+	AllNamespaces bool
+	// NamespaceGiven keeps the violations in other namespaces out of the exit code, unless all are shown.
+	NamespaceGiven bool
+}
 
-// Read lists all requirements, and the reports of one namespace or, given "", of all.
-func Read(ctx context.Context, c client.Reader, namespace string, clusterWide bool) (*Status, error) {
-	s := &Status{clusterWide: clusterWide, Namespace: namespace, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
-	var all []*v1alpha1.SidecarRequirement
-	err := kube.Each(ctx, c, &v1alpha1.SidecarRequirementList{}, func(r *v1alpha1.SidecarRequirement) {
-		all = append(all, r)
-		s.Requirements = append(s.Requirements, newRequirement(r))
-	})
-	switch {
-	case kube.IsNotInstalled(err):
-		return nil, ErrNotInstalled
-	case apierrors.IsForbidden(err):
+// Read lists the requirements and reports of each cluster that the flags name.
+func Read(ctx context.Context, flags *kube.Flags, options Options) (*Status, error) {
+	return kube.ReadClusters(ctx, flags, options.readCluster, mergeStatuses)
+}
+
+func (o Options) readCluster(ctx context.Context, flags *kube.Flags) (*Status, error) {
+	c, err := flags.Connect()
+	if err != nil {
+		return nil, err
+	}
+	s := newStatus()
+	s.clusterWide = o.AllNamespaces || !o.NamespaceGiven
+	if !o.AllNamespaces {
+		if s.Namespace, err = flags.Namespace(); err != nil {
+			return nil, err
+		}
+	}
+	installed, err := readInstalled(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	if installed.Forbidden != nil {
 		s.requirementsHidden = true
 		s.Notes = append(s.Notes, "You may not list SidecarRequirements, so only reports are shown. Whether the requirements are ready and their injectors work is not known.")
-	case err != nil:
-		return nil, fmt.Errorf("listing SidecarRequirements: %w", err)
 	}
 	if err := s.readReports(ctx, c); err != nil {
 		return nil, err
 	}
-	controller, err := ReadController(ctx, c, all)
+	controller, err := readController(ctx, c, installed)
 	if err != nil {
 		return nil, err
 	}
-	s.Controllers = []Controller{controller}
-	var hidden []string
-	if s.Listing, hidden, err = holds.List(ctx, c, all, namespace, time.Now()); err != nil {
+	now := time.Now()
+	holds, notes, err := listHolds(ctx, c, controller.namespace, s.Namespace, now)
+	if err != nil {
 		return nil, err
 	}
-	s.Notes = append(s.Notes, hidden...)
+	for _, r := range installed.Requirements {
+		s.Requirements = append(s.Requirements, newRequirement(r, now))
+	}
+	s.Controllers, s.Notes = []Controller{controller}, append(s.Notes, notes...)
+	s.Listing = Listing{Holds: holds, Exceptions: exceptionsOf(installed.Requirements, s.Namespace, now)}
 	s.sort()
 	return s, nil
+}
+
+// readInstalled fails without the CRDs, since there is nothing to show then.
+func readInstalled(ctx context.Context, c client.Reader) (cluster.Installed, error) {
+	installed, err := cluster.ReadInstalled(ctx, c)
+	if installed.NoCRDs {
+		err = errors.New("sidecarguard is not installed in this cluster; the command scan needs nothing installed")
+	}
+	return installed, err
+}
+
+// newStatus has lists that are empty as JSON, not null.
+func newStatus() *Status {
+	return &Status{Listing: newListing(), Controllers: []Controller{}, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
+}
+
+func mergeStatuses(clusters kube.Fleet, members []kube.Member[*Status]) *Status {
+	all := newStatus()
+	all.Fleet = clusters
+	for i, m := range members {
+		if i == 0 {
+			all.Namespace = m.Found.Namespace
+		} else if m.Found.Namespace != members[0].Found.Namespace {
+			all.Namespace, all.namespacesDiffer = "", true
+		}
+		for _, c := range m.Found.Controllers {
+			c.Cluster = m.Name
+			all.Controllers = append(all.Controllers, c)
+		}
+		for _, r := range m.Found.Requirements {
+			r.Cluster = m.Name
+			all.Requirements = append(all.Requirements, r)
+		}
+		for _, r := range m.Found.Reports {
+			r.Cluster = m.Name
+			all.Reports = append(all.Reports, r)
+		}
+		all.include(m.Name, m.Found.Listing)
+		for _, note := range m.Found.Notes {
+			all.Notes = append(all.Notes, kube.Label(m.Name, note))
+		}
+	}
+	if all.namespacesDiffer {
+		all.Notes = append(all.Notes, "Each cluster's reports are those of its context's namespace. -A shows all.")
+	}
+	all.sort()
+	return all
 }
 
 func (s *Status) sort() {
@@ -123,35 +156,6 @@ func (s *Status) sort() {
 	})
 }
 
-func newRequirement(r *v1alpha1.SidecarRequirement) Requirement {
-	conditions := r.Status.Conditions
-	out := Requirement{
-		Name: r.Name, Action: r.Spec.Admission.Action, Mode: r.Spec.Remediation.Mode,
-		Ready:             condition(conditions, v1alpha1.ConditionReady, v1alpha1.ReasonPending),
-		Compliant:         condition(conditions, v1alpha1.ConditionCompliant, v1alpha1.ReasonNotReady),
-		InjectorAvailable: condition(conditions, v1alpha1.ConditionInjectorAvailable, v1alpha1.ReasonNotProbed),
-		Workloads:         r.Status.Workloads, ViolatingWorkloads: r.Status.ViolatingWorkloads, ViolatingPods: r.Status.ViolatingPods,
-		Cause: r.Status.Injector.Cause, AdmissionDisabledNamespaces: r.Status.AdmissionDisabledNamespaces, Warnings: Warnings(r, time.Now()),
-	}
-	// A Ready that speaks of an earlier spec would hide a controller that is not running.
-	if r.Status.ObservedGeneration != r.Generation {
-		out.Ready = Condition{metav1.ConditionUnknown, v1alpha1.ReasonPending, "The controller has not seen this spec yet. If that lasts, check that it is running."}
-	}
-	return out
-}
-
-func newReport(r *v1alpha1.SidecarReport) Report {
-	out := Report{
-		Namespace: r.Namespace, WorkloadReference: r.Status.Workload, ViolatingPods: r.Status.ViolatingPods,
-		Compliant:    condition(r.Status.Conditions, v1alpha1.ConditionCompliant, v1alpha1.ReasonNotReady),
-		Requirements: append([]v1alpha1.RequirementResult{}, r.Status.Requirements...),
-	}
-	if c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionHealing); c != nil {
-		out.Healing = &Condition{c.Status, c.Reason, c.Message}
-	}
-	return out
-}
-
 func condition(conditions []metav1.Condition, conditionType, reasonIfAbsent string) Condition {
 	if c := meta.FindStatusCondition(conditions, conditionType); c != nil {
 		return Condition{c.Status, c.Reason, c.Message}
@@ -161,25 +165,6 @@ func condition(conditions []metav1.Condition, conditionType, reasonIfAbsent stri
 
 // firstTrue ranks by the first of several troubles, worst first, that applies.
 func firstTrue(troubles ...bool) int { return slices.Index(append(troubles, true), true) }
-
-func (r Requirement) rank() int {
-	return firstTrue(
-		r.Ready.Status != metav1.ConditionTrue,
-		r.Compliant.Status == metav1.ConditionFalse,
-		r.InjectorAvailable.Status == metav1.ConditionFalse,
-		r.Compliant.Status == metav1.ConditionUnknown,
-	)
-}
-
-func (r Report) rank() int {
-	violates := r.Compliant.Status == metav1.ConditionFalse
-	return firstTrue(
-		r.Compliant.Reason == v1alpha1.ReasonCreationBlocked,
-		violates && (r.Healing == nil || r.Healing.Status != metav1.ConditionTrue),
-		violates,
-		r.Compliant.Status == metav1.ConditionUnknown,
-	)
-}
 
 // Violated tells whether a report shows a violation or, with clusterWide, whether a requirement does.
 func (s *Status) Violated() bool {

@@ -7,17 +7,51 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
+// Report sums up one SidecarReport.
+type Report struct {
+	Cluster   string `json:"cluster,omitempty"`
+	Namespace string `json:"namespace"`
+	v1alpha1.WorkloadReference
+	Compliant     Condition                    `json:"compliant"`
+	Healing       *Condition                   `json:"healing,omitempty"`
+	ViolatingPods int32                        `json:"violatingPods"`
+	Requirements  []v1alpha1.RequirementResult `json:"requirements"`
+}
+
+func newReport(r *v1alpha1.SidecarReport) Report {
+	out := Report{
+		Namespace: r.Namespace, WorkloadReference: r.Status.Workload, ViolatingPods: r.Status.ViolatingPods,
+		Compliant:    condition(r.Status.Conditions, v1alpha1.ConditionCompliant, v1alpha1.ReasonNotReady),
+		Requirements: append([]v1alpha1.RequirementResult{}, r.Status.Requirements...),
+	}
+	if c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionHealing); c != nil {
+		out.Healing = &Condition{c.Status, c.Reason, c.Message}
+	}
+	return out
+}
+
+func (r Report) rank() int {
+	violates := r.Compliant.Status == metav1.ConditionFalse
+	return firstTrue(
+		r.Compliant.Reason == v1alpha1.ReasonCreationBlocked,
+		violates && (r.Healing == nil || r.Healing.Status != metav1.ConditionTrue),
+		violates,
+		r.Compliant.Status == metav1.ConditionUnknown,
+	)
+}
+
 // readReports does what it can with rights in one namespace.
 func (s *Status) readReports(ctx context.Context, c client.Reader) error {
-	err := kube.Each(ctx, c, &v1alpha1.SidecarReportList{}, func(r *v1alpha1.SidecarReport) {
+	err := apiclient.Each(ctx, c, &v1alpha1.SidecarReportList{}, func(r *v1alpha1.SidecarReport) {
 		s.Reports = append(s.Reports, newReport(r))
 	}, client.InNamespace(s.Namespace))
 	switch {
@@ -34,10 +68,10 @@ func (s *Status) readReports(ctx context.Context, c client.Reader) error {
 	return s.addRefusals(ctx, c)
 }
 
-// addRefusals shows the blocks that a namespace's ReplicaSets tell of and its reports
-// do not. A tenant cannot see that the controller is dead, and its reports out of date.
+// addRefusals adds the refusals that a namespace's ReplicaSets show and its reports do not.
+// A tenant cannot see whether the controller runs, so the reports may be out of date.
 func (s *Status) addRefusals(ctx context.Context, c client.Reader) error {
-	err := kube.Each(ctx, c, &appsv1.ReplicaSetList{}, func(set *appsv1.ReplicaSet) {
+	err := apiclient.Each(ctx, c, &appsv1.ReplicaSetList{}, func(set *appsv1.ReplicaSet) {
 		w, requirement, refusal := refusalOf(set)
 		if requirement == "" {
 			return

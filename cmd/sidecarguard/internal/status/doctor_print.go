@@ -1,4 +1,4 @@
-package doctor
+package status
 
 import (
 	"fmt"
@@ -6,21 +6,22 @@ import (
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // maxOutages keeps the output to a screen.
 const maxOutages = 10
 
-var tones = map[Severity]terminal.Tone{Problem: terminal.Bad, Unknown: terminal.Warning, Warning: terminal.Warning, OK: terminal.Good}
+var tones = map[Severity]terminal.Tone{SeverityProblem: terminal.Bad, SeverityUnknown: terminal.Warning, SeverityWarning: terminal.Warning, SeverityOK: terminal.Good}
 
 // Print writes the diagnosis for a person.
 func (d *Diagnosis) Print(p *terminal.Printer, commands terminal.Commands) {
 	for _, f := range d.Findings {
-		p.Linef(tones[f.Severity], "%-7s  %s (%s): %s", f.Severity, fleet.Label(f.Cluster, f.subject()), f.Reason, f.Message)
+		p.Linef(tones[f.Severity], "%-7s  %s (%s): %s", f.Severity, kube.Label(f.Cluster, f.subject()), f.Reason, f.Message)
 	}
-	d.PrintHolds(p)
+	d.printHolds(p)
 	p.Paragraph()
 	d.printOutages(p)
 	p.Paragraph()
@@ -46,6 +47,6 @@ func (d *Diagnosis) printOutages(p *terminal.Printer) {
 	}
 	d.Table(p, []string{"REQUIREMENT", "OUTAGE BEGAN", "LASTED", "CAUSE", "BLOCKED", "LET THROUGH", "UNINJECTED", "HEALED"}, rows)
 	if more := len(d.Outages) - maxOutages; more > 0 {
-		p.Linef(terminal.Plain, "-o json shows %s.", terminal.Count(more, "older outage"))
+		p.Linef(terminal.Plain, "-o json shows %s.", text.Count(more, "older outage"))
 	}
 }

@@ -1,5 +1,4 @@
-// Package doctor sums up the health of the controller and of each injector, worst first.
-package doctor
+package status
 
 import (
 	"cmp"
@@ -9,37 +8,32 @@ import (
 	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/holds"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/status"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Diagnosis is what `doctor -o json` prints. Fields may be added, but none changes.
 type Diagnosis struct {
-	fleet.Result
+	kube.Fleet
 	Findings []Finding `json:"findings"`
 	// Outages has the latest first.
 	Outages []Outage `json:"outages"`
-	holds.Listing
+	Listing
 }
 
 // Severity is how bad a finding is.
 type Severity string
 
-// The severities. A Problem makes the command exit with 1, and an Unknown with 2.
+// The severities. A problem makes doctor exit with 1, and what is unknown with 2.
 const (
-	Problem Severity = "Problem"
-	Unknown Severity = "Unknown"
-	Warning Severity = "Warning"
-	OK      Severity = "OK"
+	SeverityProblem Severity = "Problem"
+	SeverityUnknown Severity = "Unknown"
+	SeverityWarning Severity = "Warning"
+	SeverityOK      Severity = "OK"
 )
 
-var worstFirst = []Severity{Problem, Unknown, Warning, OK}
+var worstFirst = []Severity{SeverityProblem, SeverityUnknown, SeverityWarning, SeverityOK}
 
 // Finding is one thing that was looked at.
 type Finding struct {
@@ -59,38 +53,51 @@ type Outage struct {
 	v1alpha1.Outage
 }
 
-// Read examines the named requirement or, given "", all.
-func Read(ctx context.Context, c client.Reader, name string) (*Diagnosis, error) {
-	var all []*v1alpha1.SidecarRequirement
-	err := kube.Each(ctx, c, &v1alpha1.SidecarRequirementList{}, func(r *v1alpha1.SidecarRequirement) { all = append(all, r) })
-	if kube.IsNotInstalled(err) {
-		return nil, status.ErrNotInstalled
-	} else if err != nil {
-		return nil, fmt.Errorf("listing SidecarRequirements: %w", err)
-	}
-	chosen := all
-	if name != "" {
-		if chosen, err = only(all, name); err != nil {
-			return nil, err
-		}
-	}
-	controller, err := status.ReadController(ctx, c, all)
+// Diagnose examines the named requirement or, given "", all, in each cluster that the flags name.
+func Diagnose(ctx context.Context, flags *kube.Flags, name string) (*Diagnosis, error) {
+	return kube.ReadClusters(ctx, flags, func(ctx context.Context, flags *kube.Flags) (*Diagnosis, error) {
+		return diagnoseCluster(ctx, flags, name)
+	}, mergeDiagnoses)
+}
+
+func diagnoseCluster(ctx context.Context, flags *kube.Flags, name string) (*Diagnosis, error) {
+	c, err := flags.Connect()
 	if err != nil {
 		return nil, err
 	}
-	d := examine(controller, chosen, time.Now())
-	var hidden []string
-	if d.Listing, hidden, err = holds.List(ctx, c, chosen, "", time.Now()); err != nil {
+	installed, err := readInstalled(ctx, c)
+	if err != nil {
 		return nil, err
 	}
-	for _, note := range hidden {
-		d.Findings = append(d.Findings, Finding{Severity: Warning, Reason: "HoldsHidden", Message: note})
+	if installed.Forbidden != nil {
+		return nil, installed.Forbidden
+	}
+	chosen, err := choose(installed.Requirements, name)
+	if err != nil {
+		return nil, err
+	}
+	controller, err := readController(ctx, c, installed)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	holds, notes, err := listHolds(ctx, c, controller.namespace, "", now)
+	if err != nil {
+		return nil, err
+	}
+	d := examine(controller, chosen, now)
+	d.Listing = Listing{Holds: holds, Exceptions: exceptionsOf(chosen, "", now)}
+	for _, note := range notes {
+		d.Findings = append(d.Findings, Finding{Severity: SeverityWarning, Reason: "HoldsHidden", Message: note})
 	}
 	d.sort()
 	return d, nil
 }
 
-func only(all []*v1alpha1.SidecarRequirement, name string) ([]*v1alpha1.SidecarRequirement, error) {
+func choose(all []*v1alpha1.SidecarRequirement, name string) ([]*v1alpha1.SidecarRequirement, error) {
+	if name == "" {
+		return all, nil
+	}
 	var names []string
 	for _, r := range all {
 		if r.Name == name {
@@ -98,18 +105,17 @@ func only(all []*v1alpha1.SidecarRequirement, name string) ([]*v1alpha1.SidecarR
 		}
 		names = append(names, r.Name)
 	}
-	return nil, fmt.Errorf("there is no SidecarRequirement %q; the cluster has %s", name, cmp.Or(terminal.Some(names, 10), "none"))
+	return nil, fmt.Errorf("there is no SidecarRequirement %q; the cluster has %s", name, cmp.Or(text.Some(names, 10), "none"))
 }
 
-// Merge makes one diagnosis of several clusters'.
-func Merge(clusters fleet.Result, members []fleet.Member[*Diagnosis]) *Diagnosis {
-	all := &Diagnosis{Result: clusters, Listing: holds.NewListing(), Findings: []Finding{}, Outages: []Outage{}}
+func mergeDiagnoses(clusters kube.Fleet, members []kube.Member[*Diagnosis]) *Diagnosis {
+	all := &Diagnosis{Fleet: clusters, Listing: newListing(), Findings: []Finding{}, Outages: []Outage{}}
 	for _, m := range members {
 		for _, f := range m.Found.Findings {
 			f.Cluster = m.Name
 			all.Findings = append(all.Findings, f)
 		}
-		all.Include(m.Name, m.Found.Listing)
+		all.include(m.Name, m.Found.Listing)
 		for _, o := range m.Found.Outages {
 			o.Cluster = m.Name
 			all.Outages = append(all.Outages, o)
@@ -126,7 +132,7 @@ func (d *Diagnosis) sort() {
 
 // rank puts a dead controller first, since it puts all else in doubt.
 func (f Finding) rank() int {
-	if f.Reason == string(status.Dead) {
+	if f.Reason == string(Dead) {
 		return -1
 	}
 	return slices.Index(worstFirst, f.Severity)
@@ -134,7 +140,7 @@ func (f Finding) rank() int {
 
 // Violated tells whether anything is known to be wrong.
 func (d *Diagnosis) Violated() bool {
-	return slices.ContainsFunc(d.Findings, func(f Finding) bool { return f.Severity == Problem })
+	return slices.ContainsFunc(d.Findings, func(f Finding) bool { return f.Severity == SeverityProblem })
 }
 
 // Incomplete says why finding no problem does not mean that all is fine, if it does not.
@@ -143,7 +149,7 @@ func (d *Diagnosis) Incomplete() error {
 		return d.AnyIncomplete()
 	}
 	for _, f := range d.Findings {
-		if f.Severity == Unknown {
+		if f.Severity == SeverityUnknown {
 			return errors.New("it is not known whether all is fine (" + f.subject() + ": " + f.Reason + ")")
 		}
 	}

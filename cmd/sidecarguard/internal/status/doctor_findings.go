@@ -1,4 +1,4 @@
-package doctor
+package status
 
 import (
 	"cmp"
@@ -8,24 +8,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/status"
 )
 
-var severityOfController = map[status.Liveness]Severity{status.Alive: OK, status.Dead: Unknown, status.NoLease: Warning, status.LeaseHidden: Warning}
+var severityOfController = map[Liveness]Severity{Alive: SeverityOK, Dead: SeverityUnknown, NoLease: SeverityWarning, LeaseHidden: SeverityWarning}
 
-// examine is pure.
-func examine(controller status.Controller, requirements []*v1alpha1.SidecarRequirement, now time.Time) *Diagnosis {
+func examine(controller Controller, requirements []*v1alpha1.SidecarRequirement, now time.Time) *Diagnosis {
 	d := &Diagnosis{Outages: []Outage{}, Findings: []Finding{
 		{Severity: severityOfController[controller.State], Reason: string(controller.State), Message: controller.Message},
 	}}
 	if len(requirements) == 0 {
-		d.Findings = append(d.Findings, Finding{Severity: Unknown, Reason: "NoRequirement", Message: "There is no SidecarRequirement, so nothing is guarded."})
+		d.Findings = append(d.Findings, Finding{Severity: SeverityUnknown, Reason: "NoRequirement", Message: "There is no SidecarRequirement, so nothing is guarded."})
 	}
 	for _, r := range requirements {
 		for _, f := range append(findingsOf(r, now), refusalsOf(r, controller.State)...) {
-			// What a dead controller left behind is no good news.
-			if f.Requirement = r.Name; f.Severity == OK && controller.State == status.Dead {
-				f.Severity = Unknown
+			f.Requirement = r.Name
+			// A status that no controller keeps up to date cannot show that all is fine.
+			if f.Severity == SeverityOK && controller.State == Dead {
+				f.Severity = SeverityUnknown
 			}
 			d.Findings = append(d.Findings, f)
 		}
@@ -42,7 +41,7 @@ func findingsOf(r *v1alpha1.SidecarRequirement, now time.Time) (findings []Findi
 		findings = append(findings, Finding{Severity: severity, Reason: reason, Message: message})
 	}
 	if r.Status.ObservedGeneration != r.Generation {
-		add(Unknown, v1alpha1.ReasonPending, "The controller has not seen this spec yet. If that lasts, check that it is running.")
+		add(SeverityUnknown, v1alpha1.ReasonPending, specNotSeen)
 	}
 	if c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionInjectorAvailable); c != nil {
 		add(severityOfInjector(r, c), cmp.Or(string(r.Status.Injector.Cause), c.Reason), c.Message)
@@ -50,33 +49,34 @@ func findingsOf(r *v1alpha1.SidecarRequirement, now time.Time) (findings []Findi
 	switch c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady); {
 	case c == nil, c.Reason == v1alpha1.ReasonEnforcing, c.Reason == v1alpha1.ReasonAdmissionDisabled:
 	case c.Status == metav1.ConditionTrue:
-		add(Warning, c.Reason, c.Message)
+		add(SeverityWarning, c.Reason, c.Message)
 	case c.Reason == v1alpha1.ReasonPending:
-		add(Unknown, c.Reason, c.Message)
+		add(SeverityUnknown, c.Reason, c.Message)
 	default:
-		add(Problem, c.Reason, c.Message)
+		add(SeverityProblem, c.Reason, c.Message)
 	}
 	switch c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionCompliant); {
 	case c == nil, c.Status == metav1.ConditionTrue:
 	case c.Status == metav1.ConditionFalse:
-		add(Problem, c.Reason, c.Message)
+		add(SeverityProblem, c.Reason, c.Message)
 	default:
-		add(Unknown, c.Reason, c.Message)
+		add(SeverityUnknown, c.Reason, c.Message)
 	}
-	for _, warning := range status.Warnings(r, now) {
-		add(Warning, warning.Reason, warning.Message)
+	for _, warning := range warningsOf(r, now) {
+		add(SeverityWarning, warning.Reason, warning.Message)
 	}
 	return findings
 }
 
 func severityOfInjector(r *v1alpha1.SidecarRequirement, c *metav1.Condition) Severity {
-	switch interval := r.Spec.Injector.CheckInterval; {
+	interval := r.Spec.Injector.CheckInterval
+	switch {
 	case c.Status == metav1.ConditionTrue:
-		return OK
+		return SeverityOK
 	case c.Status == metav1.ConditionFalse:
-		return Problem
+		return SeverityProblem
 	case r.Status.Workloads == 0, interval != nil && interval.Duration == 0:
-		return Warning // there is nothing to try it on, or nobody wants it tried
+		return SeverityWarning // there is nothing to try it on, or nobody wants it tried
 	}
-	return Unknown
+	return SeverityUnknown
 }

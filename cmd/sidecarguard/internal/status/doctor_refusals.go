@@ -1,4 +1,4 @@
-package doctor
+package status
 
 import (
 	"fmt"
@@ -10,21 +10,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/status"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // refusalsOf tells what a requirement's own refusals are doing to the cluster.
-func refusalsOf(r *v1alpha1.SidecarRequirement, controller status.Liveness) (findings []Finding) {
+func refusalsOf(r *v1alpha1.SidecarRequirement, controller Liveness) (findings []Finding) {
 	add := func(reason string, sentences ...string) {
-		findings = append(findings, Finding{Severity: Problem, Reason: reason, Message: strings.Join(sentences, " ")})
+		findings = append(findings, Finding{Severity: SeverityProblem, Reason: reason, Message: strings.Join(sentences, " ")})
 	}
 	gone, unready := injectorState(r)
 	if gone {
 		add("InjectorGone", "The injector is not installed, or spec.injector names it wrongly. If it was removed on purpose: kubectl delete sidecarrequirement", r.Name)
 	}
 	if blocked := int(r.Status.BlockedWorkloads); blocked > 0 {
-		sentences := []string{fmt.Sprintf("The requirement refuses the pods of %s.", terminal.Count(blocked, "workload"))}
+		sentences := []string{fmt.Sprintf("The requirement refuses the pods of %s.", text.Count(blocked, "workload"))}
 		if unready != "" {
 			sentences = append(sentences, unready, "Our own refusal may be the cause: if the injector needs a blocked workload in order to start, list that in spec.injector.dependsOn.")
 		}
@@ -35,7 +35,7 @@ func refusalsOf(r *v1alpha1.SidecarRequirement, controller status.Liveness) (fin
 			terminal.Workload(w.Kind, w.Name), w.Namespace, w.At.UTC().Format(time.RFC3339), w.Reason))
 	}
 	if more := int(r.Status.LetThroughWorkloads) - len(r.Status.LetThrough); more > 0 {
-		add(v1alpha1.EventLetThrough, fmt.Sprintf("The requirement has also given way to %s.", terminal.Count(more, "other workload")))
+		add(v1alpha1.EventLetThrough, fmt.Sprintf("The requirement has also given way to %s.", text.Count(more, "other workload")))
 	}
 	return findings
 }
@@ -43,7 +43,8 @@ func refusalsOf(r *v1alpha1.SidecarRequirement, controller status.Liveness) (fin
 // injectorState tells whether the injector's Service or webhook is missing, or else gives a sentence if its pods may be unready.
 func injectorState(r *v1alpha1.SidecarRequirement) (gone bool, unready string) {
 	c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionInjectorAvailable)
-	switch cause := r.Status.Injector.Cause; {
+	cause := r.Status.Injector.Cause
+	switch {
 	case c == nil, c.Status != metav1.ConditionFalse:
 	case c.Reason == v1alpha1.ReasonServiceNotFound, cause == v1alpha1.CauseWebhookMissing:
 		return true, ""
@@ -56,12 +57,12 @@ func injectorState(r *v1alpha1.SidecarRequirement) (gone bool, unready string) {
 }
 
 // outlook says when the requirement gives way.
-func outlook(r *v1alpha1.SidecarRequirement, controller status.Liveness) string {
+func outlook(r *v1alpha1.SidecarRequirement, controller Liveness) string {
 	emergency := fmt.Sprintf("To admit a namespace's pods now: kubectl label namespace NAME %s=%s", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
 	switch after := r.Spec.GiveWayAfter(); {
 	case after == 0:
 		return "As it is set, it never gives way. " + emergency
-	case controller == status.Dead:
+	case controller == Dead:
 		return "It cannot give way while no controller runs. " + emergency
 	case r.Status.GiveWayAt != nil:
 		return fmt.Sprintf("It will give way to the first at %s. %s", r.Status.GiveWayAt.UTC().Format(time.RFC3339), emergency)

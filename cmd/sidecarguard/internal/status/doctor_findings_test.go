@@ -1,4 +1,4 @@
-package doctor
+package status
 
 import (
 	"slices"
@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/status"
 )
 
 func TestExamine(t *testing.T) {
@@ -29,27 +28,27 @@ func TestExamine(t *testing.T) {
 		r.Status.Injector.Cause = v1alpha1.CauseTimedOut
 	}
 	for name, c := range map[string]struct {
-		controller status.Liveness
+		controller Liveness
 		change     func(*requirement)
 		exit       int
 		reasons    []string
 	}{
-		"all is well":              {status.Alive, working, 0, []string{"Alive", "Injecting"}},
-		"no election":              {status.NoLease, working, 0, []string{"NoLease", "Injecting"}},
-		"stale good news":          {status.Dead, working, 2, []string{"Dead", "Injecting"}},
-		"an outage":                {status.Alive, down, 1, []string{"TimedOut", "Alive"}},
-		"an outage, and dead":      {status.Dead, down, 1, []string{"Dead", "TimedOut"}},
-		"no right to probe":        {status.Alive, set("InjectorAvailable", "Unknown", "Forbidden"), 2, []string{"Forbidden", "Alive"}},
-		"violations":               {status.Alive, set("Compliant", "False", "ViolationsFound"), 1, []string{"ViolationsFound", "Alive", "Injecting"}},
-		"a broken spec":            {status.Alive, set("Ready", "False", "InvalidExpression"), 1, []string{"InvalidExpression", "Alive", "Injecting"}},
-		"an edit that is not seen": {status.Alive, func(r *requirement) { r.Generation++ }, 2, []string{"Pending", "Alive", "Injecting"}},
-		"six days of CA":           {status.Alive, expiresIn(6 * 24 * time.Hour), 0, []string{"CABundleExpires", "Alive", "Injecting"}},
-		"eight days of CA":         {status.Alive, expiresIn(8 * 24 * time.Hour), 0, []string{"Alive", "Injecting"}},
+		"all is well":              {Alive, working, 0, []string{"Alive", "Injecting"}},
+		"no election":              {NoLease, working, 0, []string{"NoLease", "Injecting"}},
+		"stale good news":          {Dead, working, 2, []string{"Dead", "Injecting"}},
+		"an outage":                {Alive, down, 1, []string{"TimedOut", "Alive"}},
+		"an outage, and dead":      {Dead, down, 1, []string{"Dead", "TimedOut"}},
+		"no right to probe":        {Alive, set("InjectorAvailable", "Unknown", "Forbidden"), 2, []string{"Forbidden", "Alive"}},
+		"violations":               {Alive, set("Compliant", "False", "ViolationsFound"), 1, []string{"ViolationsFound", "Alive", "Injecting"}},
+		"a broken spec":            {Alive, set("Ready", "False", "InvalidExpression"), 1, []string{"InvalidExpression", "Alive", "Injecting"}},
+		"an edit that is not seen": {Alive, func(r *requirement) { r.Generation++ }, 2, []string{"Pending", "Alive", "Injecting"}},
+		"six days of CA":           {Alive, expiresIn(6 * 24 * time.Hour), 0, []string{"CABundleExpires", "Alive", "Injecting"}},
+		"eight days of CA":         {Alive, expiresIn(8 * 24 * time.Hour), 0, []string{"Alive", "Injecting"}},
 	} {
 		r := &requirement{Status: v1alpha1.SidecarRequirementStatus{Workloads: 1}}
 		working(r)
 		c.change(r)
-		d := examine(status.Controller{State: c.controller}, []*requirement{r}, now)
+		d := examine(Controller{State: c.controller}, []*requirement{r}, now)
 		exit := 0
 		if d.Violated() {
 			exit = 1

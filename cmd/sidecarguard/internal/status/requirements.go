@@ -1,0 +1,79 @@
+package status
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// Requirement sums up one SidecarRequirement, for the whole cluster.
+type Requirement struct {
+	Cluster            string                   `json:"cluster,omitempty"`
+	Name               string                   `json:"name"`
+	Action             v1alpha1.AdmissionAction `json:"action"`
+	Mode               v1alpha1.RemediationMode `json:"mode"`
+	Ready              Condition                `json:"ready"`
+	Compliant          Condition                `json:"compliant"`
+	InjectorAvailable  Condition                `json:"injectorAvailable"`
+	Workloads          int32                    `json:"workloads"`
+	ViolatingWorkloads int32                    `json:"violatingWorkloads"`
+	ViolatingPods      int32                    `json:"violatingPods"`
+	// Cause is why InjectorAvailable is False.
+	Cause                       v1alpha1.Cause `json:"cause,omitempty"`
+	AdmissionDisabledNamespaces []string       `json:"admissionDisabledNamespaces,omitempty"`
+	Warnings                    []Warning      `json:"warnings,omitempty"`
+}
+
+const specNotSeen = "The controller has not seen this spec yet. If that lasts, check that it is running."
+
+func newRequirement(r *v1alpha1.SidecarRequirement, now time.Time) Requirement {
+	conditions := r.Status.Conditions
+	out := Requirement{
+		Name: r.Name, Action: r.Spec.Admission.Action, Mode: r.Spec.Remediation.Mode,
+		Ready:             condition(conditions, v1alpha1.ConditionReady, v1alpha1.ReasonPending),
+		Compliant:         condition(conditions, v1alpha1.ConditionCompliant, v1alpha1.ReasonNotReady),
+		InjectorAvailable: condition(conditions, v1alpha1.ConditionInjectorAvailable, v1alpha1.ReasonNotProbed),
+		Workloads:         r.Status.Workloads, ViolatingWorkloads: r.Status.ViolatingWorkloads, ViolatingPods: r.Status.ViolatingPods,
+		Cause: r.Status.Injector.Cause, AdmissionDisabledNamespaces: r.Status.AdmissionDisabledNamespaces, Warnings: warningsOf(r, now),
+	}
+	// A Ready that speaks of an earlier spec would hide a controller that is not running.
+	if r.Status.ObservedGeneration != r.Generation {
+		out.Ready = Condition{metav1.ConditionUnknown, v1alpha1.ReasonPending, specNotSeen}
+	}
+	return out
+}
+
+func (r Requirement) rank() int {
+	return firstTrue(
+		r.Ready.Status != metav1.ConditionTrue,
+		r.Compliant.Status == metav1.ConditionFalse,
+		r.InjectorAvailable.Status == metav1.ConditionFalse,
+		r.Compliant.Status == metav1.ConditionUnknown,
+	)
+}
+
+// Warning is something that is no failure yet, but should not stay as it is.
+type Warning struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+func warningsOf(r *v1alpha1.SidecarRequirement, now time.Time) []Warning {
+	var warnings []Warning
+	if names := r.Status.AdmissionDisabledNamespaces; len(names) > 0 {
+		warnings = append(warnings, Warning{"EmergencyLabel", fmt.Sprintf("Nothing is refused in namespace %s, because of the emergency label. Once the emergency is over: kubectl label namespace NAME %s-",
+			text.Some(names, 10), v1alpha1.LabelAdmission)})
+	}
+	if end := r.Status.Injector.CABundleExpiresAt; end != nil && end.Sub(now) < v1alpha1.CABundleWarning {
+		warnings = append(warnings, Warning{"CABundleExpires", fmt.Sprintf("The caBundle of the injector's webhook is valid only until %s. Renew the injector's certificate and the caBundle.",
+			end.UTC().Format(time.RFC3339))})
+	}
+	if problem := r.Status.Controller.OpenReportsProblem; problem != "" {
+		warnings = append(warnings, Warning{"OpenReportsFailing", problem})
+	}
+	return warnings
+}

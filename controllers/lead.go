@@ -22,6 +22,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/disrupt"
+	"github.com/sidecarguard/sidecarguard/controllers/dryrun"
 	"github.com/sidecarguard/sidecarguard/controllers/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/metrics"
 	"github.com/sidecarguard/sidecarguard/controllers/policy"
@@ -70,9 +71,11 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 		return limits.ClusterLimit(options.MaxConcurrentWorkloads, c.requirements.Current())
 	})
 	services := &cache.Services{Client: writer, Requirements: c.requirements}
-	canaries := probe.NewCanaries(writer, c.workloads, namespace, options.CanaryImage)
-	runner := &probe.Runner{Client: writer, Cache: c.workloads, Requirements: c.requirements.Current, Canaries: canaries}
-	runner.Webhooks, runner.Services, runner.Handshakes = c.webhooks, services, probe.NewHandshakes(inCluster(mgr.GetConfig()))
+	canaries := dryrun.NewCanaries(writer, c.workloads, namespace, options.CanaryImage)
+	runner := &dryrun.Runner{
+		Client: writer, Cache: c.workloads, Requirements: c.requirements.Current,
+		Canaries: canaries, Webhooks: c.webhooks, Services: services, Handshakes: dryrun.NewHandshakes(inCluster(mgr.GetConfig())),
+	}
 	refusals := cache.NewRefusals(writer, c.workloads)
 	prober := probe.NewProber(ctx, runner.Run, c.requirements.Current)
 	injection := policy.NewInjection(writer, served, access, namespace)

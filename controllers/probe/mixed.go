@@ -87,7 +87,7 @@ func (p *Prober) sample(i *injector, now time.Time) {
 		return
 	}
 	reference := i.references[len(i.references)-1]
-	m.sampled = now.Add(probeTimeout) // one at a time
+	m.sampled = now.Add(time.Hour) // one at a time
 	p.probe(reference, nil, func(result model.ProbeResult) {
 		m.sampled = time.Now()
 		switch {

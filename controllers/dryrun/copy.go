@@ -1,4 +1,4 @@
-package probe
+package dryrun
 
 import (
 	"cmp"
@@ -38,26 +38,26 @@ func (r *Runner) copyOf(operator types.UID) podCopy {
 	return known
 }
 
-// dryRunCopy probes with the operator's newest pod or, past the last, with the latest copy.
-func (p *run) dryRunCopy(ctx context.Context) error {
-	known := p.copyOf(p.request.Owner.UID)
+// admitCopy probes with the operator's newest pod or, past the last, with the latest copy.
+func (p *Probe) admitCopy(ctx context.Context) error {
+	known := p.runner.copyOf(p.request.Owner.UID)
 	live, err := p.newestOperated(ctx)
 	switch {
 	case err != nil:
 		return err
 	case live != nil:
 		known.pod = p.uninjected(live)
-		p.copies.Add(p.request.Owner.UID, known)
+		p.runner.copies.Add(p.request.Owner.UID, known)
 	case known.pod == nil:
-		p.result.Unsure = p.request.Requirements()
+		p.Result.Unsure = p.request.Requirements()
 		return nil
 	}
-	p.pod = known.pod
-	return p.admit(ctx, p.pod)
+	p.Sent = known.pod
+	return p.admit(ctx, p.Sent)
 }
 
-func (p *run) newestOperated(ctx context.Context) (*corev1.Pod, error) {
-	w := p.Cache.Workload(p.request.Workload)
+func (p *Probe) newestOperated(ctx context.Context) (*corev1.Pod, error) {
+	w := p.runner.Cache.Workload(p.request.Workload)
 	if w == nil {
 		return nil, nil
 	}
@@ -70,7 +70,7 @@ func (p *run) newestOperated(ctx context.Context) (*corev1.Pod, error) {
 			}
 			// The account may list pods, but has no need to get one.
 			var found corev1.PodList
-			err := p.Client.List(ctx, &found, client.InNamespace(w.Ref.Namespace), client.MatchingFields{metav1.ObjectNameField: pod.Name})
+			err := p.runner.Client.List(ctx, &found, client.InNamespace(w.Ref.Namespace), client.MatchingFields{metav1.ObjectNameField: pod.Name})
 			if err != nil {
 				return nil, fmt.Errorf("reading pod %s: %w", pod.Name, err)
 			}
@@ -84,14 +84,15 @@ func (p *run) newestOperated(ctx context.Context) (*corev1.Pod, error) {
 
 // uninjected returns a live pod as its operator may have sent it: less what
 // is required, what says that it was injected, and what the cluster filled in.
-func (p *run) uninjected(live *corev1.Pod) *corev1.Pod {
+func (p *Probe) uninjected(live *corev1.Pod) *corev1.Pod {
 	pod := podOf(&corev1.PodTemplateSpec{ObjectMeta: live.ObjectMeta, Spec: live.Spec}, live.Namespace)
 	pod.Finalizers, pod.Spec.NodeName, pod.Spec.EphemeralContainers = nil, "", nil
 	owner := *metav1.GetControllerOf(live)
 	owner.BlockOwnerDeletion = nil
 	pod.OwnerReferences = []metav1.OwnerReference{owner}
 	// The live pod's name is taken.
-	if pod.GenerateName = live.GenerateName; pod.GenerateName == "" {
+	pod.GenerateName = live.GenerateName
+	if pod.GenerateName == "" {
 		pod.Name = strings.TrimRight(live.Name[:min(len(live.Name), maxGenerateName)], "-.") + "-copy"
 	}
 	maps.DeleteFunc(pod.Annotations, saysInjected)
@@ -109,12 +110,12 @@ func saysInjected(key, _ string) bool {
 }
 
 // doubtCopy lets a copy without the sidecar count only once a copy has been served.
-func (p *run) doubtCopy(err error) {
-	known, r := p.copyOf(p.request.Owner.UID), &p.result
+func (p *Probe) doubtCopy() {
+	known, r := p.runner.copyOf(p.request.Owner.UID), &p.Result
 	known.served = known.served.Clone().Insert(slices.Collect(maps.Keys(r.Present))...)
-	p.copies.Add(p.request.Owner.UID, known)
+	p.runner.copies.Add(p.request.Owner.UID, known)
 	// What an injector left in the copy may clash with what it adds again.
-	clashed := apiclient.InvalidFields(err) != ""
+	clashed := apiclient.InvalidFields(p.Err) != ""
 	for _, name := range p.request.Requirements() {
 		if !known.served.Has(name) && (clashed || r.Outcome == model.Admitted && r.Lacks(name)) {
 			delete(r.Lacking, name)

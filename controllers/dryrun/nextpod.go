@@ -1,4 +1,4 @@
-package probe
+package dryrun
 
 import (
 	"cmp"
@@ -58,6 +58,16 @@ func podOf(template *corev1.PodTemplateSpec, namespace string) *corev1.Pod {
 		Spec:       template.Spec,
 	}
 	maps.Copy(pod.Labels, template.Labels)
+	return pod
+}
+
+// podAgain is a pod as it would be sent again: under its own name or, if that is taken, under a generated one.
+func podAgain(earlier *corev1.Pod, nameTaken bool) *corev1.Pod {
+	pod := podOf(&corev1.PodTemplateSpec{ObjectMeta: earlier.ObjectMeta, Spec: earlier.Spec}, earlier.Namespace)
+	pod.GenerateName, pod.OwnerReferences = earlier.Name+"-", earlier.OwnerReferences
+	if !nameTaken {
+		pod.Name = earlier.Name
+	}
 	return pod
 }
 

@@ -1,4 +1,4 @@
-package probe
+package dryrun
 
 import (
 	"context"
@@ -30,7 +30,7 @@ const (
 	// Kubernetes' ReplicaSet controller has five workers, and tenants need them too.
 	canariesAtOnce = 2
 	canaryReuse    = 500 * time.Millisecond
-	canaryPatience = 15 * time.Second
+	canaryTimeout  = 15 * time.Second
 )
 
 // Canaries has Kubernetes' own controller create a pod that never runs, for
@@ -90,7 +90,8 @@ func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if delete(c.latest, r.Name); err == nil && made.gained(r) {
+	delete(c.latest, r.Name)
+	if err == nil && made.gained(r) {
 		made.asked, c.latest[r.Name] = asked, made
 	}
 	return made, err
@@ -175,7 +176,7 @@ func (c *Canaries) create(ctx context.Context, set *appsv1.ReplicaSet) (*canary,
 // awaitPod polls the cache, not the API server.
 func (c *Canaries) awaitPod(ctx context.Context, name string) error {
 	ref := model.Ref{GroupKind: model.KindReplicaSet, Namespace: c.namespace, Name: name}
-	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, canaryPatience, false, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, canaryTimeout, false, func(context.Context) (bool, error) {
 		switch w := c.cache.Workload(ref); {
 		case w == nil:
 		case len(w.Sets[0].Pods) > 0:
@@ -187,7 +188,7 @@ func (c *Canaries) awaitPod(ctx context.Context, name string) error {
 		return false, nil
 	})
 	if wait.Interrupted(err) {
-		return fmt.Errorf("the ReplicaSet controller created no pod for a canary within %s", canaryPatience)
+		return fmt.Errorf("the ReplicaSet controller created no pod for a canary within %s", canaryTimeout)
 	}
 	return err
 }
@@ -199,7 +200,9 @@ func withoutCanaryName(message, name string) string {
 func (c *Canaries) setInUse(name string, inUse bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.inUse[name] = inUse; !inUse {
+	if inUse {
+		c.inUse[name] = true
+	} else {
 		delete(c.inUse, name)
 	}
 }

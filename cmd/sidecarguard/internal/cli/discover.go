@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/sidecarguard/sidecarguard/cel"
@@ -66,19 +64,13 @@ not be judged; otherwise 0.`,
 	return cmd
 }
 
-func (f *discoverFlags) discover(cmd *cobra.Command, draft bool) (*discover.Discovery, error) {
+func (f *discoverFlags) discover(cmd *cobra.Command, draft bool) (*discover.Result, error) {
 	namespace, err := f.cluster.GivenNamespace()
 	if err != nil {
 		return nil, err
 	}
-	var flags []string
 	if f.everywhere {
 		namespace = ""
-	} else if namespace != "" {
-		flags = []string{"-n", namespace}
-	}
-	if cmd.Flags().Changed("exclude-namespaces") {
-		flags = append(flags, "--exclude-namespaces="+strings.Join(f.presets.excluded, ","))
 	}
 	presets, err := f.presets.load(cmd, "")
 	if err != nil {
@@ -90,11 +82,8 @@ func (f *discoverFlags) discover(cmd *cobra.Command, draft bool) (*discover.Disc
 	}
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
 	defer progress.Clear()
-	found, err := discover.Discover(cmd.Context(), config, discover.Request{
-		Namespace: namespace, Excluded: f.presets.excluded, Presets: presets.Rules(), Draft: draft, Progress: progress.Showf,
+	return discover.Run(cmd.Context(), discover.Options{
+		Config: config, Namespace: namespace, Excluded: f.presets.excluded, ExcludedGiven: cmd.Flags().Changed("exclude-namespaces"),
+		Presets: presets.Rules(), Draft: draft, Progress: progress,
 	})
-	if err == nil {
-		found.Flags = flags
-	}
-	return found, err
 }

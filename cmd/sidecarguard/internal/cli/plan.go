@@ -1,17 +1,10 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
@@ -27,8 +20,6 @@ type planFlags struct {
 	action, mode        *choice
 	from                []string
 	offline, everywhere bool
-
-	notes []string
 }
 
 func newPlanCommand() *cobra.Command {
@@ -84,125 +75,49 @@ likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.
 	return cmd
 }
 
-func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
+func (f *planFlags) plan(cmd *cobra.Command) (_ *plan.Plan, err error) {
 	switch {
 	case slices.Contains(f.from, files.Stdin) && slices.Contains(f.requirements.paths, files.Stdin):
 		return nil, errors.New("-f and --from cannot both read standard input")
 	case f.offline && len(f.from) == 0:
 		return nil, errors.New("--offline reads no cluster: name the manifests with --from")
 	}
-	progress := terminal.NewProgress(cmd.ErrOrStderr())
-	defer progress.Clear()
-	request := plan.PreviewRequest{Now: time.Now(), Progress: progress.Showf}
-	var config *rest.Config
-	var err error
+	options := plan.Options{Progress: terminal.NewProgress(cmd.ErrOrStderr()), Requirements: plan.Requirements{
+		Named: f.requirements.given(), Load: func() (*requirement.Set, error) { return f.requirements.load(cmd, "") },
+		Excluded: f.requirements.excluded, ExcludedGiven: cmd.Flags().Changed("exclude-namespaces"),
+		Action: v1alpha1.AdmissionAction(f.action.value), Mode: v1alpha1.RemediationMode(f.mode.value),
+	}}
+	defer options.Progress.Clear()
 	if !f.offline {
-		if config, err = f.cluster.Config(cmd.ErrOrStderr()); err != nil {
+		if options.Config, err = f.cluster.Config(cmd.ErrOrStderr()); err != nil {
 			return nil, err
 		}
 	}
-	if err := f.chooseWorkloads(cmd, &request); err != nil {
-		return nil, err
+	namespace, err := f.cluster.GivenNamespace()
+	switch {
+	case err != nil:
+	case len(f.from) > 0:
+		options.Manifests, err = f.readManifests(cmd, namespace)
+	case !f.everywhere:
+		options.Namespace = namespace
 	}
-	installed, err := f.chooseRequirements(cmd, &request)
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range request.Requirements {
-		f.suppose(cmd.Context(), r)
-	}
-	found, err := plan.Predict(cmd.Context(), config, request)
-	if err != nil {
-		return nil, err
-	}
-	found.Gap = cmp.Or(found.Gap, installed.Unjudged(found.Rules))
-	return plan.New(found, plan.Source{Manifests: request.Manifests != nil, Offline: f.offline}, f.notes), nil
+	return plan.Run(cmd.Context(), options)
 }
 
-func (f *planFlags) chooseWorkloads(cmd *cobra.Command, request *plan.PreviewRequest) error {
-	namespace, err := f.cluster.GivenNamespace()
-	if err == nil && len(f.from) > 0 && !f.offline {
-		namespace, err = f.cluster.Namespace() // as kubectl apply would have it
-	}
-	if err != nil || len(f.from) == 0 {
-		if !f.everywhere {
-			request.Namespace = namespace
+func (f *planFlags) readManifests(cmd *cobra.Command, namespace string) (_ *plan.Manifests, err error) {
+	if !f.offline {
+		// Without -n it is the context's, as for kubectl apply.
+		if namespace, err = f.cluster.Namespace(); err != nil {
+			return nil, err
 		}
-		return err
 	}
 	from, err := files.Open(cmd.Context(), f.from, f.requirements.recursive, cmd.InOrStdin())
 	if err != nil {
-		return err
-	}
-	defer from.Close()
-	var subfolders []string
-	for _, skip := range from.Skipped() {
-		if skip.Reason == files.Subfolder {
-			subfolders = append(subfolders, skip.Path)
-		}
-	}
-	if len(subfolders) > 0 {
-		f.notes = append(f.notes, "Not read without -R: "+terminal.Some(subfolders, 3)+".")
-	}
-	request.Manifests, err = plan.ReadManifests(cmd.Context(), from, cmp.Or(namespace, metav1.NamespaceDefault))
-	return err
-}
-
-// chooseRequirements returns the cluster's requirements, if those are the ones.
-func (f *planFlags) chooseRequirements(cmd *cobra.Command, request *plan.PreviewRequest) (requirement.Installed, error) {
-	var installed requirement.Installed
-	if !f.offline {
-		c, err := f.cluster.Client(cmd.ErrOrStderr())
-		if err != nil {
-			return nil, err
-		}
-		switch installed, err = requirement.ListInstalled(cmd.Context(), c); {
-		case apierrors.IsForbidden(err) && f.requirements.given():
-			f.notes = append(f.notes, "You may not list the cluster's own SidecarRequirements, which may refuse more.")
-		case apierrors.IsForbidden(err):
-			return nil, fmt.Errorf("%w; name some with --preset or -f", err)
-		case err != nil:
-			return nil, err
-		case len(installed) == 0 && !f.requirements.given():
-			f.notes = append(f.notes, "The cluster has no SidecarRequirement. Planned with all presets, as if they were applied.")
-		}
-	}
-	if request.Scope = installed.Scope(f.requirements.excluded); cmd.Flags().Changed("exclude-namespaces") {
-		request.Scope.ExcludedNamespaces = f.requirements.excluded
-	}
-	if len(installed) > 0 && !f.requirements.given() {
-		request.Requirements, f.notes = installed, append(f.notes, installed.Notes()...)
-		return installed, nil
-	}
-	set, err := f.requirements.load(cmd, "")
-	if err != nil {
 		return nil, err
 	}
-	for _, r := range set.Requirements() {
-		request.Requirements = append(request.Requirements, installed.Applying(r))
-	}
-	if others := installed.Besides(request.Requirements); len(others) > 0 {
-		f.notes = append(f.notes, "Planned as if the cluster had only the requirements that you named. It has others: "+terminal.Some(others, 5)+".")
-	}
-	return nil, nil
-}
-
-// suppose applies --action and --mode, each where the requirement can take it.
-func (f *planFlags) suppose(ctx context.Context, r *v1alpha1.SidecarRequirement) {
-	change := func(flag, value string, set func(*v1alpha1.SidecarRequirementSpec)) {
-		if value == "" {
-			return
-		}
-		if err := requirement.Change(ctx, r, set); err != nil {
-			f.notes = append(f.notes, fmt.Sprintf("Requirement %s cannot take --%s %s, and keeps its own: %s.", r.Name, flag, value, err))
-		}
-	}
-	change("action", f.action.value, func(spec *v1alpha1.SidecarRequirementSpec) {
-		if spec.Admission.Action = v1alpha1.AdmissionAction(f.action.value); spec.Admission.Action == v1alpha1.ActionDeny {
-			spec.Admission.GiveWayAfter = nil // the schema would refuse the two together
-		}
-	})
-	change("mode", f.mode.value, func(spec *v1alpha1.SidecarRequirementSpec) {
-		spec.Remediation.Mode = v1alpha1.RemediationMode(f.mode.value)
-	})
+	defer from.Close()
+	return plan.ReadManifests(cmd.Context(), from, namespace)
 }

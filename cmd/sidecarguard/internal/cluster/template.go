@@ -1,29 +1,60 @@
 package cluster
 
 import (
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// TemplateOf names an object of one of model.EmptyOfKind's types, and returns its pod template; a pod is its own.
+// TemplateOf names a pod or an object of one of model.Kinds, and returns its pod template; a pod is its own.
 // The template is nil where the object is only part of a workload, as a Deployment's ReplicaSet is.
 func TemplateOf(object client.Object) (model.Reference, *corev1.PodTemplateSpec) {
-	kind, _ := apiutil.GVKForObject(object, apiclient.Scheme()) // the scheme has all those types
-	named := model.Reference{Namespace: object.GetNamespace(), APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: object.GetName()}
-	parent := model.ControllerOf(object)
+	named, parent := referenceTo(object), model.ControllerOf(object)
 	if pod, isPod := object.(*corev1.Pod); isPod {
 		if parent != nil && model.MakesPods(parent.GroupKind) {
 			return named, nil
 		}
 		return named, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 	}
-	if model.WorkloadOf(named.Ref(), parent) != named.Ref() {
+	ref := named.Ref()
+	if model.WorkloadOf(ref, parent) != ref {
 		return named, nil
 	}
-	template, _ := model.KindOf(kind.GroupKind()).Pods(object)
+	template, _ := model.KindOf(ref.GroupKind).Pods(object)
 	return named, template
+}
+
+// PodParts points into a pod, or into the template of an owner that has one.
+func PodParts(object client.Object) (*metav1.ObjectMeta, *corev1.PodSpec) {
+	if pod, isPod := object.(*corev1.Pod); isPod {
+		return &pod.ObjectMeta, &pod.Spec
+	}
+	template, _ := model.KindOf(referenceTo(object).Ref().GroupKind).Pods(object)
+	return &template.ObjectMeta, &template.Spec
+}
+
+// Copy returns a deep copy.
+func Copy(object client.Object) client.Object {
+	return object.DeepCopyObject().(client.Object) //nolint:forcetypeassert // a copy has the same type
+}
+
+func referenceTo(object client.Object) model.Reference {
+	kind, _ := apiutil.GVKForObject(object, apiclient.Scheme()) // the scheme has pods and all of model.Kinds
+	return model.Reference{Namespace: object.GetNamespace(), APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: object.GetName()}
+}
+
+// describe gives an owner as it is when it next creates a pod, which a suspended Job does once it is resumed.
+func describe(object client.Object) cache.Live {
+	if job, isJob := object.(*batchv1.Job); isJob {
+		resumed := *job
+		resumed.Spec.Suspend = nil
+		object = &resumed
+	}
+	return cache.Describe(referenceTo(object).Ref().GroupKind, object)
 }

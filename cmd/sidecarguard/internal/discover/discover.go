@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,37 +19,41 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/dryrun"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Request says where to look.
-type Request struct {
+// Options say where to look.
+type Options struct {
+	Config *rest.Config
 	// Namespace is empty for all but the Excluded.
 	Namespace string
 	Excluded  []string
-	Presets   []*cel.Rule
+	// ExcludedGiven tells that the user chose them, so that a suggested command must repeat them.
+	ExcludedGiven bool
+	Presets       []*cel.Rule
 	// Draft asks for requirements, which take further dry runs.
 	Draft    bool
-	Progress func(format string, args ...any)
+	Progress *terminal.Progress
 }
 
-// Discovery is what a cluster's webhooks do to its pods.
-type Discovery struct {
-	*Result
-	Drafts []*Draft
-	Notes  []string
-	// Down lists the webhooks that fail open, added nothing, and whose Service has no ready endpoint.
-	Down []*cluster.Webhook
-	// Gap is set where some workloads could not be looked at.
-	Gap error
-	// Flags are those that chose the namespaces.
-	Flags []string
+// flags make another command look at the same namespaces.
+func (o Options) flags() (words []string) {
+	if o.Namespace != "" {
+		words = []string{"-n", o.Namespace}
+	}
+	if o.ExcludedGiven {
+		words = append(words, "--exclude-namespaces="+strings.Join(o.Excluded, ","))
+	}
+	return words
 }
 
-// discoverer is one call of Discover.
+// discoverer is one call of Run.
 type discoverer struct {
 	*cluster.Snapshot
+	runner   *dryrun.Runner
 	webhooks []*cluster.Webhook
 	marks    map[types.UID]Marks
 	accounts map[client.ObjectKey]*corev1.ServiceAccount
@@ -62,43 +67,51 @@ type source struct {
 	pods  []*model.Pod
 }
 
-// Discover tries each workload's next pod in a dry run, and compares it with the pods that run. It changes nothing.
-func Discover(ctx context.Context, config *rest.Config, request Request) (*Discovery, error) {
-	if slices.Contains(request.Excluded, request.Namespace) {
-		return nil, fmt.Errorf("namespace %s is excluded; to look at it, pass --exclude-namespaces without it", request.Namespace)
-	}
-	p, err := cluster.NewSnapshot(config, request.Namespace, request.Progress)
+// Run tries each workload's next pod in a dry run, and compares it with the pods that run. It changes nothing.
+func Run(ctx context.Context, options Options) (*Result, error) {
+	d, err := read(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	d := &discoverer{Snapshot: p, marks: map[types.UID]Marks{}, accounts: map[client.ObjectKey]*corev1.ServiceAccount{}}
-	if d.webhooks, err = cluster.PodWebhooks(ctx, d.Client, request.Presets); err != nil {
-		return nil, err
-	}
-	if err := d.ReadWorkloads(ctx, func(pod *corev1.Pod) { d.marks[pod.UID] = MarksOf(&pod.Spec) }); err != nil {
-		return nil, err
-	}
-	if request.Draft {
-		if err := d.Without(d.ListAccounts(ctx, d.accounts, d.Namespace), "ServiceAccounts", "no draft asks by an account's annotation"); err != nil {
-			return nil, err
-		}
-	}
-	sources := d.sources(request.Excluded)
+	sources := d.sources(options.Excluded)
 	samples := make([]*Sample, len(sources))
 	d.InParallel(ctx, "Probing", len(sources), func(i int) { samples[i] = d.sample(ctx, sources[i]) })
-	samples = slices.DeleteFunc(samples, func(s *Sample) bool { return s == nil })
-	found := &Discovery{Result: Analyze(d.webhooks, samples, request.Presets), Notes: d.Notes, Gap: d.Gap}
-	if found.Down, err = d.down(ctx, found.Findings); err != nil {
+	r := Analyze(d.webhooks, slices.DeleteFunc(samples, func(s *Sample) bool { return s == nil }), options.Presets)
+	r.notes, r.gap, r.flags = d.Notes, d.Gap, options.flags()
+	if r.down, err = d.down(ctx, r.Findings); err != nil {
 		return nil, err
 	}
-	if request.Draft {
-		d.Progress("Finding out how pods ask")
-		found.Drafts = found.Result.Drafts(request.Namespace)
+	if options.Draft {
+		d.Progress.Showf("Finding out how pods ask")
+		r.drafts = r.makeDrafts(options.Namespace)
 	}
 	if ctx.Err() != nil {
 		return nil, errors.New("interrupted")
 	}
-	return found, nil
+	return r, nil
+}
+
+// read reads all that is needed before the first dry run.
+func read(ctx context.Context, options Options) (*discoverer, error) {
+	if slices.Contains(options.Excluded, options.Namespace) {
+		return nil, fmt.Errorf("namespace %s is excluded; to look at it, pass --exclude-namespaces without it", options.Namespace)
+	}
+	c, err := apiclient.New(cluster.Unthrottled(options.Config))
+	if err != nil {
+		return nil, err
+	}
+	d := &discoverer{Snapshot: cluster.NewSnapshot(c, options.Namespace, options.Progress), marks: map[types.UID]Marks{}, accounts: map[client.ObjectKey]*corev1.ServiceAccount{}}
+	d.runner = d.Runner(model.CompileRequirements(nil, cel.Scope{}, nil))
+	if d.webhooks, err = cluster.PodWebhooks(ctx, c, options.Presets); err != nil {
+		return nil, err
+	}
+	if err := d.Load(ctx, func(pod *corev1.Pod) { d.marks[pod.UID] = MarksOf(&pod.Spec) }); err != nil {
+		return nil, err
+	}
+	if options.Draft {
+		err = d.NoteForbidden(d.ListAccounts(ctx, d.accounts, d.Namespace), "ServiceAccounts", "no draft asks by an account's annotation")
+	}
+	return d, err
 }
 
 // down finds the webhooks whose silence shows nothing, since no call reaches them.
@@ -121,11 +134,7 @@ func (d *discoverer) down(ctx context.Context, findings []*Finding) (down []*clu
 
 // sources gives each direct owner its own, so that an old ReplicaSet's pods are not held to the new template.
 func (d *discoverer) sources(excluded []string) (all []source) {
-	for _, ref := range d.SortedWorkloads() {
-		w := d.Cache.Workload(ref)
-		if w == nil || slices.Contains(excluded, ref.Namespace) {
-			continue
-		}
+	for w := range d.Workloads(func(namespace string) bool { return slices.Contains(excluded, namespace) }) {
 		for _, set := range w.Sets {
 			pods := slices.DeleteFunc(slices.Clone(set.Pods), func(pod *model.Pod) bool {
 				return pod.Terminating || pod.View.Annotations.Has(corev1.MirrorPodAnnotationKey)
@@ -149,26 +158,25 @@ func (d *discoverer) sources(excluded []string) (all []source) {
 func (d *discoverer) sample(ctx context.Context, from source) *Sample {
 	w := from.workload
 	s := &Sample{Workload: Workload{Namespace: w.Ref.Namespace, Kind: w.Kind, Name: w.Name}, In: &w.Namespace.Namespace}
-	t, err := d.tryWithout(ctx, from, Key{})
+	probe, err := d.tryWithout(ctx, from, Key{})
 	switch {
 	case err != nil && client.IgnoreNotFound(err) == nil:
 		return nil
-	case err != nil || t.Sent == nil:
+	case err != nil || probe.Sent == nil:
 		s.Matched, s.Untried = d.webhooks, "its pod could not be read"
 		return s
 	}
-	delete(t.Sent.Annotations, v1alpha1.AnnotationProbe)
-	t.Sent.Spec.ServiceAccountName = cmp.Or(t.Sent.Spec.ServiceAccountName, "default")
-	s.Matched = Matching(d.webhooks, s.In, t.Sent, t.Admitted)
-	if t.Admitted == nil {
-		s.Untried = whyUntried(t.Result)
+	probe.Sent.Spec.ServiceAccountName = cmp.Or(probe.Sent.Spec.ServiceAccountName, "default")
+	s.Matched = Matching(d.webhooks, s.In, probe.Sent, probe.Admitted)
+	if probe.Admitted == nil {
+		s.Untried = whyUntried(probe.Result)
 		return s
 	}
-	s.Sent, s.Account = cel.NewObject(&t.Sent.ObjectMeta, &t.Sent.Spec), t.Sent.Spec.ServiceAccountName
+	s.Sent, s.Account = cel.NewObject(&probe.Sent.ObjectMeta, &probe.Sent.Spec), probe.Sent.Spec.ServiceAccountName
 	if account := d.accounts[client.ObjectKey{Namespace: s.Namespace, Name: s.Account}]; account != nil {
 		s.AccountAnnotations = cel.NewPairs(account.Annotations)
 	}
-	s.Admitted, s.Gained = MarksOf(&t.Admitted.Spec), Gained(&t.Sent.Spec, &t.Admitted.Spec)
+	s.Admitted, s.Gained = MarksOf(&probe.Admitted.Spec), Gained(&probe.Sent.Spec, &probe.Admitted.Spec)
 	for _, pod := range from.pods {
 		const revision = appsv1.ControllerRevisionHashLabelKey
 		s.Pods = append(s.Pods, Pod{
@@ -186,10 +194,10 @@ func (d *discoverer) sample(ctx context.Context, from source) *Sample {
 }
 
 // tryWithout makes a dry run of a source's pod, less one label or annotation.
-func (d *discoverer) tryWithout(ctx context.Context, from source, key Key) (*cluster.Trial, error) {
+func (d *discoverer) tryWithout(ctx context.Context, from source, key Key) (*dryrun.Probe, error) {
 	var object client.Object
 	if from.owner != nil {
-		object, _ = from.owner.DeepCopyObject().(client.Object) // a copy has the same type
+		object = cluster.Copy(from.owner)
 	} else {
 		var pod corev1.Pod
 		if err := d.Client.Get(ctx, client.ObjectKey{Namespace: from.workload.Ref.Namespace, Name: from.pods[0].Name}, &pod); err != nil {
@@ -198,15 +206,15 @@ func (d *discoverer) tryWithout(ctx context.Context, from source, key Key) (*clu
 		pod.Spec.EphemeralContainers = nil // no new pod may have any
 		object = &pod
 	}
-	// The template's maps are the object's.
-	switch template := cluster.OwnerOf(object).Template; key.Place {
+	meta, _ := cluster.PodParts(object)
+	switch key.Place {
 	case PodAnnotation:
-		delete(template.Annotations, key.Name)
+		delete(meta.Annotations, key.Name)
 	case PodLabel:
-		delete(template.Labels, key.Name)
+		delete(meta.Labels, key.Name)
 	default:
 	}
-	return d.Try(ctx, model.CompileRequirements(nil, cel.Scope{}, nil), nil, object, model.ProbeRequest{Workload: from.workload.Ref, Namespace: from.workload.Namespace}), nil
+	return cluster.Try(ctx, d.runner, model.ProbeRequest{Workload: from.workload.Ref, Namespace: from.workload.Namespace}, object), nil
 }
 
 // whyUntried does not quote the error, which may repeat the value of an environment variable.

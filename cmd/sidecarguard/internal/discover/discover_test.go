@@ -262,7 +262,7 @@ func TestDrafts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.hook.name = "Logs.example.com"
 			webhooks, samples := dryRuns([]hook{c.hook}, c.apps)
-			drafts := Analyze(webhooks, samples, nil).Drafts("")
+			drafts := Analyze(webhooks, samples, nil).makeDrafts("")
 			if len(drafts) != len(c.want) {
 				t.Fatalf("got %d drafts, want %d", len(drafts), len(c.want))
 			}
@@ -295,7 +295,7 @@ func TestAnIntermittentWebhookBlamesNoKey(t *testing.T) {
 	calls := 0
 	flaky := hook{name: "a", adds: adding(func(app, *corev1.Pod) bool { calls++; return calls != 2 }, shipper)}
 	webhooks, samples := dryRuns([]hook{flaky}, []app{{name: "web", annotations: "scrape=true"}})
-	if spec := Analyze(webhooks, samples, nil).Drafts("")[0].Requirement.Spec; spec.Annotation != nil {
+	if spec := Analyze(webhooks, samples, nil).makeDrafts("")[0].Requirement.Spec; spec.Annotation != nil {
 		t.Errorf("the draft asks by %s", spec.Annotation.Key)
 	}
 }

@@ -32,9 +32,9 @@ func (f *Finding) NeedsDraft() bool {
 	return len(f.Webhooks) > 0 && f.Served > 0 && len(f.Presets) == 0
 }
 
-// Drafts makes requirements for the findings that need them. It repeats some dry runs.
+// makeDrafts makes requirements for the findings that need them. It repeats some dry runs.
 // only is the one namespace that was looked at, or empty.
-func (r *Result) Drafts(only string) (drafts []*Draft) {
+func (r *Result) makeDrafts(only string) (drafts []*Draft) {
 	taken := map[string]bool{}
 	for _, f := range r.Findings {
 		if !f.NeedsDraft() {

@@ -13,23 +13,23 @@ import (
 const maxNamed = 3
 
 // Violated tells whether a running pod lacks what a new one would get.
-func (r *Discovery) Violated() bool { return len(r.Lacks) > 0 }
+func (r *Result) Violated() bool { return len(r.Lacks) > 0 }
 
 // Incomplete says why finding no such pod does not mean that all is fine, if it does not.
-func (r *Discovery) Incomplete() error {
+func (r *Result) Incomplete() error {
 	switch {
 	case len(r.Losses) > 0:
 		return fmt.Errorf("for %s, a dry run does not get what the running pods have", terminal.Count(len(r.Losses), "workload"))
-	case len(r.Down) > 0:
-		return fmt.Errorf("webhook %s is down, so what it would add is not known", r.Down[0].Name)
+	case len(r.down) > 0:
+		return fmt.Errorf("webhook %s is down, so what it would add is not known", r.down[0].Name)
 	case len(r.Untried) > 0:
 		return fmt.Errorf("%s returned no pod", terminal.Count(len(r.Untried), "dry run"))
 	}
-	return r.Gap
+	return r.gap
 }
 
 // Print writes the result for a person.
-func (r *Discovery) Print(p *terminal.Printer, commands terminal.Commands) {
+func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
 	r.printWebhooks(p)
 	p.Paragraph()
 	r.printLacks(p)
@@ -42,15 +42,15 @@ func (r *Discovery) Print(p *terminal.Printer, commands terminal.Commands) {
 	if presets := r.presetsAtWork(); len(presets) > 0 {
 		p.Linef(terminal.Plain, "Next, to see what the presets would report:")
 		words := []string{"scan", "--preset", strings.Join(presets, ",")}
-		p.Linef(terminal.Heading, "  %s", commands.Online(append(words, r.Flags...)...))
+		p.Linef(terminal.Heading, "  %s", commands.Online(append(words, r.flags...)...))
 	}
 	if slices.ContainsFunc(r.Findings, (*Finding).NeedsDraft) {
 		p.Linef(terminal.Plain, "Next, to draft a requirement where there is no preset:")
-		p.Linef(terminal.Heading, "  %s > drafts.yaml", commands.Online(append([]string{"discover", "-o", "yaml"}, r.Flags...)...))
+		p.Linef(terminal.Heading, "  %s > drafts.yaml", commands.Online(append([]string{"discover", "-o", "yaml"}, r.flags...)...))
 	}
 }
 
-func (r *Discovery) printWebhooks(p *terminal.Printer) {
+func (r *Result) printWebhooks(p *terminal.Printer) {
 	var rows [][]terminal.Cell
 	for _, f := range r.Findings {
 		row := terminal.Cells(sourceOf(f), "-", "-", fmt.Sprint(f.Served), "-", addsOf(f))
@@ -88,7 +88,7 @@ func addsOf(f *Finding) string {
 	}
 }
 
-func (r *Discovery) printLacks(p *terminal.Printer) {
+func (r *Result) printLacks(p *terminal.Printer) {
 	var rows [][]terminal.Cell
 	for _, lack := range r.Lacks {
 		rows = append(rows, append(
@@ -101,7 +101,7 @@ func (r *Discovery) printLacks(p *terminal.Printer) {
 	}
 }
 
-func (r *Discovery) printSummary(p *terminal.Printer) {
+func (r *Result) printSummary(p *terminal.Printer) {
 	if !slices.ContainsFunc(r.Findings, func(f *Finding) bool { return len(f.Webhooks) > 0 }) {
 		p.Linef(terminal.Plain, "No mutating webhook takes new pods.")
 	}
@@ -123,7 +123,7 @@ func (r *Discovery) printSummary(p *terminal.Printer) {
 }
 
 // guesses says where a row of the table is less than certain.
-func (r *Discovery) guesses() (notes []string) {
+func (r *Result) guesses() (notes []string) {
 	var idle []string
 	for _, f := range r.Findings {
 		switch adds := terminal.Some(f.Adds.Strings(), maxNamed); {
@@ -131,7 +131,7 @@ func (r *Discovery) guesses() (notes []string) {
 			notes = append(notes, fmt.Sprintf("No webhook matches the pods that gain %s. A MutatingAdmissionPolicy, or a webhook that the API does not list, may add it.", adds))
 		case len(f.Webhooks) > 1:
 			notes = append(notes, fmt.Sprintf("It is not known which of these adds %s: %s.", adds, terminal.Some(cluster.WebhookNames(f.Webhooks), 5)))
-		case f.Idle() && !slices.Contains(r.Down, f.Webhooks[0]):
+		case f.Idle() && !slices.Contains(r.down, f.Webhooks[0]):
 			idle = append(idle, f.Webhooks[0].Name)
 		}
 	}
@@ -145,8 +145,8 @@ func (r *Discovery) guesses() (notes []string) {
 }
 
 // gaps has a sentence for each cause of what could not be judged.
-func (r *Discovery) gaps() (notes []string) {
-	for _, w := range r.Down {
+func (r *Result) gaps() (notes []string) {
+	for _, w := range r.down {
 		notes = append(notes, fmt.Sprintf("Webhook %s is down: Service %s/%s is missing or has no ready endpoint. Pods start without its changes, and are not listed.",
 			w.Name, w.ClientConfig.Service.Namespace, w.ClientConfig.Service.Name))
 	}
@@ -163,11 +163,11 @@ func (r *Discovery) gaps() (notes []string) {
 	for _, note := range slices.Sorted(maps.Keys(workloads)) {
 		notes = append(notes, fmt.Sprintf("%s %s.", note, terminal.Some(slices.Compact(workloads[note]), maxNamed)))
 	}
-	return append(notes, r.Notes...)
+	return append(notes, r.notes...)
 }
 
 // presetsAtWork names the presets of the webhooks that add something.
-func (r *Discovery) presetsAtWork() (names []string) {
+func (r *Result) presetsAtWork() (names []string) {
 	for _, f := range r.Findings {
 		if f.Served > 0 {
 			names = append(names, f.Presets...)

@@ -16,7 +16,7 @@ import (
 )
 
 // WriteDrafts writes the drafts as YAML, and all else as comments.
-func (r *Discovery) WriteDrafts(ctx context.Context, w io.Writer, commands terminal.Commands) error {
+func (r *Result) WriteDrafts(ctx context.Context, w io.Writer, commands terminal.Commands) error {
 	var out strings.Builder
 	comment(&out, "", "Drafts from dry runs. They refuse no pod and disrupt none. Check what is GUESSED before you change that.")
 	for _, f := range r.Findings {
@@ -31,7 +31,7 @@ func (r *Discovery) WriteDrafts(ctx context.Context, w io.Writer, commands termi
 		}
 	}
 	comment(&out, "", r.gaps()...)
-	for _, draft := range r.Drafts {
+	for _, draft := range r.drafts {
 		if err := writeDraft(ctx, &out, draft); err != nil {
 			return err
 		}

@@ -22,6 +22,14 @@ type Result struct {
 	Tried, Compared int
 
 	samples []*Sample
+	// down lists the webhooks that fail open, added nothing, and whose Service has no ready endpoint.
+	down   []*cluster.Webhook
+	drafts []*Draft
+	notes  []string
+	// gap is set where some workloads could not be looked at.
+	gap error
+	// flags are those that chose the namespaces.
+	flags []string
 }
 
 // Finding is what one source adds.

@@ -15,25 +15,17 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Manifests are objects that have yet to be applied.
-type Manifests struct {
-	// Workloads are of model.EmptyOfKind's types. Each has a namespace and a template.
-	Workloads       []client.Object
-	Namespaces      map[string]*corev1.Namespace
-	ServiceAccounts map[client.ObjectKey]*corev1.ServiceAccount
-}
-
-// readManifests fills the cache as if they had been applied.
-func (p *previewer) readManifests(ctx context.Context) error {
-	for _, object := range p.Manifests.Workloads {
-		if _, known := p.stored[object.GetNamespace()]; !known {
-			if err := p.readNamespace(ctx, object.GetNamespace()); err != nil {
+// applyManifests fills the snapshot as if the manifests had been applied. The cluster stays as it is.
+func (p *planner) applyManifests(ctx context.Context) error {
+	for _, object := range p.manifests.workloads {
+		if _, known := p.manifests.storedNamespaces[object.GetNamespace()]; !known {
+			if err := p.applyNamespace(ctx, object.GetNamespace()); err != nil {
 				return err
 			}
 		}
 		// A pod must name its owner's UID, and nothing here may count as finished or deleted.
 		object.SetUID(uuid.NewUUID())
-		object.SetCreationTimestamp(metav1.NewTime(p.Now))
+		object.SetCreationTimestamp(metav1.NewTime(p.now))
 		object.SetDeletionTimestamp(nil)
 		object.SetResourceVersion("")
 		pod, isPod := object.(*corev1.Pod)
@@ -48,20 +40,20 @@ func (p *previewer) readManifests(ctx context.Context) error {
 	return nil
 }
 
-// readNamespace lays the manifests' labels and annotations over the cluster's.
-func (p *previewer) readNamespace(ctx context.Context, name string) error {
+// applyNamespace lays the manifests' labels and annotations over the cluster's.
+func (p *planner) applyNamespace(ctx context.Context, name string) error {
 	var stored corev1.Namespace
-	p.stored[name] = nil
+	p.manifests.storedNamespaces[name] = nil
 	if p.Client != nil {
 		switch err := p.Client.Get(ctx, client.ObjectKey{Name: name}, &stored); {
 		case err == nil:
-			p.stored[name] = cel.NewNamespace(&stored.ObjectMeta)
+			p.manifests.storedNamespaces[name] = cel.NewNamespace(&stored.ObjectMeta)
 		case !apierrors.IsNotFound(err):
 			return fmt.Errorf("reading namespace %s: %w; to plan without a cluster, pass --offline", name, err)
 		}
 	}
 	applied := metav1.ObjectMeta{Name: name, Labels: map[string]string{}, Annotations: map[string]string{}}
-	given := p.Manifests.Namespaces[name]
+	given := p.manifests.namespaces[name]
 	for _, ns := range []*corev1.Namespace{&stored, given} {
 		if ns != nil {
 			maps.Copy(applied.Labels, ns.Labels)
@@ -69,7 +61,7 @@ func (p *previewer) readNamespace(ctx context.Context, name string) error {
 		}
 	}
 	applied.Labels[corev1.LabelMetadataName] = name
-	if given == nil && p.stored[name] == nil {
+	if given == nil && p.manifests.storedNamespaces[name] == nil {
 		p.Notef("Namespace %s is not known, so it is taken to have no label or annotation that asks.", name)
 		if p.Client != nil {
 			p.Gap = fmt.Errorf("namespace %s is neither in the cluster nor in the manifests", name)
@@ -79,8 +71,16 @@ func (p *previewer) readNamespace(ctx context.Context, name string) error {
 	return nil
 }
 
-// relabels tells whether the manifests change a namespace that the cluster has.
-func (p *previewer) relabels(applied *cel.Namespace) bool {
-	stored := p.stored[applied.Name]
-	return stored != nil && (!stored.Labels.Equal(applied.Labels) || !stored.Annotations.Equal(applied.Annotations))
+// applyAccounts lays the manifests' annotations over those of the cluster's ServiceAccounts.
+func (m *Manifests) applyAccounts(accounts map[client.ObjectKey]*corev1.ServiceAccount) {
+	for key, given := range m.accounts {
+		before := map[string]string{}
+		if stored := accounts[key]; stored != nil {
+			maps.Copy(before, stored.Annotations)
+		}
+		applied := &corev1.ServiceAccount{}
+		applied.Annotations = maps.Clone(before)
+		maps.Copy(applied.Annotations, given.Annotations)
+		accounts[key], m.changedAccounts[key] = applied, !maps.Equal(before, applied.Annotations)
+	}
 }

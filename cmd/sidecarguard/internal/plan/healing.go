@@ -16,21 +16,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// PlannedHealing is the controller's first decision on a workload that violates.
-type PlannedHealing struct {
-	model.Reference
-	Condition metav1.Condition
-	// Assumed tells that it takes the success of a probe that only the controller can make for granted.
-	Assumed   bool
-	EmptyDirs []string
-
-	// waits tells that only its turn has yet to come.
-	waits bool
-}
-
 // patient is a workload that asks, with the probes that its plan calls for.
 type patient struct {
-	*PreviewedWorkload
+	*candidate
 	input   heal.Input
 	assumed bool
 	// alone is its plan if no other workload were healed.
@@ -38,17 +26,17 @@ type patient struct {
 }
 
 // planHealing plans one workload after the other under one limiter, as if all came up at once.
-func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
+func (p *planner) planHealing(ctx context.Context, all []*candidate) []Healing {
 	var patients []*patient
 	for _, w := range all {
-		if len(w.workload.Results) > 0 {
-			patients = append(patients, &patient{PreviewedWorkload: w})
+		if len(w.Results) > 0 {
+			patients = append(patients, &patient{candidate: w})
 		}
 	}
 	pause := cluster.VisiblePause(ctx, p.Client)
 	p.InParallel(ctx, "Planning healing", len(patients), func(i int) { p.planAlone(ctx, patients[i], pause) })
 	if ctx.Err() != nil {
-		return
+		return nil
 	}
 	// Healthy workloads count too: they prove a sidecar, and may hold a slot.
 	limiter := limits.NewLimiter(func() int { return limits.ClusterLimit(0, p.requirements) })
@@ -57,28 +45,37 @@ func (p *previewer) planHealing(ctx context.Context, all []*PreviewedWorkload) {
 		if one.alone.Action != nil { // its new attempt has yet to get its turn
 			record, standing = &cmp.Or(one.input.Report, &v1alpha1.SidecarReportStatus{}).Healing, model.Standing{Running: standing.Running}
 		}
-		limiter.Observe(one.workload.Ref, record, standing, p.Now)
+		limiter.Observe(one.Ref, record, standing, p.now)
 	}
-	patients = slices.DeleteFunc(patients, func(one *patient) bool { return !one.workload.Violates() })
+	patients = slices.DeleteFunc(patients, func(one *patient) bool { return !one.Violates() })
 	slices.SortStableFunc(patients, func(a, b *patient) int { return cmp.Compare(a.risk(), b.risk()) })
+	var healed, waiting, held []Healing
 	for _, one := range patients {
-		one.input.Limits = cluster.LimitsOf(limiter, one.workload, p.Now)
+		one.input.Limits = cluster.LimitsOf(limiter, one.Workload, p.now)
 		result := heal.Plan(one.input)
 		if action := result.Action; action != nil {
-			limiter.Reserve(action.By, one.workload.Ref, &action.Attempt, action.Unproven, p.Now)
+			limiter.Reserve(action.By, one.Ref, &action.Attempt, action.Unproven, p.now)
 		}
-		p.Healing = append(p.Healing, PlannedHealing{
-			Reference: one.Reference, Condition: result.Healing, EmptyDirs: one.EmptyDirs,
-			Assumed: one.assumed && one.alone.Action != nil, waits: one.alone.Action != nil,
-		})
+		row := Healing{
+			Reference: one.row.Reference, Status: result.Healing.Status, Reason: result.Healing.Reason, Message: result.Healing.Message,
+			Assumed: one.assumed && one.alone.Action != nil, EmptyDirs: one.row.EmptyDirs,
+		}
+		switch {
+		case row.Status == metav1.ConditionTrue:
+			healed = append(healed, row)
+		case one.alone.Action != nil:
+			waiting = append(waiting, row)
+		default:
+			held = append(held, row)
+		}
 	}
-	slices.SortStableFunc(p.Healing, func(a, b PlannedHealing) int { return cmp.Compare(a.rank(), b.rank()) })
+	return slices.Concat(healed, waiting, held)
 }
 
 // planAlone makes the probes and the lookups that a workload's plan calls for. A lookup that fails restricts nothing.
-func (p *previewer) planAlone(ctx context.Context, one *patient, pause model.Hold) {
-	w, in := one.workload, &one.input
-	*in = cluster.ProbedInput(w, model.StatusOf(p.reports[w.Ref], w.Workload), pause, p.Now, func(request model.ProbeRequest) model.ProbeResult {
+func (p *planner) planAlone(ctx context.Context, one *patient, pause model.Hold) {
+	w, in := one.Workload, &one.input
+	*in = cluster.ProbedInput(w, p.reportOf(w.Workload), pause, p.now, func(request model.ProbeRequest) model.ProbeResult {
 		return p.evidence(ctx, one, request)
 	})
 	in.Claims = map[string]model.Claim{}
@@ -88,7 +85,7 @@ func (p *previewer) planAlone(ctx context.Context, one *patient, pause model.Hol
 			in.OwnerHold, one.assumed = &hold, one.assumed || err != nil
 		}
 		for _, name := range one.alone.NeedsClaims {
-			in.Claims[name] = p.lookups.Claim(ctx, cache.Key{Namespace: one.Namespace, Name: name}, false)
+			in.Claims[name] = p.lookups.Claim(ctx, cache.Key{Namespace: one.Ref.Namespace, Name: name}, false)
 		}
 	}
 }
@@ -96,7 +93,7 @@ func (p *previewer) planAlone(ctx context.Context, one *patient, pause model.Hol
 // risk puts first those with a pod to spare, and restarts last, as the controller does for a sidecar that is not proven.
 func (one *patient) risk() model.Risk {
 	ready := 0
-	for _, pod := range one.workload.Pods {
+	for _, pod := range one.Pods {
 		if pod.Ready && !pod.Terminating {
 			ready++
 		}
@@ -110,20 +107,16 @@ func (one *patient) risk() model.Risk {
 	return model.RiskSparePod
 }
 
-func (h PlannedHealing) rank() int {
-	return slices.Index([]bool{h.Condition.Status == metav1.ConditionTrue, h.waits, true}, true)
-}
-
 // evidence answers a plan's request, where it can with the probe that was made for the next pod.
-func (p *previewer) evidence(ctx context.Context, one *patient, request model.ProbeRequest) model.ProbeResult {
-	t := one.probe
-	if t == nil || request.Reinject || t.Result.Outcome == model.Outage || !request.Owner.SameTemplate(one.workload.NextOwner()) {
+func (p *planner) evidence(ctx context.Context, one *patient, request model.ProbeRequest) model.ProbeResult {
+	t := one.dryRun
+	if t == nil || request.Reinject || t.Result.Outcome == model.Outage || !request.Owner.SameTemplate(one.NextOwner()) {
 		owner := p.Owners[request.Owner.Ref]
 		if owner == nil {
 			one.assumed = true
-			return cluster.Success(one.workload, request, p.Now)
+			return cluster.Success(one.Workload, request, p.now)
 		}
-		t = p.try(ctx, owner, request)
+		t = p.try(ctx, request, owner)
 	}
 	result := t.Result
 	// What a dry run cannot show of one injector does not make up for another.
@@ -131,11 +124,11 @@ func (p *previewer) evidence(ctx context.Context, one *patient, request model.Pr
 	for name := range result.Lacking {
 		unproven = unproven && beyondDryRun(p.requirements.Get(name)) != ""
 	}
-	if unproven || t.MaybeCaller || result.Outcome == model.Forbidden {
+	if unproven || t.maybeCaller || result.Outcome == model.Forbidden {
 		one.assumed = true
-		return cluster.Success(one.workload, request, p.Now)
+		return cluster.Success(one.Workload, request, p.now)
 	}
 	// The controller would repeat it until it is fresh and confirmed.
-	result.Began, result.Ended, result.InARow, result.Confirmed = p.Now, p.Now, math.MaxInt, true
+	result.Began, result.Ended, result.InARow, result.Confirmed = p.now, p.now, math.MaxInt, true
 	return result
 }

@@ -9,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
@@ -20,8 +22,45 @@ import (
 // maxWorkloads bounds memory, since each is held whole.
 const maxWorkloads = 50000
 
+// Manifests are objects that have yet to be applied.
+type Manifests struct {
+	// workloads are pods, and objects of model.Kinds. Each has a namespace and a template.
+	workloads  []client.Object
+	namespaces map[string]*corev1.Namespace
+	accounts   map[client.ObjectKey]*corev1.ServiceAccount
+	// subfolders were not read.
+	subfolders []string
+
+	// storedNamespaces has each workload's namespace as the cluster has it. One that the cluster lacks is nil.
+	storedNamespaces map[string]*cel.Namespace
+	// changedAccounts tells the ServiceAccounts whose annotations differ from the cluster's.
+	changedAccounts map[client.ObjectKey]bool
+}
+
+// ReadManifests reads the workloads in files, and the Namespaces and ServiceAccounts that come with them.
+// namespace is that of the objects that name none. Empty stands for default.
+func ReadManifests(ctx context.Context, from *files.Set, namespace string) (*Manifests, error) {
+	m := &Manifests{
+		namespaces: map[string]*corev1.Namespace{}, accounts: map[client.ObjectKey]*corev1.ServiceAccount{},
+		storedNamespaces: map[string]*cel.Namespace{}, changedAccounts: map[client.ObjectKey]bool{},
+	}
+	for _, skip := range from.Skipped() {
+		if skip.Reason == files.Subfolder {
+			m.subfolders = append(m.subfolders, skip.Path)
+		}
+	}
+	r := &manifestReader{Manifests: m, namespace: cmp.Or(namespace, metav1.NamespaceDefault), first: map[model.Reference]firstSeen{}}
+	if err := from.Each(ctx, "", r.read); err != nil {
+		return nil, err
+	}
+	if len(m.workloads) == 0 {
+		return nil, fmt.Errorf("%s: no workload found, so nothing was checked", from)
+	}
+	return m, nil
+}
+
 type manifestReader struct {
-	Manifests
+	*Manifests
 	// namespace is that of the objects that name none.
 	namespace string
 	first     map[model.Reference]firstSeen
@@ -30,21 +69,6 @@ type manifestReader struct {
 type firstSeen struct {
 	object client.Object
 	at     files.Position
-}
-
-// ReadManifests reads the workloads in files, and the Namespaces and ServiceAccounts that come with them.
-func ReadManifests(ctx context.Context, from *files.Set, namespace string) (*Manifests, error) {
-	r := &manifestReader{
-		Manifests: Manifests{Namespaces: map[string]*corev1.Namespace{}, ServiceAccounts: map[client.ObjectKey]*corev1.ServiceAccount{}},
-		namespace: namespace, first: map[model.Reference]firstSeen{},
-	}
-	if err := from.Each(ctx, "", r.read); err != nil {
-		return nil, err
-	}
-	if len(r.Workloads) == 0 {
-		return nil, fmt.Errorf("%s: no workload found, so nothing was checked", from)
-	}
-	return &r.Manifests, nil
 }
 
 func (r *manifestReader) read(o *files.Object) error {
@@ -57,16 +81,16 @@ func (r *manifestReader) read(o *files.Object) error {
 		if err := kube.CheckNamespace("metadata.name", ns.Name); err != nil {
 			return o.Wrap(err)
 		}
-		if first := r.Namespaces[ns.Name]; first != nil && !equality.Semantic.DeepEqual(first.ObjectMeta, ns.ObjectMeta) {
+		if first := r.namespaces[ns.Name]; first != nil && !equality.Semantic.DeepEqual(first.ObjectMeta, ns.ObjectMeta) {
 			return o.Wrap(errors.New("metadata.name: already taken by a Namespace that differs; plan one cluster's manifests at a time"))
 		}
-		r.Namespaces[ns.Name] = ns
+		r.namespaces[ns.Name] = ns
 	case "ServiceAccount":
 		account := &corev1.ServiceAccount{}
 		if err := r.decode(o, account); err != nil {
 			return err
 		}
-		r.ServiceAccounts[client.ObjectKeyFromObject(account)] = account
+		r.accounts[client.ObjectKeyFromObject(account)] = account
 	default:
 		if object := model.EmptyOfKind(o.Kind); object != nil {
 			return r.readWorkload(o, object)
@@ -105,9 +129,9 @@ func (r *manifestReader) readWorkload(o *files.Object, object client.Object) err
 		return o.Wrap(fmt.Errorf("metadata.name: already taken, with another spec, by %s", first.at))
 	case repeated:
 		return nil
-	case len(r.Workloads) == maxWorkloads:
+	case len(r.workloads) == maxWorkloads:
 		return o.Wrap(fmt.Errorf("more than the limit of %d workloads", maxWorkloads))
 	}
-	r.first[named], r.Workloads = firstSeen{object, o.At}, append(r.Workloads, object)
+	r.first[named], r.workloads = firstSeen{object, o.At}, append(r.workloads, object)
 	return nil
 }

@@ -1,10 +1,14 @@
 // Package plan shows what each workload's next pod would meet, and what healing would do.
+//
+// This file has what is printed as JSON, print.go makes the tables of it, and run.go has the steps that fill it in.
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
@@ -14,28 +18,84 @@ import (
 
 // Plan is what `plan -o json` prints. Fields may be added, but none changes.
 type Plan struct {
-	// Workloads leaves out those that ask for nothing.
-	Workloads []Workload  `json:"workloads"`
-	Healing   []Healing   `json:"healing"`
-	Hints     []hint.Hint `json:"hints"`
-	Notes     []string    `json:"notes"`
+	// Workloads is worst first, and leaves out those that ask for nothing.
+	Workloads []Workload `json:"workloads"`
+	// Healing has the workloads that violate now: first those that would be healed, in their order.
+	Healing []Healing   `json:"healing"`
+	Hints   []hint.Hint `json:"hints"`
+	Notes   []string    `json:"notes"`
 
-	source Source
+	// manifests tells that the workloads came from files, and offline that no cluster was asked.
+	manifests, offline bool
 	// seen counts the workloads that were looked at.
 	seen int
 	gap  error
 }
 
-// Source is where the workloads came from.
-type Source struct{ Manifests, Offline bool }
-
 // Workload is what a workload's next pod would meet.
 type Workload struct {
 	model.Reference
-	NextPod      NextPod  `json:"nextPod"`
-	Message      string   `json:"message,omitempty"`
+	Forecast
+	// Requirements names those that it asks for.
 	Requirements []string `json:"requirements"`
-	EmptyDirs    []string `json:"emptyDirs,omitempty"`
+	// EmptyDirs names the emptyDir volumes of its template.
+	EmptyDirs []string `json:"emptyDirs,omitempty"`
+}
+
+// newWorkload fills in what needs no dry run. The template is nil where the workload has none.
+func newWorkload(w *model.Workload, template *corev1.PodSpec) Workload {
+	row := Workload{Reference: model.Reference{Namespace: w.Ref.Namespace, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}}
+	if template == nil {
+		return row
+	}
+	for _, volume := range template.Volumes {
+		// In a manifest, a volume of no type is yet to become an emptyDir.
+		if volume.EmptyDir != nil || volume.VolumeSource == (corev1.VolumeSource{}) {
+			row.EmptyDirs = append(row.EmptyDirs, volume.Name)
+		}
+	}
+	return row
+}
+
+// add keeps the worst forecast of all the requirements that the workload asks for.
+func (w *Workload) add(requirement string, f Forecast) {
+	if i, found := slices.BinarySearch(w.Requirements, requirement); !found {
+		w.Requirements = slices.Insert(w.Requirements, i, requirement)
+	}
+	if w.NextPod == "" || f.NextPod.compare(w.NextPod) < 0 {
+		w.Forecast = f
+	}
+}
+
+// Forecast is what becomes of a pod, and why.
+type Forecast struct {
+	NextPod NextPod `json:"nextPod"`
+	Message string  `json:"message,omitempty"`
+}
+
+func forecastf(next NextPod, format string, args ...any) Forecast {
+	return Forecast{next, fmt.Sprintf(format, args...)}
+}
+
+// NextPod is what becomes of a workload's next pod.
+type NextPod string
+
+// What may become of it.
+const (
+	// Blocked is refused by a requirement's policy.
+	Blocked NextPod = "Blocked"
+	// Refused is refused by something else, such as a quota.
+	Refused NextPod = "Refused"
+	// Uninjected is created without its sidecar.
+	Uninjected NextPod = "Uninjected"
+	Unknown    NextPod = "Unknown"
+	Injected   NextPod = "Injected"
+)
+
+var worstFirst = []NextPod{Blocked, Refused, Uninjected, Unknown, Injected}
+
+func (n NextPod) compare(other NextPod) int {
+	return cmp.Compare(slices.Index(worstFirst, n), slices.Index(worstFirst, other))
 }
 
 // Healing is the Healing condition that a workload's report would first get.
@@ -44,29 +104,9 @@ type Healing struct {
 	Status  metav1.ConditionStatus `json:"status"`
 	Reason  string                 `json:"reason"`
 	Message string                 `json:"message"`
-	// Assumed marks a disruption that a probe which plan could not make may yet hold back.
+	// Assumed is set on a disruption that a probe which plan could not make may yet hold back.
 	Assumed   bool     `json:"assumed,omitempty"`
 	EmptyDirs []string `json:"emptyDirs,omitempty"`
-}
-
-// New puts a preview into its printed form, worst first. The notes go before its own.
-func New(found *Preview, source Source, notes []string) *Plan {
-	p := &Plan{
-		Workloads: []Workload{}, Healing: []Healing{}, Hints: []hint.Hint{}, Notes: append(append([]string{}, notes...), found.Notes...),
-		source: source, seen: len(found.Workloads), gap: found.Gap,
-	}
-	finder := hint.NewFinder(found.Rules)
-	for _, w := range found.Workloads {
-		p.Hints = append(p.Hints, finder.Find(w.Object, w.In)...)
-		if len(w.Requirements) > 0 {
-			p.Workloads = append(p.Workloads, Workload{w.Reference, w.NextPod, w.Message, w.Requirements, w.EmptyDirs})
-		}
-	}
-	slices.SortStableFunc(p.Workloads, func(a, b Workload) int { return a.NextPod.Compare(b.NextPod) })
-	for _, h := range found.Healing {
-		p.Healing = append(p.Healing, Healing{h.Reference, h.Condition.Status, h.Condition.Reason, h.Condition.Message, h.Assumed, h.EmptyDirs})
-	}
-	return p
 }
 
 func (p *Plan) count(next NextPod) (n int) {
@@ -80,7 +120,7 @@ func (p *Plan) count(next NextPod) (n int) {
 
 // Violated tells whether a pod would be blocked or go uninjected. So would that of a manifest with a mistake.
 func (p *Plan) Violated() bool {
-	return p.count(Blocked)+p.count(Uninjected) > 0 || p.source.Manifests && len(p.Hints) > 0
+	return p.count(Blocked)+p.count(Uninjected) > 0 || p.manifests && len(p.Hints) > 0
 }
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
@@ -88,7 +128,7 @@ func (p *Plan) Incomplete() error {
 	if n := p.count(Refused); n > 0 {
 		return fmt.Errorf("the next pod of %s is refused before it shows whether it gets its sidecar", terminal.Count(n, "workload"))
 	}
-	if n := p.count(Unknown); n > 0 && !p.source.Offline {
+	if n := p.count(Unknown); n > 0 && !p.offline {
 		return fmt.Errorf("it is not known what would happen to the next pod of %s", terminal.Count(n, "workload"))
 	}
 	return p.gap

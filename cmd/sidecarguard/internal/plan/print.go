@@ -40,14 +40,14 @@ func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
 func (p *Plan) printWorkloads(out *terminal.Printer) {
 	var rows [][]terminal.Cell
 	var why reasons
-	folded := !p.source.Manifests && p.count(Injected) > maxInjected
+	folded := !p.manifests && p.count(Injected) > maxInjected
 	for _, w := range p.Workloads {
 		if folded && w.NextPod == Injected {
 			continue
 		}
 		rows = append(rows, append(terminal.Cells(w.Namespace, terminal.Workload(w.Kind, w.Name), strings.Join(w.Requirements, ",")),
 			terminal.Cell{Text: string(w.NextPod), Tone: tones[w.NextPod]}))
-		if !p.source.Offline {
+		if !p.offline {
 			why.add(w.Reference, string(w.NextPod), w.Message)
 		}
 	}
@@ -108,16 +108,16 @@ func (p *Plan) printSummary(out *terminal.Printer) {
 	tone := terminal.Good
 	if p.Violated() {
 		tone = terminal.Bad
-	} else if p.Incomplete() != nil || p.source.Offline {
+	} else if p.Incomplete() != nil || p.offline {
 		tone = terminal.Warning
 	}
 	summary := fmt.Sprintf("Asking for a sidecar: %d of %s.", len(p.Workloads), terminal.Count(p.seen, "workload"))
-	if p.source.Offline {
+	if p.offline {
 		out.Linef(tone, "%s Without --offline, their pods are tried against the cluster.", summary)
 		return
 	}
 	var counts []string
-	for _, next := range []NextPod{Blocked, Refused, Uninjected, Unknown, Injected} {
+	for _, next := range worstFirst {
 		if n := p.count(next); n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, next))
 		}

@@ -3,9 +3,12 @@ package plan
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -13,9 +16,21 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// readCluster also reads what healing depends on.
-func (p *previewer) readCluster(ctx context.Context) error {
-	if err := p.ReadWorkloads(ctx, func(*corev1.Pod) {}); err != nil {
+// read fills the snapshot with the cluster's workloads or the manifests', and with what the requirements need besides.
+func (p *planner) read(ctx context.Context) error {
+	readWorkloads := p.readCluster
+	if p.manifests != nil {
+		readWorkloads = p.applyManifests
+	}
+	if err := readWorkloads(ctx); err != nil {
+		return err
+	}
+	return errors.Join(p.readAccounts(ctx), p.readServices(ctx))
+}
+
+// readCluster reads the workloads, and what healing depends on.
+func (p *planner) readCluster(ctx context.Context) error {
+	if err := p.Load(ctx, func(*corev1.Pod) {}); err != nil {
 		return err
 	}
 	in := client.InNamespace(p.Namespace)
@@ -27,30 +42,63 @@ func (p *previewer) readCluster(ctx context.Context) error {
 		p.reports[model.ReportedWorkload(report)] = report
 	}, in)
 	return errors.Join(
-		p.Without(budgets, "PodDisruptionBudgets", "healing is planned as if there were none"),
-		p.Without(nodes, "nodes", "healing is planned as if every pod could be replaced"),
-		p.Without(client.IgnoreNotFound(reports), "SidecarReports", "healing is planned as if none had been tried"),
+		p.NoteForbidden(budgets, "PodDisruptionBudgets", "healing is planned as if there were none"),
+		p.NoteForbidden(nodes, "nodes", "healing is planned as if every pod could be replaced"),
+		p.NoteForbidden(client.IgnoreNotFound(reports), "SidecarReports", "healing is planned as if none had been tried"),
 	)
 }
 
-// readCalled adds the pods that the controller would never refuse, since the API server calls them.
-func (p *previewer) readCalled(ctx context.Context) *model.Requirements {
-	pods, err := cache.ReadCalled(ctx, p.Client, func(namespace string) bool { return p.Cache.Namespace(namespace) != nil })
-	if err := p.Without(err, "webhook configurations, CRDs, APIServices and their Services", "the pods that the API server calls may be shown as Blocked, though they never are"); err != nil {
-		p.Gap = err
+// readAccounts reads the ServiceAccounts, if a requirement needs them.
+func (p *planner) readAccounts(ctx context.Context) error {
+	if !p.requirements.ReadAccounts() {
+		return nil
 	}
-	return p.requirements.WithCalled(pods)
+	namespaces := []string{p.Namespace}
+	switch {
+	case p.Client == nil:
+		namespaces = nil
+	case p.manifests != nil:
+		namespaces = slices.Sorted(maps.Keys(p.manifests.storedNamespaces))
+	}
+	accounts := map[client.ObjectKey]*corev1.ServiceAccount{}
+	if err := p.ListAccounts(ctx, accounts, namespaces...); err != nil {
+		others := slices.ContainsFunc(p.requirements.Active, func(r *model.Requirement) bool { return !r.Rule().ReadsAccount() })
+		if apierrors.IsForbidden(err) && !others {
+			p.Gap = errors.New("nothing was checked, since you may not list ServiceAccounts")
+		}
+		return p.NoteForbidden(err, "ServiceAccounts", "requirements with serviceAccountAnnotation are not checked")
+	}
+	if p.manifests != nil {
+		p.manifests.applyAccounts(accounts)
+	}
+	for key, account := range accounts {
+		p.Cache.SetAccount(key, model.NewAccount(account))
+	}
+	p.Cache.KnowAccounts(true)
+	return nil
 }
 
 // readServices lets a forecast name the cause that the controller would.
-func (p *previewer) readServices(ctx context.Context) (err error) {
-	p.services = map[string]model.Service{}
+func (p *planner) readServices(ctx context.Context) error {
 	for _, r := range p.requirements.Active {
-		if ref := r.Spec().Injector.Service; ref != nil && p.Client != nil {
-			if p.services[r.Name], err = p.ReadService(ctx, *ref); err != nil {
-				return err
-			}
+		ref := r.Spec().Injector.Service
+		if ref == nil || p.Client == nil {
+			continue
 		}
+		service, err := p.ReadService(ctx, *ref)
+		if err != nil {
+			return err
+		}
+		p.services[r.Name] = service
 	}
 	return nil
+}
+
+// readCalled adds the pods that the controller would never refuse, since the API server calls them.
+func (p *planner) readCalled(ctx context.Context) *model.Requirements {
+	pods, err := cache.ReadCalled(ctx, p.Client, func(namespace string) bool { return p.Cache.Namespace(namespace) != nil })
+	if err := p.NoteForbidden(err, "webhook configurations, CRDs, APIServices and their Services", "the pods that the API server calls may be shown as Blocked, though they never are"); err != nil {
+		p.Gap = err
+	}
+	return p.requirements.WithCalled(pods)
 }

@@ -1,0 +1,103 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+// Requirements says which requirements to plan with.
+type Requirements struct {
+	// Named tells that the user named some, which take the place of the cluster's.
+	Named bool
+	// Load returns those, or else all presets.
+	Load func() (*requirement.Set, error)
+	// Excluded are the namespaces to leave out. The controller's own list wins, unless ExcludedGiven is set.
+	Excluded      []string
+	ExcludedGiven bool
+	// Action and Mode, where set, replace each requirement's own.
+	Action v1alpha1.AdmissionAction
+	Mode   v1alpha1.RemediationMode
+}
+
+// chooseRequirements compiles the requirements to plan with. It returns the cluster's, if those are the ones.
+func (p *planner) chooseRequirements(ctx context.Context, wanted Requirements) (used requirement.Installed, err error) {
+	installed, err := p.listInstalled(ctx, wanted.Named)
+	if err != nil {
+		return nil, err
+	}
+	var chosen []*v1alpha1.SidecarRequirement
+	if len(installed) > 0 && !wanted.Named {
+		used, chosen, p.Notes = installed, installed, append(p.Notes, installed.Notes()...)
+	} else if chosen, err = p.loadOver(installed, wanted); err != nil {
+		return nil, err
+	}
+	scope := installed.Scope(wanted.Excluded)
+	if wanted.ExcludedGiven {
+		scope.ExcludedNamespaces = wanted.Excluded
+	}
+	for _, r := range chosen {
+		p.override(ctx, r, wanted)
+	}
+	p.requirements = model.CompileRequirements(chosen, scope, nil)
+	p.runner = p.Runner(p.requirements)
+	return used, nil
+}
+
+func (p *planner) listInstalled(ctx context.Context, named bool) (requirement.Installed, error) {
+	if p.Client == nil {
+		return nil, nil
+	}
+	installed, err := requirement.ListInstalled(ctx, p.Client)
+	switch {
+	case apierrors.IsForbidden(err) && named:
+		p.Notef("You may not list the cluster's own SidecarRequirements, which may refuse more.")
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("%w; name some with --preset or -f", err)
+	case err != nil:
+		return nil, err
+	case len(installed) == 0 && !named:
+		p.Notef("The cluster has no SidecarRequirement. Planned with all presets, as if they were applied.")
+	}
+	return installed, nil
+}
+
+// loadOver returns the user's requirements, or the presets, as the cluster would hold them once they were applied.
+func (p *planner) loadOver(installed requirement.Installed, wanted Requirements) (applied []*v1alpha1.SidecarRequirement, err error) {
+	set, err := wanted.Load()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range set.Requirements() {
+		applied = append(applied, installed.Applying(r))
+	}
+	if others := installed.Besides(applied); len(others) > 0 {
+		p.Notef("Planned as if the cluster had only the requirements that you named. It has others: %s.", terminal.Some(others, 5))
+	}
+	return applied, nil
+}
+
+// override applies --action and --mode, each where the requirement can take it.
+func (p *planner) override(ctx context.Context, r *v1alpha1.SidecarRequirement, wanted Requirements) {
+	change := func(flag, value string, set func(*v1alpha1.SidecarRequirementSpec)) {
+		if value == "" {
+			return
+		}
+		if err := requirement.Change(ctx, r, set); err != nil {
+			p.Notef("Requirement %s cannot take --%s %s, and keeps its own: %s.", r.Name, flag, value, err)
+		}
+	}
+	change("action", string(wanted.Action), func(spec *v1alpha1.SidecarRequirementSpec) {
+		spec.Admission.Action = wanted.Action
+		if wanted.Action == v1alpha1.ActionDeny {
+			spec.Admission.GiveWayAfter = nil // the schema would refuse the two together
+		}
+	})
+	change("mode", string(wanted.Mode), func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.Mode = wanted.Mode })
+}

@@ -1,0 +1,161 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/dryrun"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// Options say what to plan for.
+type Options struct {
+	// Config is nil for a plan without a cluster.
+	Config *rest.Config
+	// Namespace limits a plan of the cluster's own workloads. Empty is all.
+	Namespace string
+	// Manifests, if set, take the place of the cluster's workloads.
+	Manifests    *Manifests
+	Requirements Requirements
+	Progress     *terminal.Progress
+}
+
+// planner is one call of Run.
+type planner struct {
+	*cluster.Snapshot
+	now time.Time
+	// manifests is nil for a plan of the cluster's own workloads.
+	manifests    *Manifests
+	requirements *model.Requirements
+	runner       *dryrun.Runner
+	lookups      *cache.Lookups
+	reports      map[model.Ref]*v1alpha1.SidecarReport
+	// services has the state of each requirement's injector.service.
+	services map[string]model.Service
+
+	// These two read the cluster, and are called only once a pod comes back without its sidecar.
+	webhooks func() ([]*admissionv1.MutatingWebhookConfiguration, error)
+	// withExemptions adds to the requirements the pods that the API server calls, which are never refused.
+	withExemptions func() *model.Requirements
+}
+
+// candidate is a workload while it is being planned for.
+type candidate struct {
+	*compliance.Workload
+	// row is what the plan prints of it.
+	row Workload
+	// source is the owner or the manifest from which its next pod is made. It is nil if there is none.
+	source client.Object
+	// dryRun is that of its next pod. It is nil if none was made.
+	dryRun *dryRun
+}
+
+// Run tries each workload's next pod in a dry run, and plans its healing. It changes nothing.
+// Without a cluster, it only tells which manifests ask for a sidecar.
+func Run(ctx context.Context, options Options) (*Plan, error) {
+	p, err := newPlanner(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	installed, err := p.chooseRequirements(ctx, options.Requirements)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.read(ctx); err != nil {
+		return nil, err
+	}
+	rules := p.requirements.Rules()
+	candidates := p.candidates(rules)
+	predictable := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.source == nil })
+	p.InParallel(ctx, "Probing", len(predictable), func(i int) { p.forecast(ctx, predictable[i]) })
+
+	plan := &Plan{
+		Workloads: []Workload{}, Healing: []Healing{}, Hints: []hint.Hint{}, Notes: append([]string{}, p.Notes...),
+		manifests: p.manifests != nil, offline: p.Client == nil, seen: len(predictable), gap: cmp.Or(p.Gap, installed.Unjudged(rules)),
+	}
+	finder := hint.NewFinder(rules)
+	for _, c := range predictable {
+		plan.Hints = append(plan.Hints, finder.Find(c.source, &c.Namespace.Namespace)...)
+		if len(c.row.Requirements) > 0 {
+			plan.Workloads = append(plan.Workloads, c.row)
+		}
+	}
+	slices.SortStableFunc(plan.Workloads, func(a, b Workload) int { return a.NextPod.compare(b.NextPod) })
+	if p.manifests == nil {
+		plan.Healing = append(plan.Healing, p.planHealing(ctx, candidates)...)
+	}
+	if ctx.Err() != nil {
+		return nil, errors.New("interrupted")
+	}
+	return plan, nil
+}
+
+func newPlanner(ctx context.Context, options Options) (*planner, error) {
+	p := &planner{
+		Snapshot: cluster.NewSnapshot(nil, options.Namespace, options.Progress), now: time.Now(), manifests: options.Manifests,
+		reports: map[model.Ref]*v1alpha1.SidecarReport{}, services: map[string]model.Service{},
+	}
+	if p.manifests != nil && len(p.manifests.subfolders) > 0 {
+		p.Notef("Not read without -R: %s.", terminal.Some(p.manifests.subfolders, 3))
+	}
+	if options.Config == nil {
+		return p, nil
+	}
+	config := cluster.Unthrottled(options.Config)
+	c, err := apiclient.New(config)
+	if err != nil {
+		return nil, err
+	}
+	// These fail only for a config that the client has refused.
+	p.Client, p.lookups = c, cache.NewLookups(c, discovery.NewDiscoveryClientForConfigOrDie(config), metadata.NewForConfigOrDie(config))
+	p.webhooks = sync.OnceValues(func() ([]*admissionv1.MutatingWebhookConfiguration, error) { return cluster.ListWebhooks(ctx, c) })
+	p.withExemptions = sync.OnceValue(func() *model.Requirements { return p.readCalled(ctx) })
+	return p, nil
+}
+
+// candidates judges every workload, but for those of a namespace that all rules exclude.
+func (p *planner) candidates(rules []*cel.Rule) (all []*candidate) {
+	excluded := func(namespace string) bool {
+		return !slices.ContainsFunc(rules, func(rule *cel.Rule) bool { return !slices.Contains(rule.ExcludedNamespaces(), namespace) })
+	}
+	for w := range p.Workloads(excluded) {
+		c := &candidate{Workload: compliance.Evaluate(p.requirements, w, p.reportOf(w), nil), source: p.Owners[w.Ref]}
+		if w.Current != nil {
+			c.source = p.Owners[w.NextOwner().Ref]
+		}
+		var template *corev1.PodSpec
+		if c.source != nil {
+			_, template = cluster.PodParts(c.source)
+		} else if w.IsOperator() && len(c.Results) > 0 {
+			p.Notef("%s in namespace %s has no pod template, so its next pod is not predicted.", text.Clean(w.String()), w.Ref.Namespace)
+		}
+		c.row = newWorkload(w, template)
+		all = append(all, c)
+	}
+	return all
+}
+
+// reportOf is nil for a workload without a report of its own.
+func (p *planner) reportOf(w *model.Workload) *v1alpha1.SidecarReportStatus {
+	return model.StatusOf(p.reports[w.Ref], w)
+}

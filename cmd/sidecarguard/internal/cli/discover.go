@@ -15,6 +15,7 @@ type discoverFlags struct {
 	// presets names none, and so stands for all.
 	presets    requirementFlags
 	cluster    *kube.Flags
+	out        output
 	everywhere bool
 }
 
@@ -41,30 +42,15 @@ not be judged; otherwise 0.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := &discoverFlags{cluster: kube.AddFlags(cmd, "Look only at this namespace")}
-	out := output{addChoice(cmd, "output", "o", "Output format", "text", "text", formatYAML)}
+	f.out = output{addChoice(cmd, "output", "o", "Output format", formatText, formatText, formatYAML)}
 	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Look at all namespaces, even with -n; without -n, that is the default")
 	cmd.Flags().StringSliceVar(&f.presets.excluded, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces to leave out, as given to the controller")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		draft := out.format.value == formatYAML
-		found, err := f.discover(cmd, draft)
-		if err != nil {
-			return err
-		}
-		if draft {
-			err = found.WriteDrafts(cmd.Context(), cmd.OutOrStdout(), terminal.Commands{Program: cmd.Root().DisplayName()})
-		} else {
-			err = out.write(cmd, f.cluster, found)
-		}
-		if err != nil {
-			return err
-		}
-		return conclude(found.Violated(), found.Incomplete())
-	}
+	cmd.RunE = run(f.cluster, f.out, f.discover)
 	return cmd
 }
 
-func (f *discoverFlags) discover(cmd *cobra.Command, draft bool) (*discover.Result, error) {
+func (f *discoverFlags) discover(cmd *cobra.Command, _ []string) (*discover.Result, error) {
 	namespace, err := f.cluster.GivenNamespace()
 	if err != nil {
 		return nil, err
@@ -76,14 +62,14 @@ func (f *discoverFlags) discover(cmd *cobra.Command, draft bool) (*discover.Resu
 	if err != nil {
 		return nil, err
 	}
-	config, err := f.cluster.Config(cmd.ErrOrStderr())
+	c, err := f.cluster.Connect()
 	if err != nil {
 		return nil, err
 	}
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
 	defer progress.Clear()
 	return discover.Run(cmd.Context(), discover.Options{
-		Config: config, Namespace: namespace, Excluded: f.presets.excluded, ExcludedGiven: cmd.Flags().Changed("exclude-namespaces"),
-		Presets: presets.Rules(), Draft: draft, Progress: progress,
+		Client: c, Namespace: namespace, Excluded: f.presets.excluded, ExcludedGiven: cmd.Flags().Changed("exclude-namespaces"),
+		Presets: presets.Rules(), Draft: f.out.format.value == formatYAML, Progress: progress,
 	})
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
@@ -12,6 +15,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/plan"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
 )
 
 type planFlags struct {
@@ -61,21 +65,12 @@ likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.
 	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Plan for all namespaces, even with -n; without -n, that is the default")
 	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		warnOfUnreadInput(cmd, f.from, f.requirements.paths)
-		found, err := f.plan(cmd)
-		if err != nil {
-			return err
-		}
-		if err := out.write(cmd, f.cluster, found); err != nil {
-			return err
-		}
-		return conclude(found.Violated(), found.Incomplete())
-	}
+	cmd.RunE = run(f.cluster, out, f.plan)
 	return cmd
 }
 
-func (f *planFlags) plan(cmd *cobra.Command) (_ *plan.Plan, err error) {
+func (f *planFlags) plan(cmd *cobra.Command, _ []string) (_ *plan.Plan, err error) {
+	warnOfUnreadInput(cmd, f.from, f.requirements.paths)
 	switch {
 	case slices.Contains(f.from, files.Stdin) && slices.Contains(f.requirements.paths, files.Stdin):
 		return nil, errors.New("-f and --from cannot both read standard input")
@@ -89,7 +84,7 @@ func (f *planFlags) plan(cmd *cobra.Command) (_ *plan.Plan, err error) {
 	}}
 	defer options.Progress.Clear()
 	if !f.offline {
-		if options.Config, err = f.cluster.Config(cmd.ErrOrStderr()); err != nil {
+		if options.Client, options.Lookups, err = f.connect(cmd); err != nil {
 			return nil, err
 		}
 	}
@@ -120,4 +115,17 @@ func (f *planFlags) readManifests(cmd *cobra.Command, namespace string) (_ *plan
 	}
 	defer from.Close()
 	return plan.ReadManifests(cmd.Context(), from, namespace)
+}
+
+func (f *planFlags) connect(cmd *cobra.Command) (client.Client, *cache.Lookups, error) {
+	c, err := f.cluster.Connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	config, err := f.cluster.Config(cmd.ErrOrStderr())
+	if err != nil {
+		return nil, nil, err
+	}
+	// These fail only for a config that the client has refused.
+	return c, cache.NewLookups(c, discovery.NewDiscoveryClientForConfigOrDie(config), metadata.NewForConfigOrDie(config)), nil
 }

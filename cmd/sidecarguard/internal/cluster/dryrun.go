@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,11 +41,4 @@ func Try(ctx context.Context, runner *dryrun.Runner, request model.ProbeRequest,
 	owner := describe(object)
 	request.Owner = owner.Owner
 	return runner.Try(ctx, request, owner)
-}
-
-// Unthrottled lifts the client's own rate limit, since InParallel sets the pace.
-func Unthrottled(config *rest.Config) *rest.Config {
-	config = rest.CopyConfig(config)
-	config.QPS = -1
-	return config
 }

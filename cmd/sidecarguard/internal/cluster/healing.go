@@ -37,7 +37,7 @@ func ProbedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, 
 		Now: now, Workload: w, Report: earlier, Pause: pause, Access: &model.Access{Evict: true, Restart: true},
 		State: heal.Patient(now), Probes: model.ProbeResults{}, Limits: LimitsOf(limits.NewLimiter(nil), w, now),
 	}
-	for _, request := range heal.Plan(in).Probes {
+	for _, request := range heal.Decide(in).Probes {
 		if request.Purpose == model.ToHeal {
 			in.Probes[request.Key()] = probe(request)
 		}
@@ -45,6 +45,7 @@ func ProbedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, 
 	return in
 }
 
+// LimitsOf is what the limiter allows a workload under each of its requirements.
 func LimitsOf(limiter *limits.Limiter, w *compliance.Workload, now time.Time) map[string]model.Limit {
 	byRequirement := map[string]model.Limit{}
 	for _, result := range w.Results {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
@@ -49,7 +50,7 @@ func (s *Snapshot) Load(ctx context.Context, eachPod func(*corev1.Pod)) error {
 	}
 	in := client.InNamespace(s.Namespace)
 	s.Progress.Showf("Reading pods")
-	_, err := cache.Pages(ctx, s.Client, &corev1.PodList{}, func(pod *corev1.Pod) {
+	err := apiclient.Each(ctx, s.Client, &corev1.PodList{}, func(pod *corev1.Pod) {
 		s.Cache.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
 		eachPod(pod)
 	}, in)
@@ -59,7 +60,7 @@ func (s *Snapshot) Load(ctx context.Context, eachPod func(*corev1.Pod)) error {
 	// Owners come after pods, so that none is too new to be known.
 	for _, kind := range model.Kinds {
 		s.Progress.Showf("Reading %ss", kind.Kind)
-		_, err := cache.Pages(ctx, s.Client, kind.NewList(), s.AddOwner, in)
+		err := apiclient.Each(ctx, s.Client, kind.NewList(), s.AddOwner, in)
 		if apierrors.IsForbidden(err) {
 			s.Gap = fmt.Errorf("not every workload was looked at, since you may not list %ss", kind.Kind)
 		}
@@ -80,7 +81,7 @@ func (s *Snapshot) readNamespaces(ctx context.Context) error {
 		add(&ns)
 		return nil
 	}
-	switch _, err := cache.Pages(ctx, s.Client, &corev1.NamespaceList{}, add); {
+	switch err := apiclient.Each(ctx, s.Client, &corev1.NamespaceList{}, add); {
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("listing namespaces: %w; for one namespace, pass -n", err)
 	case err != nil:
@@ -118,7 +119,7 @@ func (s *Snapshot) Workloads(excluded func(namespace string) bool) iter.Seq[*mod
 // ListAccounts lists the ServiceAccounts of some namespaces. An empty name stands for all.
 func (s *Snapshot) ListAccounts(ctx context.Context, into map[client.ObjectKey]*corev1.ServiceAccount, namespaces ...string) error {
 	for _, namespace := range namespaces {
-		_, err := cache.Pages(ctx, s.Client, &corev1.ServiceAccountList{}, func(account *corev1.ServiceAccount) {
+		err := apiclient.Each(ctx, s.Client, &corev1.ServiceAccountList{}, func(account *corev1.ServiceAccount) {
 			into[client.ObjectKeyFromObject(account)] = account
 		}, client.InNamespace(namespace))
 		if err != nil {
@@ -134,7 +135,7 @@ func (s *Snapshot) ReadService(ctx context.Context, ref v1alpha1.ServiceReferenc
 	var endpointSlices []*discoveryv1.EndpointSlice
 	err := s.Client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &service)
 	if err == nil {
-		_, err = cache.Pages(ctx, s.Client, &discoveryv1.EndpointSliceList{}, func(slice *discoveryv1.EndpointSlice) { endpointSlices = append(endpointSlices, slice) },
+		err = apiclient.Each(ctx, s.Client, &discoveryv1.EndpointSliceList{}, func(slice *discoveryv1.EndpointSlice) { endpointSlices = append(endpointSlices, slice) },
 			client.InNamespace(ref.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: ref.Name})
 	}
 	switch {

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 )
 
@@ -39,9 +39,10 @@ var knownAs = map[string]*regexp.Regexp{
 	"vault":                   regexp.MustCompile(`^vault\.hashicorp\.com$`),
 }
 
+// ListWebhooks lists all MutatingWebhookConfigurations.
 func ListWebhooks(ctx context.Context, reader client.Reader) ([]*admissionv1.MutatingWebhookConfiguration, error) {
 	var webhooks []*admissionv1.MutatingWebhookConfiguration
-	_, err := cache.Pages(ctx, reader, &admissionv1.MutatingWebhookConfigurationList{}, func(c *admissionv1.MutatingWebhookConfiguration) {
+	err := apiclient.Each(ctx, reader, &admissionv1.MutatingWebhookConfigurationList{}, func(c *admissionv1.MutatingWebhookConfiguration) {
 		webhooks = append(webhooks, c)
 	})
 	return webhooks, err

@@ -13,7 +13,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -27,7 +26,7 @@ import (
 
 // Options say where to look.
 type Options struct {
-	Config *rest.Config
+	Client client.Client
 	// Namespace is empty for all but the Excluded.
 	Namespace string
 	Excluded  []string
@@ -92,17 +91,13 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 }
 
 // read reads all that is needed before the first dry run.
-func read(ctx context.Context, options Options) (*discoverer, error) {
+func read(ctx context.Context, options Options) (_ *discoverer, err error) {
 	if slices.Contains(options.Excluded, options.Namespace) {
 		return nil, fmt.Errorf("namespace %s is excluded; to look at it, pass --exclude-namespaces without it", options.Namespace)
 	}
-	c, err := apiclient.New(cluster.Unthrottled(options.Config))
-	if err != nil {
-		return nil, err
-	}
-	d := &discoverer{Snapshot: cluster.NewSnapshot(c, options.Namespace, options.Progress), marks: map[types.UID]Marks{}, accounts: map[client.ObjectKey]*corev1.ServiceAccount{}}
+	d := &discoverer{Snapshot: cluster.NewSnapshot(options.Client, options.Namespace, options.Progress), marks: map[types.UID]Marks{}, accounts: map[client.ObjectKey]*corev1.ServiceAccount{}}
 	d.runner = d.Runner(model.CompileRequirements(nil, cel.Scope{}, nil))
-	if d.webhooks, err = cluster.PodWebhooks(ctx, c, options.Presets); err != nil {
+	if d.webhooks, err = cluster.PodWebhooks(ctx, d.Client, options.Presets); err != nil {
 		return nil, err
 	}
 	if err := d.Load(ctx, func(pod *corev1.Pod) { d.marks[pod.UID] = MarksOf(&pod.Spec) }); err != nil {

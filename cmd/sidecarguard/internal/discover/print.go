@@ -8,6 +8,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 const maxNamed = 3
@@ -19,11 +20,11 @@ func (r *Result) Violated() bool { return len(r.Lacks) > 0 }
 func (r *Result) Incomplete() error {
 	switch {
 	case len(r.Losses) > 0:
-		return fmt.Errorf("for %s, a dry run does not get what the running pods have", terminal.Count(len(r.Losses), "workload"))
+		return fmt.Errorf("for %s, a dry run does not get what the running pods have", text.Count(len(r.Losses), "workload"))
 	case len(r.down) > 0:
 		return fmt.Errorf("webhook %s is down, so what it would add is not known", r.down[0].Name)
 	case len(r.Untried) > 0:
-		return fmt.Errorf("%s returned no pod", terminal.Count(len(r.Untried), "dry run"))
+		return fmt.Errorf("%s returned no pod", text.Count(len(r.Untried), "dry run"))
 	}
 	return r.gap
 }
@@ -78,7 +79,7 @@ func sourceOf(f *Finding) string {
 }
 
 func addsOf(f *Finding) string {
-	switch adds := terminal.Some(f.Adds.Strings(), maxNamed); {
+	switch adds := text.Some(f.Adds.Strings(), maxNamed); {
 	case adds == "":
 		return "nothing seen"
 	case f.Guessed:
@@ -93,7 +94,7 @@ func (r *Result) printLacks(p *terminal.Printer) {
 	for _, lack := range r.Lacks {
 		rows = append(rows, append(
 			terminal.Cells(lack.Namespace, terminal.Workload(lack.Kind, lack.Name), sourceOf(lack.Of), fmt.Sprintf("%d/%d", len(lack.Pods), lack.Running)),
-			terminal.Cell{Text: terminal.Some(lack.Marks.Strings(), maxNamed), Tone: terminal.Bad}, terminal.Cell{Text: terminal.Some(lack.Pods, maxNamed)},
+			terminal.Cell{Text: text.Some(lack.Marks.Strings(), maxNamed), Tone: terminal.Bad}, terminal.Cell{Text: text.Some(lack.Pods, maxNamed)},
 		))
 	}
 	if len(rows) > 0 {
@@ -105,7 +106,7 @@ func (r *Result) printSummary(p *terminal.Printer) {
 	if !slices.ContainsFunc(r.Findings, func(f *Finding) bool { return len(f.Webhooks) > 0 }) {
 		p.Linef(terminal.Plain, "No mutating webhook takes new pods.")
 	}
-	tried := fmt.Sprintf("Tried %s, and compared %s.", terminal.Count(r.Tried, "workload"), terminal.Count(r.Compared, "running pod"))
+	tried := fmt.Sprintf("Tried %s, and compared %s.", text.Count(r.Tried, "workload"), text.Count(r.Compared, "running pod"))
 	lacking := map[string]bool{}
 	for _, lack := range r.Lacks {
 		for _, name := range lack.Pods {
@@ -114,7 +115,7 @@ func (r *Result) printSummary(p *terminal.Printer) {
 	}
 	switch {
 	case r.Violated():
-		p.Linef(terminal.Bad, "%s What a new pod would get is missing from %s.", tried, terminal.Count(len(lacking), "pod"))
+		p.Linef(terminal.Bad, "%s What a new pod would get is missing from %s.", tried, text.Count(len(lacking), "pod"))
 	case r.Incomplete() != nil:
 		p.Linef(terminal.Warning, "%s No pod is known to lack anything, but not everything could be judged.", tried)
 	default:
@@ -126,11 +127,11 @@ func (r *Result) printSummary(p *terminal.Printer) {
 func (r *Result) guesses() (notes []string) {
 	var idle []string
 	for _, f := range r.Findings {
-		switch adds := terminal.Some(f.Adds.Strings(), maxNamed); {
+		switch adds := text.Some(f.Adds.Strings(), maxNamed); {
 		case len(f.Webhooks) == 0:
 			notes = append(notes, fmt.Sprintf("No webhook matches the pods that gain %s. A MutatingAdmissionPolicy, or a webhook that the API does not list, may add it.", adds))
 		case len(f.Webhooks) > 1:
-			notes = append(notes, fmt.Sprintf("It is not known which of these adds %s: %s.", adds, terminal.Some(cluster.WebhookNames(f.Webhooks), 5)))
+			notes = append(notes, fmt.Sprintf("It is not known which of these adds %s: %s.", adds, text.Some(cluster.WebhookNames(f.Webhooks), 5)))
 		case f.Idle() && !slices.Contains(r.down, f.Webhooks[0]):
 			idle = append(idle, f.Webhooks[0].Name)
 		}
@@ -139,7 +140,7 @@ func (r *Result) guesses() (notes []string) {
 		notes = append(notes, "A row is guessed where other webhooks match the same pods. What the pods gain and lack was seen.")
 	}
 	if len(idle) > 0 {
-		notes = append(notes, fmt.Sprintf("Nothing was seen to be added by %s. A webhook that fails open looks the same when it is down.", terminal.Some(idle, 5)))
+		notes = append(notes, fmt.Sprintf("Nothing was seen to be added by %s. A webhook that fails open looks the same when it is down.", text.Some(idle, 5)))
 	}
 	return notes
 }
@@ -153,7 +154,7 @@ func (r *Result) gaps() (notes []string) {
 	workloads := map[string][]string{}
 	for _, loss := range r.Losses {
 		note := fmt.Sprintf("Running pods have %s, and a dry run does not get it. Its webhook may be down or gone, or serve only Kubernetes' own controllers. See",
-			terminal.Some(loss.Marks.Strings(), maxNamed))
+			text.Some(loss.Marks.Strings(), maxNamed))
 		workloads[note] = append(workloads[note], loss.String())
 	}
 	for _, s := range r.Untried {
@@ -161,7 +162,7 @@ func (r *Result) gaps() (notes []string) {
 		workloads[note] = append(workloads[note], s.String())
 	}
 	for _, note := range slices.Sorted(maps.Keys(workloads)) {
-		notes = append(notes, fmt.Sprintf("%s %s.", note, terminal.Some(slices.Compact(workloads[note]), maxNamed)))
+		notes = append(notes, fmt.Sprintf("%s %s.", note, text.Some(slices.Compact(workloads[note]), maxNamed)))
 	}
 	return append(notes, r.notes...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // WriteDrafts writes the drafts as YAML, and all else as comments.
@@ -44,7 +45,7 @@ func describe(f *Finding) string {
 	if len(f.Webhooks) == 1 {
 		return fmt.Sprintf("Webhook %s of %s", f.Webhooks[0].Name, f.Webhooks[0].Configuration)
 	}
-	return "One of the webhooks " + terminal.Some(cluster.WebhookNames(f.Webhooks), 5)
+	return "One of the webhooks " + text.Some(cluster.WebhookNames(f.Webhooks), 5)
 }
 
 func writeDraft(ctx context.Context, out *strings.Builder, draft *Draft) error {
@@ -70,6 +71,6 @@ func writeDraft(ctx context.Context, out *strings.Builder, draft *Draft) error {
 
 func comment(out *strings.Builder, indent string, lines ...string) {
 	for _, line := range lines {
-		out.WriteString(indent + "# " + terminal.Safe(line) + "\n")
+		out.WriteString(indent + "# " + text.Clean(line) + "\n")
 	}
 }

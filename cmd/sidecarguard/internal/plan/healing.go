@@ -16,54 +16,48 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// patient is a workload that asks, with the probes that its plan calls for.
-type patient struct {
+// decision is heal's on a workload that asks for a sidecar.
+type decision struct {
 	*candidate
-	input   heal.Input
-	assumed bool
-	// alone is its plan if no other workload were healed.
+	input heal.Input
+	// alone is the result if no other workload were healed.
 	alone heal.Result
+	// assumed tells that something which only the controller can find out was taken to be no obstacle.
+	assumed bool
 }
 
-// planHealing plans one workload after the other under one limiter, as if all came up at once.
-func (p *planner) planHealing(ctx context.Context, all []*candidate) []Healing {
-	var patients []*patient
-	for _, w := range all {
-		if len(w.Results) > 0 {
-			patients = append(patients, &patient{candidate: w})
+// planHealing decides on one workload after the other under one limiter, as if all came up at once.
+// It lists those that would be healed in their order, then those that only wait for their turn, and then the rest.
+func (p *planner) planHealing(ctx context.Context, candidates []*candidate) []Healing {
+	var decisions []*decision
+	for _, c := range candidates {
+		if len(c.Results) > 0 {
+			decisions = append(decisions, &decision{candidate: c})
 		}
 	}
-	pause := cluster.VisiblePause(ctx, p.Client)
-	p.InParallel(ctx, "Planning healing", len(patients), func(i int) { p.planAlone(ctx, patients[i], pause) })
+	pause := p.installed.Pause(ctx, p.Client)
+	p.InParallel(ctx, "Planning healing", len(decisions), func(i int) { p.decideAlone(ctx, decisions[i], pause) })
 	if ctx.Err() != nil {
 		return nil
 	}
-	// Healthy workloads count too: they prove a sidecar, and may hold a slot.
-	limiter := limits.NewLimiter(func() int { return limits.ClusterLimit(0, p.requirements) })
-	for _, one := range patients {
-		record, standing := &one.alone.Record, one.alone.Standing
-		if one.alone.Action != nil { // its new attempt has yet to get its turn
-			record, standing = &cmp.Or(one.input.Report, &v1alpha1.SidecarReportStatus{}).Healing, model.Standing{Running: standing.Running}
-		}
-		limiter.Observe(one.Ref, record, standing, p.now)
-	}
-	patients = slices.DeleteFunc(patients, func(one *patient) bool { return !one.Violates() })
-	slices.SortStableFunc(patients, func(a, b *patient) int { return cmp.Compare(a.risk(), b.risk()) })
+	limiter := p.limiterOf(decisions)
+	decisions = slices.DeleteFunc(decisions, func(d *decision) bool { return !d.Violates() })
+	slices.SortStableFunc(decisions, func(a, b *decision) int { return cmp.Compare(a.alone.Standing.Risk, b.alone.Standing.Risk) })
 	var healed, waiting, held []Healing
-	for _, one := range patients {
-		one.input.Limits = cluster.LimitsOf(limiter, one.Workload, p.now)
-		result := heal.Plan(one.input)
+	for _, d := range decisions {
+		d.input.Limits = cluster.LimitsOf(limiter, d.Workload, p.now)
+		result := heal.Decide(d.input)
 		if action := result.Action; action != nil {
-			limiter.Reserve(action.By, one.Ref, &action.Attempt, action.Unproven, p.now)
+			limiter.Reserve(action.By, d.Ref, &action.Attempt, action.Unproven, p.now)
 		}
 		row := Healing{
-			Reference: one.row.Reference, Status: result.Healing.Status, Reason: result.Healing.Reason, Message: result.Healing.Message,
-			Assumed: one.assumed && one.alone.Action != nil, EmptyDirs: one.row.EmptyDirs,
+			Reference: d.row.Reference, Status: result.Healing.Status, Reason: result.Healing.Reason, Message: result.Healing.Message,
+			Assumed: d.assumed && d.alone.Action != nil, EmptyDirs: d.row.EmptyDirs,
 		}
 		switch {
 		case row.Status == metav1.ConditionTrue:
 			healed = append(healed, row)
-		case one.alone.Action != nil:
+		case d.alone.Action != nil:
 			waiting = append(waiting, row)
 		default:
 			held = append(held, row)
@@ -72,63 +66,61 @@ func (p *planner) planHealing(ctx context.Context, all []*candidate) []Healing {
 	return slices.Concat(healed, waiting, held)
 }
 
-// planAlone makes the probes and the lookups that a workload's plan calls for. A lookup that fails restricts nothing.
-func (p *planner) planAlone(ctx context.Context, one *patient, pause model.Hold) {
-	w, in := one.Workload, &one.input
-	*in = cluster.ProbedInput(w, p.reportOf(w.Workload), pause, p.now, func(request model.ProbeRequest) model.ProbeResult {
-		return p.evidence(ctx, one, request)
+// limiterOf knows the workloads that comply, too: they prove a sidecar, and may hold a slot.
+func (p *planner) limiterOf(decisions []*decision) *limits.Limiter {
+	limiter := limits.NewLimiter(func() int { return limits.ClusterLimit(0, p.requirements) })
+	for _, d := range decisions {
+		record, standing := &d.alone.Record, d.alone.Standing
+		if d.alone.Action != nil { // its new attempt has yet to get its turn
+			record, standing = &cmp.Or(d.input.Report, &v1alpha1.SidecarReportStatus{}).Healing, model.Standing{Running: standing.Running}
+		}
+		limiter.Observe(d.Ref, record, standing, p.now)
+	}
+	return limiter
+}
+
+// decideAlone makes the probes and the lookups that a workload's decision calls for.
+func (p *planner) decideAlone(ctx context.Context, d *decision, pause model.Hold) {
+	w := d.Workload
+	d.input = cluster.ProbedInput(w, p.reportOf(w.Workload), pause, p.now, func(request model.ProbeRequest) model.ProbeResult {
+		result, conclusive := p.probeToHeal(ctx, d.candidate, request)
+		if !conclusive {
+			d.assumed = true
+			return cluster.Success(w, request, p.now)
+		}
+		return result
 	})
-	in.Claims = map[string]model.Claim{}
-	for one.alone = heal.Plan(*in); one.alone.NeedsOwnerHold || len(one.alone.NeedsClaims) > 0; one.alone = heal.Plan(*in) {
-		if one.alone.NeedsOwnerHold {
+	// Only the lookup of access can fail, and the input has that already.
+	d.alone, _ = heal.Resolve(&d.input, heal.Lookups{
+		OwnerHold: func() (model.Hold, error) {
 			hold, err := p.lookups.Hold(ctx, w.Workload, false)
-			in.OwnerHold, one.assumed = &hold, one.assumed || err != nil
-		}
-		for _, name := range one.alone.NeedsClaims {
-			in.Claims[name] = p.lookups.Claim(ctx, cache.Key{Namespace: one.Ref.Namespace, Name: name}, false)
-		}
-	}
+			d.assumed = d.assumed || err != nil
+			return hold, nil
+		},
+		Claim: func(name string) model.Claim {
+			return p.lookups.Claim(ctx, cache.Key{Namespace: w.Ref.Namespace, Name: name}, false)
+		},
+	})
 }
 
-// risk puts first those with a pod to spare, and restarts last, as the controller does for a sidecar that is not proven.
-func (one *patient) risk() model.Risk {
-	ready := 0
-	for _, pod := range one.Pods {
-		if pod.Ready && !pod.Terminating {
-			ready++
-		}
-	}
-	switch action := one.alone.Action; {
-	case action != nil && action.Attempt.Action != v1alpha1.HealingEvict:
-		return model.RiskAllPods
-	case ready == 1:
-		return model.RiskOnlyPod
-	}
-	return model.RiskSparePod
-}
-
-// evidence answers a plan's request, where it can with the probe that was made for the next pod.
-func (p *planner) evidence(ctx context.Context, one *patient, request model.ProbeRequest) model.ProbeResult {
-	t := one.dryRun
-	if t == nil || request.Reinject || t.Result.Outcome == model.Outage || !request.Owner.SameTemplate(one.NextOwner()) {
+// probeToHeal answers heal's request, where it can with the dry run of the next pod.
+// The result is not conclusive where the controller, with its canaries and its rights, could get another.
+func (p *planner) probeToHeal(ctx context.Context, c *candidate, request model.ProbeRequest) (result model.ProbeResult, conclusive bool) {
+	run := c.dryRun
+	if run == nil || request.Reinject || run.Result.Outcome == model.Outage || !request.Owner.SameTemplate(c.NextOwner()) {
 		owner := p.Owners[request.Owner.Ref]
 		if owner == nil {
-			one.assumed = true
-			return cluster.Success(one.Workload, request, p.now)
+			return result, false
 		}
-		t = p.try(ctx, request, owner)
+		run = p.try(ctx, request, owner)
 	}
-	result := t.Result
+	result = run.Result
 	// What a dry run cannot show of one injector does not make up for another.
 	unproven := len(result.Lacking) > 0 && result.Outcome == model.Admitted
 	for name := range result.Lacking {
 		unproven = unproven && beyondDryRun(p.requirements.Get(name)) != ""
 	}
-	if unproven || t.maybeCaller || result.Outcome == model.Forbidden {
-		one.assumed = true
-		return cluster.Success(one.Workload, request, p.now)
-	}
 	// The controller would repeat it until it is fresh and confirmed.
 	result.Began, result.Ended, result.InARow, result.Confirmed = p.now, p.now, math.MaxInt, true
-	return result
+	return result, !unproven && !run.maybeCaller && result.Outcome != model.Forbidden
 }

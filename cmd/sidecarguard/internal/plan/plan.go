@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Plan is what `plan -o json` prints. Fields may be added, but none changes.
@@ -126,10 +126,10 @@ func (p *Plan) Violated() bool {
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
 func (p *Plan) Incomplete() error {
 	if n := p.count(Refused); n > 0 {
-		return fmt.Errorf("the next pod of %s is refused before it shows whether it gets its sidecar", terminal.Count(n, "workload"))
+		return fmt.Errorf("the next pod of %s is refused before it shows whether it gets its sidecar", text.Count(n, "workload"))
 	}
 	if n := p.count(Unknown); n > 0 && !p.offline {
-		return fmt.Errorf("it is not known what would happen to the next pod of %s", terminal.Count(n, "workload"))
+		return fmt.Errorf("it is not known what would happen to the next pod of %s", text.Count(n, "workload"))
 	}
 	return p.gap
 }

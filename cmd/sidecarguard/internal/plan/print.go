@@ -10,6 +10,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // maxInjected keeps a healthy cluster's rows from burying the others.
@@ -87,7 +88,7 @@ func (p *Plan) printEmptyDirs(out *terminal.Printer) {
 	named := map[model.Reference]bool{}
 	add := func(r model.Reference, volumes []string) {
 		if len(volumes) > 0 && !named[r] {
-			names, named[r] = append(names, fmt.Sprintf("%s (%s)", nameOf(r), terminal.Some(volumes, 3))), true
+			names, named[r] = append(names, fmt.Sprintf("%s (%s)", nameOf(r), text.Some(volumes, 3))), true
 		}
 	}
 	for _, h := range p.Healing {
@@ -98,7 +99,7 @@ func (p *Plan) printEmptyDirs(out *terminal.Printer) {
 	}
 	const warning = "Healing replaces pods, and a replaced pod loses what is in its own emptyDir volumes."
 	if len(names) > 0 {
-		out.Linef(terminal.Warning, "%s These workloads have one: %s.", warning, terminal.Some(names, 20))
+		out.Linef(terminal.Warning, "%s These workloads have one: %s.", warning, text.Some(names, 20))
 	} else if len(p.Healing) > 0 {
 		out.Linef(terminal.Plain, "%s None of these workloads' templates has one.", warning)
 	}
@@ -111,7 +112,7 @@ func (p *Plan) printSummary(out *terminal.Printer) {
 	} else if p.Incomplete() != nil || p.offline {
 		tone = terminal.Warning
 	}
-	summary := fmt.Sprintf("Asking for a sidecar: %d of %s.", len(p.Workloads), terminal.Count(p.seen, "workload"))
+	summary := fmt.Sprintf("Asking for a sidecar: %d of %s.", len(p.Workloads), text.Count(p.seen, "workload"))
 	if p.offline {
 		out.Linef(tone, "%s Without --offline, their pods are tried against the cluster.", summary)
 		return
@@ -156,7 +157,7 @@ func (r *reasons) print(out *terminal.Printer) {
 		return shown[key[0]] > maxEach
 	})
 	for _, key := range left {
-		out.Linef(terminal.Heading, "%s: %s", key[0], terminal.Some(r.names[key], 3))
+		out.Linef(terminal.Heading, "%s: %s", key[0], text.Some(r.names[key], 3))
 		out.Linef(terminal.Plain, "  %s", key[1])
 	}
 	if len(left) < len(r.order) {

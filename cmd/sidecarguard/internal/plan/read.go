@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
@@ -34,17 +36,20 @@ func (p *planner) readCluster(ctx context.Context) error {
 		return err
 	}
 	in := client.InNamespace(p.Namespace)
-	_, budgets := cache.Pages(ctx, p.Client, &policyv1.PodDisruptionBudgetList{}, func(pdb *policyv1.PodDisruptionBudget) {
+	budgets := apiclient.Each(ctx, p.Client, &policyv1.PodDisruptionBudgetList{}, func(pdb *policyv1.PodDisruptionBudget) {
 		p.Cache.SetBudget(client.ObjectKeyFromObject(pdb), model.NewBudget(pdb))
 	}, in)
-	_, nodes := cache.Pages(ctx, p.Client, &corev1.NodeList{}, func(node *corev1.Node) { p.Cache.SetNode(node.Name, model.NewNode(node)) })
-	_, reports := cache.Pages(ctx, p.Client, &v1alpha1.SidecarReportList{}, func(report *v1alpha1.SidecarReport) {
+	nodes := apiclient.Each(ctx, p.Client, &corev1.NodeList{}, func(node *corev1.Node) { p.Cache.SetNode(node.Name, model.NewNode(node)) })
+	reports := apiclient.Each(ctx, p.Client, &v1alpha1.SidecarReportList{}, func(report *v1alpha1.SidecarReport) {
 		p.reports[model.ReportedWorkload(report)] = report
 	}, in)
+	if kube.IsNotInstalled(reports) {
+		reports = nil
+	}
 	return errors.Join(
 		p.NoteForbidden(budgets, "PodDisruptionBudgets", "healing is planned as if there were none"),
 		p.NoteForbidden(nodes, "nodes", "healing is planned as if every pod could be replaced"),
-		p.NoteForbidden(client.IgnoreNotFound(reports), "SidecarReports", "healing is planned as if none had been tried"),
+		p.NoteForbidden(reports, "SidecarReports", "healing is planned as if none had been tried"),
 	)
 }
 

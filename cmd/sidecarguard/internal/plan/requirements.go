@@ -4,12 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Requirements says which requirements to plan with.
@@ -26,19 +25,21 @@ type Requirements struct {
 	Mode   v1alpha1.RemediationMode
 }
 
-// chooseRequirements compiles the requirements to plan with. It returns the cluster's, if those are the ones.
-func (p *planner) chooseRequirements(ctx context.Context, wanted Requirements) (used requirement.Installed, err error) {
-	installed, err := p.listInstalled(ctx, wanted.Named)
-	if err != nil {
-		return nil, err
+// chooseRequirements compiles the cluster's requirements, unless the user named others or it has none.
+func (p *planner) chooseRequirements(ctx context.Context, wanted Requirements) (err error) {
+	if p.Client != nil {
+		if err := p.readInstalled(ctx, wanted.Named); err != nil {
+			return err
+		}
 	}
-	var chosen []*v1alpha1.SidecarRequirement
-	if len(installed) > 0 && !wanted.Named {
-		used, chosen, p.Notes = installed, installed, append(p.Notes, installed.Notes()...)
-	} else if chosen, err = p.loadOver(installed, wanted); err != nil {
-		return nil, err
+	chosen := p.installed.Requirements
+	clustersOwn := len(chosen) > 0 && !wanted.Named
+	if clustersOwn {
+		p.Notes = append(p.Notes, p.installed.Notes()...)
+	} else if chosen, err = p.loadAsApplied(wanted); err != nil {
+		return err
 	}
-	scope := installed.Scope(wanted.Excluded)
+	scope := p.installed.Scope(wanted.Excluded)
 	if wanted.ExcludedGiven {
 		scope.ExcludedNamespaces = wanted.Excluded
 	}
@@ -47,38 +48,38 @@ func (p *planner) chooseRequirements(ctx context.Context, wanted Requirements) (
 	}
 	p.requirements = model.CompileRequirements(chosen, scope, nil)
 	p.runner = p.Runner(p.requirements)
-	return used, nil
+	if clustersOwn {
+		p.unjudged = p.installed.Unjudged(p.requirements.Rules())
+	}
+	return nil
 }
 
-func (p *planner) listInstalled(ctx context.Context, named bool) (requirement.Installed, error) {
-	if p.Client == nil {
-		return nil, nil
-	}
-	installed, err := requirement.ListInstalled(ctx, p.Client)
+func (p *planner) readInstalled(ctx context.Context, named bool) (err error) {
+	p.installed, err = cluster.ReadInstalled(ctx, p.Client)
 	switch {
-	case apierrors.IsForbidden(err) && named:
-		p.Notef("You may not list the cluster's own SidecarRequirements, which may refuse more.")
-	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("%w; name some with --preset or -f", err)
 	case err != nil:
-		return nil, err
-	case len(installed) == 0 && !named:
+		return err
+	case p.installed.Forbidden != nil && named:
+		p.Notef("You may not list the cluster's own SidecarRequirements, which may refuse more.")
+	case p.installed.Forbidden != nil:
+		return fmt.Errorf("%w; name some with --preset or -f", p.installed.Forbidden)
+	case len(p.installed.Requirements) == 0 && !named:
 		p.Notef("The cluster has no SidecarRequirement. Planned with all presets, as if they were applied.")
 	}
-	return installed, nil
+	return nil
 }
 
-// loadOver returns the user's requirements, or the presets, as the cluster would hold them once they were applied.
-func (p *planner) loadOver(installed requirement.Installed, wanted Requirements) (applied []*v1alpha1.SidecarRequirement, err error) {
+// loadAsApplied returns the user's requirements, or the presets, as the cluster would hold them once they were applied.
+func (p *planner) loadAsApplied(wanted Requirements) (applied []*v1alpha1.SidecarRequirement, err error) {
 	set, err := wanted.Load()
 	if err != nil {
 		return nil, err
 	}
 	for _, r := range set.Requirements() {
-		applied = append(applied, installed.Applying(r))
+		applied = append(applied, p.installed.Applying(r))
 	}
-	if others := installed.Besides(applied); len(others) > 0 {
-		p.Notef("Planned as if the cluster had only the requirements that you named. It has others: %s.", terminal.Some(others, 5))
+	if others := p.installed.Besides(applied); len(others) > 0 {
+		p.Notef("Planned as if the cluster had only the requirements that you named. It has others: %s.", text.Some(others, 5))
 	}
 	return applied, nil
 }

@@ -10,9 +10,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -20,7 +17,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/dryrun"
@@ -30,8 +26,9 @@ import (
 
 // Options say what to plan for.
 type Options struct {
-	// Config is nil for a plan without a cluster.
-	Config *rest.Config
+	// Client and Lookups are nil for a plan without a cluster.
+	Client  client.Client
+	Lookups *cache.Lookups
 	// Namespace limits a plan of the cluster's own workloads. Empty is all.
 	Namespace string
 	// Manifests, if set, take the place of the cluster's workloads.
@@ -46,10 +43,13 @@ type planner struct {
 	now time.Time
 	// manifests is nil for a plan of the cluster's own workloads.
 	manifests    *Manifests
+	installed    cluster.Installed
 	requirements *model.Requirements
-	runner       *dryrun.Runner
-	lookups      *cache.Lookups
-	reports      map[model.Ref]*v1alpha1.SidecarReport
+	// unjudged is set where one of the cluster's requirements is to be used, and has never compiled.
+	unjudged error
+	runner   *dryrun.Runner
+	lookups  *cache.Lookups
+	reports  map[model.Ref]*v1alpha1.SidecarReport
 	// services has the state of each requirement's injector.service.
 	services map[string]model.Service
 
@@ -73,12 +73,8 @@ type candidate struct {
 // Run tries each workload's next pod in a dry run, and plans its healing. It changes nothing.
 // Without a cluster, it only tells which manifests ask for a sidecar.
 func Run(ctx context.Context, options Options) (*Plan, error) {
-	p, err := newPlanner(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	installed, err := p.chooseRequirements(ctx, options.Requirements)
-	if err != nil {
+	p := newPlanner(ctx, options)
+	if err := p.chooseRequirements(ctx, options.Requirements); err != nil {
 		return nil, err
 	}
 	if err := p.read(ctx); err != nil {
@@ -91,11 +87,11 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 
 	plan := &Plan{
 		Workloads: []Workload{}, Healing: []Healing{}, Hints: []hint.Hint{}, Notes: append([]string{}, p.Notes...),
-		manifests: p.manifests != nil, offline: p.Client == nil, seen: len(predictable), gap: cmp.Or(p.Gap, installed.Unjudged(rules)),
+		manifests: p.manifests != nil, offline: p.Client == nil, seen: len(predictable), gap: cmp.Or(p.Gap, p.unjudged),
 	}
 	finder := hint.NewFinder(rules)
 	for _, c := range predictable {
-		plan.Hints = append(plan.Hints, finder.Find(c.source, &c.Namespace.Namespace)...)
+		plan.Hints = append(plan.Hints, finder.Find(c.source, c.namespace())...)
 		if len(c.row.Requirements) > 0 {
 			plan.Workloads = append(plan.Workloads, c.row)
 		}
@@ -110,27 +106,19 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 	return plan, nil
 }
 
-func newPlanner(ctx context.Context, options Options) (*planner, error) {
+func newPlanner(ctx context.Context, options Options) *planner {
 	p := &planner{
-		Snapshot: cluster.NewSnapshot(nil, options.Namespace, options.Progress), now: time.Now(), manifests: options.Manifests,
+		Snapshot: cluster.NewSnapshot(options.Client, options.Namespace, options.Progress), now: time.Now(), manifests: options.Manifests, lookups: options.Lookups,
 		reports: map[model.Ref]*v1alpha1.SidecarReport{}, services: map[string]model.Service{},
 	}
-	if p.manifests != nil && len(p.manifests.subfolders) > 0 {
-		p.Notef("Not read without -R: %s.", terminal.Some(p.manifests.subfolders, 3))
-	}
-	if options.Config == nil {
-		return p, nil
-	}
-	config := cluster.Unthrottled(options.Config)
-	c, err := apiclient.New(config)
-	if err != nil {
-		return nil, err
-	}
-	// These fail only for a config that the client has refused.
-	p.Client, p.lookups = c, cache.NewLookups(c, discovery.NewDiscoveryClientForConfigOrDie(config), metadata.NewForConfigOrDie(config))
-	p.webhooks = sync.OnceValues(func() ([]*admissionv1.MutatingWebhookConfiguration, error) { return cluster.ListWebhooks(ctx, c) })
+	p.webhooks = sync.OnceValues(func() ([]*admissionv1.MutatingWebhookConfiguration, error) {
+		return cluster.ListWebhooks(ctx, p.Client)
+	})
 	p.withExemptions = sync.OnceValue(func() *model.Requirements { return p.readCalled(ctx) })
-	return p, nil
+	if p.manifests != nil && len(p.manifests.subfolders) > 0 {
+		p.Notef("Not read without -R: %s.", text.Some(p.manifests.subfolders, 3))
+	}
+	return p
 }
 
 // candidates judges every workload, but for those of a namespace that all rules exclude.

@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+)
+
+const sidecar = "vault-agent"
+
+// replicaSet returns one that asks for the sidecar, with its pods. Each has the given containers beside its own.
+func replicaSet(name string, pods, ready int, beside ...string) []client.Object {
+	template := corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": name}, Annotations: map[string]string{"vault.hashicorp.com/agent-inject": "true"}},
+		Spec:       corev1.PodSpec{Containers: containers("app")},
+	}
+	longAgo := metav1.NewTime(time.Now().Add(-time.Hour))
+	set := &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name), CreationTimestamp: longAgo},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(pods)), Template: template},
+	}
+	objects := []client.Object{set}
+	for i := range pods {
+		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: corev1.PodSpec{Containers: append(containers("app"), containers(beside...)...)}}
+		pod.Namespace, pod.Name, pod.UID, pod.CreationTimestamp = "shop", fmt.Sprint(name, "-", i), types.UID(fmt.Sprint(name, i)), longAgo
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+		pod.Status.Phase = corev1.PodRunning
+		if i < ready {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: longAgo}}
+		}
+		objects = append(objects, pod)
+	}
+	return objects
+}
+
+func containers(names ...string) (all []corev1.Container) {
+	for _, name := range names {
+		all = append(all, corev1.Container{Name: name, Image: name + ":1"})
+	}
+	return all
+}
+
+// planFor plans for a cluster whose admission adds one container to each new pod.
+func planFor(t *testing.T, added string, objects []client.Object) *Plan {
+	t.Helper()
+	c := fake.NewClientBuilder().WithScheme(apiclient.Scheme()).
+		WithObjects(append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})...).
+		WithInterceptorFuncs(interceptor.Funcs{Create: func(_ context.Context, _ client.WithWatch, object client.Object, _ ...client.CreateOption) error {
+			_, spec := cluster.PodParts(object)
+			spec.Containers = append(spec.Containers, containers(added)...)
+			return nil
+		}}).Build()
+	set := requirement.NewSet(cel.Scope{})
+	if err := set.AddPreset(t.Context(), "vault"); err != nil {
+		t.Fatal(err)
+	}
+	set.Requirements()[0].Spec.Injector = v1alpha1.Injector{}
+	plan, err := Run(t.Context(), Options{
+		Client: c, Progress: terminal.NewProgress(io.Discard),
+		Requirements: Requirements{Named: true, Load: func() (*requirement.Set, error) { return set, nil }, Mode: v1alpha1.ModeEvict},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
+func TestAContainerThatRunsBesideTheSidecarIsNoWrongName(t *testing.T) {
+	for _, c := range []struct {
+		running   []string
+		wrongName bool
+	}{
+		{[]string{"logger"}, true},
+		{[]string{"logger", sidecar}, false},
+	} {
+		got := planFor(t, "logger", replicaSet("web", 1, 1, c.running...)).Workloads[0]
+		if got.NextPod != Uninjected || strings.Contains(got.Message, "gains container logger") != c.wrongName {
+			t.Errorf("with %v running: got %+v, want Uninjected with a wrong name: %t", c.running, got.Forecast, c.wrongName)
+		}
+	}
+}
+
+func TestAWorkloadWithNoReadyPodHasNoneToSpare(t *testing.T) {
+	var got []string
+	for _, h := range planFor(t, sidecar, slices.Concat(replicaSet("down", 2, 0), replicaSet("up", 2, 2))).Healing {
+		got = append(got, h.Name+" "+string(h.Status))
+	}
+	if want := []string{"up True", "down True"}; !slices.Equal(got, want) {
+		t.Errorf("healed as %v, want %v", got, want)
+	}
+}

@@ -64,14 +64,3 @@ func (c *Requirements) ExemptionsWith(ended []cel.Exemption) cel.Exemptions {
 func (c *Requirements) ExemptAlike(other *Requirements, requirement string) bool {
 	return c.current.Equal(other.current) && c.ended[requirement].Equal(other.ended[requirement])
 }
-
-// Spares tells whether no policy refuses a pod with these labels, whatever it lacks.
-func (c *Requirements) Spares(namespace *cel.Namespace, labels cel.Pairs) bool {
-	return namespace.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled || c.current.Include(namespace.Name, labels)
-}
-
-// Tolerates tells whether a requirement that denies admits a violator, since nothing has verified that it may be
-// refused: the rule was edited, or an exemption has ended. podLabels are the object's, or those of a Deployment's template.
-func (c *Requirements) Tolerates(r *Requirement, object cel.Object, podLabels cel.Pairs, namespace *cel.Namespace) bool {
-	return c.ended[r.Name].Include(namespace.Name, podLabels) || r.Rule().Tolerates(object, namespace)
-}

@@ -76,6 +76,11 @@ type Pod struct {
 // CreatedBy is when the pod had surely been created: the API keeps whole seconds.
 func (p *Pod) CreatedBy() time.Time { return (p.Created + 1).Time() }
 
+// StandsAlone tells whether no controller would create the pod again. Such a pod is a workload of its own.
+func (p *Pod) StandsAlone() bool {
+	return p.Controller == nil || !MakesPods(p.Controller.GroupKind) && !p.Operated()
+}
+
 // NewPod reduces a pod. A finished one gives nil: it is neither judged nor healed.
 func NewPod(pod *corev1.Pod) *Pod {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {

@@ -5,9 +5,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/metadata"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
@@ -15,7 +12,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/plan"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers/cache"
 )
 
 type planFlags struct {
@@ -84,7 +80,10 @@ func (f *planFlags) plan(cmd *cobra.Command, _ []string) (_ *plan.Plan, err erro
 	}}
 	defer options.Progress.Clear()
 	if !f.offline {
-		if options.Client, options.Lookups, err = f.connect(cmd); err != nil {
+		if options.Client, err = f.cluster.Connect(); err != nil {
+			return nil, err
+		}
+		if options.Lookups, err = f.cluster.Lookups(); err != nil {
 			return nil, err
 		}
 	}
@@ -115,17 +114,4 @@ func (f *planFlags) readManifests(cmd *cobra.Command, namespace string) (_ *plan
 	}
 	defer from.Close()
 	return plan.ReadManifests(cmd.Context(), from, namespace)
-}
-
-func (f *planFlags) connect(cmd *cobra.Command) (client.Client, *cache.Lookups, error) {
-	c, err := f.cluster.Connect()
-	if err != nil {
-		return nil, nil, err
-	}
-	config, err := f.cluster.Config(cmd.ErrOrStderr())
-	if err != nil {
-		return nil, nil, err
-	}
-	// These fail only for a config that the client has refused.
-	return c, cache.NewLookups(c, discovery.NewDiscoveryClientForConfigOrDie(config), metadata.NewForConfigOrDie(config)), nil
 }

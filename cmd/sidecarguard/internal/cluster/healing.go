@@ -35,7 +35,7 @@ func VisiblePause(ctx context.Context, reader client.Reader) model.Hold {
 func ProbedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Input {
 	in := heal.Input{
 		Now: now, Workload: w, Report: earlier, Pause: pause, Access: &model.Access{Evict: true, Restart: true},
-		State: heal.Patient(now), Probes: model.ProbeResults{}, Limits: LimitsOf(limits.NewLimiter(nil), w, now),
+		State: heal.AfterWaiting(now), Probes: model.ProbeResults{}, Limits: LimitsOf(limits.NewLimiter(nil), w, now),
 	}
 	for _, request := range heal.Decide(in).Probes {
 		if request.Purpose == model.ToHeal {

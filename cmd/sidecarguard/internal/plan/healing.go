@@ -42,7 +42,7 @@ func (p *planner) planHealing(ctx context.Context, candidates []*candidate) []He
 	}
 	limiter := p.limiterOf(decisions)
 	decisions = slices.DeleteFunc(decisions, func(d *decision) bool { return !d.Violates() })
-	slices.SortStableFunc(decisions, func(a, b *decision) int { return cmp.Compare(a.alone.Standing.Risk, b.alone.Standing.Risk) })
+	slices.SortStableFunc(decisions, func(a, b *decision) int { return cmp.Compare(a.alone.Risk, b.alone.Risk) })
 	var healed, waiting, held []Healing
 	for _, d := range decisions {
 		d.input.Limits = cluster.LimitsOf(limiter, d.Workload, p.now)
@@ -70,11 +70,11 @@ func (p *planner) planHealing(ctx context.Context, candidates []*candidate) []He
 func (p *planner) limiterOf(decisions []*decision) *limits.Limiter {
 	limiter := limits.NewLimiter(func() int { return limits.ClusterLimit(0, p.requirements) })
 	for _, d := range decisions {
-		record, standing := &d.alone.Record, d.alone.Standing
+		record, use := &d.alone.Record, d.alone.SlotUse
 		if d.alone.Action != nil { // its new attempt has yet to get its turn
-			record, standing = &cmp.Or(d.input.Report, &v1alpha1.SidecarReportStatus{}).Healing, model.Standing{Running: standing.Running}
+			record, use = &cmp.Or(d.input.Report, &v1alpha1.SidecarReportStatus{}).Healing, model.SlotUse{Running: use.Running}
 		}
-		limiter.Observe(d.Ref, record, standing, p.now)
+		limiter.Observe(d.Ref, record, use, p.now)
 	}
 	return limiter
 }

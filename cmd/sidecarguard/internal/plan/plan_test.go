@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,7 +26,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 )
 
-const sidecar = "vault-agent"
+const sidecar, sidecarInit = "vault-agent", "vault-agent-init"
 
 // replicaSet returns one that asks for the sidecar, with its pods. Each has the given containers beside its own.
 func replicaSet(name string, pods, ready int, beside ...string) []client.Object {
@@ -59,14 +60,21 @@ func containers(names ...string) (all []corev1.Container) {
 	return all
 }
 
-// planFor plans for a cluster whose admission adds one container to each new pod.
-func planFor(t *testing.T, added string, objects []client.Object) *Plan {
+// planFor plans for a cluster whose admission adds these containers to each new pod.
+func planFor(t *testing.T, objects []client.Object, added ...string) *Plan {
 	t.Helper()
+	webhook := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "injector"}, Webhooks: []admissionv1.MutatingWebhook{{
+		Name: "injector", NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
+		Rules: []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Create},
+			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+		}},
+	}}}
 	c := fake.NewClientBuilder().WithScheme(apiclient.Scheme()).
-		WithObjects(append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})...).
+		WithObjects(append(objects, webhook, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}})...).
 		WithInterceptorFuncs(interceptor.Funcs{Create: func(_ context.Context, _ client.WithWatch, object client.Object, _ ...client.CreateOption) error {
 			_, spec := cluster.PodParts(object)
-			spec.Containers = append(spec.Containers, containers(added)...)
+			spec.Containers = append(spec.Containers, containers(added...)...)
 			return nil
 		}}).Build()
 	set := requirement.NewSet(cel.Scope{})
@@ -90,9 +98,9 @@ func TestAContainerThatRunsBesideTheSidecarIsNoWrongName(t *testing.T) {
 		wrongName bool
 	}{
 		{[]string{"logger"}, true},
-		{[]string{"logger", sidecar}, false},
+		{[]string{"logger", sidecar, sidecarInit}, false},
 	} {
-		got := planFor(t, "logger", replicaSet("web", 1, 1, c.running...)).Workloads[0]
+		got := planFor(t, replicaSet("web", 1, 1, c.running...), "logger").Workloads[0]
 		if got.NextPod != Uninjected || strings.Contains(got.Message, "gains container logger") != c.wrongName {
 			t.Errorf("with %v running: got %+v, want Uninjected with a wrong name: %t", c.running, got.Forecast, c.wrongName)
 		}
@@ -101,10 +109,10 @@ func TestAContainerThatRunsBesideTheSidecarIsNoWrongName(t *testing.T) {
 
 func TestAWorkloadWithNoReadyPodHasNoneToSpare(t *testing.T) {
 	var got []string
-	for _, h := range planFor(t, sidecar, slices.Concat(replicaSet("down", 2, 0), replicaSet("up", 2, 2))).Healing {
-		got = append(got, h.Name+" "+string(h.Status))
+	for _, h := range planFor(t, slices.Concat(replicaSet("down", 2, 0), replicaSet("up", 2, 2)), sidecar, sidecarInit).Healing {
+		got = append(got, h.Name+" "+h.Reason)
 	}
-	if want := []string{"up True", "down True"}; !slices.Equal(got, want) {
+	if want := []string{"up Evicting", "down Evicting"}; !slices.Equal(got, want) {
 		t.Errorf("healed as %v, want %v", got, want)
 	}
 }

@@ -31,7 +31,8 @@ func VisiblePause(ctx context.Context, reader client.Reader) model.Hold {
 	return 0
 }
 
-// ProbedInput is that of a controller with all rights and no other workload, once probe has answered its requests.
+// ProbedInput is what heal would get from a controller that has all rights and no other workload,
+// and has waited as long as it must. probe answers each probe that healing asks for.
 func ProbedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Input {
 	in := heal.Input{
 		Now: now, Workload: w, Report: earlier, Pause: pause, Access: &model.Access{Evict: true, Restart: true},

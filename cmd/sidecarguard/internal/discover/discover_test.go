@@ -113,15 +113,15 @@ func dryRuns(hooks []hook, apps []app, presets ...*cel.Rule) (webhooks []*cluste
 		s := &Sample{
 			Workload: Workload{namespace.Name, "Deployment", a.name}, In: cel.NewNamespace(&namespace), Sent: object,
 			Account: a.account, AccountAnnotations: cel.NewPairs(set(a.accountAnnotations)),
-			Admitted: MarksOf(&admitted.Spec), Gained: Gained(&sent.Spec, &admitted.Spec),
-			Pods: []Pod{{Name: a.name, Object: object, Marks: MarksOf(&sent.Spec)}},
+			Admitted: marksOf(&admitted.Spec), Gained: gainedBy(&sent.Spec, &admitted.Spec),
+			Pods: []Pod{{Name: a.name, Object: object, Marks: marksOf(&sent.Spec)}},
 			Without: func(key Key) (Marks, bool) {
 				pod := a.pod()
-				delete(map[Place]map[string]string{PodAnnotation: pod.Annotations, PodLabel: pod.Labels}[key.Place], key.Name)
-				return MarksOf(&a.admit(pod, hooks).Spec), true
+				delete(map[Place]map[string]string{podAnnotation: pod.Annotations, podLabel: pod.Labels}[key.Place], key.Name)
+				return marksOf(&a.admit(pod, hooks).Spec), true
 			},
 		}
-		s.Matched = Matching(webhooks, s.In, sent, admitted)
+		s.Matched = matching(webhooks, s.In, sent, admitted)
 		samples = append(samples, s)
 	}
 	return webhooks, samples
@@ -166,7 +166,7 @@ func TestAttribution(t *testing.T) {
 	} {
 		webhooks, samples := dryRuns(c.hooks, apps, mesh)
 		var got []string
-		for _, f := range where(Analyze(webhooks, samples, []*cel.Rule{mesh}).Findings, func(f *Finding) bool { return f.Served > 0 }) {
+		for _, f := range where(analyze(webhooks, samples, []*cel.Rule{mesh}).Findings, func(f *Finding) bool { return f.Served > 0 }) {
 			got = append(got, fmt.Sprint(cluster.WebhookNames(f.Webhooks), f.Adds, f.Presets)+map[bool]string{true: " guessed"}[f.Guessed])
 		}
 		if !slices.Equal(got, []string{c.want}) {
@@ -193,7 +193,7 @@ func TestRunningPods(t *testing.T) {
 	} {
 		webhooks, samples := dryRuns([]hook{{name: "a", adds: adding(always, c.gains...)}}, []app{{name: "web"}})
 		samples[0].Pods[0].Marks, samples[0].Pods[0].Outdated = append(Marks{own}, c.has...), c.outdated
-		r := Analyze(webhooks, samples, nil)
+		r := analyze(webhooks, samples, nil)
 		lacks := slices.Concat(mapped(r.Lacks, func(l Lack) Marks { return l.Marks })...)
 		lost := slices.Concat(mapped(r.Losses, func(l Loss) Marks { return l.Marks })...)
 		if !slices.Equal(lacks, c.lacks) || !slices.Equal(lost, c.lost) {
@@ -262,7 +262,7 @@ func TestDrafts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.hook.name = "Logs.example.com"
 			webhooks, samples := dryRuns([]hook{c.hook}, c.apps)
-			drafts := Analyze(webhooks, samples, nil).makeDrafts("")
+			drafts := analyze(webhooks, samples, nil).makeDrafts("")
 			if len(drafts) != len(c.want) {
 				t.Fatalf("got %d drafts, want %d", len(drafts), len(c.want))
 			}
@@ -295,7 +295,7 @@ func TestAnIntermittentWebhookBlamesNoKey(t *testing.T) {
 	calls := 0
 	flaky := hook{name: "a", adds: adding(func(app, *corev1.Pod) bool { calls++; return calls != 2 }, shipper)}
 	webhooks, samples := dryRuns([]hook{flaky}, []app{{name: "web", annotations: "scrape=true"}})
-	if spec := Analyze(webhooks, samples, nil).makeDrafts("")[0].Requirement.Spec; spec.Annotation != nil {
+	if spec := analyze(webhooks, samples, nil).makeDrafts("")[0].Requirement.Spec; spec.Annotation != nil {
 		t.Errorf("the draft asks by %s", spec.Annotation.Key)
 	}
 }

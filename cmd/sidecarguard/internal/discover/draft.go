@@ -27,8 +27,8 @@ type Draft struct {
 	Reasons map[string][]string
 }
 
-// NeedsDraft tells that a webhook adds something, and has no preset.
-func (f *Finding) NeedsDraft() bool {
+// needsDraft tells that a webhook adds something, and has no preset.
+func (f *Finding) needsDraft() bool {
 	return len(f.Webhooks) > 0 && f.Served > 0 && len(f.Presets) == 0
 }
 
@@ -37,7 +37,7 @@ func (f *Finding) NeedsDraft() bool {
 func (r *Result) makeDrafts(only string) (drafts []*Draft) {
 	taken := map[string]bool{}
 	for _, f := range r.Findings {
-		if !f.NeedsDraft() {
+		if !f.needsDraft() {
 			continue
 		}
 		// One webhook may add several things, or be asked in several ways.
@@ -122,10 +122,18 @@ func (d *drafter) guessed(field, format string, args ...any) {
 	d.Reasons[field] = append(d.Reasons[field], "GUESSED: "+fmt.Sprintf(format, args...))
 }
 
+// require writes the mark into the spec.
 func (d *drafter) require() {
-	field := require(d.spec, d.mark)
-	d.seen(field, "a dry run of %s gains %s.", text.List(workloadsOf(d.served)), d.mark)
-	if strings.HasSuffix(d.mark.Name, "*") {
+	m, field := d.mark, "requiredContainer"
+	generated := strings.HasSuffix(m.Name, "*")
+	if m.Kind == Container && !generated {
+		d.spec.RequiredContainer.Name = m.Name
+	} else {
+		field = "requiredAnyOf"
+		d.spec.RequiredAnyOf = []v1alpha1.Mark{map[Kind]v1alpha1.Mark{Container: {Container: m.Name}, Volume: {Volume: m.Name}, Variable: {Env: m.Name}}[m.Kind]}
+	}
+	d.seen(field, "a dry run of %s gains %s.", text.List(workloadsOf(d.served)), m)
+	if generated {
 		d.guessed(field, "the end of the name is generated, since it differs between pods.")
 	}
 }
@@ -167,7 +175,8 @@ func (d *drafter) check(samples []*Sample) {
 	var reported, missed []string
 	for _, s := range samples {
 		for _, pod := range s.Pods {
-			switch name := s.Namespace + "/" + pod.Name; {
+			name := s.Namespace + "/" + pod.Name
+			switch {
 			case violates(s, pod.Object):
 				reported = append(reported, name)
 			case slices.Contains(d.served, s) && !pod.Marks.has(d.mark):

@@ -27,7 +27,7 @@ func (d *drafter) findWhoAsks(only string) {
 	found := d.tryOptIns()
 	d.tryOptOuts()
 	found = d.correlate(namespaceAnnotation, namespaceLabel, accountAnnotation) || found
-	for _, place := range []Place{namespaceName, accountName, PodLabel} {
+	for _, place := range []Place{namespaceName, accountName, podLabel} {
 		found = d.correlate(place) || found
 	}
 	const allAsk = "every pod that the draft selects asks, since no further opt-in was found."
@@ -118,17 +118,17 @@ func (d *drafter) decisive(s *Sample, keys []Key, wanted bool) (Key, bool) {
 // tryOptIns looks for a label or annotation without which a served pod is not served.
 func (d *drafter) tryOptIns() bool {
 	selected := func(key Key) bool {
-		return key.Place == PodLabel && d.spec.Selector != nil &&
+		return key.Place == podLabel && d.spec.Selector != nil &&
 			slices.ContainsFunc(d.spec.Selector.MatchExpressions, func(term v1alpha1.LabelSelectorRequirement) bool {
 				return term.Key == key.Name && needsLabel(term)
 			})
 	}
 	for _, s := range d.served[:min(len(d.served), maxExperiments)] {
-		key, found := d.decisive(s, where(s.keys(PodAnnotation, PodLabel), func(key Key) bool { return !selected(key) }), false)
+		key, found := d.decisive(s, where(s.keys(podAnnotation, podLabel), func(key Key) bool { return !selected(key) }), false)
 		if !found {
 			continue
 		}
-		inherited := key.Place == PodAnnotation && slices.ContainsFunc(d.served, func(other *Sample) bool {
+		inherited := key.Place == podAnnotation && slices.ContainsFunc(d.served, func(other *Sample) bool {
 			return !other.Sent.Annotations.Has(key.Name) && other.In.Annotations.Has(key.Name)
 		})
 		way := key
@@ -161,7 +161,7 @@ func (d *drafter) tryOptOuts() {
 		}
 		s := left[0]
 		tried = append(tried, s)
-		key, found := d.decisive(s, where(s.keys(PodAnnotation, PodLabel), func(key Key) bool {
+		key, found := d.decisive(s, where(s.keys(podAnnotation, podLabel), func(key Key) bool {
 			value, _ := s.value(key)
 			return plainValue.MatchString(value) && !slices.ContainsFunc(d.served, optIn{key, []string{value}}.asks)
 		}), true)
@@ -200,10 +200,10 @@ func (d *drafter) adopt(o optIn) (field string) {
 		operator = metav1.LabelSelectorOpExists
 	}
 	switch o.Place {
-	case PodAnnotation, namespaceAnnotation:
+	case podAnnotation, namespaceAnnotation:
 		d.spec.Annotation = &v1alpha1.AnnotationOptIn{Key: o.Name, Values: o.values, InheritFromNamespace: o.Place == namespaceAnnotation}
 		return "annotation"
-	case PodLabel:
+	case podLabel:
 		d.spec.Selector = withTerm(d.spec.Selector, o.Name, operator, o.values)
 		return "selector"
 	case namespaceLabel:

@@ -16,8 +16,8 @@ type Place string
 
 // The places.
 const (
-	PodAnnotation       Place = "annotation"
-	PodLabel            Place = "label"
+	podAnnotation       Place = "annotation"
+	podLabel            Place = "label"
 	namespaceAnnotation Place = "namespace annotation"
 	namespaceLabel      Place = "namespace label"
 	accountAnnotation   Place = "ServiceAccount annotation"
@@ -42,9 +42,9 @@ var bookkeeping = []string{
 
 func (s *Sample) pairs(place Place) cel.Pairs {
 	switch place {
-	case PodAnnotation:
+	case podAnnotation:
 		return s.Sent.Annotations
-	case PodLabel:
+	case podLabel:
 		return s.Sent.Labels
 	case namespaceAnnotation:
 		return s.In.Annotations
@@ -121,7 +121,7 @@ func (o optIn) asks(s *Sample) bool {
 	switch {
 	case len(o.values) > 0:
 		return slices.Contains(o.values, value)
-	case o.Place == PodLabel || o.Place == namespaceLabel:
+	case o.Place == podLabel || o.Place == namespaceLabel:
 		return has
 	}
 	return value != "" && !strings.EqualFold(value, "false")

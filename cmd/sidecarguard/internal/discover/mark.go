@@ -59,8 +59,8 @@ func setOf(marks []Mark) Marks {
 	return slices.Compact(marks)
 }
 
-// MarksOf lists a pod's marks, but for those that Kubernetes itself adds.
-func MarksOf(spec *corev1.PodSpec) Marks {
+// marksOf lists a pod's marks, but for those that Kubernetes itself adds.
+func marksOf(spec *corev1.PodSpec) Marks {
 	var marks []Mark
 	for _, c := range slices.Concat(spec.Containers, spec.InitContainers) {
 		marks = append(marks, Mark{Container, c.Name})
@@ -78,16 +78,16 @@ func MarksOf(spec *corev1.PodSpec) Marks {
 	return setOf(marks)
 }
 
-// Gained lists what admission added to a pod. An added container's own variables count as part of it.
-func Gained(sent, admitted *corev1.PodSpec) Marks {
-	before := MarksOf(sent)
+// gainedBy lists what admission added to a pod. An added container's own variables count as part of it.
+func gainedBy(sent, admitted *corev1.PodSpec) Marks {
+	before := marksOf(sent)
 	after := corev1.PodSpec{Volumes: admitted.Volumes, Containers: slices.Concat(admitted.Containers, admitted.InitContainers)}
 	for i, c := range after.Containers {
 		if !before.has(Mark{Container, c.Name}) {
 			after.Containers[i].Env = nil
 		}
 	}
-	return MarksOf(&after).without(before)
+	return marksOf(&after).without(before)
 }
 
 func (ms Marks) has(m Mark) bool { return slices.ContainsFunc(ms, m.covers) }

@@ -45,7 +45,7 @@ func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
 		words := []string{"scan", "--preset", strings.Join(presets, ",")}
 		p.Linef(terminal.Heading, "  %s", commands.Online(append(words, r.flags...)...))
 	}
-	if slices.ContainsFunc(r.Findings, (*Finding).NeedsDraft) {
+	if slices.ContainsFunc(r.Findings, (*Finding).needsDraft) {
 		p.Linef(terminal.Plain, "Next, to draft a requirement where there is no preset:")
 		p.Linef(terminal.Heading, "  %s > drafts.yaml", commands.Online(append([]string{"discover", "-o", "yaml"}, r.flags...)...))
 	}
@@ -79,7 +79,8 @@ func sourceOf(f *Finding) string {
 }
 
 func addsOf(f *Finding) string {
-	switch adds := text.Some(f.Adds.Strings(), maxNamed); {
+	adds := text.Some(f.Adds.Strings(), maxNamed)
+	switch {
 	case adds == "":
 		return "nothing seen"
 	case f.Guessed:
@@ -127,7 +128,8 @@ func (r *Result) printSummary(p *terminal.Printer) {
 func (r *Result) guesses() (notes []string) {
 	var idle []string
 	for _, f := range r.Findings {
-		switch adds := text.Some(f.Adds.Strings(), maxNamed); {
+		adds := text.Some(f.Adds.Strings(), maxNamed)
+		switch {
 		case len(f.Webhooks) == 0:
 			notes = append(notes, fmt.Sprintf("No webhook matches the pods that gain %s. A MutatingAdmissionPolicy, or a webhook that the API does not list, may add it.", adds))
 		case len(f.Webhooks) > 1:

@@ -22,7 +22,7 @@ func (r *Result) WriteDrafts(ctx context.Context, w io.Writer, commands terminal
 	comment(&out, "", "Drafts from dry runs. They refuse no pod and disrupt none. Check what is GUESSED before you change that.")
 	for _, f := range r.Findings {
 		switch {
-		case f.NeedsDraft() || len(f.Webhooks) == 0:
+		case f.needsDraft() || len(f.Webhooks) == 0:
 		case len(f.Presets) > 0:
 			for _, preset := range f.Presets {
 				comment(&out, "", fmt.Sprintf("%s has a preset: %s", describe(f), commands.Offline("preset", preset)))

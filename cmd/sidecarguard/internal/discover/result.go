@@ -67,8 +67,8 @@ type Loss struct {
 	Marks Marks
 }
 
-// Analyze takes the samples in order of their workloads, and may repeat a few of their dry runs.
-func Analyze(webhooks []*cluster.Webhook, samples []*Sample, presets []*cel.Rule) *Result {
+// analyze takes the samples in order of their workloads, and may repeat a few of their dry runs.
+func analyze(webhooks []*cluster.Webhook, samples []*Sample, presets []*cel.Rule) *Result {
 	r := &Result{
 		Untried: where(samples, func(s *Sample) bool { return s.Untried != "" && len(s.Matched) > 0 }),
 		samples: where(samples, func(s *Sample) bool { return s.Untried == "" }),
@@ -82,7 +82,7 @@ func Analyze(webhooks []*cluster.Webhook, samples []*Sample, presets []*cel.Rule
 		r.noteLoss(s, prefixes)
 	}
 	r.Tried = len(running)
-	found := newAttribution(r.samples, webhooks, presets).findings()
+	found := newTracer(r.samples, webhooks, presets).findings()
 	for _, w := range webhooks {
 		f := &Finding{Webhooks: []*cluster.Webhook{w}}
 		if i := slices.IndexFunc(found, func(other *Finding) bool { return slices.Equal(other.Webhooks, f.Webhooks) }); i >= 0 {

@@ -1,12 +1,16 @@
 package discover
 
 import (
+	"maps"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 )
 
 // Workload names a workload.
@@ -109,4 +113,15 @@ func (ms Marks) generalized(prefixes Marks) Marks {
 		}
 		return m
 	}))
+}
+
+// matching lists the webhooks that may be called for a pod. It takes the pod before admission and, unless
+// that is nil, after it, since one webhook may add the label that a later one selects.
+func matching(webhooks []*cluster.Webhook, in *cel.Namespace, sent, admitted *corev1.Pod) []*cluster.Webhook {
+	labels := maps.Collect(in.Labels.All())
+	matches := func(w *cluster.Webhook, pod *corev1.Pod) bool {
+		why, _ := diagnose.Creating(pod, labels).LeftOutBy(w.Webhook)
+		return why == ""
+	}
+	return where(webhooks, func(w *cluster.Webhook) bool { return matches(w, sent) || admitted != nil && matches(w, admitted) })
 }

@@ -126,7 +126,7 @@ func (p *planner) lookIntoRefusal(ctx context.Context, run *dryRun) {
 		run.maybeCaller = apiclient.RefusedByRule(err)
 		return
 	}
-	// Our policies let a probe through. They judge this pod, which is none, and come before a quota.
+	// Without the probe's annotation the pod meets our policies, which come before a quota.
 	delete(pod.Annotations, v1alpha1.AnnotationProbe)
 	if err := p.Client.Create(ctx, pod, client.DryRunAll); err != nil {
 		run.blockedBy = model.Refusal(err.Error()).Requirement()

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -54,20 +52,11 @@ func (p *planner) forecast(ctx context.Context, c *candidate) {
 	}
 }
 
-func (c *candidate) namespace() *cel.Namespace { return &c.Namespace.Namespace }
-
-// template is the next pod as a verdict reads it before admission.
-func (c *candidate) template() cel.Object {
-	meta, given := cluster.PodParts(c.source)
-	spec := *given
-	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
-	return cel.NewObject(meta, &spec)
-}
-
 // notAdmitted is the forecast where the dry run returned no pod.
 func (p *planner) notAdmitted(run *dryRun) Forecast {
 	detail := text.Quote(run.Result.Detail)
-	switch outcome := run.Result.Outcome; {
+	outcome := run.Result.Outcome
+	switch {
 	case p.requirements.IsActive(run.blockedBy) && p.requirements.Get(run.blockedBy).Denies():
 		return forecastf(Blocked, "SidecarRequirement %s refuses it, since it does not get the sidecar. Even with the sidecar, it would still be refused: %s.", run.blockedBy, detail)
 	case outcome == model.Forbidden:
@@ -82,20 +71,21 @@ func (p *planner) notAdmitted(run *dryRun) Forecast {
 
 // judgeAdmitted gives the verdicts on the pod, and on its Deployment, as admission left them.
 func (p *planner) judgeAdmitted(c *candidate) {
-	pod := model.NewPod(c.dryRun.Admitted).View.Object
+	pod := model.NewPod(c.dryRun.Admitted)
 	judge := func(target v1alpha1.Target, object cel.Object) {
+		violator := model.Violator{Object: object, Namespace: c.namespace(), PodLabels: pod.View.Labels, StandsAlone: pod.StandsAlone(), Report: c.report}
 		for _, v := range compliance.Judge(p.requirements, target, object, c.namespace()) {
 			switch v.Outcome {
 			case cel.Compliant:
 				c.row.add(v.Requirement, Forecast{NextPod: Injected})
 			case cel.Violation:
-				c.row.add(v.Requirement, p.ofViolator(c, v, object, pod.Labels))
+				c.row.add(v.Requirement, p.ofViolator(c, v, violator))
 			default:
 				c.row.add(v.Requirement, forecastf(Unknown, "SidecarRequirement %s fails on it, and so admits it as it is: %s.", v.Requirement, text.Quote(fmt.Sprint(v.Err))))
 			}
 		}
 	}
-	judge(v1alpha1.TargetPod, pod)
+	judge(v1alpha1.TargetPod, pod.View.Object)
 	if write := c.dryRun.deployment; write != nil {
 		judge(v1alpha1.TargetDeployment, model.NewDeployment(write.after).Self.Object)
 	} else if root := c.Root; root != nil && root.Self != nil {
@@ -103,42 +93,56 @@ func (p *planner) judgeAdmitted(c *candidate) {
 	}
 }
 
-// ofViolator follows the action that would be in effect.
-func (p *planner) ofViolator(c *candidate, v model.NamedVerdict, object cel.Object, podLabels cel.Pairs) Forecast {
+// ofViolator is the forecast for a pod, or a Deployment, that came back from its dry run without a sidecar.
+func (p *planner) ofViolator(c *candidate, v model.NamedVerdict, violator model.Violator) Forecast {
 	r := p.requirements.Get(v.Requirement)
-	lacks, why := "It would lack "+text.List(v.Missing), p.whyMissing(c, r, v.Missing)
-	admitted := func(because string, args ...any) Forecast {
-		return forecastf(Uninjected, "%s. %s SidecarRequirement %s admits it, since %s.", lacks, why, r.Name, fmt.Sprintf(because, args...))
+	account := client.ObjectKey{Namespace: c.Ref.Namespace, Name: violator.Object.ServiceAccount()}
+	lacks := "It would lack " + text.List(v.Missing)
+	admitted := func(why, because string) Forecast {
+		return forecastf(Uninjected, "%s. %s SidecarRequirement %s admits it, since %s.", lacks, why, r.Name, because)
 	}
 	switch {
-	case r.Rule().ReadsAccount() && p.manifests != nil && p.manifests.changedAccounts[client.ObjectKey{Namespace: c.Ref.Namespace, Name: object.ServiceAccount()}]:
-		return forecastf(Unknown, "The manifests annotate ServiceAccount %s, but the dry run saw it without that change. Apply the ServiceAccount, and plan again.", object.ServiceAccount())
+	case r.Rule().ReadsAccount() && p.manifests != nil && p.manifests.changedAccounts[account]:
+		return forecastf(Unknown, "The manifests annotate ServiceAccount %s, but the dry run saw it without that change. Apply the ServiceAccount, and plan again.", account.Name)
 	case beyondDryRun(r) != "":
 		return Forecast{Unknown, beyondDryRun(r)}
 	case r.Spec().Target == v1alpha1.TargetDeployment && !p.newlyViolates(c, r):
-		why = "Its Deployment's template lacks it."
-		return admitted("the Deployment violates already")
-	case c.namespace().Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled:
-		return admitted("the namespace is labelled %s=%s", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
-	case r.Spec().RefusesOnlyRetried() && !model.NewPod(c.dryRun.Admitted).Retried():
-		return admitted("nobody would create this pod again after a refusal")
-	case p.withExemptions().Spares(c.namespace(), podLabels):
-		return admitted("it never refuses what an injector needs or the API server calls")
-	case r.Spec().GiveWayAfter() > 0 && model.IsLetThrough(p.reportOf(c.Workload.Workload), r.Name):
-		return admitted("it has given way to this workload")
-	case r.Denies() && !p.withExemptions().Tolerates(r, object, podLabels, c.namespace()):
-		if after := r.Spec().GiveWayAfter(); after > 0 {
-			why += fmt.Sprintf(" The requirement gives way once the workload has been mostly down for %s.", after)
-		}
-		return forecastf(Blocked, "%s, so SidecarRequirement %s refuses it. %s", lacks, r.Name, why)
-	case r.Denies() && !r.Rule().Verifying():
-		return admitted("its status.neverRefused takes this pod in")
-	case r.Rule().Verifying():
-		return admitted("it is not verified, and cannot be until this workload gets its sidecar. Under Deny, this pod would be blocked")
-	case r.Rule().Action() == v1alpha1.ActionDeny:
-		return admitted("it has no policy in force")
+		return admitted("Its Deployment's template lacks it.", "the Deployment violates already")
 	}
-	return admitted("its action is %s", r.Rule().Action())
+	why, admission := p.whyMissing(c, r, v.Missing), p.requirements.Admission(r, violator)
+	// Only these two settle it without the exemptions, which take several lists and the right to them.
+	if admission != model.AdmitsInEmergency && admission != model.AdmitsStandalone {
+		admission = p.withExemptions().Admission(r, violator)
+	}
+	if admission != model.Refuses {
+		return admitted(why, whyAdmitted(r, admission))
+	}
+	if after := r.Spec().GiveWayAfter(); after > 0 {
+		why += fmt.Sprintf(" The requirement gives way once the workload has been mostly down for %s.", after)
+	}
+	return forecastf(Blocked, "%s, so SidecarRequirement %s refuses it. %s", lacks, r.Name, why)
+}
+
+// whyAdmitted follows "admits it, since".
+func whyAdmitted(r *model.Requirement, admission model.Admission) string {
+	switch admission {
+	case model.AdmitsInEmergency:
+		return fmt.Sprintf("the namespace is labelled %s=%s", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+	case model.AdmitsStandalone:
+		return "nobody would create this pod again after a refusal"
+	case model.AdmitsExempt:
+		return "it never refuses what an injector needs or the API server calls"
+	case model.AdmitsLetThrough:
+		return "it has given way to this workload"
+	case model.AdmitsOnceExempt:
+		return "its status.neverRefused takes this pod in"
+	case model.AdmitsUnverified:
+		return "it is not verified, and cannot be until this workload gets its sidecar. Under Deny, this pod would be blocked"
+	case model.AdmitsWithoutPolicy:
+		return "it has no policy in force"
+	default:
+		return fmt.Sprintf("its action is %s", r.Rule().Action())
+	}
 }
 
 // beyondDryRun says why a dry run without a requirement's sidecar proves nothing, if it does not.

@@ -72,7 +72,7 @@ func (p *planner) limiterOf(decisions []*decision) *limits.Limiter {
 	for _, d := range decisions {
 		record, use := &d.alone.Record, d.alone.SlotUse
 		if d.alone.Action != nil { // its new attempt has yet to get its turn
-			record, use = &cmp.Or(d.input.Report, &v1alpha1.SidecarReportStatus{}).Healing, model.SlotUse{Running: use.Running}
+			record, use = &cmp.Or(d.report, &v1alpha1.SidecarReportStatus{}).Healing, model.SlotUse{Running: use.Running}
 		}
 		limiter.Observe(d.Ref, record, use, p.now)
 	}
@@ -82,7 +82,7 @@ func (p *planner) limiterOf(decisions []*decision) *limits.Limiter {
 // decideAlone makes the probes and the lookups that a workload's decision calls for.
 func (p *planner) decideAlone(ctx context.Context, d *decision, pause model.Hold) {
 	w := d.Workload
-	d.input = cluster.ProbedInput(w, p.reportOf(w.Workload), pause, p.now, func(request model.ProbeRequest) model.ProbeResult {
+	d.input = cluster.ProbedInput(w, d.report, pause, p.now, func(request model.ProbeRequest) model.ProbeResult {
 		result, conclusive := p.probeToHeal(ctx, d.candidate, request)
 		if !conclusive {
 			d.assumed = true

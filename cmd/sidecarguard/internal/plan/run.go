@@ -62,12 +62,24 @@ type planner struct {
 // candidate is a workload while it is being planned for.
 type candidate struct {
 	*compliance.Workload
+	// report is nil for a workload without one.
+	report *v1alpha1.SidecarReportStatus
 	// row is what the plan prints of it.
 	row Workload
 	// source is the owner or the manifest from which its next pod is made. It is nil if there is none.
 	source client.Object
 	// dryRun is that of its next pod. It is nil if none was made.
 	dryRun *dryRun
+}
+
+func (c *candidate) namespace() *cel.Namespace { return &c.Namespace.Namespace }
+
+// template is the next pod as a verdict reads it before admission.
+func (c *candidate) template() cel.Object {
+	meta, given := cluster.PodParts(c.source)
+	spec := *given
+	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
+	return cel.NewObject(meta, &spec)
 }
 
 // Run tries each workload's next pod in a dry run, and plans its healing. It changes nothing.
@@ -127,7 +139,8 @@ func (p *planner) candidates(rules []*cel.Rule) (all []*candidate) {
 		return !slices.ContainsFunc(rules, func(rule *cel.Rule) bool { return !slices.Contains(rule.ExcludedNamespaces(), namespace) })
 	}
 	for w := range p.Workloads(excluded) {
-		c := &candidate{Workload: compliance.Evaluate(p.requirements, w, p.reportOf(w), nil), source: p.Owners[w.Ref]}
+		report := model.StatusOf(p.reports[w.Ref], w)
+		c := &candidate{Workload: compliance.Evaluate(p.requirements, w, report, nil), report: report, source: p.Owners[w.Ref]}
 		if w.Current != nil {
 			c.source = p.Owners[w.NextOwner().Ref]
 		}
@@ -141,9 +154,4 @@ func (p *planner) candidates(rules []*cel.Rule) (all []*candidate) {
 		all = append(all, c)
 	}
 	return all
-}
-
-// reportOf is nil for a workload without a report of its own.
-func (p *planner) reportOf(w *model.Workload) *v1alpha1.SidecarReportStatus {
-	return model.StatusOf(p.reports[w.Ref], w)
 }

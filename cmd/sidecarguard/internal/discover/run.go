@@ -58,8 +58,8 @@ type discoverer struct {
 	accounts map[client.ObjectKey]*corev1.ServiceAccount
 }
 
-// source is a template, or a pod that has none, with the pods that are compared with its dry run.
-type source struct {
+// podGroup is a template, or a pod that has none, with the pods that are compared with its dry run.
+type podGroup struct {
 	workload *model.Workload
 	// owner is nil for a pod that has no template.
 	owner client.Object
@@ -72,10 +72,10 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	sources := d.sources(options.Excluded)
-	samples := make([]*Sample, len(sources))
-	d.InParallel(ctx, "Probing", len(sources), func(i int) { samples[i] = d.sample(ctx, sources[i]) })
-	r := Analyze(d.webhooks, slices.DeleteFunc(samples, func(s *Sample) bool { return s == nil }), options.Presets)
+	groups := d.podGroups(options.Excluded)
+	samples := make([]*Sample, len(groups))
+	d.InParallel(ctx, "Probing", len(groups), func(i int) { samples[i] = d.sample(ctx, groups[i]) })
+	r := analyze(d.webhooks, slices.DeleteFunc(samples, func(s *Sample) bool { return s == nil }), options.Presets)
 	r.notes, r.gap, r.flags = d.Notes, d.Gap, options.flags()
 	if r.down, err = d.down(ctx, r.Findings); err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func read(ctx context.Context, options Options) (_ *discoverer, err error) {
 	if d.webhooks, err = cluster.PodWebhooks(ctx, d.Client, options.Presets); err != nil {
 		return nil, err
 	}
-	if err := d.Load(ctx, func(pod *corev1.Pod) { d.marks[pod.UID] = MarksOf(&pod.Spec) }); err != nil {
+	if err := d.Load(ctx, func(pod *corev1.Pod) { d.marks[pod.UID] = marksOf(&pod.Spec) }); err != nil {
 		return nil, err
 	}
 	if options.Draft {
@@ -127,33 +127,33 @@ func (d *discoverer) down(ctx context.Context, findings []*Finding) (down []*clu
 	return down, nil
 }
 
-// sources gives each direct owner its own, so that an old ReplicaSet's pods are not held to the new template.
-func (d *discoverer) sources(excluded []string) (all []source) {
+// podGroups gives each direct owner its own, so that an old ReplicaSet's pods are not held to the new template.
+func (d *discoverer) podGroups(excluded []string) (all []podGroup) {
 	for w := range d.Workloads(func(namespace string) bool { return slices.Contains(excluded, namespace) }) {
 		for _, set := range w.Sets {
 			pods := slices.DeleteFunc(slices.Clone(set.Pods), func(pod *model.Pod) bool {
 				return pod.Terminating || pod.View.Annotations.Has(corev1.MirrorPodAnnotationKey)
 			})
 			if set.Owner != nil && d.Owners[set.Owner.Ref] != nil {
-				all = append(all, source{w, d.Owners[set.Owner.Ref], pods})
+				all = append(all, podGroup{w, d.Owners[set.Owner.Ref], pods})
 				continue
 			}
 			for _, pod := range pods {
-				all = append(all, source{w, nil, []*model.Pod{pod}})
+				all = append(all, podGroup{w, nil, []*model.Pod{pod}})
 			}
 		}
 		if len(w.Sets) == 0 && w.Current != nil && d.Owners[w.Current.Ref] != nil {
-			all = append(all, source{w, d.Owners[w.Current.Ref], nil})
+			all = append(all, podGroup{w, d.Owners[w.Current.Ref], nil})
 		}
 	}
 	return all
 }
 
 // sample gives nil for a pod that has gone meanwhile.
-func (d *discoverer) sample(ctx context.Context, from source) *Sample {
-	w := from.workload
+func (d *discoverer) sample(ctx context.Context, group podGroup) *Sample {
+	w := group.workload
 	s := &Sample{Workload: Workload{Namespace: w.Ref.Namespace, Kind: w.Kind, Name: w.Name}, In: &w.Namespace.Namespace}
-	probe, err := d.tryWithout(ctx, from, Key{})
+	probe, err := d.tryWithout(ctx, group, Key{})
 	switch {
 	case err != nil && client.IgnoreNotFound(err) == nil:
 		return nil
@@ -162,7 +162,7 @@ func (d *discoverer) sample(ctx context.Context, from source) *Sample {
 		return s
 	}
 	probe.Sent.Spec.ServiceAccountName = cmp.Or(probe.Sent.Spec.ServiceAccountName, "default")
-	s.Matched = Matching(d.webhooks, s.In, probe.Sent, probe.Admitted)
+	s.Matched = matching(d.webhooks, s.In, probe.Sent, probe.Admitted)
 	if probe.Admitted == nil {
 		s.Untried = whyUntried(probe.Result)
 		return s
@@ -171,31 +171,31 @@ func (d *discoverer) sample(ctx context.Context, from source) *Sample {
 	if account := d.accounts[client.ObjectKey{Namespace: s.Namespace, Name: s.Account}]; account != nil {
 		s.AccountAnnotations = cel.NewPairs(account.Annotations)
 	}
-	s.Admitted, s.Gained = MarksOf(&probe.Admitted.Spec), Gained(&probe.Sent.Spec, &probe.Admitted.Spec)
-	for _, pod := range from.pods {
+	s.Admitted, s.Gained = marksOf(&probe.Admitted.Spec), gainedBy(&probe.Sent.Spec, &probe.Admitted.Spec)
+	for _, pod := range group.pods {
 		const revision = appsv1.ControllerRevisionHashLabelKey
 		s.Pods = append(s.Pods, Pod{
 			Name: pod.Name, Object: pod.View.Object, Marks: d.marks[pod.UID], Outdated: pod.View.Labels.Get(revision) != s.Sent.Labels.Get(revision),
 		})
 	}
 	s.Without = func(key Key) (Marks, bool) {
-		again, err := d.tryWithout(ctx, from, key)
+		again, err := d.tryWithout(ctx, group, key)
 		if err != nil || again.Admitted == nil {
 			return nil, false
 		}
-		return MarksOf(&again.Admitted.Spec), true
+		return marksOf(&again.Admitted.Spec), true
 	}
 	return s
 }
 
-// tryWithout makes a dry run of a source's pod, less one label or annotation.
-func (d *discoverer) tryWithout(ctx context.Context, from source, key Key) (*dryrun.Probe, error) {
+// tryWithout makes a dry run of a group's next pod, less one label or annotation.
+func (d *discoverer) tryWithout(ctx context.Context, group podGroup, key Key) (*dryrun.Probe, error) {
 	var object client.Object
-	if from.owner != nil {
-		object = cluster.Copy(from.owner)
+	if group.owner != nil {
+		object = cluster.Copy(group.owner)
 	} else {
 		var pod corev1.Pod
-		if err := d.Client.Get(ctx, client.ObjectKey{Namespace: from.workload.Ref.Namespace, Name: from.pods[0].Name}, &pod); err != nil {
+		if err := d.Client.Get(ctx, client.ObjectKey{Namespace: group.workload.Ref.Namespace, Name: group.pods[0].Name}, &pod); err != nil {
 			return nil, err
 		}
 		pod.Spec.EphemeralContainers = nil // no new pod may have any
@@ -203,13 +203,13 @@ func (d *discoverer) tryWithout(ctx context.Context, from source, key Key) (*dry
 	}
 	meta, _ := cluster.PodParts(object)
 	switch key.Place {
-	case PodAnnotation:
+	case podAnnotation:
 		delete(meta.Annotations, key.Name)
-	case PodLabel:
+	case podLabel:
 		delete(meta.Labels, key.Name)
 	default:
 	}
-	return cluster.Try(ctx, d.runner, model.ProbeRequest{Workload: from.workload.Ref, Namespace: from.workload.Namespace}, object), nil
+	return cluster.Try(ctx, d.runner, model.ProbeRequest{Workload: group.workload.Ref, Namespace: group.workload.Namespace}, object), nil
 }
 
 // whyUntried does not quote the error, which may repeat the value of an environment variable.

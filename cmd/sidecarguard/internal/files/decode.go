@@ -144,6 +144,9 @@ func mismatch(data json.RawMessage, want reflect.Kind) error {
 	return fmt.Errorf("must be %s, but is %s", wanted, describe(data))
 }
 
+// unescapeHTML undoes what encoding/json does to a placeholder such as <name>.
+var unescapeHTML = strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
 func describe(data json.RawMessage) string {
 	switch data[0] {
 	case '{':
@@ -151,7 +154,7 @@ func describe(data json.RawMessage) string {
 	case '[':
 		return "a list"
 	case '"':
-		return fmt.Sprintf("the text %.60s", data)
+		return fmt.Sprintf("the text %.60s", unescapeHTML.Replace(string(data)))
 	case 't', 'f':
 		return "the boolean " + string(data)
 	}

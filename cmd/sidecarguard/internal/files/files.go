@@ -2,8 +2,8 @@
 // them, one object at a time, however long a List is.
 //
 // A file is cut into pieces without being parsed (split.go), and each piece is
-// parsed on its own (parse.go). Cutting is cheap, so a file is gone through
-// several times where that saves keeping its contents.
+// converted to JSON by kubectl's YAML library (parse.go). Cutting is cheap, so a
+// file is gone through several times where that saves keeping its contents.
 package files
 
 import (
@@ -33,6 +33,9 @@ type file struct {
 	// lists gives, by number, the type of each document whose items are read
 	// one by one. kubectl writes it after them.
 	lists map[int]header
+	// sharesAnchors gives, by number, the documents whose items cannot be read one
+	// by one, each with the place of the first item that needs another's anchor.
+	sharesAnchors map[int]Position
 
 	// mayBeForeign is set on a file that was found in a dump's folder, and so need not hold objects.
 	mayBeForeign bool
@@ -99,7 +102,8 @@ func (s *Set) Each(ctx context.Context, kind string, visit func(*Object) error) 
 			return err
 		}
 		err = f.each(ctx, watchedReader{r, func(n int) {
-			if done += int64(n); s.OnRead != nil && total > 0 {
+			done += int64(n)
+			if s.OnRead != nil && total > 0 {
 				s.OnRead(float64(done) / float64(total))
 			}
 		}}, defaultLimits, kind, visit)
@@ -136,7 +140,8 @@ func (f *file) admit(ctx context.Context, stdin io.Reader) error {
 		if info.Size() > defaultLimits.file {
 			return fmt.Errorf("%s: %w", f.name, defaultLimits.errFile())
 		}
-		if r = opened; !info.Mode().IsRegular() {
+		r = opened
+		if !info.Mode().IsRegular() {
 			f.copy = &spool{}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -144,6 +145,8 @@ var forms = func() map[string]string {
   ],
   kind: "List",
 }`,
+		"anchors across items in braces": `{apiVersion: &v v1, kind: List, items: [` + strings.ReplaceAll(podAJSON+","+nsJSON, `"v1"`, " *v ") + "]}",
+		"anchors across an array":        "[" + strings.Replace(podAJSON, `"v1"`, " &v v1", 1) + "," + strings.Replace(nsJSON, `"v1"`, " *v ", 1) + "]",
 		"anchors across items": `apiVersion: &v v1
 items:
 - {apiVersion: *v, kind: ConfigMap, metadata: &meta {name: other}, data: {k: &kind Namespace}}
@@ -179,7 +182,7 @@ func TestValuesReadAsInKubectl(t *testing.T) {
 	for _, value := range []string{
 		"yes", "No", "on", "y", `"yes"`, "!!str yes", "True", "~", "", "010", "0x1F", "1_000", "1e3", "1.50", "+1", "12:30", "10.0.0.1",
 		"2026-01-02", "2026-01-02T03:04:05Z", "!!binary aGk=", "|\n  a\n  --- b\n", ">-\n  a\n  b", `"\e[2J\u009b\"\\"`, "<<", "=",
-		"{<<: {a: 1, b: 1}, a: 2}", "{a: 2, <<: {a: 1}}", "{<<: [{a: 1}, {a: 2, b: 2}]}", strings.Repeat("x", 3*bufferSize),
+		"{<<: {a: 1, b: 1}, a: 2}", "{a: 2, <<: {a: 1}}", "{on: 1, 0x10: 2}", "|+\n  a\n\n", "//a", "{<<: [{a: 1}, {a: 2, b: 2}]}", strings.Repeat("x", 3*bufferSize),
 	} {
 		text := namespace + "value: " + value + "\n"
 		var got, want map[string]any
@@ -194,6 +197,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 	edit := func(old, replacement string) string { return strings.Replace(podA, old, replacement, 1) }
 	stored := edit("  name: a\n", "  name: a\n  resourceVersion: \"7\"\n")
 	list := kubectlList(namespace, podA)
+	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	laughs, merges := []byte("a0: &a0 [x, x]\n"), []byte("m0: &m0 {}\n")
 	for i := range 60 {
 		laughs = fmt.Appendf(laughs, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
@@ -234,7 +238,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		"JSON key twice":            {strings.Replace(podAJSON, `"spec"`, `"spec":{},"spec"`, 1), `duplicate field "spec"`},
 		"syntax in an item":         {strings.Replace(list, "name: app", "name: a: b", 1), "line 15", "not valid YAML"},
 		"syntax after the items":    {list + "a: b: c\n", "line 19", "not valid YAML"},
-		"unknown alias":             {kubectlList(namespace, edit("name: a", "name: *a")), "unknown anchor"},
+		"unknown alias":             {kubectlList(namespace, edit("name: a", "name: *a")), "line 10", "unknown anchor"},
 		"template":                  {edit("name: a", "name: {{ .Name }}"), "line 4", "render it first"},
 		"a table":                   {"NAME  READY\nweb   1/1\n", "expected a Kubernetes object", "-o yaml"},
 		"text after JSON":           {podAJSON + "\nerror: lost", "line 2", "after the bracket"},
@@ -243,11 +247,21 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		"binary":                    {"\x00\x00\x00\x00\x00", "zero byte"},
 		"large object":              {podA + "x: " + strings.Repeat("x", 8<<20), "limit of 8 MiB"},
 		"large JSON item":           {`{"items":["` + strings.Repeat("x", 8<<20), "item 1", "limit of 8 MiB"},
-		"deep JSON":                 {strings.Repeat("[", 1000), "limit of 200 levels"},
-		"deep YAML":                 {"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "limit of 200 levels"},
-		"very deep YAML":            {"a: " + strings.Repeat("[", 20000), "limit of 200 levels"},
-		"alias of itself":           {"a: &a [*a]\n", "limit of 200 levels"},
-		"merge of itself":           {"a: &a {<<: *a}\n", "limit of 200 levels"},
+		"deep JSON":                 {nested(20000), "limit of 10000 levels"},
+		"deep YAML":                 {"a:\n" + strings.Repeat("- ", 6000) + nested(6000), "limit of 10000 levels"},
+		"very deep YAML":            {"a: " + strings.Repeat("[", 20000), "limit of 10000 levels"},
+		"alias of itself":           {"a: &a [*a]\n", "line 1", "alias of itself"},
+		"merge of itself":           {"a: &a {<<: *a}\n", "line 1", "alias of itself"},
+		"long text, often":          {"a: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 200) + "]\n", "aliases expand beyond the limit of 16 MiB"},
+		"aliases after ?":           {"a: [?&a " + strings.Repeat("x", 1000) + strings.Repeat(",?*a", 1000) + "]\n", "100 times its size"},
+		"many values":               {"a: &a [" + strings.Repeat("x,", 1000) + "]\nb: [" + strings.Repeat("*a,", 1000) + "]\n#" + strings.Repeat("x", 100_000), "that kubectl allows"},
+		"merge of text":             {edit("  name: a\n", "  <<: defaults\n"), "line 4", "<< takes a mapping"},
+		"key twice beside a merge":  {edit("  name: a\n", "  <<: {name: b}\n  name: a\n  name: c\n"), "line 6", `"name" is given twice`},
+		"infinity":                  {podA + "  priority: .inf\n", "line 10", "JSON cannot hold"},
+		"placeholder":               {podA + "  priority: <a&b>\n", `is the text "<a&b>"`},
+		"less indented than before": {" apiVersion: v1\n kind: Namespace\n" + podA, "line 2", "not valid YAML"},
+		"no comma between items":    {"[" + nsJSON + podAJSON + "]", "item 1", "not valid YAML"},
+		"comment before a key":      {strings.Replace(podAJSON, `"spec":`, `/* a */ "spec": `, 1), "JSON cannot have comments"},
 		"long number, often":        {"a: &a 0x" + strings.Repeat("0", 100_000) + "\nb: [" + strings.Repeat("*a,", 100_000) + "]\n", "aliases expand beyond"},
 		"long key, merged often":    {"a: &a\n  ? " + strings.Repeat("k", 100_000) + "\n  : 1\nb: {<<: [" + strings.Repeat("*a,", 100_000) + "]}\n", "aliases expand beyond"},
 		"Lists in Lists":            {kubectlList(kubectlList(kubectlList(kubectlList(list)))), "nested deeper than the limit of 4"},
@@ -286,15 +300,24 @@ func TestLimitsAcrossItems(t *testing.T) {
 	const other = "- {apiVersion: v1, kind: Secret, data: %s}\n"
 	big := fmt.Sprintf(other, "&a "+strings.Repeat("x", 20000))
 	small := cutLimits
-	small.file, small.object, small.anchored = 1<<20, 1<<16, 1<<16
+	small.file, small.object, small.sharedAnchors = 1<<20, 1<<16, 1<<16
 	for want, items := range map[string]string{
-		"for one file":          strings.Repeat(fmt.Sprintf(other, "x"), 30000),
-		"define anchors exceed": strings.Repeat(big, 4),
-		"aliases expand beyond": big + strings.Repeat(fmt.Sprintf(other, "[*a, *a]"), 1000),
+		"for one file": strings.Repeat(fmt.Sprintf(other, "x"), 30000),
+		"item 5, line 8: an alias here has no anchor in its own item": strings.Repeat(big, 4) + fmt.Sprintf(other, "*a"),
+		"aliases expand beyond": big + strings.Repeat(fmt.Sprintf(other, "[*a, *a]"), 500),
 	} {
 		if _, err := decodeAll("apiVersion: v1\nkind: List\nitems:\n"+items, small, "", asIs); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q in it", err, want)
 		}
+	}
+}
+
+func TestAListWhoseItemsShareNoAnchorHasNoLimitOnThem(t *testing.T) {
+	small := cutLimits
+	small.object, small.sharedAnchors = 1<<10, 1<<11
+	pod := podA + "    image: &own app\n    args: [*own, 'ls *other']\n"
+	if got, err := decodeAll(kubectlList(slices.Repeat([]string{pod}, 100)...), small, "", asIs); err != nil || len(got) != 100 {
+		t.Errorf("got %d objects, %v", len(got), err)
 	}
 }
 

@@ -9,15 +9,17 @@ import (
 	"strings"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // readKinds gives the apiVersion of each kind that is read. All others are passed over.
-var readKinds = map[string]string{
-	"List": "v1", "Namespace": "v1", "Pod": "v1", "ReplicationController": "v1", "ServiceAccount": "v1",
-	"Deployment": "apps/v1", "ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "DaemonSet": "apps/v1",
-	"Job": "batch/v1", "CronJob": "batch/v1",
-	"SidecarRequirement": v1alpha1.GroupVersion.String(),
-}
+var readKinds = func() map[string]string {
+	kinds := map[string]string{"List": "v1", "Namespace": "v1", "Pod": "v1", "ServiceAccount": "v1", "SidecarRequirement": v1alpha1.GroupVersion.String()}
+	for _, owner := range model.Kinds {
+		kinds[owner.Kind] = owner.WithVersion("v1").GroupVersion().String()
+	}
+	return kinds
+}()
 
 var (
 	readKindNames  = slices.Sorted(maps.Keys(readKinds))

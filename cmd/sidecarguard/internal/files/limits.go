@@ -1,6 +1,9 @@
 package files
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // limits keep time in line with the input, and memory apart from it.
 // docs/cli.md states them.
@@ -11,14 +14,26 @@ type limits struct {
 	object int
 	// whole is the size up to which a YAML document is parsed in one piece.
 	whole int
-	depth int
-	// anchored bounds the text that is kept because later items may refer to its anchors.
-	anchored int
-	// expansion bounds how many times its own size a file's aliases may make it.
-	expansion int
+	// sharedAnchors bounds a List whose items share anchors, since it is parsed in one piece.
+	sharedAnchors int
 }
 
-var defaultLimits = limits{file: 16 << 30, object: 8 << 20, whole: 1 << 20, depth: 200, anchored: 16 << 20, expansion: 100}
+var defaultLimits = limits{file: 16 << 30, object: 8 << 20, whole: 1 << 20, sharedAnchors: 16 << 20}
+
+const (
+	// maxDepth is the limit of the YAML and JSON libraries.
+	maxDepth = 10_000
+	// maxExpansion bounds how many times its own size a piece's aliases may make it.
+	maxExpansion = 100
+)
+
+var (
+	errDepth         = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
+	errAliasedValues = errors.New("aliases expand beyond the number of values that kubectl allows in one document: use fewer, or split the document")
+)
+
+// expanded is the most that aliases may make of a piece of this size.
+func (l limits) expanded(size int) int { return min(maxExpansion*size, size+2*l.object) }
 
 func (l limits) errFile() error {
 	return fmt.Errorf("larger than the limit of %d GiB for one file: save one namespace at a time", l.file>>30)
@@ -28,14 +43,10 @@ func (l limits) errObject() error {
 	return fmt.Errorf("larger than the limit of %d MiB for one object", l.object>>20)
 }
 
-func (l limits) errDepth() error {
-	return fmt.Errorf("nested deeper than the limit of %d levels", l.depth)
-}
-
-func (l limits) errAnchored() error {
-	return fmt.Errorf("the items that define anchors exceed the limit of %d MiB for one List", l.anchored>>20)
+func (l limits) errSharedAnchors() error {
+	return fmt.Errorf("an alias here has no anchor in its own item, and a List whose items share anchors has a limit of %d MiB: write the aliases out, or split the List", l.sharedAnchors>>20)
 }
 
 func (l limits) errExpansion() error {
-	return fmt.Errorf("aliases expand beyond the limit of %d MiB for one object, or %d times the file's size", 2*l.object>>20, l.expansion)
+	return fmt.Errorf("aliases expand beyond the limit of %d MiB for one document, or %d times its size", 2*l.object>>20, maxExpansion)
 }

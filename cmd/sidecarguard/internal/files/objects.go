@@ -101,19 +101,24 @@ func readHeader(data []byte, list header) (header, error) {
 	return h, h.checkType()
 }
 
-// index goes through a file without parsing its objects, and notes the type of each list.
+// index goes through a file without parsing most of its objects. It notes the type of each list, and which share anchors.
 func (f *file) index(ctx context.Context, r io.Reader, limits limits) error {
 	f.lists = map[int]header{}
-	p := newParser(limits)
-	return split(ctx, f.name, r, limits, func(in *piece) error {
+	sharesAnchors := map[int]Position{}
+	err := f.split(ctx, r, limits, func(in *piece) error {
 		if in.role == containerLog {
 			f.logs++
 		}
-		if in.role == wholeDocument || in.role != envelope && !hasIndicator(in.text, '&') {
+		_, shares := sharesAnchors[in.at.Document]
+		if shares || in.role != envelope && (in.role != item || !hasIndicator(in.text, '*')) {
 			return nil
 		}
-		data, err := p.toJSON(in)
-		if err != nil || in.role != envelope {
+		data, err := in.toJSON(limits)
+		if errors.Is(err, errUnknownAnchor) {
+			sharesAnchors[in.at.Document] = in.at
+			return nil
+		}
+		if err != nil || in.role == item {
 			return err
 		}
 		list, err := readHeader(data, header{})
@@ -126,6 +131,8 @@ func (f *file) index(ctx context.Context, r io.Reader, limits limits) error {
 		f.lists[in.at.Document] = list
 		return nil
 	})
+	f.sharesAnchors = sharesAnchors
+	return err
 }
 
 // parsed is a piece as JSON, with the list that it was cut from.
@@ -152,44 +159,29 @@ func (f *file) each(ctx context.Context, r io.Reader, limits limits, kind string
 			continue
 		}
 		w.depth = min(next.at.Item, 1) // an item was cut out of a List
-		if visitErr = w.object(next.data, next.at, next.list); visitErr != nil {
+		visitErr = w.object(next.data, next.at, next.list)
+		if visitErr != nil {
 			cancel()
 		}
 	}
 	return cmp.Or(visitErr, parseErr)
 }
 
-// parse skips the pieces that can neither be of the kind nor lend one an anchor.
+// parse skips the pieces that cannot be of the kind.
 func (f *file) parse(ctx context.Context, r io.Reader, limits limits, kind string, out chan<- parsed) error {
-	p := newParser(limits)
-	return split(ctx, f.name, r, limits, func(in *piece) error {
+	return f.split(ctx, r, limits, func(in *piece) error {
 		list := f.lists[in.at.Document]
 		itemKind, isList := list.itemKind()
-		wanted := in.role != head && in.role != containerLog && (in.role != item || isList) &&
-			(kind == "" || kind == itemKind || bytes.Contains(in.text, []byte(kind)) || hasIndicator(in.text, '*'))
-		if !wanted && (in.role == wholeDocument || !hasIndicator(in.text, '&')) {
+		mayBeOfKind := kind == "" || kind == itemKind || bytes.Contains(in.text, []byte(kind))
+		if in.role == containerLog || in.role == item && !isList || !mayBeOfKind {
 			return nil
 		}
-		data, err := p.toJSON(in)
-		if err == nil && wanted {
+		data, err := in.toJSON(limits)
+		if err == nil {
 			out <- parsed{data, in.at, list}
 		}
 		return err
 	})
-}
-
-// hasIndicator tells whether text may define an anchor (&) or use one (*).
-func hasIndicator(text []byte, indicator byte) bool {
-	for from := 0; ; {
-		i := bytes.IndexByte(text[from:], indicator) + from
-		if i < from || i+1 == len(text) {
-			return false
-		}
-		if next := text[i+1]; !isSpace(next) && next != indicator && (i == 0 || strings.IndexByte(" \t\n[{,:", text[i-1]) >= 0) {
-			return true
-		}
-		from = i + 1
-	}
 }
 
 // maxNestedLists is low, since each List is parsed again with all that it holds.

@@ -113,7 +113,8 @@ func (m *listMeter) entry(list reflect.Type, key string) error {
 	if list.Elem() == reflect.TypeFor[corev1.Container]() {
 		m.containers++
 	}
-	switch m.bytes += int(list.Elem().Size()); {
+	m.bytes += int(list.Elem().Size())
+	switch {
 	case m.containers > maxContainers:
 		return fmt.Errorf("%s: more than the limit of %d containers; no API server stores that", key, maxContainers)
 	case m.bytes > maxDecoded:

@@ -17,8 +17,6 @@ type role int
 const (
 	// wholeDocument is a document from which nothing was cut.
 	wholeDocument role = iota
-	// head is what comes before the items. It is given only for its anchors.
-	head
 	// item is one element of items.
 	item
 	// envelope is a document without its items. It follows them.
@@ -27,7 +25,7 @@ const (
 	containerLog
 )
 
-// piece is text that can be parsed on its own, except for aliases. It is valid
+// piece is text that can be parsed on its own. It is valid
 // only until the function that was given it returns.
 type piece struct {
 	role role
@@ -42,7 +40,8 @@ type piece struct {
 // position gives the place in the file of one of the piece's own lines, counted from 1.
 func (p *piece) position(line int) Position {
 	at := p.at
-	if at.Line += line - 1; line > p.gapAfter {
+	at.Line += line - 1
+	if line > p.gapAfter {
 		at.Line += p.gapLines
 	}
 	return at
@@ -57,8 +56,9 @@ type cutter interface {
 
 // splitter finds the documents of a file and hands each to a cutter.
 type splitter struct {
-	limits limits
-	emit   func(*piece) error
+	limits        limits
+	sharesAnchors map[int]Position
+	emit          func(*piece) error
 	// at holds the current line, and counts the documents that are not empty.
 	at Position
 	// cutter is nil until the current document has content.
@@ -67,8 +67,8 @@ type splitter struct {
 	log       logSkipper
 }
 
-func split(ctx context.Context, name string, raw io.Reader, limits limits, emit func(*piece) error) error {
-	s := &splitter{limits: limits, emit: emit, at: Position{File: name}}
+func (f *file) split(ctx context.Context, raw io.Reader, limits limits, emit func(*piece) error) error {
+	s := &splitter{limits: limits, sharesAnchors: f.sharesAnchors, emit: emit, at: Position{File: f.name}}
 	var size int64
 	lines := bufio.NewReaderSize(asText(watchedReader{raw, func(n int) { size += int64(n) }}), bufferSize)
 	for startsLine := true; ; {
@@ -82,7 +82,7 @@ func split(ctx context.Context, name string, raw io.Reader, limits limits, emit 
 		case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull):
 			return s.at.wrap(err)
 		case size > limits.file:
-			return Position{File: name}.wrap(limits.errFile())
+			return Position{File: f.name}.wrap(limits.errFile())
 		case s.log.end != "":
 			s.log.skip(fragment, !errors.Is(err, bufio.ErrBufferFull))
 		case bytes.IndexByte(fragment, 0) >= 0:
@@ -140,24 +140,29 @@ func (s *splitter) write(fragment []byte, startsLine bool) error {
 
 func (s *splitter) endDocument() error {
 	c := s.cutter
-	if s.cutter = nil; c == nil {
+	s.cutter = nil
+	if c == nil {
 		return nil
 	}
 	return c.close()
 }
 
-// grow adds text to a piece, up to the limit for one object.
+// staysWhole tells that the current document's items must not be cut out of it.
+func (s *splitter) staysWhole() bool {
+	_, shares := s.sharesAnchors[s.at.Document]
+	return shares
+}
+
+// grow adds text to a piece, up to its limit.
 func (s *splitter) grow(p *piece, text []byte) error {
-	if len(p.text)+len(text) > s.limits.object {
+	switch size := len(p.text) + len(text); {
+	case size > s.limits.object && !s.staysWhole():
 		return p.at.wrap(s.limits.errObject())
+	case size > s.limits.sharedAnchors:
+		return s.sharesAnchors[s.at.Document].wrap(s.limits.errSharedAnchors())
 	}
 	p.text = append(p.text, text...)
 	return nil
-}
-
-// emitHead hands over what a document holds before its items, closed by suffix.
-func (s *splitter) emitHead(document *piece, suffix string) error {
-	return s.emit(&piece{role: head, at: document.at, text: append(bytes.Clone(document.text), suffix...)})
 }
 
 func startsWithWord(line []byte, word string) bool {

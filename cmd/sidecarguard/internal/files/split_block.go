@@ -34,7 +34,11 @@ func (c *blockCutter) write(fragment []byte, startsLine bool) error {
 	if c.long {
 		return c.cut(fragment, startsLine)
 	}
-	if c.document.text = append(c.document.text, fragment...); len(c.document.text) <= c.limits.whole {
+	if c.staysWhole() {
+		return c.grow(&c.document, fragment)
+	}
+	c.document.text = append(c.document.text, fragment...)
+	if len(c.document.text) <= c.limits.whole {
 		return nil
 	}
 	start := c.document.text
@@ -76,7 +80,7 @@ func (c *blockCutter) advance(line []byte) error {
 		c.state, c.dashIndent = inItems, indent
 		c.document.role, c.document.gapAfter = envelope, c.line-c.document.at.Line
 		c.startItem()
-		return c.emitHead(&c.document, "")
+		return nil
 	case c.state == inItems && dash && indent == c.dashIndent:
 		err := c.emit(&c.item)
 		c.startItem()

@@ -102,7 +102,7 @@ func (c *flowCutter) take(b byte) (bool, error) {
 		c.document.text = append(c.document.text, b)
 		c.depth, c.into = 0, nil
 		return true, c.emit(&c.document)
-	case c.depth == 1 && b == '[' && c.itemDepth == 0 && c.atItemsKey():
+	case c.depth == 1 && b == '[' && c.itemDepth == 0 && c.atItemsKey() && !c.staysWhole():
 		return true, c.startItems()
 	case c.into == nil:
 		at := c.at
@@ -112,9 +112,7 @@ func (c *flowCutter) take(b byte) (bool, error) {
 	if closes {
 		c.depth--
 	} else if opens {
-		if c.depth++; c.depth > c.limits.depth {
-			return false, c.at.wrap(c.limits.errDepth())
-		}
+		c.depth++
 	}
 	return false, nil
 }
@@ -125,7 +123,7 @@ func (c *flowCutter) startDocument(b byte) (bool, error) {
 	}
 	c.at.Document++
 	c.document, c.item.at.Item, c.depth = piece{at: c.at, text: c.document.text[:0]}, 0, 1
-	if b == '[' {
+	if b == '[' && !c.staysWhole() {
 		c.document.role, c.itemDepth = envelope, 1
 		c.document.text = append(c.document.text, `{"apiVersion":"v1","kind":"List","items":[]}`...)
 		return true, nil
@@ -147,7 +145,7 @@ func (c *flowCutter) startItems() error {
 	c.document.role, c.document.gapAfter = envelope, c.at.Line-c.document.at.Line+1
 	c.document.text = append(c.document.text, "[]"...)
 	c.depth, c.itemDepth, c.into = 2, 2, nil
-	return c.emitHead(&c.document, "}")
+	return nil
 }
 
 func (c *flowCutter) endItem(last bool) error {
@@ -156,10 +154,12 @@ func (c *flowCutter) endItem(last bool) error {
 			return err
 		}
 	}
-	if c.into = nil; !last {
+	c.into = nil
+	if !last {
 		return nil
 	}
-	if c.depth, c.itemDepth = c.depth-1, 0; c.depth == 0 {
+	c.depth, c.itemDepth = c.depth-1, 0
+	if c.depth == 0 {
 		return c.emit(&c.document)
 	}
 	c.into, c.document.gapLines = &c.document, c.at.Line-c.document.at.Line+1-c.document.gapAfter

@@ -32,7 +32,8 @@ func (r *Rule) Verifying() bool {
 
 // Action is the action in effect, which is never DenyOnceVerified.
 func (r *Rule) Action() v1alpha1.AdmissionAction {
-	switch action := r.spec.Admission.Action; {
+	action := r.spec.Admission.Action
+	switch {
 	case action != v1alpha1.ActionDenyOnceVerified:
 		return action
 	case r.verified || r.last != nil:
@@ -52,13 +53,13 @@ func (r *Rule) violation() expression {
 	return all(append([]expression{r.matchCondition()}, tests...)...)
 }
 
-// retried holds for a pod that its controller would create again: a workload's of Kubernetes' own, or an operator's that is meant to last.
+// retried holds for a pod that its controller would create again: one of a built-in kind, or a custom resource's with restartPolicy Always.
 const retried = `object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && (
 owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"] ||
 owner.apiVersion.contains("/") && !(owner.apiVersion.split("/")[0] + "/" + owner.kind in ["apps/Deployment", "batch/CronJob"]) &&
 object.spec.?restartPolicy.orValue("Always") == "Always"))`
 
-// notSpared returns the tests that a violator must pass to be refused. They come last, so that no other pod pays for
+// notSpared returns the further tests that a violator must meet to be refused. They come last, so that no other pod pays for
 // them. Each list is a variable, which has a size limit of its own.
 func (r *Rule) notSpared(exempt Exemptions, letThrough []string) (tests terms) {
 	unless := func(name string, holds []string) {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
@@ -29,7 +31,7 @@ func choicesOf(spec *v1alpha1.SidecarRequirementSpec) []choice {
 	})
 }
 
-// anyOf is met by any one of the choices. Together they are one need, with one name.
+// anyOf is met by any one of the choices. Verdicts name them together, as one required mark.
 func anyOf(choices []choice, containers containerLists) marks {
 	return marks{
 		lacks: all(mapped(choices, func(c choice) expression { return c.absent(containers) })...),
@@ -37,7 +39,7 @@ func anyOf(choices []choice, containers containerLists) marks {
 	}
 }
 
-// absent holds where the pod does not have it.
+// absent gives CEL that is true where the pod lacks this mark.
 func (c choice) absent(containers containerLists) expression {
 	switch c.kind {
 	case kindVolume:
@@ -64,7 +66,8 @@ func (c choice) matches(name string) bool {
 func describeChoices(choices []choice, spell func(name string) string) string {
 	words := make([]string, len(choices))
 	for i, c := range choices {
-		if words[i] = spell(c.name); i == 0 || choices[i-1].kind != c.kind {
+		words[i] = spell(c.name)
+		if i == 0 || choices[i-1].kind != c.kind {
 			words[i] = c.kind + " " + words[i]
 		}
 	}
@@ -110,4 +113,23 @@ func (o Object) names(kind string) (names []string) {
 		}
 	}
 	return names
+}
+
+// Strip removes from a pod the marks that the rule requires. required is a verdict's Required.
+func (r *Rule) Strip(spec *corev1.PodSpec, required []string) {
+	is := func(kind, name string) bool {
+		if r.AnyOf() {
+			return slices.ContainsFunc(choicesOf(r.spec), func(c choice) bool { return c.kind == kind && c.matches(name) })
+		}
+		return kind == kindContainer && slices.Contains(required, name)
+	}
+	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return is(kindVolume, v.Name) })
+	for _, containers := range []*[]corev1.Container{&spec.InitContainers, &spec.Containers} {
+		*containers = slices.DeleteFunc(*containers, func(c corev1.Container) bool { return is(kindContainer, c.Name) })
+		for i := range *containers {
+			c := &(*containers)[i]
+			c.Env = slices.DeleteFunc(c.Env, func(e corev1.EnvVar) bool { return is(kindEnv, e.Name) })
+			c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return is(kindVolume, m.Name) })
+		}
+	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
-// CEL has no clock, so an exception's end is compared with the times that the API server stamps on the object.
+// CEL has no clock, so an exception's end is compared with the timestamps that the API server sets on the object.
 // An Input has none, and is excused by every exception that had not ended when its rule was compiled.
 
 // createdAt is set, whatever the client sent, before a CREATE is validated.
@@ -30,7 +30,7 @@ func exceptionsAt(spec *v1alpha1.SidecarRequirementSpec, now time.Time) exceptio
 	return slices.DeleteFunc(slices.Clone(spec.Exceptions), func(e v1alpha1.Exception) bool { return !now.Before(e.End()) })
 }
 
-// coverTest takes the stamps, the table and termHolds.
+// coverTest is filled in with the timestamps, the table of exceptions and termHolds.
 const coverTest = `[%s].exists(stamps, {
 %s
 }[?request.namespace].orValue([]).exists(exception, exception.all(term, has(term.until) ?
@@ -42,7 +42,7 @@ func termHolds(of string) string {
 	return "(" + of + `.metadata.?labels[?term.label[0]].orValue("/") in term.?oneOf.or(term.?noneOf).value()) == has(term.oneOf)`
 }
 
-// cover tests that some exception takes in the object, and ends after all the stamps. The reasons are no part of it.
+// cover tests that some exception selects the object, and ends after all the timestamps. The exceptions' reasons are left out.
 // The exceptions are a table by namespace, since CEL's type checker would take seconds over a test for each of a hundred.
 func (es exceptions) cover(stamps string) string {
 	byNamespace := map[string][]string{}
@@ -67,7 +67,7 @@ func labelTerm(term metav1.LabelSelectorRequirement) string {
 	return fmt.Sprintf(`{"label": [%s], %s: %s}`, quote(term.Key), quote(test), list(values))
 }
 
-// notExcused is the test of validation.
+// notExcused is the validating policy's test that no exception applies.
 func (es exceptions) notExcused(spec *v1alpha1.SidecarRequirementSpec) expression {
 	switch {
 	case len(es) == 0:
@@ -75,18 +75,18 @@ func (es exceptions) notExcused(spec *v1alpha1.SidecarRequirementSpec) expressio
 	case spec.Target == v1alpha1.TargetPod:
 		return expression{cel: not(es.cover(createdAt))}
 	}
-	// An update that only removes fields gets no new stamp. Its time is unknown, so nothing excuses it.
+	// An update that only removes fields gets no new timestamp. Its time is unknown, so nothing excuses it.
 	const updating = `request.?operation.orValue("") == "UPDATE"`
 	stamped := fmt.Sprintf("!sets.contains(%s, %s)", writtenAt("oldObject"), writtenAt(ofObject))
 	if a := spec.Annotation; a != nil {
-		// Setting the opt-in is stamped too, even within the second of the last write.
+		// Setting the opt-in counts as a new timestamp, even within the second of the last write.
 		stamped += fmt.Sprintf(` || !(%s in ["", %s])`, valueOf(ofObject, "annotations", a.Key), valueOf("oldObject", "annotations", a.Key))
 	}
 	stamps := fmt.Sprintf("%s ? %s : %s", updating, writtenAt(ofObject), createdAt)
 	return expression{cel: not(fmt.Sprintf("(%s || %s) &&\n%s", not(updating), stamped, es.cover(stamps)))}
 }
 
-// notExcusedYet is the test of mutation. Injection must resume when refusals do, or a dead controller would block pods.
+// notExcusedYet is the mutating policy's. Injection must resume when refusals do, or a dead controller would block pods.
 func (es exceptions) notExcusedYet() expression {
 	if len(es) == 0 {
 		return expression{}

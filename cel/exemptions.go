@@ -58,7 +58,8 @@ type exempted struct {
 	row string
 }
 
-// NewExemptions widens to whole namespaces, the longest rows first, until the rest fit in one expression.
+// NewExemptions joins the lists. If their selectors do not fit in one expression, it exempts whole
+// namespaces instead, those with the longest selectors first.
 func NewExemptions(lists ...[]Exemption) Exemptions {
 	e := Exemptions{byNamespace: map[string]exempted{}}
 	texts := map[string][]string{}
@@ -69,7 +70,8 @@ func NewExemptions(lists ...[]Exemption) Exemptions {
 	size := 0
 	for namespace, selectors := range texts {
 		if !slices.Contains(selectors, "") {
-			if e.byNamespace[namespace] = newExempted(namespace, selectors); e.byNamespace[namespace].row == "" {
+			e.byNamespace[namespace] = newExempted(namespace, selectors)
+			if e.byNamespace[namespace].row == "" {
 				e.widened = append(e.widened, namespace)
 			}
 		}
@@ -83,7 +85,8 @@ func NewExemptions(lists ...[]Exemption) Exemptions {
 		if size > maxTable {
 			size, pods, e.widened = size-len(pods.row), exempted{}, append(e.widened, namespace)
 		}
-		if e.byNamespace[namespace] = pods; pods.row == "" {
+		e.byNamespace[namespace] = pods
+		if pods.row == "" {
 			e.list = append(e.list, namespace)
 			continue
 		}

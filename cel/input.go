@@ -47,8 +47,8 @@ func NewInput(target v1alpha1.Target, object Object, namespace string, ns *Names
 	return in
 }
 
-// silentOn tells that neither the object nor, where it counts, its namespace gives the annotation a value.
-func (in *Input) silentOn(a *v1alpha1.AnnotationOptIn) bool {
+// lacksAnnotation tells that neither the object nor, where it counts, its namespace gives the annotation a value.
+func (in *Input) lacksAnnotation(a *v1alpha1.AnnotationOptIn) bool {
 	if value, found := in.subject.Annotations.Lookup(a.Key); found {
 		in.annotations.note(types.String(a.Key))
 		if value != "" {
@@ -120,7 +120,7 @@ func (l nameList) fields() []any {
 
 type activation struct {
 	object, request, namespace fields
-	// addSpec completes object at its first use, which never comes where no rule could ask.
+	// addSpec completes object at its first use, which is saved where every rule Ignores the object.
 	addSpec func()
 	// missedNamespace is set when an expression reads a namespace that is not known.
 	missedNamespace bool

@@ -28,22 +28,22 @@ func (k Keys) With(other Keys) Keys {
 // Has tells whether a key is in the set.
 func (k Keys) Has(key string) bool {
 	_, found := slices.BinarySearch(k.exact, key)
-	return found || k.hasAllFrom(key)
+	return found || k.hasAllWithPrefix(key)
 }
 
-func (k Keys) hasAllFrom(start string) bool {
+func (k Keys) hasAllWithPrefix(start string) bool {
 	return slices.ContainsFunc(k.prefixes, func(prefix string) bool { return strings.HasPrefix(start, prefix) })
 }
 
 // Covers tells whether each of the other's keys is in the set.
 func (k Keys) Covers(other Keys) bool {
 	return !slices.ContainsFunc(other.exact, func(key string) bool { return !k.Has(key) }) &&
-		!slices.ContainsFunc(other.prefixes, func(prefix string) bool { return !k.hasAllFrom(prefix) })
+		!slices.ContainsFunc(other.prefixes, func(prefix string) bool { return !k.hasAllWithPrefix(prefix) })
 }
 
 // String lists the keys, and then each prefix with a * after it.
 func (k Keys) String() string {
-	if k.hasAllFrom("") {
+	if k.hasAllWithPrefix("") {
 		return "*"
 	}
 	return strings.Join(slices.Concat(k.exact, mapped(k.prefixes, func(prefix string) string { return prefix + "*" })), " ")

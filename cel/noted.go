@@ -10,7 +10,7 @@ import (
 )
 
 // Covers tells whether every verdict given on the input so far holds for another
-// object of its namespace too: it differs only in annotation values that no expression read.
+// object of its namespace too, since that differs only in annotation values that no expression read.
 func (in *Input) Covers(other Object) bool {
 	return in.subject.Labels.Equal(other.Labels) && in.subject.spec.equal(other.spec) && (in.annotations == nil) == (other.Annotations.sorted == nil) &&
 		slices.EqualFunc(in.subject.Annotations.sorted, other.Annotations.sorted, func(a, b pair) bool {

@@ -78,7 +78,7 @@ func (r *Rule) objectMeta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: PolicyPrefix + r.name, Labels: map[string]string{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}}
 }
 
-// matchCondition holds every test that needs no namespace, likeliest to end it first, but no
+// matchCondition holds every test that needs no namespace, the likeliest to be false first, but no
 // user's CEL before the exclusions. It is one condition because the API server evaluates all that it is given.
 func (r *Rule) matchCondition(more ...expression) expression {
 	c := &r.clauses
@@ -100,10 +100,10 @@ func (r *Rule) mayRefuse() expression {
 	return r.matchCondition(expression{cel: not(probe)}, r.exceptions.notExcused(r.spec))
 }
 
-// namespaceTests returns the tests that the match condition cannot make. guarded is one of them.
-func (r *Rule) namespaceTests(guarded expression) terms {
+// namespaceTests returns the tests that the match condition cannot make. notExcluded is one of them.
+func (r *Rule) namespaceTests(notExcluded expression) terms {
 	c := &r.clauses
-	tests := slices.DeleteFunc(terms{{"", c.namespaceSelected}, {"", c.asks}, {"lacks", c.lacks}, {"when", c.when}, {"", guarded}},
+	tests := slices.DeleteFunc(terms{{"", c.namespaceSelected}, {"", c.asks}, {"lacks", c.lacks}, {"when", c.when}, {"", notExcluded}},
 		func(t term) bool { return t.cel == "" || !t.readsNamespace })
 	if r.spec.Target == v1alpha1.TargetDeployment {
 		// A Deployment that already violates must stay writable, or it could be
@@ -114,8 +114,8 @@ func (r *Rule) namespaceTests(guarded expression) terms {
 	return tests
 }
 
-// namespaceOptIn returns the tests at which a pod that asks for nothing ends, if they need the namespace. It returns
-// nil where a selector or the match condition may end such a pod. That choice decides no verdict: every violator passes them.
+// namespaceOptIn returns the tests that rule out a pod that asks for nothing, if they need the namespace. It returns
+// nil where a selector or the match condition can rule it out. That choice decides no verdict: every violator passes them.
 func (r *Rule) namespaceOptIn() terms {
 	c := &r.clauses
 	ofPodAlone := func(e expression) bool { return e.cel != "" && !e.readsNamespace }
@@ -177,4 +177,33 @@ func (r *Rule) matchConstraints(more ...metav1.LabelSelectorRequirement) *admiss
 			},
 		}}},
 	}
+}
+
+// term is a part of a policy's validation, or of a mutation.
+type term struct {
+	// variable names it, if it holds a user's CEL. A variable has a cost limit of its own, as each step has in process,
+	// and draws no type-check warning. Our own CEL is inlined, since each variable costs every request time.
+	variable string
+	expression
+}
+
+type terms []term
+
+// use gives the CEL that stands for the term.
+func (t term) use() expression {
+	if t.variable == "" {
+		return t.expression
+	}
+	return expression{cel: "variables." + t.variable}
+}
+
+func (ts terms) conjunction() expression { return all(mapped(ts, term.use)...) }
+
+func (ts terms) variables() (variables []admissionv1.Variable) {
+	for _, t := range ts {
+		if t.variable != "" {
+			variables = append(variables, admissionv1.Variable{Name: t.variable, Expression: t.cel})
+		}
+	}
+	return variables
 }

@@ -100,7 +100,8 @@ func userExpression(target v1alpha1.Target, field, source string, want *celgo.Ty
 	return e, nil
 }
 
-// checkUntyped is for a user's CEL, if any. To the API server the fields of object have no type, which matters where types must be alike.
+// checkUntyped compiles a user's CEL, if any, as the API server does. There the fields of object
+// have no type, which is an error where types must be alike, as in a list.
 func checkUntyped(field, source string) error {
 	if source == "" {
 		return nil
@@ -146,12 +147,12 @@ func checkNoWholeObjects(tree *ast.AST) error {
 			return fmt.Errorf("%s: dyn() hides which fields are read: remove it", position(tree, e))
 		}
 		children := e.Children()
-		if !slices.ContainsFunc(children, func(c ast.NavigableExpr) bool { return holds(c.Type(), isOurs) }) {
+		if !slices.ContainsFunc(children, func(c ast.NavigableExpr) bool { return containsType(c.Type(), isOurs) }) {
 			continue
 		}
 		againstNull := (function == operators.Equals || function == operators.NotEquals) &&
 			slices.ContainsFunc(children, func(c ast.NavigableExpr) bool { return c.Type().Kind() == types.NullTypeKind })
-		if holds(e.Type(), isDyn) || function != "" && !againstNull && !slices.Contains(passesObjects, function) {
+		if containsType(e.Type(), isDyn) || function != "" && !againstNull && !slices.Contains(passesObjects, function) {
 			return fmt.Errorf("%s: a whole object is used, which includes fields that may not be read: use single fields, such as name", position(tree, e))
 		}
 	}
@@ -163,8 +164,8 @@ func position(tree *ast.AST, e ast.Expr) string {
 	return fmt.Sprintf("line %d, column %d", at.Line(), at.Column()+1)
 }
 
-func holds(t *types.Type, match func(*types.Type) bool) bool {
-	return match(t) || slices.ContainsFunc(t.Parameters(), func(p *types.Type) bool { return holds(p, match) })
+func containsType(t *types.Type, match func(*types.Type) bool) bool {
+	return match(t) || slices.ContainsFunc(t.Parameters(), func(p *types.Type) bool { return containsType(p, match) })
 }
 
 func isOurs(t *types.Type) bool { return strings.HasPrefix(t.TypeName(), "sidecarguard.") }

@@ -14,7 +14,7 @@ func annotationsRead(tree *ast.AST) (keys Keys) {
 	known := knownStrings{}
 	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree), ast.AllMatcher()) {
 		// By type, since a loop can give the metadata any name.
-		if field, ok := selectedField(e); ok && field == "annotations" && !holds(e.Children()[0].Type(), isNamespaceMetadata) {
+		if field, ok := selectedField(e); ok && field == "annotations" && !containsType(e.Children()[0].Type(), isNamespaceMetadata) {
 			keys = keys.With(known.keysLookedUp(e))
 		}
 	}
@@ -35,7 +35,7 @@ func selectedField(e ast.NavigableExpr) (string, bool) {
 }
 
 // keysLookedUp follows a map, or an optional one, to its use.
-func (known knownStrings) keysLookedUp(annotations ast.NavigableExpr) Keys {
+func (k knownStrings) keysLookedUp(annotations ast.NavigableExpr) Keys {
 	if annotations.Kind() == ast.SelectKind && annotations.AsSelect().IsTestOnly() {
 		return Keys{}
 	}
@@ -50,16 +50,16 @@ func (known knownStrings) keysLookedUp(annotations ast.NavigableExpr) Keys {
 	switch functionOf(use) {
 	case operators.Index, operators.OptIndex:
 		if operands[0].ID() == annotations.ID() {
-			return known.stringsIn(operands[1])
+			return k.stringsIn(operands[1])
 		}
 	case operators.In:
 		if operands[1].ID() == annotations.ID() {
-			return known.stringsIn(operands[0])
+			return k.stringsIn(operands[0])
 		}
 	case "hasValue":
 		return Keys{}
 	case "or", "orValue", "value", operators.Conditional:
-		return known.keysLookedUp(use)
+		return k.keysLookedUp(use)
 	}
 	return everyKey()
 }
@@ -68,37 +68,37 @@ func (known knownStrings) keysLookedUp(annotations ast.NavigableExpr) Keys {
 type knownStrings map[int64]Keys
 
 // stringsIn has every string that an expression may give, alone or in lists.
-func (known knownStrings) stringsIn(e ast.NavigableExpr) Keys {
-	if _, ok := known[e.ID()]; !ok {
-		known[e.ID()] = known.derive(e)
+func (k knownStrings) stringsIn(e ast.NavigableExpr) Keys {
+	if _, ok := k[e.ID()]; !ok {
+		k[e.ID()] = k.derive(e)
 	}
-	return known[e.ID()]
+	return k[e.ID()]
 }
 
-func (known knownStrings) derive(e ast.NavigableExpr) Keys {
+func (k knownStrings) derive(e ast.NavigableExpr) Keys {
 	if text, ok := stringLiteral(e); ok {
 		return KeysOf(text)
 	}
 	operands := e.Children()
 	switch function := functionOf(e); {
 	case e.Kind() == ast.IdentKind:
-		return known.stringsBoundTo(e)
+		return k.stringsBoundTo(e)
 	case e.Kind() == ast.ComprehensionKind:
-		return known.stringsCollected(e)
+		return k.stringsCollected(e)
 	case e.Kind() == ast.ListKind, function == operators.Add && e.Type().Kind() == types.ListKind:
-		return known.stringsInAny(operands)
+		return k.stringsInAny(operands)
 	case function == operators.Add && e.Type().Kind() == types.StringKind:
-		start := known.stringsIn(operands[0])
+		start := k.stringsIn(operands[0])
 		return Keys{prefixes: start.exact}.With(Keys{prefixes: start.prefixes})
 	case function == operators.Conditional:
-		return known.stringsInAny(operands[1:])
+		return k.stringsInAny(operands[1:])
 	}
 	return everyKey()
 }
 
-func (known knownStrings) stringsInAny(list []ast.NavigableExpr) (keys Keys) {
+func (k knownStrings) stringsInAny(list []ast.NavigableExpr) (keys Keys) {
 	for _, e := range list {
-		keys = keys.With(known.stringsIn(e))
+		keys = keys.With(k.stringsIn(e))
 	}
 	return keys
 }
@@ -113,7 +113,7 @@ const (
 )
 
 // stringsBoundTo looks for the innermost loop that binds a name.
-func (known knownStrings) stringsBoundTo(name ast.NavigableExpr) Keys {
+func (k knownStrings) stringsBoundTo(name ast.NavigableExpr) Keys {
 	for part := name; ; {
 		outer, ok := part.Parent()
 		if !ok {
@@ -126,7 +126,7 @@ func (known knownStrings) stringsBoundTo(name ast.NavigableExpr) Keys {
 			case loop.AccuVar() == name.AsIdent(), loop.HasIterVar2():
 				return everyKey()
 			case loop.IterVar() == name.AsIdent() && place != loopResult:
-				return known.stringsIn(parts[loopRange])
+				return k.stringsIn(parts[loopRange])
 			}
 		}
 		part = outer
@@ -134,7 +134,7 @@ func (known knownStrings) stringsBoundTo(name ast.NavigableExpr) Keys {
 }
 
 // stringsCollected knows the loops that map() and filter() become: each turn gives result + [x], perhaps under a condition.
-func (known knownStrings) stringsCollected(e ast.NavigableExpr) Keys {
+func (k knownStrings) stringsCollected(e ast.NavigableExpr) Keys {
 	parts := e.Children()
 	isResult := func(x ast.NavigableExpr) bool {
 		return x.Kind() == ast.IdentKind && x.AsIdent() == e.AsComprehension().AccuVar()
@@ -146,7 +146,7 @@ func (known knownStrings) stringsCollected(e ast.NavigableExpr) Keys {
 	if !isResult(parts[loopResult]) || functionOf(step) != operators.Add || !isResult(step.Children()[0]) || parts[loopStart].Kind() != ast.ListKind {
 		return everyKey()
 	}
-	return known.stringsIn(parts[loopStart]).With(known.stringsIn(step.Children()[1]))
+	return k.stringsIn(parts[loopStart]).With(k.stringsIn(step.Children()[1]))
 }
 
 func stringLiteral(e ast.Expr) (string, bool) {

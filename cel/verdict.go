@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/google/cel-go/common/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
 // Outcome is the result of a verdict.
@@ -51,7 +53,7 @@ type step struct {
 	test *program
 }
 
-// Verdict is how one object stands with one requirement.
+// Verdict is one object's compliance with one requirement.
 type Verdict struct {
 	Outcome Outcome
 	// Step decided the outcome. Every step before it let the object through.
@@ -74,10 +76,10 @@ func (r *Rule) Steps() []Step {
 	return names
 }
 
-// Ignores is a short cut to NotRequested, which most objects are under most rules.
-// It takes only the likeliest of the steps that no user's expression precedes, so false says nothing.
+// Ignores tells cheaply that Evaluate would give NotRequested, as it does for most objects under most rules.
+// It tests only the annotation or the namespace selector, so false proves nothing.
 func (r *Rule) Ignores(in *Input) bool {
-	if a := r.spec.Annotation; a != nil && in.silentOn(a) {
+	if a := r.spec.Annotation; a != nil && in.lacksAnnotation(a) {
 		asks, err := r.silenceAsks()
 		return err == nil && !asks
 	}
@@ -102,7 +104,7 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 		}
 		v.Step = s.name
 		in.activation.missedNamespace = false
-		passed, err := r.take(s, in, &v)
+		passed, err := r.passes(s, in, &v)
 		switch {
 		case errors.Is(err, errAccountUnknown):
 			v.Outcome = Undetermined
@@ -134,8 +136,8 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 	return v
 }
 
-// take tells whether the object is still on its way to a violation after a step.
-func (r *Rule) take(s step, in *Input, v *Verdict) (passed bool, err error) {
+// passes runs a step, and tells whether the object may still be a violation.
+func (r *Rule) passes(s step, in *Input, v *Verdict) (passed bool, err error) {
 	switch s.name {
 	case StepServiceAccount:
 		return accountAsks(s.test, in)
@@ -147,7 +149,8 @@ func (r *Rule) take(s step, in *Input, v *Verdict) (passed bool, err error) {
 		}
 		return len(v.Required) > 0, err
 	case StepContainers:
-		if passed, err = holdsFor(s.test, in); passed {
+		passed, err = holdsFor(s.test, in)
+		if passed {
 			v.Missing = r.missingOf(v.Required, in)
 			v.Placeholders = r.placeholdersOf(v.Missing, in)
 		} else if r.AnyOf() {
@@ -215,4 +218,34 @@ func (r *Rule) fieldOf(s Step) string {
 		return fieldNames
 	}
 	return "spec." + string(s)
+}
+
+var errAccountUnknown = errors.New("the ServiceAccount is not known")
+
+// ReadsAccount tells whether the rule has serviceAccountAnnotation.
+func (r *Rule) ReadsAccount() bool { return r.spec.ServiceAccountAnnotation != nil }
+
+// ServiceAccount names the pod's account.
+func (o Object) ServiceAccount() string { return o.spec.serviceAccountName }
+
+// WithAccount tells the input the annotations of its pod's ServiceAccount, in place of what its namespace says.
+func (in *Input) WithAccount(annotations Pairs) *Input {
+	in.account, in.accountKnown = annotations, true
+	return in
+}
+
+// accountTest is CEL whose object is the ServiceAccount. It runs only in process, never in a policy.
+func accountTest(spec *v1alpha1.SidecarRequirementSpec) expression {
+	if a := spec.ServiceAccountAnnotation; a != nil {
+		return expression{cel: valueAsks(a.AsAnnotation(), valueOf(ofObject, "annotations", a.Key))}
+	}
+	return expression{}
+}
+
+func accountAsks(test *program, in *Input) (bool, error) {
+	if !in.accountKnown {
+		return false, errAccountUnknown
+	}
+	metadata := metadataFields("name", in.subject.ServiceAccount(), Pairs{}, in.account)
+	return holdsFor(test, &Input{activation: activation{object: fields{"metadata": metadata}}})
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Surroundings is a change that bears on healing but on no verdict: to a budget, a node or a pause.
+// Surroundings is a change to what healing depends on, but no verdict does: a PodDisruptionBudget, a node or a namespace's hold.
 type Surroundings struct {
-	// Namespace is empty for a node or a pause.
+	// Namespace is empty where the change may concern any namespace.
 	Namespace string
 	Concerns  func(model.Ref) bool
 }
@@ -38,7 +38,7 @@ type Cache struct {
 	accountsKnown bool
 	// podsVersion is the resource version up to which every change to a pod is here.
 	podsVersion atomic.Pointer[string]
-	// blind tells that the nodes cannot be watched, as while the API server is away.
+	// blind tells that the watch on nodes is failing, as while the API server is unreachable.
 	blind atomic.Bool
 }
 
@@ -47,7 +47,7 @@ type namespaced struct {
 	name      string
 	namespace *model.Namespace
 	owners    map[ownerKey]*model.Owner
-	// members lists, by workload, the owners below its top.
+	// members lists, by workload, the owners that it controls, such as a Deployment's ReplicaSets.
 	members map[model.Ref][]*model.Owner
 	pods    map[string]*model.Pod
 	podsOf  map[types.UID][]*model.Pod
@@ -72,108 +72,112 @@ func New() *Cache {
 	return &Cache{namespaces: map[string]*namespaced{}, nodes: map[string]*model.Node{}}
 }
 
-// edit changes a namespace's records, and announces the workloads that change returns.
-func (inv *Cache) edit(namespace string, change func(*namespaced) []model.Ref) {
-	inv.mu.Lock()
-	s := inv.namespaces[namespace]
-	if s == nil {
-		s = &namespaced{name: namespace, owners: map[ownerKey]*model.Owner{}, members: map[model.Ref][]*model.Owner{}, pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}, operated: map[model.Ref][]*model.Pod{}}
-		inv.namespaces[namespace] = s
+// edit changes a namespace's records, and publishes the workloads that change returns.
+func (c *Cache) edit(namespace string, change func(*namespaced) []model.Ref) {
+	c.mu.Lock()
+	n := c.namespaces[namespace]
+	if n == nil {
+		n = &namespaced{
+			name: namespace, owners: map[ownerKey]*model.Owner{}, members: map[model.Ref][]*model.Owner{},
+			pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}, operated: map[model.Ref][]*model.Pod{},
+		}
+		c.namespaces[namespace] = n
 	}
-	changed := change(s)
-	if s.namespace == nil && len(s.owners)+len(s.pods)+len(s.budgets)+len(s.accounts) == 0 {
-		delete(inv.namespaces, namespace)
+	changed := change(n)
+	if n.namespace == nil && len(n.owners)+len(n.pods)+len(n.budgets)+len(n.accounts) == 0 {
+		delete(c.namespaces, namespace)
 	}
-	inv.mu.Unlock()
+	c.mu.Unlock()
 	for _, ref := range slices.Compact(changed) {
-		inv.WorkloadChanged.Publish(ref)
+		c.WorkloadChanged.Publish(ref)
 	}
 }
 
-// SetPod stores a pod, which it takes over.
-func (inv *Cache) SetPod(key Key, pod *model.Pod) {
-	inv.edit(key.Namespace, func(s *namespaced) []model.Ref {
-		old := s.pods[key.Name]
+// SetPod stores a pod. The caller must not use it afterwards.
+func (c *Cache) SetPod(key Key, pod *model.Pod) {
+	c.edit(key.Namespace, func(n *namespaced) []model.Ref {
+		old := n.pods[key.Name]
 		if pod != nil && old != nil {
-			if pod.Share(old); *pod == *old {
+			pod.Share(old)
+			if *pod == *old {
 				return nil
 			}
 		}
 		var changed []model.Ref
 		if old != nil {
-			changed = s.appendWorkloadOf(changed, old)
-			delete(s.pods, key.Name)
+			changed = n.appendWorkloadOf(changed, old)
+			delete(n.pods, key.Name)
 			if old.Controller != nil {
-				removeFrom(s.podsOf, old.Controller.UID, old)
-				removeFrom(s.operated, old.Controller.In(s.name), old)
+				removeFrom(n.podsOf, old.Controller.UID, old)
+				removeFrom(n.operated, old.Controller.In(n.name), old)
 			}
 		}
 		if pod == nil {
 			return changed
 		}
 		if pod.Controller != nil {
-			siblings := s.podsOf[pod.Controller.UID]
+			siblings := n.podsOf[pod.Controller.UID]
 			if len(siblings) > 0 && (old == nil || pod.View != old.View) {
 				pod.Share(siblings[len(siblings)-1])
-			} else if owner := s.owners[keyOf(pod.Controller.In(s.name))]; old == nil && owner != nil {
+			} else if owner := n.owners[keyOf(pod.Controller.In(n.name))]; old == nil && owner != nil {
 				pod.View = pod.View.Sharing(owner.Template)
 			}
-			s.podsOf[pod.Controller.UID] = append(siblings, pod)
+			n.podsOf[pod.Controller.UID] = append(siblings, pod)
 		}
 		if pod.Operated() {
-			ref := pod.Controller.In(s.name)
-			s.operated[ref] = append(s.operated[ref], pod)
+			ref := pod.Controller.In(n.name)
+			n.operated[ref] = append(n.operated[ref], pod)
 		}
-		s.pods[pod.Name] = pod
-		return s.appendWorkloadOf(changed, pod)
+		n.pods[pod.Name] = pod
+		return n.appendWorkloadOf(changed, pod)
 	})
 }
 
-// appendWorkloadOf adds nothing for a pod whose owner is not known: the owner announces itself when it comes.
-func (s *namespaced) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.Ref {
+// appendWorkloadOf adds nothing for a pod whose owner is not known: SetOwner publishes the workload when it arrives.
+func (n *namespaced) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.Ref {
 	if !pod.Retried() {
-		return append(refs, model.Ref{GroupKind: model.KindPod, Namespace: s.name, Name: pod.Name})
+		return append(refs, model.Ref{GroupKind: model.KindPod, Namespace: n.name, Name: pod.Name})
 	}
 	if pod.Operated() {
-		return append(refs, pod.Controller.In(s.name))
+		return append(refs, pod.Controller.In(n.name))
 	}
-	if owner := s.owners[keyOf(pod.Controller.In(s.name))]; owner != nil {
+	if owner := n.owners[keyOf(pod.Controller.In(n.name))]; owner != nil {
 		return append(refs, owner.Workload())
 	}
 	return refs
 }
 
-// SetOwner stores an owner, which it takes over.
-func (inv *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
-	inv.edit(ref.Namespace, func(s *namespaced) (changed []model.Ref) {
-		old := s.owners[keyOf(ref)]
+// SetOwner stores an owner. The caller must not change it afterwards.
+func (c *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
+	c.edit(ref.Namespace, func(n *namespaced) (changed []model.Ref) {
+		old := n.owners[keyOf(ref)]
 		if old != nil {
-			delete(s.owners, keyOf(ref))
-			removeFrom(s.members, old.Workload(), old)
+			delete(n.owners, keyOf(ref))
+			removeFrom(n.members, old.Workload(), old)
 			changed = append(changed, old.Workload())
 		}
 		if owner == nil {
 			return changed
 		}
-		owner.Namespace = s.name
+		owner.Namespace = n.name
 		workload := owner.Workload()
 		if old != nil {
 			owner.Template, owner.Self = owner.Template.Sharing(old.Template), owner.Self.Sharing(old.Self)
 		}
-		s.owners[keyOf(owner.Ref)] = owner
-		s.shareWithin(workload, owner)
+		n.owners[keyOf(owner.Ref)] = owner
+		n.shareWithin(workload, owner)
 		if workload != ref {
-			s.members[workload] = append(s.members[workload], owner)
+			n.members[workload] = append(n.members[workload], owner)
 		}
 		return append(changed, workload)
 	})
 }
 
-// shareWithin makes an owner that is not yet announced use the memory of its workload's other owners.
-func (s *namespaced) shareWithin(workload model.Ref, owner *model.Owner) {
+// shareWithin makes an owner that is not yet published use the memory of its workload's other owners.
+func (n *namespaced) shareWithin(workload model.Ref, owner *model.Owner) {
 	// A CronJob may have thousands of Jobs, so only the latest few are looked at.
-	members := s.members[workload]
-	for _, other := range append(slices.Clip(members[max(0, len(members)-10):]), s.owners[keyOf(workload)]) {
+	members := n.members[workload]
+	for _, other := range append(slices.Clip(members[max(0, len(members)-10):]), n.owners[keyOf(workload)]) {
 		if other == nil || other == owner {
 			continue
 		}
@@ -190,27 +194,29 @@ func (s *namespaced) shareWithin(workload model.Ref, owner *model.Owner) {
 }
 
 // SetNamespace stores a namespace.
-func (inv *Cache) SetNamespace(name string, namespace *model.Namespace) {
-	if holdOf(namespace) != inv.NamespaceHold(name) {
-		// It may be the controller's own, whose mark pauses every workload.
-		defer inv.SurroundingsChanged.Publish(Surroundings{Concerns: func(model.Ref) bool { return true }})
+func (c *Cache) SetNamespace(name string, namespace *model.Namespace) {
+	if holdOf(namespace) != c.NamespaceHold(name) {
+		// It may be the controller's own, whose hold pauses every workload.
+		defer c.SurroundingsChanged.Publish(Surroundings{Concerns: func(model.Ref) bool { return true }})
 	}
-	inv.edit(name, func(s *namespaced) []model.Ref {
-		if namespace = namespace.Following(s.namespace, time.Now(), maps.Values(s.pods)); namespace == s.namespace {
+	c.edit(name, func(n *namespaced) []model.Ref {
+		namespace = namespace.Following(n.namespace, time.Now(), maps.Values(n.pods))
+		if namespace == n.namespace {
 			return nil
 		}
-		if s.namespace = namespace; inv.accountsKnown {
-			s.namespace = namespace.WithAccounts(s.accounts)
+		n.namespace = namespace
+		if c.accountsKnown {
+			n.namespace = namespace.WithAccounts(n.accounts)
 		}
-		return s.appendWorkloads(nil)
+		return n.appendWorkloads(nil)
 	})
 }
 
 // SetBudget stores a disruption budget.
-func (inv *Cache) SetBudget(key Key, budget *model.Budget) {
+func (c *Cache) SetBudget(key Key, budget *model.Budget) {
 	var selectors []labels.Selector
-	inv.edit(key.Namespace, func(s *namespaced) []model.Ref {
-		budgets := slices.Clone(s.budgets)
+	c.edit(key.Namespace, func(n *namespaced) []model.Ref {
+		budgets := slices.Clone(n.budgets)
 		i, found := slices.BinarySearchFunc(budgets, key.Name, func(b *model.Budget, name string) int { return strings.Compare(b.Name, name) })
 		if found {
 			selectors = append(selectors, budgets[i].Selector)
@@ -220,26 +226,26 @@ func (inv *Cache) SetBudget(key Key, budget *model.Budget) {
 			selectors = append(selectors, budget.Selector)
 			budgets = slices.Insert(budgets, i, budget)
 		}
-		s.budgets = budgets
+		n.budgets = budgets
 		return nil
 	})
-	selected := sync.OnceValue(func() []model.Ref { return inv.selected(key.Namespace, selectors) })
-	inv.SurroundingsChanged.Publish(Surroundings{key.Namespace, func(ref model.Ref) bool { return slices.Contains(selected(), ref) }})
+	selected := sync.OnceValue(func() []model.Ref { return c.selected(key.Namespace, selectors) })
+	c.SurroundingsChanged.Publish(Surroundings{key.Namespace, func(ref model.Ref) bool { return slices.Contains(selected(), ref) }})
 }
 
 // selected lists the workloads with a pod that any of the selectors matches.
-func (inv *Cache) selected(namespace string, selectors []labels.Selector) (refs []model.Ref) {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	s := inv.namespaces[namespace]
-	if s == nil {
+func (c *Cache) selected(namespace string, selectors []labels.Selector) (refs []model.Ref) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	n := c.namespaces[namespace]
+	if n == nil {
 		return nil
 	}
-	for _, siblings := range s.podsOf {
+	for _, siblings := range n.podsOf {
 		var unmatched *model.PodView // replicas that look alike share it
 		for _, pod := range siblings {
-			if pod.View != unmatched && slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(&pod.View.Labels) }) {
-				refs = s.appendWorkloadOf(refs, pod)
+			if pod.View != unmatched && slices.ContainsFunc(selectors, func(selector labels.Selector) bool { return selector.Matches(&pod.View.Labels) }) {
+				refs = n.appendWorkloadOf(refs, pod)
 				break
 			}
 			unmatched = pod.View
@@ -249,62 +255,63 @@ func (inv *Cache) selected(namespace string, selectors []labels.Selector) (refs 
 }
 
 // SetNode stores a node.
-func (inv *Cache) SetNode(name string, node *model.Node) {
-	inv.mu.Lock()
-	same := reflect.DeepEqual(inv.nodes[name], node)
+func (c *Cache) SetNode(name string, node *model.Node) {
+	c.mu.Lock()
+	same := reflect.DeepEqual(c.nodes[name], node)
 	if !same {
-		if inv.nodesShared.Swap(false) {
-			inv.nodes = maps.Clone(inv.nodes)
+		if c.nodesShared.Swap(false) {
+			c.nodes = maps.Clone(c.nodes)
 		}
-		if inv.nodes[name] = node; node == nil {
-			delete(inv.nodes, name)
+		c.nodes[name] = node
+		if node == nil {
+			delete(c.nodes, name)
 		}
 	}
-	inv.mu.Unlock()
+	c.mu.Unlock()
 	if !same {
-		inv.SurroundingsChanged.Publish(Surroundings{Concerns: func(model.Ref) bool { return true }})
+		c.SurroundingsChanged.Publish(Surroundings{Concerns: func(model.Ref) bool { return true }})
 	}
 }
 
 // Workloads names every workload, and perhaps some that Workload finds incomplete.
-func (inv *Cache) Workloads() []model.Ref {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
+func (c *Cache) Workloads() []model.Ref {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
 	var refs []model.Ref
-	for _, s := range inv.namespaces {
-		refs = s.appendWorkloads(refs)
+	for _, n := range c.namespaces {
+		refs = n.appendWorkloads(refs)
 	}
 	return refs
 }
 
 // Namespace returns a namespace, or nil.
-func (inv *Cache) Namespace(name string) *model.Namespace {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	if s := inv.namespaces[name]; s != nil {
-		return s.namespace
+func (c *Cache) Namespace(name string) *model.Namespace {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if n := c.namespaces[name]; n != nil {
+		return n.namespace
 	}
 	return nil
 }
 
 // Nodes returns a snapshot of the nodes.
-func (inv *Cache) Nodes() map[string]*model.Node {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	inv.nodesShared.Store(true)
-	return inv.nodes
+func (c *Cache) Nodes() map[string]*model.Node {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	c.nodesShared.Store(true)
+	return c.nodes
 }
 
-// Blind tells that what the cache has may be out of date.
-func (inv *Cache) Blind() bool { return inv.blind.Load() }
+// Blind tells that a watch is failing, so that what the cache has may be out of date.
+func (c *Cache) Blind() bool { return c.blind.Load() }
 
-// OnReadyNode tells whether a pod that a selector matches, and that is not ending, has a node that is ready.
-func (inv *Cache) OnReadyNode(namespace string, selector labels.Selector) bool {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	if s := inv.namespaces[namespace]; s != nil {
-		for _, pod := range s.pods {
-			if node := inv.nodes[pod.Node]; node != nil && node.Ready && !pod.Terminating && selector.Matches(&pod.View.Labels) {
+// OnReadyNode tells whether a pod that a selector matches, and that is not terminating, has a node that is ready.
+func (c *Cache) OnReadyNode(namespace string, selector labels.Selector) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if n := c.namespaces[namespace]; n != nil {
+		for _, pod := range n.pods {
+			if node := c.nodes[pod.Node]; node != nil && node.Ready && !pod.Terminating && selector.Matches(&pod.View.Labels) {
 				return true
 			}
 		}
@@ -313,34 +320,34 @@ func (inv *Cache) OnReadyNode(namespace string, selector labels.Selector) bool {
 }
 
 // Owners lists the owners in a namespace.
-func (inv *Cache) Owners(namespace string) []*model.Owner {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	if s := inv.namespaces[namespace]; s != nil {
-		return slices.Collect(maps.Values(s.owners))
+func (c *Cache) Owners(namespace string) []*model.Owner {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if n := c.namespaces[namespace]; n != nil {
+		return slices.Collect(maps.Values(n.owners))
 	}
 	return nil
 }
 
-func (s *namespaced) appendWorkloads(refs []model.Ref) []model.Ref {
-	for _, owner := range s.owners {
+func (n *namespaced) appendWorkloads(refs []model.Ref) []model.Ref {
+	for _, owner := range n.owners {
 		if owner.Workload() == owner.Ref {
 			refs = append(refs, owner.Ref)
 		}
 	}
-	for ref := range s.members {
+	for ref := range n.members {
 		if !model.IsOwnerKind(ref.GroupKind) {
 			refs = append(refs, ref)
 		}
 	}
-	for ref := range s.operated {
-		if len(s.members[ref]) == 0 {
+	for ref := range n.operated {
+		if len(n.members[ref]) == 0 {
 			refs = append(refs, ref)
 		}
 	}
-	for _, pod := range s.pods {
+	for _, pod := range n.pods {
 		if !pod.Retried() {
-			refs = s.appendWorkloadOf(refs, pod)
+			refs = n.appendWorkloadOf(refs, pod)
 		}
 	}
 	return refs

@@ -31,19 +31,19 @@ var _ = Describe("The cache", func() {
 		return m
 	}
 	web := model.Ref{GroupKind: model.KindDeployment, Namespace: "shop", Name: "web"}
-	setOwner := func(inv *cache.Cache, owner *model.Owner) { inv.SetOwner(owner.Ref, owner) }
+	setOwner := func(c *cache.Cache, owner *model.Owner) { c.SetOwner(owner.Ref, owner) }
 	arrivals := []func(*cache.Cache){
-		func(inv *cache.Cache) { inv.SetNamespace("shop", model.NewNamespace(&corev1.Namespace{})) },
-		func(inv *cache.Cache) {
-			setOwner(inv, model.NewDeployment(&appsv1.Deployment{ObjectMeta: meta("web")}))
+		func(c *cache.Cache) { c.SetNamespace("shop", model.NewNamespace(&corev1.Namespace{})) },
+		func(c *cache.Cache) {
+			setOwner(c, model.NewDeployment(&appsv1.Deployment{ObjectMeta: meta("web")}))
 		},
-		func(inv *cache.Cache) {
-			setOwner(inv, model.NewReplicaSet(&appsv1.ReplicaSet{ObjectMeta: meta("web-1", "Deployment", "web")}))
+		func(c *cache.Cache) {
+			setOwner(c, model.NewReplicaSet(&appsv1.ReplicaSet{ObjectMeta: meta("web-1", "Deployment", "web")}))
 		},
-		func(inv *cache.Cache) {
+		func(c *cache.Cache) {
 			for i := range 2 {
 				pod := &corev1.Pod{ObjectMeta: meta(fmt.Sprint("pod-", i), "ReplicaSet", "web-1")}
-				inv.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
+				c.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
 			}
 		},
 	}
@@ -51,51 +51,51 @@ var _ = Describe("The cache", func() {
 	It("announces a whole workload whichever of its parts comes last, with one view for like replicas", func(ctx context.Context) {
 		for last := range arrivals {
 			var heard []model.Ref
-			inv := cache.New()
-			inv.WorkloadChanged.Subscribe(ctx, func(ref model.Ref) { heard = append(heard, ref) })
+			c := cache.New()
+			c.WorkloadChanged.Subscribe(ctx, func(ref model.Ref) { heard = append(heard, ref) })
 			for i := range arrivals {
 				heard = nil
-				arrivals[(last+1+i)%len(arrivals)](inv)
+				arrivals[(last+1+i)%len(arrivals)](c)
 			}
 			Expect(heard).To(ContainElement(web))
-			pods := inv.Workload(web).Sets[0].Pods
+			pods := c.Workload(web).Sets[0].Pods
 			Expect(pods).To(HaveLen(2))
 			Expect(pods[0].View).To(BeIdenticalTo(pods[1].View))
 		}
 	})
 
 	It("takes a foreign owner's next pod from the ReplicaSet that serves, after a rollback too", func() {
-		inv := cache.New()
-		arrivals[0](inv)
+		c := cache.New()
+		arrivals[0](c)
 		for age, replicas := range []int32{0, 2, 0} {
 			set := &appsv1.ReplicaSet{ObjectMeta: meta(fmt.Sprint("web-", age), "Rollout", "web"), Spec: appsv1.ReplicaSetSpec{Replicas: &replicas}}
 			set.CreationTimestamp = metav1.Unix(int64(100-age), 0)
-			setOwner(inv, model.NewReplicaSet(set))
+			setOwner(c, model.NewReplicaSet(set))
 		}
-		Expect(inv.Workload(inv.Workloads()[0]).Current.Name).To(Equal("web-1"))
+		Expect(c.Workload(c.Workloads()[0]).Current.Name).To(Equal("web-1"))
 	})
 
 	It("leaves a snapshot's nodes as they were", func() {
-		inv := cache.New()
+		c := cache.New()
 		for _, arrive := range arrivals {
-			arrive(inv)
+			arrive(c)
 		}
-		inv.SetNode("a", &model.Node{Unreachable: true})
-		before := inv.Workload(web)
-		inv.SetNode("a", nil)
-		inv.SetNode("b", &model.Node{Unreachable: true})
+		c.SetNode("a", &model.Node{Unreachable: true})
+		before := c.Workload(web)
+		c.SetNode("a", nil)
+		c.SetNode("b", &model.Node{Unreachable: true})
 		Expect(before.Nodes).To(And(HaveLen(1), HaveKey("a")))
-		Expect(inv.Workload(web).Nodes).To(And(HaveLen(1), HaveKey("b")))
+		Expect(c.Workload(web).Nodes).To(And(HaveLen(1), HaveKey("b")))
 	})
 
 	It("does not give a deleted workload's pods to its namesake", func() {
-		inv := cache.New()
+		c := cache.New()
 		for _, arrive := range arrivals {
-			arrive(inv)
+			arrive(c)
 		}
 		namesake := &appsv1.Deployment{ObjectMeta: meta("web")}
 		namesake.UID = "another"
-		setOwner(inv, model.NewDeployment(namesake))
-		Expect(inv.Workload(web).Sets).To(BeEmpty())
+		setOwner(c, model.NewDeployment(namesake))
+		Expect(c.Workload(web).Sets).To(BeEmpty())
 	})
 })

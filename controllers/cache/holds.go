@@ -14,34 +14,34 @@ func holdOf(namespace *model.Namespace) model.Hold {
 	return model.HoldIn(namespace.Labels, namespace.Annotations)
 }
 
-// NamespaceHold returns the do-not-heal mark of a namespace.
-func (inv *Cache) NamespaceHold(name string) model.Hold { return holdOf(inv.Namespace(name)) }
+// NamespaceHold returns a namespace's do-not-heal hold.
+func (c *Cache) NamespaceHold(name string) model.Hold { return holdOf(c.Namespace(name)) }
 
-// CountHolds counts the marks in force by scope: cluster, namespace, workload and pod.
-func (inv *Cache) CountHolds(controllerNamespace string, now time.Time) map[string]int {
+// CountHolds counts the holds in force by scope: cluster, namespace, workload and pod.
+func (c *Cache) CountHolds(controllerNamespace string, now time.Time) map[string]int {
 	counts := map[string]int{"cluster": 0, "namespace": 0, "workload": 0, "pod": 0}
 	count := func(scope string, hold model.Hold) {
 		if hold.InForce(now) {
 			counts[scope]++
 		}
 	}
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	for name, s := range inv.namespaces {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for name, n := range c.namespaces {
 		if name == controllerNamespace {
-			count("cluster", holdOf(s.namespace))
+			count("cluster", holdOf(n.namespace))
 			continue
 		}
-		count("namespace", holdOf(s.namespace))
-		for _, owner := range s.owners {
+		count("namespace", holdOf(n.namespace))
+		for _, owner := range n.owners {
 			count("workload", owner.Hold)
 		}
-		for _, pod := range s.pods {
+		for _, pod := range n.pods {
 			count("pod", model.HoldIn(pod.View.Labels, pod.View.Annotations))
 		}
 	}
 	return counts
 }
 
-// ControllerNamespace is the namespace whose mark pauses all healing.
+// ControllerNamespace is the namespace whose hold pauses all healing.
 func (r *Requirements) ControllerNamespace() string { return r.scope.ControllerNamespace }

@@ -21,13 +21,13 @@ import (
 )
 
 const (
-	// What a bound claim restricts does not change.
-	boundLifetime  = 10 * time.Minute
+	// stableLifetime is for what does not change: a bound claim's restrictions, and a kind's resource name.
+	stableLifetime = 10 * time.Minute
 	lookupLifetime = 10 * time.Second
 )
 
 // Lookups reads the few objects that healing needs and that are not worth a
-// watch, and remembers them for a while. What the account may not read restricts nothing.
+// watch, and remembers them for a while. What is missing, or forbidden to the controller, restricts nothing.
 type Lookups struct {
 	reader    client.Reader
 	discovery discovery.ServerResourcesInterface
@@ -76,7 +76,7 @@ func (l *Lookups) Claim(ctx context.Context, key Key, fresh bool) model.Claim {
 		if affinity := volume.Spec.NodeAffinity; affinity != nil {
 			claim.Nodes = affinity.Required
 		}
-		return claim, boundLifetime, nil
+		return claim, stableLifetime, nil
 	})
 	if err != nil {
 		claim.Problem = "cannot be read: " + text.Quote(err.Error())
@@ -94,7 +94,7 @@ func (l *Lookups) Hold(ctx context.Context, w *model.Workload, fresh bool) (mode
 		}
 		for _, resource := range served.APIResources {
 			if resource.Kind == w.Kind && !strings.Contains(resource.Name, "/") {
-				return resource.Name, boundLifetime, nil
+				return resource.Name, stableLifetime, nil
 			}
 		}
 		return "", lookupLifetime, nil

@@ -11,7 +11,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// unfinished spares the API server sending pods that would be dropped.
+// unfinished selects the pods that have not finished, so that the API server sends none that would be dropped.
 func unfinished() client.ListOption {
 	return client.MatchingFieldsSelector{Selector: fields.AndSelectors(
 		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),
@@ -19,29 +19,29 @@ func unfinished() client.ListOption {
 }
 
 // Reflectors returns the watches that keep the cache current.
-func (inv *Cache) Reflectors(c client.WithWatch, requirements *Requirements) []Runner {
-	nodes := reflector(c, &corev1.NodeList{}, model.NewNode, func(k Key, n *model.Node) { inv.SetNode(k.Name, n) }, inv.nodeKeys)
-	nodes.Failing = inv.blind.Store
+func (c *Cache) Reflectors(api client.WithWatch, requirements *Requirements) []Runner {
+	nodes := reflector(api, &corev1.NodeList{}, model.NewNode, func(k Key, n *model.Node) { c.SetNode(k.Name, n) }, c.nodeKeys)
+	nodes.Failing = c.blind.Store
 	return []Runner{
-		&views{client: c, requirements: requirements, cache: inv},
-		reflector(c, &corev1.NamespaceList{}, model.NewNamespace, func(k Key, n *model.Namespace) { inv.SetNamespace(k.Name, n) }, inv.namespaceKeys),
+		&views{client: api, requirements: requirements, cache: c},
+		reflector(api, &corev1.NamespaceList{}, model.NewNamespace, func(k Key, n *model.Namespace) { c.SetNamespace(k.Name, n) }, c.namespaceKeys),
 		nodes,
-		reflector(c, &policyv1.PodDisruptionBudgetList{}, model.NewBudget, inv.SetBudget, inv.budgetKeys),
+		reflector(api, &policyv1.PodDisruptionBudgetList{}, model.NewBudget, c.SetBudget, c.budgetKeys),
 	}
 }
 
 // viewReflectors watch the kinds whose records have a model.PodView.
-func (inv *Cache) viewReflectors(c client.WithWatch, annotations cel.Keys) []Runner {
+func (c *Cache) viewReflectors(api client.WithWatch, annotations cel.Keys) []Runner {
 	reduce := func(pod *corev1.Pod) *model.Pod { return model.NewPod(pod).Keeping(annotations) }
-	pods := reflector(c, &corev1.PodList{}, reduce, inv.SetPod, inv.podKeys, unfinished())
+	pods := reflector(api, &corev1.PodList{}, reduce, c.SetPod, c.podKeys, unfinished())
 	pods.ReduceList = func() func(*corev1.Pod) *model.Pod {
 		var recent siblings
 		return func(pod *corev1.Pod) *model.Pod { return recent.share(reduce(pod)) }
 	}
-	pods.Applied = func(version string) { inv.podsVersion.Store(&version) }
+	pods.Applied = func(version string) { c.podsVersion.Store(&version) }
 	reflectors := []Runner{pods}
 	for _, kind := range model.Kinds {
-		reflectors = append(reflectors, inv.ownerReflector(c, kind, annotations))
+		reflectors = append(reflectors, c.ownerReflector(api, kind, annotations))
 	}
 	return reflectors
 }
@@ -51,9 +51,9 @@ type handler[R any] struct {
 	keys func() []Key
 }
 
-func (s handler[R]) Put(key Key, record *R) { s.set(key, record) }
-func (s handler[R]) Remove(key Key)         { s.set(key, nil) }
-func (s handler[R]) Keys() []Key            { return s.keys() }
+func (h handler[R]) Put(key Key, record *R) { h.set(key, record) }
+func (h handler[R]) Remove(key Key)         { h.set(key, nil) }
+func (h handler[R]) Keys() []Key            { return h.keys() }
 
 func reflector[T client.Object, R any](c client.WithWatch, list client.ObjectList, reduce func(T) *R,
 	set func(Key, *R), keys func() []Key, options ...client.ListOption,
@@ -61,14 +61,14 @@ func reflector[T client.Object, R any](c client.WithWatch, list client.ObjectLis
 	return &Reflector[T, *R]{Client: c, List: list, Options: options, Reduce: reduce, Handler: handler[R]{set, keys}}
 }
 
-func (inv *Cache) ownerReflector(c client.WithWatch, kind model.Kind, annotations cel.Keys) Runner {
+func (c *Cache) ownerReflector(api client.WithWatch, kind model.Kind, annotations cel.Keys) Runner {
 	reduce := func(owner model.Object) *model.Owner { return kind.Reduce(owner).Keeping(annotations) }
 	set := func(key Key, owner *model.Owner) {
-		inv.SetOwner(model.Ref{GroupKind: kind.GroupKind, Namespace: key.Namespace, Name: key.Name}, owner)
+		c.SetOwner(model.Ref{GroupKind: kind.GroupKind, Namespace: key.Namespace, Name: key.Name}, owner)
 	}
-	return reflector(c, kind.NewList(), reduce, set, func() []Key {
-		return inv.keys(func(s *namespaced, add func(string)) {
-			for _, owner := range s.owners {
+	return reflector(api, kind.NewList(), reduce, set, func() []Key {
+		return c.keys(func(n *namespaced, add func(string)) {
+			for _, owner := range n.owners {
 				if owner.GroupKind == kind.GroupKind {
 					add(owner.Name)
 				}
@@ -77,41 +77,41 @@ func (inv *Cache) ownerReflector(c client.WithWatch, kind model.Kind, annotation
 	})
 }
 
-func (inv *Cache) keys(names func(s *namespaced, add func(string))) (keys []Key) {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	for _, s := range inv.namespaces {
-		names(s, func(name string) { keys = append(keys, Key{Namespace: s.name, Name: name}) })
+func (c *Cache) keys(names func(n *namespaced, add func(string))) (keys []Key) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, n := range c.namespaces {
+		names(n, func(name string) { keys = append(keys, Key{Namespace: n.name, Name: name}) })
 	}
 	return keys
 }
 
-func (inv *Cache) podKeys() []Key {
-	return inv.keys(func(s *namespaced, add func(string)) {
-		for name := range s.pods {
+func (c *Cache) podKeys() []Key {
+	return c.keys(func(n *namespaced, add func(string)) {
+		for name := range n.pods {
 			add(name)
 		}
 	})
 }
 
-func (inv *Cache) budgetKeys() []Key {
-	return inv.keys(func(s *namespaced, add func(string)) {
-		for _, b := range s.budgets {
+func (c *Cache) budgetKeys() []Key {
+	return c.keys(func(n *namespaced, add func(string)) {
+		for _, b := range n.budgets {
 			add(b.Name)
 		}
 	})
 }
 
-func (inv *Cache) namespaceKeys() []Key {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	return clusterKeys(inv.namespaces)
+func (c *Cache) namespaceKeys() []Key {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return clusterKeys(c.namespaces)
 }
 
-func (inv *Cache) nodeKeys() []Key {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	return clusterKeys(inv.nodes)
+func (c *Cache) nodeKeys() []Key {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return clusterKeys(c.nodes)
 }
 
 func clusterKeys[V any](byName map[string]V) (keys []Key) {
@@ -121,23 +121,23 @@ func clusterKeys[V any](byName map[string]V) (keys []Key) {
 	return keys
 }
 
-// siblings shares memory among siblings while a list is still arriving, which is when memory peaks.
+// siblings lets the pods of one owner share memory while a list is still arriving, which is when memory peaks.
 // It serves one list, or it would keep pods that are long gone.
 type siblings struct{ recent map[types.UID]*model.Pod }
 
-func (r *siblings) share(p *model.Pod) *model.Pod {
+func (s *siblings) share(p *model.Pod) *model.Pod {
 	// Lists come in name order, so siblings are close together.
 	const remembered = 1024
 	if p == nil || p.Controller == nil {
 		return p
 	}
-	if like := r.recent[p.Controller.UID]; like != nil {
+	if like := s.recent[p.Controller.UID]; like != nil {
 		p.Share(like)
 		return p
 	}
-	if r.recent == nil || len(r.recent) >= remembered {
-		r.recent = map[types.UID]*model.Pod{}
+	if s.recent == nil || len(s.recent) >= remembered {
+		s.recent = map[types.UID]*model.Pod{}
 	}
-	r.recent[p.Controller.UID] = new(*p)
+	s.recent[p.Controller.UID] = new(*p)
 	return p
 }

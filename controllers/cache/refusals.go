@@ -18,7 +18,7 @@ import (
 // Refusals has each owner's latest FailedCreate Event. A ReplicaSet's condition
 // keeps the first refusal, and other kinds have none.
 type Refusals struct {
-	// Changed gets the workload of each owner that has met a new one.
+	// Changed gets the workload of each owner that has a new Event.
 	Changed model.Topic[model.Ref]
 
 	cache     *Cache
@@ -73,7 +73,7 @@ func (r *Refusals) Of(w *model.Workload) map[types.UID]model.LatestRefusal {
 	defer r.mu.Unlock()
 	found := map[types.UID]model.LatestRefusal{}
 	for _, set := range w.Sets {
-		// Whoever may write Events in one namespace must not speak for another.
+		// Whoever may write Events in one namespace must not report a refusal in another.
 		if set.Owner != nil && r.latest[set.Owner.UID].owner == set.Owner.Ref {
 			found[set.Owner.UID] = r.latest[set.Owner.UID].LatestRefusal
 		}
@@ -113,11 +113,11 @@ func (r *Refusals) Keys() []Key {
 	return slices.Collect(maps.Keys(r.owners))
 }
 
-func (inv *Cache) owner(ref model.Ref) *model.Owner {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	if s := inv.namespaces[ref.Namespace]; s != nil {
-		return s.owners[keyOf(ref)]
+func (c *Cache) owner(ref model.Ref) *model.Owner {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if n := c.namespaces[ref.Namespace]; n != nil {
+		return n.owners[keyOf(ref)]
 	}
 	return nil
 }

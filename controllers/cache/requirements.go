@@ -45,9 +45,9 @@ func (r *Requirements) Current() *model.Requirements {
 	return r.current
 }
 
-// change puts what edit makes of the requirements in their place, and tells whether that is another set.
+// change replaces the requirements by what edit returns, and tells whether that is another set.
 func (r *Requirements) change(edit func(*model.Requirements) *model.Requirements) (differed bool) {
-	r.Current() // there is none before the first call
+	r.Current() // compiles r.current, which starts out nil
 	r.mu.Lock()
 	next := edit(r.current)
 	differed, r.current = next != r.current, next

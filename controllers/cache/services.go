@@ -40,15 +40,15 @@ type serviceWatch struct {
 
 // Start watches until the context ends.
 func (s *Services) Start(ctx context.Context) error {
-	s.Requirements.Follow(ctx, func(c *model.Requirements) { s.follow(ctx, c) })
+	s.Requirements.Follow(ctx, func(rs *model.Requirements) { s.follow(ctx, rs) })
 	s.running.Wait()
 	return nil
 }
 
 // follow starts and stops watches to match the requirements.
-func (s *Services) follow(ctx context.Context, c *model.Requirements) {
+func (s *Services) follow(ctx context.Context, rs *model.Requirements) {
 	wanted := map[v1alpha1.ServiceReference]bool{}
-	for _, r := range c.Active {
+	for _, r := range rs.Active {
 		if ref := r.Spec().Injector.Service; ref != nil {
 			wanted[*ref] = true
 		}

@@ -9,8 +9,8 @@ import (
 )
 
 // Workload returns a snapshot, or nil if there is no such workload, or it or its namespace is being deleted.
-func (inv *Cache) Workload(ref model.Ref) *model.Workload {
-	w := inv.collect(ref)
+func (c *Cache) Workload(ref model.Ref) *model.Workload {
+	w := c.collect(ref)
 	if w == nil {
 		return nil
 	}
@@ -25,51 +25,52 @@ func newestFirst(a, b *model.Owner) int {
 	return cmp.Or(cmp.Compare(b.Created, a.Created), strings.Compare(a.Name, b.Name))
 }
 
-func (inv *Cache) collect(ref model.Ref) *model.Workload {
-	inv.mu.RLock()
-	defer inv.mu.RUnlock()
-	s := inv.namespaces[ref.Namespace]
-	if s == nil || s.namespace == nil {
+func (c *Cache) collect(ref model.Ref) *model.Workload {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	n := c.namespaces[ref.Namespace]
+	if n == nil || n.namespace == nil {
 		return nil
 	}
-	inv.nodesShared.Store(true)
-	w := &model.Workload{Ref: ref, Namespace: s.namespace, Budgets: s.budgets, Nodes: inv.nodes}
-	members := s.members[ref]
+	c.nodesShared.Store(true)
+	w := &model.Workload{Ref: ref, Namespace: n.namespace, Budgets: n.budgets, Nodes: c.nodes}
+	members := n.members[ref]
 	switch {
 	case ref.GroupKind == model.KindPod:
-		pod := s.pods[ref.Name]
+		pod := n.pods[ref.Name]
 		if pod == nil || pod.Retried() {
 			return nil
 		}
 		w.APIVersion, w.UID, w.Sets = "v1", pod.UID, []model.Set{{Pods: []*model.Pod{pod}}}
 		return w
 	case model.IsOwnerKind(ref.GroupKind):
-		w.Root = s.owners[keyOf(ref)]
+		w.Root = n.owners[keyOf(ref)]
 		if w.Root == nil || w.Root.Workload() != ref {
 			return nil
 		}
 		w.APIVersion, w.UID, w.Current = w.Root.APIVersion(), w.Root.UID, w.Root
 		if model.MakesPods(ref.GroupKind) {
-			w.Sets = []model.Set{{Owner: w.Root, Pods: slices.Clone(s.podsOf[w.UID])}}
+			w.Sets = []model.Set{{Owner: w.Root, Pods: slices.Clone(n.podsOf[w.UID])}}
 		}
 	case len(members) > 0:
-		// After a rollback the newest is history.
+		// After a rollback the newest ReplicaSet is scaled to zero, so those with replicas come first.
 		w.Current = slices.MinFunc(members, func(a, b *model.Owner) int {
 			return cmp.Or(cmp.Compare(min(b.Replicas, 1), min(a.Replicas, 1)), newestFirst(a, b))
 		})
 		w.APIVersion, w.UID = w.Current.Parent.APIVersion, w.Current.Parent.UID
-	case len(s.operated[ref]) == 0:
+	case len(n.operated[ref]) == 0:
 		return nil
 	}
-	if pods := s.operated[ref]; len(pods) > 0 {
+	if pods := n.operated[ref]; len(pods) > 0 {
 		set := model.OperatorSet(ref, pods)
-		if w.Sets = append(w.Sets, set); w.Current == nil {
+		w.Sets = append(w.Sets, set)
+		if w.Current == nil {
 			w.APIVersion, w.UID, w.Current = set.Pods[0].Controller.APIVersion, set.Owner.UID, set.Owner
 		}
 	}
 	for _, owner := range members {
-		// Another UID is a namesake that was deleted, whose leftovers are being collected.
-		if pods := s.podsOf[owner.UID]; owner.Parent.UID == w.UID && (owner.Replicas > 0 || len(pods) > 0) {
+		// Another UID is that of a deleted workload of the same name, whose dependents await the garbage collector.
+		if pods := n.podsOf[owner.UID]; owner.Parent.UID == w.UID && (owner.Replicas > 0 || len(pods) > 0) {
 			w.Sets = append(w.Sets, model.Set{Owner: owner, Pods: slices.Clone(pods)})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,8 +21,9 @@ type Store[T client.Object] struct {
 
 	mu      sync.RWMutex
 	objects map[Key]T
-	// ahead marks the objects whose latest write the watch has yet to deliver.
-	ahead   map[Key]bool
+	// ahead has the objects whose latest write the watch has yet to deliver.
+	ahead map[Key]bool
+	// reached is the resource version that the watch has delivered.
 	reached string
 }
 
@@ -66,7 +68,7 @@ func (s *Store[T]) Wrote(object T) {
 	}
 }
 
-// Deleted drops an object that the controller has deleted, unless it has a successor.
+// Deleted drops an object that the controller has deleted, unless another has taken its name.
 func (s *Store[T]) Deleted(object T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -103,8 +105,8 @@ func (s *Store[T]) Remove(key Key) {
 	}
 }
 
-// Keys implements Handler. A new list starts with it, and overrules whatever was
-// held: resource versions go back when etcd is restored.
+// Keys implements Handler. It is called as a new list starts, which overrules our own
+// writes too: resource versions go back when etcd is restored.
 func (s *Store[T]) Keys() []Key {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -115,4 +117,14 @@ func (s *Store[T]) Keys() []Key {
 func newer(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)
 	return err == nil && order > 0
+}
+
+// Webhooks holds the cluster's MutatingWebhookConfigurations. Without the right to read them it is not Known.
+type Webhooks = Store[*admissionv1.MutatingWebhookConfiguration]
+
+// NewWebhooks returns an empty store.
+func NewWebhooks(c client.WithWatch) *Webhooks {
+	s := NewStore[*admissionv1.MutatingWebhookConfiguration](c, &admissionv1.MutatingWebhookConfigurationList{})
+	s.Optional = true
+	return s
 }

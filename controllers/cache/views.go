@@ -36,12 +36,12 @@ func (v *views) Run(ctx context.Context) {
 	}
 	var kept cel.Keys
 	stop := func() {}
-	v.requirements.Follow(ctx, func(c *model.Requirements) {
-		if kept.Covers(c.Annotations) {
+	v.requirements.Follow(ctx, func(rs *model.Requirements) {
+		if kept.Covers(rs.Annotations) {
 			return
 		}
 		stop()
-		kept = kept.With(c.Annotations)
+		kept = kept.With(rs.Annotations)
 		log.FromContext(ctx).Info("Listing pods and their owners", "annotations", kept.String())
 		stop = v.watch(ctx, kept)
 	})
@@ -57,7 +57,7 @@ func (v *views) watch(ctx context.Context, kept cel.Keys) (stop func()) {
 	}
 	running.Go(func() {
 		if AwaitSynced(ctx, reflectors...) {
-			v.requirements.change(func(c *model.Requirements) *model.Requirements { return c.WithCached(kept) })
+			v.requirements.change(func(rs *model.Requirements) *model.Requirements { return rs.WithCached(kept) })
 			v.synced.Store(true)
 		}
 	})

@@ -23,12 +23,12 @@ func Outdated(object cel.Object, names []string, current model.Images) []v1alpha
 }
 
 // Sidecars returns the containers by which a pod meets a requirement, or nil. The result must not be changed.
-func (a *Workload) Sidecars(pod *Pod, r *model.Requirement) model.Images {
-	// Replicas that look alike share a view, and are asked about in a row.
-	if of := (sidecarsOf{pod.View, pod.Terminating, r}); of != a.lastAsked {
-		a.lastAsked, a.lastSidecars = of, a.sidecars(pod, r)
+func (w *Workload) Sidecars(pod *Pod, r *model.Requirement) model.Images {
+	// Replicas that look alike share a view, and come one after another.
+	if of := (sidecarsOf{pod.View, pod.Terminating, r}); of != w.lastAsked {
+		w.lastAsked, w.lastSidecars = of, w.sidecars(pod, r)
 	}
-	return a.lastSidecars
+	return w.lastSidecars
 }
 
 type sidecarsOf struct {
@@ -37,10 +37,10 @@ type sidecarsOf struct {
 	requirement *model.Requirement
 }
 
-func (a *Workload) sidecars(pod *Pod, r *model.Requirement) model.Images {
+func (w *Workload) sidecars(pod *Pod, r *model.Requirement) model.Images {
 	verdicts := pod.Verdicts
 	if r.Spec().Target == v1alpha1.TargetDeployment {
-		verdicts = a.DeploymentVerdicts()
+		verdicts = w.DeploymentVerdicts()
 	}
 	for _, v := range verdicts {
 		if v.Requirement == r.Name && v.Outcome != cel.Failed && !r.Rule().Lacks(pod.View.Object, v.Required) {

@@ -8,7 +8,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// beforeInjection takes the sidecars of an operator's pod for an injector's work.
+// beforeInjection turns the verdicts on an operator's pod into those on its next pod before admission,
+// assuming that an injector added each sidecar.
 func beforeInjection(verdicts []model.NamedVerdict) []model.NamedVerdict {
 	verdicts = slices.Clone(verdicts)
 	for i := range verdicts {
@@ -19,27 +20,27 @@ func beforeInjection(verdicts []model.NamedVerdict) []model.NamedVerdict {
 	return verdicts
 }
 
-// recallEmptied takes from the report what an operator's pods asked for, once none is left.
-func (a *Workload) recallEmptied() {
-	if !a.IsOperator() || len(a.Pods) > 0 || a.report == nil {
+// addReportedRequirements takes from the report what an operator's pods asked for, once no pod is left.
+func (w *Workload) addReportedRequirements() {
+	if !w.IsOperator() || len(w.Pods) > 0 || w.report == nil {
 		return
 	}
-	for _, r := range a.report.Requirements {
-		if a.Requirements().IsActive(r.Name) {
-			a.result(r.Name)
+	for _, r := range w.report.Requirements {
+		if w.Requirements().IsActive(r.Name) {
+			w.result(r.Name)
 		}
 	}
 }
 
 // OperatorDeniers names the requirements that would refuse an operator's next pod unless it is injected.
-func (a *Workload) OperatorDeniers() (names []string) {
-	template := cmp.Or(a.Current.Template, &model.PodView{})
-	if a.Spared(template) {
+func (w *Workload) OperatorDeniers() (names []string) {
+	template := cmp.Or(w.Current.Template, &model.PodView{})
+	if w.Spared(template) {
 		return nil
 	}
-	for _, result := range a.Results {
+	for _, result := range w.Results {
 		r := result.Requirement
-		if r.Denies() && !a.Requirements().Ended(r.Name).Include(a.Namespace.Name, template.Labels) && (a.Current.Template == nil || a.NeedsInjection(a.Current, r.Name)) {
+		if r.Denies() && !w.Requirements().Ended(r.Name).Include(w.Namespace.Name, template.Labels) && (w.Current.Template == nil || w.NeedsInjection(w.Current, r.Name)) {
 			names = append(names, r.Name)
 		}
 	}

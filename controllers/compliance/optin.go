@@ -10,22 +10,23 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// admission is an object as it passed admission.
-type admission struct {
+// admitted is an object as it passed admission.
+type admitted struct {
 	view    *model.PodView
 	created model.Instant
 	uid     types.UID
 }
 
-// askedLater tells whether a violation turns on a key of the namespace or the ServiceAccount that is newer than the object, and notes that in the result.
-func (a *Workload) askedLater(r *Result, object admission) bool {
-	changedAfter, violatingSince := a.reportedOptIn(r.Requirement.Name)
+// askedLater tells whether the object violates only because its namespace or ServiceAccount
+// opted in after it was created. If so, it records that in the result.
+func (w *Workload) askedLater(r *Result, object admitted) bool {
+	changedAfter, violatingSince := w.reportedOptIn(r.Requirement.Name)
 	later := changedAfter != 0 && object.created <= changedAfter
 	if !later {
-		earlier := a.Namespace.Before(object.created, object.uid, violatingSince)
-		account, accountChanged := a.Namespace.AccountBefore(object.view.ServiceAccount(), object.created, object.uid, violatingSince)
+		earlier := w.Namespace.Before(object.created, object.uid, violatingSince)
+		account, accountChanged := w.Namespace.AccountBefore(object.view.ServiceAccount(), object.created, object.uid, violatingSince)
 		if earlier != nil || accountChanged {
-			then := cel.NewInput(r.Requirement.Spec().Target, object.view.Object, a.Namespace.Name, cmp.Or(earlier, &a.Namespace.Namespace))
+			then := cel.NewInput(r.Requirement.Spec().Target, object.view.Object, w.Namespace.Name, cmp.Or(earlier, &w.Namespace.Namespace))
 			later = r.Requirement.Rule().Evaluate(then.WithAccount(account)).Outcome != cel.Violation
 		}
 	}
@@ -37,12 +38,12 @@ func (a *Workload) askedLater(r *Result, object admission) bool {
 
 // reportedOptIn returns what an earlier leader saw: that the namespace began to
 // ask after some pods were created, or else since when pods have violated.
-func (a *Workload) reportedOptIn(requirement string) (changedAfter, violatingSince model.Instant) {
-	compliant := model.Condition(a.report, v1alpha1.ConditionCompliant)
+func (w *Workload) reportedOptIn(requirement string) (changedAfter, violatingSince model.Instant) {
+	compliant := model.Condition(w.report, v1alpha1.ConditionCompliant)
 	if compliant == nil {
 		return 0, 0
 	}
-	for _, r := range a.report.Requirements {
+	for _, r := range w.report.Requirements {
 		switch {
 		case r.Name != requirement || len(r.MissingContainers) == 0:
 		case r.OptInChangedAfter != nil:

@@ -8,11 +8,11 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// place works out how a pod stands with its owner and its node.
-func place(w *model.Workload, owner *model.Owner, pod *model.Pod) Pod {
+// newPod works out what its owner and its node mean for a pod.
+func newPod(w *model.Workload, owner *model.Owner, pod *model.Pod) Pod {
 	p := Pod{Pod: pod, Owner: owner}
 	node := w.Nodes[pod.Node]
-	// The pods of a deleted node look ready until they are collected.
+	// The pods of a deleted node look ready until the garbage collector removes them.
 	deleted := node == nil && pod.Node != "" && len(w.Nodes) > 0
 	p.Unreachable = deleted || node != nil && node.Unreachable
 	switch {
@@ -42,30 +42,31 @@ type MissingReplicas struct {
 	Deniers []string
 }
 
-func (a *Workload) missingReplicas(owner *model.Owner, pods []*Pod) (MissingReplicas, bool) {
+func (w *Workload) missingReplicas(owner *model.Owner, pods []*Pod) (MissingReplicas, bool) {
 	if owner == nil || owner.Template == nil || !owner.Observed {
 		return MissingReplicas{}, false
 	}
-	s := MissingReplicas{Owner: owner}
+	missing := MissingReplicas{Owner: owner}
 	eager := owner.Traits().Eager
 	for _, pod := range pods {
 		if !pod.Stranded && !pod.Condemned() && (!eager || !pod.Terminating) {
-			s.Has++
+			missing.Has++
 		}
 	}
-	short := s.Has < owner.Replicas
-	switch r := owner.Rollout; {
+	short := missing.Has < owner.Replicas
+	r := owner.Rollout
+	switch {
 	case r == nil:
 	case r.Ordered:
 		short = short && readyBelowFirstGap(pods)
 	case r.Surges && r.Behind && !r.OnDelete:
 		// A surge that cannot start leaves every node with just its old pod.
-		short = short || s.Has == owner.Replicas && !slices.ContainsFunc(pods, func(p *Pod) bool { return !p.OldRevision && !p.Ready })
+		short = short || missing.Has == owner.Replicas && !slices.ContainsFunc(pods, func(p *Pod) bool { return !p.OldRevision && !p.Ready })
 	}
-	if short && !a.Spared(owner.Template) {
-		s.Deniers = a.Deniers(owner)
+	if short && !w.Spared(owner.Template) {
+		missing.Deniers = w.Deniers(owner)
 	}
-	return s, short
+	return missing, short
 }
 
 func readyBelowFirstGap(pods []*Pod) bool {
@@ -82,6 +83,6 @@ func readyBelowFirstGap(pods []*Pod) bool {
 }
 
 // Spared tells whether the policies let such a pod of the workload through, whatever it lacks.
-func (a *Workload) Spared(pod *model.PodView) bool {
-	return a.Requirements().Spares(&a.Namespace.Namespace, pod.Labels)
+func (w *Workload) Spared(pod *model.PodView) bool {
+	return w.Requirements().Spares(&w.Namespace.Namespace, pod.Labels)
 }

@@ -9,14 +9,14 @@ import (
 )
 
 // Judge gives an object's verdicts under every requirement of its target, leaving out those not requested.
-func Judge(c *model.Requirements, target v1alpha1.Target, object cel.Object, namespace *cel.Namespace) []model.NamedVerdict {
-	verdicts, _ := evaluate(c, target, object, namespace)
+func Judge(rs *model.Requirements, target v1alpha1.Target, object cel.Object, namespace *cel.Namespace) []model.NamedVerdict {
+	verdicts, _ := evaluate(rs, target, object, namespace)
 	return verdicts
 }
 
 // evaluate also returns the input, which is nil where no requirement has that target.
-func evaluate(c *model.Requirements, target v1alpha1.Target, object cel.Object, namespace *cel.Namespace) (verdicts []model.NamedVerdict, input *cel.Input) {
-	for _, r := range c.Active {
+func evaluate(rs *model.Requirements, target v1alpha1.Target, object cel.Object, namespace *cel.Namespace) (verdicts []model.NamedVerdict, input *cel.Input) {
+	for _, r := range rs.Active {
 		if r.Spec().Target != target {
 			continue
 		}
@@ -26,7 +26,7 @@ func evaluate(c *model.Requirements, target v1alpha1.Target, object cel.Object, 
 		if r.Rule().Ignores(input) {
 			continue
 		}
-		// Only unknown ServiceAccounts leave a verdict open here, and the requirement's own status tells of that.
+		// Only unknown ServiceAccounts leave a verdict Undetermined here, and the requirement's own status tells of that.
 		if v := r.Rule().Evaluate(input); v.Outcome != cel.NotRequested && v.Outcome != cel.Undetermined {
 			verdicts = append(verdicts, model.NamedVerdict{Requirement: r.Name, Verdict: v})
 		}
@@ -38,7 +38,8 @@ func evaluate(c *model.Requirements, target v1alpha1.Target, object cel.Object, 
 type judge struct {
 	requirements *model.Requirements
 	namespace    *model.Namespace
-	last         *model.VerdictCache
+	// last is the latest result, whose memory an equal one shares.
+	last *model.VerdictCache
 	// judged is the latest pod that was evaluated, and judgedAs the result.
 	judged   *cel.Input
 	judgedAs *model.VerdictCache
@@ -58,7 +59,8 @@ func (j *judge) verdicts(target v1alpha1.Target, view *model.PodView) []model.Na
 }
 
 func (j *judge) evaluate(target v1alpha1.Target, object cel.Object) *model.VerdictCache {
-	// A CNI gives each replica annotations of its own, which few requirements read.
+	// A CNI gives each replica annotations of its own. The cache drops those, unless a requirement loops
+	// over the keys. Then no two replicas share a view, and judging each would take five times as long.
 	if target == v1alpha1.TargetPod && j.judged != nil && j.judged.Covers(object) {
 		return j.judgedAs
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Workload is how a workload stands with every requirement.
+// Workload is a workload's compliance with every requirement.
 type Workload struct {
 	*model.Workload
 	// Pods includes the terminating ones, which have no violations.
@@ -30,6 +30,7 @@ type Workload struct {
 	report *v1alpha1.SidecarReportStatus
 	judge  judge
 
+	// lastSidecars is what Sidecars last returned, for lastAsked.
 	lastAsked    sidecarsOf
 	lastSidecars model.Images
 }
@@ -55,14 +56,14 @@ type Violation struct {
 	Names []string
 	// Outdated is empty where the sidecar is missing.
 	Outdated []v1alpha1.OutdatedContainer
-	// AskedLater tells that the object seems to have been fine when it was admitted.
+	// AskedLater tells that the object seems not to have asked for the sidecar when it was admitted.
 	AskedLater bool
 }
 
 // Missing tells a missing sidecar from an outdated one.
-func (f Violation) Missing() bool { return len(f.Outdated) == 0 }
+func (v Violation) Missing() bool { return len(v.Outdated) == 0 }
 
-// Result is how a workload stands with one requirement.
+// Result is a workload's compliance with one requirement.
 type Result struct {
 	Requirement *model.Requirement
 	Missing     []string
@@ -79,56 +80,56 @@ type Result struct {
 
 // Evaluate judges a workload. Its report, which may be nil, and its probes tell
 // which sidecars are outdated and which pods were admitted before they asked.
-func Evaluate(requirements *model.Requirements, w *model.Workload, report *v1alpha1.SidecarReportStatus, probes model.ProbeResults) *Workload {
-	a := &Workload{Workload: w, report: report, judge: judge{requirements: requirements, namespace: w.Namespace}}
+func Evaluate(requirements *model.Requirements, workload *model.Workload, report *v1alpha1.SidecarReportStatus, probes model.ProbeResults) *Workload {
+	w := &Workload{Workload: workload, report: report, judge: judge{requirements: requirements, namespace: workload.Namespace}}
 	if w.Current != nil {
-		a.Images = probes.Images(w.Current, report)
+		w.Images = probes.Images(w.Current, report)
 	}
 	for _, set := range w.Sets {
 		pods := make([]Pod, len(set.Pods))
-		first := len(a.Pods)
+		first := len(w.Pods)
 		for i, pod := range set.Pods {
-			pods[i] = place(w, set.Owner, pod)
-			a.Pods = append(a.Pods, &pods[i])
-			a.judgePod(&pods[i])
+			pods[i] = newPod(workload, set.Owner, pod)
+			w.Pods = append(w.Pods, &pods[i])
+			w.judgePod(&pods[i])
 		}
-		if short, ok := a.missingReplicas(set.Owner, a.Pods[first:]); ok {
-			a.MissingReplicas = append(a.MissingReplicas, short)
+		if missing, ok := w.missingReplicas(set.Owner, w.Pods[first:]); ok {
+			w.MissingReplicas = append(w.MissingReplicas, missing)
 		}
 	}
 	if w.Current != nil {
-		for _, v := range a.TemplateVerdicts(w.Current) {
-			// Pods that have their sidecar never reach `when`, so they outrank their template.
+		for _, v := range w.TemplateVerdicts(w.Current) {
+			// `when` may fail on the template, yet never run on pods that have their sidecar. So that counts only without pods.
 			if v.Outcome != cel.Failed {
-				a.result(v.Requirement)
-			} else if len(a.Pods) == 0 {
-				a.result(v.Requirement).Failure = v.Err
+				w.result(v.Requirement)
+			} else if len(w.Pods) == 0 {
+				w.result(v.Requirement).Failure = v.Err
 			}
 		}
 	}
-	a.recallEmptied()
+	w.addReportedRequirements()
 	if w.Root != nil {
-		a.judgeDeployment()
+		w.judgeDeployment()
 	}
-	slices.SortFunc(a.Results, func(x, y *Result) int { return strings.Compare(x.Requirement.Name, y.Requirement.Name) })
-	return a
+	slices.SortFunc(w.Results, func(x, y *Result) int { return strings.Compare(x.Requirement.Name, y.Requirement.Name) })
+	return w
 }
 
 // Requirements is what the workload was judged under.
-func (a *Workload) Requirements() *model.Requirements { return a.judge.requirements }
+func (w *Workload) Requirements() *model.Requirements { return w.judge.requirements }
 
 // Generations changes when a requirement that bears on this workload does, and not with others.
-func (a *Workload) Generations() uint64 {
+func (w *Workload) Generations() uint64 {
 	hash := fnv.New64a()
-	for _, r := range a.Results {
+	for _, r := range w.Results {
 		_, _ = fmt.Fprintln(hash, r.Requirement.UID, r.Requirement.Generation, r.Requirement.Suspended)
 	}
 	return hash.Sum64()
 }
 
 // TemplateVerdicts judges an owner's pod as it is before any injector has seen it.
-func (a *Workload) TemplateVerdicts(owner *model.Owner) []model.NamedVerdict {
-	verdicts := a.judge.verdicts(v1alpha1.TargetPod, owner.Template)
+func (w *Workload) TemplateVerdicts(owner *model.Owner) []model.NamedVerdict {
+	verdicts := w.judge.verdicts(v1alpha1.TargetPod, owner.Template)
 	if owner.Operator {
 		return beforeInjection(verdicts)
 	}
@@ -136,24 +137,24 @@ func (a *Workload) TemplateVerdicts(owner *model.Owner) []model.NamedVerdict {
 }
 
 // DeploymentVerdicts judges the workload under target Deployment.
-func (a *Workload) DeploymentVerdicts() []model.NamedVerdict {
-	if a.Root == nil {
+func (w *Workload) DeploymentVerdicts() []model.NamedVerdict {
+	if w.Root == nil {
 		return nil
 	}
-	return a.judge.verdicts(v1alpha1.TargetDeployment, a.Root.Self)
+	return w.judge.verdicts(v1alpha1.TargetDeployment, w.Root.Self)
 }
 
 // NeedsInjection tells whether an owner's next pod meets a requirement only if it is injected.
-func (a *Workload) NeedsInjection(owner *model.Owner, requirement string) bool {
-	return outcomeOf(a.TemplateVerdicts(owner), requirement) == cel.Violation
+func (w *Workload) NeedsInjection(owner *model.Owner, requirement string) bool {
+	return outcomeOf(w.TemplateVerdicts(owner), requirement) == cel.Violation
 }
 
 // Deniers names the Deny requirements that an owner's next pod meets only if it is injected.
-func (a *Workload) Deniers(owner *model.Owner) []string {
+func (w *Workload) Deniers(owner *model.Owner) []string {
 	var names []string
-	for _, v := range a.TemplateVerdicts(owner) {
-		r := a.Requirements().Get(v.Requirement)
-		if v.Outcome == cel.Violation && r.Denies() && !a.Requirements().Tolerates(r, owner.Template.Object, owner.Template.Labels, &a.Namespace.Namespace) {
+	for _, v := range w.TemplateVerdicts(owner) {
+		r := w.Requirements().Get(v.Requirement)
+		if v.Outcome == cel.Violation && r.Denies() && !w.Requirements().Tolerates(r, owner.Template.Object, owner.Template.Labels, &w.Namespace.Namespace) {
 			names = append(names, v.Requirement)
 		}
 	}
@@ -161,56 +162,56 @@ func (a *Workload) Deniers(owner *model.Owner) []string {
 }
 
 // Violates tells whether any sidecar is missing or outdated.
-func (a *Workload) Violates() bool {
-	return slices.ContainsFunc(a.Results, func(r *Result) bool { return len(r.Missing)+len(r.Outdated) > 0 })
+func (w *Workload) Violates() bool {
+	return slices.ContainsFunc(w.Results, func(r *Result) bool { return len(r.Missing)+len(r.Outdated) > 0 })
 }
 
-func (a *Workload) result(name string) *Result {
-	for _, r := range a.Results {
+func (w *Workload) result(name string) *Result {
+	for _, r := range w.Results {
 		if r.Requirement.Name == name {
 			return r
 		}
 	}
-	r := &Result{Requirement: a.Requirements().Get(name)}
-	a.Results = append(a.Results, r)
+	r := &Result{Requirement: w.Requirements().Get(name)}
+	w.Results = append(w.Results, r)
 	return r
 }
 
-func (a *Workload) judgePod(pod *Pod) {
+func (w *Workload) judgePod(pod *Pod) {
 	if pod.Terminating {
 		return
 	}
-	pod.Verdicts = a.judge.verdicts(v1alpha1.TargetPod, pod.View)
+	pod.Verdicts = w.judge.verdicts(v1alpha1.TargetPod, pod.View)
 	// The probe shows the current template's sidecar, which says nothing of other revisions.
-	upToDate := pod.Owner != nil && !pod.OldRevision && pod.Owner.SameTemplate(a.Current)
+	upToDate := pod.Owner != nil && !pod.OldRevision && pod.Owner.SameTemplate(w.Current)
 	for _, v := range pod.Verdicts {
-		violation, found := a.note(v, admission{pod.View, pod.Created, pod.UID}, upToDate)
+		violation, found := w.addVerdict(v, admitted{pod.View, pod.Created, pod.UID}, upToDate)
 		if !found {
 			continue
 		}
 		if violation.Missing() && pod.Owner != nil && pod.Owner.Template != nil && !pod.OldRevision {
-			violation.AskedLater = violation.AskedLater || outcomeOf(a.TemplateVerdicts(pod.Owner), v.Requirement) == cel.NotRequested
+			violation.AskedLater = violation.AskedLater || outcomeOf(w.TemplateVerdicts(pod.Owner), v.Requirement) == cel.NotRequested
 		}
 		pod.Violations = append(pod.Violations, violation)
-		r := a.result(v.Requirement)
+		r := w.result(v.Requirement)
 		r.Pods = append(r.Pods, pod.Name)
 	}
 }
 
-func (a *Workload) judgeDeployment() {
-	// Each write passes the injector, and the latest that we know of made the newest ReplicaSet.
-	written := a.Root.Created
-	if len(a.Sets) > 0 {
-		written = max(written, a.Sets[0].Owner.Created)
+func (w *Workload) judgeDeployment() {
+	// Each write of w Deployment passes the injector. The latest that can be dated created its newest ReplicaSet.
+	written := w.Root.Created
+	if len(w.Sets) > 0 {
+		written = max(written, w.Sets[0].Owner.Created)
 	}
-	for _, v := range a.DeploymentVerdicts() {
-		violation, found := a.note(v, admission{a.Root.Self, written, a.UID}, true)
+	for _, v := range w.DeploymentVerdicts() {
+		violation, found := w.addVerdict(v, admitted{w.Root.Self, written, w.UID}, true)
 		if !found {
 			continue
 		}
-		a.Violations = append(a.Violations, violation)
-		r := a.result(v.Requirement)
-		for _, pod := range a.Pods {
+		w.Violations = append(w.Violations, violation)
+		r := w.result(v.Requirement)
+		for _, pod := range w.Pods {
 			if !pod.Terminating && (!violation.Missing() || r.Requirement.Rule().Lacks(pod.View.Object, v.Missing)) {
 				r.Pods = append(r.Pods, pod.Name)
 			}
@@ -218,9 +219,9 @@ func (a *Workload) judgeDeployment() {
 	}
 }
 
-// note adds a verdict to its requirement's result, and returns the violation that it shows, if any.
-func (a *Workload) note(v model.NamedVerdict, object admission, compareImages bool) (Violation, bool) {
-	r := a.result(v.Requirement)
+// addVerdict adds a verdict to its requirement's result, and returns the violation that it shows, if any.
+func (w *Workload) addVerdict(v model.NamedVerdict, object admitted, compareImages bool) (Violation, bool) {
+	r := w.result(v.Requirement)
 	violation := Violation{Requirement: r.Requirement}
 	switch {
 	case v.Outcome == cel.Failed:
@@ -228,10 +229,10 @@ func (a *Workload) note(v model.NamedVerdict, object admission, compareImages bo
 	case v.Outcome == cel.Violation:
 		r.Missing = appendNew(r.Missing, v.Missing)
 		r.Placeholders = appendNew(r.Placeholders, v.Placeholders)
-		violation.Names, violation.AskedLater = v.Missing, a.askedLater(r, object)
+		violation.Names, violation.AskedLater = v.Missing, w.askedLater(r, object)
 		return violation, true
 	case compareImages && r.Requirement.TracksImages():
-		violation.Outdated = Outdated(object.view.Object, v.Required, a.Images[v.Requirement])
+		violation.Outdated = Outdated(object.view.Object, v.Required, w.Images[v.Requirement])
 		r.Outdated = appendNew(r.Outdated, violation.Outdated)
 		return violation, len(violation.Outdated) > 0
 	}

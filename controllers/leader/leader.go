@@ -58,15 +58,15 @@ func New(config *rest.Config, namespace string) (*Election, error) {
 
 // Create implements resourcelock.Interface.
 func (e *Election) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return e.note(time.Now(), record, e.Interface.Create(ctx, record))
+	return e.recordRenewal(time.Now(), record, e.Interface.Create(ctx, record))
 }
 
 // Update implements resourcelock.Interface.
 func (e *Election) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return e.note(time.Now(), record, e.Interface.Update(ctx, record))
+	return e.recordRenewal(time.Now(), record, e.Interface.Update(ctx, record))
 }
 
-func (e *Election) note(sent time.Time, record resourcelock.LeaderElectionRecord, err error) error {
+func (e *Election) recordRenewal(sent time.Time, record resourcelock.LeaderElectionRecord, err error) error {
 	if err == nil && record.HolderIdentity == e.Identity() {
 		e.renewed.Store(&sent)
 	}

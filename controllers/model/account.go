@@ -15,7 +15,7 @@ import (
 
 // Account is what is kept of a ServiceAccount. It is immutable.
 type Account struct {
-	// keys holds its annotations, whose changes are followed as a namespace's are.
+	// keys holds its annotations in a Namespace, since that type remembers when each changed.
 	keys    *Namespace
 	created Instant
 }
@@ -28,10 +28,11 @@ func NewAccount(account *corev1.ServiceAccount) *Account {
 	return &Account{keys: NewNamespace(&corev1.Namespace{ObjectMeta: meta}), created: Instant(account.CreationTimestamp.Unix())}
 }
 
-// Annotated tells whether there is an account, and it could ask for anything.
+// Annotated tells whether there is an account, and it has any annotation.
 func (a *Account) Annotated() bool { return a != nil && !a.keys.Annotations.Equal(cel.Pairs{}) }
 
-// Following is as a namespace's: it returns earlier if no annotation has changed.
+// Following returns the account with a record of which annotations changed since its earlier version,
+// and when. It returns earlier if none did.
 func (a *Account) Following(earlier *Account, now time.Time, pods iter.Seq[*Pod]) *Account {
 	if a == nil || earlier == nil {
 		return a
@@ -69,13 +70,13 @@ func (n *Namespace) WithoutAccounts() *Namespace {
 }
 
 // AccountBefore returns an account's annotations as they were when a pod was
-// created, and whether they are known to have changed since. Before has the rest.
+// created, and whether they are known to have changed since. The arguments are those of Before.
 func (n *Namespace) AccountBefore(name string, created Instant, uid types.UID, doubtAfter Instant) (annotations cel.Pairs, changed bool) {
 	account := n.accounts[name]
 	if account == nil {
 		return annotations, false
 	}
-	if account.created > created { // the pod was admitted with a namesake
+	if account.created > created { // the pod was admitted with an earlier account of that name
 		return annotations, true
 	}
 	if earlier := account.keys.Before(created, uid, doubtAfter); earlier != nil {
@@ -84,7 +85,7 @@ func (n *Namespace) AccountBefore(name string, created Instant, uid types.UID, d
 	return account.keys.Annotations, false
 }
 
-// AccountWatch is how the watch on ServiceAccounts stands.
+// AccountWatch is the state of the watch on ServiceAccounts.
 type AccountWatch struct {
 	// Listed tells that the namespaces hold their accounts.
 	Listed bool
@@ -93,16 +94,16 @@ type AccountWatch struct {
 }
 
 // ReadAccounts tells whether any requirement has serviceAccountAnnotation.
-func (c *Requirements) ReadAccounts() bool {
-	return slices.ContainsFunc(c.Active, func(r *Requirement) bool { return r.Rule().ReadsAccount() })
+func (rs *Requirements) ReadAccounts() bool {
+	return slices.ContainsFunc(rs.Active, func(r *Requirement) bool { return r.Rule().ReadsAccount() })
 }
 
-// WithAccountWatch returns the requirements as they are with the watch in that state: c itself, if it is already.
-func (c *Requirements) WithAccountWatch(state AccountWatch) *Requirements {
-	if c.AccountWatch == state {
-		return c
+// WithAccountWatch returns the requirements as they are with the watch in that state: rs itself, if it is already.
+func (rs *Requirements) WithAccountWatch(state AccountWatch) *Requirements {
+	if rs.AccountWatch == state {
+		return rs
 	}
-	next := *c
+	next := *rs
 	next.AccountWatch, next.Version = state, versions.Add(1)
 	return &next
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 )
 
-// The marks by which other tools are told not to evict a pod.
+// The annotations by which other tools are told not to evict a pod.
 const (
 	KarpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
 	KarpenterDoNotEvict   = "karpenter.sh/do-not-evict"
@@ -21,11 +21,11 @@ var ownAnnotations = cel.KeysOf(
 
 // AwaitsAnnotations tells that a requirement reads annotations that the cache has dropped, and is listing again.
 // Until then no cached workload may be judged. Ask before taking the snapshot.
-func (c *Requirements) AwaitsAnnotations() bool { return !c.cached.Covers(c.Annotations) }
+func (rs *Requirements) AwaitsAnnotations() bool { return !rs.cached.Covers(rs.Annotations) }
 
 // WithCached returns the requirements as they are once every cached record has these annotations.
-func (c *Requirements) WithCached(annotations cel.Keys) *Requirements {
-	next := *c
+func (rs *Requirements) WithCached(annotations cel.Keys) *Requirements {
+	next := *rs
 	next.cached, next.Version = annotations, versions.Add(1)
 	return &next
 }
@@ -38,7 +38,7 @@ func (p *Pod) Keeping(annotations cel.Keys) *Pod {
 	return p
 }
 
-// Keeping is as a pod's.
+// Keeping drops all other annotations of an owner that is not yet stored, and returns it. It may be nil.
 func (o *Owner) Keeping(annotations cel.Keys) *Owner {
 	if o != nil {
 		o.Template.keep(annotations)
@@ -47,8 +47,8 @@ func (o *Owner) Keeping(annotations cel.Keys) *Owner {
 	return o
 }
 
-func (s *PodView) keep(annotations cel.Keys) {
-	if s != nil {
-		s.Object = s.Keeping(annotations)
+func (v *PodView) keep(annotations cel.Keys) {
+	if v != nil {
+		v.Object = v.Keeping(annotations)
 	}
 }

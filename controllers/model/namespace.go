@@ -23,7 +23,7 @@ const maxKeyChanges = 64
 type Namespace struct {
 	cel.Namespace
 	uid types.UID
-	// written holds when the manager of each key last wrote any of its keys.
+	// written holds when the field manager of each key last wrote any of its keys.
 	written map[key]Instant
 	// changes has the latest known change of each key, oldest first.
 	changes []keyChange
@@ -65,7 +65,7 @@ func NewNamespace(ns *corev1.Namespace) *Namespace {
 				n.written[k] = at
 			}
 		}
-		// An entry has one time for all of its keys, so it dates only a lone one.
+		// An entry has one time for all of its keys, so it dates a change only if it has a single key.
 		if len(keys) == 1 {
 			n.changes = append(n.changes, keyChange{key: keys[0], at: at})
 		}
@@ -112,8 +112,8 @@ func (n *Namespace) SameKeys(other *Namespace) bool {
 	return n.Labels.Equal(other.Labels) && n.Annotations.Equal(other.Annotations)
 }
 
-// Following returns the namespace with what is seen to have changed since its
-// earlier form, which outranks managedFields. It returns earlier if nothing has.
+// Following returns the namespace with a record of which labels and annotations changed since its
+// earlier version, in place of what managedFields suggest. It returns earlier if none did.
 func (n *Namespace) Following(earlier *Namespace, now time.Time, pods iter.Seq[*Pod]) *Namespace {
 	switch {
 	case n == nil || earlier == nil || n.uid != earlier.uid:
@@ -131,7 +131,7 @@ func (n *Namespace) Following(earlier *Namespace, now time.Time, pods iter.Seq[*
 		if value, isSet := after[k]; value == former && isSet == wasSet {
 			continue
 		}
-		// The API server's clock also dates the pods, but it leaves no time for a removal.
+		// managedFields use the API server's clock, as pods do. They have no time for a removal, so that uses ours.
 		change := keyChange{key: k, at: cmp.Or(n.written[k], Instant(now.Unix())), former: former, wasSet: wasSet, seenAt: now}
 		for pod := range pods {
 			if pod.Created == change.at {
@@ -147,7 +147,8 @@ func (n *Namespace) Following(earlier *Namespace, now time.Time, pods iter.Seq[*
 // Changed returns when any key was last seen to change, and when a label or one of these annotations was.
 func (n *Namespace) Changed(annotations ...string) (anyKey, chosen time.Time) {
 	for _, c := range n.changes {
-		if anyKey = Later(anyKey, c.seenAt); !c.annotation || slices.Contains(annotations, c.name) {
+		anyKey = Later(anyKey, c.seenAt)
+		if !c.annotation || slices.Contains(annotations, c.name) {
 			chosen = Later(chosen, c.seenAt)
 		}
 	}
@@ -155,8 +156,8 @@ func (n *Namespace) Changed(annotations ...string) (anyKey, chosen time.Time) {
 }
 
 // Before returns the namespace as it was when an object was created, or nil if
-// no key is known to have changed since. What only managedFields suggest is
-// left out from doubtAfter on, if that is not zero.
+// no key is known to have changed since. Unless doubtAfter is zero, a later change
+// is left out if only managedFields suggest it.
 func (n *Namespace) Before(created Instant, uid types.UID, doubtAfter Instant) *cel.Namespace {
 	var values map[key]string
 	for _, c := range n.changes {
@@ -167,7 +168,8 @@ func (n *Namespace) Before(created Instant, uid types.UID, doubtAfter Instant) *
 		if values == nil {
 			values = n.values()
 		}
-		if values[c.key] = c.former; !c.wasSet {
+		values[c.key] = c.former
+		if !c.wasSet {
 			delete(values, c.key)
 		}
 	}

@@ -39,7 +39,7 @@ func NewNode(node *corev1.Node) *Node {
 			n.Ready, n.Unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown
 		}
 	}
-	if node.Spec.Unschedulable { // its taint comes later
+	if node.Spec.Unschedulable { // the node controller adds the taint only later
 		n.Taints = append(n.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}
 	for _, t := range node.Spec.Taints {
@@ -56,7 +56,7 @@ func (n *Node) Object(name string) *corev1.Node {
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Collect(n.Labels.All())}}
 }
 
-// Cordoned tells whether the node is marked unschedulable.
+// Cordoned tells whether the node is unschedulable.
 func (n *Node) Cordoned() bool {
 	return slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
-// Operated tells whether an operator's kind controls the pod directly, and means it to last.
+// Operated tells whether a custom resource controls the pod directly, and the pod's restartPolicy is Always.
 func (p *Pod) Operated() bool {
 	// A mirror pod's controller is its Node.
 	return p.Lasting && p.Controller != nil && p.Controller.Group != "" && !IsOwnerKind(p.Controller.GroupKind)
@@ -21,7 +21,7 @@ func (p *Pod) Retried() bool {
 	return p.Controller != nil && MakesPods(p.Controller.GroupKind) || p.Operated()
 }
 
-// OperatorSet returns the pods that an operator controls under one name. Any of a deleted namesake are left out.
+// OperatorSet returns the pods that an operator controls under one name. Those of a deleted owner of the same name are left out.
 func OperatorSet(ref Ref, pods []*Pod) Set {
 	newest := slices.MaxFunc(pods, func(a, b *Pod) int { return cmp.Or(cmp.Compare(a.Created, b.Created), strings.Compare(a.Name, b.Name)) })
 	pods = slices.DeleteFunc(slices.Clone(pods), func(p *Pod) bool { return p.Controller.UID != newest.Controller.UID })

@@ -30,14 +30,14 @@ type Owner struct {
 	Created         Instant
 	Parent          *Controller
 
-	// Template is the pod before admission. It is nil for owners that are only history.
+	// Template is the pod before admission. It is nil for a Job, or a Deployment's ReplicaSet, that wants no pods.
 	Template *PodView
 	// TemplateHash is the same across restarts.
 	TemplateHash string
-	// TemplateMeaning is the same for a Deployment and its current ReplicaSet. Other owners have none.
-	TemplateMeaning string
-	Nodes           NodeChoice
-	// Self is a Deployment as target Deployment judges it.
+	// semanticHash is the same for a Deployment and its current ReplicaSet. Other owners have none.
+	semanticHash string
+	Nodes        NodeChoice
+	// Self is what requirements with target Deployment judge: a Deployment's own metadata, and its template's spec.
 	Self *PodView
 	// Refusal is why a ReplicaSet or ReplicationController last failed to create a pod.
 	Refusal Refusal
@@ -48,10 +48,10 @@ type Owner struct {
 	MinReadySeconds int32
 	// ParentWants is how many pods an Argo Rollout wants of all its ReplicaSets together, or zero.
 	ParentWants int32
-	// Observed tells whether its controller has seen this generation.
+	// Observed tells whether its status.observedGeneration has reached this generation.
 	Observed bool
 	Hold     Hold
-	// Operator marks an owner that is known only through its pods. Its Template is its newest pod, sidecars and all.
+	// Operator tells that the owner is known only through its pods. Its Template is its newest pod, sidecars and all.
 	Operator bool
 }
 
@@ -88,7 +88,7 @@ func (o *Owner) RestartedAt() string {
 
 // SameTemplate tells whether both make the same pods, restarts aside.
 func (o *Owner) SameTemplate(other *Owner) bool {
-	return o.TemplateHash == other.TemplateHash || o.TemplateMeaning != "" && o.TemplateMeaning == other.TemplateMeaning
+	return o.TemplateHash == other.TemplateHash || o.semanticHash != "" && o.semanticHash == other.semanticHash
 }
 
 // OrdinalOf is the place of a StatefulSet's pod, counted from 0, or -1.
@@ -126,15 +126,15 @@ func newOwner(kind schema.GroupKind, meta *metav1.ObjectMeta, template *corev1.P
 		Hold:            HoldOn(meta),
 	}
 	complete(o)
-	history := o.Replicas == 0 && (kind == KindJob || o.underDeployment())
-	if template != nil && !history {
+	idle := o.Replicas == 0 && (kind == KindJob || o.underDeployment())
+	if template != nil && !idle {
 		spec := template.Spec
 		// Admission fills this in before any policy sees the pod.
 		spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
 		o.Template = &PodView{Object: cel.NewObject(&template.ObjectMeta, &spec)}
 		o.TemplateHash, o.Nodes = HashTemplate(template), nodeChoiceOf(&spec)
 		if kind == KindDeployment || o.underDeployment() {
-			o.TemplateMeaning = hashMeaning(template, o.TemplateHash)
+			o.semanticHash = semanticHashOf(template, o.TemplateHash)
 		}
 	}
 	return o

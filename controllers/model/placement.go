@@ -57,7 +57,7 @@ func (p *Placement) Misfit(name string, node *Node) string {
 	return ""
 }
 
-// NodeChoice is the part of a template that chooses nodes. It is kept encoded, since many templates share one and few are ever asked.
+// NodeChoice is the part of a template that chooses nodes. It is kept encoded, since many templates share one and few are ever decoded.
 type NodeChoice struct{ encoded unique.Handle[string] }
 
 func nodeChoiceOf(spec *corev1.PodSpec) NodeChoice {

@@ -57,7 +57,7 @@ func NewReplicaSet(rs *appsv1.ReplicaSet) *Owner {
 		if wants, err := strconv.ParseInt(cmp.Or(rs.Annotations["rollout.argoproj.io/desired-replicas"], "0"), 10, 32); err == nil {
 			o.ParentWants = int32(wants)
 		}
-		// A Deployment copies its annotations down and never takes them back.
+		// A Deployment copies its annotations to its ReplicaSet, and never removes them there.
 		if o.underDeployment() {
 			o.Hold = 0
 		}
@@ -97,18 +97,16 @@ func NewStatefulSet(s *appsv1.StatefulSet) *Owner {
 		if s.Spec.Ordinals != nil {
 			o.Rollout.FirstOrdinal = s.Spec.Ordinals.Start
 		}
-		if update := s.Spec.UpdateStrategy.RollingUpdate; update != nil {
-			o.Rollout.Partition = ptr.Deref(update.Partition, 0)
-		}
 		unavailable := int32(1)
 		if update := s.Spec.UpdateStrategy.RollingUpdate; update != nil {
+			o.Rollout.Partition = ptr.Deref(update.Partition, 0)
 			unavailable = max(1, scaled(update.MaxUnavailable, o.Replicas, false))
 		}
 		o.Rollout.MinAvailable = max(0, o.Replicas-unavailable)
 		switch r := o.Rollout; {
 		case !r.Behind || r.OnDelete:
 		case s.Spec.UpdateStrategy.RollingUpdate == nil:
-			// Kubernetes fills that block in only where the type is left out too.
+			// Kubernetes defaults rollingUpdate only where the type is left out too.
 			r.OldBelow = s.Status.CurrentReplicas
 		default:
 			r.OldBelow = r.Partition

@@ -70,7 +70,8 @@ func (r *Requirement) Denies() bool {
 // Verifying tells whether the rule is yet to be verified.
 func (r *Requirement) Verifying() bool { return !r.Suspended && r.Rule().Verifying() }
 
-// ProbesToVerify waits for this generation to be in force. An earlier probe could get its sidecar from an inject that is being removed.
+// ProbesToVerify tells whether the probes that verify the rule may begin. They wait for this generation
+// to be in force, since an earlier probe could get its sidecar from a spec.inject that is being removed.
 func (r *Requirement) ProbesToVerify() bool { return r.ready && r.Verifying() }
 
 // IsPlaceholder tells whether a container with this image counts as absent.
@@ -97,20 +98,21 @@ type Requirements struct {
 	Expires time.Time
 
 	byName map[string]*Requirement
+	// cached has the annotations that every record in the cache keeps.
 	cached cel.Keys
 	exemptions
 }
 
 // Get returns a requirement, active or not, or nil.
-func (c *Requirements) Get(name string) *Requirement { return c.byName[name] }
+func (rs *Requirements) Get(name string) *Requirement { return rs.byName[name] }
 
 // IsActive tells whether a requirement exists and has a rule.
-func (c *Requirements) IsActive(name string) bool {
-	return c.byName[name] != nil && c.byName[name].Rule() != nil
+func (rs *Requirements) IsActive(name string) bool {
+	return rs.byName[name] != nil && rs.byName[name].Rule() != nil
 }
 
 // Expired tells whether an exception has ended since the set was compiled.
-func (c *Requirements) Expired() bool { return hasCome(c.Expires) }
+func (rs *Requirements) Expired() bool { return hasCome(rs.Expires) }
 
 func (r *Requirement) expires() time.Time { return Sooner(r.Latest.Expires(), r.LastGood.Expires()) }
 
@@ -123,7 +125,7 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 	if earlier == nil {
 		earlier = &Requirements{Version: versions.Add(1)}
 	}
-	c := &Requirements{
+	rs := &Requirements{
 		Version: earlier.Version, AccountWatch: earlier.AccountWatch, Annotations: ownAnnotations,
 		byName: make(map[string]*Requirement, len(objects)), cached: earlier.cached,
 	}
@@ -133,25 +135,25 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 			continue
 		}
 		r := compile(object, scope, earlier.byName[object.Name])
-		c.byName[r.Name], c.Expires = r, Sooner(c.Expires, r.expires())
+		rs.byName[r.Name], rs.Expires = r, Sooner(rs.Expires, r.expires())
 		declared = append(declared, cel.ExemptedBy(object.Spec.Injector)...)
 		if r.Rule() == nil {
 			continue
 		}
-		c.Active, c.Annotations = append(c.Active, r), c.Annotations.With(r.Rule().Annotations())
+		rs.Active, rs.Annotations = append(rs.Active, r), rs.Annotations.With(r.Rule().Annotations())
 		if r.Suspended {
 			declared = append(declared, cel.ExemptedBy(r.Spec().Injector)...)
 		}
 	}
-	slices.SortFunc(c.Active, func(a, b *Requirement) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(rs.Active, func(a, b *Requirement) int { return strings.Compare(a.Name, b.Name) })
 	slices.Sort(declared)
 	alike := func(a, b *Requirement) bool {
 		return a.Rule() == b.Rule() && a.Suspended == b.Suspended && a.unenforced == b.unenforced
 	}
-	if c.exempt(declared, earlier.called, earlier.exemptions) || !slices.EqualFunc(c.Active, earlier.Active, alike) {
-		c.Version = versions.Add(1)
+	if rs.exempt(declared, earlier.called, earlier.exemptions) || !slices.EqualFunc(rs.Active, earlier.Active, alike) {
+		rs.Version = versions.Add(1)
 	}
-	return c
+	return rs
 }
 
 func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requirement) *Requirement {
@@ -165,7 +167,7 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 	} else {
 		r.Windows, r.InvalidWindow = NewWindows(object.Spec.Remediation.Windows)
 	}
-	// Only the action DenyOnceVerified looks back.
+	// Only under DenyOnceVerified does the rule depend on the last spec that refused.
 	sameRule := sameSpec && (earlier.lastDenySource == r.lastDenySource || object.Spec.Admission.Action != v1alpha1.ActionDenyOnceVerified)
 	ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
 	r.ready = ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == r.Generation
@@ -183,7 +185,7 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 		r.LastGood = r.Latest
 	case json.Unmarshal([]byte(r.lastGoodSource), &lastGood) == nil:
 		lastGood.Admission = object.Spec.Admission
-		r.LastGood, _ = r.compileRule(&lastGood, scope) // one that no longer compiles is as good as none
+		r.LastGood, _ = r.compileRule(&lastGood, scope) // one that does not compile counts as none
 	}
 	stalled := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionStalled)
 	r.Suspended = r.Invalid != nil || stalled != nil && stalled.ObservedGeneration == r.Generation && stalled.Reason != v1alpha1.ReasonInvalidWindow
@@ -200,17 +202,17 @@ func (r *Requirement) compileRule(spec *v1alpha1.SidecarRequirementSpec, scope c
 	rule, err := build(r.Name, spec, scope)
 	var lastDeny v1alpha1.SidecarRequirementSpec
 	if err == nil && rule.Verifying() && json.Unmarshal([]byte(r.lastDenySource), &lastDeny) == nil {
-		lastDeny.Exceptions = nil // only today's count, and they hold under both rules
+		lastDeny.Exceptions = nil // only the current spec's exceptions count, and they apply to both rules
 		if r.lastDenySource != r.lastGoodSource {
 			build = cel.Compile
 		}
-		last, _ := build(r.Name, &lastDeny, scope) // one that no longer compiles is as good as none
+		last, _ := build(r.Name, &lastDeny, scope) // one that does not compile counts as none
 		rule = rule.After(last)
 	}
 	return rule, err
 }
 
-// LastDenySpec is the latest spec that refused by itself, encoded, or empty.
+// LastDenySpec is the latest spec that was in force with the action Deny, encoded, or empty.
 func LastDenySpec(status *v1alpha1.SidecarRequirementStatus) string {
 	// A controller that did not write admissionAction kept only the last good spec.
 	var lastGood v1alpha1.SidecarRequirementSpec
@@ -224,4 +226,12 @@ func LastDenySpec(status *v1alpha1.SidecarRequirementStatus) string {
 func EncodeSpec(spec *v1alpha1.SidecarRequirementSpec) string {
 	encoded, _ := json.Marshal(spec) //nolint:errchkjson // a spec holds nothing that JSON cannot
 	return string(encoded)
+}
+
+// Rules returns the rule in effect for each active requirement.
+func (rs *Requirements) Rules() (rules []*cel.Rule) {
+	for _, r := range rs.Active {
+		rules = append(rules, r.Rule())
+	}
+	return rules
 }

@@ -23,23 +23,23 @@ func HashTemplate(template *corev1.PodTemplateSpec) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// hashMeaning is the same for templates that a Deployment takes for one, such as
-// two that say 1Gi and 1073741824. Most have their usual spelling already, and so their own hash.
-func hashMeaning(template *corev1.PodTemplateSpec, hash string) string {
-	usual := true
+// semanticHashOf is the same for templates that the Deployment controller takes for equal, such as
+// two that say 1Gi and 1073741824. Most have only canonical quantities, and so keep their own hash.
+func semanticHashOf(template *corev1.PodTemplateSpec, hash string) string {
+	isCanonical := true
 	eachQuantity(reflect.ValueOf(&template.Spec), func(q resource.Quantity, _ func(resource.Quantity)) {
-		usual = usual && q.String() == respelled(q).String()
+		isCanonical = isCanonical && q.String() == canonical(q).String()
 	})
-	if usual {
+	if isCanonical {
 		return hash
 	}
 	template = template.DeepCopy()
-	eachQuantity(reflect.ValueOf(&template.Spec), func(q resource.Quantity, set func(resource.Quantity)) { set(*respelled(q)) })
+	eachQuantity(reflect.ValueOf(&template.Spec), func(q resource.Quantity, set func(resource.Quantity)) { set(*canonical(q)) })
 	return HashTemplate(template)
 }
 
-// respelled depends on the amount alone.
-func respelled(q resource.Quantity) *resource.Quantity {
+// canonical gives one spelling to all quantities of the same amount.
+func canonical(q resource.Quantity) *resource.Quantity {
 	milli := resource.NewMilliQuantity(q.MilliValue(), resource.DecimalSI)
 	switch {
 	case q.Cmp(*milli) != 0: // too large or too fine

@@ -24,7 +24,7 @@ var fiveFields = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month 
 // Windows says when a requirement may disrupt ready pods. Nil is always open.
 type Windows struct {
 	allow, deny []window
-	// last saves each waiting workload a search of its own.
+	// last is the result of the latest search, which all waiting workloads share.
 	last atomic.Pointer[Closure]
 }
 
@@ -115,7 +115,7 @@ func (ws *Windows) Closed(now time.Time) *Closure {
 	return c
 }
 
-// closedUntil returns a moment before which nothing opens: t itself, if it is open.
+// closedUntil returns t if the windows are open then, and else a later moment before which they stay closed.
 func (ws *Windows) closedUntil(t, horizon time.Time) time.Time {
 	until := t
 	if len(ws.allow) > 0 {

@@ -26,7 +26,7 @@ type object interface {
 	client.Object
 }
 
-// child is one of those kinds, with a spec of type S.
+// child maintains the objects of one of those kinds, whose spec has type S.
 type child[T object, S any] struct {
 	kind  string
 	store *cache.Store[T]
@@ -81,7 +81,7 @@ func (c child[T, S]) differs(st *state, wanted T) difference {
 		return material
 	}
 	last := st.written[c.kind]
-	if c.sameSpec(c.lessAKS(wanted), c.lessAKS(stored)) || c.sameSpec(last.wanted, wanted) && c.sameSpec(last.stored, stored) {
+	if c.sameSpec(c.withoutAKSExclusions(wanted), c.withoutAKSExclusions(stored)) || c.sameSpec(last.wanted, wanted) && c.sameSpec(last.stored, stored) {
 		if stored.GetLabels()[v1alpha1.LabelManagedBy] == v1alpha1.ManagedBy && slices.ContainsFunc(stored.GetOwnerReferences(), func(o metav1.OwnerReference) bool {
 			return o.UID == wanted.GetOwnerReferences()[0].UID
 		}) {
@@ -101,8 +101,8 @@ func (c child[T, S]) differs(st *state, wanted T) difference {
 	return material
 }
 
-// lessAKS leaves out the exclusions that AKS adds. They change no verdict, and removing them would only start a fight.
-func (c child[T, S]) lessAKS(o T) T {
+// withoutAKSExclusions leaves out what AKS adds. That changes no verdict, and AKS would only add it again.
+func (c child[T, S]) withoutAKSExclusions(o T) T {
 	if c.selectors == nil {
 		return o
 	}
@@ -133,7 +133,7 @@ func (c child[T, S]) ensure(ctx context.Context, writer client.Client, st *state
 			return false, nil
 		}
 	}
-	// Where only an exemption comes or goes, what was in force stays so.
+	// Where only the exemptions change, the rule stays in force, so Ready need not wait for a load.
 	reload = diff == material && (drift || !st.sameRule || !exists || !c.sameSpec(last.stored, stored))
 	next := clone(wanted)
 	if exists {
@@ -193,14 +193,14 @@ type repairBudget struct {
 
 const (
 	promptRepairs = 8
-	// A child that is left alone for this long ends the dispute.
-	peaceAfter = time.Minute
+	// A child that nobody rewrites for this long gets a full budget again.
+	resetRepairsAfter = time.Minute
 )
 
 var repairBackoff = model.Backoff{First: time.Second, Longest: 30 * time.Minute}
 
 func (b *repairBudget) allow(now time.Time) (until time.Time, allowed bool) {
-	if !b.overrun && now.Sub(b.last) > peaceAfter {
+	if !b.overrun && now.Sub(b.last) > resetRepairsAfter {
 		*b = repairBudget{}
 	}
 	if now.Before(b.next) {

@@ -24,7 +24,7 @@ import (
 
 const policiesResource, bindingsResource = "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"
 
-// Injection looks after mutating policies. A cluster may lack them, and the
+// Injection maintains mutating policies. A cluster may lack them, and the
 // controller the rights to them, so they are watched only once both are there.
 type Injection struct {
 	client    client.WithWatch
@@ -38,9 +38,9 @@ type Injection struct {
 	want   sync.Once
 }
 
-// NewInjection returns an Injection that tries containers out in the given namespace.
-func NewInjection(c client.WithWatch, d discovery.ServerResourcesInterface, checker *apiclient.AccessReviewer, namespace string) *Injection {
-	in := &Injection{client: c, discovery: d, access: checker, namespace: namespace, wanted: make(chan struct{})}
+// NewInjection returns an Injection that dry-runs containers in the given namespace.
+func NewInjection(c client.WithWatch, d discovery.ServerResourcesInterface, access *apiclient.AccessReviewer, namespace string) *Injection {
+	in := &Injection{client: c, discovery: d, access: access, namespace: namespace, wanted: make(chan struct{})}
 	in.policies.kind = "MutatingAdmissionPolicy"
 	in.policies.store = cache.NewStore[*admissionv1.MutatingAdmissionPolicy](c, &admissionv1.MutatingAdmissionPolicyList{})
 	in.policies.spec = func(p *admissionv1.MutatingAdmissionPolicy) *admissionv1.MutatingAdmissionPolicySpec { return &p.Spec }
@@ -55,7 +55,7 @@ func NewInjection(c client.WithWatch, d discovery.ServerResourcesInterface, chec
 	return in
 }
 
-// Start watches until the context ends: at once if it can, to sweep up leftovers, else once a requirement can use it.
+// Start watches until the context ends: at once if it can, to delete leftovers, else once a requirement can use it.
 func (in *Injection) Start(ctx context.Context) error {
 	if err := in.client.List(ctx, &admissionv1.MutatingAdmissionPolicyBindingList{}, client.Limit(1)); err != nil {
 		select {
@@ -113,16 +113,16 @@ func (in *Injection) mayRemove(ctx context.Context) (bool, error) {
 
 func (in *Injection) remove(ctx context.Context, st *state) error {
 	name := cel.PolicyPrefix + st.name
-	if err := st.wrote(in.bindings.remove(ctx, in.client, st, name)); err != nil {
+	if err := st.awaitLoad(in.bindings.remove(ctx, in.client, st, name)); err != nil {
 		return err
 	}
-	return st.wrote(in.policies.remove(ctx, in.client, st, name))
+	return st.awaitLoad(in.policies.remove(ctx, in.client, st, name))
 }
 
-// tryOut has the API server validate the container in a dry run, since it checks
+// dryRun has the API server validate the container in a dry run, since it checks
 // nothing of a patch until a tenant's pod meets it. It is done in our own
 // namespace, which no policy of ours touches.
-func (in *Injection) tryOut(ctx context.Context, inject *v1alpha1.Injection) error {
+func (in *Injection) dryRun(ctx context.Context, inject *v1alpha1.Injection) error {
 	app := corev1.Container{Name: "app", Image: "sidecarguard.invalid/never-runs:1"}
 	if inject.Container.Name == app.Name {
 		app.Name += "2"
@@ -147,43 +147,45 @@ func (in *Injection) tryOut(ctx context.Context, inject *v1alpha1.Injection) err
 	return err
 }
 
-// inject puts a rule's injection in force, and tells whether its refusal may follow.
+// inject puts a rule's mutating policy in force, and tells whether its validating policy may be written next.
 // A pod is never refused under a rule other than the one that injects it.
-func (k *Syncer) inject(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
-	in := k.injection
+func (s *Syncer) inject(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
+	in := s.injection
 	policy, binding := rule.Injection()
 	if policy == nil {
-		return k.withdraw(ctx, st, rule, validating)
+		return s.withdraw(ctx, st, rule, validating)
 	}
-	if why, err := in.unsupported(ctx); err != nil {
+	why, err := in.unsupported(ctx)
+	if err != nil {
 		return o, false, err
-	} else if why != "" {
+	}
+	if why != "" {
 		o = Outcome{Reason: v1alpha1.ReasonInjectionUnsupported, Message: why + " Until then nothing is refused or healed.", RequeueAt: time.Now().Add(retryInterval)}
-		return o, false, k.removeValidation(ctx, st)
+		return o, false, s.removeValidation(ctx, st)
 	}
 	policy.OwnerReferences, binding.OwnerReferences = st.ownedByRequirement(), st.ownedByCRD()
-	refusalChanges := !st.sameRule && rule.Binding() != nil && k.policies.differs(st, validating) == material
+	refusalChanges := !st.sameRule && rule.Binding() != nil && s.policies.differs(st, validating) == material
 	if !st.sameRule && in.policies.differs(st, policy) == material && !time.Now().Before(st.stepAt) {
-		if err := in.tryOut(ctx, rule.Spec().Inject); err != nil {
+		if err := in.dryRun(ctx, rule.Spec().Inject); err != nil {
 			return o, false, err
 		}
 		if refusalChanges {
 			// Refusal is suspended only for a policy that the API server will take.
-			trial := policy.DeepCopy()
-			trial.Name += ".trial"
-			if err := in.client.Create(ctx, trial, client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
+			candidate := policy.DeepCopy()
+			candidate.Name += ".trial"
+			if err := in.client.Create(ctx, candidate, client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
 				return o, false, fmt.Errorf("trying out %s: %w", policy.Name, err)
 			}
-			if err := st.stepped(k.bindings.remove(ctx, k.client, st, policy.Name)); err != nil {
+			if err := st.delayNextStep(s.bindings.remove(ctx, s.client, st, policy.Name)); err != nil {
 				return o, false, err
 			}
 		}
 	}
 	if !time.Now().Before(st.stepAt) {
-		if err := st.stepped(in.policies.ensure(ctx, k.client, st, policy)); err != nil {
+		if err := st.delayNextStep(in.policies.ensure(ctx, s.client, st, policy)); err != nil {
 			return o, false, err
 		}
-		if err := st.stepped(in.bindings.ensure(ctx, k.client, st, binding)); err != nil {
+		if err := st.delayNextStep(in.bindings.ensure(ctx, s.client, st, binding)); err != nil {
 			return o, false, err
 		}
 	}
@@ -197,30 +199,34 @@ func (k *Syncer) inject(ctx context.Context, st *state, rule *cel.Rule, validati
 	return o, true, nil
 }
 
-// withdraw ends an injection that a rule no longer has. Where the refusal changes too, the old one ends first.
-func (k *Syncer) withdraw(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
-	if !k.injection.has(validating.Name) {
-		return o, true, k.injection.remove(ctx, st)
+// withdraw removes the mutating policy, since the rule has no spec.inject. Where the validating
+// policy changes too, the old one is unbound first, or it would refuse the pods that were injected.
+func (s *Syncer) withdraw(ctx context.Context, st *state, rule *cel.Rule, validating *admissionv1.ValidatingAdmissionPolicy) (o Outcome, proceed bool, err error) {
+	if !s.injection.has(validating.Name) {
+		return o, true, s.injection.remove(ctx, st)
 	}
 	// Refusal is suspended only for an injection that can be ended.
-	if granted, err := k.injection.mayRemove(ctx); err != nil {
+	granted, err := s.injection.mayRemove(ctx)
+	if err != nil {
 		return o, false, err
-	} else if !granted {
-		const message = "The injection cannot be ended, since the controller's account may not delete mutating policies. The last good spec stays in force, and nothing is healed. Grant the rights again, with the chart's rbac.inject or config/samples/inject-rights.yaml."
-		return Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: message, RequeueAt: time.Now().Add(retryInterval)}, false, k.lowerAction(ctx, st, rule)
 	}
-	if rule.Spec().Admission.Action != v1alpha1.ActionDeny || k.policies.differs(st, validating) == material {
-		if err := st.stepped(k.bindings.remove(ctx, k.client, st, validating.Name)); err != nil {
+	if !granted {
+		const message = "The injection cannot be ended, since the controller's account may not delete mutating policies. The last good spec stays in force, and nothing is healed. Grant the rights again, with the chart's rbac.inject or config/samples/inject-rights.yaml."
+		return Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: message, RequeueAt: time.Now().Add(retryInterval)}, false, s.lowerAction(ctx, st, rule)
+	}
+	if rule.Spec().Admission.Action != v1alpha1.ActionDeny || s.policies.differs(st, validating) == material {
+		if err := st.delayNextStep(s.bindings.remove(ctx, s.client, st, validating.Name)); err != nil {
 			return o, false, err
 		}
 		if time.Now().Before(st.stepAt) {
 			return Outcome{Reason: v1alpha1.ReasonPending, Message: "Waiting for the API server to stop refusing pods, before the injection is removed.", RequeueAt: st.stepAt}, false, nil
 		}
 	}
-	return o, true, k.injection.remove(ctx, st)
+	return o, true, s.injection.remove(ctx, st)
 }
 
-func (st *state) stepped(reload bool, err error) error {
+// delayNextStep takes the result of a write, and delays the next until the API server will have loaded it.
+func (st *state) delayNextStep(reload bool, err error) error {
 	if reload {
 		st.stepAt = time.Now().Add(loadTime)
 	}

@@ -1,5 +1,5 @@
 // Package policy keeps each requirement's admission policies as they should
-// be, and says honestly whether they are in force.
+// be, and says whether they are in force.
 package policy
 
 import (
@@ -60,10 +60,13 @@ type state struct {
 	// stepAt is when the next step of a change to inject is due.
 	stepAt time.Time
 
+	// repairs has a budget for each kind of difference. contested is the worst
+	// difference that is left unrepaired, until contestedUntil, for want of budget.
 	repairs        [material + 1]repairBudget
 	contested      difference
 	contestedUntil time.Time
 
+	// rejected is the rule whose policy the API server refused, with the message in rejection.
 	rejected       *cel.Rule
 	rejection      string
 	retryRejection time.Time
@@ -98,40 +101,40 @@ func NewStores(c client.WithWatch) Stores {
 
 // Subscribe calls changed with the requirement that each policy or binding
 // would belong to: for those that exist, and then for each that changes.
-func (k *Syncer) Subscribe(ctx context.Context, changed func(requirement string)) {
-	k.policies.subscribe(ctx, changed)
-	k.bindings.subscribe(ctx, changed)
-	k.injection.policies.subscribe(ctx, changed)
-	k.injection.bindings.subscribe(ctx, changed)
+func (s *Syncer) Subscribe(ctx context.Context, changed func(requirement string)) {
+	s.policies.subscribe(ctx, changed)
+	s.bindings.subscribe(ctx, changed)
+	s.injection.policies.subscribe(ctx, changed)
+	s.injection.bindings.subscribe(ctx, changed)
 }
 
 // NewSyncer returns a syncer for one term of leadership.
 func NewSyncer(c client.Client, stores Stores, injection *Injection) *Syncer {
-	k := &Syncer{client: c, injection: injection, states: map[string]*state{}}
-	k.policies.kind, k.policies.store = "ValidatingAdmissionPolicy", stores.Policies
-	k.policies.spec = func(p *admissionv1.ValidatingAdmissionPolicy) *admissionv1.ValidatingAdmissionPolicySpec {
+	s := &Syncer{client: c, injection: injection, states: map[string]*state{}}
+	s.policies.kind, s.policies.store = "ValidatingAdmissionPolicy", stores.Policies
+	s.policies.spec = func(p *admissionv1.ValidatingAdmissionPolicy) *admissionv1.ValidatingAdmissionPolicySpec {
 		return &p.Spec
 	}
-	k.policies.selectors = func(s *admissionv1.ValidatingAdmissionPolicySpec) *admissionv1.MatchResources {
-		return s.MatchConstraints
+	s.policies.selectors = func(spec *admissionv1.ValidatingAdmissionPolicySpec) *admissionv1.MatchResources {
+		return spec.MatchConstraints
 	}
-	k.bindings.kind, k.bindings.store = "ValidatingAdmissionPolicyBinding", stores.Bindings
-	k.bindings.spec = func(b *admissionv1.ValidatingAdmissionPolicyBinding) *admissionv1.ValidatingAdmissionPolicyBindingSpec {
+	s.bindings.kind, s.bindings.store = "ValidatingAdmissionPolicyBinding", stores.Bindings
+	s.bindings.spec = func(b *admissionv1.ValidatingAdmissionPolicyBinding) *admissionv1.ValidatingAdmissionPolicyBindingSpec {
 		return &b.Spec
 	}
-	return k
+	return s
 }
 
-func (k *Syncer) state(r *model.Requirement, wasReady bool) *state {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	st := k.states[r.Name]
+func (s *Syncer) state(r *model.Requirement, wasReady bool) *state {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := s.states[r.Name]
 	if st == nil || st.uid != r.UID {
 		st = &state{name: r.Name, uid: r.UID, written: map[string]written{}}
 		if !wasReady { // an earlier leader may have written just now
 			st.loadedAt = time.Now().Add(loadTime)
 		}
-		k.states[r.Name] = st
+		s.states[r.Name] = st
 	}
 	return st
 }
@@ -144,10 +147,10 @@ type Admitted struct {
 }
 
 // Sync brings a requirement's policies into line. wasReady is what its status says of this generation.
-func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, admitted Admitted, wasReady bool) (Outcome, error) {
-	st := k.state(r, wasReady)
+func (s *Syncer) Sync(ctx context.Context, r *model.Requirement, admitted Admitted, wasReady bool) (Outcome, error) {
+	st := s.state(r, wasReady)
 	if r.Latest != nil && (st.rejected != r.Latest || time.Now().After(st.retryRejection)) {
-		outcome, err := k.enforce(ctx, st, r.Latest, admitted)
+		outcome, err := s.enforce(ctx, st, r.Latest, admitted)
 		if !apiclient.Refused(err) {
 			return outcome, err
 		}
@@ -160,17 +163,17 @@ func (k *Syncer) Sync(ctx context.Context, r *model.Requirement, admitted Admitt
 	if r.LastGood == nil {
 		outcome.Message += " Nothing is enforced or healed until that is corrected."
 		outcome.Unenforced = true
-		return outcome, unlessRejected(k.removeAll(ctx, st))
+		return outcome, unlessRejected(s.removeAll(ctx, st))
 	}
 	var fallback Outcome
 	var err error
 	if r.LastGood != r.Latest {
-		fallback, err = k.enforce(ctx, st, r.LastGood, admitted)
+		fallback, err = s.enforce(ctx, st, r.LastGood, admitted)
 		outcome.Message += " The last good spec stays in force, and nothing is healed, until that is corrected."
 	}
 	if (r.LastGood == r.Latest || err != nil) && r.LastGood.Action() != v1alpha1.ActionDeny {
-		// No policy can be written, but the one that stays need not refuse.
-		if err = k.lowerAction(ctx, st, r.LastGood); err == nil {
+		// No policy can be written, but the old one's binding can still stop refusing.
+		if err = s.lowerAction(ctx, st, r.LastGood); err == nil {
 			fallback.Enforced, fallback.Loading = r.LastGood, time.Now().Before(st.loadedAt)
 		}
 		if fallback.Loading {
@@ -190,74 +193,77 @@ func unlessRejected(err error) error {
 	return err
 }
 
-func (k *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, admitted Admitted) (Outcome, error) {
+func (s *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, admitted Admitted) (Outcome, error) {
 	st.sameRule, st.contested = st.rule == rule, none
-	if err := k.findCRD(ctx, st); err != nil {
+	if err := s.findCRD(ctx, st); err != nil {
 		return Outcome{}, err
 	}
 	policy, binding := rule.Policy(admitted.Exempt, admitted.LetThrough...), rule.Binding()
 	policy.OwnerReferences = st.ownedByRequirement()
-	if outcome, proceed, err := k.inject(ctx, st, rule, policy); !proceed || err != nil {
+	if outcome, proceed, err := s.inject(ctx, st, rule, policy); !proceed || err != nil {
 		return outcome, err
 	}
 	if binding == nil {
-		if err := k.removeValidation(ctx, st); err != nil {
+		if err := s.removeValidation(ctx, st); err != nil {
 			return Outcome{}, err
 		}
 	} else {
 		binding.OwnerReferences = st.ownedByCRD()
 		began, loadedAt := time.Now(), st.loadedAt
-		// A lower action goes first, so that it waits for no policy and never refuses by a new one.
-		if k.bindings.ours(policy.Name) {
-			if err := k.lowerAction(ctx, st, rule); err != nil {
+		// A change from Deny to a milder action is written first, so that the new policy never runs under Deny.
+		if s.bindings.ours(policy.Name) {
+			if err := s.lowerAction(ctx, st, rule); err != nil {
 				return Outcome{}, err
 			}
 		}
-		if err := st.wrote(k.policies.ensure(ctx, k.client, st, policy)); err != nil {
+		if err := st.awaitLoad(s.policies.ensure(ctx, s.client, st, policy)); err != nil {
 			return Outcome{}, err
 		}
-		if err := st.wrote(k.bindings.ensure(ctx, k.client, st, binding)); err != nil {
+		if err := st.awaitLoad(s.bindings.ensure(ctx, s.client, st, binding)); err != nil {
 			return Outcome{}, err
 		}
-		if behind := k.backlog.add(time.Now(), time.Since(began)); st.loadedAt.After(loadedAt) {
+		behind := s.backlog.add(time.Now(), time.Since(began))
+		if st.loadedAt.After(loadedAt) {
 			st.loadedAt = st.loadedAt.Add(behind)
 		}
 	}
 	st.rule = rule
-	return k.readiness(st, rule, admitted.Exempt.Widened()), nil
+	return s.readiness(st, rule, admitted.Exempt.Widened()), nil
 }
 
-// lowerAction lets an action that refuses nothing take effect on the policy that stays.
-func (k *Syncer) lowerAction(ctx context.Context, st *state, rule *cel.Rule) error {
+// lowerAction applies an action that refuses nothing to the stored policy, by changing only its binding.
+func (s *Syncer) lowerAction(ctx context.Context, st *state, rule *cel.Rule) error {
 	binding := rule.Binding()
 	switch {
 	case binding == nil:
-		return k.removeValidation(ctx, st)
+		return s.removeValidation(ctx, st)
 	case slices.Contains(binding.Spec.ValidationActions, admissionv1.Deny):
 		return nil
 	}
-	if err := k.findCRD(ctx, st); err != nil {
+	if err := s.findCRD(ctx, st); err != nil {
 		return err
 	}
 	binding.OwnerReferences = st.ownedByCRD()
-	return st.wrote(k.bindings.ensure(ctx, k.client, st, binding))
+	return st.awaitLoad(s.bindings.ensure(ctx, s.client, st, binding))
 }
 
-func (st *state) wrote(reload bool, err error) error {
+// awaitLoad takes the result of a write, and delays Ready until the API server will have loaded it.
+func (st *state) awaitLoad(reload bool, err error) error {
 	if reload {
 		st.loadedAt = time.Now().Add(loadTime)
 	}
 	return err
 }
 
-func (k *Syncer) readiness(st *state, rule *cel.Rule, widened []string) Outcome {
+func (s *Syncer) readiness(st *state, rule *cel.Rule, widened []string) Outcome {
 	name, action := cel.PolicyPrefix+st.name, rule.Action()
 	o := Outcome{Applied: true, Reason: v1alpha1.ReasonEnforcing, Message: fmt.Sprintf("ValidatingAdmissionPolicy %s is in force, with the action %s.", name, action)}
 	o.Enforced, o.Loading = rule, time.Now().Before(st.loadedAt)
 	if st.contested != none {
 		o.RequeueAt = st.contestedUntil
 	}
-	switch warning := k.warning(name); {
+	warning := s.warning(name)
+	switch {
 	case st.contested == material:
 		o.Reason, o.Message = v1alpha1.ReasonPending, "Something keeps rewriting or deleting "+name+", so it is repaired ever more slowly. Its managedFields, or the audit log, name the writer."
 	case warning != "":
@@ -286,8 +292,8 @@ func (k *Syncer) readiness(st *state, rule *cel.Rule, widened []string) Outcome 
 	return o
 }
 
-func (k *Syncer) warning(name string) string {
-	policy, exists := k.policies.get(name)
+func (s *Syncer) warning(name string) string {
+	policy, exists := s.policies.get(name)
 	if !exists || policy.Status.ObservedGeneration != policy.Generation || policy.Status.TypeChecking == nil || len(policy.Status.TypeChecking.ExpressionWarnings) == 0 {
 		return ""
 	}
@@ -295,8 +301,8 @@ func (k *Syncer) warning(name string) string {
 }
 
 // The requirement owns the policy and the CRD the binding, so that deleting
-// either ends enforcement with the controller dead: the garbage collector may
-// not yet, or no longer, know the requirement's kind.
+// either ends enforcement with the controller dead: the garbage collector does not
+// know the requirement's kind just after the CRD is created, or once it is deleted.
 func (st *state) ownedByRequirement() []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "SidecarRequirement", Name: st.name, UID: st.uid, Controller: new(true)}}
 }
@@ -308,43 +314,66 @@ func (st *state) ownedByCRD() []metav1.OwnerReference {
 var crdType = metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}
 
 // findCRD asks once for each requirement, which cannot outlive its CRD.
-func (k *Syncer) findCRD(ctx context.Context, st *state) error {
+func (s *Syncer) findCRD(ctx context.Context, st *state) error {
 	if st.crd != "" {
 		return nil
 	}
 	crd := &metav1.PartialObjectMetadata{TypeMeta: crdType}
-	if err := k.client.Get(ctx, client.ObjectKey{Name: crdName}, crd); err != nil {
+	if err := s.client.Get(ctx, client.ObjectKey{Name: crdName}, crd); err != nil {
 		return fmt.Errorf("reading the CRD, which owns the binding: %w", err)
 	}
 	st.crd = crd.UID
 	return nil
 }
 
-// Remove sweeps up after a requirement that is gone.
-func (k *Syncer) Remove(ctx context.Context, name string) error {
-	k.mu.Lock()
-	delete(k.states, name)
-	k.mu.Unlock()
+// Remove deletes the policies and bindings of a requirement that is gone.
+func (s *Syncer) Remove(ctx context.Context, name string) error {
+	s.mu.Lock()
+	delete(s.states, name)
+	s.mu.Unlock()
 	child := cel.PolicyPrefix + name
-	if !k.policies.ours(child) && !k.bindings.ours(child) && !k.injection.has(child) {
+	if !s.policies.ours(child) && !s.bindings.ours(child) && !s.injection.has(child) {
 		return nil
 	}
 	// Our watch of requirements may be behind that of policies.
 	var live v1alpha1.SidecarRequirement
-	if err := k.client.Get(ctx, client.ObjectKey{Name: name}, &live); !apierrors.IsNotFound(err) && live.DeletionTimestamp == nil {
+	if err := s.client.Get(ctx, client.ObjectKey{Name: name}, &live); !apierrors.IsNotFound(err) && live.DeletionTimestamp == nil {
 		return err
 	}
-	return k.removeAll(ctx, &state{name: name})
+	return s.removeAll(ctx, &state{name: name})
 }
 
-func (k *Syncer) removeAll(ctx context.Context, st *state) error {
-	if err := k.removeValidation(ctx, st); err != nil {
+func (s *Syncer) removeAll(ctx context.Context, st *state) error {
+	if err := s.removeValidation(ctx, st); err != nil {
 		return err
 	}
-	return k.injection.remove(ctx, st)
+	return s.injection.remove(ctx, st)
 }
 
-func (k *Syncer) removeValidation(ctx context.Context, st *state) error {
+func (s *Syncer) removeValidation(ctx context.Context, st *state) error {
 	name := cel.PolicyPrefix + st.name
-	return errors.Join(st.wrote(k.bindings.remove(ctx, k.client, st, name)), st.wrote(k.policies.remove(ctx, k.client, st, name)))
+	return errors.Join(st.awaitLoad(s.bindings.remove(ctx, s.client, st, name)), st.awaitLoad(s.policies.remove(ctx, s.client, st, name)))
+}
+
+const (
+	// backlogMargin allows for a load that meets a busier moment than the write did.
+	backlogMargin  = 2
+	longestBacklog = 30 * time.Second
+)
+
+// backlog estimates how far the API server is behind with loading our policies.
+// It compiles each once to validate the write, and again, one after another, to
+// load them. So slow writes, or many, predict a late load.
+type backlog struct {
+	mu    sync.Mutex
+	until time.Time
+}
+
+// add notes how long a write took, and returns the whole backlog.
+func (b *backlog) add(now time.Time, write time.Duration) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	left := min(longestBacklog, max(0, b.until.Sub(now))+backlogMargin*write)
+	b.until = now.Add(left)
+	return left
 }

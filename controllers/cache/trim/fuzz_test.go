@@ -111,7 +111,8 @@ func valuesOf(messages [][]byte, wanted ...protowire.Number) (values [][]byte, d
 	for _, message := range messages {
 		for len(message) > 0 {
 			number, kind, size := protowire.ConsumeField(message)
-			if delimited = delimited && size > 0 && kind == protowire.BytesType; size < 0 {
+			delimited = delimited && size > 0 && kind == protowire.BytesType
+			if size < 0 {
 				break
 			}
 			if _, _, tag := protowire.ConsumeTag(message); slices.Contains(wanted, number) {

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// errMalformed is for what no API server sends, where the items that were taken may not be the list's.
+// errMalformed is for protobuf that no API server sends. The items that were read from it cannot be trusted.
 var errMalformed = errors.New("the list's protobuf is malformed")
 
 // page reads a whole response. A list is trimmed an item at a time, since it may be megabytes long.
@@ -69,7 +69,8 @@ func listIn(head []byte) (item rewrite, start, end int, length uint64) {
 		return nil, 0, 0, 0
 	}
 	start = len(magic) + size + tag
-	if length, size = protowire.ConsumeVarint(head[start:]); size < 0 {
+	length, size = protowire.ConsumeVarint(head[start:])
+	if size < 0 {
 		return nil, 0, 0, 0
 	}
 	return kinds[kind], start, start + size, length
@@ -90,7 +91,8 @@ func (b *body) items(length uint64, item rewrite) error {
 		if tagSize < 0 || sizeSize < 0 {
 			return errMalformed
 		}
-		if length -= uint64(tagSize + sizeSize); kind != protowire.BytesType || size > min(length, math.MaxInt32) {
+		length -= uint64(tagSize + sizeSize)
+		if kind != protowire.BytesType || size > min(length, math.MaxInt32) {
 			return errMalformed
 		}
 		length -= size

@@ -64,8 +64,9 @@ func newBody(response io.ReadCloser, size int, fill func(*body) error, take func
 
 func (b *body) Read(p []byte) (int, error) {
 	if len(b.unread) == 0 {
+		b.in.Reset()
 		// A watch lasts for minutes, and would keep the room that one giant object took.
-		if b.in.Reset(); b.in.Cap() > 2*bufferSize {
+		if b.in.Cap() > 2*bufferSize {
 			b.in, b.out, b.unread = bytes.Buffer{}, nil, nil
 		}
 		if err := b.fill(b); err != nil {

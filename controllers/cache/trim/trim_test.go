@@ -74,7 +74,8 @@ func TestADivertedListGivesTheSameItemsAndKeepsItsMetadata(t *testing.T) {
 		if err != nil || len(got.Items) > 0 {
 			t.Fatalf("seed %d: %d items are left in the list, with error %v", seed, len(got.Items), err)
 		}
-		if got.Items = items; !reflect.DeepEqual(got, want) {
+		got.Items = items
+		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: got\n%+v, want\n%+v", seed, got, want)
 		}
 	}

@@ -61,7 +61,7 @@ func openSet(ctx context.Context, paths []string, recursive, dump bool, stdin io
 		return nil, err
 	}
 	for _, f := range set.files {
-		if err := f.excuse(ctx, f.admit(ctx, stdin)); err != nil {
+		if err := f.skipIfForeign(ctx, f.prepare(ctx, stdin)); err != nil {
 			set.Close()
 			return nil, err
 		}
@@ -108,7 +108,7 @@ func (s *Set) Each(ctx context.Context, kind string, visit func(*Object) error) 
 			}
 		}}, defaultLimits, kind, visit)
 		_ = r.Close() // only read from
-		if err := f.excuse(ctx, err); err != nil {
+		if err := f.skipIfForeign(ctx, err); err != nil {
 			return err
 		}
 	}
@@ -122,8 +122,8 @@ func (f *file) open() (io.ReadCloser, error) {
 	return os.Open(f.name)
 }
 
-// admit indexes a file. A pipe is copied meanwhile, so that an endless one is refused at its first error.
-func (f *file) admit(ctx context.Context, stdin io.Reader) error {
+// prepare indexes a file. A pipe is copied meanwhile, so that an endless one is refused at its first error.
+func (f *file) prepare(ctx context.Context, stdin io.Reader) error {
 	var r io.Reader
 	if f.name == Stdin {
 		f.name, r, f.copy = "standard input", stdin, &spool{}

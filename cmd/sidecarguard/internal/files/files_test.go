@@ -187,7 +187,8 @@ func TestValuesReadAsInKubectl(t *testing.T) {
 		text := namespace + "value: " + value + "\n"
 		var got, want map[string]any
 		err := visitAll(text, defaultLimits, "", asIs, func(o *Object) error { return json.Unmarshal(o.JSON, &got) })
-		if err = errors.Join(err, yaml.Unmarshal([]byte(text), &want)); err != nil || !cmp.Equal(got, want) {
+		err = errors.Join(err, yaml.Unmarshal([]byte(text), &want))
+		if err != nil || !cmp.Equal(got, want) {
 			t.Errorf("%.40q: got %.40v, want %.40v: %v", value, got["value"], want["value"], err)
 		}
 	}

@@ -50,8 +50,8 @@ func (s *Set) Skipped() []Skip {
 // signOfObjects matches a key that no pod and no List lacks, or a zero byte, behind which anything may be.
 var signOfObjects = regexp.MustCompile(`(apiVersion|kind|containers)["']?\s*:|\x00`)
 
-// excuse drops the error of a file that only lies beside the objects. A damaged file of objects keeps it.
-func (f *file) excuse(ctx context.Context, cause error) error {
+// skipIfForeign drops the error of a file in a dump's folder that holds no Kubernetes objects. A damaged file of objects keeps it.
+func (f *file) skipIfForeign(ctx context.Context, cause error) error {
 	if cause == nil || !f.mayBeForeign || ctx.Err() != nil {
 		return cause
 	}

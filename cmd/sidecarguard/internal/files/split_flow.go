@@ -28,7 +28,7 @@ type flowCutter struct {
 
 var flowItemsKey = regexp.MustCompile(`[{,\s](items|"items"|'items')$`)
 
-// structural marks the bytes that matter inside a piece and outside of quotes.
+// structural has the bytes that matter inside a piece and outside of quotes.
 var structural = func() (table [256]bool) {
 	for _, b := range []byte(`{}[],"'#`) {
 		table[b] = true

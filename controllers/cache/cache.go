@@ -135,7 +135,7 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 
 // appendWorkloadOf adds nothing for a pod whose owner is not known: SetOwner publishes the workload when it arrives.
 func (n *namespaced) appendWorkloadOf(refs []model.Ref, pod *model.Pod) []model.Ref {
-	if !pod.Retried() {
+	if pod.StandsAlone() {
 		return append(refs, model.Ref{GroupKind: model.KindPod, Namespace: n.name, Name: pod.Name})
 	}
 	if pod.Operated() {
@@ -346,7 +346,7 @@ func (n *namespaced) appendWorkloads(refs []model.Ref) []model.Ref {
 		}
 	}
 	for _, pod := range n.pods {
-		if !pod.Retried() {
+		if pod.StandsAlone() {
 			refs = n.appendWorkloadOf(refs, pod)
 		}
 	}

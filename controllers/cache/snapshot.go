@@ -38,7 +38,7 @@ func (c *Cache) collect(ref model.Ref) *model.Workload {
 	switch {
 	case ref.GroupKind == model.KindPod:
 		pod := n.pods[ref.Name]
-		if pod == nil || pod.Retried() {
+		if pod == nil || !pod.StandsAlone() {
 			return nil
 		}
 		w.APIVersion, w.UID, w.Sets = "v1", pod.UID, []model.Set{{Pods: []*model.Pod{pod}}}

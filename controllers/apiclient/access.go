@@ -46,23 +46,23 @@ func NewAccessReviewer(c client.Client) *AccessReviewer {
 }
 
 // Has tells whether the right is granted in the namespace, or with "" everywhere.
-func (c *AccessReviewer) Has(ctx context.Context, right Right, namespace string) (bool, error) {
+func (a *AccessReviewer) Has(ctx context.Context, right Right, namespace string) (bool, error) {
 	// One answer nearly always serves for all namespaces.
-	granted, err := c.ask(ctx, question{right, ""})
+	granted, err := a.ask(ctx, question{right, ""})
 	if granted || err != nil || namespace == "" {
 		return granted, err
 	}
-	return c.ask(ctx, question{right, namespace})
+	return a.ask(ctx, question{right, namespace})
 }
 
 // Forget drops a grant that has proved wrong.
-func (c *AccessReviewer) Forget(right Right, namespace string) {
-	c.answers.Delete(question{right, ""})
-	c.answers.Delete(question{right, namespace})
+func (a *AccessReviewer) Forget(right Right, namespace string) {
+	a.answers.Delete(question{right, ""})
+	a.answers.Delete(question{right, namespace})
 }
 
-func (c *AccessReviewer) ask(ctx context.Context, q question) (bool, error) {
-	if answer, ok := c.answers.Get(q); ok {
+func (a *AccessReviewer) ask(ctx context.Context, q question) (bool, error) {
+	if answer, ok := a.answers.Get(q); ok {
 		granted, _ := answer.(bool)
 		return granted, nil
 	}
@@ -71,22 +71,22 @@ func (c *AccessReviewer) ask(ctx context.Context, q question) (bool, error) {
 			Namespace: q.namespace, Verb: q.Verb, Group: q.Group, Resource: q.Resource, Subresource: q.Subresource,
 		},
 	}}
-	if err := c.client.Create(ctx, review); err != nil {
+	if err := a.client.Create(ctx, review); err != nil {
 		return false, fmt.Errorf("asking for the right to %s %s: %w", q.Verb, q.Resource, err)
 	}
 	lifetime := model.AccessRecheck
 	if review.Status.Allowed {
 		lifetime = grantLifetime
 	}
-	c.answers.Set(q, review.Status.Allowed, lifetime)
+	a.answers.Set(q, review.Status.Allowed, lifetime)
 	return review.Status.Allowed, nil
 }
 
 // To reviews the rights that healing and waking need on a workload.
-func (c *AccessReviewer) To(ctx context.Context, w *model.Workload) (*model.Access, error) {
+func (a *AccessReviewer) To(ctx context.Context, w *model.Workload) (*model.Access, error) {
 	var errs []error
 	has := func(right Right) bool {
-		granted, err := c.Has(ctx, right, w.Ref.Namespace)
+		granted, err := a.Has(ctx, right, w.Ref.Namespace)
 		errs = append(errs, err)
 		return granted
 	}

@@ -26,15 +26,15 @@ func (a *Accounts) Synced() bool {
 	if !a.Requirements.Synced() {
 		return false
 	}
-	c := a.Requirements.Current()
-	return !c.ReadAccounts() || c.AccountWatch != model.AccountWatch{}
+	current := a.Requirements.Current()
+	return !current.ReadAccounts() || current.AccountWatch != model.AccountWatch{}
 }
 
 // Run implements Runner.
 func (a *Accounts) Run(ctx context.Context) {
 	var stop func()
-	a.Requirements.Follow(ctx, func(c *model.Requirements) {
-		switch needed := c.ReadAccounts(); {
+	a.Requirements.Follow(ctx, func(current *model.Requirements) {
+		switch needed := current.ReadAccounts(); {
 		case needed && stop == nil:
 			stop = a.watch(ctx)
 		case !needed && stop != nil:
@@ -74,29 +74,31 @@ type notingRefusal struct {
 	refused func()
 }
 
-func (c notingRefusal) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	err := c.WithWatch.List(ctx, list, options...)
+func (n notingRefusal) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	err := n.WithWatch.List(ctx, list, options...)
 	if apierrors.IsForbidden(err) {
-		c.refused()
+		n.refused()
 	}
 	return err
 }
 
 func (r *Requirements) setAccountWatch(state model.AccountWatch) {
-	r.change(func(c *model.Requirements) *model.Requirements { return c.WithAccountWatch(state) })
+	r.change(func(current *model.Requirements) *model.Requirements { return current.WithAccountWatch(state) })
 }
 
 // SetAccount stores a ServiceAccount. Verdicts read it from KnowAccounts on.
 func (c *Cache) SetAccount(key Key, account *model.Account) {
 	c.edit(key.Namespace, func(s *namespaced) []model.Ref {
 		old := s.accounts[key.Name]
-		if account = account.Following(old, time.Now(), maps.Values(s.pods)); account == old {
+		account = account.Following(old, time.Now(), maps.Values(s.pods))
+		if account == old {
 			return nil
 		}
 		if s.accounts == nil {
 			s.accounts = map[string]*model.Account{}
 		}
-		if s.accounts[key.Name] = account; account == nil {
+		s.accounts[key.Name] = account
+		if account == nil {
 			delete(s.accounts, key.Name)
 		}
 		if !c.accountsKnown || !old.Annotated() && !account.Annotated() {

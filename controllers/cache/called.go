@@ -65,57 +65,58 @@ type Called struct {
 }
 
 // NewCalled returns a Runner.
-func NewCalled(c client.WithWatch, requirements *Requirements) *Called {
-	p := &Called{requirements: requirements, changed: make(chan struct{}, 1), selectors: map[Key]map[string]string{}}
-	p.reflectors = append(p.reflectors, &Reflector[*corev1.Service, map[string]string]{
-		Client: c, List: &corev1.ServiceList{}, Optional: true,
-		Reduce: func(s *corev1.Service) map[string]string { return s.Spec.Selector }, Handler: records[map[string]string]{p, p.selectors},
+func NewCalled(watcher client.WithWatch, requirements *Requirements) *Called {
+	c := &Called{requirements: requirements, changed: make(chan struct{}, 1), selectors: map[Key]map[string]string{}}
+	c.reflectors = append(c.reflectors, &Reflector[*corev1.Service, map[string]string]{
+		Client: watcher, List: &corev1.ServiceList{}, Optional: true,
+		Reduce: func(s *corev1.Service) map[string]string { return s.Spec.Selector }, Handler: records[map[string]string]{c, c.selectors},
 	})
 	for _, kind := range callers {
 		called := map[Key][]Key{}
-		p.services = append(p.services, called)
-		p.reflectors = append(p.reflectors, &Reflector[model.Object, []Key]{
-			Client: c, List: kind.list, Options: kind.options, Optional: true, Reduce: model.Called, Handler: records[[]Key]{p, called},
+		c.services = append(c.services, called)
+		c.reflectors = append(c.reflectors, &Reflector[model.Object, []Key]{
+			Client: watcher, List: kind.list, Options: kind.options, Optional: true, Reduce: model.Called, Handler: records[[]Key]{c, called},
 		})
 	}
-	return p
+	return c
 }
 
 // Synced implements Runner. Nobody leads before it is true, so no policy is ever written without them.
-func (p *Called) Synced() bool { return p.synced.Load() }
+func (c *Called) Synced() bool { return c.synced.Load() }
 
 // Run implements Runner.
-func (p *Called) Run(ctx context.Context) {
+func (c *Called) Run(ctx context.Context) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
-	for _, reflector := range p.reflectors {
+	for _, reflector := range c.reflectors {
 		watching.Go(func() { reflector.Run(ctx) })
 	}
-	AwaitSynced(ctx, p.reflectors...)
+	AwaitSynced(ctx, c.reflectors...)
 	pace := flowcontrol.NewTokenBucketRateLimiter(changesPerSecond, promptChanges)
 	for ctx.Err() == nil {
-		pods := p.pods()
-		differed := p.requirements.change(func(c *model.Requirements) *model.Requirements { return c.WithCalled(pods) })
-		if p.synced.Store(true); differed {
+		pods := c.pods()
+		differed := c.requirements.change(func(current *model.Requirements) *model.Requirements { return current.WithCalled(pods) })
+		c.synced.Store(true)
+		if differed {
 			_ = pace.Wait(ctx)
 		}
 		select {
-		case <-p.changed:
+		case <-c.changed:
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (p *Called) pods() []cel.Exemption {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (c *Called) pods() []cel.Exemption {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	var services []Key
-	for _, kind := range p.services {
+	for _, kind := range c.services {
 		for _, called := range kind {
 			services = append(services, called...)
 		}
 	}
-	return model.PodsBehind(services, func(key Key) map[string]string { return p.selectors[key] })
+	return model.PodsBehind(services, func(key Key) map[string]string { return c.selectors[key] })
 }
 
 // records is the Handler of one of Called's maps.
@@ -133,12 +134,12 @@ func (r records[R]) Keys() []Key {
 	return slices.Collect(maps.Keys(r.byKey))
 }
 
-func (p *Called) edit(change func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (c *Called) edit(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	change()
 	select {
-	case p.changed <- struct{}{}:
+	case c.changed <- struct{}{}:
 	default:
 	}
 }

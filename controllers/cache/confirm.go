@@ -67,21 +67,21 @@ func (c *Cache) Confirm(ctx context.Context, reader client.Reader, cached *model
 	return confirmed, err
 }
 
-// copyPods reads the victims, and takes the other pods from the cache. It does
+// copyPods reads the pods to be evicted, and takes the other pods from the cache. It does
 // nothing unless the watch proves to have delivered all that the API server has.
-func (c *Cache) copyPods(ctx context.Context, l loader, victims []v1alpha1.PodReference) (current bool, err error) {
-	if current, err := c.hasCaughtUp(ctx, l.reader, Key{Namespace: l.ref.Namespace, Name: victims[0].Name}); err != nil || !current {
+func (c *Cache) copyPods(ctx context.Context, l loader, evicted []v1alpha1.PodReference) (current bool, err error) {
+	if current, err := c.hasCaughtUp(ctx, l.reader, Key{Namespace: l.ref.Namespace, Name: evicted[0].Name}); err != nil || !current {
 		return false, err
 	}
-	live := make([]*model.Pod, len(victims))
+	live := make([]*model.Pod, len(evicted))
 	var lagged atomic.Bool
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(readsAtOnce)
-	for i, victim := range victims {
+	for i, target := range evicted {
 		reads.Go(func() error {
 			// Unlike a get, a list also waits until the API server's own cache, which feeds our watch, is as new as etcd.
 			began := time.Now()
-			_, err := apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) { live[i] = model.NewPod(pod) }, only(Key{Namespace: l.ref.Namespace, Name: victim.Name})...)
+			_, err := apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) { live[i] = model.NewPod(pod) }, only(Key{Namespace: l.ref.Namespace, Name: target.Name})...)
 			if time.Since(began) > catchUp {
 				lagged.Store(true)
 			}
@@ -98,8 +98,8 @@ func (c *Cache) copyPods(ctx context.Context, l loader, victims []v1alpha1.PodRe
 			}
 		}
 	}
-	for i, victim := range victims {
-		l.into.SetPod(Key{Namespace: l.ref.Namespace, Name: victim.Name}, live[i])
+	for i, target := range evicted {
+		l.into.SetPod(Key{Namespace: l.ref.Namespace, Name: target.Name}, live[i])
 	}
 	return true, nil
 }

@@ -71,16 +71,16 @@ type Reflector[T client.Object, R any] struct {
 }
 
 // Known tells whether the handler has had a whole list, and the right to it has not been lost since.
-func (f *Reflector[T, R]) Known() bool { return f.synced.Load() && !f.forbidden.Load() }
+func (r *Reflector[T, R]) Known() bool { return r.synced.Load() && !r.forbidden.Load() }
 
 // Synced implements Runner.
-func (f *Reflector[T, R]) Synced() bool { return f.synced.Load() || f.forbidden.Load() }
+func (r *Reflector[T, R]) Synced() bool { return r.synced.Load() || r.forbidden.Load() }
 
 // Run implements Runner.
-func (f *Reflector[T, R]) Run(ctx context.Context) {
-	zero := newItem(f.List)
-	source := paged{&toolscache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}}
-	toolscache.NewReflectorWithOptions(source, zero, store[T, R]{f}, toolscache.ReflectorOptions{
+func (r *Reflector[T, R]) Run(ctx context.Context) {
+	zero := newItem(r.List)
+	source := paged{&toolscache.ListWatch{ListWithContextFunc: r.list, WatchFuncWithContext: r.watch}}
+	toolscache.NewReflectorWithOptions(source, zero, store[T, R]{r}, toolscache.ReflectorOptions{
 		Name: fmt.Sprintf("%T", zero),
 		// The default of up to a minute would leave us blind just when the cluster recovers.
 		Backoff: &wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 2 * time.Second, Steps: math.MaxInt32},
@@ -92,70 +92,65 @@ type paged struct{ *toolscache.ListWatch }
 
 func (paged) IsWatchListSemanticsUnSupported() bool { return true }
 
-func (f *Reflector[T, R]) watch(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-	empty, _ := f.List.DeepCopyObject().(client.ObjectList) // a copy has the same type
-	w, err := f.Client.Watch(ctx, empty, (&client.ListOptions{Raw: &raw}).ApplyOptions(f.Options))
-	return w, f.noting(err)
+func (r *Reflector[T, R]) watch(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+	empty, _ := r.List.DeepCopyObject().(client.ObjectList) // a copy has the same type
+	w, err := r.Client.Watch(ctx, empty, (&client.ListOptions{Raw: &raw}).ApplyOptions(r.Options))
+	return w, r.noting(err)
 }
 
-func (f *Reflector[T, R]) noting(err error) error {
-	if f.Failing != nil {
-		f.Failing(err != nil)
+func (r *Reflector[T, R]) noting(err error) error {
+	if r.Failing != nil {
+		r.Failing(err != nil)
 	}
 	return err
 }
 
 // list ignores the reflector's options: at resource version 0 the API server
 // ignores the page size and sends everything at once.
-func (f *Reflector[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	if f.forbidden.Load() {
+func (r *Reflector[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	if r.forbidden.Load() {
 		select {
 		case <-time.After(forbiddenRetry):
 		case <-ctx.Done():
 		}
 	}
-	all, reduce := &listed[R]{}, f.Reduce
-	if f.ReduceList != nil {
-		reduce = f.ReduceList()
+	all, reduce := &listed[R]{}, r.Reduce
+	if r.ReduceList != nil {
+		reduce = r.ReduceList()
 	}
-	version, err := f.each(ctx, func(object T) { all.add(client.ObjectKeyFromObject(object), reduce(object)) })
-	if f.Optional && (err == nil || apierrors.IsForbidden(err)) {
-		f.forbidden.Store(err != nil)
+	version, err := r.each(ctx, func(object T) { all.add(client.ObjectKeyFromObject(object), reduce(object)) })
+	if r.Optional && (err == nil || apierrors.IsForbidden(err)) {
+		r.forbidden.Store(err != nil)
 	}
-	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{all}}, f.noting(err)
+	return &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []runtime.Object{all}}, r.noting(err)
 }
 
 // each visits every object of a consistent list, and returns the list's resource version.
 // Where the client trims, the object is used again, and so are a pod's maps and slices: visit must not keep them.
-func (f *Reflector[T, R]) each(ctx context.Context, visit func(T)) (string, error) {
+func (r *Reflector[T, R]) each(ctx context.Context, visit func(T)) (string, error) {
 	limit := client.Limit(apiclient.PageSize)
 	// Where the client trims, not even a page is held: a decoded one takes megabytes.
-	object, decodes := newItem(f.List).(interface {
+	object, decodes := newItem(r.List).(interface {
 		client.Object
 		Unmarshal(encoded []byte) error
 	})
 	ctx = trim.Divert(ctx, func(item []byte) error {
 		if !decodes {
-			return fmt.Errorf("%T came as protobuf, which its items cannot read", f.List)
+			return fmt.Errorf("%T came as protobuf, which its items cannot read", r.List)
 		}
 		recycle(object)
 		if err := object.Unmarshal(item); err != nil {
-			return fmt.Errorf("decoding an item of %T: %w", f.List, err)
+			return fmt.Errorf("decoding an item of %T: %w", r.List, err)
 		}
 		limit = divertedPageSize
 		visit(object.(T)) //nolint:forcetypeassert // it is an item of a list of T
 		return nil
 	})
 	// Through the pointer, each page gets the limit as it is by then.
-	return apiclient.EachConsistent(ctx, f.Client, f.List, visit, append([]client.ListOption{&limit}, f.Options...)...)
+	return apiclient.EachConsistent(ctx, r.Client, r.List, visit, append([]client.ListOption{&limit}, r.Options...)...)
 }
 
-// Pages is about to be deleted. Use apiclient.Each.
-func Pages[T client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, visit func(T), options ...client.ListOption) (string, error) {
-	return apiclient.EachConsistent(ctx, reader, list, visit, options...)
-}
-
-// recycle empties an object, and leaves a pod the room that made half of a cold start's garbage.
+// recycle empties an object. A pod keeps its maps and slices, which would otherwise be half of a cold start's garbage.
 func recycle(object client.Object) {
 	pod, ok := object.(*corev1.Pod)
 	if !ok {
@@ -176,7 +171,7 @@ func recycle(object client.Object) {
 // listed carries a whole list through the reflector, which wants API objects. Memory peaks as a list ends, so it adds little to the records.
 type listed[R any] struct{ runs []run[R] }
 
-// run has neighbours in one namespace.
+// run holds consecutive objects of one namespace, so that the namespace is stored once.
 type run[R any] struct {
 	namespace string
 	names     []string
@@ -204,7 +199,7 @@ func (*listed[R]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectK
 func (l *listed[R]) DeepCopyObject() runtime.Object { return l }
 func (*listed[R]) GetObjectMeta() metav1.Object     { return &metav1.ObjectMeta{} }
 
-// store adapts a reflector to the reflector's untyped interface.
+// store adapts a Reflector to the untyped interface of client-go's.
 type store[T client.Object, R any] struct{ *Reflector[T, R] }
 
 func (s store[T, R]) Add(item any) error { return s.Update(item) }

@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -44,6 +46,35 @@ func addChoice[T ~string](cmd *cobra.Command, name, shorthand, usage string, ini
 
 func completeWith(cmd *cobra.Command, flag string, values []string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// addSourceFlags gives a command the flags that name requirements. The source is complete once the command runs.
+func addSourceFlags(cmd *cobra.Command) *requirement.Source {
+	source := &requirement.Source{}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&source.Presets, "preset", nil, "Preset to use; may be repeated")
+	flags.StringArrayVarP(&source.Paths, "filename", "f", nil, "File or folder with SidecarRequirements, or - for standard input; may be repeated")
+	flags.BoolVarP(&source.Recursive, "recursive", "R", false, "Also read the subfolders of a folder")
+	flags.StringSliceVar(&source.Excluded, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces to leave out, as given to the controller")
+	completeWith(cmd, "preset", requirement.PresetNames())
+	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
+	cmd.PreRun = func(*cobra.Command, []string) {
+		source.Stdin, source.ExcludedGiven, source.TakesFrom = cmd.InOrStdin(), flags.Changed("exclude-namespaces"), flags.Lookup("from") != nil
+	}
+	return source
+}
+
+// warnOfUnreadInput is for a command that reads the cluster though something is piped into it.
+// It neither reads nor fails: the pipe may only be inherited, as inside a `while read` loop.
+func warnOfUnreadInput(cmd *cobra.Command, from, requirements []string) {
+	stdin, isFile := cmd.InOrStdin().(*os.File)
+	if !isFile || len(from) > 0 || slices.Contains(requirements, files.Stdin) {
+		return
+	}
+	info, err := stdin.Stat()
+	if err == nil && (info.Mode().IsRegular() && info.Size() > 0 || info.Mode()&fs.ModeNamedPipe != 0 && !drained(stdin)) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Warning: %s reads the cluster, not standard input. To read that instead, add --from -\n", cmd.Name())
+	}
 }
 
 // conclude is about to be deleted. Use run.

@@ -1,20 +1,12 @@
 package cli
 
 import (
-	"fmt"
 	"io"
-	"regexp"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/manifests"
 	"github.com/sidecarguard/sidecarguard/config"
-)
-
-var (
-	imageField = regexp.MustCompile(`(?m)\bimage: "sidecarguard:[^"]+"$`)
-	// [registry[:port]/]path[:tag][@digest]
-	imageReference = regexp.MustCompile(`^([\w.:\[\]-]+/)?[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$`)
 )
 
 func newManifestsCommand() *cobra.Command {
@@ -38,22 +30,20 @@ No image is published. Name your own with --image, or load the one from
 	image := cmd.Flags().String("image", "", "The controller's image")
 	cmd.MarkFlagsMutuallyExclusive("crds", "image")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		read := config.InstallManifests
-		if *crds {
-			read = config.CRDManifests
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		var documents string
+		switch {
+		case *crds:
+			documents, err = config.CRDManifests()
+		case cmd.Flags().Changed("image"):
+			documents, err = manifests.WithImage(*image)
+		default:
+			documents, err = config.InstallManifests()
 		}
-		manifests, err := read()
 		if err != nil {
 			return err
 		}
-		if cmd.Flags().Changed("image") {
-			if !imageReference.MatchString(*image) {
-				return fmt.Errorf("--image %q is no image reference: write one like registry.example.com/sidecarguard:0.1.0", *image)
-			}
-			manifests = imageField.ReplaceAllLiteralString(manifests, "image: "+strconv.Quote(*image))
-		}
-		_, err = io.WriteString(cmd.OutOrStdout(), manifests)
+		_, err = io.WriteString(cmd.OutOrStdout(), documents)
 		return err
 	}
 	return cmd

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
 func newPresetCommand() *cobra.Command {
@@ -47,34 +46,15 @@ presets never refuse: the list shows each one's action.`,
 			if o != (requirement.Overrides{}) {
 				return errors.New("name the preset that these flags should change")
 			}
-			return listPresets(cmd)
+			return requirement.WritePresets(cmd.Context(), cmd.OutOrStdout())
 		}
 		preset, err := requirement.LoadPreset(cmd.Context(), args[0], o)
 		if err != nil {
 			return err
 		}
-		// The marker lets the output of several calls be joined.
+		// The separator lets the output of several calls be joined.
 		_, err = io.WriteString(cmd.OutOrStdout(), "---\n"+preset.Text)
 		return err
 	}
 	return cmd
-}
-
-func listPresets(cmd *cobra.Command) error {
-	var rows [][]terminal.Cell
-	for _, name := range requirement.PresetNames() {
-		preset, err := requirement.LoadPreset(cmd.Context(), name, requirement.Overrides{})
-		if err != nil {
-			return err
-		}
-		spec := preset.Requirement.Spec
-		namespace := "-"
-		if service := spec.Injector.Service; service != nil {
-			namespace = service.Namespace
-		}
-		rows = append(rows, terminal.Cells(name, string(spec.Admission.Action), namespace, preset.Summary))
-	}
-	p := terminal.NewPrinter(cmd.OutOrStdout())
-	p.Table([]string{"NAME", "ACTION", "INJECTOR-NAMESPACE", "GUARDS"}, rows)
-	return p.Flush()
 }

@@ -1,20 +1,9 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"slices"
-
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
-	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/render"
 )
 
 func newRenderCommand() *cobra.Command {
@@ -38,69 +27,22 @@ DenyOnceVerified is printed as it starts, with the action Warn.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	requirements := addRequirementFlags(cmd)
-	format := addChoice(cmd, "output", "o", "Output format", "yaml", "yaml", formatJSON)
-	namespace := cmd.Flags().StringP("namespace", "n", "", "The controller's namespace, which every policy leaves out (required)")
+	source := addSourceFlags(cmd)
+	format := addChoice(cmd, "output", "o", "Output format", formatYAML, formatYAML, formatJSON)
+	cmd.Flags().StringVarP(&source.ControllerNamespace, "namespace", "n", "", "The controller's namespace, which every policy leaves out (required)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if !requirements.given() {
-			return errors.New("name the requirements with -f or --preset")
-		}
-		if *namespace == "" {
-			return errors.New("name the controller's namespace with --namespace, since every policy must leave it out; it is usually sidecarguard-system")
-		}
-		if err := kube.CheckNamespace("--namespace", *namespace); err != nil {
-			return err
-		}
-		set, err := requirements.load(cmd, *namespace)
+		policies, err := render.New(cmd.Context(), source)
 		if err != nil {
 			return err
 		}
-		noteWhatOnlyTheControllerKnows(cmd.ErrOrStderr(), set.Rules())
-		return writeObjects(cmd.OutOrStdout(), format.value, admissionObjects(set.Rules()))
+		for _, note := range policies.Notes {
+			cmd.PrintErrln("note:", note)
+		}
+		if format.value == formatJSON {
+			return policies.WriteJSON(cmd.OutOrStdout())
+		}
+		return policies.WriteYAML(cmd.OutOrStdout())
 	}
 	return cmd
-}
-
-func noteWhatOnlyTheControllerKnows(w io.Writer, rules []*cel.Rule) {
-	if slices.ContainsFunc(rules, func(r *cel.Rule) bool { return r.Binding() != nil }) {
-		_, _ = fmt.Fprintln(w, "note: the controller also spares the pods behind every webhook and aggregated API; render cannot know them")
-	}
-	for _, rule := range rules {
-		if rule.Verifying() {
-			_, _ = fmt.Fprintf(w, "note: %s is DenyOnceVerified, so its binding says Warn; the controller makes that Deny once every workload gets its sidecar, and only the controller can give way\n", rule.Name())
-		}
-	}
-}
-
-func admissionObjects(rules []*cel.Rule) []runtime.Object {
-	exempt := requirement.Exemptions(rules)
-	var objects []runtime.Object
-	for _, rule := range rules {
-		if binding := rule.Binding(); binding != nil {
-			objects = append(objects, rule.Policy(exempt), binding)
-		}
-		if policy, binding := rule.Injection(); policy != nil {
-			objects = append(objects, policy, binding)
-		}
-	}
-	return objects
-}
-
-func writeObjects(w io.Writer, format string, objects []runtime.Object) error {
-	list := metav1.List{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []runtime.RawExtension{}}
-	var documents []byte
-	for _, object := range objects {
-		document, err := yaml.Marshal(object)
-		if err != nil {
-			return err
-		}
-		documents = append(append(documents, "---\n"...), document...)
-		list.Items = append(list.Items, runtime.RawExtension{Object: object})
-	}
-	if format == formatJSON {
-		return terminal.WriteJSON(w, list)
-	}
-	_, err := w.Write(documents)
-	return err
 }

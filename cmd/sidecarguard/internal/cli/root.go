@@ -1,17 +1,19 @@
-// Package cli holds the commands and their flags.
+// Package cli has the commands' flags and help. What a command does is in its own package.
 package cli
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 const (
@@ -36,7 +38,7 @@ func Main() int {
 		return exitViolations
 	default:
 		// Errors quote files and clusters. Only their line ends are worth keeping, as spaces.
-		fmt.Fprintln(os.Stderr, "error:", terminal.Safe(lineBreak.ReplaceAllString(strings.TrimSpace(err.Error()), " ")))
+		fmt.Fprintln(os.Stderr, "error:", text.Clean(lineBreak.ReplaceAllString(strings.TrimSpace(err.Error()), " ")))
 		return exitCouldNotRun
 	}
 }
@@ -82,4 +84,49 @@ could not run or could not tell.`,
 		newVersionCommand(),
 	)
 	return root
+}
+
+// adaptToKubectl lets the one binary serve under the two names that kubectl
+// looks for: the plugin's, and that of the plugin's completion.
+func adaptToKubectl(root *cobra.Command, args []string) {
+	const asPlugin = "kubectl sidecarguard"
+	switch strings.TrimSuffix(filepath.Base(args[0]), ".exe") {
+	case "kubectl_complete-sidecarguard":
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	case "kubectl-sidecarguard":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: asPlugin}
+		for _, cmd := range append(root.Commands(), root) {
+			cmd.Example = strings.ReplaceAll(cmd.Example, " sidecarguard ", " "+asPlugin+" ")
+		}
+	}
+}
+
+// version is set for a release, by
+// -ldflags "-X github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cli.version=v1.2.3".
+var version string
+
+// currentVersion falls back to what `go install` or `go build` recorded, and then to "devel".
+func currentVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+// newVersionCommand prints what cobra's --version does. A template for that would keep the linker from dropping unused methods.
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version of this binary",
+		Example:           "  sidecarguard version",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "sidecarguard version", currentVersion())
+			return err
+		},
+	}
 }

@@ -23,7 +23,8 @@ const requestTimeout = 30 * time.Second
 // NewClient reaches Consul as its own command line would, by the variables that getenv gives.
 // Unlike that, it has no default address: whatever listens on this machine may be another datacenter.
 func NewClient(address string, getenv func(string) string) (*Client, error) {
-	if address = cmp.Or(address, getenv("CONSUL_HTTP_ADDR")); address == "" {
+	address = cmp.Or(address, getenv("CONSUL_HTTP_ADDR"))
+	if address == "" {
 		return nil, errors.New("name Consul's address with --address or CONSUL_HTTP_ADDR")
 	}
 	base, err := baseURL(address, getenv)
@@ -39,7 +40,8 @@ func NewClient(address string, getenv func(string) string) (*Client, error) {
 		return nil, err
 	}
 	connections := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, MaxIdleConnsPerHost: readsAtOnce}
-	if socket := base.Path; base.Scheme == "unix" {
+	if base.Scheme == "unix" {
+		socket := base.Path
 		base, connections.Proxy = &url.URL{Scheme: "http", Host: "consul"}, nil
 		connections.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", socket)

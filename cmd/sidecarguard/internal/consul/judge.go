@@ -16,7 +16,7 @@ type Options struct {
 	Remove    bool
 }
 
-// isForeign tells a node that another cluster has marked as its own.
+// isForeign tells a node whose metadata says that it is another cluster's.
 func (o Options) isForeign(n node) bool {
 	for key, want := range o.NodeMeta {
 		if value, found := n.Meta[key]; found && value != want {
@@ -26,7 +26,7 @@ func (o Options) isForeign(n node) bool {
 	return false
 }
 
-func (o Options) isMarked(n node) bool {
+func (o Options) hasNodeMeta(n node) bool {
 	for key, want := range o.NodeMeta {
 		if n.Meta[key] != want {
 			return false
@@ -40,16 +40,16 @@ func (o Options) isMarked(n node) bool {
 type ownership struct {
 	Options
 	cluster *cluster
-	// inCatalog is set by such an entry, onMarkedNode by one on a node with NodeMeta,
+	// inCatalog is set by such an entry, onNodeWithMeta by one on a node with NodeMeta,
 	// and onForeignNode by one that contradicts NodeMeta.
-	inCatalog, onMarkedNode, onForeignNode bool
+	inCatalog, onNodeWithMeta, onForeignNode bool
 	// ownMeta holds, by key, the metadata of the synthetic nodes with such entries.
 	ownMeta map[string]map[string]bool
 }
 
 func (o *ownership) addOwn(e entry) {
 	o.inCatalog = true
-	o.onMarkedNode = o.onMarkedNode || o.isMarked(e.node)
+	o.onNodeWithMeta = o.onNodeWithMeta || o.hasNodeMeta(e.node)
 	o.onForeignNode = o.onForeignNode || o.isForeign(e.node)
 	if !e.onSyntheticNode() {
 		return // an agent's node has metadata of its own, such as its IP
@@ -80,13 +80,13 @@ func (o *ownership) prove(e entry) (proven bool, why string) {
 		return false, "this cluster's pods are on Consul nodes with other values than --node-meta"
 	case !e.isNamedAfter(e.Meta[metaPodName]):
 		return false, "its ID does not begin with its pod's name, so its metadata may have been overwritten"
-	case o.isMarked(e.node) && o.onMarkedNode:
+	case o.hasNodeMeta(e.node) && o.onNodeWithMeta:
 		return true, "its node has --node-meta"
 	case o.contradicts(e.node):
 		return false, "its node has other metadata than the Consul nodes of this cluster's pods"
 	case slices.Contains(o.Nodes, e.node.Node):
 		return true, "--consul-node names its node"
-	case o.isMarked(e.node):
+	case o.hasNodeMeta(e.node):
 		return false, "no pod of this cluster is on a Consul node with --node-meta, so that may be another cluster's"
 	case slices.Contains(o.cluster.nodeAddresses[e.kubernetesNode()], e.node.Address):
 		return true, "this cluster has a node of that name and address"

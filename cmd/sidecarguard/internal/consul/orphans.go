@@ -120,10 +120,12 @@ func (r *Result) remove(ctx context.Context, catalog *Client, kubernetes client.
 		}
 		err = catalog.remove(ctx, o.entry)
 	}
-	if o.Removed = err == nil; o.Removed {
+	if err == nil {
+		o.Removed = true
 		return
 	}
-	if o.Kept = err.Error(); !errors.Is(err, errChanged) {
+	o.Kept = err.Error()
+	if !errors.Is(err, errChanged) {
 		r.failure = cmp.Or(r.failure, fmt.Errorf("removing %s from Consul node %s: %w", o.ServiceID, o.Node, err))
 	}
 }

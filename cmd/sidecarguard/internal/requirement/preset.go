@@ -3,6 +3,7 @@ package requirement
 import (
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/config"
 )
 
@@ -65,6 +67,26 @@ func LoadPreset(ctx context.Context, name string, o Overrides) (*Preset, error) 
 	return p, nil
 }
 
+// WritePresets writes a table of the presets.
+func WritePresets(ctx context.Context, w io.Writer) error {
+	var rows [][]terminal.Cell
+	for _, name := range PresetNames() {
+		preset, err := LoadPreset(ctx, name, Overrides{})
+		if err != nil {
+			return err
+		}
+		spec := preset.Requirement.Spec
+		namespace := "-"
+		if service := spec.Injector.Service; service != nil {
+			namespace = service.Namespace
+		}
+		rows = append(rows, terminal.Cells(name, string(spec.Admission.Action), namespace, preset.Summary))
+	}
+	p := terminal.NewPrinter(w)
+	p.Table([]string{"NAME", "ACTION", "INJECTOR-NAMESPACE", "GUARDS"}, rows)
+	return p.Flush()
+}
+
 func (p *Preset) override(o Overrides) error {
 	for _, change := range []struct{ field, value string }{
 		{"spec.admission.action", o.Action},
@@ -94,7 +116,8 @@ func (p *Preset) set(field, value string) (old string, err error) {
 	}
 	node := document.Content[0]
 	for name := range strings.SplitSeq(field, ".") {
-		if node = member(node, name); node == nil {
+		node = member(node, name)
+		if node == nil {
 			return "", fmt.Errorf("%s is not set, so it cannot be changed", field)
 		}
 	}

@@ -126,7 +126,8 @@ func describe(errs field.ErrorList) error {
 		messages = append(messages, strings.TrimPrefix(err.Error(), "<nil>: "))
 	}
 	slices.Sort(messages)
-	if messages = slices.Compact(messages); len(messages) > maxMessages {
+	messages = slices.Compact(messages)
+	if len(messages) > maxMessages {
 		messages = append(messages[:maxMessages], fmt.Sprintf("and %d more", len(messages)-maxMessages))
 	}
 	return errors.New(strings.Join(messages, "; "))

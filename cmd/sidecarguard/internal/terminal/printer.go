@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Tone is how good or bad a piece of news is.
@@ -34,8 +36,8 @@ type Cell struct {
 // Cells makes plain cells.
 func Cells(texts ...string) []Cell {
 	cells := make([]Cell, len(texts))
-	for i, text := range texts {
-		cells[i].Text = text
+	for i := range texts {
+		cells[i].Text = texts[i]
 	}
 	return cells
 }
@@ -63,7 +65,7 @@ func (p *Printer) Paragraph() { p.gap = p.started }
 
 // Linef writes one line.
 func (p *Printer) Linef(tone Tone, format string, args ...any) {
-	p.writeLine(p.paint(tone, Safe(fmt.Sprintf(format, args...))))
+	p.writeLine(p.paint(tone, text.Clean(fmt.Sprintf(format, args...))))
 }
 
 // maxAligned keeps one very long cell from padding every other row to its width.
@@ -84,7 +86,7 @@ func (p *Printer) Table(heading []string, rows [][]Cell) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			if width := utf8.RuneCountInString(Safe(cell.Text)); width <= maxAligned {
+			if width := utf8.RuneCountInString(text.Clean(cell.Text)); width <= maxAligned {
 				widths[i] = max(widths[i], width)
 			}
 		}
@@ -92,10 +94,10 @@ func (p *Printer) Table(heading []string, rows [][]Cell) {
 	for _, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
-			text := Safe(cell.Text)
-			line.WriteString(p.paint(cell.Tone, text))
+			clean := text.Clean(cell.Text)
+			line.WriteString(p.paint(cell.Tone, clean))
 			if i < len(row)-1 {
-				line.WriteString(strings.Repeat(" ", max(0, widths[i]-utf8.RuneCountInString(text))+2))
+				line.WriteString(strings.Repeat(" ", max(0, widths[i]-utf8.RuneCountInString(clean))+2))
 			}
 		}
 		p.writeLine(strings.TrimRight(line.String(), " "))
@@ -113,9 +115,9 @@ func (p *Printer) writeLine(line string) {
 	_, _ = p.out.WriteString(line + "\n") // the writer keeps its error for Flush
 }
 
-func (p *Printer) paint(tone Tone, text string) string {
+func (p *Printer) paint(tone Tone, s string) string {
 	if !p.colour || tone == Plain {
-		return text
+		return s
 	}
-	return "\x1b[" + string(tone) + "m" + text + "\x1b[0m"
+	return "\x1b[" + string(tone) + "m" + s + "\x1b[0m"
 }

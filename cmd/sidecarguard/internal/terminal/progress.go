@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Progress is one line that is rewritten in place. Off a terminal it writes nothing.
@@ -26,7 +28,7 @@ func (p *Progress) Showf(format string, args ...any) {
 		return
 	}
 	p.shownAt = time.Now()
-	_, _ = fmt.Fprintf(p.out, "\r%s\x1b[K", Safe(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintf(p.out, "\r%s\x1b[K", text.Clean(fmt.Sprintf(format, args...)))
 }
 
 // Clear takes the line away.

@@ -1,8 +1,6 @@
 package heal
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -10,6 +8,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
 const (
@@ -38,42 +37,28 @@ type Action struct {
 	before v1alpha1.HealingRecord
 }
 
-// rejection is a refusal that could not be foreseen, such as a webhook's.
-type rejection struct {
-	message string
-	until   time.Time
-}
-
 // act is the only place that makes an Action, and it makes none without a probe that is fresh, and began after the last disruption.
-func (c *candidate) act() condition {
+func (d *decision) act(e *examination) model.Reason {
+	c := &e.c
 	lifetime := model.ProbeLifetime
-	if c.Confirming {
+	if d.confirming {
 		lifetime += readGrace
 	}
-	if c.Now.Sub(c.probe.Ended) > lifetime || !c.probe.Began.After(c.State.disrupted) {
-		c.request.NotBefore = c.probe.Began.Add(time.Nanosecond)
-		message := c.awaitNewerProbe()
-		return condition{v1alpha1.ReasonInjectorUnavailable, message, c.awaiting}
+	if d.Now.Sub(c.probe.Ended) > lifetime || !c.probe.Began.After(d.state.healing.disrupted) {
+		since := d.wait(e, objection{awaits: fresherAnswer})
+		return model.Reason{Name: v1alpha1.ReasonInjectorUnavailable, Message: observed.Unanswered, ProbingSince: since}
 	}
-	ch := c.choice()
-	if len(c.result.WaitsFor) == 0 {
-		c.result.Risk = c.risk()
+	if len(d.result.WaitsFor) == 0 {
+		d.result.Risk = c.risk()
 	}
-	action := &Action{Attempt: c.attempt(ch), By: ch.by, Unproven: ch.unproven, Deadline: c.probe.Ended.Add(actionDeadline), before: c.result.Record}
-	c.result.Action, c.result.Record = action, withAttempt(action.before, action.Attempt)
-	c.result.Record.TemplateHash = c.Current.TemplateHash
-	return c.underWay(&action.Attempt)
+	action := &Action{Attempt: c.newAttempt(), By: c.pace.by, Unproven: c.trial.unproven, Deadline: c.probe.Ended.Add(actionDeadline), before: d.record}
+	d.result.Action, d.record = action, withAttempt(d.record, action.Attempt)
+	d.record.TemplateHash = d.Current.TemplateHash
+	return d.underWay(&action.Attempt)
 }
 
-func (c *candidate) awaitNewerProbe() string {
-	c.result.State.refreshingSince = cmp.Or(c.State.refreshingSince, c.Now)
-	if c.probe.NextQueued { // no fault of the injector, nor is an answer near
-		c.result.State.refreshingSince = c.Now.Add(-briefWait)
-	}
-	return c.awaitProbe(c.result.State.refreshingSince)
-}
-
-func (c *candidate) attempt(ch *choice) v1alpha1.HealingAttempt {
+func (c *candidate) newAttempt() v1alpha1.HealingAttempt {
+	ch := &c.choice
 	attempt := v1alpha1.HealingAttempt{Action: ch.action, StartedAt: metav1.NewTime(c.Now.Truncate(time.Second)), Outcome: v1alpha1.OutcomePending}
 	for _, r := range c.violated() {
 		attempt.Requirements = append(attempt.Requirements, r.Name)
@@ -83,10 +68,10 @@ func (c *candidate) attempt(ch *choice) v1alpha1.HealingAttempt {
 		attempt.ImagesHash = c.imagesHash(attempt.Requirements)
 	}
 	if ch.restarts() {
-		attempt.DisruptedPods = c.live()
+		attempt.DisruptedPods = c.Live()
 		return attempt
 	}
-	for _, pod := range ch.admitted[:min(len(ch.admitted), maxVictims, max(1, int(c.Limits[ch.by.Name].Pods)))] {
+	for _, pod := range ch.admitted[:min(len(ch.admitted), maxVictims, max(1, int(c.limits[c.pace.by.Name].Pods)))] {
 		attempt.Pods = append(attempt.Pods, v1alpha1.PodReference{Name: pod.Name, UID: pod.UID})
 		attempt.DisruptedPods++
 	}
@@ -102,25 +87,25 @@ func withAttempt(record v1alpha1.HealingRecord, attempt v1alpha1.HealingAttempt)
 }
 
 // After returns the result with its Record and State corrected by what came of its Action.
-// The condition is left as it is, for the next plan.
+// The condition is left as it is, for the next decision.
 func (r Result) After(applied model.Applied, now time.Time) Result {
 	attempt, templateHash := r.Action.Attempt, r.Record.TemplateHash
-	r.State.disrupted = now
+	r.State.healing.disrupted = now
 	switch {
 	case applied.Complete:
-		r.State.rejections, r.State.rejected = nil, 0
+		r.State.healing.rejections, r.State.healing.rejected = nil, 0
 		// An owner may revert a restart before our watch shows it.
 		attempt.Generation = applied.Generation
 	case applied.Uncertain:
 		// The attempt stays pending, and is settled by what becomes of the pods. If nothing does, the report says why.
-		r.State.reject(attempt.Action, applied.Error, now.Add(effectPatience))
+		r.State.healing.reject(attempt.Action, applied.Error, now.Add(effectPatience))
 	case applied.Count > 0:
 		narrow(&attempt, attempt.Pods[:applied.Count])
 	case applied.Undone:
 		attempt.Outcome, attempt.Message, attempt.FinishedAt, attempt.DisruptedPods = v1alpha1.OutcomeAbandoned, messageReverted, new(attempt.StartedAt), 0
 	default:
 		if applied.Error != nil {
-			r.State.reject(attempt.Action, applied.Error, now)
+			r.State.healing.reject(attempt.Action, applied.Error, now)
 		}
 		r.Record = r.Action.before
 		return r
@@ -137,13 +122,4 @@ func narrow(attempt *v1alpha1.HealingAttempt, evicted []v1alpha1.PodReference) {
 	attempt.DisruptedPods -= spared
 	attempt.ExpectedAvailable -= spared
 	attempt.RemainingViolators += spared
-}
-
-// reject holds an action back for twice as long as the last time.
-func (s *State) reject(action v1alpha1.HealingAction, refusal error, from time.Time) {
-	s.rejected++
-	rejections := map[v1alpha1.HealingAction]rejection{}
-	maps.Copy(rejections, s.rejections)
-	rejections[action] = rejection{refusal.Error(), from.Add(rejectionBackoff.After(s.rejected))}
-	s.rejections = rejections
 }

@@ -15,32 +15,31 @@ import (
 // that it trails, it gets longer: Kubernetes counts a pod that is back under its old name as evicted for two minutes.
 const budgetLag, provenBudgetLag = 2 * time.Second, 150 * time.Second
 
-func budgetCatchingUp(c *candidate, ch *choice) string {
+func budgetCatchingUp(c *candidate, ch *choice) objection {
 	last, lag := c.lastAttempt(), budgetLag
 	if ch.refusal.trails {
 		lag = provenBudgetLag
 	}
-	if !ch.refused() || ch.refusal.overlap || ch.last || last == nil || last.Outcome != v1alpha1.OutcomeHealed || !c.until(last.FinishedAt.Add(lag)) {
-		return ""
+	if !ch.refused() || ch.refusal.overlap || ch.last || last == nil || last.Outcome != v1alpha1.OutcomeHealed || !c.Now.Before(last.FinishedAt.Add(lag)) {
+		return none
 	}
-	return c.underWay(last).message
+	return because("%s", c.underWay(last).Message).until(last.FinishedAt.Add(lag))
 }
 
-func breaksBudget(c *candidate, ch *choice) string {
+func breaksBudget(c *candidate, ch *choice) objection {
 	switch {
 	case ch.restarts():
-		return cmp.Or(c.rolloutLeavesNoPod(ch), c.rolloutBreaksBudget(ch))
+		return c.rolloutLeavesNoPod(ch).and(c.rolloutBreaksBudget(ch))
 	case !ch.refused():
-		return ""
-	}
-	if waiting := c.awaitedPods(ch); waiting != "" {
-		return ch.refusal.cause + " " + waiting
+		return none
+	case ch.awaitedPods.holds():
+		return because("%s %s", ch.refusal.cause, ch.awaitedPods.message)
 	}
 	next := cmp.Or(ch.refusal.next, "Allow one disruption in the budget, or add a replica.")
 	if c.mode() == v1alpha1.ModeAuto && c.GroupKind != model.KindDeployment && !ch.refusal.final && !ch.refusal.overlap {
 		next = onlyDeploymentsSurge + " " + next
 	}
-	return ch.refusal.cause + " " + next
+	return because("%s %s", ch.refusal.cause, next)
 }
 
 // budgetRefusal is why the Eviction API would refuse, and the way out where it is not the usual one.
@@ -50,20 +49,22 @@ type budgetRefusal struct {
 	overlap, final bool
 	// trails tells that enough pods are ready, and the budget has yet to count them again.
 	trails bool
+	// ends is when the eviction is tried again, after a refusal that could not be foreseen.
+	ends time.Time
 }
 
 // budgetsAdmit foresees the Eviction API's answers, so that a refusal costs no
 // write and can be explained. The API server still has the last word.
-func (p *planner) budgetsAdmit(pods []*compliance.Pod) (admitted []*compliance.Pod, refusal budgetRefusal) {
-	if rejection := p.State.rejections[v1alpha1.HealingEvict]; p.until(rejection.until) {
+func (f *facts) budgetsAdmit(pods []*compliance.Pod, all []*model.Budget) (admitted []*compliance.Pod, refusal budgetRefusal) {
+	if rejection := f.rejections[v1alpha1.HealingEvict]; f.Now.Before(rejection.until) {
 		return nil, budgetRefusal{
 			cause: "The API server refused the eviction: " + text.Quote(rejection.message) + ".",
-			next:  "Remove that obstacle; it is tried again in a while.", final: true,
+			next:  "Remove that obstacle; it is tried again in a while.", final: true, ends: rejection.until,
 		}
 	}
 	used := map[*model.Budget]int32{}
 	for _, pod := range pods {
-		budgets := p.budgetsOf(pod)
+		budgets := budgetsOf(pod, all)
 		switch {
 		case pod.Pending || len(budgets) == 0:
 			admitted = append(admitted, pod)
@@ -85,19 +86,19 @@ func (p *planner) budgetsAdmit(pods []*compliance.Pod) (admitted []*compliance.P
 		default:
 			refusal = budgetRefusal{
 				cause:  fmt.Sprintf("PodDisruptionBudget %s allows no disruption.", budgets[0].Name),
-				trails: max(p.readyUnder(budgets[0]), budgets[0].Healthy) > budgets[0].Desired,
+				trails: max(f.readyUnder(budgets[0]), budgets[0].Healthy) > budgets[0].Desired,
 			}
 		}
 	}
 	return admitted, refusal
 }
 
-func (p *planner) readyUnder(budget *model.Budget) int32 {
-	return p.count(func(pod *compliance.Pod) bool { return pod.Ready && budget.Selector.Matches(pod.View.Labels) })
+func (f *facts) readyUnder(budget *model.Budget) int32 {
+	return f.Count(func(pod *compliance.Pod) bool { return pod.Ready && budget.Selector.Matches(pod.View.Labels) })
 }
 
-func (p *planner) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
-	for _, budget := range p.ownBudgets() {
+func budgetsOf(pod *compliance.Pod, all []*model.Budget) (budgets []*model.Budget) {
+	for _, budget := range all {
 		if budget.Selector.Matches(pod.View.Labels) {
 			budgets = append(budgets, budget)
 		}
@@ -106,10 +107,10 @@ func (p *planner) budgetsOf(pod *compliance.Pod) (budgets []*model.Budget) {
 }
 
 // budgetAbove returns a budget that would not be met with only so many of the workload's pods available.
-func (p *planner) budgetAbove(kept int32) *model.Budget {
-	for _, budget := range p.ownBudgets() {
+func (f *facts) budgetAbove(kept int32) *model.Budget {
+	for _, budget := range f.BudgetsOfPods() {
 		// A budget may span several workloads.
-		elsewhere := max(0, budget.Healthy-p.readyUnder(budget))
+		elsewhere := max(0, budget.Healthy-f.readyUnder(budget))
 		if !budget.Observed || kept+elsewhere < budget.Desired {
 			return budget
 		}

@@ -3,26 +3,30 @@ package heal
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// candidate is a direct owner with pods that violate, or a Deployment that itself does. The checks narrow it down.
+// candidate is a direct owner with pods that violate, or a Deployment that itself does. It is all that a check is given.
 type candidate struct {
-	*planner
+	facts
 	// owner is nil for a pod that stands alone.
 	owner      *model.Owner
 	reinject   bool
 	violations []violation
 
-	request model.ProbeRequest
-	probe   model.ProbeResult
-	// awaiting is since when its probe has been out.
-	awaiting time.Time
-	chosen   *choice
+	// probe is of its replacement, which should gain the sidecars of wants. probed also has those that it must keep.
+	probe         model.ProbeResult
+	wants, probed []string
+
+	// Each of these is zero until the table that reads it is reached.
+	flapping flapping
+	choice   choice
+	trial    trial
+	pace     pace
 }
 
 // violation has no pod where the Deployment itself violates.
@@ -31,27 +35,27 @@ type violation struct {
 	compliance.Violation
 }
 
-func (p *planner) candidates() (candidates []*candidate) {
-	add := func(c *candidate) {
-		if len(c.violations) > 0 {
-			candidates = append(candidates, c)
+func (f *facts) candidates() (candidates []*candidate) {
+	add := func(owner *model.Owner, reinject bool, violations []violation) {
+		if len(violations) > 0 {
+			candidates = append(candidates, &candidate{facts: *f, owner: owner, reinject: reinject, violations: violations})
 		}
 	}
-	deployment := &candidate{planner: p, owner: p.Root, reinject: true}
-	for _, v := range p.Violations {
-		deployment.violations = append(deployment.violations, violation{nil, v})
+	var ofDeployment []violation
+	for _, v := range f.Violations {
+		ofDeployment = append(ofDeployment, violation{nil, v})
 	}
-	add(deployment)
-	for _, set := range p.Sets {
-		c := &candidate{planner: p, owner: set.Owner}
-		for _, pod := range p.Pods {
+	add(f.Root, true, ofDeployment)
+	for _, set := range f.Sets {
+		var ofPods []violation
+		for _, pod := range f.Pods {
 			for _, v := range pod.Violations {
 				if pod.Owner == set.Owner {
-					c.violations = append(c.violations, violation{pod, v})
+					ofPods = append(ofPods, violation{pod, v})
 				}
 			}
 		}
-		add(c)
+		add(set.Owner, false, ofPods)
 	}
 	return candidates
 }
@@ -79,6 +83,15 @@ func (c *candidate) violated() (list []*model.Requirement) {
 
 func (c *candidate) anyMissing() bool { return slices.ContainsFunc(c.violations, violation.Missing) }
 
+func (c *candidate) requirementsOfMissing() (list []*model.Requirement) {
+	for _, v := range c.violations {
+		if v.Missing() && !slices.Contains(list, v.Requirement) {
+			list = append(list, v.Requirement)
+		}
+	}
+	return list
+}
+
 // mode is the strongest mode among the requirements.
 func (c *candidate) mode() v1alpha1.RemediationMode {
 	violated := c.violated()
@@ -90,23 +103,48 @@ func (c *candidate) mode() v1alpha1.RemediationMode {
 	return v1alpha1.ModeEvict
 }
 
-// anyPod returns the first message that a test gives for a live pod of the workload.
-func (c *candidate) anyPod(holds func(*candidate, *compliance.Pod) string) string {
+// newProbe says what a replacement must gain and keep.
+func (c *candidate) newProbe() model.ProbeRequest {
+	request := c.NewRequest(model.ToHeal, c.owner, c.reinject)
+	request.Needs = c.Deniers(c.owner)
+	for _, r := range c.violated() {
+		request.Wants = append(request.Wants, r.Name)
+	}
+	for _, pod := range c.violators() {
+		request.NotBefore = model.Later(request.NotBefore, pod.Created.Time())
+		// It must not lose a sidecar that it has now.
+		for _, has := range pod.Verdicts {
+			if has.Outcome == cel.Compliant && c.NeedsInjection(c.owner, has.Requirement) {
+				request.Needs = model.AddName(request.Needs, has.Requirement)
+			}
+		}
+	}
+	return request
+}
+
+// anyPod returns the first objection to a live pod of the workload.
+func (c *candidate) anyPod(objects func(*candidate, *compliance.Pod) objection) objection {
 	for _, pod := range c.Pods {
 		if pod.Terminating {
 			continue
 		}
-		if message := holds(c, pod); message != "" {
-			return message
+		if o := objects(c, pod); o.holds() {
+			return o
 		}
 	}
-	return ""
+	return none
 }
 
-// addName keeps a list sorted and free of repeats.
-func addName(names []string, name string) []string {
-	if i, found := slices.BinarySearch(names, name); !found {
-		return slices.Insert(names, i, name)
+func isReady(pod *compliance.Pod) bool { return pod.Ready }
+
+func (f *facts) anyReady() bool { return f.Count(isReady) > 0 }
+
+// terminating returns a pod on its way out. One on an unreachable node may never finish, and is not waited for.
+func (f *facts) terminating() *compliance.Pod {
+	for _, pod := range f.Pods {
+		if pod.Terminating && !pod.Unreachable {
+			return pod
+		}
 	}
-	return names
+	return nil
 }

@@ -21,82 +21,92 @@ type choice struct {
 	// victims are the pods to evict, of which budgets admit some. A restart has them where it stands in for an eviction.
 	victims, admitted []*compliance.Pod
 	refusal           budgetRefusal
+	// budgetRefuses tells that only that refusal is in the eviction's way, which in time is a cause for a restart.
+	budgetRefuses bool
 	// unready tells that it evicts only pods that are not ready, and last that Auto would have to take the last ready one.
 	unready, last bool
+	// awaitedPods holds the eviction of a ready pod on account of the others.
+	awaitedPods objection
 	// insteadOf is why Auto restarts rather than evicts.
 	insteadOf string
-	// by is the requirement at whose pace it is made.
-	by *model.Requirement
-	// unproven names the requirements whose sidecar it would try out.
-	unproven []string
+	// changes is when another may be chosen with no event to say so, or zero.
+	changes time.Time
 }
 
-func (ch *choice) restarts() bool { return ch.action != v1alpha1.HealingEvict }
+func (ch *choice) restarts() bool {
+	return ch.action == v1alpha1.HealingRestart || ch.action == v1alpha1.HealingReinject
+}
 
 // refused tells that budgets admit none of the victims.
 func (ch *choice) refused() bool { return len(ch.victims) > 0 && len(ch.admitted) == 0 }
 
 // explain words what holds the choice, after why a restart was chosen.
-func (ch *choice) explain(format string, args ...any) string {
-	return strings.TrimSpace(ch.insteadOf + " " + fmt.Sprintf(format, args...))
+func (ch *choice) explain(format string, args ...any) objection {
+	return objection{message: strings.TrimSpace(ch.insteadOf + " " + fmt.Sprintf(format, args...))}
 }
 
-func (c *candidate) choice() *choice {
-	if c.chosen == nil {
-		c.chosen = c.choose()
-	}
-	return c.chosen
-}
-
-// choose decides between evicting and restarting.
-func (c *candidate) choose() *choice {
+// choose decides between evicting and restarting. A budget that refuses is taken to have done so since refusedSince.
+func (c *candidate) choose(refusedSince time.Time) choice {
 	if c.reinject {
-		return &choice{action: v1alpha1.HealingReinject}
+		return choice{action: v1alpha1.HealingReinject}
 	}
-	mode, rolling := c.mode(), c.rolling()
-	ch := &choice{action: v1alpha1.HealingEvict}
+	mode, rolling, unready := c.mode(), c.rolling(), c.unreadyVictims()
 	// A rollout waits for unready pods, and a StatefulSet's would wait for ever.
 	holdsUpRollout := rolling || c.Traits().Numbered && c.restartObstacle() == ""
-	switch unready := c.unreadyVictims(); {
-	case len(unready) > 0 && (mode != v1alpha1.ModeRestart || holdsUpRollout || c.readyPodsMustWait()):
-		ch.victims, ch.unready = unready, true
+	unreadyFirst := len(unready) > 0 && (mode != v1alpha1.ModeRestart || holdsUpRollout || c.readyPodsMustWait())
+	switch {
+	case unreadyFirst:
 	case mode == v1alpha1.ModeRestart:
-		return &choice{action: v1alpha1.HealingRestart}
+		return choice{action: v1alpha1.HealingRestart}
 	case rolling:
-		return ch
+		return choice{action: v1alpha1.HealingEvict}
 	default:
-		ch.victims = c.readyVictims()
-		ch.last = mode == v1alpha1.ModeAuto && len(ch.victims) > 0 && c.count(isReady) == 1
+		unready = nil
 	}
-	ch.admitted, ch.refusal = c.budgetsAdmit(ch.victims)
-	if !ch.unready && c.awaitedPods(ch) != "" {
+	ch := c.eviction(unready)
+	if ch.awaitedPods.holds() {
 		return ch // they may be about to become available, so this is no case for a restart
 	}
-	if cause := c.causeForRestart(ch); cause != "" && mode == v1alpha1.ModeAuto && !rolling && c.GroupKind == model.KindDeployment {
+	ch.budgetRefuses = !ch.last && ch.refused()
+	cause, due := c.causeForRestart(&ch, refusedSince)
+	ch.changes = model.Sooner(ch.changes, due)
+	if cause != "" && !rolling && c.GroupKind == model.KindDeployment {
 		ch.action, ch.insteadOf, ch.unready = v1alpha1.HealingRestart, cause, false
 	}
 	return ch
 }
 
-// causeForRestart says why an eviction would do harm, or keeps being refused.
-func (c *candidate) causeForRestart(ch *choice) string {
-	switch {
-	case ch.last:
-		return "Pod " + ch.victims[0].Name + " is the last ready pod."
-	case !ch.refused():
-		return ""
+// eviction is that of the unready pods or, if there are none, of the ready ones that go next.
+func (c *candidate) eviction(unready []*compliance.Pod) choice {
+	ch, budgets := choice{action: v1alpha1.HealingEvict, victims: unready, unready: len(unready) > 0}, c.BudgetsOfPods()
+	if !ch.unready {
+		ch.victims, ch.changes = c.together(c.readyViolators(), budgets)
 	}
-	since := cmp.Or(c.State.budgetSince, c.Now)
-	c.result.State.budgetSince = since
-	if c.mode() != v1alpha1.ModeAuto || ch.refusal.final || ch.refusal.overlap && c.anyReady() || c.until(since.Add(budgetPatience)) {
-		return ""
+	if !ch.unready && len(ch.victims) > 0 {
+		ch.last, ch.awaitedPods = c.mode() == v1alpha1.ModeAuto && c.Count(isReady) == 1, c.awaitedPods(ch.victims[0])
 	}
-	return ch.refusal.cause
+	ch.admitted, ch.refusal = c.budgetsAdmit(ch.victims, budgets)
+	ch.changes = model.Sooner(ch.changes, model.Sooner(ch.refusal.ends, ch.awaitedPods.ends))
+	return ch
 }
 
-// readyVictims picks the ready violators that go next: the least available
+// causeForRestart says why, under Auto, an eviction would do harm or keeps being refused. Or else it may say when that will be so.
+func (c *candidate) causeForRestart(ch *choice, refusedSince time.Time) (cause string, due time.Time) {
+	due = refusedSince.Add(budgetPatience)
+	switch {
+	case ch.last:
+		return "Pod " + ch.victims[0].Name + " is the last ready pod.", time.Time{}
+	case !ch.refused(), c.mode() != v1alpha1.ModeAuto, ch.refusal.final, ch.refusal.overlap && c.anyReady():
+		return "", time.Time{}
+	case c.Now.Before(due):
+		return "", due
+	}
+	return ch.refusal.cause, time.Time{}
+}
+
+// readyViolators lists those that can be evicted, in their order: the least available
 // first, then from the top as a StatefulSet's own rollout goes.
-func (c *candidate) readyVictims() []*compliance.Pod {
+func (c *candidate) readyViolators() []*compliance.Pod {
 	ready := slices.DeleteFunc(c.violators(), func(pod *compliance.Pod) bool { return !pod.Ready || c.otherRevision(pod) })
 	if len(ready) == 0 {
 		return nil
@@ -104,11 +114,11 @@ func (c *candidate) readyVictims() []*compliance.Pod {
 	numbered := c.owner.Traits().Numbered
 	slices.SortStableFunc(ready, func(a, b *compliance.Pod) int {
 		if numbered {
-			return cmp.Or(falseFirst(c.available(a), c.available(b)), cmp.Compare(b.Ordinal(), a.Ordinal()))
+			return cmp.Or(falseFirst(c.Available(a), c.Available(b)), cmp.Compare(b.Ordinal(), a.Ordinal()))
 		}
-		return falseFirst(c.available(a), c.available(b))
+		return falseFirst(c.Available(a), c.Available(b))
 	})
-	return c.together(ready)
+	return ready
 }
 
 func falseFirst(a, b bool) int {
@@ -135,7 +145,7 @@ func (c *candidate) unreadyVictims() []*compliance.Pod {
 		return slices.DeleteFunc(unready, func(pod *compliance.Pod) bool { return pod.Condemned() || comesBackOld(pod) })
 	}
 	lowest := slices.MinFunc(unready, func(a, b *compliance.Pod) int { return cmp.Compare(a.Ordinal(), b.Ordinal()) })
-	readyBelow := c.count(func(pod *compliance.Pod) bool {
+	readyBelow := c.Count(func(pod *compliance.Pod) bool {
 		return pod.Ready && pod.Ordinal() >= 0 && pod.Ordinal() < lowest.Ordinal()
 	})
 	if c.terminating() != nil || lowest.Condemned() || readyBelow < lowest.Ordinal() || comesBackOld(lowest) {

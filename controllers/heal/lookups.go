@@ -1,12 +1,21 @@
 package heal
 
-import "github.com/sidecarguard/sidecarguard/controllers/model"
+import (
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
 
 // Needs names what is not watched, and what a decision would have read. Without it, the decision
 // takes the account to have no rights, a foreign owner to have no hold, and claims to restrict nothing.
 type Needs struct {
 	Access, OwnerHold bool
 	Claims            []string
+}
+
+func (n *Needs) add(more Needs) {
+	n.Access, n.OwnerHold = n.Access || more.Access, n.OwnerHold || more.OwnerHold
+	for _, name := range more.Claims {
+		n.Claims = model.AddName(n.Claims, name)
+	}
 }
 
 // Lookups read what a decision needs, for one workload. A caller whose Input has an answer already may leave its function nil.

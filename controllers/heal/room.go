@@ -13,36 +13,64 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
 // noRoom keeps a ready pod whose replacement plainly cannot be placed. Free
 // capacity is not forecast, since autoscalers add it.
-func noRoom(c *candidate, ch *choice) string {
-	if c.losesNothing(ch) || c.probe.Placement == nil || len(c.Nodes) == 0 {
-		return ""
-	}
-	if c.owner.Traits().PerNode { // each pod has its node
-		if port := c.probe.Placement.HostPort; port != 0 && ch.restarts() && c.Root.Rollout.Surges {
-			return fmt.Sprintf("%s starts each new pod beside the old one, which has host port %d. Set its maxSurge to 0, or remediation.mode to Auto.", c.Ref, port)
+func noRoom(c *candidate, ch *choice) objection {
+	if c.needsRoom() && c.owner.Traits().PerNode && ch.restarts() && c.Root.Rollout.Surges {
+		if port := c.probe.Placement.HostPort; port != 0 {
+			return because("%s starts each new pod beside the old one, which has host port %d. Set its maxSurge to 0, or remediation.mode to Auto.", c.Ref, port)
 		}
-		return ""
 	}
-	pods, surge := ch.victims, false
-	if ch.restarts() {
-		pods = slices.DeleteFunc(slices.Clone(c.Pods), func(pod *compliance.Pod) bool { return !counts(pod) || !pod.Ready })
+	for r := range c.toBePlaced {
+		if o := r.obstacle(); o.holds() {
+			return ch.explain("%s", o.message).until(o.ends)
+		}
+	}
+	return none
+}
+
+// unknownClaims names the claims that noRoom reads, and that have not been looked up.
+func unknownClaims(c *candidate) (needs Needs) {
+	if !c.needsRoom() || len(c.probe.Placement.Claims) == 0 {
+		return needs
+	}
+	for r := range c.toBePlaced {
+		for name := range r.ownClaims() {
+			if _, known := c.claims[name]; !known {
+				needs.Claims = append(needs.Claims, name)
+			}
+		}
+		if r.obstacle().holds() {
+			break
+		}
+	}
+	return needs
+}
+
+func (c *candidate) needsRoom() bool {
+	return !c.losesNothing(&c.choice) && c.probe.Placement != nil && len(c.Nodes) > 0
+}
+
+// toBePlaced yields the replacements that have to find a node. A DaemonSet's have theirs.
+func (c *candidate) toBePlaced(yield func(replacement) bool) {
+	if !c.needsRoom() || c.owner.Traits().PerNode {
+		return
+	}
+	pods, r := c.choice.victims, replacement{facts: c.facts, Placement: c.probe.Placement, restart: c.choice.restarts()}
+	if r.restart {
+		pods = slices.DeleteFunc(slices.Clone(c.Pods), func(pod *compliance.Pod) bool { return !observed.Wanted(pod) || !pod.Ready })
 		// Where no old pod may go first, the new one must run beside it.
-		surge = c.Root.Rollout.MinAvailable >= c.Root.Replicas
+		r.surge = c.Root.Rollout.MinAvailable >= c.Root.Replicas
 	}
 	for _, pod := range pods {
-		r := replacement{candidate: c, Placement: c.probe.Placement, old: pod, surge: surge, restart: ch.restarts()}
-		if why := r.obstacle(); why != "" {
-			return ch.explain("%s", why)
-		}
-		if surge {
-			break // all would meet the same
+		r.old = pod
+		if !yield(r) || r.surge { // all would meet the same
+			return
 		}
 	}
-	return ""
 }
 
 // fitsItsOwnNode tells that a pod's replacement needs no room that another replacement might take.
@@ -51,27 +79,27 @@ func (c *candidate) fitsItsOwnNode(pod *compliance.Pod) bool {
 		return true
 	}
 	node := c.Nodes[pod.Node]
-	return node != nil && replacement{candidate: c, Placement: c.probe.Placement, old: pod}.unfit(pod.Node, node, nil) == ""
+	r := replacement{facts: c.facts, Placement: c.probe.Placement, old: pod}
+	return node != nil && r.unfit(pod.Node, node, nil) == ""
 }
 
 // replacement is the pod that would follow an old one.
 type replacement struct {
-	*candidate
+	facts
 	*model.Placement
 	old            *compliance.Pod
 	surge, restart bool
 }
 
-func (r replacement) obstacle() string {
-	claims := r.claims()
+func (r *replacement) obstacle() objection {
+	claims := r.ownClaims()
 	for _, name := range slices.Sorted(maps.Keys(claims)) {
 		if problem := claims[name].Problem; problem != "" {
-			r.requeueAt(r.Now.Add(ownerRecheck))
-			return fmt.Sprintf("The claim %s of pod %s %s. A replacement might not get its volume, so the pod stays.", name, r.old.Name, problem)
+			return because("The claim %s of pod %s %s. A replacement might not get its volume, so the pod stays.", name, r.old.Name, problem).until(r.Now.Add(ownerRecheck))
 		}
 		// Several pods that share a claim have been placed together already.
-		if claim := claims[name]; r.surge && (claim.OnePod || claim.OneNode && r.live() == 1) {
-			return fmt.Sprintf("A second pod cannot run beside %s, since its claim %s attaches only once. Give %s the Recreate strategy and restart it, or set remediation.mode to Evict to accept downtime.", r.old.Name, name, r.Ref)
+		if claim := claims[name]; r.surge && (claim.OnePod || claim.OneNode && r.Live() == 1) {
+			return because("A second pod cannot run beside %s, since its claim %s attaches only once. Give %s the Recreate strategy and restart it, or set remediation.mode to Evict to accept downtime.", r.old.Name, name, r.Ref)
 		}
 	}
 	// Its own node nearly always fits, which spares looking at the others.
@@ -80,22 +108,22 @@ func (r replacement) obstacle() string {
 		own = r.unfit(r.old.Node, node, claims)
 	}
 	if own == "" {
-		return ""
+		return none
 	}
 	for name, node := range r.Nodes {
 		if r.unfit(name, node, claims) == "" {
-			return ""
+			return none
 		}
 	}
 	next := "Make a suitable node schedulable, and healing goes on by itself."
 	if r.surge {
 		next = "Add a suitable node, or set remediation.mode to Evict to accept downtime."
 	}
-	return fmt.Sprintf("No node could take the replacement of pod %s: its node %s %s, and no other fits. %s", r.old.Name, r.old.Node, own, next)
+	return because("No node could take the replacement of pod %s: its node %s %s, and no other fits. %s", r.old.Name, r.old.Node, own, next)
 }
 
-// claims returns those of the replacement, and asks for any that is not known.
-func (r replacement) claims() map[string]model.Claim {
+// ownClaims returns those of the replacement. One that is not known restricts nothing.
+func (r *replacement) ownClaims() map[string]model.Claim {
 	claims := map[string]model.Claim{}
 	for _, name := range r.Claims {
 		if owner := r.old.Owner; owner.Traits().Numbered { // the probe has the first pod's
@@ -103,16 +131,13 @@ func (r replacement) claims() map[string]model.Claim {
 				name = template + "-" + r.old.Name
 			}
 		}
-		claim, known := r.candidate.Claims[name]
-		if claims[name] = claim; !known {
-			r.result.Needs.Claims = addName(r.result.Needs.Claims, name)
-		}
+		claims[name] = r.claims[name]
 	}
 	return claims
 }
 
 // unfit says why a node cannot take the replacement, or is empty.
-func (r replacement) unfit(name string, node *model.Node, claims map[string]model.Claim) string {
+func (r *replacement) unfit(name string, node *model.Node, claims map[string]model.Claim) string {
 	if why := r.Misfit(name, node); why != "" {
 		return why
 	}
@@ -127,7 +152,7 @@ func (r replacement) unfit(name string, node *model.Node, claims map[string]mode
 }
 
 // takenBySibling looks at the workload's own pods. Those of others may come and go.
-func (r replacement) takenBySibling(name string, node *model.Node) string {
+func (r *replacement) takenBySibling(name string, node *model.Node) string {
 	if r.HostPort == 0 && len(r.AntiAffinity) == 0 {
 		return ""
 	}
@@ -148,7 +173,7 @@ func (r replacement) takenBySibling(name string, node *model.Node) string {
 	return ""
 }
 
-func (r replacement) repels(term corev1.PodAffinityTerm, pod *compliance.Pod) bool {
+func (r *replacement) repels(term corev1.PodAffinityTerm, pod *compliance.Pod) bool {
 	namespaces, _ := metav1.LabelSelectorAsSelector(term.NamespaceSelector)
 	ownNamespace := len(term.Namespaces) == 0 && term.NamespaceSelector == nil ||
 		slices.Contains(term.Namespaces, r.Ref.Namespace) || namespaces != nil && namespaces.Matches(r.Namespace.Labels)

@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
 const (
@@ -17,63 +16,64 @@ const (
 	steadyProbes, steadyFor = 3, time.Minute
 )
 
-// planVerification tells, for each requirement that has yet to verify the workload, whether Deny would block it.
-func (p *planner) planVerification() {
+// verify tells, for each requirement that has yet to verify the workload, whether Deny would block it, and which probes that takes.
+func verify(f observed.Facts) (verifications []model.Verification, requests []model.ProbeRequest) {
 	for _, target := range []v1alpha1.Target{v1alpha1.TargetPod, v1alpha1.TargetDeployment} {
-		// unprobed is what holds where no probe can tell.
-		var unprobed []model.Verification
-		var wants, optIns []string
-		var missedAt time.Time
-		for _, result := range p.Results {
+		var toProbe []seen
+		for _, result := range f.Results {
 			r := result.Requirement
-			if r.Spec().Target != target || !r.ProbesToVerify() && !p.exemptionEnded(r) {
+			if r.Spec().Target != target || !r.ProbesToVerify() && !exemptionEnded(f, r) {
 				continue
 			}
-			seen := p.seenOf(r)
-			if !seen.worthAProbe {
-				p.noteVerification(model.Verification{Requirement: r.Name, Outcome: seen.outcome})
-				continue
-			}
-			unprobed, wants = append(unprobed, model.Verification{Requirement: r.Name, Outcome: seen.outcome}), append(wants, r.Name)
-			if missedAt = model.Later(missedAt, seen.missedAt); r.Spec().Annotation != nil {
-				optIns = append(optIns, r.Spec().Annotation.Key)
+			if s := seenOf(f, r); s.worthAProbe {
+				toProbe = append(toProbe, s)
+			} else {
+				verifications = append(verifications, s.verification())
 			}
 		}
-		if len(wants) == 0 {
-			continue
-		}
-		request := p.newRequest(model.ToVerify, p.NextOwner(), false)
-		if target == v1alpha1.TargetDeployment {
-			request = p.newRequest(model.ToVerify, p.Current, true)
-		}
-		// Any change of the namespace brings another probe. Only one that is likely to matter voids the last meanwhile.
-		changed, relabelled := p.Namespace.Changed(optIns...)
-		request.Wants, request.NotBefore, request.Every = wants, model.Later(missedAt, changed), verifyInterval
-		p.result.Probes = append(p.result.Probes, request)
-		probe, notBefore := p.resultOf(request), missedAt
-		if probe.InARow < steadyProbes || relabelled.Sub(probe.Began) > steadyFor {
-			notBefore = model.Later(notBefore, relabelled)
-		}
-		for _, v := range unprobed {
-			p.noteVerification(verifiedBy(probe, notBefore, v))
+		if len(toProbe) > 0 {
+			probed, request := verifyByProbe(f, target, toProbe)
+			verifications, requests = append(verifications, probed...), append(requests, request)
 		}
 	}
+	return slices.DeleteFunc(verifications, func(v model.Verification) bool { return v.Outcome == model.NotCounted }), requests
+}
+
+// verifyByProbe makes one probe serve all requirements of a target.
+func verifyByProbe(f observed.Facts, target v1alpha1.Target, all []seen) (verifications []model.Verification, request model.ProbeRequest) {
+	request = f.NewRequest(model.ToVerify, f.NextOwner(), false)
+	if target == v1alpha1.TargetDeployment {
+		request = f.NewRequest(model.ToVerify, f.Current, true)
+	}
+	var optIns []string
+	var missedAt time.Time
+	for _, s := range all {
+		request.Wants, missedAt = append(request.Wants, s.requirement.Name), model.Later(missedAt, s.missedAt)
+		if optIn := s.requirement.Spec().Annotation; optIn != nil {
+			optIns = append(optIns, optIn.Key)
+		}
+	}
+	// Any change of the namespace brings another probe. Only one that is likely to matter voids the last meanwhile.
+	changed, relabelled := f.Namespace.Changed(optIns...)
+	request.NotBefore, request.Every = model.Later(missedAt, changed), verifyInterval
+	probe, notBefore := f.ResultOf(request), missedAt
+	if probe.InARow < steadyProbes || relabelled.Sub(probe.Began) > steadyFor {
+		notBefore = model.Later(notBefore, relabelled)
+	}
+	for _, s := range all {
+		verifications = append(verifications, verifiedBy(probe, notBefore, s.verification()))
+	}
+	return verifications, request
 }
 
 // exemptionEnded tells that a requirement which refuses others admits the workload's pods only until they are verified.
-func (p *planner) exemptionEnded(r *model.Requirement) bool {
-	ended := p.Requirements().Ended(r.Name)
+func exemptionEnded(f observed.Facts, r *model.Requirement) bool {
+	ended := f.Requirements().Ended(r.Name)
 	if len(ended.List()) == 0 || r.Suspended || r.Verifying() {
 		return false
 	}
-	next := p.NextOwner()
-	return next != nil && next.Template != nil && ended.Include(p.Namespace.Name, next.Template.Labels)
-}
-
-func (p *planner) noteVerification(v model.Verification) {
-	if v.Outcome != model.NotCounted {
-		p.result.Verifications = append(p.result.Verifications, v)
-	}
+	next := f.NextOwner()
+	return next != nil && next.Template != nil && ended.Include(f.Namespace.Name, next.Template.Labels)
 }
 
 func verifiedBy(probe model.ProbeResult, notBefore time.Time, unprobed model.Verification) model.Verification {
@@ -93,63 +93,44 @@ func verifiedBy(probe model.ProbeResult, notBefore time.Time, unprobed model.Ver
 
 // seen is what a workload shows of one requirement without a probe.
 type seen struct {
+	requirement *model.Requirement
 	outcome     model.VerificationOutcome
 	worthAProbe bool
 	// missedAt is when its newest pod was created, if that lacks the sidecar. It outranks an older probe.
 	missedAt time.Time
 }
 
-func (p *planner) seenOf(r *model.Requirement) seen {
-	next := p.NextOwner()
+func (s seen) verification() model.Verification {
+	return model.Verification{Requirement: s.requirement.Name, Outcome: s.outcome}
+}
+
+func seenOf(f observed.Facts, r *model.Requirement) seen {
+	next := f.NextOwner()
 	hasTemplate := next != nil && next.Template != nil
-	if hasTemplate && p.Spared(next.Template) {
-		return seen{}
+	if hasTemplate && f.Spared(next.Template) {
+		return seen{requirement: r}
 	}
 	if r.Spec().Target == v1alpha1.TargetDeployment {
-		outcome := verificationOf(p.DeploymentVerdicts(), r.Name)
-		return seen{outcome: outcome, worthAProbe: outcome == model.WouldBeBlocked}
+		outcome := observed.VerificationOf(f.DeploymentVerdicts(), r.Name)
+		return seen{requirement: r, outcome: outcome, worthAProbe: outcome == model.WouldBeBlocked}
 	}
-	var s seen
-	pod := p.newestPod(r.Name)
+	s := seen{requirement: r}
+	pod := f.NewestPod(r.Name)
 	if pod != nil {
-		if s.outcome = verificationOf(pod.Verdicts, r.Name); s.outcome == model.WouldBeBlocked {
+		if s.outcome = observed.VerificationOf(pod.Verdicts, r.Name); s.outcome == model.WouldBeBlocked {
 			s.missedAt = pod.CreatedBy()
 		}
 	}
 	probes := r.Spec().Injector.Probe != v1alpha1.ProbeCanary
 	switch {
-	case !hasTemplate && (pod == nil || !pod.Retried() || p.Spared(pod.View)):
-		return seen{} // it will create no pod that could be refused
+	case !hasTemplate && (pod == nil || pod.StandsAlone() || f.Spared(pod.View)):
+		return seen{requirement: r} // it will create no pod that could be refused
 	case !hasTemplate:
-	case p.NeedsInjection(next, r.Name):
+	case f.NeedsInjection(next, r.Name):
 		s.worthAProbe = probes
 	default:
 		// Its pods may be old, or some webhook may add the opt-in. Only a probe can tell.
 		s.outcome, s.worthAProbe = model.NotCounted, probes && s.outcome == model.WouldBeBlocked
 	}
 	return s
-}
-
-// newestPod is nil if all are terminating. Of those created in the same second, it is one that lacks the sidecar.
-func (p *planner) newestPod(requirement string) (newest *compliance.Pod) {
-	for _, pod := range p.Pods {
-		switch {
-		case pod.Terminating:
-		case newest == nil, pod.Created > newest.Created,
-			pod.Created == newest.Created && verificationOf(pod.Verdicts, requirement) == model.WouldBeBlocked:
-			newest = pod
-		}
-	}
-	return newest
-}
-
-func verificationOf(verdicts []model.NamedVerdict, requirement string) model.VerificationOutcome {
-	switch i := slices.IndexFunc(verdicts, func(v model.NamedVerdict) bool { return v.Requirement == requirement }); {
-	case i < 0:
-	case verdicts[i].Outcome == cel.Compliant:
-		return model.GetsSidecar
-	case verdicts[i].Outcome == cel.Violation:
-		return model.WouldBeBlocked
-	}
-	return model.NotCounted
 }

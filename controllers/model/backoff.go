@@ -44,3 +44,17 @@ func Timestamp(moment time.Time) *metav1.Time {
 	}
 	return &metav1.Time{Time: moment}
 }
+
+// Timer gathers the soonest moment at which a decision may come out otherwise with no event to say so.
+type Timer struct{ Now, Next time.Time }
+
+// Set has the decision made again at a moment, unless that is zero.
+func (t *Timer) Set(moment time.Time) { t.Next = Sooner(t.Next, moment) }
+
+// Until tells whether a moment is still to come, and if so sets the timer for it.
+func (t *Timer) Until(moment time.Time) bool {
+	if t.Now.Before(moment) {
+		t.Set(moment)
+	}
+	return t.Now.Before(moment)
+}

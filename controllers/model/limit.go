@@ -57,7 +57,7 @@ const (
 	RiskAllPods
 )
 
-// SlotUse is what a workload's latest plan means for others.
+// SlotUse is which of the shared limits a workload counts against or waits for, by its latest decision.
 type SlotUse struct {
 	// Occupies tells that it is being healed, and Between that it keeps its slot between two attempts.
 	Occupies, Between bool
@@ -72,11 +72,6 @@ type SlotUse struct {
 	// Risk is that of the disruption that it waits for or makes, or else that of an eviction. It is never zero in a decision.
 	Risk Risk
 }
-
-// Standing is SlotUse.
-//
-// Deprecated: use SlotUse.
-type Standing = SlotUse
 
 // Soak is how long a pod must stay ready to prove the requirement's sidecar.
 func (r *Requirement) Soak() time.Duration {

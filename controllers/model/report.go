@@ -113,3 +113,19 @@ func LastFailure(record *v1alpha1.HealingRecord) string {
 	}
 	return "The last attempt failed."
 }
+
+// LastAttempt returns a record's latest attempt, or nil.
+func LastAttempt(record *v1alpha1.HealingRecord) *v1alpha1.HealingAttempt {
+	if len(record.Attempts) == 0 {
+		return nil
+	}
+	return &record.Attempts[len(record.Attempts)-1]
+}
+
+// AddName keeps a list sorted and free of repeats.
+func AddName(names []string, name string) []string {
+	if i, found := slices.BinarySearch(names, name); !found {
+		return slices.Insert(names, i, name)
+	}
+	return names
+}

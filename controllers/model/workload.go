@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Workload is a snapshot of one workload and its surroundings.
+// Workload is a snapshot of one workload, with the namespace, budgets and nodes that bear on it.
 type Workload struct {
 	Ref
 	APIVersion string

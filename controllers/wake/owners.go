@@ -1,4 +1,4 @@
-package heal
+package wake
 
 import (
 	"cmp"
@@ -44,62 +44,54 @@ type ownerState struct {
 	despiteProbe string
 }
 
-// WithoutWakes returns the state as it is if the plan's wakes have failed.
-func (s State) WithoutWakes(earlier State) State {
-	s.owners = earlier.owners
-	return s
-}
-
 // shortOwner decides about one owner that lacks pods.
 type shortOwner struct {
-	*planner
+	*Decision
 	compliance.MissingReplicas
 	state ownerState
 	wake  bool
 }
 
-func (p *planner) blocked() bool {
-	return slices.ContainsFunc(p.result.Blocked, func(o model.BlockedOwner) bool { return len(o.By) > 0 })
-}
-
-// planWaking decides which owners are blocked and which to wake, in every mode.
-func (p *planner) planWaking() condition {
-	var conditions []condition
-	for _, missing := range p.MissingReplicas {
-		o := &shortOwner{planner: p, MissingReplicas: missing, state: p.recall(missing)}
-		var c condition
+// decideOwners decides which owners are blocked and which to wake. One that has its pods again is forgotten.
+func (d *Decision) decideOwners() model.Reason {
+	var reasons []model.Reason
+	var owners map[types.UID]ownerState
+	for _, missing := range d.MissingReplicas {
+		o := &shortOwner{Decision: d, MissingReplicas: missing, state: d.recall(missing)}
+		var reason model.Reason
 		switch {
 		case len(o.Deniers) > 0:
-			c = o.judge()
+			reason = o.judge()
 		case len(o.state.blockedBy) > 0 || o.state.releases > 0 || o.Owner.Refusal != "" && o.latestRefusal().Requirement() != "":
 			o.release()
 		default:
 			continue
 		}
-		if p.result.State.owners == nil {
-			p.result.State.owners = map[types.UID]ownerState{}
+		if owners == nil {
+			owners = map[types.UID]ownerState{}
 		}
-		p.result.State.owners[o.Owner.UID] = o.state
+		owners[o.Owner.UID] = o.state
 		if len(o.state.blockedBy) > 0 {
-			conditions = append(conditions, c)
+			reasons = append(reasons, reason)
 		}
 		if len(o.state.blockedBy) > 0 || o.wake {
-			p.result.Blocked = append(p.result.Blocked, model.BlockedOwner{
+			d.Result.Blocked = append(d.Result.Blocked, model.BlockedOwner{
 				Owner: o.Owner, Has: o.Has, By: o.state.blockedBy, DespiteProbe: o.state.despiteProbe, Wake: o.wake, For: o.Deniers,
 			})
 		}
 	}
-	return first(conditions)
+	d.Result.State.owners = owners
+	return model.FirstReason(reasons)
 }
 
 // recall starts afresh whenever the owner gains a pod. A new leader knows only what the report says.
-func (p *planner) recall(missing compliance.MissingReplicas) ownerState {
-	state, known := p.State.owners[missing.Owner.UID]
+func (d *Decision) recall(missing compliance.MissingReplicas) ownerState {
+	state, known := d.State.owners[missing.Owner.UID]
 	switch {
-	case len(p.State.owners) == 0:
-		state = ownerState{since: p.Now, blockedBy: model.BlockedBy(p.Report)}
+	case len(d.State.owners) == 0:
+		state = ownerState{since: d.Now, blockedBy: model.BlockedBy(d.Report)}
 	case !known || missing.Has > state.has:
-		state = ownerState{since: p.Now}
+		state = ownerState{since: d.Now}
 	}
 	state.has = missing.Has
 	return state
@@ -110,16 +102,16 @@ func (o *shortOwner) release() {
 	s := &o.state
 	s.blockedBy = nil
 	s.forgetGoodProbes()
-	if !o.access().Wake || s.releases >= maxReleases || s.releases > 0 && o.until(s.woken.Add(releaseBackoff.After(s.releases))) {
+	if !o.mayWake() || s.releases >= maxReleases || s.releases > 0 && o.timer.Until(s.woken.Add(releaseBackoff.After(s.releases))) {
 		return
 	}
 	o.wake, s.woken, s.releases = true, o.Now, s.releases+1
-	o.requeueAt(o.Now.Add(releaseBackoff.After(s.releases)))
+	o.timer.Set(o.Now.Add(releaseBackoff.After(s.releases)))
 }
 
 // suspect tells whether the missing replicas are worth a probe.
 func (o *shortOwner) suspect() bool {
-	return len(o.state.blockedBy) > 0 || o.Owner.Refusal != "" || !o.Owner.Traits().Eager && !o.until(o.state.since.Add(missingPatience))
+	return len(o.state.blockedBy) > 0 || o.Owner.Refusal != "" || !o.Owner.Traits().Eager && !o.timer.Until(o.state.since.Add(missingPatience))
 }
 
 func (s *ownerState) forgetGoodProbes() {
@@ -133,63 +125,59 @@ func (o *shortOwner) nextWake() time.Time {
 	return o.state.woken.Add(wakeBackoff.After(o.state.wakes))
 }
 
-func (o *shortOwner) deniers(test func(requirement string) bool) []string {
-	return slices.DeleteFunc(slices.Clone(o.Deniers), func(name string) bool { return !test(name) })
-}
-
 // judge goes by a probe of the owner's next pod.
-func (o *shortOwner) judge() condition {
+func (o *shortOwner) judge() model.Reason {
 	if !o.suspect() {
-		return condition{}
+		return model.Reason{}
 	}
-	request := o.newRequest(model.ToWake, o.Owner, false)
+	request := o.NewRequest(model.ToWake, o.Owner, false)
 	request.Needs = o.Deniers
-	probe := o.resultOf(request)
-	c := o.judgeBy(probe)
+	probe := o.ResultOf(request)
+	reason := o.judgeBy(probe)
 	if o.state.wakes > 0 {
 		request.NotBefore = o.nextWake()
 	}
 	if o.state.despiteProbe == "" {
 		request.NotBefore = model.Sooner(request.NotBefore, o.state.refusedBy)
 	}
-	o.result.Probes = append(o.result.Probes, request)
-	return c
+	o.Result.Probes = append(o.Result.Probes, request)
+	return reason
 }
 
-func (o *shortOwner) judgeBy(probe model.ProbeResult) condition {
+func (o *shortOwner) judgeBy(probe model.ProbeResult) model.Reason {
 	s := &o.state
-	if lacking := o.deniers(probe.RefusedUnder); len(lacking) > 0 {
+	if lacking := those(o.Deniers, probe.RefusedUnder); len(lacking) > 0 {
 		s.blockedBy, s.wakes, s.releases = lacking, 0, 0
 		s.forgetGoodProbes()
 		if probe.ByRule { // the injector may serve this namespace, and not the canary's
 			o.wakeBlindly()
 		}
-		return because(v1alpha1.ReasonInjectorUnavailable, "%s", o.notInjecting(probe, lacking, "As soon as injection works, the workload is told to create its pods."))
+		return model.Because(v1alpha1.ReasonInjectorUnavailable, "%s", o.NotInjecting(probe, lacking, "As soon as injection works, the workload is told to create its pods."))
 	}
 	switch {
-	case probe.Outcome == model.Admitted, probe.Outcome == model.Refused && probe.ByRule && len(o.deniers(probe.Has)) == len(o.Deniers):
+	case probe.Outcome == model.Admitted, probe.Outcome == model.Refused && probe.ByRule && len(those(o.Deniers, probe.Has)) == len(o.Deniers):
 		return o.wakeOnProbe(probe)
 	case probe.Outcome == model.Forbidden:
-		s.blockedBy = o.deniers(o.refusesUnprobed)
-		return because(v1alpha1.ReasonForbidden,
+		s.blockedBy = those(o.Deniers, o.refusesUnprobed)
+		return model.Because(v1alpha1.ReasonForbidden,
 			"The controller's account may not probe the injector: %s. Once the injector works, Kubernetes retries by itself, which can take 17 minutes; any change to the metadata of %s ends that wait.",
 			text.Quote(probe.Detail), o.Owner)
 	case probe.Outcome == model.Refused && probe.ByRule:
-		s.blockedBy = o.deniers(o.refusesUnprobed)
+		s.blockedBy = those(o.Deniers, o.refusesUnprobed)
 		if len(s.blockedBy) == 0 && o.latestRefusal().QuotedIn(probe.Detail) {
-			return condition{} // the rule refuses real pods too, so the probe will show when it is lifted
+			return model.Reason{} // the rule refuses real pods too, so the probe will show when it is lifted
 		}
 		o.wakeBlindly()
-		return because(v1alpha1.ReasonReplacementRefused,
+		return model.Because(v1alpha1.ReasonReplacementRefused,
 			"An admission rule refuses the probe, so it cannot show whether the injector is back: %s. %s is told to try again at least every %s. Check the injector, and exempt the controller's dry runs from that rule.",
 			text.Quote(probe.Detail), o.Owner, blindBackoff.Longest)
 	case probe.Outcome == model.Refused: // by quota or Pod Security, which real pods meet too
-		s.blockedBy = o.deniers(func(name string) bool { return o.Injectors[name].Down() })
+		s.blockedBy = those(o.Deniers, o.injectorDown)
 		s.forgetGoodProbes()
-		return because(v1alpha1.ReasonReplacementRefused, "A new pod would be refused even with its sidecar: %s. Remove that obstacle, and check the injector.", text.Quote(probe.Detail))
+		return model.Because(v1alpha1.ReasonReplacementRefused, "A new pod would be refused even with its sidecar: %s. Remove that obstacle, and check the injector.", text.Quote(probe.Detail))
 	}
-	s.blockedBy = o.deniers(o.refusesUnprobed)
-	return condition{v1alpha1.ReasonInjectorUnavailable, unanswered, probe.Began}
+	s.blockedBy = those(o.Deniers, o.refusesUnprobed)
+	return unanswered(probe)
 }
 
 // refusesUnprobed tells whether a requirement blocks the owner, where no probe can say.
@@ -197,27 +185,27 @@ func (o *shortOwner) refusesUnprobed(name string) bool {
 	if latest := o.latestRefusal(); latest.Refusal != "" {
 		return latest.Requirement() == name
 	}
-	return o.Injectors[name].Down() || slices.Contains(o.state.blockedBy, name)
+	return o.injectorDown(name) || slices.Contains(o.state.blockedBy, name)
 }
 
 // wakeBlindly has the owner try again ever more slowly, and at once when the injector's endpoints change.
 func (o *shortOwner) wakeBlindly() {
 	s := &o.state
-	if !o.access().Wake {
+	if !o.mayWake() {
 		return
 	}
 	last := cmp.Or(s.woken, s.since)
 	if slices.ContainsFunc(o.Deniers, func(name string) bool { return o.Injectors[name].Service.Since.After(last) }) {
 		s.blindWakes = 0
-	} else if o.until(last.Add(blindBackoff.After(s.blindWakes))) {
+	} else if o.timer.Until(last.Add(blindBackoff.After(s.blindWakes))) {
 		return
 	}
 	o.wake, s.woken, s.blindWakes = true, o.Now, s.blindWakes+1
-	o.requeueAt(o.Now.Add(blindBackoff.After(s.blindWakes)))
+	o.timer.Set(o.Now.Add(blindBackoff.After(s.blindWakes)))
 }
 
-func (o *shortOwner) wakeOnProbe(probe model.ProbeResult) condition {
-	s, mayWake := &o.state, o.access().Wake
+func (o *shortOwner) wakeOnProbe(probe model.ProbeResult) model.Reason {
+	s, mayWake := &o.state, o.mayWake()
 	if mayWake && (s.wakes == 0 || !probe.Began.Before(o.nextWake())) {
 		if s.wakes > 0 {
 			s.blockedBy = nil // whatever holds it now, it is not us unless its refusal says so
@@ -226,17 +214,54 @@ func (o *shortOwner) wakeOnProbe(probe model.ProbeResult) condition {
 		o.wake = s.wakes < maxVainWakes || o.latestRefusal().Refusal != ""
 		s.woken, s.wakes = o.Now, s.wakes+1
 	}
-	switch o.heedRefusal(probe); {
+	o.heedRefusal(probe)
+	switch {
 	case !mayWake:
-		o.requeueAt(o.Now.Add(model.AccessRecheck))
-		return because(v1alpha1.ReasonForbidden,
+		o.timer.Set(o.Now.Add(model.AccessRecheck))
+		return model.Because(v1alpha1.ReasonForbidden,
 			"The injector works again, but the controller's account may not patch %s to end Kubernetes' back-off. Any change to its metadata does.", o.Owner)
 	case s.despiteProbe != "":
-		return because(v1alpha1.ReasonInjectorUnavailable,
+		return model.Because(v1alpha1.ReasonInjectorUnavailable,
 			"Probes get the sidecar of SidecarRequirement %s, but the real pods of %s do not (%s). It is told to try again at least every %s. %s",
 			s.despiteProbe, o.Owner, v1alpha1.CauseIntermittent, blindBackoff.Longest, model.ContradictionNextStep)
 	case s.wakes >= maxVainWakes:
-		return because(v1alpha1.ReasonRetrying, "Injection works, but %s has not created its pods, though it was told to several times. Its Events say what stops it.", o.Owner)
+		return model.Because(v1alpha1.ReasonRetrying, "Injection works, but %s has not created its pods, though it was told to several times. Its Events say what stops it.", o.Owner)
 	}
-	return because(v1alpha1.ReasonRetrying, "The injector works again, and %s has been told to create its pods now. Nothing needs to be done.", o.Owner)
+	return model.Because(v1alpha1.ReasonRetrying, "The injector works again, and %s has been told to create its pods now. Nothing needs to be done.", o.Owner)
+}
+
+// latestRefusal is why the owner's latest try at a pod failed, if it did. An Event outlives the trouble that it tells of.
+func (o *shortOwner) latestRefusal() model.LatestRefusal {
+	event, found := o.LatestRefusals[o.Owner.UID]
+	traits := o.Owner.Traits()
+	switch {
+	case !found,
+		traits.Eager && o.Owner.Refusal == "",
+		slices.ContainsFunc(o.Pods, func(p *compliance.Pod) bool { return p.Owner == o.Owner && p.Created.Time().After(event.At) }),
+		// A Job's pod may have come and gone since.
+		traits.Transient && len(o.state.blockedBy) == 0 && event.At.Before(o.state.since.Add(-missingPatience)):
+		return model.LatestRefusal{Refusal: o.Owner.Refusal}
+	}
+	return event
+}
+
+// heedRefusal keeps an owner blocked whose latest refusal names our policy, whatever its probe
+// shows. One that is refused between two good probes contradicts them.
+func (o *shortOwner) heedRefusal(probe model.ProbeResult) {
+	s, latest := &o.state, o.latestRefusal()
+	if s.goodSince.IsZero() {
+		s.goodSince = probe.Ended
+	}
+	name := latest.Requirement()
+	if !slices.Contains(o.Deniers, name) {
+		s.refusedBy, s.despiteProbe = time.Time{}, ""
+		return
+	}
+	s.blockedBy = model.AddName(slices.Clone(s.blockedBy), name)
+	if s.refusedBy.IsZero() && latest.At.After(s.goodSince) {
+		s.refusedBy = latest.At.Add(time.Second) // an Event keeps whole seconds
+	}
+	if !s.refusedBy.IsZero() && !probe.Began.Before(s.refusedBy) {
+		s.despiteProbe = name
+	}
 }

@@ -1,0 +1,120 @@
+package heal
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
+)
+
+const (
+	// An image counts as new once this many probes in a row have shown it.
+	imageAgreement  = 4
+	compareInterval = time.Hour
+)
+
+// backgroundProbes returns the requests that no disruption waits for, beside those that are made already.
+// Images are compared again at compareAt, unless that is zero.
+func backgroundProbes(f observed.Facts, made []model.ProbeRequest, compareAt time.Time) (requests []model.ProbeRequest) {
+	switch {
+	case f.Current == nil || len(f.Results) == 0:
+		return nil
+	case !f.Violates():
+		requests = append(requests, reference(f))
+	case !slices.ContainsFunc(made, func(r model.ProbeRequest) bool { return r.Purpose == model.ToHeal }):
+		requests = watches(f)
+	}
+	return slices.DeleteFunc(append(requests, comparisons(f, compareAt)...), func(r model.ProbeRequest) bool { return len(r.Wants) == 0 })
+}
+
+// watches keep InjectorAvailable informed where nothing may be healed.
+func watches(f observed.Facts) []model.ProbeRequest {
+	pods, deployment := f.NewRequest(model.ToWatch, f.Current, false), f.NewRequest(model.ToWatch, f.Current, true)
+	for _, pod := range f.Pods {
+		for _, v := range pod.Violations {
+			if v.Missing() && f.NeedsInjection(f.Current, v.Requirement.Name) {
+				pods.Wants = model.AddName(pods.Wants, v.Requirement.Name)
+				pods.NotBefore = model.Later(pods.NotBefore, pod.CreatedBy())
+			}
+		}
+	}
+	for _, v := range f.Violations {
+		if v.Missing() {
+			deployment.Wants = model.AddName(deployment.Wants, v.Requirement.Name)
+		}
+	}
+	return []model.ProbeRequest{pods, deployment}
+}
+
+// reference names the injectors that are known to serve the workload, since its pods were injected.
+func reference(f observed.Facts) model.ProbeRequest {
+	request := f.NewRequest(model.AsReference, f.Current, false)
+	for _, pod := range f.Pods {
+		for _, v := range pod.Verdicts {
+			if v.Outcome == cel.Compliant && f.NeedsInjection(f.Current, v.Requirement) {
+				request.Wants = model.AddName(request.Wants, v.Requirement)
+			}
+		}
+	}
+	return request
+}
+
+// comparisons tell whether the workload's sidecars are outdated. Jobs end by themselves, and get none.
+func comparisons(f observed.Facts, notBefore time.Time) []model.ProbeRequest {
+	if !f.Current.Traits().Recreates || !slices.ContainsFunc(f.Results, func(r *compliance.Result) bool { return r.Requirement.TracksImages() }) {
+		return nil
+	}
+	pods, deployment := newComparison(f, false), newComparison(f, true)
+	for _, pod := range f.Pods {
+		pods.add(pod.Verdicts, pod.View, pod.Created.Time())
+	}
+	if f.Root != nil {
+		deployment.add(f.DeploymentVerdicts(), f.Root.Self, f.Root.Created.Time())
+	}
+	return []model.ProbeRequest{pods.request(notBefore), deployment.request(notBefore)}
+}
+
+// comparison gathers what the pods, or the Deployment itself, run now.
+type comparison struct {
+	observed.Facts
+	asked model.ProbeRequest
+	// newest has the images of the newest object, and differ tells that others have other images.
+	newest model.CurrentImages
+	differ bool
+}
+
+func newComparison(f observed.Facts, reinject bool) *comparison {
+	return &comparison{Facts: f, asked: f.NewRequest(model.ToCompare, f.Current, reinject), newest: model.CurrentImages{}}
+}
+
+func (c *comparison) add(verdicts []model.NamedVerdict, view *model.PodView, created time.Time) {
+	for _, v := range verdicts {
+		if v.Outcome != cel.Compliant || !c.Requirements().Get(v.Requirement).TracksImages() {
+			continue
+		}
+		images := model.ImagesOf(view.Object, v.Required)
+		known, seen := c.newest[v.Requirement]
+		c.differ = c.differ || seen && !maps.Equal(known, images)
+		if !seen || !created.Before(c.asked.NewestPod) {
+			c.newest[v.Requirement], c.asked.NewestPod = images, model.Later(c.asked.NewestPod, created)
+		}
+		c.asked.Wants = model.AddName(c.asked.Wants, v.Requirement)
+	}
+}
+
+func (c *comparison) request(notBefore time.Time) model.ProbeRequest {
+	request := c.asked
+	request.InARow, request.Every, request.NotBefore = imageAgreement, compareInterval, notBefore
+	if !c.differ {
+		request.Expected = c.newest
+	}
+	// A pod that is newer than the probe may know better.
+	if result := c.ResultOf(request); result.Confirmed && !result.Present.Same(c.newest, request.Wants...) {
+		request.NotBefore = model.Later(request.NotBefore, request.NewestPod.Add(time.Second))
+	}
+	return request
+}

@@ -1,0 +1,164 @@
+// Package heal decides what to do about one workload. It is pure: Decide is given
+// the time, the probes and the report, and returns what should happen.
+package heal
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
+	"github.com/sidecarguard/sidecarguard/controllers/wake"
+)
+
+// Input is all that a decision depends on.
+type Input struct {
+	Now      time.Time
+	Workload *compliance.Workload
+	// Report is nil if the workload has none.
+	Report *v1alpha1.SidecarReportStatus
+	// State is the last Result's. It is zero for a new leader.
+	State  State
+	Probes model.ProbeResults
+	// Limits and Injectors are by requirement.
+	Limits    map[string]model.Limit
+	Injectors map[string]model.Injector
+	// Access, Claims and OwnerHold are nil until a Result needs them.
+	Access    *model.Access
+	Claims    map[string]model.Claim
+	OwnerHold *model.Hold
+	// OwnerUnread is the error, if that owner could not be read.
+	OwnerUnread string
+	// Pause is the hold on the controller's own namespace.
+	Pause model.Hold
+	// Blind tells that the API server cannot be watched just now.
+	Blind bool
+	// Confirming tells that this is the second call, on a live read, after a Result with an Action.
+	Confirming bool
+	// ReadError is why that read failed, and ReadDenied tells that it was forbidden.
+	ReadError  string
+	ReadDenied bool
+}
+
+// Result is the workload's Healing condition, and what to do next.
+type Result struct {
+	// Needs, unless it is zero, tells to decide again with more input. See Resolve.
+	Needs Needs
+
+	// Healing has no reason where there is nothing to say.
+	Healing metav1.Condition
+	// ReportLater tells that a probe is about to answer, which saves a write.
+	ReportLater bool
+	// OnlyProgress tells that the stored report may stand for now.
+	OnlyProgress bool
+	// Gone tells that the workload has no pod left, and nothing more to report.
+	Gone bool
+	// Record includes Action's attempt.
+	Record  v1alpha1.HealingRecord
+	Probes  []model.ProbeRequest
+	Blocked []model.BlockedOwner
+	// GiveWay has the requirements that block the workload, or have let it through.
+	GiveWay map[string]model.GiveWay
+	// WantedPods is what an operator's workload had before it was drained or blocked.
+	WantedPods int32
+	// Verifications has the requirements that are yet to be verified, and could refuse the workload.
+	Verifications []model.Verification
+	// Action is a disruption to make now.
+	Action *Action
+	// TakeBack, if set, is the restart annotation that the template had before a restart that cannot finish.
+	TakeBack *string
+	model.SlotUse
+
+	State State
+	// RequeueAt is when the decision may change with nothing else changing.
+	RequeueAt time.Time
+}
+
+// Plan is Decide.
+//
+// Deprecated: use Decide.
+func Plan(in Input) Result { return Decide(in) }
+
+// Decide makes the one decision for a workload. It changes nothing that it is given.
+func Decide(in Input) Result {
+	d := newDecision(in)
+	waking := wake.Decide(wake.Input{Facts: d.Facts, State: in.State.wake, Access: in.Access, Blind: in.Blind})
+	d.takeWaking(&waking.Result)
+	attempt := d.followAttempt()
+	waking.GiveWay(d.lastAttempt())
+	d.takeWaking(&waking.Result)
+
+	reason := d.heal(attempt.pending())
+	d.takeBack()
+	d.result.Probes = append(d.result.Probes, backgroundProbes(d.Facts, d.result.Probes, d.compareAt)...)
+	verifications, requests := verify(d.Facts)
+	d.result.Verifications, d.result.Probes = verifications, append(d.result.Probes, requests...)
+
+	if reason.Name == "" || waking.Result.Reason.Name == v1alpha1.ReasonRetrying && !reason.Active() {
+		reason = waking.Result.Reason
+	}
+	d.setCondition(reason)
+	d.deferProgress()
+	d.useSlots(attempt)
+	d.result.Record, d.result.State, d.result.RequeueAt = d.record, d.state, d.timer.Next
+	return d.result
+}
+
+// facts is what a check may read of the workload. Each candidate has a copy, which
+// leads to no timer, Result or next State. Its maps and slices are shared, and only read.
+type facts struct {
+	observed.Facts
+	record  v1alpha1.HealingRecord
+	limits  map[string]model.Limit
+	running []model.Running
+	// blocked and operatorLacksPod are what package wake has found.
+	blocked, operatorLacksPod bool
+	rejections                map[v1alpha1.HealingAction]rejection
+
+	// The rest is as in Input.
+	access                 *model.Access
+	claims                 map[string]model.Claim
+	ownerHold              *model.Hold
+	pause                  model.Hold
+	ownerUnread, readError string
+	readDenied             bool
+}
+
+func (f *facts) lastAttempt() *v1alpha1.HealingAttempt { return model.LastAttempt(&f.record) }
+
+// decision is one call of Decide. Only its steps write.
+type decision struct {
+	facts
+	confirming bool
+	// state starts as a copy of the last.
+	state  State
+	timer  model.Timer
+	result Result
+	// compareAt is when images are to be compared again.
+	compareAt time.Time
+}
+
+func newDecision(in Input) decision {
+	d := decision{confirming: in.Confirming, state: in.State, timer: model.Timer{Now: in.Now}, facts: facts{
+		Facts:  observed.Facts{Workload: in.Workload, Now: in.Now, Report: in.Report, Probes: in.Probes, Injectors: in.Injectors},
+		limits: in.Limits, running: runningSidecars(in.Workload), rejections: in.State.healing.rejections,
+		access: in.Access, claims: in.Claims, ownerHold: in.OwnerHold, pause: in.Pause,
+		ownerUnread: in.OwnerUnread, readError: in.ReadError, readDenied: in.ReadDenied,
+	}}
+	if in.Report != nil {
+		d.record = *in.Report.Healing.DeepCopy()
+	}
+	d.result.Running, d.result.Risk = d.running, d.evictionRisk()
+	return d
+}
+
+func (d *decision) takeWaking(woken *wake.Result) {
+	r := &d.result
+	r.Blocked, r.GiveWay, r.WantedPods, r.Gone, r.Probes = woken.Blocked, woken.GiveWay, woken.WantedPods, woken.Gone, woken.Probes
+	r.Needs.Access, d.state.wake = woken.NeedsAccess, woken.State
+	d.blocked, d.operatorLacksPod = woken.IsBlocked(), woken.OperatorLacksPod
+	d.timer.Set(woken.RequeueAt)
+}

@@ -1,0 +1,75 @@
+package heal
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/wake"
+)
+
+// State is what is kept of a troubled workload between decisions. Losing it changes no outcome, only its time.
+// Each decision starts from a copy of the last, and clears a part where its wait ends.
+type State struct {
+	wake       wake.State
+	healing    healingState
+	vacancy    vacancy
+	unreported unreported
+}
+
+// healingState lasts while the workload violates.
+type healingState struct {
+	// budgetSince is since when a budget has refused, and refreshingSince since when a newer probe is awaited.
+	budgetSince, refreshingSince time.Time
+	// trialSince is since when it has wanted to try an unproven sidecar.
+	trialSince time.Time
+	// disrupted is when the latest disruption was made. No earlier probe justifies another.
+	disrupted time.Time
+	// rejections holds, by action, the API server's latest refusal of it. The map is replaced, never changed.
+	rejections map[v1alpha1.HealingAction]rejection
+	rejected   int
+}
+
+// rejection is a refusal that could not be foreseen, such as a webhook's.
+type rejection struct {
+	message string
+	until   time.Time
+}
+
+// vacancy lasts while the replacement of an evicted pod is awaited.
+type vacancy struct {
+	// leaving tells that the old pod must end before its replacement can exist, and leftAt is when it had.
+	leaving bool
+	leftAt  time.Time
+}
+
+// unreported lasts while the report is left to stand. healedAt is when its attempt has ended well meanwhile.
+type unreported struct{ since, healedAt time.Time }
+
+// AfterWaiting is the state of a workload that has waited for budgets and for other workloads, to foresee what comes then.
+func AfterWaiting(now time.Time) State {
+	return State{healing: healingState{budgetSince: now.Add(-budgetPatience), trialSince: now.Add(-trialPatience)}}
+}
+
+// IsZero tells that there is nothing to keep.
+func (s State) IsZero() bool {
+	h := s.healing
+	return s.wake.IsZero() && s.vacancy == vacancy{} && s.unreported == unreported{} &&
+		len(h.rejections) == 0 && cmp.Or(h.budgetSince, h.refreshingSince, h.trialSince, h.disrupted).IsZero()
+}
+
+// WithoutWakes returns the state as it is if the decision's wakes have failed.
+func (s State) WithoutWakes(earlier State) State {
+	s.wake = s.wake.WithoutWakes(earlier.wake)
+	return s
+}
+
+// reject holds an action back for twice as long as the last time.
+func (s *healingState) reject(action v1alpha1.HealingAction, refusal error, from time.Time) {
+	s.rejected++
+	rejections := map[v1alpha1.HealingAction]rejection{}
+	maps.Copy(rejections, s.rejections)
+	rejections[action] = rejection{refusal.Error(), from.Add(rejectionBackoff.After(s.rejected))}
+	s.rejections = rejections
+}

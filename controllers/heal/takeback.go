@@ -1,0 +1,64 @@
+package heal
+
+import (
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+// takingBack records that a failed restart is to be undone, if it is worth it and the old pods are still there.
+// One that waits for the injector is left, since it finishes once that is back.
+func (d *decision) takingBack(attempt *v1alpha1.HealingAttempt, o outcome) outcome {
+	if _, possible := d.formerRestart(); o.state == v1alpha1.OutcomeFailed && attempt.Action == v1alpha1.HealingRestart && possible && !d.blocked && d.worthTakingBack(attempt) {
+		attempt.TakenBack = true
+		o.message += " The restart is taken back."
+	}
+	return o
+}
+
+// formerRestart returns the restart annotation of the ReplicaSet that a Deployment's unfinished restart is leaving.
+func (f *facts) formerRestart() (stamp string, found bool) {
+	if f.GroupKind != model.KindDeployment {
+		return "", false
+	}
+	for _, set := range f.Sets {
+		if old := set.Owner; old.Template != nil && old.SameTemplate(f.Root) && old.RestartedAt() != f.Root.RestartedAt() {
+			return old.RestartedAt(), true
+		}
+	}
+	return "", false
+}
+
+// worthTakingBack tells whether going back does less harm than going on. No
+// probe covers it, so it replaces pods that serve only to save more from losing their sidecar.
+func (d *decision) worthTakingBack(attempt *v1alpha1.HealingAttempt) bool {
+	renewed := func(pod *compliance.Pod) bool {
+		return pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt)
+	}
+	if d.Count(func(pod *compliance.Pod) bool { return renewed(pod) && (pod.Ready || len(pod.Violations) > 0) }) == 0 {
+		return true
+	}
+	uninjected := d.Count(func(pod *compliance.Pod) bool { return renewed(pod) && len(pod.Violations) > 0 })
+	atRisk := d.Count(func(pod *compliance.Pod) bool { return !renewed(pod) && len(pod.Violations) == 0 })
+	if uninjected == 0 || atRisk <= d.Count(renewed) {
+		return false
+	}
+	// A violation without a pod stands for all of them.
+	return d.passes(&examination{scratch: new(candidate), c: candidate{facts: d.facts, violations: []violation{{}}}}, protections)
+}
+
+// takeBack follows from the record and the template, so it is made once, by whichever leader.
+func (d *decision) takeBack() {
+	last := d.lastAttempt()
+	if last == nil || !last.TakenBack || d.Root == nil || d.Root.RestartedAt() != model.Stamp(last) {
+		return
+	}
+	stamp, found := d.formerRestart()
+	if !found || !d.worthTakingBack(last) {
+		return
+	}
+	d.result.Needs.Access = d.access == nil
+	if d.granted().Restart {
+		d.result.TakeBack = &stamp
+	}
+}

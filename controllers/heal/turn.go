@@ -1,0 +1,97 @@
+package heal
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// pace is the requirement whose limits a disruption is made under.
+type pace struct {
+	// by is nil if none admits it now, and overLimit then says why.
+	by        *model.Requirement
+	overLimit objection
+	// changes is when a requirement that was passed over admits more pods, or zero.
+	changes time.Time
+}
+
+// choosePace takes the first requirement of the chosen mode whose limits admit the disruption.
+func (c *candidate) choosePace() (p pace) {
+	pods := int32(1)
+	if c.choice.restarts() {
+		pods = c.Live()
+	}
+	mode := c.mode()
+	ofMode := slices.DeleteFunc(c.violated(), func(r *model.Requirement) bool { return r.Mode() != mode })
+	for _, r := range ofMode {
+		o := c.overLimit(r, pods)
+		if !o.holds() {
+			return pace{by: r, changes: p.changes}
+		}
+		p.overLimit, p.changes = o.untilTurnAt(ofMode...), model.Sooner(p.changes, o.ends)
+	}
+	return p
+}
+
+func notItsTurn(c *candidate) objection { return c.pace.overLimit }
+
+func (c *candidate) overLimit(r *model.Requirement, pods int32) objection {
+	limit, spec := c.limits[r.Name], r.Spec().Remediation
+	switch {
+	case !c.anyMissing() && limit.Urgent:
+		return because("SidecarRequirement %s heals missing sidecars before outdated ones. This workload's turn will come.", r.Name)
+	case !limit.Slot:
+		return because("SidecarRequirement %s is healing as many workloads as it may at once. This one's turn will come; raise remediation.maxConcurrentWorkloads (%d) to go faster.", r.Name, spec.MaxConcurrentWorkloads)
+	case limit.ClusterFull > 0:
+		return because("The cluster has %s being healed, or still short of pods after a failed attempt. That is the limit for all requirements together. This one's turn will come; raise the controller's --max-concurrent-workloads to go faster.", text.Count(limit.ClusterFull, "workload"))
+	case !limit.Admits(pods):
+		return because("SidecarRequirement %s has disrupted as many pods as it may in a minute. This workload's turn will come; raise remediation.maxPodsPerMinute (%d) to go faster.", r.Name, spec.MaxPodsPerMinute).until(limit.MoreAt)
+	}
+	return none
+}
+
+// risk is foreseen from the mode where nothing has been chosen yet.
+func (c *candidate) risk() model.Risk {
+	mode, alone := c.mode(), c.Count(isReady) <= 1
+	switch {
+	case c.choice.restarts(), c.reinject, mode == v1alpha1.ModeRestart, mode == v1alpha1.ModeAuto && alone:
+		return model.RiskAllPods
+	}
+	return c.evictionRisk()
+}
+
+func (f *facts) evictionRisk() model.Risk {
+	if f.Count(isReady) <= 1 {
+		return model.RiskOnlyPod
+	}
+	return model.RiskSparePod
+}
+
+// useSlots says which limits the workload counts against.
+func (d *decision) useSlots(attempt outcome) {
+	use, record, last := &d.result.SlotUse, &d.record, d.lastAttempt()
+	if last == nil {
+		return
+	}
+	short := d.Count(isReady) < d.wantedAfter(last)
+	unproven := slices.ContainsFunc(d.unprovenBy(last), func(g gained) bool { return !d.proven(d.requirementProof(g.Requirement, g.sidecars)) })
+	switch last.Outcome {
+	case v1alpha1.OutcomePending:
+		// After a stop, the next workload waits to hear how this one fares.
+		retried := last.SoakingSince != nil && slices.ContainsFunc(last.Requirements, func(name string) bool { return d.limits[name].OneAtATime })
+		use.Occupies = !attempt.onlyWaits || short || retried || unproven && !last.Unready
+		use.Trial = !last.Unready && (!attempt.onlyWaits || unproven)
+	case v1alpha1.OutcomeFailed:
+		// When its back-off ends, one more workload may try.
+		backingOff := record.NotBefore != nil && d.timer.Until(record.NotBefore.Time)
+		use.Short = backingOff && short
+		use.Trial = backingOff && !last.Unready && (short || unproven || last.TakenBack)
+	default:
+		reason := d.result.Healing.Reason
+		use.Between = reason == v1alpha1.ReasonEvicting || reason == v1alpha1.ReasonRestarting
+		use.Trial = last.Outcome == v1alpha1.OutcomeHealed && !last.Unready && unproven && d.timer.Until(last.FinishedAt.Add(d.soakOf(last)+model.HealingBackoff.First))
+	}
+}

@@ -1,0 +1,85 @@
+package observed
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// Unanswered is the message while a probe is out.
+const Unanswered = "The injector has not answered a probe yet. Nothing is disrupted until it does; if this lasts, check that it can be reached."
+
+// NewRequest asks for a probe of an owner's next pod. With reinject, the owner goes through its injector first.
+func (f Facts) NewRequest(purpose model.Purpose, owner *model.Owner, reinject bool) model.ProbeRequest {
+	return model.ProbeRequest{Purpose: purpose, Workload: f.Ref, Owner: owner, Namespace: f.Namespace, Generations: f.Generations(), Reinject: reinject}
+}
+
+// ResultOf returns a request's result. One that is new has been wanted since now.
+func (f Facts) ResultOf(request model.ProbeRequest) model.ProbeResult {
+	if result, known := f.Probes[request.Key()]; known {
+		if len(result.Unsure) > 0 {
+			return f.decideUnsure(request.Purpose, result)
+		}
+		return result
+	}
+	return model.ProbeResult{Began: f.Now}
+}
+
+// decideUnsure lets the newest pod and the injector's state stand in for a copy that an injector may skip for its marks.
+func (f Facts) decideUnsure(purpose model.Purpose, result model.ProbeResult) model.ProbeResult {
+	present, lacking := model.CurrentImages{}, map[string][]string{}
+	maps.Copy(present, result.Present)
+	maps.Copy(lacking, result.Lacking)
+	for _, name := range result.Unsure {
+		var sidecars model.Images
+		newest, injector := f.NewestPod(name), f.Injectors[name]
+		if newest != nil && f.Requirements().IsActive(name) {
+			sidecars = f.Sidecars(newest, f.Requirements().Get(name))
+		}
+		switch {
+		case injector.Down(), len(f.Pods) == 0 && !injector.Injecting:
+			lacking[name] = nil
+		case sidecars != nil && (injector.Injecting || purpose != model.ToHeal):
+			present[name], result.Containers = sidecars, maps.Collect(newest.View.Images())
+		case purpose != model.ToWake:
+			lacking[name] = nil
+		}
+	}
+	result.Present, result.Lacking = present, lacking
+	return result
+}
+
+// NotInjecting says which sidecar a probe lacks, one of the preferred if it can, and what follows then.
+// It does not blame an outage, since a healthy injector skips pods too.
+func (f Facts) NotInjecting(probe model.ProbeResult, preferred []string, then string) string {
+	names := slices.Sorted(maps.Keys(probe.Lacking))
+	if i := slices.IndexFunc(preferred, probe.Lacks); i >= 0 {
+		names = preferred[i:]
+	}
+	if !f.Requirements().IsActive(names[0]) { // deleted since the probe
+		return Unanswered
+	}
+	r := f.Requirements().Get(names[0])
+	if d, found := probe.Causes[r.Name]; found {
+		if d.Cause == v1alpha1.CauseSkipped {
+			d.Message = "Check that the injector is running and accepts this workload. " + d.Message
+		}
+		return fmt.Sprintf("A new pod would not get the sidecar that SidecarRequirement %s requires (%s). %s %s", r.Name, d.Cause, d.Message, then)
+	}
+	injector, quote := "the injector", ""
+	if service := r.Spec().Injector.Service; service != nil {
+		injector += " (Service " + service.Namespace + "/" + service.Name + ")"
+	}
+	switch {
+	case probe.ByRule:
+		quote = ". A canary pod in the controller's namespace did not get it, and a dry run of this workload's pod is refused: " + text.Quote(probe.Detail)
+	case probe.Detail != "":
+		quote = ": " + text.Quote(probe.Detail)
+	}
+	return fmt.Sprintf("A new pod would not get the sidecar that SidecarRequirement %s requires%s. %s Check that %s is running and accepts this workload; its log may say why not.",
+		r.Name, quote, then, injector)
+}

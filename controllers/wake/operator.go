@@ -1,0 +1,125 @@
+package wake
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+const (
+	// lossPatience is how long after losing a pod an operator is taken to want it back.
+	lossPatience = 15 * time.Second
+	// Where a copy of its pod shows nothing, the injector's own state decides, and is looked at this often.
+	unsureInterval = 3 * time.Second
+)
+
+// operatorState is what is remembered of an operator's pods, since nothing says how many it wants.
+type operatorState struct {
+	pods, live int32
+	// wanted is how many it had before those that it lacks now were lost, or zero.
+	wanted    int32
+	lostAt    time.Time
+	blockedBy []string
+	// nodes are where its pods last ran. displaced tells that the last went with its node, so the operator has not scaled down.
+	nodes     []string
+	displaced bool
+	// placement is from the latest probe that had one.
+	placement *model.Placement
+}
+
+// decideOperator decides whether an operator that has lost a pod is blocked. It is never woken, since we do not write to it.
+func (d *Decision) decideOperator() model.Reason {
+	if !d.IsOperator() || len(d.Results) == 0 {
+		d.Result.State.operator = nil
+		return model.Reason{}
+	}
+	s := d.countOperated()
+	d.Result.State.operator = s
+	justLost := d.timer.Until(s.lostAt.Add(lossPatience))
+	lost := justLost || s.displaced
+	request := d.NewRequest(model.ToWake, d.Current, false)
+	request.Needs, request.NotBefore = d.OperatorDeniers(), s.lostAt
+	probe := d.ResultOf(request)
+	s.placement = cmp.Or(probe.Placement, s.placement)
+	switch {
+	case len(request.Needs) == 0, !lost && len(s.blockedBy) == 0:
+		s.blockedBy = nil
+	case probe.Outcome == model.Admitted, probe.Outcome == model.Outage:
+		s.blockedBy = those(request.Needs, probe.Lacks)
+	case probe.Outcome != model.Pending:
+		s.blockedBy = those(request.Needs, d.injectorDown)
+	}
+	blocked := len(s.blockedBy) > 0
+	if blocked || s.displaced || slices.ContainsFunc(request.Needs, func(name string) bool { return d.recallWait(name).open }) {
+		d.Result.WantedPods = s.wanted
+	} else if !lost {
+		s.wanted = 0 // it has scaled down
+	}
+	if len(request.Needs) > 0 {
+		// It is made once while all is well, too: only a copy that has been served can show an outage.
+		if blocked && (len(probe.Unsure) > 0 || probe.Outcome != model.Admitted) {
+			request.Every = unsureInterval
+		}
+		d.Result.Probes = append(d.Result.Probes, request)
+	}
+	d.Result.OperatorLacksPod = blocked || justLost
+	d.Result.Gone = len(d.Pods) == 0 && !blocked && !d.awaitsReplacement() && (!lost || len(request.Needs) == 0)
+	if !blocked {
+		return model.Reason{}
+	}
+	d.Result.Blocked = append(d.Result.Blocked, model.BlockedOwner{Owner: d.Current, Has: s.live, By: s.blockedBy})
+	if len(probe.Lacking) == 0 {
+		return unanswered(probe)
+	}
+	return model.Because(v1alpha1.ReasonInjectorUnavailable, "%s", d.NotInjecting(probe, s.blockedBy, "The operator has to try again by itself."))
+}
+
+// countOperated notes a pod that has gone or come. A new leader knows only what the report says.
+func (d *Decision) countOperated() *operatorState {
+	s, earlier := &operatorState{pods: int32(len(d.Pods)), live: d.Live()}, d.State.operator
+	for _, pod := range d.Pods {
+		s.nodes = append(s.nodes, pod.Node)
+	}
+	if earlier == nil {
+		if d.Report != nil {
+			s.blockedBy, s.wanted = model.BlockedBy(d.Report), d.Report.WantedPods
+		}
+		if s.pods == 0 { // they went while nobody watched, as when a cluster is stopped
+			s.lostAt, s.displaced = d.Now, s.wanted > 0
+		}
+		return s
+	}
+	s.placement, s.wanted = earlier.placement, earlier.wanted
+	if s.pods == 0 {
+		s.displaced = earlier.displaced || slices.ContainsFunc(earlier.nodes, d.drained)
+	}
+	if s.live < earlier.live {
+		s.wanted = max(s.wanted, earlier.live)
+	}
+	switch {
+	case s.live > earlier.live:
+	case s.live < earlier.live, s.pods < earlier.pods && !earlier.lostAt.IsZero():
+		// An operator that reuses names creates the next pod only once the old one has ended.
+		s.lostAt, s.blockedBy = d.Now, earlier.blockedBy
+	default:
+		s.lostAt, s.blockedBy = earlier.lostAt, earlier.blockedBy
+	}
+	return s
+}
+
+// awaitsReplacement tells that healing has taken a pod, and has not seen it come back.
+func (d *Decision) awaitsReplacement() bool {
+	if d.Report == nil {
+		return false
+	}
+	last := model.LastAttempt(&d.Report.Healing)
+	return last != nil && (last.Outcome == v1alpha1.OutcomePending || last.Outcome == v1alpha1.OutcomeFailed)
+}
+
+func (d *Decision) drained(name string) bool {
+	node := d.Nodes[name]
+	return name != "" && (node == nil || !node.Ready || node.Cordoned())
+}

@@ -6,6 +6,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/discover"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
@@ -13,7 +14,7 @@ const formatYAML = "yaml"
 
 type discoverFlags struct {
 	// presets names none, and so stands for all.
-	presets    requirementFlags
+	presets    requirement.Source
 	cluster    *kube.Flags
 	out        output
 	everywhere bool
@@ -44,7 +45,7 @@ not be judged; otherwise 0.`,
 	f := &discoverFlags{cluster: kube.AddFlags(cmd, "Look only at this namespace")}
 	f.out = output{addChoice(cmd, "output", "o", "Output format", formatText, formatText, formatYAML)}
 	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Look at all namespaces, even with -n; without -n, that is the default")
-	cmd.Flags().StringSliceVar(&f.presets.excluded, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces to leave out, as given to the controller")
+	cmd.Flags().StringSliceVar(&f.presets.Excluded, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces to leave out, as given to the controller")
 
 	cmd.RunE = run(f.cluster, f.out, f.discover)
 	return cmd
@@ -58,7 +59,7 @@ func (f *discoverFlags) discover(cmd *cobra.Command, _ []string) (*discover.Resu
 	if f.everywhere {
 		namespace = ""
 	}
-	presets, err := f.presets.load(cmd, "")
+	presets, err := f.presets.Load(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +70,7 @@ func (f *discoverFlags) discover(cmd *cobra.Command, _ []string) (*discover.Resu
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
 	defer progress.Clear()
 	return discover.Run(cmd.Context(), discover.Options{
-		Client: c, Namespace: namespace, Excluded: f.presets.excluded, ExcludedGiven: cmd.Flags().Changed("exclude-namespaces"),
+		Client: c, Namespace: namespace, Excluded: f.presets.Excluded, ExcludedGiven: cmd.Flags().Changed("exclude-namespaces"),
 		Presets: presets.Rules(), Draft: f.out.format.value == formatYAML, Progress: progress,
 	})
 }

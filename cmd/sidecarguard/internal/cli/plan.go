@@ -15,7 +15,7 @@ import (
 )
 
 type planFlags struct {
-	requirements        *requirementFlags
+	requirements        *requirement.Source
 	cluster             *kube.Flags
 	action, mode        *choice
 	from                []string
@@ -48,7 +48,7 @@ likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := &planFlags{
-		requirements: addRequirementFlags(cmd),
+		requirements: addSourceFlags(cmd),
 		cluster:      kube.AddFlags(cmd, "Plan only for this namespace; with --from, the namespace of objects that name none"),
 		action: addChoice(cmd, "action", "", "Plan as if the requirements had this admission.action", "",
 			v1alpha1.ActionDenyOnceVerified, v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionAudit, v1alpha1.ActionDisabled),
@@ -66,18 +66,17 @@ likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.
 }
 
 func (f *planFlags) plan(cmd *cobra.Command, _ []string) (_ *plan.Plan, err error) {
-	warnOfUnreadInput(cmd, f.from, f.requirements.paths)
+	warnOfUnreadInput(cmd, f.from, f.requirements.Paths)
 	switch {
-	case slices.Contains(f.from, files.Stdin) && slices.Contains(f.requirements.paths, files.Stdin):
+	case slices.Contains(f.from, files.Stdin) && slices.Contains(f.requirements.Paths, files.Stdin):
 		return nil, errors.New("-f and --from cannot both read standard input")
 	case f.offline && len(f.from) == 0:
 		return nil, errors.New("--offline reads no cluster: name the manifests with --from")
 	}
-	options := plan.Options{Progress: terminal.NewProgress(cmd.ErrOrStderr()), Requirements: plan.Requirements{
-		Named: f.requirements.given(), Load: func() (*requirement.Set, error) { return f.requirements.load(cmd, "") },
-		Excluded: f.requirements.excluded, ExcludedGiven: cmd.Flags().Changed("exclude-namespaces"),
+	options := plan.Options{
+		Progress: terminal.NewProgress(cmd.ErrOrStderr()), Requirements: f.requirements,
 		Action: v1alpha1.AdmissionAction(f.action.value), Mode: v1alpha1.RemediationMode(f.mode.value),
-	}}
+	}
 	defer options.Progress.Clear()
 	if !f.offline {
 		if options.Client, err = f.cluster.Connect(); err != nil {
@@ -108,7 +107,7 @@ func (f *planFlags) readManifests(cmd *cobra.Command, namespace string) (_ *plan
 			return nil, err
 		}
 	}
-	from, err := files.Open(cmd.Context(), f.from, f.requirements.recursive, cmd.InOrStdin())
+	from, err := files.Open(cmd.Context(), f.from, f.requirements.Recursive, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}

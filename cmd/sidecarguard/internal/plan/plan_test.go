@@ -18,20 +18,29 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 )
 
-const sidecar, sidecarInit = "vault-agent", "vault-agent-init"
+const sidecar = "proxy"
+
+const mesh = `
+apiVersion: sidecarguard.io/v1alpha1
+kind: SidecarRequirement
+metadata: {name: mesh}
+spec:
+  annotation: {key: example.com/inject}
+  requiredContainer: {name: proxy}
+  remediation: {mode: Evict}
+`
 
 // replicaSet returns one that asks for the sidecar, with its pods. Each has the given containers beside its own.
 func replicaSet(name string, pods, ready int, beside ...string) []client.Object {
 	template := corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": name}, Annotations: map[string]string{"vault.hashicorp.com/agent-inject": "true"}},
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": name}, Annotations: map[string]string{"example.com/inject": "true"}},
 		Spec:       corev1.PodSpec{Containers: containers("app")},
 	}
 	longAgo := metav1.NewTime(time.Now().Add(-time.Hour))
@@ -77,14 +86,9 @@ func planFor(t *testing.T, objects []client.Object, added ...string) *Plan {
 			spec.Containers = append(spec.Containers, containers(added...)...)
 			return nil
 		}}).Build()
-	set := requirement.NewSet(cel.Scope{})
-	if err := set.AddPreset(t.Context(), "vault"); err != nil {
-		t.Fatal(err)
-	}
-	set.Requirements()[0].Spec.Injector = v1alpha1.Injector{}
 	plan, err := Run(t.Context(), Options{
 		Client: c, Progress: terminal.NewProgress(io.Discard),
-		Requirements: Requirements{Named: true, Load: func() (*requirement.Set, error) { return set, nil }, Mode: v1alpha1.ModeEvict},
+		Requirements: &requirement.Source{Paths: []string{files.Stdin}, Stdin: strings.NewReader(mesh)},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -98,7 +102,7 @@ func TestAContainerThatRunsBesideTheSidecarIsNoWrongName(t *testing.T) {
 		wrongName bool
 	}{
 		{[]string{"logger"}, true},
-		{[]string{"logger", sidecar, sidecarInit}, false},
+		{[]string{"logger", sidecar}, false},
 	} {
 		got := planFor(t, replicaSet("web", 1, 1, c.running...), "logger").Workloads[0]
 		if got.NextPod != Uninjected || strings.Contains(got.Message, "gains container logger") != c.wrongName {
@@ -109,7 +113,7 @@ func TestAContainerThatRunsBesideTheSidecarIsNoWrongName(t *testing.T) {
 
 func TestAWorkloadWithNoReadyPodHasNoneToSpare(t *testing.T) {
 	var got []string
-	for _, h := range planFor(t, slices.Concat(replicaSet("down", 2, 0), replicaSet("up", 2, 2)), sidecar, sidecarInit).Healing {
+	for _, h := range planFor(t, slices.Concat(replicaSet("down", 2, 0), replicaSet("up", 2, 2)), sidecar).Healing {
 		got = append(got, h.Name+" "+h.Reason)
 	}
 	if want := []string{"up Evicting", "down Evicting"}; !slices.Equal(got, want) {

@@ -11,40 +11,27 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-// Requirements says which requirements to plan with.
-type Requirements struct {
-	// Named tells that the user named some, which take the place of the cluster's.
-	Named bool
-	// Load returns those, or else all presets.
-	Load func() (*requirement.Set, error)
-	// Excluded are the namespaces to leave out. The controller's own list wins, unless ExcludedGiven is set.
-	Excluded      []string
-	ExcludedGiven bool
-	// Action and Mode, where set, replace each requirement's own.
-	Action v1alpha1.AdmissionAction
-	Mode   v1alpha1.RemediationMode
-}
-
 // chooseRequirements compiles the cluster's requirements, unless the user named others or it has none.
-func (p *planner) chooseRequirements(ctx context.Context, wanted Requirements) (err error) {
+func (p *planner) chooseRequirements(ctx context.Context, options Options) (err error) {
+	source := options.Requirements
 	if p.Client != nil {
-		if err := p.readInstalled(ctx, wanted.Named); err != nil {
+		if err := p.readInstalled(ctx, source.Named()); err != nil {
 			return err
 		}
 	}
 	chosen := p.installed.Requirements
-	clustersOwn := len(chosen) > 0 && !wanted.Named
+	clustersOwn := len(chosen) > 0 && !source.Named()
 	if clustersOwn {
 		p.Notes = append(p.Notes, p.installed.Notes()...)
-	} else if chosen, err = p.loadAsApplied(wanted); err != nil {
+	} else if chosen, err = p.loadAsApplied(ctx, source); err != nil {
 		return err
 	}
-	scope := p.installed.Scope(wanted.Excluded)
-	if wanted.ExcludedGiven {
-		scope.ExcludedNamespaces = wanted.Excluded
+	scope := p.installed.Scope(source.Excluded)
+	if source.ExcludedGiven {
+		scope.ExcludedNamespaces = source.Excluded
 	}
 	for _, r := range chosen {
-		p.override(ctx, r, wanted)
+		p.override(ctx, r, options)
 	}
 	p.requirements = model.CompileRequirements(chosen, scope, nil)
 	p.runner = p.Runner(p.requirements)
@@ -70,8 +57,8 @@ func (p *planner) readInstalled(ctx context.Context, named bool) (err error) {
 }
 
 // loadAsApplied returns the user's requirements, or the presets, as the cluster would hold them once they were applied.
-func (p *planner) loadAsApplied(wanted Requirements) (applied []*v1alpha1.SidecarRequirement, err error) {
-	set, err := wanted.Load()
+func (p *planner) loadAsApplied(ctx context.Context, source *requirement.Source) (applied []*v1alpha1.SidecarRequirement, err error) {
+	set, err := source.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +72,7 @@ func (p *planner) loadAsApplied(wanted Requirements) (applied []*v1alpha1.Sideca
 }
 
 // override applies --action and --mode, each where the requirement can take it.
-func (p *planner) override(ctx context.Context, r *v1alpha1.SidecarRequirement, wanted Requirements) {
+func (p *planner) override(ctx context.Context, r *v1alpha1.SidecarRequirement, options Options) {
 	change := func(flag, value string, set func(*v1alpha1.SidecarRequirementSpec)) {
 		if value == "" {
 			return
@@ -94,11 +81,11 @@ func (p *planner) override(ctx context.Context, r *v1alpha1.SidecarRequirement, 
 			p.Notef("Requirement %s cannot take --%s %s, and keeps its own: %s.", r.Name, flag, value, err)
 		}
 	}
-	change("action", string(wanted.Action), func(spec *v1alpha1.SidecarRequirementSpec) {
-		spec.Admission.Action = wanted.Action
-		if wanted.Action == v1alpha1.ActionDeny {
+	change("action", string(options.Action), func(spec *v1alpha1.SidecarRequirementSpec) {
+		spec.Admission.Action = options.Action
+		if options.Action == v1alpha1.ActionDeny {
 			spec.Admission.GiveWayAfter = nil // the schema would refuse the two together
 		}
 	})
-	change("mode", string(wanted.Mode), func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.Mode = wanted.Mode })
+	change("mode", string(options.Mode), func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.Mode = options.Mode })
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
@@ -32,9 +33,13 @@ type Options struct {
 	// Namespace limits a plan of the cluster's own workloads. Empty is all.
 	Namespace string
 	// Manifests, if set, take the place of the cluster's workloads.
-	Manifests    *Manifests
-	Requirements Requirements
-	Progress     *terminal.Progress
+	Manifests *Manifests
+	// Requirements, if it names any, takes the place of the cluster's.
+	Requirements *requirement.Source
+	// Action and Mode, where set, replace each requirement's own.
+	Action   v1alpha1.AdmissionAction
+	Mode     v1alpha1.RemediationMode
+	Progress *terminal.Progress
 }
 
 // planner is one call of Run.
@@ -86,7 +91,7 @@ func (c *candidate) template() cel.Object {
 // Without a cluster, it only tells which manifests ask for a sidecar.
 func Run(ctx context.Context, options Options) (*Plan, error) {
 	p := newPlanner(ctx, options)
-	if err := p.chooseRequirements(ctx, options.Requirements); err != nil {
+	if err := p.chooseRequirements(ctx, options); err != nil {
 		return nil, err
 	}
 	if err := p.read(ctx); err != nil {

@@ -46,7 +46,7 @@ type Violator struct {
 }
 
 // Admission tells what a requirement's policy does with a violator. It takes the policy's tests in their order.
-func (c *Requirements) Admission(r *Requirement, v Violator) Admission {
+func (rs *Requirements) Admission(r *Requirement, v Violator) Admission {
 	rule := r.Rule()
 	switch {
 	case rule.Action() == v1alpha1.ActionDisabled:
@@ -55,11 +55,11 @@ func (c *Requirements) Admission(r *Requirement, v Violator) Admission {
 		return AdmitsInEmergency
 	case r.Spec().RefusesOnlyRetried() && v.StandsAlone:
 		return AdmitsStandalone
-	case c.current.Include(v.Namespace.Name, v.PodLabels):
+	case rs.current.Include(v.Namespace.Name, v.PodLabels):
 		return AdmitsExempt
 	case r.Spec().GiveWayAfter() > 0 && IsLetThrough(v.Report, r.Name):
 		return AdmitsLetThrough
-	case r.Denies() && !c.Tolerates(r, v.Object, v.PodLabels, v.Namespace):
+	case r.Denies() && !rs.Tolerates(r, v.Object, v.PodLabels, v.Namespace):
 		return Refuses
 	case rule.Verifying():
 		return AdmitsUnverified
@@ -72,14 +72,14 @@ func (c *Requirements) Admission(r *Requirement, v Violator) Admission {
 }
 
 // Spares tells whether no policy refuses a pod with these labels, whatever it lacks.
-func (c *Requirements) Spares(namespace *cel.Namespace, labels cel.Pairs) bool {
-	return hasEmergencyLabel(namespace) || c.current.Include(namespace.Name, labels)
+func (rs *Requirements) Spares(namespace *cel.Namespace, labels cel.Pairs) bool {
+	return hasEmergencyLabel(namespace) || rs.current.Include(namespace.Name, labels)
 }
 
 // Tolerates tells whether a requirement that denies admits a violator, since nothing has verified that it may be
 // refused: the rule was edited, or an exemption has ended. podLabels are the object's, or those of a Deployment's template.
-func (c *Requirements) Tolerates(r *Requirement, object cel.Object, podLabels cel.Pairs, namespace *cel.Namespace) bool {
-	return c.ended[r.Name].Include(namespace.Name, podLabels) || r.Rule().Tolerates(object, namespace)
+func (rs *Requirements) Tolerates(r *Requirement, object cel.Object, podLabels cel.Pairs, namespace *cel.Namespace) bool {
+	return rs.ended[r.Name].Include(namespace.Name, podLabels) || r.Rule().Tolerates(object, namespace)
 }
 
 func hasEmergencyLabel(namespace *cel.Namespace) bool {

@@ -35,15 +35,15 @@ type NamedVerdict struct {
 	cel.Verdict
 }
 
-// Sharing returns like where that says the same, else s with as much of like's memory as can serve.
-func (s *PodView) Sharing(like *PodView) *PodView {
+// Sharing returns like if the two are equal, and otherwise a copy of v that shares what memory it can with like.
+func (v *PodView) Sharing(like *PodView) *PodView {
 	switch {
-	case s == nil || like == nil:
-		return s
-	case s == like || s.Equal(like.Object):
+	case v == nil || like == nil:
+		return v
+	case v == like || v.Equal(like.Object):
 		return like
 	}
-	return &PodView{Object: s.Object.Sharing(like.Object)}
+	return &PodView{Object: v.Object.Sharing(like.Object)}
 }
 
 // Instant is a time in whole seconds, as the API keeps it, in a third of time.Time's space.
@@ -132,7 +132,7 @@ func (p *Pod) SteadySince() (since time.Time, steady bool) {
 	return max(p.Created, p.ReadySince+Instant(p.Restarted)).Time(), p.Ready && !p.Terminating && p.Restarted >= 0
 }
 
-// Share makes a pod that is not yet stored use the memory of a sibling, or of its own former self.
+// Share makes a pod that is not yet stored use the memory of another replica, or of its own earlier version.
 func (p *Pod) Share(like *Pod) {
 	p.View = p.View.Sharing(like.View)
 	if p.Controller != nil && like.Controller != nil && *p.Controller == *like.Controller {

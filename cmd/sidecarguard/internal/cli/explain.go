@@ -1,16 +1,14 @@
 package cli
 
 import (
-	"errors"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/explain"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -33,82 +31,34 @@ otherwise 0.`,
   # How would Istio's preset judge this pod?
   sidecarguard explain pod/db-0 -n shop --preset istio`,
 		Args: func(_ *cobra.Command, args []string) error {
-			_, _, err := kindAndName(args)
+			_, _, err := kube.SplitWorkload(args)
 			return err
 		},
-		ValidArgsFunction: cobra.FixedCompletions(
-			[]string{"cronjob/", "daemonset/", "deployment/", "job/", "pod/", "replicaset/", "replicationcontroller/", "statefulset/"},
-			cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
+		ValidArgsFunction: cobra.FixedCompletions(kindPrefixes(), cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
 	}
-	requirements := addRequirementFlags(cmd)
-	cluster := kube.AddFlags(cmd, "The workload's namespace, instead of the current one")
+	options := explain.Options{Requirements: addSourceFlags(cmd)}
+	flags := kube.AddFlags(cmd, "The workload's namespace, instead of the current one")
 	out := addOutputFlag(cmd)
-	all := cmd.Flags().Bool("all", false, "Also walk through the requirements that do not apply")
+	cmd.Flags().BoolVar(&options.ShowAll, "all", false, "Also walk through the requirements that do not apply")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		explanation, err := explainWorkload(cmd, args, cluster, requirements)
-		if err != nil {
-			return err
+	cmd.RunE = run(flags, out, func(cmd *cobra.Command, args []string) (_ *explain.Explanation, err error) {
+		if options.Client, err = flags.Connect(); err != nil {
+			return nil, err
 		}
-		explanation.ShowAll = *all
-		if err := out.write(cmd, cluster, explanation); err != nil {
-			return err
+		if options.Workload, err = flags.Workload(args); err != nil {
+			return nil, err
 		}
-		return conclude(explanation.Violated(), explanation.Incomplete())
-	}
+		return explain.Run(cmd.Context(), options)
+	})
 	return cmd
 }
 
-// kindAndName takes both of kubectl's forms: deploy/web and deploy web.
-func kindAndName(args []string) (kind, name string, err error) {
-	words := strings.Split(strings.Join(args, "/"), "/")
-	if len(words) != 2 || words[0] == "" || words[1] == "" {
-		return "", "", errors.New("name one workload as KIND/NAME, such as deploy/web")
+// kindPrefixes lists how the name of each kind of workload begins, such as "deployment/".
+func kindPrefixes() []string {
+	prefixes := []string{terminal.Workload(model.KindPod.Kind, "")}
+	for _, kind := range model.Kinds {
+		prefixes = append(prefixes, terminal.Workload(kind.Kind, ""))
 	}
-	return words[0], words[1], nil
-}
-
-func explainWorkload(cmd *cobra.Command, args []string, cluster *kube.Flags, requirements *requirementFlags) (*explain.Explanation, error) {
-	spelling, name, err := kindAndName(args)
-	if err != nil {
-		return nil, err
-	}
-	c, err := cluster.Client(cmd.ErrOrStderr())
-	if err != nil {
-		return nil, err
-	}
-	namespace, err := cluster.Namespace()
-	if err != nil {
-		return nil, err
-	}
-	kind, err := cluster.Kind(spelling, cmd.ErrOrStderr())
-	if err != nil {
-		return nil, err
-	}
-	config, err := cluster.Config(cmd.ErrOrStderr())
-	if err != nil {
-		return nil, err
-	}
-	request := explain.Request{
-		Kind: kind.GroupKind(), Namespace: namespace, Name: name, Scope: cel.Scope{ExcludedNamespaces: requirements.excluded},
-	}
-
-	note := "Judged by the requirements that you named, as if they were the cluster's."
-	if !requirements.given() {
-		switch request.Requirements, err = requirement.ListInstalled(cmd.Context(), c); {
-		case apierrors.IsForbidden(err):
-			return explain.Reported(cmd.Context(), config, request, err)
-		case err != nil:
-			return nil, err
-		case len(request.Requirements) > 0:
-			return explain.Installed(cmd.Context(), config, request)
-		}
-		note = "The cluster has no SidecarRequirement, so nothing is guarded. Judged by the presets, as if they were applied."
-	}
-	set, err := requirements.load(cmd, "")
-	if err != nil {
-		return nil, err
-	}
-	request.Requirements = set.Requirements()
-	return explain.Supposing(cmd.Context(), config, request, note)
+	slices.Sort(prefixes)
+	return prefixes
 }

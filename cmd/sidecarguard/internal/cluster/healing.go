@@ -1,13 +1,9 @@
 package cluster
 
 import (
-	"context"
 	"maps"
 	"math"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
@@ -15,21 +11,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
-
-// VisiblePause is the mark on the controller's namespace, or none where the user cannot find or read that.
-func VisiblePause(ctx context.Context, reader client.Reader) model.Hold {
-	var installed v1alpha1.SidecarRequirementList
-	if reader.List(ctx, &installed) != nil {
-		return 0
-	}
-	for _, r := range installed.Items {
-		var namespace corev1.Namespace
-		if name := r.Status.Controller.Namespace; name != "" && reader.Get(ctx, client.ObjectKey{Name: name}, &namespace) == nil {
-			return model.HoldOn(&namespace)
-		}
-	}
-	return 0
-}
 
 // ProbedInput is what heal would get from a controller that has all rights and no other workload,
 // and has waited as long as it must. probe answers each probe that healing asks for.

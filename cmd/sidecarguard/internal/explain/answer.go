@@ -3,13 +3,11 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // answer completes a sentence that begins with the workload. What real pods meet outranks any verdict.
@@ -44,7 +42,7 @@ func (e *Explanation) named(verdict cel.Outcome) string {
 			names = append(names, r.Name)
 		}
 	}
-	return terminal.Some(names, 5)
+	return text.Some(names, 5)
 }
 
 func (e *Explanation) healingInBrief() string {
@@ -57,23 +55,11 @@ func (e *Explanation) healingInBrief() string {
 	return fmt.Sprintf(" Healing is held (%s).", e.Healing.Reason)
 }
 
-// reportedAs tells whether the report's Compliant condition has this status.
-func (e *Explanation) reportedAs(status metav1.ConditionStatus) bool {
-	return e.Report != nil && e.Report.status == status
-}
-
-// folded tells a requirement that does not apply, and whose steps would only bury
-// the answer. Where none applies, one that the workload has a key of may be what is asked about.
+// folded tells whether only a requirement's name is printed, since it does not apply and its steps would bury the answer.
+// Where none applies, those are printed whose keys the workload has: the user probably expected one of them to.
 func (e *Explanation) folded(r Requirement) bool {
-	if e.ShowAll || r.Verdict != cel.NotRequested || len(e.Requirements) == 1 {
+	if e.showAll || r.Verdict != cel.NotRequested || len(e.Requirements) == 1 {
 		return false
 	}
 	return !r.nearMiss || e.Requirements[0].Verdict != cel.NotRequested
-}
-
-// lead gives the explanation its first line.
-func (e *Explanation) lead() *Explanation {
-	answer, tone := e.answer()
-	e.Answer, e.tone = strings.Join([]string{terminal.Workload(e.Kind, e.Name), "in namespace", e.Namespace, answer}, " "), tone
-	return e
 }

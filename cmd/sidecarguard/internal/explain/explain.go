@@ -4,25 +4,17 @@ package explain
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // Explanation is what `explain -o json` prints. Fields may be added, but none changes.
 type Explanation struct {
-	Namespace  string `json:"namespace"`
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Name       string `json:"name"`
+	model.Reference
 	// Answer is the whole in one line.
 	Answer       string        `json:"answer"`
 	Requirements []Requirement `json:"requirements"`
@@ -36,9 +28,10 @@ type Explanation struct {
 
 	// accountsHidden tells that a requirement was left out, for want of the ServiceAccounts.
 	accountsHidden bool
-	// ShowAll prints the steps of the requirements that do not apply, too.
-	ShowAll bool `json:"-"`
-	tone    terminal.Tone
+	// reportHidden tells that the user may not get the workload's report.
+	reportHidden bool
+	// showAll prints the steps of the requirements that do not apply, too.
+	showAll bool
 	// gap is why the workload could not be judged in full.
 	gap error
 }
@@ -85,7 +78,7 @@ type Step struct {
 type Condition struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
-	// Assumed marks a disruption that the controller's own probe, access or limits may yet hold back.
+	// Assumed tells that the controller's own probe, access or limits may yet hold the disruption back.
 	Assumed bool `json:"assumed,omitempty"`
 
 	status metav1.ConditionStatus
@@ -100,118 +93,8 @@ func compareOutcomes(a, b cel.Outcome) int {
 	return cmp.Compare(slices.Index(worstFirst, a), slices.Index(worstFirst, b))
 }
 
-// newExplanation walks through each rule's verdicts.
-func newExplanation(found *workloadState) *Explanation {
-	w := found.Workload
-	e := &Explanation{Namespace: found.Namespace.Name, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name, Requirements: []Requirement{}, Notes: []string{}}
-	if e.Refusal = found.Refusal; found.ReportHidden {
-		e.Notes = append(e.Notes, "You may not get the workload's SidecarReport, so what the controller has found is not shown.")
-	}
-	keys := []cel.Pairs{found.Namespace.Labels, found.Namespace.Annotations}
-	for _, object := range []*cel.Object{found.Template, found.Deployment} {
-		if object != nil {
-			keys = append(keys, object.Labels, object.Annotations)
-		}
-	}
-	for _, pod := range found.Pods {
-		keys = append(keys, pod.Object.Labels, pod.Object.Annotations)
-	}
-	for _, rule := range found.Rules {
-		if rule.ReadsAccount() && found.Namespace.Accounts == nil {
-			e.Notes = append(e.Notes, "Not checked, since you may not list ServiceAccounts: "+rule.Name()+".")
-			e.accountsHidden = true
-			continue
-		}
-		r := Requirement{Name: rule.Name(), Verdict: cel.NotRequested, Subjects: subjects(found, rule), nearMiss: hint.Touches(rule, keys...)}
-		if len(r.Subjects) > 0 {
-			r.Verdict = r.Subjects[0].Verdict
-		}
-		if r.Verdict != cel.NotRequested {
-			r.Admission = admission(rule, found)
-		}
-		e.Requirements = append(e.Requirements, r)
-	}
-	slices.SortStableFunc(e.Requirements, func(a, b Requirement) int { return compareOutcomes(a.Verdict, b.Verdict) })
-	if h := found.Healing; h != nil {
-		e.Healing = &Condition{Reason: h.Reason, Message: h.Message, Assumed: found.Assumed}
-	}
-	if found.Report != nil {
-		if c := meta.FindStatusCondition(found.Report.Status.Conditions, v1alpha1.ConditionCompliant); c != nil {
-			e.Report = &Condition{Reason: c.Reason, Message: c.Message, status: c.Status}
-		}
-	}
-	if e.Refusal != "" && e.reportedAs(metav1.ConditionTrue) {
-		e.Report, e.Notes = nil, append(e.Notes, "Its report does not show this, so the controller may not be running.")
-	}
-	return e
-}
-
-// subjects are worst first. A template is shown where it asks and no pod does, or there is no pod.
-func subjects(found *workloadState, rule *cel.Rule) []Subject {
-	w := walk{rule: rule, namespace: found.Namespace, tests: testsOf(rule.Spec())}
-	judge := func(kind, noun string, object cel.Object) Subject {
-		w.noun, w.object = noun, object
-		v := rule.Evaluate(w.input())
-		return Subject{Kind: kind, Verdict: v.Outcome, Steps: w.steps(v)}
-	}
-	all := []Subject{}
-	if rule.Spec().Target == v1alpha1.TargetDeployment {
-		if found.Deployment != nil {
-			all = append(all, judge("Deployment", "Deployment", *found.Deployment))
-		}
-		return all
-	}
-	for _, pod := range found.Pods {
-		s := judge("Pod", "pod", pod.Object)
-		i := slices.IndexFunc(all, func(like Subject) bool { return slices.Equal(like.Steps, s.Steps) })
-		if i < 0 {
-			i, all = len(all), append(all, s)
-		}
-		all[i].Pods = append(all[i].Pods, pod.Name)
-	}
-	if found.Template != nil && !slices.ContainsFunc(all, func(s Subject) bool { return s.Verdict != cel.NotRequested }) {
-		s := judge("Template", "template", *found.Template)
-		if s.Verdict == cel.Violation {
-			s.Verdict = requested
-		}
-		if len(all) == 0 || s.Verdict == requested {
-			all = append(all, s)
-		}
-	}
-	slices.SortStableFunc(all, func(a, b Subject) int { return compareOutcomes(a.Verdict, b.Verdict) })
-	return all
-}
-
-func admission(rule *cel.Rule, found *workloadState) string {
-	namespace, violator := found.Namespace, "a new pod that asks and lacks the sidecar"
-	if rule.Spec().Target == v1alpha1.TargetDeployment {
-		violator = "a Deployment that newly asks and lacks the sidecar"
-	}
-	switch action, spec := rule.Action(), rule.Spec(); {
-	case action == v1alpha1.ActionDisabled:
-		return "nothing is refused, since admission.action is Disabled"
-	case requirement.Exemptions(found.Rules).Whole(namespace.Name):
-		return fmt.Sprintf("nothing is refused in namespace %s, since an injector runs there or depends on it", namespace.Name)
-	case namespace.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled:
-		return fmt.Sprintf("nothing is refused in namespace %s, since it is labelled %s=%s", namespace.Name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
-	case slices.Contains(found.Exempt, rule.Name()):
-		return "its pods are never refused, as status.neverRefused says: the API server calls them, or an injector depends on them"
-	case spec.RefusesOnlyRetried() && !found.Retried:
-		return "DenyOnceVerified never refuses this pod, since nobody would create it again"
-	case spec.GiveWayAfter() > 0 && slices.Contains(found.LetThrough, rule.Name()):
-		return "DenyOnceVerified has given way, and admits its pods without the sidecar until it has them all"
-	case rule.Verifying() && action == v1alpha1.ActionWarn:
-		return "DenyOnceVerified is not verified yet, so it only warns of " + violator
-	case rule.Verifying():
-		return "while an edit is verified, Deny refuses " + violator + ", if the last verified rule would too"
-	case spec.GiveWayAfter() > 0:
-		return fmt.Sprintf("Deny refuses %s, and gives way once the workload has been mostly down for %s", violator, spec.GiveWayAfter())
-	case action == v1alpha1.ActionWarn:
-		return "Warn only warns of " + violator
-	case action == v1alpha1.ActionAudit:
-		return "Audit only writes to the audit log about " + violator
-	}
-	return "Deny refuses " + violator
+func newExplanation(workload model.Reference) *Explanation {
+	return &Explanation{Reference: workload, Requirements: []Requirement{}, Notes: []string{}}
 }
 
 func (e *Explanation) has(verdict cel.Outcome) bool {

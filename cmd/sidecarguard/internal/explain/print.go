@@ -5,13 +5,15 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 var tones = map[cel.Outcome]terminal.Tone{cel.Violation: terminal.Bad, cel.Failed: terminal.Warning, cel.Compliant: terminal.Good}
 
 // Print writes the explanation for a person.
 func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
-	p.Linef(cmp.Or(e.tone, terminal.Heading), "%s", e.Answer)
+	_, tone := e.answer()
+	p.Linef(cmp.Or(tone, terminal.Heading), "%s", e.Answer)
 	for _, note := range e.Notes {
 		p.Linef(terminal.Warning, "%s", note)
 	}
@@ -23,10 +25,12 @@ func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
 			r.print(p)
 		}
 	}
-	if p.Paragraph(); len(folded) > 0 {
-		p.Linef(terminal.Plain, "Not requested: %s. --all shows why.", terminal.Some(folded, 10))
+	p.Paragraph()
+	if len(folded) > 0 {
+		p.Linef(terminal.Plain, "Not requested: %s. --all shows why.", text.Some(folded, 10))
 	}
-	if p.Paragraph(); e.Refusal != "" {
+	p.Paragraph()
+	if e.Refusal != "" {
 		p.Linef(terminal.Heading, "Latest refusal:")
 		p.Linef(terminal.Plain, "  %s", e.Refusal)
 	}
@@ -66,7 +70,7 @@ func (r Requirement) print(p *terminal.Printer) {
 
 func (s Subject) print(p *terminal.Printer) {
 	if len(s.Pods) > 0 {
-		p.Linef(terminal.Plain, "  %s (%s): %s", terminal.Count(len(s.Pods), "pod"), terminal.Some(s.Pods, 3), s.Verdict)
+		p.Linef(terminal.Plain, "  %s (%s): %s", text.Count(len(s.Pods), "pod"), text.Some(s.Pods, 3), s.Verdict)
 	} else {
 		p.Linef(terminal.Plain, "  %s: %s", s.Kind, s.Verdict)
 	}

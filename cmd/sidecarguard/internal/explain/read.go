@@ -1,95 +1,178 @@
 package explain
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Installed explains a workload by the cluster's own requirements.
-func Installed(ctx context.Context, config *rest.Config, request Request) (*Explanation, error) {
-	installed := requirement.Installed(request.Requirements)
-	request.Scope = installed.Scope(request.Scope.ExcludedNamespaces)
-	found, err := readWorkload(ctx, config, request)
+// Options say what to explain, and by which requirements.
+type Options struct {
+	Client client.Reader
+	// Workload may also be a pod or an owner within one.
+	Workload kube.Workload
+	// Requirements are used where the user has named some, or the cluster has none.
+	Requirements *requirement.Source
+	// ShowAll prints the steps of the requirements that do not apply, too.
+	ShowAll bool
+}
+
+type explainer struct {
+	Options
+	installed cluster.Installed
+}
+
+// Run explains a workload. It writes nothing, and makes no probe.
+func Run(ctx context.Context, options Options) (*Explanation, error) {
+	installed, err := cluster.ReadInstalled(ctx, options.Client)
+	if err != nil && !options.Requirements.Named() {
+		return nil, err
+	}
+	x := explainer{options, installed}
+	var e *Explanation
+	switch {
+	case options.Requirements.Named():
+		e, err = x.bySupposed(ctx, "Judged by the requirements that you named, as if they were the cluster's.")
+	case installed.Forbidden != nil:
+		e, err = x.byReport(ctx, installed.Forbidden)
+	case len(installed.Requirements) == 0:
+		e, err = x.bySupposed(ctx, "The cluster has no SidecarRequirement, so nothing is guarded. Judged by the presets, as if they were applied.")
+	default:
+		e, err = x.byInstalled(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(e.Requirements, func(a, b Requirement) int { return compareOutcomes(a.Verdict, b.Verdict) })
+	answer, _ := e.answer()
+	e.Answer = fmt.Sprintf("%s in namespace %s %s", terminal.Workload(e.Kind, e.Name), e.Namespace, answer)
+	e.showAll = options.ShowAll
+	return e, nil
+}
+
+// byInstalled explains by the cluster's own requirements.
+func (x explainer) byInstalled(ctx context.Context) (*Explanation, error) {
+	requirements := model.CompileRequirements(x.installed.Requirements, x.installed.Scope(x.Requirements.Excluded), nil)
+	e, err := x.judge(ctx, requirements)
 	if apierrors.IsForbidden(err) {
-		return Reported(ctx, config, request, err)
+		return x.byReport(ctx, err)
 	} else if err != nil {
 		return nil, err
 	}
-	e := newExplanation(found)
-	e.Notes, e.gap = append(installed.Notes(), e.Notes...), installed.Unjudged(found.Rules)
+	e.Notes, e.gap = append(x.installed.Notes(), e.Notes...), x.installed.Unjudged(requirements.Rules())
 	for i, r := range e.Requirements {
 		if r.Verdict != cel.NotRequested {
-			e.Requirements[i].Injector = injectorOf(installed[slices.IndexFunc(installed, func(q *v1alpha1.SidecarRequirement) bool { return q.Name == r.Name })])
+			e.Requirements[i].Injector = failingInjector(x.installed.Requirements, r.Name)
 		}
 	}
-	return e.lead(), nil
+	return e, nil
 }
 
-// injectorOf is nil unless the injector is known to fail. The message has the cause's next step.
-func injectorOf(r *v1alpha1.SidecarRequirement) *Injector {
-	c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionInjectorAvailable)
-	if c == nil || c.Status != metav1.ConditionFalse {
-		return nil
+// failingInjector is nil unless the injector of the named requirement is known to fail.
+func failingInjector(installed []*v1alpha1.SidecarRequirement, name string) *Injector {
+	for _, r := range installed {
+		c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionInjectorAvailable)
+		if r.Name == name && c != nil && c.Status == metav1.ConditionFalse {
+			return &Injector{Reason: c.Reason, Cause: string(r.Status.Injector.Cause), Message: c.Message}
+		}
 	}
-	return &Injector{Reason: c.Reason, Cause: string(r.Status.Injector.Cause), Message: c.Message}
+	return nil
 }
 
-// Supposing explains a workload by requirements that the cluster need not have. The note says so.
-func Supposing(ctx context.Context, config *rest.Config, request Request, note string) (*Explanation, error) {
-	found, err := readWorkload(ctx, config, request)
+// bySupposed explains by requirements that the cluster need not have. The note says so.
+func (x explainer) bySupposed(ctx context.Context, note string) (*Explanation, error) {
+	set, err := x.Requirements.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	e := newExplanation(found)
+	e, err := x.judge(ctx, model.CompileRequirements(set.Requirements(), cel.Scope{ExcludedNamespaces: x.Requirements.Excluded}, nil))
+	if err != nil {
+		return nil, err
+	}
 	e.Notes = append([]string{note}, e.Notes...)
 	// The report speaks of other requirements, but a block is real whichever are supposed.
 	if !e.blocked() {
-		if e.Report = nil; !e.has(cel.Violation) {
+		e.Report = nil
+		if !e.has(cel.Violation) {
 			e.Healing = nil
 		}
 	}
-	return e.lead(), nil
+	return e, nil
 }
 
-// Reported explains a workload by its report alone, for one who was refused more.
-func Reported(ctx context.Context, config *rest.Config, request Request, refused error) (*Explanation, error) {
-	found, err := readReported(ctx, config, request)
+// judge reads the workload, and walks through each requirement's verdicts on it.
+func (x explainer) judge(ctx context.Context, requirements *model.Requirements) (*Explanation, error) {
+	ref, w, err := x.readWorkload(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if found.Report == nil && found.ReportHidden && found.Refusal == "" {
-		return nil, fmt.Errorf("%w; nor may you get the workload's SidecarReport, which the role view allows; to judge its pods, name requirements with --preset or -f", refused)
+	if w == nil {
+		return nil, fmt.Errorf("%s in namespace %s has finished, is being deleted, or does not exist", ref, ref.Namespace)
 	}
-	e := newExplanation(found)
-	e.Notes = append([]string{fmt.Sprintf("This is what the controller last reported. The steps of each verdict are not shown, since you lack a permission: %s.", refused)}, e.Notes...)
-	switch {
-	case e.Report == nil && e.blocked():
-		return e.lead(), nil
-	case found.Report == nil:
-		e.gap = errors.New("it has no report, so either it asks for no sidecar or the controller has not seen it")
-		return e.lead(), nil
-	case !e.reportedAs(metav1.ConditionTrue) && !e.reportedAs(metav1.ConditionFalse):
-		e.gap = errors.New("its report does not say whether it complies")
-	}
-	verdicts := map[string]cel.Outcome{v1alpha1.ReasonSidecarPresent: cel.Compliant, v1alpha1.ReasonEvaluationFailed: cel.Failed}
-	for _, r := range found.Report.Status.Requirements {
-		verdict, listed := verdicts[r.Reason]
-		if !listed {
-			verdict = cel.Violation
+	if requirements.ReadAccounts() {
+		w.Namespace, err = cache.LoadAccounts(ctx, x.Client, w.Namespace)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
 		}
-		e.Requirements = append(e.Requirements, Requirement{Name: r.Name, Verdict: verdict, Subjects: []Subject{}, reported: r.Reason})
 	}
-	slices.SortStableFunc(e.Requirements, func(a, b Requirement) int { return compareOutcomes(a.Verdict, b.Verdict) })
-	return e.lead(), nil
+	e := newExplanation(model.Reference{Namespace: ref.Namespace, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name})
+	report, err := e.readReport(ctx, x.Client, ref, w)
+	if err != nil {
+		return nil, err
+	}
+	judged := compliance.Evaluate(requirements, w, report, nil)
+	for _, r := range requirements.Active {
+		e.addRequirement(judged, r, report)
+	}
+	e.Refusal = refusalOf(judged)
+	e.addReport(report)
+	e.Healing = foreseeHealing(judged, report, x.installed.Pause(ctx, x.Client), time.Now())
+	return e, nil
+}
+
+// readWorkload climbs from the named object to its workload, which is nil if that is gone.
+// Even with an error, the reference is as far as it got.
+func (x explainer) readWorkload(ctx context.Context) (model.Ref, *model.Workload, error) {
+	ref := model.Ref{GroupKind: x.Workload.Kind.GroupKind(), Namespace: x.Workload.Namespace, Name: x.Workload.Name}
+	if ref.GroupKind == model.KindPod {
+		var stored corev1.Pod
+		if err := x.Client.Get(ctx, x.Workload.ObjectKey, &stored); err != nil {
+			return ref, nil, err
+		}
+		// NewPod gives nil for a pod that has finished, which may still lead to its Job.
+		pod := cmp.Or(model.NewPod(&stored), &model.Pod{Controller: model.ControllerOf(&stored)})
+		if !pod.StandsAlone() {
+			ref = pod.Controller.In(ref.Namespace)
+		}
+	}
+	if model.IsOwnerKind(ref.GroupKind) {
+		owner, err := cache.Get(ctx, x.Client, ref)
+		if err != nil {
+			return ref, nil, err
+		}
+		ref = model.WorkloadOf(ref, model.ControllerOf(owner.Object))
+	}
+	w, err := cache.Load(ctx, x.Client, ref)
+	if err != nil {
+		return ref, nil, fmt.Errorf("reading %s: %w", ref, err)
+	}
+	return ref, w, nil
 }

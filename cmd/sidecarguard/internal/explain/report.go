@@ -2,68 +2,114 @@ package explain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
-	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// readReported is readWorkload for one who may not read the requirements. It needs the
-// right to get the report, and uses what other rights there are in the namespace.
-func readReported(ctx context.Context, config *rest.Config, request Request) (*workloadState, error) {
-	reader, err := apiclient.New(config)
-	if err != nil {
-		return nil, err
-	}
-	var w *model.Workload
-	ref, err := workloadOf(ctx, reader, model.Ref{GroupKind: request.Kind, Namespace: request.Namespace, Name: request.Name})
-	if err == nil {
-		w, err = cache.Load(ctx, reader, ref)
-	}
+// byReport explains by the workload's report, to a user who was refused more. It uses what other rights there are in the namespace.
+func (x explainer) byReport(ctx context.Context, refused error) (*Explanation, error) {
+	ref, w, err := x.readWorkload(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	e := &workloadState{Workload: v1alpha1.WorkloadReference{Kind: ref.Kind, Name: ref.Name}, Namespace: &cel.Namespace{Name: ref.Namespace}}
-	if err := e.readReport(ctx, reader, ref, w); err != nil {
+	e := newExplanation(model.Reference{Namespace: ref.Namespace, Kind: ref.Kind, Name: ref.Name})
+	e.Notes = append(e.Notes, fmt.Sprintf("This is what the controller last reported. The steps of each verdict are not shown, since you lack a permission: %s.", refused))
+	report, err := e.readReport(ctx, x.Client, ref, w)
+	if err != nil {
 		return nil, err
 	}
 	if w != nil {
-		e.Workload.APIVersion = w.APIVersion
-		e.noteRefusal(compliance.Evaluate(model.CompileRequirements(nil, request.Scope, nil), w, nil, nil))
+		e.APIVersion = w.APIVersion
+		e.Refusal = refusalOf(compliance.Evaluate(model.CompileRequirements(nil, cel.Scope{}, nil), w, nil, nil))
 	}
-	if e.Report != nil {
-		e.Workload, e.Healing = e.Report.Status.Workload, model.Condition(&e.Report.Status, v1alpha1.ConditionHealing)
+	if report != nil {
+		e.APIVersion, e.Kind, e.Name = report.Workload.APIVersion, report.Workload.Kind, report.Workload.Name
+		e.Healing = conditionOf(model.Condition(report, v1alpha1.ConditionHealing))
+	}
+	e.addReport(report)
+	switch {
+	case e.Report == nil && e.blocked(): // the refusal says all that is known
+	case e.reportHidden:
+		return nil, fmt.Errorf("%w; nor may you get the workload's SidecarReport, which the role view allows; to judge its pods, name requirements with --preset or -f", refused)
+	case report == nil:
+		e.gap = errors.New("it has no report, so either it asks for no sidecar or the controller has not seen it")
+	default:
+		e.addReportedVerdicts(report)
 	}
 	return e, nil
 }
 
-// readReport leaves out the report of a deleted namesake, if the workload is known.
-func (e *workloadState) readReport(ctx context.Context, reader client.Reader, ref model.Ref, w *model.Workload) error {
-	var stored v1alpha1.SidecarReport
-	switch err := reader.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.ReportName()}, &stored); {
-	case err == nil && (w == nil || model.StatusOf(&stored, w) != nil):
-		e.Report = &stored
-	case apierrors.IsForbidden(err):
-		e.ReportHidden = true
-	case client.IgnoreNotFound(err) != nil:
-		return fmt.Errorf("reading the report: %w", err)
+func (e *Explanation) addReportedVerdicts(report *v1alpha1.SidecarReportStatus) {
+	if !e.reportedAs(metav1.ConditionTrue) && !e.reportedAs(metav1.ConditionFalse) {
+		e.gap = errors.New("its report does not say whether it complies")
 	}
-	return nil
+	for _, r := range report.Requirements {
+		verdict := cel.Violation
+		switch r.Reason {
+		case v1alpha1.ReasonSidecarPresent:
+			verdict = cel.Compliant
+		case v1alpha1.ReasonEvaluationFailed:
+			verdict = cel.Failed
+		}
+		e.Requirements = append(e.Requirements, Requirement{Name: r.Name, Verdict: verdict, Subjects: []Subject{}, reported: r.Reason})
+	}
 }
 
-// noteRefusal finds a block that shows with no report, as when the controller is dead.
-func (e *workloadState) noteRefusal(w *compliance.Workload) {
+// readReport gives nil where there is no report, or the user may not get it. Given the workload, it also does for a deleted namesake's.
+func (e *Explanation) readReport(ctx context.Context, c client.Reader, ref model.Ref, w *model.Workload) (report *v1alpha1.SidecarReportStatus, _ error) {
+	var stored v1alpha1.SidecarReport
+	switch err := c.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.ReportName()}, &stored); {
+	case apierrors.IsForbidden(err):
+		e.reportHidden = true
+		e.Notes = append(e.Notes, "You may not get the workload's SidecarReport, so what the controller has found is not shown.")
+	case kube.IsNotInstalled(err): // no such report, or no such kind
+	case err != nil:
+		return nil, fmt.Errorf("reading the report: %w", err)
+	case w == nil:
+		report = &stored.Status
+	default:
+		report = model.StatusOf(&stored, w)
+	}
+	return report, nil
+}
+
+// addReport shows the report's Compliant condition, unless the refusal proves it stale.
+func (e *Explanation) addReport(report *v1alpha1.SidecarReportStatus) {
+	e.Report = conditionOf(model.Condition(report, v1alpha1.ConditionCompliant))
+	if e.Refusal != "" && e.reportedAs(metav1.ConditionTrue) {
+		e.Report = nil
+		e.Notes = append(e.Notes, "Its report does not show this, so the controller may not be running.")
+	}
+}
+
+// reportedAs tells whether the report's Compliant condition has this status.
+func (e *Explanation) reportedAs(status metav1.ConditionStatus) bool {
+	return e.Report != nil && e.Report.status == status
+}
+
+func conditionOf(c *metav1.Condition) *Condition {
+	if c == nil {
+		return nil
+	}
+	return &Condition{Reason: c.Reason, Message: c.Message, status: c.Status}
+}
+
+// refusalOf finds a block in the owners' own status, so that it shows even while no controller runs.
+func refusalOf(w *compliance.Workload) (refusal string) {
 	for _, short := range w.MissingReplicas {
 		if short.Owner.Refusal.Requirement() != "" {
-			e.Refusal = short.Owner.Refusal.Cause()
+			refusal = short.Owner.Refusal.Cause()
 		}
 	}
+	return refusal
 }

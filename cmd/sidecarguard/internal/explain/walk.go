@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,7 +11,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // walk puts a verdict into words. It decides nothing: the verdict says which step ended it.
@@ -24,6 +23,19 @@ type walk struct {
 	noun string
 	// tests are those of the rule's `when`.
 	tests []test
+	// namesKeys and whenKeys are the keys that its two expressions mention.
+	namesKeys, whenKeys cel.Keys
+}
+
+func newWalk(rule *cel.Rule, namespace *cel.Namespace) walk {
+	return walk{rule: rule, namespace: namespace, tests: testsOf(rule.Spec()), namesKeys: rule.Mentions(cel.StepNames), whenKeys: rule.Mentions(cel.StepWhen)}
+}
+
+// subject judges an object of this kind, which its steps call by the noun.
+func (w walk) subject(kind, noun string, object cel.Object) Subject {
+	w.noun, w.object = noun, object
+	v := w.rule.Evaluate(w.input())
+	return Subject{Kind: kind, Verdict: v.Outcome, Steps: w.steps(v)}
 }
 
 func (w walk) input() *cel.Input {
@@ -75,22 +87,23 @@ func (w walk) describe(step cel.Step, v cel.Verdict, passed bool) string {
 	case cel.StepServiceAccount:
 		return w.account(passed)
 	case cel.StepNames:
-		if source := spec.RequiredContainer.NamesExpression; !passed {
-			return "namesExpression gives no name" + w.mentioned(source)
-		} else if source != "" {
-			return "namesExpression gives " + terminal.Some(v.Required, 10) + w.mentioned(source)
+		if !passed {
+			return "namesExpression gives no name" + w.valuesOf(w.namesKeys)
+		}
+		if spec.RequiredContainer.NamesExpression != "" {
+			return "namesExpression gives " + text.Some(v.Required, 10) + w.valuesOf(w.namesKeys)
 		}
 	case cel.StepContainers:
 		if !passed {
-			return fmt.Sprintf("the %s has %s", w.noun, terminal.Some(v.Required, 10))
+			return fmt.Sprintf("the %s has %s", w.noun, text.Some(v.Required, 10))
 		}
 		return w.lacks(v)
 	case cel.StepWhen:
 		if passed {
-			return "it is true" + w.mentioned(spec.When)
+			return "it is true" + w.valuesOf(w.whenKeys)
 		}
 		test := w.falseTest()
-		return fmt.Sprintf("it is false at line %d: %s%s", test.line, test.summary(), w.mentioned(test.source))
+		return fmt.Sprintf("it is false at line %d: %s%s", test.line, test.summary(), w.valuesOf(test.keys))
 	}
 	return ""
 }
@@ -100,14 +113,14 @@ func (w walk) lacks(v cel.Verdict) string {
 	for _, name := range v.Placeholders {
 		delete(has, name)
 	}
-	text := fmt.Sprintf("the %s lacks %s", w.noun, terminal.Some(v.Missing, 10))
+	detail := fmt.Sprintf("the %s lacks %s", w.noun, text.Some(v.Missing, 10))
 	if len(v.Placeholders) > 0 {
-		text += fmt.Sprintf("; %s still has the placeholder image %q", terminal.Some(v.Placeholders, 10), w.rule.Spec().RequiredContainer.PlaceholderImage)
+		detail += fmt.Sprintf("; %s still has the placeholder image %q", text.Some(v.Placeholders, 10), w.rule.Spec().RequiredContainer.PlaceholderImage)
 	}
 	if len(has) > 0 && !w.rule.AnyOf() {
-		text += "; it has " + terminal.Some(slices.Sorted(maps.Keys(has)), 10)
+		detail += "; it has " + text.Some(slices.Sorted(maps.Keys(has)), 10)
 	}
-	return text
+	return detail
 }
 
 func (w walk) exclusions(passed bool) string {
@@ -127,7 +140,8 @@ func (w walk) annotation(asks bool) string {
 	where := "the " + w.noun
 	value, found := w.object.Annotations.Lookup(a.Key)
 	if a.InheritFromNamespace && value == "" {
-		if value, found = w.namespace.Annotations.Lookup(a.Key); found {
+		value, found = w.namespace.Annotations.Lookup(a.Key)
+		if found {
 			where = "namespace " + w.namespace.Name
 		} else {
 			where += " or on namespace " + w.namespace.Name
@@ -157,7 +171,7 @@ func valueAsks(a *v1alpha1.AnnotationOptIn, value, where string, found, asks boo
 	case len(a.Values) == 0:
 		return fmt.Sprintf("%s is %.80q on %s, which does not ask", a.Key, value, where)
 	}
-	return fmt.Sprintf("%s is %.80q on %s, which does not ask; these do: %s", a.Key, value, where, terminal.Some(a.Values, 10))
+	return fmt.Sprintf("%s is %.80q on %s, which does not ask; these do: %s", a.Key, value, where, text.Some(a.Values, 10))
 }
 
 // selection names the first term that does not hold.
@@ -192,9 +206,8 @@ func selection(subject string, selector *v1alpha1.LabelSelector, has cel.Pairs, 
 	return subject + " is not selected"
 }
 
-// mentioned lists the labels and annotations whose key, or whose key's prefix, an expression quotes.
-func (w walk) mentioned(source string) string {
-	quoted := func(s string) bool { return strings.Contains(source, "'"+s+"'") || strings.Contains(source, `"`+s+`"`) }
+// valuesOf lists the labels and annotations, of the object and of its namespace, that have one of these keys.
+func (w walk) valuesOf(keys cel.Keys) string {
 	var found []string
 	for _, set := range []struct {
 		what, where string
@@ -206,7 +219,7 @@ func (w walk) mentioned(source string) string {
 		{"annotation", "namespace " + w.namespace.Name, w.namespace.Annotations},
 	} {
 		for key, value := range set.pairs.All() {
-			if prefix, _, cut := strings.Cut(key, "/"); quoted(key) || cut && quoted(prefix+"/") {
+			if keys.Has(key) {
 				found = append(found, fmt.Sprintf("%s %s=%.80q on %s", set.what, key, value, set.where))
 			}
 		}
@@ -214,5 +227,5 @@ func (w walk) mentioned(source string) string {
 	if len(found) == 0 {
 		return ""
 	}
-	return " (" + terminal.Some(found, 6) + ")"
+	return " (" + text.Some(found, 6) + ")"
 }

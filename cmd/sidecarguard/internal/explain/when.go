@@ -20,6 +20,8 @@ type test struct {
 	line int
 	// alone is a rule that is not requested exactly where the test is false.
 	alone *cel.Rule
+	// keys are those that it mentions.
+	keys cel.Keys
 }
 
 // summary is the test's comment if it has one, and else its code.
@@ -46,7 +48,7 @@ func (w walk) falseTest() test {
 			return t
 		}
 	}
-	return test{source: w.rule.Spec().When, line: 1}
+	return test{source: w.rule.Spec().When, line: 1, keys: w.whenKeys}
 }
 
 // testsOf cuts a `when` at its top-level && operators.
@@ -75,7 +77,7 @@ func testsOf(spec *v1alpha1.SidecarRequirementSpec) []test {
 			continue // the cut is inside parentheses
 		}
 		before := string(source[:from]) + strings.TrimSuffix(text, strings.TrimLeft(text, " \t\n"))
-		tests = append(tests, test{text, 1 + strings.Count(before, "\n"), alone})
+		tests = append(tests, test{source: text, line: 1 + strings.Count(before, "\n"), alone: alone, keys: alone.Mentions(cel.StepWhen)})
 		from = to + len("&&")
 	}
 	return tests

@@ -4,7 +4,6 @@ package hint
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,51 +45,24 @@ type Hint struct {
 }
 
 // Finder looks for mistakes under a set of rules.
-type Finder struct{ rules []reader }
+type Finder struct{ rules []keyedRule }
 
-// reader is a rule, with its spec as text.
-type reader struct {
+// keyedRule is a rule with the keys that it mentions.
+type keyedRule struct {
 	*cel.Rule
-	text string
-}
-
-func newReader(rule *cel.Rule) reader {
-	spec := rule.Spec()
-	text, _ := json.Marshal(v1alpha1.SidecarRequirementSpec{ //nolint:errchkjson // a spec holds nothing that JSON cannot
-		Selector: spec.Selector, NamespaceSelector: spec.NamespaceSelector, Annotation: spec.Annotation, When: spec.When, RequiredContainer: spec.RequiredContainer,
-	})
-	return reader{rule, strings.NewReplacer(`\"`, `"`, "'", `"`).Replace(string(text))}
-}
-
-// reads tells whether the rule quotes a key, or the prefix that it is built from.
-func (r reader) reads(key string) bool {
-	prefix, _, prefixed := strings.Cut(key, "/")
-	return strings.Contains(r.text, `"`+key+`"`) || prefixed && (strings.Contains(r.text, `"`+prefix+`/"`) || strings.Contains(r.text, `"`+prefix+`/inject-"`))
-}
-
-// Touches tells whether any of the keys is one that a rule reads.
-func Touches(rule *cel.Rule, sets ...cel.Pairs) bool {
-	r := newReader(rule)
-	for _, set := range sets {
-		for key := range set.All() {
-			if r.reads(key) {
-				return true
-			}
-		}
-	}
-	return false
+	keys cel.Keys
 }
 
 // NewFinder returns a finder for these rules.
 func NewFinder(rules []*cel.Rule) *Finder {
 	f := &Finder{}
 	for _, rule := range rules {
-		f.rules = append(f.rules, newReader(rule))
+		f.rules = append(f.rules, keyedRule{rule, rule.Mentions(rule.Steps()...)})
 	}
 	return f
 }
 
-// Find gives at most one hint a requirement. The object is of one of model.EmptyOfKind's
+// Find gives at most one hint for each requirement. The object is of one of model.EmptyOfKind's
 // types, and a nil namespace counts as one without labels and annotations.
 func (f *Finder) Find(object client.Object, namespace *cel.Namespace) (hints []Hint) {
 	named, template := cluster.TemplateOf(object)
@@ -112,7 +84,7 @@ func (f *Finder) Find(object client.Object, namespace *cel.Namespace) (hints []H
 // Asks tells whether a workload's pods would need an injector, under any rule on pods.
 func (f *Finder) Asks(object client.Object, namespace *cel.Namespace) bool {
 	named, template := cluster.TemplateOf(object)
-	return template != nil && slices.ContainsFunc(f.rules, func(rule reader) bool {
+	return template != nil && slices.ContainsFunc(f.rules, func(rule keyedRule) bool {
 		s, applies := newSubject(rule, named, object, template, namespace)
 		return applies && rule.Spec().Target == v1alpha1.TargetPod && s.verdict() == cel.Violation
 	})
@@ -130,17 +102,17 @@ func placesOf(where string, labels, annotations map[string]string) []*place {
 
 // subject is a workload as one rule sees it. Each of its lists has the labels, and then the annotations.
 type subject struct {
-	reader
+	keyedRule
 	name string
 	spec corev1.PodSpec
 	// own is what the rule reads of the workload, and elsewhere what it does not.
 	own, namespace, elsewhere []*place
 }
 
-func newSubject(rule reader, named model.Reference, object client.Object, template *corev1.PodTemplateSpec, ns *cel.Namespace) (*subject, bool) {
+func newSubject(rule keyedRule, named model.Reference, object client.Object, template *corev1.PodTemplateSpec, ns *cel.Namespace) (*subject, bool) {
 	ns = cmp.Or(ns, &cel.Namespace{Labels: cel.NewPairs(map[string]string{corev1.LabelMetadataName: named.Namespace})})
 	s := &subject{
-		reader: rule, name: named.Namespace, spec: template.Spec,
+		keyedRule: rule, name: named.Namespace, spec: template.Spec,
 		own:       placesOf("the pod template", template.Labels, template.Annotations),
 		elsewhere: placesOf("the "+named.Kind, object.GetLabels(), object.GetAnnotations()),
 		namespace: placesOf("namespace "+named.Namespace, maps.Collect(ns.Labels.All()), maps.Collect(ns.Annotations.All())),
@@ -171,7 +143,8 @@ func (s *subject) asksWith(in *place, key string, value ...string) bool {
 	defer func() { in.pairs = original }()
 	in.pairs = map[string]string{}
 	maps.Copy(in.pairs, original)
-	if delete(in.pairs, key); len(value) > 0 {
+	delete(in.pairs, key)
+	if len(value) > 0 {
 		in.pairs[key] = value[0]
 	}
 	return s.verdict() == cel.Violation
@@ -191,7 +164,7 @@ func (s *subject) search() (Mistake, string) {
 	var entries []entry
 	for _, in := range slices.Concat(s.own, s.elsewhere, s.namespace) {
 		for _, key := range slices.Sorted(maps.Keys(in.pairs)) {
-			if s.reads(key) {
+			if s.keys.Has(key) {
 				entries = append(entries, entry{in, key, in.pairs[key]})
 			}
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // accountOf gives the annotations of a pod's ServiceAccount, or nil if that is not known.
@@ -36,7 +36,7 @@ func (s *scanner) noteUnknownAccounts(cause string) {
 	if len(s.unchecked) == 0 {
 		return
 	}
-	s.notes = append(s.notes, fmt.Sprintf("Not checked, since %s: %s.", cause, terminal.Some(slices.Sorted(maps.Keys(s.unchecked)), 10)))
+	s.notes = append(s.notes, fmt.Sprintf("Not checked, since %s: %s.", cause, text.Some(slices.Sorted(maps.Keys(s.unchecked)), 10)))
 	s.passOver(errors.New("not every pod was checked, since "+cause), s.uncheckedInUse)
 }
 
@@ -57,7 +57,7 @@ func (l lister) listAccounts(ctx context.Context) (accountOf, error) {
 	}
 	l.progress.Showf("Reading ServiceAccounts")
 	annotated, plain := map[client.ObjectKey]*cel.Pairs{}, &cel.Pairs{}
-	err := kube.Each(ctx, l.client, &corev1.ServiceAccountList{}, func(account *corev1.ServiceAccount) {
+	err := apiclient.Each(ctx, l.client, &corev1.ServiceAccountList{}, func(account *corev1.ServiceAccount) {
 		if len(account.Annotations) > 0 {
 			annotated[client.ObjectKeyFromObject(account)] = new(accountAnnotations(account))
 		}

@@ -12,33 +12,32 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Attribution groups pods into workloads as the controller does, for a single
+// attribution groups pods into workloads as the controller does, for a single
 // pass over objects that come in any order and may be incomplete.
-type Attribution struct {
+type attribution struct {
 	// parents has an entry, nil for none, for each owner that was seen.
 	parents map[model.Ref]*model.Controller
 	// implied holds the parents that pods' labels show.
 	implied map[model.Ref]*model.Controller
 }
 
-// NewAttribution returns one that knows no owner.
-func NewAttribution() *Attribution {
-	return &Attribution{parents: map[model.Ref]*model.Controller{}, implied: map[model.Ref]*model.Controller{}}
+func newAttribution() *attribution {
+	return &attribution{parents: map[model.Ref]*model.Controller{}, implied: map[model.Ref]*model.Controller{}}
 }
 
-// AddOwner notes an object that makes pods, such as a ReplicaSet or a Job.
-func (a *Attribution) AddOwner(kind schema.GroupKind, owner metav1.Object) {
+// addOwner notes an object that makes pods, such as a ReplicaSet or a Job.
+func (a *attribution) addOwner(kind schema.GroupKind, owner metav1.Object) {
 	a.parents[model.Ref{GroupKind: kind, Namespace: owner.GetNamespace(), Name: owner.GetName()}] = model.ControllerOf(owner)
 }
 
-// AddPod returns what a verdict reads of a pod, and its direct owner or else
+// addPod returns what a verdict reads of a pod, and its direct owner or else
 // the pod itself. A pod that has finished or is terminating is not live, and not judged.
-func (a *Attribution) AddPod(pod *corev1.Pod) (object cel.Object, direct model.Reference, live bool) {
+func (a *attribution) addPod(pod *corev1.Pod) (object cel.Object, direct model.Reference, live bool) {
 	p := model.NewPod(pod)
 	if p == nil || p.Terminating {
 		return object, direct, false
 	}
-	if p.Controller == nil || !model.MakesPods(p.Controller.GroupKind) && !p.Operated() {
+	if p.StandsAlone() {
 		return p.View.Object, model.Reference{Namespace: pod.Namespace, APIVersion: "v1", Kind: model.KindPod.Kind, Name: pod.Name}, true
 	}
 	if parent := impliedParent(p.Controller, pod.Labels); parent != nil {
@@ -66,8 +65,8 @@ func impliedParent(owner *model.Controller, podLabels map[string]string) *model.
 	return nil
 }
 
-// WorkloadOf names the workload of a direct owner. Call it once all objects are added.
-func (a *Attribution) WorkloadOf(direct model.Reference) model.Reference {
+// workloadOf names the workload of a direct owner. Call it once all objects are added.
+func (a *attribution) workloadOf(direct model.Reference) model.Reference {
 	owner := direct.Ref()
 	parent, seen := a.parents[owner]
 	if !seen {

@@ -15,13 +15,14 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-// Cluster scans one namespace or, given "", all. It must be able to list pods;
+// scanCluster scans one namespace or, given "", all. It must be able to list pods;
 // any other refusal costs only what depends on it.
-func Cluster(ctx context.Context, c client.Client, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
+func scanCluster(ctx context.Context, c client.Reader, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
 	defer progress.Clear()
 	l := lister{scanner: newScanner(rules), client: c, namespace: namespace, namespaces: map[string]*cel.Namespace{}, progress: progress}
 	for _, step := range []func(context.Context) error{l.listNamespaces, l.listPods, l.listDeployments, l.listTemplates} {
@@ -29,15 +30,13 @@ func Cluster(ctx context.Context, c client.Client, namespace string, rules []*ce
 			return nil, err
 		}
 	}
-	r := l.result()
-	_, err := c.RESTMapper().RESTMapping(v1alpha1.GroupVersion.WithKind("SidecarRequirement").GroupKind(), v1alpha1.GroupVersion.Version)
-	r.Context.Live, r.Context.Installed = true, err == nil
-	return r, nil
+	return l.result(), nil
 }
 
+// lister feeds a scanner from a cluster.
 type lister struct {
 	*scanner
-	client     client.Client
+	client     client.Reader
 	namespace  string
 	namespaces map[string]*cel.Namespace
 	progress   *terminal.Progress
@@ -53,11 +52,12 @@ func (l lister) listNamespaces(ctx context.Context) error {
 	if l.namespace != "" {
 		only = append(only, client.MatchingFields{metav1.ObjectNameField: l.namespace})
 	}
-	err := kube.Each(ctx, l.client, &corev1.NamespaceList{}, func(ns *corev1.Namespace) { l.addNamespace(&ns.ObjectMeta) }, only...)
+	err := apiclient.Each(ctx, l.client, &corev1.NamespaceList{}, func(ns *corev1.Namespace) { l.addNamespace(&ns.ObjectMeta) }, only...)
 	if apierrors.IsForbidden(err) && l.namespace != "" {
 		// A role within a namespace can grant this, but never a list.
 		var ns corev1.Namespace
-		if err = l.client.Get(ctx, client.ObjectKey{Name: l.namespace}, &ns); err == nil {
+		err = l.client.Get(ctx, client.ObjectKey{Name: l.namespace}, &ns)
+		if err == nil {
 			l.addNamespace(&ns.ObjectMeta)
 		}
 	}
@@ -80,7 +80,7 @@ func (l lister) listPods(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = kube.Each(ctx, l.client, &corev1.PodList{}, func(pod *corev1.Pod) {
+	err = apiclient.Each(ctx, l.client, &corev1.PodList{}, func(pod *corev1.Pod) {
 		l.count(l.judgePod(pod, l.namespaces[pod.Namespace], account(pod)))
 		l.progress.Showf("Scanning pods: %d", l.pods)
 	}, client.InNamespace(l.namespace))
@@ -98,9 +98,7 @@ func (l lister) listPods(ctx context.Context) error {
 }
 
 func (l lister) listOwners(ctx context.Context, kind schema.GroupVersionKind, otherwise string) error {
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	err := kube.Each(ctx, l.client, list, func(owner *metav1.PartialObjectMetadata) {
+	err := apiclient.EachMetadata(ctx, l.client, kind, func(owner *metav1.PartialObjectMetadata) {
 		l.addOwner(kind.GroupKind(), owner)
 		l.progress.Showf("Reading %ss", kind.Kind)
 	}, client.InNamespace(l.namespace))
@@ -116,7 +114,7 @@ func (l lister) listDeployments(ctx context.Context) error {
 	if !l.judges(v1alpha1.TargetDeployment) {
 		return nil
 	}
-	err := kube.Each(ctx, l.client, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) {
+	err := apiclient.Each(ctx, l.client, &appsv1.DeploymentList{}, func(d *appsv1.Deployment) {
 		l.count(l.judgeDeployment(d, l.namespaces[d.Namespace]))
 		l.progress.Showf("Scanning Deployments: %d", l.deployments)
 	}, client.InNamespace(l.namespace))
@@ -134,5 +132,5 @@ func (s *scanner) noteUnchecked(target v1alpha1.Target, cause string) {
 	for _, rule := range s.rules[target] {
 		names = append(names, rule.Name())
 	}
-	s.notes = append(s.notes, fmt.Sprintf("Not checked, since %s: %s.", cause, terminal.Some(names, 10)))
+	s.notes = append(s.notes, fmt.Sprintf("Not checked, since %s: %s.", cause, text.Some(names, 10)))
 }

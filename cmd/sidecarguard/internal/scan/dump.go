@@ -22,9 +22,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Files scans saved objects, of one namespace or, given "", of all. It reads
+// scanFiles scans saved objects, of one namespace or, given "", of all. It reads
 // the Namespaces in a pass of their own, so that no pod need wait for its own.
-func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
+func scanFiles(ctx context.Context, from *files.Set, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
 	defer progress.Clear()
 	d := &dump{
 		scanner: newScanner(rules), namespace: namespace, namespaces: savedNamespaces{}, accounts: savedNamespaces{}, contested: map[string]*savedNamespace{},
@@ -55,14 +55,15 @@ func Files(ctx context.Context, from *files.Set, namespace string, rules []*cel.
 	d.noteManifests()
 	d.notes = append(d.notes, skipNotes(skipped)...)
 	r := d.result()
-	r.Skipped, r.Context.Contested = skipped, len(d.contested) > 0
-	r.Context.Manifests = len(d.asking) > 0 || d.manifests > 0 && d.pods == 0
+	r.Skipped, r.origin.contested = skipped, len(d.contested) > 0
+	r.origin.manifests = len(d.asking) > 0 || d.manifests > 0 && d.pods == 0
 	if d.namesakes == 0 && !d.namespacesDiffer {
 		r.dropFiles()
 	}
 	return r, nil
 }
 
+// dump feeds a scanner from saved objects.
 type dump struct {
 	*scanner
 	namespace  string
@@ -77,7 +78,7 @@ type dump struct {
 	first map[uint64]uint64
 	later map[uint64]bool
 	seed  maphash.Seed
-	// repeats are such copies. namesakes have only the name of an earlier object.
+	// repeats counts such copies, and namesakes the objects that share only their name with an earlier one.
 	repeats, namesakes int
 	firstNamesake      string
 
@@ -122,7 +123,8 @@ func (d *dump) read(o *files.Object) error {
 		if use, err := d.decode(o, &deployment); !use {
 			return err
 		}
-		if d.inspectSaved(o, &deployment); !d.judges(v1alpha1.TargetDeployment) {
+		d.inspectSaved(o, &deployment)
+		if !d.judges(v1alpha1.TargetDeployment) {
 			return nil
 		}
 		if err := checkContainers("spec.template.spec", &deployment.Spec.Template.Spec); err != nil {

@@ -38,10 +38,11 @@ func scanTree(t *testing.T, saved tree, recursive bool, from ...string) (int, st
 	if err != nil {
 		return 2, err.Error()
 	}
-	r, err := Files(t.Context(), set, "", presets().Rules(), terminal.NewProgress(io.Discard))
+	r, err := scanFiles(t.Context(), set, "", presets().Rules(), terminal.NewProgress(io.Discard))
 	if err != nil {
 		return 2, err.Error()
 	}
+	r.origin.Options = Options{From: from, Requirements: &requirement.Source{}}
 	var out strings.Builder
 	p := terminal.NewPrinter(&out)
 	r.Print(p, terminal.Commands{})

@@ -4,12 +4,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 )
 
-// Merge makes one result of several clusters'. Its summary counts over all of them.
-func Merge(clusters fleet.Result, members []fleet.Member[*Result]) *Result {
-	all := &Result{Result: clusters, Requirements: []Requirement{}, Workloads: []*Workload{}, Notes: []string{}, Context: Context{Live: true}}
+// merge makes one result of several clusters'. Its summary counts over all of them.
+func merge(clusters kube.Fleet, members []kube.Member[*Result]) *Result {
+	all := &Result{Fleet: clusters, Requirements: []Requirement{}, Workloads: []*Workload{}, Notes: []string{}}
 	unknown := map[string]bool{}
 	for _, m := range members {
 		all.Summary.ScannedPods += m.Found.Summary.ScannedPods
@@ -31,7 +31,7 @@ func Merge(clusters fleet.Result, members []fleet.Member[*Result]) *Result {
 			all.Hints = append(all.Hints, h)
 		}
 		for _, note := range m.Found.Notes {
-			all.Notes = append(all.Notes, fleet.Label(m.Name, note))
+			all.Notes = append(all.Notes, kube.Label(m.Name, note))
 		}
 	}
 	all.UnknownNamespaces = append([]string{}, slices.Sorted(maps.Keys(unknown))...)
@@ -39,7 +39,7 @@ func Merge(clusters fleet.Result, members []fleet.Member[*Result]) *Result {
 	// The next steps are for the cluster of the worst requirement.
 	for _, m := range members {
 		if m.Name == all.Requirements[0].Cluster {
-			all.Context.Installed = m.Found.Context.Installed
+			all.origin.noCRDs = m.Found.origin.noCRDs
 		}
 	}
 	return all

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,19 +17,22 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // maxContainerNames bounds memory. Past it, no name is called unknown.
 const maxContainerNames = 10000
 
-// listTemplates looks for mistakes in the workloads that may be listed. ReplicaSets are mostly Deployments' history.
+// listTemplates looks for mistakes in the workloads that may be listed.
 func (l lister) listTemplates(ctx context.Context) error {
-	for _, list := range []client.ObjectList{
-		&appsv1.DeploymentList{}, &appsv1.StatefulSetList{}, &appsv1.DaemonSetList{}, &batchv1.CronJobList{}, &batchv1.JobList{},
-	} {
-		err := kube.Each(ctx, l.client, list, func(object client.Object) {
+	for _, kind := range model.Kinds {
+		if kind.GroupKind == model.KindReplicaSet || kind.GroupKind == model.KindReplicationController {
+			continue // mostly the history of Deployments and their like
+		}
+		err := apiclient.Each(ctx, l.client, kind.NewList(), func(object client.Object) {
 			l.inspect(object, l.namespaces[object.GetNamespace()])
 			l.progress.Showf("Reading pod templates")
 		}, client.InNamespace(l.namespace))
@@ -56,7 +57,8 @@ func (d *dump) inspectSaved(o *files.Object, object client.Object) {
 	if object.GetUID() != "" || object.GetResourceVersion() != "" {
 		return
 	}
-	if d.manifests++; d.finder.Asks(object, namespace) {
+	d.manifests++
+	if d.finder.Asks(object, namespace) {
 		named, _ := cluster.TemplateOf(object)
 		d.asking[named] = true
 	}
@@ -66,15 +68,16 @@ func (d *dump) inspectSaved(o *files.Object, object client.Object) {
 func (d *dump) noteManifests() {
 	for direct, counts := range d.counts {
 		if counts.Pods > 0 {
-			delete(d.asking, d.owners.WorkloadOf(direct))
+			delete(d.asking, d.owners.workloadOf(direct))
 		}
 	}
 	var names []string
 	for w := range d.asking {
 		names = append(names, terminal.Workload(w.Kind, w.Name))
 	}
-	if slices.Sort(names); len(names) > 0 {
-		d.notes = append(d.notes, fmt.Sprintf("These manifests ask for a sidecar, which only their pods can show: %s.", terminal.Some(names, maxNamed)))
+	slices.Sort(names)
+	if len(names) > 0 {
+		d.notes = append(d.notes, fmt.Sprintf("These manifests ask for a sidecar, which only their pods can show: %s.", text.Some(names, maxNamed)))
 		d.gap = errors.New("scan judges pods, and these are manifests: use the command plan for them")
 	}
 }
@@ -83,7 +86,7 @@ func (s *scanner) noteContainers(spec *corev1.PodSpec) {
 	for _, list := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
 		for i := range list {
 			if len(s.containers) < maxContainerNames {
-				s.containers[terminal.Clip(list[i].Name, maxNameBytes)] = true
+				s.containers[clipLong(list[i].Name, maxNameBytes)] = true
 			}
 		}
 	}
@@ -115,11 +118,4 @@ func (s *scanner) unknownContainers(r *Result) (hints []hint.Hint) {
 		hints = append(hints, hint.Hint{Requirement: q.Name, Mistake: hint.UnknownContainer, Message: message})
 	}
 	return hints
-}
-
-// TrustNamesOf drops the doubts about these requirements' names, as for presets.
-func (r *Result) TrustNamesOf(requirements []string) {
-	r.Hints = slices.DeleteFunc(r.Hints, func(h hint.Hint) bool {
-		return h.Mistake == hint.UnknownContainer && slices.Contains(requirements, h.Requirement)
-	})
 }

@@ -8,9 +8,8 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 const maxNamed = 3
@@ -36,7 +35,7 @@ func skipNotes(skipped []files.Skip) []string {
 			}
 		}
 		if count > 0 {
-			notes = append(notes, fmt.Sprintf("Skipped %s, %s: %s.", terminal.Count(count, kind.noun), kind.why, terminal.Some(paths, maxNamed)))
+			notes = append(notes, fmt.Sprintf("Skipped %s, %s: %s.", text.Count(count, kind.noun), kind.why, text.Some(paths, maxNamed)))
 		}
 	}
 	return notes
@@ -45,11 +44,11 @@ func skipNotes(skipped []files.Skip) []string {
 // noteOverlaps says where the files hold one name more than once.
 func (d *dump) noteOverlaps() {
 	if d.repeats > 0 {
-		d.notes = append(d.notes, fmt.Sprintf("Skipped %s that the files repeat.", terminal.Count(d.repeats, "object")))
+		d.notes = append(d.notes, fmt.Sprintf("Skipped %s that the files repeat.", text.Count(d.repeats, "object")))
 	}
 	if d.namesakes > 0 {
 		d.notes = append(d.notes, fmt.Sprintf("Also judged %s with a repeated name but another UID or verdict, as in dumps of several clusters or days. The first is %s.",
-			terminal.Count(d.namesakes, "object"), d.firstNamesake))
+			text.Count(d.namesakes, "object"), d.firstNamesake))
 	}
 	for i, name := range slices.Sorted(maps.Keys(d.contested)) {
 		if saved := d.contested[name]; i < maxNamed {
@@ -81,14 +80,4 @@ func (d *dump) noteGaps() error {
 			slices.ContainsFunc(d.rules[v1alpha1.TargetDeployment], func(rule *cel.Rule) bool { return d.containers[rule.Spec().RequiredContainer.Name] }))
 	}
 	return nil
-}
-
-// Uncovered is a sentence on the webhooks that fail open and have no preset, or empty.
-func Uncovered(webhooks []*cluster.Webhook) string {
-	webhooks = slices.DeleteFunc(slices.Clone(webhooks), func(w *cluster.Webhook) bool { return !w.FailsOpen() || len(w.Presets) > 0 })
-	if len(webhooks) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("No preset is known for %s with failurePolicy Ignore: %s. The command discover finds the pods that lack what a webhook adds.",
-		terminal.Count(len(webhooks), "mutating webhook"), terminal.Some(cluster.WebhookNames(webhooks), 5))
 }

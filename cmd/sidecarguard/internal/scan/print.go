@@ -5,28 +5,10 @@ import (
 	"slices"
 
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
-
-const saveCommand = "kubectl get namespaces,serviceaccounts,pods,replicasets,deployments,jobs -A -o yaml > dump.yaml"
-
-// Context is how a scan came about.
-type Context struct {
-	Live, Installed bool
-	// Contested is set where dumps hold different Namespaces of one name, and a verdict turns on that.
-	Contested bool
-	// Manifests is set where the files hold workloads that have yet to be applied, and PlanFlags then make plan read the same.
-	Manifests bool
-	PlanFlags []string
-	// Own is set where the requirements are the cluster's.
-	Own bool
-	// Presets names the requirements that are presets, and Paths the files of the others.
-	Presets, Paths []string
-	// Flags are those by which explain would use the same requirements.
-	Flags []string
-}
 
 // Print writes the result for a person.
 func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
@@ -56,10 +38,10 @@ func (r *Result) printWorkloads(p *terminal.Printer) {
 			pods, problem := "-", terminal.Cell{Tone: terminal.Warning}
 			switch {
 			case f.Verdict == cel.Violation && f.ViolatingPods == 0:
-				problem = terminal.Cell{Text: "template lacks " + terminal.Some(f.MissingContainers, 3), Tone: terminal.Bad}
+				problem = terminal.Cell{Text: "template lacks " + text.Some(f.MissingContainers, 3), Tone: terminal.Bad}
 			case f.Verdict == cel.Violation:
 				pods = fmt.Sprintf("%d/%d", f.ViolatingPods, w.Pods)
-				problem = terminal.Cell{Text: "lacks " + terminal.Some(f.MissingContainers, 3), Tone: terminal.Bad}
+				problem = terminal.Cell{Text: "lacks " + text.Some(f.MissingContainers, 3), Tone: terminal.Bad}
 			case f.Verdict == cel.Failed:
 				problem.Text = "evaluation failed: " + f.Error
 			case f.Suspect:
@@ -68,7 +50,7 @@ func (r *Result) printWorkloads(p *terminal.Printer) {
 				continue
 			}
 			if len(f.Files) > 0 {
-				problem.Text += " (in " + terminal.Some(f.Files, maxNamed) + ")"
+				problem.Text += " (in " + text.Some(f.Files, maxNamed) + ")"
 			}
 			rows = append(rows, append(terminal.Cells(w.Cluster, w.Namespace, terminal.Workload(w.Kind, w.Name), f.Name, pods), problem))
 		}
@@ -115,18 +97,18 @@ func (r *Result) printRequirements(p *terminal.Printer) {
 
 func (r *Result) printSummary(p *terminal.Printer) {
 	s := r.Summary
-	scanned := terminal.Count(s.ScannedPods, "pod")
+	scanned := text.Count(s.ScannedPods, "pod")
 	if s.ScannedDeployments > 0 {
-		scanned += " and " + terminal.Count(s.ScannedDeployments, "Deployment")
+		scanned += " and " + text.Count(s.ScannedDeployments, "Deployment")
 	}
 	names := map[string]bool{}
 	for _, q := range r.Requirements {
 		names[q.Name] = true
 	}
-	scanned = fmt.Sprintf("Scanned %s against %s.", scanned, terminal.Count(len(names), "requirement"))
+	scanned = fmt.Sprintf("Scanned %s against %s.", scanned, text.Count(len(names), "requirement"))
 	switch {
 	case r.Violated():
-		p.Linef(terminal.Bad, "%s A sidecar is missing from %s.", scanned, terminal.Count(s.ViolatingWorkloads, "workload"))
+		p.Linef(terminal.Bad, "%s A sidecar is missing from %s.", scanned, text.Count(s.ViolatingWorkloads, "workload"))
 	case r.Incomplete() != nil:
 		p.Linef(terminal.Warning, "%s No violation is certain, but not everything could be judged.", scanned)
 	case len(r.Workloads) == 0 && len(r.Hints) > 0:
@@ -141,49 +123,6 @@ func (r *Result) printSummary(p *terminal.Printer) {
 	}
 	if len(r.UnknownNamespaces) > 0 {
 		p.Linef(terminal.Warning, "Undetermined verdicts depend on the labels and annotations of a Namespace that could not be read: %s. -o json lists each.",
-			terminal.Some(r.UnknownNamespaces, 5))
+			text.Some(r.UnknownNamespaces, 5))
 	}
-}
-
-type step struct{ purpose, command string }
-
-func (r *Result) nextSteps(commands terminal.Commands) []step {
-	var steps []step
-	if r.Context.Contested {
-		return nil // the note says what to do
-	}
-	if r.Context.Manifests {
-		return []step{{"Next, to see whether the manifests' pods would be injected", commands.Online(append([]string{"plan"}, r.Context.PlanFlags...)...)}}
-	}
-	if len(r.UnknownNamespaces) > 0 && !r.Context.Live {
-		return []step{{"Next, save the Namespaces too, and scan again", saveCommand}}
-	}
-	if len(r.Workloads) > 0 && r.Context.Live && rank(r.Workloads[0].Verdict) <= rank(cel.Failed) {
-		w := r.Workloads[0]
-		words := append([]string{"explain", terminal.Workload(w.Kind, w.Name), "-n", w.Namespace}, r.Context.Flags...)
-		steps = append(steps, step{"To see why" + r.Context.piped(), commands.In(w.Cluster).Online(words...)})
-	}
-	if r.Context.Own {
-		return steps
-	}
-	worst := r.Requirements[0]
-	commands = commands.In(worst.Cluster)
-	if worst.ViolatingWorkloads+worst.CompliantWorkloads+worst.FailedWorkloads == 0 {
-		return append(steps, step{"Next, to see how pods ask for each preset's sidecar", commands.Offline("preset")})
-	}
-	if r.Context.Live && !r.Context.Installed {
-		steps = append(steps, step{"To guard anything, the controller must be installed", commands.Offline("manifests", "--help")})
-	}
-	if slices.Contains(r.Context.Presets, worst.Name) {
-		return append(steps, step{"Next, to guard " + worst.Name + ", with warnings first", commands.Create("preset", worst.Name, "--action", "Warn")})
-	}
-	return append(steps, step{"Next, to guard " + worst.Name + r.Context.piped(), commands.ApplyFiles(r.Context.Paths)})
-}
-
-// piped completes the purpose of a command that would wait for standard input.
-func (c Context) piped() string {
-	if slices.Contains(c.Paths, files.Stdin) {
-		return ", pipe the same requirements into"
-	}
-	return ""
 }

@@ -8,15 +8,15 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/fleet"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Result is what `scan -o json` prints. Fields may be added, but none changes.
 type Result struct {
-	fleet.Result
+	kube.Fleet
 	Summary      Summary       `json:"summary"`
 	Requirements []Requirement `json:"requirements"`
 	// Workloads leaves out those of which nothing is requested.
@@ -28,9 +28,8 @@ type Result struct {
 	// Skipped lists what a dump holds beside the objects.
 	Skipped []files.Skip `json:"skipped,omitempty"`
 
-	// Context is what the suggested next commands depend on.
-	Context Context `json:"-"`
-
+	origin origin
+	// gap and passedOver are the scanner's.
 	gap, passedOver error
 }
 
@@ -81,7 +80,7 @@ type Finding struct {
 	// Files are those with the objects that do not comply. They are named only where dumps share names.
 	Files []string `json:"files,omitempty"`
 	Error string   `json:"error,omitempty"`
-	// Suspect marks an undetermined verdict that is a violation unless the
+	// Suspect tells that an undetermined verdict is a violation, unless the
 	// namespace has a label or annotation that lifts it.
 	Suspect bool `json:"suspect,omitempty"`
 }
@@ -146,7 +145,7 @@ func (r *Result) sort() {
 func (s *scanner) workloads() []*Workload {
 	byRef := map[model.Reference]*Workload{}
 	for direct, counts := range s.counts {
-		ref := s.owners.WorkloadOf(direct)
+		ref := s.owners.workloadOf(direct)
 		if byRef[ref] == nil {
 			byRef[ref] = &Workload{Namespace: ref.Namespace, APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}
 		}
@@ -169,12 +168,6 @@ func (r *Result) dropFiles() {
 	}
 }
 
-// Lacks adds a cause, which may be nil, for which not everything was judged.
-func (r *Result) Lacks(gap error) { r.gap = cmp.Or(r.gap, gap) }
-
-// RequireAll makes it a gap that any requirement was not checked, as where the user has chosen them.
-func (r *Result) RequireAll() { r.Lacks(r.passedOver) }
-
 // Violated tells whether any workload lacks a sidecar.
 func (r *Result) Violated() bool { return r.Summary.ViolatingWorkloads > 0 }
 
@@ -184,11 +177,11 @@ func (r *Result) Incomplete() error {
 	case r.IsFleet():
 		return r.AnyIncomplete()
 	case r.Summary.FailedWorkloads > 0:
-		return fmt.Errorf("a requirement's expression failed on %s", terminal.Count(r.Summary.FailedWorkloads, "workload"))
-	case r.Summary.UndeterminedWorkloads > 0 && r.Context.Contested:
-		return fmt.Errorf("verdicts on %s stay open, since the dumps hold different Namespaces of one name", terminal.Count(r.Summary.UndeterminedWorkloads, "workload"))
+		return fmt.Errorf("a requirement's expression failed on %s", text.Count(r.Summary.FailedWorkloads, "workload"))
+	case r.Summary.UndeterminedWorkloads > 0 && r.origin.contested:
+		return fmt.Errorf("verdicts on %s stay open, since the dumps hold different Namespaces of one name", text.Count(r.Summary.UndeterminedWorkloads, "workload"))
 	case r.Summary.UndeterminedWorkloads > 0:
-		return fmt.Errorf("verdicts on %s stay open without the Namespace objects", terminal.Count(r.Summary.UndeterminedWorkloads, "workload"))
+		return fmt.Errorf("verdicts on %s stay open without the Namespace objects", text.Count(r.Summary.UndeterminedWorkloads, "workload"))
 	}
 	return r.gap
 }

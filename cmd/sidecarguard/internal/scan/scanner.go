@@ -15,8 +15,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Lists in a finding are cut as in a SidecarReport.
@@ -25,10 +25,18 @@ const maxPods, maxContainers, maxFiles = 10, 20, 10
 // A name or an error may come from a Namespace's annotation, and so be repeated for each of its workloads.
 const maxNameBytes, maxErrorBytes = 253, 1024
 
+// clipLong leaves what is within the limit as it is, which saves a copy of every name in every pod.
+func clipLong(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return text.Clip(s, limit)
+}
+
 // scanner judges objects as they come.
 type scanner struct {
 	rules  map[v1alpha1.Target][]*cel.Rule
-	owners *Attribution
+	owners *attribution
 	// counts are by direct owner.
 	counts map[model.Reference]*Workload
 	// last spares the replicas that follow a pod their own evaluation.
@@ -63,7 +71,7 @@ type verdictCache struct {
 func newScanner(rules []*cel.Rule) *scanner {
 	s := &scanner{
 		rules: map[v1alpha1.Target][]*cel.Rule{}, unchecked: map[string]bool{},
-		owners: NewAttribution(), counts: map[model.Reference]*Workload{},
+		owners: newAttribution(), counts: map[model.Reference]*Workload{},
 		finder: hint.NewFinder(rules), containers: map[string]bool{},
 	}
 	for _, rule := range rules {
@@ -86,11 +94,11 @@ func storedNamespace(meta *metav1.ObjectMeta) *cel.Namespace {
 func (s *scanner) addOwner(kind schema.GroupKind, owner metav1.Object) {
 	references := owner.GetOwnerReferences()
 	for i := range references {
-		for _, text := range []*string{&references[i].APIVersion, &references[i].Kind, &references[i].Name} {
-			*text = terminal.Clip(*text, 2*maxNameBytes)
+		for _, field := range []*string{&references[i].APIVersion, &references[i].Kind, &references[i].Name} {
+			*field = clipLong(*field, 2*maxNameBytes)
 		}
 	}
-	s.owners.AddOwner(kind, owner)
+	s.owners.addOwner(kind, owner)
 }
 
 // judged is how one pod or Deployment stands, before it is counted under its direct owner.
@@ -101,12 +109,12 @@ type judged struct {
 
 // judgePod gives nil for a pod that is not live. A nil namespace or account is one that is not known.
 func (s *scanner) judgePod(pod *corev1.Pod, namespace *cel.Namespace, account *cel.Pairs) *judged {
-	object, direct, live := s.owners.AddPod(pod)
+	object, direct, live := s.owners.addPod(pod)
 	if !live {
 		return nil
 	}
 	s.noteContainers(&pod.Spec)
-	if direct.Kind == "Pod" {
+	if direct.Kind == model.KindPod.Kind {
 		s.inspect(pod, namespace)
 	}
 	one := &judged{direct, Workload{Pods: 1, Requirements: s.judge(v1alpha1.TargetPod, pod.Namespace, namespace, account, object)}}
@@ -130,7 +138,8 @@ func (s *scanner) count(one *judged) {
 	if one == nil {
 		return
 	}
-	if s.pods += one.Pods; one.Pods == 0 {
+	s.pods += one.Pods
+	if one.Pods == 0 {
 		s.deployments++
 	}
 	if s.counts[one.direct] == nil {
@@ -155,6 +164,9 @@ func (s *scanner) judge(target v1alpha1.Target, namespace string, known *cel.Nam
 	}
 	in := input(known)
 	for _, rule := range s.rules[target] {
+		if rule.Ignores(in) {
+			continue
+		}
 		v := rule.Evaluate(in)
 		f := Finding{Name: rule.Name(), Verdict: v.Outcome}
 		switch v.Outcome {
@@ -162,10 +174,10 @@ func (s *scanner) judge(target v1alpha1.Target, namespace string, known *cel.Nam
 			continue
 		case cel.Violation:
 			for _, name := range firstOfBoth(nil, v.Missing, maxContainers) {
-				f.MissingContainers = append(f.MissingContainers, terminal.Clip(name, maxNameBytes))
+				f.MissingContainers = append(f.MissingContainers, clipLong(name, maxNameBytes))
 			}
 		case cel.Failed:
-			f.Error = terminal.Clip(v.Err.Error(), maxErrorBytes)
+			f.Error = clipLong(v.Err.Error(), maxErrorBytes)
 		case cel.Undetermined:
 			if v.Step == cel.StepServiceAccount {
 				s.unchecked[rule.Name()] = true

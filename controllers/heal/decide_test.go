@@ -50,15 +50,15 @@ func awaitsNewerProbe(queued bool) edit {
 		stale := probe(func(r *model.ProbeResult) {
 			r.Began, r.Ended, r.NextQueued = start.Add(-time.Minute), start.Add(-time.Minute), queued
 		})
-		s.State = s.plan(stale, reported(v1alpha1.ReasonEvicting)).State
+		s.State = s.decide(stale, reported(v1alpha1.ReasonEvicting)).State
 		after(5 * time.Second)(s)
 	}
 }
 
-// plans is the body of every table: a scene, what its plan must be, and the edits that lead there.
-func plans(s *scene, expected matcher, edits ...edit) { Expect(s.plan(edits...)).To(expected) }
+// decides is the body of every table: a scene, what its decision must be, and the edits that lead there.
+func decides(s *scene, expected matcher, edits ...edit) { Expect(s.decide(edits...)).To(expected) }
 
-var _ = DescribeTable("The choice of action", plans,
+var _ = DescribeTable("The choice of action", decides,
 	Entry("is none for a compliant workload", deployment("ss"), And(held("", ""), HaveField("Needs.Access", false)), edit(func(s *scene) { s.Access = nil })),
 	Entry("is one ready pod at a time", deployment("vvv"), evicts("web-0")),
 	Entry("is all unready pods together, first", deployment("vuu"), evicts("web-1", "web-2")),
@@ -83,7 +83,7 @@ var _ = DescribeTable("The choice of action", plans,
 		})),
 )
 
-var _ = DescribeTable("The risk", func(s *scene, risk model.Risk, edits ...edit) { Expect(s.plan(edits...).Risk).To(Equal(risk)) },
+var _ = DescribeTable("The risk", func(s *scene, risk model.Risk, edits ...edit) { Expect(s.decide(edits...).Risk).To(Equal(risk)) },
 	Entry("of an eviction among replicas is least", deployment("vv"), model.RiskSparePod),
 	Entry("of a lone replica's eviction is more", deployment("v"), model.RiskOnlyPod, mode(v1alpha1.ModeEvict)),
 	Entry("of a restart is most", deployment("vv"), model.RiskAllPods, budget("web", 2)),
@@ -107,7 +107,7 @@ func oldRevision(s *scene) {
 	})(s)
 }
 
-var _ = DescribeTable("A reason not to act", plans,
+var _ = DescribeTable("A reason not to act", decides,
 	Entry("ReportOnly", deployment("vv"), held(v1alpha1.ReasonReportOnly, "only reports"), mode(v1alpha1.ModeReport)),
 	Entry("NoController for a bare pod", newScene(model.KindPod, "v"), held(v1alpha1.ReasonNoController, "no controller")),
 	Entry("NoController on a tainted node", newScene(model.KindDaemonSet, "vs"), held(v1alpha1.ReasonNoController, "taint of node node-0"),
@@ -129,7 +129,7 @@ var _ = DescribeTable("A reason not to act", plans,
 		})),
 	Entry("not Protected after that time", deployment("vs"), evicts("web-0"), annotated(0, v1alpha1.AnnotationDoNotHeal, start.Format(time.RFC3339))),
 	Entry("not Protected by False", deployment("vs"), evicts("web-0"), annotated(0, v1alpha1.AnnotationDoNotHeal, "False")),
-	Entry("Protected by a Rollout's own mark", newScene(rollout, "vv"), held(v1alpha1.ReasonProtected, "Rollout web"), edit(func(s *scene) { s.OwnerHold = new(model.HoldForever) })),
+	Entry("Protected by a Rollout's own annotation", newScene(rollout, "vv"), held(v1alpha1.ReasonProtected, "Rollout web"), edit(func(s *scene) { s.OwnerHold = new(model.HoldForever) })),
 	Entry("Protected while a Rollout cannot be read", newScene(rollout, "vv"), held(v1alpha1.ReasonProtected, "no route"), edit(func(s *scene) { s.OwnerUnread = "no route" })),
 	Entry("Protected from the cluster autoscaler", deployment("vs"), held(v1alpha1.ReasonProtected, "safe-to-evict"), annotated(0, "cluster-autoscaler.kubernetes.io/safe-to-evict", "false")),
 	Entry("Protected from the descheduler", deployment("vs"), held(v1alpha1.ReasonProtected, "prefer-no-eviction"), annotated(0, "descheduler.alpha.kubernetes.io/prefer-no-eviction", "")),
@@ -227,7 +227,7 @@ func refused(s *scene) {
 	})(s)
 }
 
-var _ = DescribeTable("An attempt", plans,
+var _ = DescribeTable("An attempt", decides,
 	Entry("has healed once the replacement is available, and the next follows", deployment("vn"), And(ended(v1alpha1.OutcomeHealed, ""), evicts("web-0")), evicted(1, 1)),
 	Entry("is pending until then", deployment("vd"), And(held(v1alpha1.ReasonEvicting, "gone"), HaveField("Occupies", true)), evicted(1, 1)),
 	Entry("fails at the progress deadline", deployment("vd"), And(ended(v1alpha1.OutcomeFailed, "did not become available"), HaveField("Short", true)), evicted(1, 1), after(10*time.Minute)),
@@ -242,29 +242,29 @@ var _ = DescribeTable("An attempt", plans,
 
 var _ = It("fails an attempt whose replacement is still refused a minute later", func() {
 	s := deployment("v")
-	s.State = s.plan(refused, uninjected, evicted(1, 1)).State
-	Expect(s.plan(after(59 * time.Second))).To(HaveField("Record.Failures", BeZero()))
-	Expect(s.plan(after(time.Minute))).To(ended(v1alpha1.OutcomeFailed, "still refused"))
+	s.State = s.decide(refused, uninjected, evicted(1, 1)).State
+	Expect(s.decide(after(59 * time.Second))).To(HaveField("Record.Failures", BeZero()))
+	Expect(s.decide(after(time.Minute))).To(ended(v1alpha1.OutcomeFailed, "still refused"))
 })
 
 var _ = It("starts a StatefulSet's deadline only once the old pod has ended", func() {
 	s := statefulSet("vt")
-	leaving := s.plan(owner(func(set *appsv1.StatefulSet) { set.Spec.Replicas = new(int32(2)) }),
+	leaving := s.decide(owner(func(set *appsv1.StatefulSet) { set.Spec.Replicas = new(int32(2)) }),
 		evicted(1, 1), onPod(1, func(pod *corev1.Pod) { pod.UID = "gone" }), after(time.Hour))
 	Expect(leaving).To(held(v1alpha1.ReasonEvicting, "gone"))
 	s.State, s.pods = leaving.State, s.pods[:1]
-	gone := s.plan()
+	gone := s.decide()
 	Expect(gone).To(held(v1alpha1.ReasonEvicting, "gone"))
 	s.State = gone.State
-	Expect(s.plan(after(time.Hour + 10*time.Minute))).To(ended(v1alpha1.OutcomeFailed, "did not become available"))
+	Expect(s.decide(after(time.Hour + 10*time.Minute))).To(ended(v1alpha1.OutcomeFailed, "did not become available"))
 })
 
 var _ = It("uses a probe for one disruption only", func() {
 	s := deployment("uu")
-	first := s.plan(limit(func(l *model.Limit) { l.Pods = 1 }))
+	first := s.decide(limit(func(l *model.Limit) { l.Pods = 1 }))
 	s.State = first.After(model.Applied{}, start).State
-	Expect(s.plan()).To(HaveField("Action", BeNil()))
-	Expect(s.plan(after(time.Millisecond))).To(evicts("web-0"))
+	Expect(s.decide()).To(HaveField("Action", BeNil()))
+	Expect(s.decide(after(time.Millisecond))).To(evicts("web-0"))
 })
 
 func blocked(wake bool) matcher {
@@ -273,32 +273,32 @@ func blocked(wake bool) matcher {
 
 var _ = It("keeps an owner blocked in an outage, and wakes it once a probe gets the sidecar", func() {
 	s := deployment("s")
-	outage := s.plan(refused, uninjected)
+	outage := s.decide(refused, uninjected)
 	Expect(outage).To(And(blocked(false), held(v1alpha1.ReasonInjectorUnavailable, "As soon as injection works")))
 	s.State = outage.State
-	Expect(s.plan(probe(func(*model.ProbeResult) {}))).To(And(blocked(true), held(v1alpha1.ReasonRetrying, "")))
+	Expect(s.decide(probe(func(*model.ProbeResult) {}))).To(And(blocked(true), held(v1alpha1.ReasonRetrying, "")))
 })
 
 var _ = It("takes an owner whose refusal names our policy for blocked, before any probe has answered", func() {
-	Expect(deployment("s").plan(refused, probe(func(r *model.ProbeResult) { *r = model.ProbeResult{Began: start} }))).To(blocked(false))
+	Expect(deployment("s").decide(refused, probe(func(r *model.ProbeResult) { *r = model.ProbeResult{Began: start} }))).To(blocked(false))
 })
 
 var _ = It("keeps an owner blocked where a rule refuses the probe, names the rule, and has the owner try again", func() {
 	s := deployment("s")
-	first := s.plan(refused, probe(func(r *model.ProbeResult) {
+	first := s.decide(refused, probe(func(r *model.ProbeResult) {
 		r.Outcome, r.ByRule, r.Present, r.Detail = model.Refused, true, nil, "owned-pods"
 	}))
 	Expect(first).To(And(blocked(false), held(v1alpha1.ReasonReplacementRefused, "owned-pods")))
 	s.State = first.State
-	Expect(s.plan(after(3 * time.Second))).To(blocked(true))
+	Expect(s.decide(after(3 * time.Second))).To(blocked(true))
 })
 
 var _ = DescribeTable("where a rule refuses the probe and no policy of ours the pods, an owner is woken", func(refusal string, woken int) {
 	s := deployment("s")
-	s.State = s.plan(refused, owner(func(set *appsv1.ReplicaSet) { set.Status.Conditions[0].Message = refusal }), probe(func(r *model.ProbeResult) {
+	s.State = s.decide(refused, owner(func(set *appsv1.ReplicaSet) { set.Status.Conditions[0].Message = refusal }), probe(func(r *model.ProbeResult) {
 		r.Outcome, r.ByRule, r.Present, r.Detail = model.Refused, true, nil, `admission webhook "rule" denied the request: no`
 	})).State
-	Expect(s.plan(after(3 * time.Second)).Blocked).To(HaveLen(woken))
+	Expect(s.decide(after(3 * time.Second)).Blocked).To(HaveLen(woken))
 },
 	Entry("if its pods met something else, which may be over", `failed calling webhook "injector"`, 1),
 	Entry("not if its pods meet that rule too", `admission webhook "rule" denied the request: no`, 0),
@@ -314,19 +314,19 @@ func upgraded(s *scene) {
 
 var _ = It("hashes images as the reports of every release have stored it", func() {
 	// The first 8 bytes of the SHA-256 of "guard map[sidecar:sidecar:2]\n".
-	Expect(deployment("ss").plan(upgraded)).To(HaveField("Action.Attempt.ImagesHash", "36d1de2d2d904fa7"))
+	Expect(deployment("ss").decide(upgraded)).To(HaveField("Action.Attempt.ImagesHash", "36d1de2d2d904fa7"))
 })
 
 var _ = It("tries again after a replacement got the old image, but not for ever", func() {
 	s := deployment("ss")
-	result := s.plan(upgraded)
+	result := s.decide(upgraded)
 	for try, wait := range []time.Duration{time.Minute, 2 * time.Minute, 24 * time.Hour} {
 		Expect(result).To(evicts("web-0"), "try %d", try)
 		s.record, s.pods[0].UID = result.Record, types.UID(fmt.Sprint("replacement-", try))
-		result = s.plan()
+		result = s.decide()
 		Expect(result).To(held(v1alpha1.ReasonBackingOff, "got image sidecar:1"))
 		s.record, s.Now = result.Record, s.Now.Add(wait)
-		result = s.plan()
+		result = s.decide()
 	}
 	Expect(result).To(held(v1alpha1.ReasonBackingOff, "3 times"))
 })

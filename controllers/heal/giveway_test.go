@@ -65,14 +65,14 @@ func letThrough(result heal.Result) []string {
 	return nil
 }
 
-// step plans with the state that the last step left.
+// step decides with the state that the last step left.
 func (s *scene) step(edits ...edit) heal.Result {
-	result := s.plan(edits...)
+	result := s.decide(edits...)
 	s.State, s.record = result.State, result.Record
 	return result
 }
 
-// givesWayIn plans whenever the plan asks to, for a while, and returns when it let the workload through.
+// givesWayIn decides whenever the decision asks to, for a while, and returns when it let the workload through.
 func (s *scene) givesWayIn(while time.Duration) time.Duration {
 	for began := s.Now; s.Now.Sub(began) <= while; {
 		result := s.step()

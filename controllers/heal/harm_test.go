@@ -39,7 +39,7 @@ func restarted(pod *corev1.Pod) {
 	}}
 }
 
-var _ = DescribeTable("Proof by running", func(s *scene, expected matcher, edits ...edit) { plans(s, expected, append(edits, soaking)...) },
+var _ = DescribeTable("Proof by running", func(s *scene, expected matcher, edits ...edit) { decides(s, expected, append(edits, soaking)...) },
 	Entry("lets an unproven workload lose one pod, as a trial", deployment("vvv"), And(evicts("web-0"), HaveField("Action.Unproven", ConsistOf(guard)))),
 	Entry("holds the next until the first has soaked", deployment("vvn"), And(held(v1alpha1.ReasonSoaking, "30s"), again(26*time.Second))),
 	Entry("lets it go then", deployment("vvn"), evicts("web-0"), after(26*time.Second)),
@@ -71,7 +71,7 @@ var _ = DescribeTable("Proof by running", func(s *scene, expected matcher, edits
 	Entry("gives the slot of a failure back when its back-off ends", deployment("vvd"), And(HaveField("Short", false), HaveField("Trial", false)), failedAt(time.Minute)),
 )
 
-func mixed(ago time.Duration) edit {
+func flapped(ago time.Duration) edit {
 	return func(s *scene) { s.Injectors[guard] = model.Injector{MixedAt: start.Add(-ago)} }
 }
 
@@ -81,14 +81,14 @@ func asksInARow(n int) matcher {
 	return And(HaveField("Action", BeNil()), HaveField("Probes", ContainElement(HaveField("InARow", n))))
 }
 
-var _ = DescribeTable("An injector that may fail by chance", plans,
+var _ = DescribeTable("An injector that may fail by chance", decides,
 	Entry("gets three probes before any restart", deployment("v"), asksInARow(3), inARow(2)),
 	Entry("gets more for each pod that is fine", deployment("vss"), asksInARow(14), mode(v1alpha1.ModeRestart), inARow(13)),
 	Entry("and then the restart", deployment("vss"), restarts(), mode(v1alpha1.ModeRestart), inARow(14)),
-	Entry("gets no restart soon after it came out both ways", deployment("v"), And(held(v1alpha1.ReasonInjectorUnavailable, "steady for 1m"), again(50*time.Second)), mixed(10*time.Second)),
-	Entry("gets one a minute later", deployment("v"), restarts(), mixed(time.Minute)),
-	Entry("gets an eviction only after a clean run", deployment("vv"), asksInARow(3), mixed(0), inARow(2)),
-	Entry("and then the eviction", deployment("vv"), evicts("web-0"), mixed(0), inARow(3)),
+	Entry("gets no restart soon after it came out both ways", deployment("v"), And(held(v1alpha1.ReasonInjectorUnavailable, "steady for 1m"), again(50*time.Second)), flapped(10*time.Second)),
+	Entry("gets one a minute later", deployment("v"), restarts(), flapped(time.Minute)),
+	Entry("gets an eviction only after a clean run", deployment("vv"), asksInARow(3), flapped(0), inARow(2)),
+	Entry("and then the eviction", deployment("vv"), evicts("web-0"), flapped(0), inARow(3)),
 )
 
 func placed(spec corev1.PodSpec) edit {
@@ -119,7 +119,7 @@ var (
 	}}}}
 )
 
-var _ = DescribeTable("Room", plans,
+var _ = DescribeTable("Room", decides,
 	Entry("is lacking where the only fitting node is cordoned", deployment("vv"), held(v1alpha1.ReasonNoRoom, "node-0 is cordoned"), placed(onNodeZero), cordoned(0)),
 	Entry("or tainted", deployment("vv"), held(v1alpha1.ReasonNoRoom, "gpu:NoSchedule"), placed(onNodeZero),
 		onNode(0, func(n *corev1.Node) {
@@ -158,7 +158,7 @@ func stuckRestart(s *scene) {
 	s.pods[old].OwnerReferences, s.pods[old].Annotations = ownedBy(model.KindReplicaSet, "web-b"), maps.Clone(next.Spec.Template.Annotations)
 }
 
-var _ = DescribeTable("A restart", plans,
+var _ = DescribeTable("A restart", decides,
 	Entry("goes on within its deadline", deployment("vd"), And(held(v1alpha1.ReasonRestarting, ""), HaveField("TakeBack", BeNil())), edit(stuckRestart)),
 	Entry("is taken back after it", deployment("vd"), And(ended(v1alpha1.OutcomeFailed, "taken back"), HaveField("TakeBack", HaveValue(BeEmpty()))), edit(stuckRestart), after(10*time.Minute)),
 	Entry("is taken back where it would cost fine pods their sidecar", deployment("vssv"), And(ended(v1alpha1.OutcomeFailed, "without the sidecar"), HaveField("TakeBack", Not(BeNil()))), edit(stuckRestart)),

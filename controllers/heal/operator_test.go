@@ -33,7 +33,7 @@ func unsure(injector model.Injector) edit {
 	}
 }
 
-var _ = DescribeTable("An operator's pods", plans,
+var _ = DescribeTable("An operator's pods", decides,
 	Entry("are left alone", operated("vv"), held(v1alpha1.ReasonUnknownController, "evictOwners")),
 	Entry("are left alone if they are meant to finish", operated("v"), held(v1alpha1.ReasonUnknownController, "PodSet"), edit(evictOwners),
 		onPod(0, func(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyNever })),
@@ -51,9 +51,9 @@ var _ = DescribeTable("An operator's pods", plans,
 var _ = DescribeTable("An operator that has lost a pod",
 	func(expected matcher, e edit) {
 		s := operated("sss")
-		Expect(s.plan(e).Blocked).To(BeEmpty(), "it lacks nothing yet")
-		s.State, s.pods = s.plan().State, s.pods[1:]
-		Expect(s.plan()).To(expected)
+		Expect(s.decide(e).Blocked).To(BeEmpty(), "it lacks nothing yet")
+		s.State, s.pods = s.decide().State, s.pods[1:]
+		Expect(s.decide()).To(expected)
 	},
 	Entry("is blocked in an outage, and never woken", blocked(false), edit(uninjected)),
 	Entry("has scaled down if a copy gets the sidecar", HaveField("Blocked", BeEmpty()), after(0)),
@@ -61,7 +61,7 @@ var _ = DescribeTable("An operator that has lost a pod",
 	Entry("unless the injector is down", blocked(false), unsure(model.Injector{NotInjecting: true})),
 )
 
-var _ = DescribeTable("A Rollout of one replica is told what works", plans,
+var _ = DescribeTable("A Rollout of one replica is told what works", decides,
 	Entry("under Auto", newScene(rollout, "v"), held(v1alpha1.ReasonLastReadyPod, "mode to Evict to accept")),
 	Entry("under Restart", newScene(rollout, "v"), held(v1alpha1.ReasonCannotRestart, "mode to Evict to accept"), mode(v1alpha1.ModeRestart)),
 )

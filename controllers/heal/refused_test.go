@@ -21,8 +21,8 @@ func failedCreate(refusal model.Refusal, at time.Duration) edit {
 
 var _ = DescribeTable("An owner that still lacks its pod after a wake on a good probe", func(latest edit, expected matcher) {
 	s := deployment("s")
-	s.State = s.plan(refused).State
-	Expect(s.plan(latest, after(4*time.Second))).To(expected)
+	s.State = s.decide(refused).State
+	Expect(s.decide(latest, after(4*time.Second))).To(expected)
 },
 	Entry("contradicts the probes if our policy has refused it since", failedCreate(ourRefusal, time.Second),
 		And(HaveField("Blocked", ConsistOf(HaveField("DespiteProbe", guard))), held(v1alpha1.ReasonInjectorUnavailable, "Intermittent"))),
@@ -35,7 +35,7 @@ var _ = DescribeTable("An owner that still lacks its pod after a wake on a good 
 )
 
 var _ = It("disrupts nothing while real pods are refused in spite of good probes", func() {
-	result := deployment("vv").plan(func(s *scene) {
+	result := deployment("vv").decide(func(s *scene) {
 		s.Injectors[guard] = model.Injector{Intermittent: true, Contradiction: model.PodsRefused}
 	})
 	Expect(result).To(And(held(v1alpha1.ReasonInjectorUnavailable, "real pods are refused"), HaveField("Action", BeNil())))

@@ -5,8 +5,11 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,9 +28,16 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
+func TestHeal(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "heal")
+}
+
+const guard = "guard"
+
 var start = time.Unix(1_800_000_000, 0)
 
-// scene is one workload as the API server holds it, and all else that Plan is given.
+// scene is one workload as the API server holds it, and all else that Decide is given.
 type scene struct {
 	heal.Input
 	specs     map[string]*v1alpha1.SidecarRequirementSpec
@@ -147,7 +157,7 @@ func (s *scene) addPod(i int, letter rune) {
 }
 
 func (s *scene) workload(requirements *model.Requirements) *model.Workload {
-	// As in the controller, so that a plan that reads an annotation which is dropped fails its test.
+	// As in the controller, so that a check that reads an annotation which is dropped fails its test.
 	c, kept := cache.New(), requirements.Annotations
 	c.SetNamespace("shop", model.NewNamespace(&s.namespace))
 	for _, object := range s.owners {
@@ -168,8 +178,8 @@ func (s *scene) workload(requirements *model.Requirements) *model.Workload {
 	return w
 }
 
-// plan answers the probes that Plan asks for, and returns its result then.
-func (s *scene) plan(edits ...edit) heal.Result {
+// probed returns the input with answers to the probes that Decide asks for.
+func (s *scene) probed(edits ...edit) heal.Input {
 	for _, apply := range edits {
 		apply(s)
 	}
@@ -191,10 +201,15 @@ func (s *scene) plan(edits ...edit) heal.Result {
 			in.Probes[request.Key()] = s.answer()
 		}
 	}
+	return in
+}
+
+func (s *scene) decide(edits ...edit) heal.Result {
+	in := s.probed(edits...)
 	before := in.Report.DeepCopy()
 	result := heal.Decide(in)
 	if !reflect.DeepEqual(before, in.Report) {
-		panic("Plan has changed its input")
+		panic("Decide has changed its input")
 	}
 	return result
 }

@@ -26,7 +26,7 @@ var (
 	forAnHour = pause(model.Hold(start.Add(time.Hour).Unix()))
 )
 
-var _ = DescribeTable("A window", plans,
+var _ = DescribeTable("A window", decides,
 	Entry("holds an eviction until it opens", deployment("vv"), untilNoon, atNoon),
 	Entry("holds a restart", deployment("v"), untilNoon, atNoon),
 	Entry("lets healing start as it opens", deployment("vv"), evicts("web-0"), atNoon, after(4*time.Hour)),
@@ -47,7 +47,7 @@ var _ = DescribeTable("A window", plans,
 		atNoon, require("other", v1alpha1.ModeEvict), window("other", v1alpha1.WindowAllow, "0 10 * * *")),
 )
 
-var _ = DescribeTable("A pause of the cluster", plans,
+var _ = DescribeTable("A pause of the cluster", decides,
 	Entry("holds until its end", deployment("vv"), And(held(v1alpha1.ReasonPaused, "until 2027-01-15T09:00:00Z"), again(time.Hour)), forAnHour),
 	Entry("ends by itself", deployment("vv"), evicts("web-0"), forAnHour, after(time.Hour)),
 	Entry("holds pods that are down too", deployment("uu"), held(v1alpha1.ReasonPaused, "with no end"), pause(model.HoldForever)),
@@ -56,6 +56,6 @@ var _ = DescribeTable("A pause of the cluster", plans,
 
 var _ = It("wakes a blocked owner under a pause and outside a window", func() {
 	s := deployment("v")
-	s.State = s.plan(refused, uninjected, forAnHour, atNoon).State
-	Expect(s.plan(probe(func(*model.ProbeResult) {}))).To(And(blocked(true), HaveField("Action", BeNil())))
+	s.State = s.decide(refused, uninjected, forAnHour, atNoon).State
+	Expect(s.decide(probe(func(*model.ProbeResult) {}))).To(And(blocked(true), HaveField("Action", BeNil())))
 })

@@ -33,7 +33,7 @@ func replaced(pods int) edit {
 }
 
 var _ = DescribeTable("Ready pods go together", func(s *scene, expected matcher, edits ...edit) {
-	plans(s, expected, append([]edit{replaced(2)}, edits...)...)
+	decides(s, expected, append([]edit{replaced(2)}, edits...)...)
 },
 	Entry("as many as the budget allows", deployment("vvvvssss"), evicts("web-0", "web-1", "web-2"), budget("web", 5)),
 	Entry("under Evict too", deployment("vvvvssss"), evicts("web-0", "web-1"), budget("web", 6), mode(v1alpha1.ModeEvict)),
@@ -66,7 +66,7 @@ func sparedFirst(s *scene) {
 	})(s)
 }
 
-var _ = DescribeTable("A group that was only partly evicted", plans,
+var _ = DescribeTable("A group that was only partly evicted", decides,
 	Entry("fails where a replacement lacks the sidecar", deployment("vvv"), ended(v1alpha1.OutcomeFailed, "without the sidecar"), evicted(1, 2), edit(sparedFirst)),
 	Entry("waits for its replacements", deployment("vvd"), And(held(v1alpha1.ReasonEvicting, "Evicting gone,"), HaveField("Occupies", true)), evicted(1, 2), edit(sparedFirst)),
 	Entry("ends well with them", deployment("vvs"), ended(v1alpha1.OutcomeHealed, ""), evicted(1, 2), edit(sparedFirst)),
@@ -76,19 +76,19 @@ func trailing(s *scene) {
 	budgetStatus(func(s *policyv1.PodDisruptionBudgetStatus) { s.CurrentHealthy, s.DisruptionsAllowed = 2, 0 })(s)
 }
 
-var _ = DescribeTable("A budget that refuses after an eviction", plans,
+var _ = DescribeTable("A budget that refuses after an eviction", decides,
 	Entry("is waited for while its status trails the pods", deployment("vvs"), held(v1alpha1.ReasonEvicting, ""), replaced(1), budget("web", 2), edit(trailing), after(time.Minute)),
 	Entry("or the eviction", deployment("vvs"), held(v1alpha1.ReasonEvicting, ""), replaced(1), budget("web", 2), after(time.Minute),
 		budgetStatus(func(s *policyv1.PodDisruptionBudgetStatus) { s.DisruptionsAllowed = 0 })),
 	Entry("but not for ever", deployment("vvs"), restarts(), replaced(1), budget("web", 2), edit(trailing), after(3*time.Minute)),
 	Entry("nor where it would refuse anyway", deployment("vvs"), restarts(), replaced(1), budget("web", 3), edit(trailing), after(3*time.Second)),
 	Entry("nor for longer where the attempt's end is not yet written", deployment("vvs"), restarts(), evicted(2, 1), budget("web", 3), reported(v1alpha1.ReasonEvicting),
-		edit(func(s *scene) { s.State = s.plan().State }), after(3*time.Second)),
+		edit(func(s *scene) { s.State = s.decide().State }), after(3*time.Second)),
 )
 
 func nodeDeleted(i int) edit { return func(s *scene) { s.nodes = slices.Delete(s.nodes, i, i+1) } }
 
-var _ = DescribeTable("What a node says of its pods", plans,
+var _ = DescribeTable("What a node says of its pods", decides,
 	Entry("counts for nothing once the node is deleted", deployment("vs"), held(v1alpha1.ReasonRolloutInProgress, "short of 1 available pod"), nodeDeleted(1)),
 	Entry("counts where no node is known", deployment("vs"), evicts("web-0"), nodeDeleted(1), nodeDeleted(0)),
 	Entry("does not start the soak before the pod was created", deployment("vs"), held(v1alpha1.ReasonSoaking, ""), edit(soaking),
@@ -100,10 +100,10 @@ func reported(reason string) edit {
 }
 
 var _ = DescribeTable("A report that says Evicting", func(s *scene, stands bool, edits ...edit) {
-	plans(s, HaveField("OnlyProgress", stands), append([]edit{reported(v1alpha1.ReasonEvicting)}, edits...)...)
+	decides(s, HaveField("OnlyProgress", stands), append([]edit{reported(v1alpha1.ReasonEvicting)}, edits...)...)
 },
 	Entry("stands while the replacement starts", deployment("vvd"), true, evicted(2, 1)),
-	Entry("but only for a while", deployment("vvd"), false, evicted(2, 1), edit(func(s *scene) { s.State = s.plan().State }), after(10*time.Second)),
+	Entry("but only for a while", deployment("vvd"), false, evicted(2, 1), edit(func(s *scene) { s.State = s.decide().State }), after(10*time.Second)),
 	Entry("not for the next eviction", deployment("vvs"), false, evicted(2, 1)),
 	Entry("nor for a failure", deployment("vvv"), false, evicted(2, 1)),
 	Entry("nor for the soak", deployment("vvn"), false, evicted(2, 1), edit(soaking)),

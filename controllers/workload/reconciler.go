@@ -1,10 +1,9 @@
 // Package workload is the controller of workloads: it reads one, has package
-// heal plan, applies the plan and keeps the report true.
+// heal decide, applies the decision and keeps the report true.
 package workload
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -45,18 +44,10 @@ type Reconciler struct {
 	Limiter      *limits.Limiter
 	Disruptor    *disrupt.Disruptor
 
-	queue  priorityqueue.PriorityQueue[model.Ref]
-	mu     sync.Mutex
-	states map[model.Ref]heal.State
-}
-
-// pass is one reconcile of one workload.
-type pass struct {
-	*Reconciler
-	// stored is the report as the API server has it, or nil.
-	stored *v1alpha1.SidecarReport
-	input  heal.Input
-	result heal.Result
+	clients clients
+	queue   priorityqueue.PriorityQueue[model.Ref]
+	mu      sync.Mutex
+	states  map[model.Ref]heal.State
 }
 
 // Reconcile brings one workload's report up to date, and heals it if that is due.
@@ -72,8 +63,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref model.Ref) (reconcile.Re
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt time.Time, err error) {
-	c := r.Requirements.Current()
-	if c.AwaitsAnnotations() {
+	current := r.Requirements.Current()
+	if current.AwaitsAnnotations() {
 		return time.Time{}, nil // a resync follows
 	}
 	stored, w := r.Reports.Get(ref), r.Cache.Workload(ref)
@@ -85,29 +76,17 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 		r.Counts.DropVerifications(ref)
 		r.Prober.Compare(ref, nil, nil)
 		r.keepState(ref, heal.State{})
-		return time.Time{}, r.drop(ctx, ref, stored)
+		return time.Time{}, r.clients.drop(ctx, ref, stored)
 	}
-	p := &pass{Reconciler: r, stored: stored, input: r.read(c, w, stored)}
-	if err := p.plan(ctx); err != nil {
-		return time.Time{}, err
-	}
+	p := &pass{clients: &r.clients, stored: stored, input: r.read(current, w, stored)}
 	defer func() { r.keepState(ref, p.result.State) }()
-	r.Prober.Compare(ref, p.input.Workload, p.result.Blocked)
-	wakeErr := p.wake(ctx)
-	if p.result.Action != nil {
-		err = p.disrupt(ctx)
-		return time.Now().Add(staleRetry), errors.Join(err, wakeErr)
-	}
-	if err = p.report(ctx); err == nil && p.result.TakeBack != nil && !p.result.ReportLater {
-		err = r.Disruptor.TakeBack(ctx, w.Root, *p.result.TakeBack)
-	}
-	return p.result.RequeueAt, errors.Join(err, wakeErr)
+	return p.run(ctx)
 }
 
 // read gathers what is known of a workload. It makes no request.
-func (r *Reconciler) read(c *model.Requirements, w *model.Workload, stored *v1alpha1.SidecarReport) heal.Input {
+func (r *Reconciler) read(current *model.Requirements, w *model.Workload, stored *v1alpha1.SidecarReport) heal.Input {
 	in := heal.Input{Now: time.Now(), Report: model.StatusOf(stored, w), State: r.state(w.Ref), Probes: r.Prober.Results(w.Ref)}
-	in.Workload = compliance.Evaluate(c, w, in.Report, in.Probes)
+	in.Workload = compliance.Evaluate(current, w, in.Report, in.Probes)
 	if !in.Workload.Violates() && !w.IsOperator() && len(in.Workload.MissingReplicas) == 0 && (in.Report == nil || len(in.Report.Healing.Attempts) == 0) {
 		return in
 	}
@@ -127,82 +106,6 @@ func (r *Reconciler) read(c *model.Requirements, w *model.Workload, stored *v1al
 	return in
 }
 
-// plan has the workload planned, and sets the probes going that the plan calls for.
-func (p *pass) plan(ctx context.Context) (err error) {
-	w, fresh := p.input.Workload.Workload, p.input.Confirming
-	p.result, err = heal.Resolve(&p.input, heal.Lookups{
-		Access:    func() (*model.Access, error) { return p.Access.To(ctx, w) },
-		OwnerHold: func() (model.Hold, error) { return p.Lookups.Hold(ctx, w, fresh) },
-		Claim: func(name string) model.Claim {
-			return p.Lookups.Claim(ctx, cache.Key{Namespace: w.Ref.Namespace, Name: name}, fresh)
-		},
-	})
-	if err != nil {
-		return err
-	}
-	p.Prober.Want(w.Ref, p.result.Probes)
-	p.Counts.SetVerifications(w.Ref, p.input.Workload.Requirements(), p.result.Verifications)
-	return nil
-}
-
-func (p *pass) wake(ctx context.Context) error {
-	for _, blocked := range p.result.Blocked {
-		if !blocked.Wake {
-			continue
-		}
-		if err := p.Disruptor.Wake(ctx, blocked.Owner, blocked.For, p.input.Now); err != nil {
-			p.result.State = p.result.State.WithoutWakes(p.input.State)
-			return err
-		}
-	}
-	return nil
-}
-
-// report writes the report, and tells the counts and the limiter.
-func (p *pass) report(ctx context.Context) (err error) {
-	w := p.input.Workload
-	if p.result.ReportLater {
-		return nil
-	}
-	status := statusOf(p.input, p.result, model.StatusOf(p.stored, w.Workload))
-	if status == nil || p.result.Gone {
-		return p.drop(ctx, w.Ref, p.stored)
-	}
-	p.Counts.Set(w.Ref, status)
-	if !p.result.OnlyProgress {
-		written, err := p.Reports.Write(ctx, w.Workload, p.stored, status)
-		if err != nil {
-			return err
-		}
-		p.stored = written
-	}
-	p.observe(w.Ref, &status.Healing, p.result.SlotUse)
-	return nil
-}
-
-func statusOf(in heal.Input, result heal.Result, earlier *v1alpha1.SidecarReportStatus) *v1alpha1.SidecarReportStatus {
-	return report.Status(report.Findings{
-		Workload: in.Workload, Blocked: result.Blocked, GiveWay: result.GiveWay, WantedPods: result.WantedPods,
-		Healing: result.Healing, Record: result.Record, Probes: in.Probes, Injectors: in.Injectors,
-	}, earlier, in.Now)
-}
-
-func (r *Reconciler) observe(ref model.Ref, record *v1alpha1.HealingRecord, standing model.SlotUse) {
-	for _, next := range r.Limiter.Observe(ref, record, standing, time.Now()) {
-		r.enqueue(next, priorityUrgent)
-	}
-}
-
-// drop is for a workload that should have no report.
-func (r *Reconciler) drop(ctx context.Context, ref model.Ref, old *v1alpha1.SidecarReport) error {
-	r.Counts.Set(ref, nil)
-	r.observe(ref, nil, model.SlotUse{})
-	if old == nil || old.DeletionTimestamp != nil {
-		return nil
-	}
-	return r.Reports.Delete(ctx, old)
-}
-
 func (r *Reconciler) state(ref model.Ref) heal.State {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -212,7 +115,9 @@ func (r *Reconciler) state(ref model.Ref) heal.State {
 func (r *Reconciler) keepState(ref model.Ref, state heal.State) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.states[ref] = state; state.IsZero() {
+	if state.IsZero() {
 		delete(r.states, ref)
+	} else {
+		r.states[ref] = state
 	}
 }

@@ -16,11 +16,11 @@ const maxResyncers = 4
 // resync judges every workload under these requirements, and queues those that have or
 // need a report. It writes nothing, so the requirements' counts are complete
 // long before thousands of reports could be. It stops if they change.
-func (r *Reconciler) resync(ctx context.Context, c *model.Requirements) {
-	if c.AwaitsAnnotations() {
+func (r *Reconciler) resync(ctx context.Context, current *model.Requirements) {
+	if current.AwaitsAnnotations() {
 		return
 	}
-	wanted := func() bool { return ctx.Err() == nil && r.Requirements.Current().Version == c.Version }
+	wanted := func() bool { return ctx.Err() == nil && r.Requirements.Current().Version == current.Version }
 	refs := r.Cache.Workloads()
 	// Reconciles that are not urgent would only slow this pass down.
 	idle := make([]bool, len(refs))
@@ -33,25 +33,25 @@ func (r *Reconciler) resync(ctx context.Context, c *model.Requirements) {
 	}()
 	workqueue.ParallelizeUntil(ctx, min(runtime.GOMAXPROCS(0), maxResyncers), len(refs), func(i int) {
 		if wanted() {
-			idle[i] = r.count(c, refs[i])
+			idle[i] = r.count(current, refs[i])
 		}
 	})
 	if !wanted() {
 		return
 	}
-	r.Counts.Judged(c)
+	r.Counts.Judged(current)
 	for _, old := range r.Reports.Reports.All() {
 		r.enqueue(model.ReportedWorkload(old), priorityIdle)
 	}
 }
 
 // count queues a workload that is in trouble, and tells whether another needs a reconcile in its turn.
-func (r *Reconciler) count(c *model.Requirements, ref model.Ref) (idle bool) {
+func (r *Reconciler) count(current *model.Requirements, ref model.Ref) (idle bool) {
 	w := r.Cache.Workload(ref)
 	if w == nil {
 		return false
 	}
-	in := r.read(c, w, r.Reports.Get(ref))
+	in := r.read(current, w, r.Reports.Get(ref))
 	in.Access = &model.Access{Evict: true, Restart: true, Wake: true} // nothing is applied, and Reconcile will ask
 	result := heal.Decide(in)
 	r.Counts.SetVerifications(ref, in.Workload.Requirements(), result.Verifications)

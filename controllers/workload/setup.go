@@ -30,6 +30,10 @@ const (
 
 // SetupWithManager adds the controller to the manager of one term.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
+	r.clients = clients{
+		now: time.Now, reader: r, prober: r.Prober, reports: r.Reports, disruptor: r.Disruptor, counts: r.Counts, limiter: r.Limiter,
+		turnHasCome: func(ref model.Ref) { r.enqueue(ref, priorityUrgent) },
+	}
 	r.states = map[model.Ref]heal.State{}
 	// The attempts and failures that an earlier leader left count from the start, and whom it let through stays so.
 	for _, old := range r.Reports.Reports.All() {

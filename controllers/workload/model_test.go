@@ -1,4 +1,4 @@
-package heal_test
+package workload
 
 import (
 	"flag"
@@ -10,22 +10,18 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/report"
 )
 
-func TestHeal(t *testing.T) {
+func TestWorkload(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "heal")
+	RunSpecs(t, "workload")
 }
 
 var seed = flag.Uint64("seed", 1, "the seed of the model's histories")
@@ -36,7 +32,7 @@ const (
 	guard     = "guard"
 )
 
-// run is one history: a world, and the controller's loop around the pure decision.
+// run is one history: a world, and the controller's passes over it.
 type run struct {
 	lastEvicted int
 	*world
@@ -48,13 +44,15 @@ type run struct {
 	// views holds the latest snapshots, of which a stale cache shows an older one.
 	views []*model.Workload
 
-	// report outlives a restart.
-	report *v1alpha1.SidecarReportStatus
-	reason string
+	// stored outlives a restart.
+	stored *v1alpha1.SidecarReport
 
+	clients   clients
 	probes    model.ProbeResults
 	state     heal.State
 	requeueAt time.Time
+	// this is what has happened in the pass that runs.
+	this passEvents
 
 	// goodProbes is the model's own note of when each request last met a working injector.
 	goodProbes map[probed]goodProbe
@@ -64,147 +62,9 @@ type run struct {
 
 func (r *run) must(holds bool, promise string) {
 	if !holds {
-		Fail(fmt.Sprintf("%s\n%s of %d, mode %s, deny %t, budget %d, floor %d; history %d, the last plans:\n%v",
+		Fail(fmt.Sprintf("%s\n%s of %d, mode %s, deny %t, budget %d, floor %d; history %d, the last passes:\n%v",
 			promise, r.kind.Kind, r.replicas, r.mode, r.deny, r.minAvailable, r.floor(), r.history, r.log[max(0, len(r.log)-8):]), 1)
 	}
-}
-
-func (r *run) restartController() { r.probes, r.state, r.requeueAt = nil, heal.State{}, r.now }
-
-// reconcile is one pass over a view of the workload. With crash, it ends between recording an attempt and making it.
-func (r *run) reconcile(view *model.Workload, crash bool) {
-	in := heal.Input{
-		Now: r.now, Report: r.report, State: r.state, Probes: r.probes,
-		Access: &model.Access{Evict: true, Restart: true, Wake: true}, Limits: map[string]model.Limit{guard: {Slot: true, Pods: 100}},
-	}
-	result := r.plan(&in, view)
-	if result.Action != nil {
-		in.State, in.Confirming = result.State, true
-		result = r.plan(&in, r.snapshot())
-		result.RequeueAt = r.now.Add(tick)
-	}
-	r.state, r.requeueAt = result.State, result.RequeueAt
-	r.log = append(r.log, fmt.Sprintf("\n%s %s %s | %s", r.now.Format(time.TimeOnly), r.fingerprint(), result.Healing.Reason, result.Healing.Message))
-	r.write(in, result)
-	switch {
-	case result.TakeBack != nil && view.Root.Generation == r.generation: // the patch is pinned to what was read
-		r.must(r.rolling() || len(view.Sets) > 1, "only an unfinished restart is taken back")
-		r.revision.restartedAt, r.generation = *result.TakeBack, r.generation+1
-		r.made["TakeBack"]++
-	case result.Action == nil:
-	case crash:
-		r.restartController()
-		return
-	default:
-		attempt := &result.Action.Attempt
-		r.disrupt(attempt)
-		result = result.After(model.Applied{Complete: true, Generation: onlyIf(attempt.Action == v1alpha1.HealingRestart, r.generation)}, r.now)
-		if r.state = result.State; r.random.IntN(4) > 0 { // else that second write is lost
-			r.write(in, result)
-		}
-	}
-	r.probe(result.Probes)
-}
-
-func onlyIf(holds bool, n int64) int64 {
-	if holds {
-		return n
-	}
-	return 0
-}
-
-func (r *run) plan(in *heal.Input, view *model.Workload) heal.Result {
-	in.Workload = compliance.Evaluate(r.requirements, view, r.report, r.probes)
-	result := heal.Decide(*in)
-	for _, blocked := range result.Blocked {
-		if blocked.Wake {
-			r.setOf(blocked.Owner).backingOff = false
-			r.made["Wake"]++
-		}
-	}
-	r.must(result.Healing.Reason != "" == (result.Healing.Message != ""), "a reason has a message")
-	r.must(result.Healing.Reason != "" || !in.Workload.Violates() || !result.RequeueAt.IsZero(), "a violation has a reason, or is about to get one")
-	return result
-}
-
-func (r *run) write(in heal.Input, result heal.Result) {
-	if result.ReportLater || result.OnlyProgress {
-		return
-	}
-	r.report = report.Status(report.Findings{Workload: in.Workload, Blocked: result.Blocked, Healing: result.Healing, Record: result.Record}, r.report, r.now)
-	if r.reason = ""; model.Condition(r.report, v1alpha1.ConditionHealing) != nil {
-		r.reason = result.Healing.Reason
-	}
-}
-
-// probe answers the requests in time for the next pass, as the prober would.
-func (r *run) probe(requests []model.ProbeRequest) {
-	results := model.ProbeResults{}
-	for _, request := range requests {
-		if request.Purpose == model.AsReference {
-			continue
-		}
-		result := r.probes[request.Key()]
-		switch good := result.Has(guard) && result.InARow >= request.InARow; {
-		case good && !result.Began.Before(request.NotBefore):
-		case good && request.NotBefore.After(r.now):
-			r.requeueAt = model.Sooner(r.requeueAt, request.NotBefore)
-		default:
-			result = r.answer(request)
-			r.requeueAt = r.now.Add(tick)
-		}
-		results[request.Key()] = result
-	}
-	r.probes = results
-}
-
-// answer probes as often as the request asks, or until the sidecar is not added.
-func (r *run) answer(request model.ProbeRequest) model.ProbeResult {
-	result := model.ProbeResult{Outcome: model.Admitted, Began: r.now, Ended: r.now, Containers: model.Images{"app": "app"}, Placement: anywhere}
-	for range max(1, request.InARow) {
-		if !r.injects() {
-			result.InARow, result.Lacking = 1, map[string][]string{guard: {"sidecar"}}
-			return result
-		}
-		result.InARow++
-	}
-	result.Containers["sidecar"], result.Present = "sidecar", model.CurrentImages{guard: {"sidecar": "sidecar"}}
-	if request.Purpose == model.ToHeal {
-		r.goodProbes[probed{request.Owner.UID, request.Owner.TemplateHash}] = goodProbe{r.now, result.InARow}
-	}
-	return result
-}
-
-var anywhere = model.PlacementOf(&corev1.PodSpec{})
-
-type goodProbe struct {
-	at     time.Time
-	inARow int
-}
-
-// probed is the owner and template that a probe was of.
-type probed struct {
-	owner    types.UID
-	template string
-}
-
-// spendProbe holds a disruption to a probe of its own, of the template that the replacement will have.
-func (r *run) spendProbe(attempt *v1alpha1.HealingAttempt) {
-	s := r.sets[0]
-	for _, p := range r.pods {
-		if attempt.Action == v1alpha1.HealingRestart && !p.terminating || len(attempt.Pods) > 0 && attempt.Pods[0].UID == p.uid {
-			s = p.set
-		}
-	}
-	key := probed{"web", fmt.Sprint(r.revision.template)}
-	if r.kind == model.KindDeployment {
-		key = probed{types.UID(fmt.Sprint(slices.Index(r.sets, s))), fmt.Sprint(s.template)}
-	}
-	r.must(r.now.Sub(r.goodProbes[key].at) <= model.ProbeLifetime, "nothing is disrupted without a fresh probe of its own")
-	if attempt.Action == v1alpha1.HealingRestart && r.count(func(p *pod) bool { return p.sidecar }) > 0 {
-		r.must(r.goodProbes[key].inARow >= 10, "no pod that has its sidecar is restarted on a few probes")
-	}
-	delete(r.goodProbes, key)
 }
 
 // disrupt carries out an attempt, and holds it against the world as it truly is.
@@ -297,7 +157,7 @@ func (r *run) calm() {
 	r.must(false, "it comes to rest")
 }
 
-// lastingReason is the model's own account of why violators may remain for good, or "".
+// lastingReason is the model's own view of why violators may remain for good, or "".
 func (r *run) lastingReason() []string {
 	rolls := r.kind == model.KindDeployment && (r.ready() == 0 || r.floor() >= max(1, r.minAvailable))
 	budgetRefuses := r.minAvailable >= r.ready()
@@ -352,11 +212,11 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 		r.chaos(random.IntN(80))
 		r.calm()
 		if r.count(func(p *pod) bool { return !p.sidecar }) > 0 {
-			r.must(slices.Contains(r.lastingReason(), r.reason), fmt.Sprintf("violators remain only for a lasting reason: %v, not %s", r.lastingReason(), r.reason))
+			r.must(slices.Contains(r.lastingReason(), r.reason()), fmt.Sprintf("violators remain only for a lasting reason: %v, not %s", r.lastingReason(), r.reason()))
 		} else {
 			r.must(r.ready() == r.replicas, "a healed workload has all of its pods")
 		}
-		ends[r.reason]++
+		ends[r.reason()]++
 	}
 	GinkgoWriter.Println("made:", made, "ended:", ends)
 	// The histories must reach what the checks are about.
@@ -370,7 +230,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 func compile(mode v1alpha1.RemediationMode, deny bool, soak int32) *model.Requirements {
 	requirement := &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
 		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
-		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode, SoakSeconds: &soak},
+		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode, SoakSeconds: &soak, MaxConcurrentWorkloads: 1, MaxPodsPerMinute: 100},
 	}}
 	if deny {
 		requirement.Spec.Admission.Action = v1alpha1.ActionDeny

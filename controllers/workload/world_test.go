@@ -1,4 +1,4 @@
-package heal_test
+package workload
 
 import (
 	"fmt"
@@ -256,7 +256,7 @@ func (w *world) snapshot() *model.Workload {
 	if w.kind != model.KindReplicaSet && w.kind != model.KindJob {
 		top.Rollout = &model.Rollout{MinAvailable: w.floor(), Ordered: w.kind == model.KindStatefulSet, Revision: fmt.Sprint(w.revision), Behind: w.rolling()}
 	}
-	snapshot := &model.Workload{Ref: ref, UID: top.UID, Namespace: namespace, Root: top, Current: top}
+	snapshot := &model.Workload{Ref: ref, APIVersion: top.APIVersion(), UID: top.UID, Namespace: namespace, Root: top, Current: top}
 	snapshot.Nodes = map[string]*model.Node{"node": model.NewNode(&corev1.Node{Spec: corev1.NodeSpec{Unschedulable: w.cordoned}})}
 	for i, s := range slices.Backward(w.sets) {
 		owner := top

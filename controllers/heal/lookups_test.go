@@ -1,0 +1,58 @@
+package heal_test
+
+import (
+	"errors"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/heal"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+var _ = Describe("Resolve", func() {
+	var asked []string
+	var accessErr, holdErr error
+	BeforeEach(func() { asked, accessErr, holdErr = nil, nil, nil })
+
+	resolve := func(s *scene, edits ...edit) (heal.Result, error) {
+		in := s.probed(edits...)
+		in.Access, in.Claims = nil, nil
+		return heal.Resolve(&in, heal.Lookups{
+			Access: func() (*model.Access, error) {
+				asked = append(asked, "access")
+				return &model.Access{Evict: true}, accessErr
+			},
+			OwnerHold: func() (model.Hold, error) {
+				asked = append(asked, "hold")
+				return 0, holdErr
+			},
+			Claim: func(name string) model.Claim {
+				asked = append(asked, name)
+				return model.Claim{}
+			},
+		})
+	}
+
+	It("looks each thing up once", func() {
+		Expect(resolve(newScene(rollout, "vv"), claimed("data", model.Claim{}, "data"))).To(evicts("web-0"))
+		Expect(asked).To(Equal([]string{"hold", "access", "data"}))
+	})
+
+	It("looks nothing up for checks that are not reached", func() {
+		Expect(resolve(newScene(rollout, "vv"), mode(v1alpha1.ModeReport))).To(held(v1alpha1.ReasonReportOnly, ""))
+		Expect(asked).To(BeEmpty())
+	})
+
+	It("holds healing while the owner cannot be read", func() {
+		holdErr = errors.New("no route")
+		Expect(resolve(newScene(rollout, "vv"))).To(held(v1alpha1.ReasonProtected, "no route"))
+	})
+
+	It("fails where the rights cannot be reviewed", func() {
+		accessErr = errors.New("no route")
+		_, err := resolve(deployment("vv"))
+		Expect(err).To(MatchError(accessErr))
+	})
+})

@@ -8,6 +8,7 @@ import (
 
 // These tables are every reason not to act, in the order in which they are
 // asked. decision.passesChecks has the steps that come between them.
+// A check returns an objection, or none to let the candidate go on.
 
 // filters leave pods alone whatever a probe would show, so none is made for them.
 var filters = slices.Concat([]check{

@@ -76,7 +76,8 @@ func runningFor(w *compliance.Workload, r *model.Requirement) (list []model.Runn
 			continue
 		}
 		images := w.Sidecars(pod, r)
-		switch i := slices.IndexFunc(list, func(known model.Running) bool { return maps.Equal(known.Images, images) }); {
+		i := slices.IndexFunc(list, func(known model.Running) bool { return maps.Equal(known.Images, images) })
+		switch {
 		case images == nil:
 		case i >= 0:
 			list[i].Since = model.Sooner(list[i].Since, since)

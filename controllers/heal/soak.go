@@ -74,7 +74,8 @@ func (d *decision) soak(attempt *v1alpha1.HealingAttempt, violators int) outcome
 		// By the pods' own clock, which also dates a restart.
 		var latest time.Time
 		for _, pod := range d.replacements(attempt) {
-			if since, _ := pod.SteadySince(); pod.Ready {
+			if pod.Ready {
+				since, _ := pod.SteadySince()
 				latest = model.Later(latest, since)
 			}
 		}

@@ -9,7 +9,8 @@ import (
 // takingBack records that a failed restart is to be undone, if it is worth it and the old pods are still there.
 // One that waits for the injector is left, since it finishes once that is back.
 func (d *decision) takingBack(attempt *v1alpha1.HealingAttempt, o outcome) outcome {
-	if _, possible := d.formerRestart(); o.state == v1alpha1.OutcomeFailed && attempt.Action == v1alpha1.HealingRestart && possible && !d.blocked && d.worthTakingBack(attempt) {
+	_, possible := d.formerRestart()
+	if o.state == v1alpha1.OutcomeFailed && attempt.Action == v1alpha1.HealingRestart && possible && !d.blocked && d.worthTakingBack(attempt) {
 		attempt.TakenBack = true
 		o.message += " The restart is taken back."
 	}

@@ -117,7 +117,8 @@ func seenOf(f observed.Facts, r *model.Requirement) seen {
 	s := seen{requirement: r}
 	pod := f.NewestPod(r.Name)
 	if pod != nil {
-		if s.outcome = observed.VerificationOf(pod.Verdicts, r.Name); s.outcome == model.WouldBeBlocked {
+		s.outcome = observed.VerificationOf(pod.Verdicts, r.Name)
+		if s.outcome == model.WouldBeBlocked {
 			s.missedAt = pod.CreatedBy()
 		}
 	}

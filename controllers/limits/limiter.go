@@ -1,5 +1,5 @@
 // Package limits holds what workloads share: each requirement's pace, the
-// brake for the whole cluster, and which sidecars have been seen to run. All
+// limit for the whole cluster, and which sidecars have been seen to run. All
 // that it knows follows from reports and pods, so a new leader starts from the same position.
 package limits
 
@@ -22,10 +22,10 @@ type Limiter struct {
 
 	clusterLimit func() int
 
-	mu       sync.Mutex
-	accounts map[string]*account
-	// braking has the workloads that count against the cluster's limit.
-	braking sets.Set[model.Ref]
+	mu     sync.Mutex
+	usages map[string]*usage
+	// clusterActive has the workloads that count against the cluster's limit.
+	clusterActive sets.Set[model.Ref]
 }
 
 // NewLimiter returns an empty limiter. clusterLimit, which may be nil, is how many workloads all requirements together may heal at once.
@@ -33,7 +33,7 @@ func NewLimiter(clusterLimit func() int) *Limiter {
 	if clusterLimit == nil {
 		clusterLimit = func() int { return math.MaxInt }
 	}
-	return &Limiter{clusterLimit: clusterLimit, accounts: map[string]*account{}, braking: sets.New[model.Ref]()}
+	return &Limiter{clusterLimit: clusterLimit, usages: map[string]*usage{}, clusterActive: sets.New[model.Ref]()}
 }
 
 // ClusterLimit is the flag's value, or else the largest maxConcurrentWorkloads.
@@ -48,25 +48,25 @@ func ClusterLimit(flag int, requirements *model.Requirements) int {
 	return largest
 }
 
-func (l *Limiter) account(requirement string) *account {
-	if l.accounts[requirement] == nil {
-		l.accounts[requirement] = newAccount()
+func (l *Limiter) usageOf(requirement string) *usage {
+	if l.usages[requirement] == nil {
+		l.usages[requirement] = newUsage()
 	}
-	return l.accounts[requirement]
+	return l.usages[requirement]
 }
 
 // Forget drops a requirement that is gone.
 func (l *Limiter) Forget(requirement string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.accounts, requirement)
+	delete(l.usages, requirement)
 }
 
 // Active lists the workloads that count against a limit, in a namespace or with "" in all.
 func (l *Limiter) Active(namespace string) (refs []model.Ref) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for ref := range l.braking {
+	for ref := range l.clusterActive {
 		if namespace == "" || ref.Namespace == namespace {
 			refs = append(refs, ref)
 		}
@@ -79,7 +79,7 @@ func (l *Limiter) Active(namespace string) (refs []model.Ref) {
 func (l *Limiter) Stopped(requirement string, now time.Time) (stopped bool, until time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	until, oneAtATime := l.account(requirement).stop(now)
+	until, oneAtATime := l.usageOf(requirement).stop(now)
 	return oneAtATime || !until.IsZero(), until
 }
 
@@ -92,8 +92,8 @@ func (l *Limiter) Limit(r *model.Requirement, workload model.Ref, now time.Time)
 }
 
 func (l *Limiter) limit(r *model.Requirement, workload model.Ref, most int, now time.Time) model.Limit {
-	limit := l.account(r.Name).limit(r, workload, now)
-	if others(l.braking, workload) >= most {
+	limit := l.usageOf(r.Name).limit(r, workload, now)
+	if others(l.clusterActive, workload) >= most {
 		limit.ClusterFull = most
 	}
 	return limit
@@ -113,17 +113,17 @@ func (l *Limiter) Reserve(r *model.Requirement, workload model.Ref, attempt *v1a
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.limit(r, workload, most, now).Admits(attempt.DisruptedPods) ||
-		slices.ContainsFunc(unproven, func(name string) bool { return l.account(name).trialsFull(workload) }) {
+		slices.ContainsFunc(unproven, func(name string) bool { return l.usageOf(name).trialsFull(workload) }) {
 		return false
 	}
-	l.braking.Insert(workload)
+	l.clusterActive.Insert(workload)
 	for _, name := range attempt.Requirements {
-		a := l.account(name)
-		a.active.Insert(workload)
-		a.spent[spendingOf(workload, attempt)] = attempt.DisruptedPods
+		u := l.usageOf(name)
+		u.active.Insert(workload)
+		u.disrupted[attemptKeyOf(workload, attempt)] = attempt.DisruptedPods
 	}
 	for _, name := range unproven {
-		l.account(name).trials.Insert(workload)
+		l.usageOf(name).trials.Insert(workload)
 	}
 	return true
 }
@@ -133,22 +133,22 @@ func (l *Limiter) Refund(workload model.Ref, attempt *v1alpha1.HealingAttempt) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, name := range attempt.Requirements {
-		delete(l.account(name).spent, spendingOf(workload, attempt))
+		delete(l.usageOf(name).disrupted, attemptKeyOf(workload, attempt))
 	}
 }
 
-// Resume takes up what an earlier leader left in a report, at its worst until the workload has been planned.
+// Resume takes up what an earlier leader left in a report, at its worst until the workload has been reconciled.
 func (l *Limiter) Resume(workload model.Ref, record *v1alpha1.HealingRecord, now time.Time) {
-	if len(record.Attempts) == 0 {
+	last := model.LastAttempt(record)
+	if last == nil {
 		return
 	}
-	last := &record.Attempts[len(record.Attempts)-1]
 	pending, backingOff := last.Outcome == v1alpha1.OutcomePending, record.NotBefore != nil && now.Before(record.NotBefore.Time)
 	l.Observe(workload, record, model.SlotUse{Occupies: pending, Short: backingOff, Trial: (pending || backingOff) && !last.Unready}, now)
 }
 
-// Observe takes a workload's record, which may be nil, and its standing. It returns other workloads that may now have their turn.
-func (l *Limiter) Observe(workload model.Ref, record *v1alpha1.HealingRecord, s model.SlotUse, now time.Time) (next []model.Ref) {
+// Observe takes a workload's record, which may be nil, and its use of slots. It returns other workloads that may now have their turn.
+func (l *Limiter) Observe(workload model.Ref, record *v1alpha1.HealingRecord, use model.SlotUse, now time.Time) (next []model.Ref) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var last v1alpha1.HealingAttempt
@@ -156,28 +156,28 @@ func (l *Limiter) Observe(workload model.Ref, record *v1alpha1.HealingRecord, s 
 		for i := range record.Attempts {
 			last = record.Attempts[i]
 			for _, name := range last.Requirements {
-				l.account(name).note(workload, &last, now)
+				l.usageOf(name).note(workload, &last, now)
 			}
 		}
 	}
-	for _, name := range s.WaitsFor {
-		l.account(name)
+	for _, name := range use.WaitsFor {
+		l.usageOf(name)
 	}
-	for _, running := range s.Running {
-		l.account(running.Requirement)
+	for _, running := range use.Running {
+		l.usageOf(running.Requirement)
 	}
-	wasBraking := l.braking.Has(workload)
-	released := set(l.braking, workload, s.Occupies || s.Short || s.Between && wasBraking)
-	for name, a := range l.accounts {
-		freed := a.observe(name, workload, record, &last, s)
+	wasActive := l.clusterActive.Has(workload)
+	released := set(l.clusterActive, workload, use.Occupies || use.Short || use.Between && wasActive)
+	for name, u := range l.usages {
+		freed := u.observe(name, workload, record, &last, use)
 		if freed || released {
-			next = a.appendNext(next)
+			next = u.appendNext(next)
 		}
-		if len(a.failing) < failuresToStop && !a.stopped {
+		if len(u.failing) < failuresToStop && !u.stopped {
 			continue
 		}
-		if until, oneAtATime := a.stop(now); a.stopped != (oneAtATime || !until.IsZero()) {
-			a.stopped = !a.stopped
+		if until, oneAtATime := u.stop(now); u.stopped != (oneAtATime || !until.IsZero()) {
+			u.stopped = !u.stopped
 			l.StopChanged.Publish(name)
 		}
 	}

@@ -16,11 +16,6 @@ func (p *Pod) Operated() bool {
 	return p.Lasting && p.Controller != nil && p.Controller.Group != "" && !IsOwnerKind(p.Controller.GroupKind)
 }
 
-// Retried tells whether the pod's controller would create it again after a refusal.
-func (p *Pod) Retried() bool {
-	return p.Controller != nil && MakesPods(p.Controller.GroupKind) || p.Operated()
-}
-
 // OperatorSet returns the pods that an operator controls under one name. Those of a deleted owner of the same name are left out.
 func OperatorSet(ref Ref, pods []*Pod) Set {
 	newest := slices.MaxFunc(pods, func(a, b *Pod) int { return cmp.Or(cmp.Compare(a.Created, b.Created), strings.Compare(a.Name, b.Name)) })

@@ -3,8 +3,14 @@
 package model
 
 import (
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 )
 
 // Workload is a snapshot of one workload, with the namespace, budgets and nodes that bear on it.
@@ -74,4 +80,42 @@ func (w *Workload) BudgetsOfPods() (budgets []*Budget) {
 		}
 	}
 	return budgets
+}
+
+// AccessRecheck is how long the lack of a right is believed.
+const AccessRecheck = 10 * time.Second
+
+// Access is what the controller's account may do to one workload.
+type Access struct {
+	Evict bool
+	// Restart is the right to patch the workload, and Wake the right to patch its direct owners.
+	Restart, Wake bool
+}
+
+// Budget is what is kept of a PodDisruptionBudget. It is immutable.
+type Budget struct {
+	Name     string
+	Selector labels.Selector
+
+	Allowed, Healthy, Desired int32
+	// Observed tells whether the status is of this generation. Until then, every eviction is refused.
+	Observed           bool
+	AlwaysAllowUnready bool
+}
+
+// NewBudget reduces a PodDisruptionBudget.
+func NewBudget(pdb *policyv1.PodDisruptionBudget) *Budget {
+	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
+	if err != nil {
+		selector = labels.Nothing() // as the Eviction API reads it
+	}
+	return &Budget{
+		Name:               pdb.Name,
+		Selector:           selector,
+		Allowed:            pdb.Status.DisruptionsAllowed,
+		Healthy:            pdb.Status.CurrentHealthy,
+		Desired:            pdb.Status.DesiredHealthy,
+		Observed:           pdb.Status.ObservedGeneration >= pdb.Generation,
+		AlwaysAllowUnready: ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
+	}
 }

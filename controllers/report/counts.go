@@ -123,7 +123,8 @@ func (c *Counts) Set(workload model.Ref, status *v1alpha1.SidecarReportStatus) (
 	for _, l := range old {
 		s := c.sums[l.requirement]
 		delete(s.troubled, workload)
-		if s.workloads--; s.workloads == 0 {
+		s.workloads--
+		if s.workloads == 0 {
 			delete(c.sums, l.requirement)
 		}
 		c.Changed.Publish(l.requirement)
@@ -134,7 +135,8 @@ func (c *Counts) Set(workload model.Ref, status *v1alpha1.SidecarReportStatus) (
 		}
 		c.Changed.Publish(l.requirement)
 	}
-	if c.workloads[workload] = lines; lines == nil {
+	c.workloads[workload] = lines
+	if lines == nil {
 		delete(c.workloads, workload)
 	}
 	return had
@@ -193,7 +195,8 @@ func (s *Summary) add(ref model.Ref, l line) {
 		s.GiveWayAt = model.Sooner(s.GiveWayAt, l.giveWay.due.Time)
 	}
 	if record := l.letThrough(); record != nil {
-		if s.LetThroughWorkloads++; len(s.LetThrough) < maxViolations {
+		s.LetThroughWorkloads++
+		if len(s.LetThrough) < maxViolations {
 			s.LetThrough = append(s.LetThrough, v1alpha1.LetThroughWorkload{Violation: violation, At: record.At})
 		}
 	}

@@ -14,7 +14,8 @@ import (
 // logViolation writes one line when a report begins to show a violation, and one when it ends. Either status may be nil.
 func logViolation(ctx context.Context, earlier, status *v1alpha1.SidecarReportStatus) {
 	was, is := model.Condition(earlier, v1alpha1.ConditionCompliant), model.Condition(status, v1alpha1.ConditionCompliant)
-	switch logger := log.FromContext(ctx); { // it names the workload
+	logger := log.FromContext(ctx) // it names the workload
+	switch {
 	case violates(is) && !violates(was):
 		names, pods := violated(status)
 		logger.Info("Violation opened", "reason", is.Reason, "requirements", names, "pods", pods)

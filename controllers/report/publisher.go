@@ -55,7 +55,7 @@ type Publisher struct {
 // NewPublisher returns a publisher of what a writer writes.
 func NewPublisher(c client.WithWatch, sources *Writer, requirements *cache.Requirements) *Publisher {
 	p := &Publisher{client: c, sources: sources, requirements: requirements}
-	p.published = cache.NewStore[*openreports.Report](patient{c, p}, &openreports.ReportList{}, client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy})
+	p.published = cache.NewStore[*openreports.Report](retryingClient{c, p}, &openreports.ReportList{}, client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy})
 	return p
 }
 
@@ -125,8 +125,8 @@ func (p *Publisher) publish(ctx context.Context, workload model.Ref) error {
 	if from == nil || from.DeletionTimestamp != nil {
 		return p.remove(ctx, old)
 	}
-	if !marked(from) {
-		return nil // the writer is about to mark it
+	if !mayOwnReport(from) {
+		return nil // the writer is about to annotate it
 	}
 	err := p.write(ctx, from, old)
 	if apierrors.IsAlreadyExists(err) {
@@ -173,13 +173,13 @@ func (p *Publisher) remove(ctx context.Context, report *openreports.Report) erro
 	return nil
 }
 
-// patient waits for the CRD and the rights, where a reflector would fill the log.
-type patient struct {
+// retryingClient waits for the CRD and the rights, where a reflector would fill the log.
+type retryingClient struct {
 	client.WithWatch
 	publisher *Publisher
 }
 
-func (c patient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+func (c retryingClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
 	for {
 		err := c.WithWatch.List(ctx, list, options...)
 		if err == nil || apierrors.IsResourceExpired(err) {
@@ -195,7 +195,7 @@ func (c patient) List(ctx context.Context, list client.ObjectList, options ...cl
 	}
 }
 
-func (c patient) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
+func (c retryingClient) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
 	events, err := c.WithWatch.Watch(ctx, list, options...)
 	if err == nil || apierrors.IsForbidden(err) { // a list meets any other failure too
 		c.publisher.Problems.note(ctx, "watch Reports", err)

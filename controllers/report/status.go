@@ -1,4 +1,4 @@
-// Package report turns a workload's verdicts and plan into its SidecarReport and Events, and publishes that as OpenReports.
+// Package report turns a workload's verdicts and decision into its SidecarReport and Events, and publishes that as OpenReports.
 package report
 
 import (
@@ -77,8 +77,8 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	switch reason {
 	case v1alpha1.ReasonSidecarPresent:
 		compliant, message = metav1.ConditionTrue, []string{"No pod lacks a sidecar that it asks for."}
-		if failure := model.LastFailure(&f.Record); f.Record.Failures > 0 {
-			message = append(message, failure)
+		if f.Record.Failures > 0 {
+			message = append(message, model.LastFailure(&f.Record))
 		}
 	case v1alpha1.ReasonEvaluationFailed:
 		compliant = metav1.ConditionUnknown
@@ -177,7 +177,8 @@ func missing(r *compliance.Result) string {
 
 // diagnosis prefers the injector's to that of the workload's latest probe, which a healthy injector may have skipped.
 func (f Findings) diagnosis(r *model.Requirement) (d model.Diagnosis) {
-	if d = diagnose.OfInjector(r.Spec().Injector, f.Injectors[r.Name]); d.Cause != "" {
+	d = diagnose.OfInjector(r.Spec().Injector, f.Injectors[r.Name])
+	if d.Cause != "" {
 		return d
 	}
 	latest := f.Injectors[r.Name].Recovered

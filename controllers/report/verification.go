@@ -55,7 +55,8 @@ func (c *Counts) replaceVerifications(workload model.Ref, outcomes []model.Verif
 	if v.workloads == nil {
 		v.workloads = map[model.Ref][]model.Verification{}
 	}
-	if v.workloads[workload] = outcomes; len(outcomes) == 0 {
+	v.workloads[workload] = outcomes
+	if len(outcomes) == 0 {
 		delete(v.workloads, workload)
 	}
 	for _, each := range slices.Concat(old, outcomes) {

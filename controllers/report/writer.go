@@ -35,8 +35,8 @@ type Writer struct {
 	deleted model.Topic[*v1alpha1.SidecarReport]
 }
 
-// marked tells that a report may own an OpenReports Report.
-func marked(report *v1alpha1.SidecarReport) bool {
+// mayOwnReport tells that a report may own an OpenReports Report.
+func mayOwnReport(report *v1alpha1.SidecarReport) bool {
 	return metav1.HasAnnotation(report.ObjectMeta, v1alpha1.AnnotationOpenReports)
 }
 
@@ -61,7 +61,7 @@ func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alp
 		}
 		old = nil
 	}
-	if old != nil && marked(old) && !w.Published && len(old.Finalizers) == 0 && settled(&status.Healing) {
+	if old != nil && mayOwnReport(old) && !w.Published && len(old.Finalizers) == 0 && settled(&status.Healing) {
 		// Publishing was turned off, and the rights may have gone with it. A new report with
 		// the same status has the garbage collector remove the Report that this one owns.
 		var cancel context.CancelFunc
@@ -77,7 +77,7 @@ func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alp
 	owners := []metav1.OwnerReference{{APIVersion: workload.APIVersion, Kind: workload.Kind, Name: workload.Name, UID: workload.UID}}
 	report := &v1alpha1.SidecarReport{ObjectMeta: metav1.ObjectMeta{Namespace: workload.Ref.Namespace, Name: workload.ReportName()}}
 	if old != nil {
-		if len(old.OwnerReferences) > 0 && (marked(old) || !w.Published) && equality.Semantic.DeepEqual(earlier, status) {
+		if len(old.OwnerReferences) > 0 && (mayOwnReport(old) || !w.Published) && equality.Semantic.DeepEqual(earlier, status) {
 			return old, nil
 		}
 		report.ObjectMeta = *old.ObjectMeta.DeepCopy()
@@ -156,8 +156,7 @@ func measure(earlier, status *v1alpha1.SidecarReportStatus) {
 	if earlier == nil {
 		return
 	}
-	if n := len(earlier.Healing.Attempts); n > 0 && earlier.Healing.Attempts[n-1].Outcome == v1alpha1.OutcomePending {
-		was := earlier.Healing.Attempts[n-1]
+	if was := model.LastAttempt(&earlier.Healing); was != nil && was.Outcome == v1alpha1.OutcomePending {
 		for _, attempt := range status.Healing.Attempts {
 			if attempt.Outcome != was.Outcome && attempt.StartedAt.Equal(&was.StartedAt) && slices.Equal(attempt.Pods, was.Pods) {
 				for _, name := range attempt.Requirements {

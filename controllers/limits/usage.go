@@ -20,14 +20,15 @@ const (
 	failureMemory = 10 * time.Minute
 )
 
-// account is one requirement's share.
-type account struct {
+// usage is what one requirement's workloads use of its limits.
+type usage struct {
 	active, trials sets.Set[model.Ref]
 	waiting        map[model.Ref]waiter
 	failing        map[model.Ref]failure
-	spent          map[spending]int32
-	running        []*sidecar
-	lastHealed     time.Time
+	// disrupted has the pods of the last minute's attempts.
+	disrupted  map[attemptKey]int32
+	running    []*sidecar
+	lastHealed time.Time
 	// stopped is as it was last announced.
 	stopped bool
 }
@@ -45,43 +46,44 @@ type sidecar struct {
 	since  map[model.Ref]model.Instant
 }
 
-// spending identifies an attempt. A report keeps its time in whole seconds.
-type spending struct {
+// attemptKey identifies an attempt. A report keeps its time in whole seconds.
+type attemptKey struct {
 	workload model.Ref
 	second   int64
 	firstPod string
 }
 
-func spendingOf(workload model.Ref, attempt *v1alpha1.HealingAttempt) spending {
-	s := spending{workload: workload, second: attempt.StartedAt.Unix()}
+func attemptKeyOf(workload model.Ref, attempt *v1alpha1.HealingAttempt) attemptKey {
+	k := attemptKey{workload: workload, second: attempt.StartedAt.Unix()}
 	if len(attempt.Pods) > 0 {
-		s.firstPod = string(attempt.Pods[0].UID)
+		k.firstPod = string(attempt.Pods[0].UID)
 	}
-	return s
+	return k
 }
 
-func (s spending) expiry() time.Time { return time.Unix(s.second+1, 0).Add(window) }
+func (k attemptKey) expiry() time.Time { return time.Unix(k.second+1, 0).Add(window) }
 
-func newAccount() *account {
-	return &account{
+func newUsage() *usage {
+	return &usage{
 		active: sets.New[model.Ref](), trials: sets.New[model.Ref](),
-		waiting: map[model.Ref]waiter{}, failing: map[model.Ref]failure{}, spent: map[spending]int32{},
+		waiting: map[model.Ref]waiter{}, failing: map[model.Ref]failure{}, disrupted: map[attemptKey]int32{},
 	}
 }
 
-func (a *account) limit(r *model.Requirement, workload model.Ref, now time.Time) model.Limit {
+func (u *usage) limit(r *model.Requirement, workload model.Ref, now time.Time) model.Limit {
 	spec := r.Spec().Remediation
-	maps.DeleteFunc(a.spent, func(s spending, _ int32) bool { return !now.Before(s.expiry()) })
-	limit := model.Limit{Pods: spec.MaxPodsPerMinute, Idle: len(a.spent) == 0, TrialsFull: a.trialsFull(workload)}
-	for s, pods := range a.spent {
-		limit.Pods, limit.MoreAt = max(0, limit.Pods-pods), model.Sooner(limit.MoreAt, s.expiry())
+	maps.DeleteFunc(u.disrupted, func(k attemptKey, _ int32) bool { return !now.Before(k.expiry()) })
+	limit := model.Limit{Pods: spec.MaxPodsPerMinute, Idle: len(u.disrupted) == 0, TrialsFull: u.trialsFull(workload)}
+	for k, pods := range u.disrupted {
+		limit.Pods, limit.MoreAt = max(0, limit.Pods-pods), model.Sooner(limit.MoreAt, k.expiry())
 	}
 	slots := int(spec.MaxConcurrentWorkloads)
-	if limit.StoppedUntil, limit.OneAtATime = a.stop(now); limit.OneAtATime {
+	limit.StoppedUntil, limit.OneAtATime = u.stop(now)
+	if limit.OneAtATime {
 		slots = 1
 	}
-	limit.Slot = limit.StoppedUntil.IsZero() && others(a.active, workload) < slots
-	for other, w := range a.waiting {
+	limit.Slot = limit.StoppedUntil.IsZero() && others(u.active, workload) < slots
+	for other, w := range u.waiting {
 		if other == workload {
 			continue
 		}
@@ -95,20 +97,21 @@ func (a *account) limit(r *model.Requirement, workload model.Ref, now time.Time)
 			break
 		}
 	}
-	for _, s := range a.running {
+	for _, s := range u.running {
 		limit.Running = append(limit.Running, model.Running{Requirement: r.Name, Images: s.images, Since: s.longest(now.Add(-r.Soak()))})
 	}
 	return limit
 }
 
-func (a *account) trialsFull(workload model.Ref) bool {
-	return !a.trials.Has(workload) && len(a.trials) >= model.MaxTrials
+func (u *usage) trialsFull(workload model.Ref) bool {
+	return !u.trials.Has(workload) && len(u.trials) >= model.MaxTrials
 }
 
 // longest returns the earliest time, or any that is early enough.
 func (s *sidecar) longest(enough time.Time) (earliest time.Time) {
 	for _, since := range s.since {
-		if earliest = model.Sooner(earliest, since.Time()); earliest.Before(enough) {
+		earliest = model.Sooner(earliest, since.Time())
+		if earliest.Before(enough) {
 			break
 		}
 	}
@@ -116,10 +119,10 @@ func (s *sidecar) longest(enough time.Time) (earliest time.Time) {
 }
 
 // stop tells until when failures stop the requirement. It then goes on one at a time, until a workload has healed.
-func (a *account) stop(now time.Time) (until time.Time, oneAtATime bool) {
+func (u *usage) stop(now time.Time) (until time.Time, oneAtATime bool) {
 	var failures []failure
-	for _, f := range a.failing {
-		if f.finished.After(a.lastHealed) || now.Sub(f.finished) < failureMemory {
+	for _, f := range u.failing {
+		if f.finished.After(u.lastHealed) || now.Sub(f.finished) < failureMemory {
 			failures = append(failures, f)
 		}
 	}
@@ -138,68 +141,68 @@ func (a *account) stop(now time.Time) (until time.Time, oneAtATime bool) {
 	if end := last.Add(model.HealingBackoff.After(rounds)); now.Before(end) {
 		until = end
 	}
-	return until, !a.lastHealed.After(last)
+	return until, !u.lastHealed.After(last)
 }
 
-func (a *account) note(workload model.Ref, attempt *v1alpha1.HealingAttempt, now time.Time) {
-	if s := spendingOf(workload, attempt); now.Before(s.expiry()) {
-		a.spent[s] = attempt.DisruptedPods
+func (u *usage) note(workload model.Ref, attempt *v1alpha1.HealingAttempt, now time.Time) {
+	if k := attemptKeyOf(workload, attempt); now.Before(k.expiry()) {
+		u.disrupted[k] = attempt.DisruptedPods
 	}
 	if attempt.Outcome == v1alpha1.OutcomeHealed && attempt.FinishedAt != nil {
-		a.lastHealed = model.Later(a.lastHealed, attempt.FinishedAt.Time)
+		u.lastHealed = model.Later(u.lastHealed, attempt.FinishedAt.Time)
 	}
 }
 
 // observe tells whether the workload has given up something that another may be waiting for.
-func (a *account) observe(name string, workload model.Ref, record *v1alpha1.HealingRecord, last *v1alpha1.HealingAttempt, s model.SlotUse) (freed bool) {
+func (u *usage) observe(name string, workload model.Ref, record *v1alpha1.HealingRecord, last *v1alpha1.HealingAttempt, use model.SlotUse) (freed bool) {
 	ours := slices.Contains(last.Requirements, name)
-	freed = set(a.active, workload, ours && (s.Occupies || s.Between && a.active.Has(workload)))
-	freed = set(a.trials, workload, ours && s.Trial) || freed
+	freed = set(u.active, workload, ours && (use.Occupies || use.Between && u.active.Has(workload)))
+	freed = set(u.trials, workload, ours && use.Trial) || freed
 
-	_, wasFailing := a.failing[workload]
+	_, wasFailing := u.failing[workload]
 	if record == nil || record.Failures == 0 {
-		delete(a.failing, workload)
+		delete(u.failing, workload)
 		freed = freed || wasFailing
 	} else {
 		// A failure counts on while the workload is tried again.
 		for _, attempt := range record.Attempts {
 			if attempt.Outcome == v1alpha1.OutcomeFailed && attempt.FinishedAt != nil && slices.Contains(attempt.Requirements, name) {
-				a.failing[workload] = failure{attempt.StartedAt.Time, attempt.FinishedAt.Time}
+				u.failing[workload] = failure{attempt.StartedAt.Time, attempt.FinishedAt.Time}
 			}
 		}
 	}
 
-	_, wasWaiting := a.waiting[workload]
-	if slices.Contains(s.WaitsFor, name) {
-		a.waiting[workload] = waiter{s.Urgently, s.Risk}
+	_, wasWaiting := u.waiting[workload]
+	if slices.Contains(use.WaitsFor, name) {
+		u.waiting[workload] = waiter{use.Urgently, use.Risk}
 	} else {
-		delete(a.waiting, workload)
+		delete(u.waiting, workload)
 		freed = freed || wasWaiting // one that stops waiting without taking a slot passes its turn on
 	}
-	a.observeRunning(name, workload, s.Running)
+	u.observeRunning(name, workload, use.Running)
 	return freed
 }
 
-func (a *account) observeRunning(name string, workload model.Ref, running []model.Running) {
-	for _, s := range a.running {
+func (u *usage) observeRunning(name string, workload model.Ref, running []model.Running) {
+	for _, s := range u.running {
 		delete(s.since, workload)
 	}
 	for _, r := range running {
 		if r.Requirement != name {
 			continue
 		}
-		i := slices.IndexFunc(a.running, func(s *sidecar) bool { return maps.Equal(s.images, r.Images) })
+		i := slices.IndexFunc(u.running, func(s *sidecar) bool { return maps.Equal(s.images, r.Images) })
 		if i < 0 {
-			i, a.running = len(a.running), append(a.running, &sidecar{r.Images, map[model.Ref]model.Instant{}})
+			i, u.running = len(u.running), append(u.running, &sidecar{r.Images, map[model.Ref]model.Instant{}})
 		}
-		a.running[i].since[workload] = model.Instant(r.Since.Unix())
+		u.running[i].since[workload] = model.Instant(r.Since.Unix())
 	}
-	a.running = slices.DeleteFunc(a.running, func(s *sidecar) bool { return len(s.since) == 0 })
+	u.running = slices.DeleteFunc(u.running, func(s *sidecar) bool { return len(s.since) == 0 })
 }
 
 // appendNext picks a few of the waiting: the urgent first, and of those the
 // ones that risk least. Reconciling all of them for each slot would be quadratic.
-func (a *account) appendNext(next []model.Ref) []model.Ref {
+func (u *usage) appendNext(next []model.Ref) []model.Ref {
 	const few = 3
 	rank := func(w waiter) int {
 		if w.urgent {
@@ -208,12 +211,11 @@ func (a *account) appendNext(next []model.Ref) []model.Ref {
 		return int(w.risk + model.RiskAllPods + 1)
 	}
 	var best []model.Ref
-	for workload, w := range a.waiting {
-		i, _ := slices.BinarySearchFunc(best, rank(w), func(ref model.Ref, r int) int { return cmp.Compare(rank(a.waiting[ref]), r+1) })
-		if best = slices.Insert(best, i, workload); len(best) > few {
-			best = best[:few]
-		}
-		if len(best) == few && rank(a.waiting[best[few-1]]) <= int(model.RiskSparePod) {
+	for workload, w := range u.waiting {
+		i, _ := slices.BinarySearchFunc(best, rank(w), func(ref model.Ref, r int) int { return cmp.Compare(rank(u.waiting[ref]), r+1) })
+		best = slices.Insert(best, i, workload)
+		best = best[:min(len(best), few)]
+		if len(best) == few && rank(u.waiting[best[few-1]]) <= int(model.RiskSparePod) {
 			break
 		}
 	}

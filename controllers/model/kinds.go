@@ -124,6 +124,19 @@ func KindOf(kind schema.GroupKind) *Kind {
 	return foreignKind
 }
 
+// EmptyOfKind returns an empty pod or owner of pods, or nil for any other kind.
+func EmptyOfKind(kind string) Object {
+	if kind == KindPod.Kind {
+		return &corev1.Pod{}
+	}
+	for _, row := range Kinds {
+		if row.Kind == kind {
+			return row.New()
+		}
+	}
+	return nil
+}
+
 // IsOwnerKind tells whether a kind is in Kinds.
 func IsOwnerKind(kind schema.GroupKind) bool { return KindOf(kind) != foreignKind }
 

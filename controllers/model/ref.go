@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -87,17 +86,4 @@ func WorkloadOf(owner Ref, parent *Controller) Ref {
 		return parent.In(owner.Namespace)
 	}
 	return owner
-}
-
-// EmptyOfKind returns an empty pod or owner of pods, or nil for any other kind.
-func EmptyOfKind(kind string) Object {
-	if kind == KindPod.Kind {
-		return &corev1.Pod{}
-	}
-	for _, row := range Kinds {
-		if row.Kind == kind {
-			return row.New()
-		}
-	}
-	return nil
 }

@@ -10,8 +10,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
-const formatYAML = "yaml"
-
 type discoverFlags struct {
 	// presets names none, and so stands for all.
 	presets    requirement.Source

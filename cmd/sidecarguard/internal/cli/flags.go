@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 )
 
@@ -75,65 +73,4 @@ func warnOfUnreadInput(cmd *cobra.Command, from, requirements []string) {
 	if err == nil && (info.Mode().IsRegular() && info.Size() > 0 || info.Mode()&fs.ModeNamedPipe != 0 && !drained(stdin)) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Warning: %s reads the cluster, not standard input. To read that instead, add --from -\n", cmd.Name())
 	}
-}
-
-// conclude is about to be deleted. Use run.
-func conclude(violated bool, incomplete error) error {
-	if violated {
-		return errViolations
-	}
-	return incomplete
-}
-
-// requirementFlags say which requirements to use without a cluster's, and with which exclusions.
-type requirementFlags struct {
-	presets, paths, excluded []string
-	recursive                bool
-}
-
-func addRequirementFlags(cmd *cobra.Command) *requirementFlags {
-	f := &requirementFlags{}
-	flags := cmd.Flags()
-	flags.StringSliceVar(&f.presets, "preset", nil, "Preset to use; may be repeated")
-	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "File or folder with SidecarRequirements, or - for standard input; may be repeated")
-	flags.BoolVarP(&f.recursive, "recursive", "R", false, "Also read the subfolders of a folder")
-	flags.StringSliceVar(&f.excluded, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces to leave out, as given to the controller")
-	completeWith(cmd, "preset", requirement.PresetNames())
-	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))
-	return f
-}
-
-func (f *requirementFlags) given() bool { return len(f.presets)+len(f.paths) > 0 }
-
-func (f *requirementFlags) presetsInUse() []string {
-	if !f.given() {
-		return requirement.PresetNames()
-	}
-	return f.presets
-}
-
-// load compiles the requirements that the flags name, or else all presets.
-func (f *requirementFlags) load(cmd *cobra.Command, controllerNamespace string) (*requirement.Set, error) {
-	if err := kube.CheckNamespace("--exclude-namespaces", f.excluded...); err != nil {
-		return nil, err
-	}
-	set := requirement.NewSet(cel.Scope{ControllerNamespace: controllerNamespace, ExcludedNamespaces: f.excluded})
-	for _, name := range f.presetsInUse() {
-		if err := set.AddPreset(cmd.Context(), name); err != nil {
-			return nil, err
-		}
-	}
-	if len(f.paths) == 0 {
-		return set, nil
-	}
-	from, err := files.Open(cmd.Context(), f.paths, f.recursive, cmd.InOrStdin())
-	if err != nil {
-		return nil, err
-	}
-	defer from.Close()
-	err = set.AddFiles(cmd.Context(), from)
-	if _, none := errors.AsType[*requirement.NoneError](err); none && cmd.Flags().Lookup("from") != nil {
-		err = fmt.Errorf("%w; for the pods or workloads in a file, write --from instead of -f", err)
-	}
-	return set, err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
-const formatText, formatJSON = "text", "json"
+const formatText, formatJSON, formatYAML = "text", "json", "yaml"
 
 // result is what a command found.
 type result interface {

@@ -30,7 +30,7 @@ func (f *Flags) Connect() (client.Client, error) {
 	if f.client != nil {
 		return f.client, nil
 	}
-	config, err := f.Config(f.stderr())
+	config, err := f.restConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (f *Flags) Lookups() (*cache.Lookups, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := f.Config(f.stderr())
+	config, err := f.restConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +67,7 @@ func (t quietDryRuns) RoundTrip(request *http.Request) (*http.Response, error) {
 // IsNotInstalled tells whether an error means that the cluster lacks the kind that was listed.
 func IsNotInstalled(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
 
-// Config loads the configuration. The API server's warnings go to warnings.
-func (f *Flags) Config(warnings io.Writer) (*rest.Config, error) {
+func (f *Flags) restConfig() (*rest.Config, error) {
 	config, err := f.loader().ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
@@ -84,7 +83,7 @@ func (f *Flags) Config(warnings io.Writer) (*rest.Config, error) {
 	}
 	silenceLibraries()
 	config.QPS = -1 // each command bounds its own requests, and the API server has flow control
-	config.WarningHandler = warningPrinter{warnings}
+	config.WarningHandler = warningPrinter{f.stderr()}
 	return config, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 )
 
 // fleetTimeout bounds each request where --request-timeout is not given, so that a silent cluster hides no other.
@@ -87,10 +87,11 @@ func (f *Flags) contextNames() ([]string, error) {
 
 // reach waits for any answer from the API server. Unlike a request's timeout, it also outlasts a credential plugin that hangs.
 func (f *Flags) reach(ctx context.Context) error {
-	config, err := f.Config(io.Discard)
+	config, err := f.restConfig()
 	if err != nil {
 		return err
 	}
+	config.WarningHandler = rest.NoWarnings{}
 	server, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@
 package kube
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -14,8 +13,6 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 )
 
 // Flags are kubectl's flags for choosing a cluster, a user and a namespace.
@@ -102,12 +99,4 @@ func (f *Flags) ClusterWords() []string {
 		}
 	}
 	return words
-}
-
-// Client is about to be deleted. Use Connect.
-func (f *Flags) Client(io.Writer) (client.Client, error) { return f.Connect() }
-
-// Each is about to be deleted. Use apiclient.Each.
-func Each[T client.Object](ctx context.Context, c client.Reader, empty client.ObjectList, visit func(T), options ...client.ListOption) error {
-	return apiclient.Each(ctx, c, empty, visit, options...)
 }

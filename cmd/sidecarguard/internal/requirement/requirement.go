@@ -5,6 +5,7 @@ package requirement
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -74,15 +75,12 @@ func (s *Set) AddFiles(ctx context.Context, from *files.Set) error {
 		return nil
 	})
 	if err == nil && !found {
-		return &NoneError{Files: from.String()}
+		return fmt.Errorf("%s: %w", from, errNone)
 	}
 	return err
 }
 
-// NoneError tells that files which should hold requirements hold none.
-type NoneError struct{ Files string }
-
-func (e *NoneError) Error() string { return e.Files + ": no SidecarRequirement found" }
+var errNone = errors.New("no SidecarRequirement found")
 
 func (s *Set) add(r *v1alpha1.SidecarRequirement, origin string) error {
 	rule, err := cel.Compile(r.Name, &r.Spec, s.scope)

@@ -2,6 +2,7 @@ package requirement
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -103,6 +104,20 @@ func admit(ctx context.Context, data []byte) (*v1alpha1.SidecarRequirement, erro
 	}
 	admitted := &v1alpha1.SidecarRequirement{}
 	return admitted, runtime.DefaultUnstructuredConverter.FromUnstructured(object, admitted)
+}
+
+// Change edits a requirement's spec, unless the schema would refuse the result.
+func Change(ctx context.Context, r *v1alpha1.SidecarRequirement, change func(*v1alpha1.SidecarRequirementSpec)) error {
+	changed := v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: r.Name}, Spec: *r.Spec.DeepCopy()}
+	change(&changed.Spec)
+	data, err := json.Marshal(changed)
+	if err == nil {
+		_, err = admit(ctx, data)
+	}
+	if err == nil {
+		r.Spec = changed.Spec
+	}
+	return err
 }
 
 func (c *crd) validate(ctx context.Context, meta *metav1.ObjectMeta, object map[string]any) field.ErrorList {

@@ -59,7 +59,7 @@ func (s *Source) Load(ctx context.Context) (*Set, error) {
 	}
 	defer from.Close()
 	err = set.AddFiles(ctx, from)
-	if _, none := errors.AsType[*NoneError](err); none && s.TakesFrom {
+	if errors.Is(err, errNone) && s.TakesFrom {
 		err = fmt.Errorf("%w; for the pods or workloads in a file, write --from instead of -f", err)
 	}
 	return set, err

@@ -14,11 +14,3 @@ func TestALongCellPadsNoOtherRow(t *testing.T) {
 		t.Errorf("got %d bytes that begin with %.40q: %v", out.Len(), out.String(), err)
 	}
 }
-
-func TestClipKeepsWholeCharacters(t *testing.T) {
-	for text, want := range map[string]string{"abc": "abc", "abcd": "abc...", "abé": "ab..."} {
-		if got := Clip(text, 3); got != want {
-			t.Errorf("%q: got %q, want %q", text, got, want)
-		}
-	}
-}

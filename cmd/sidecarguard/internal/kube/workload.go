@@ -3,7 +3,6 @@ package kube
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -39,14 +38,14 @@ func (f *Flags) Workload(args []string) (Workload, error) {
 	if err != nil {
 		return Workload{}, err
 	}
-	kind, err := f.Kind(spelling, f.stderr())
+	kind, err := f.kind(spelling)
 	return Workload{kind, client.ObjectKey{Namespace: namespace, Name: name}}, err
 }
 
-// Kind reads a kind in any of kubectl's spellings: deploy, Deployment, deployments.apps.
-func (f *Flags) Kind(spelling string, warnings io.Writer) (schema.GroupVersionKind, error) {
+// kind reads a kind in any of kubectl's spellings: deploy, Deployment, deployments.apps.
+func (f *Flags) kind(spelling string) (schema.GroupVersionKind, error) {
 	var none schema.GroupVersionKind
-	config, err := f.Config(warnings)
+	config, err := f.restConfig()
 	if err != nil {
 		return none, err
 	}

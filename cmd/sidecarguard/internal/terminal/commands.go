@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -45,3 +46,17 @@ func (c Commands) ApplyFiles(paths []string) string {
 
 // Workload names a workload as kubectl takes it: deployment/web.
 func Workload(kind, name string) string { return strings.ToLower(kind) + "/" + name }
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Command joins words into a line that can be pasted into a shell.
+func Command(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = word
+		if !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

@@ -2,19 +2,18 @@ package probe_test
 
 import (
 	"fmt"
+	mathrand "math/rand/v2"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/probe"
 )
 
 // checker makes the checks that are due, as the controller of requirements does.
+// It offers all its workloads each time, so that it is the prober that bounds the cost.
 type checker struct {
 	*stage
 	requirement *model.Requirement
@@ -23,12 +22,8 @@ type checker struct {
 }
 
 func (s *stage) checker(kind v1alpha1.Probe, workloads ...string) *checker {
-	c := model.CompileRequirements([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
-		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
-		Injector: v1alpha1.Injector{Probe: kind},
-	}}}, cel.Scope{}, nil)
 	s.set(func() { s.up = true })
-	return &checker{stage: s, requirement: c.Get(guard), workloads: workloads}
+	return &checker{stage: s, requirement: requirements(kind).Get(guard), workloads: workloads}
 }
 
 // pass returns the injector's state after a while.
@@ -38,7 +33,7 @@ func (c *checker) pass(d time.Duration) model.Injector {
 			continue
 		}
 		var turn []model.ProbeRequest
-		for n := range min(probe.CheckWidth, len(c.workloads)) {
+		for n := range c.workloads {
 			turn = append(turn, request(c.workloads[(c.turn+n)%len(c.workloads)]))
 		}
 		c.turn++
@@ -47,19 +42,54 @@ func (c *checker) pass(d time.Duration) model.Injector {
 	return c.Injector(guard)
 }
 
+func numbered(n int) (names []string) {
+	for i := range n {
+		names = append(names, fmt.Sprint(i))
+	}
+	return names
+}
+
 func TestTenMinutesAtRestCostOneProbeAnInterval(t *testing.T) {
 	for kind, want := range map[v1alpha1.Probe]int{v1alpha1.ProbeDryRun: 10, v1alpha1.ProbeCanary: 1} {
 		for _, size := range []int{10, 1000} {
 			play(t, func(g Gomega, s *stage) {
-				c := s.checker(kind)
-				for n := range size {
-					c.workloads = append(c.workloads, fmt.Sprint(n))
-				}
+				c := s.checker(kind, numbered(size)...)
 				g.Expect(c.pass(10 * time.Minute).Injecting).To(BeTrue())
-				s.set(func() { g.Expect(s.probes).To(Equal(want), "%s, %d workloads", kind, size) })
+				s.set(func() {
+					g.Expect(s.probes).To(Equal(want), "%s, %d workloads", kind, size)
+					g.Expect(s.probed).To(HaveLen(want), "the workloads take turns")
+				})
 			})
 		}
 	}
+}
+
+func TestAnOutageThatNobodyWaitsOnCostsTheSameForAnyNumberOfWorkloads(t *testing.T) {
+	for _, size := range []int{10, 1000} {
+		play(t, func(g Gomega, s *stage) {
+			c := s.checker(v1alpha1.ProbeDryRun, numbered(size)...)
+			s.set(func() { s.up = false })
+			g.Expect(c.pass(time.Second).NotInjecting).To(BeTrue())
+			g.Expect(s.cost()).To(Equal(3), "the first check, %d workloads", size)
+			g.Expect(c.pass(time.Minute).NotInjecting).To(BeTrue())
+			g.Expect(s.cost()).To(Equal(2*12), "two workloads every 5 s, %d workloads", size)
+		})
+	}
+}
+
+func TestACheckFindsAnInjectorThatAlternates(t *testing.T) {
+	found := 0
+	for seed := range uint64(100) {
+		play(t, func(_ Gomega, s *stage) {
+			c := s.checker(v1alpha1.ProbeDryRun, "a", "b", "c")
+			c.pass(3 * time.Minute)
+			s.set(func() { s.chance = mathrand.New(mathrand.NewPCG(seed, 0)) })
+			if c.pass(6 * time.Minute).Intermittent {
+				found++
+			}
+		})
+	}
+	NewWithT(t).Expect(found).To(BeNumerically(">=", 90))
 }
 
 func TestAnOutageThatHangsShowsWithinIntervalTimeoutAndFiveSeconds(t *testing.T) {

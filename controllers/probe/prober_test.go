@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	mathrand "math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -21,7 +22,8 @@ import (
 
 // These run on synctest's fake clock, which Ginkgo's goroutines cannot share.
 
-const guard = "guard"
+// Most tests have only the first requirement.
+const guard, second = "guard", "second"
 
 // stage is a prober with an injector that the test steers.
 type stage struct {
@@ -38,15 +40,27 @@ type stage struct {
 	gone string
 	// images are given in turn.
 	images []string
+	// secondUp is the state of the second requirement's injector.
+	secondUp bool
+	// probed has the workloads that have been probed.
+	probed map[string]bool
+}
+
+func requirements(kind v1alpha1.Probe) *model.Requirements {
+	requirement := func(name, container string) *v1alpha1.SidecarRequirement {
+		return &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.SidecarRequirementSpec{
+			Annotation: &v1alpha1.AnnotationOptIn{Key: name}, RequiredContainer: v1alpha1.RequiredContainer{Name: container},
+			Target: v1alpha1.TargetPod, Injector: v1alpha1.Injector{Probe: kind},
+		}}
+	}
+	return model.CompileRequirements([]*v1alpha1.SidecarRequirement{requirement(guard, "sidecar"), requirement(second, "agent")}, cel.Scope{}, nil)
 }
 
 func play(t *testing.T, script func(Gomega, *stage)) {
 	t.Helper()
-	c := model.CompileRequirements([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
-		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
-	}}}, cel.Scope{}, nil)
+	c := requirements(v1alpha1.ProbeDryRun)
 	synctest.Test(t, func(t *testing.T) {
-		s := &stage{skipped: map[string]bool{}, images: []string{"v1"}}
+		s := &stage{skipped: map[string]bool{}, probed: map[string]bool{}, images: []string{"v1"}}
 		s.Prober = probe.NewProber(t.Context(), s.answer, func() *model.Requirements { return c })
 		go func() { _ = s.Start(t.Context()) }()
 		script(NewWithT(t), s)
@@ -57,6 +71,7 @@ func (s *stage) answer(ctx context.Context, q model.ProbeRequest) model.ProbeRes
 	e, takes := model.ProbeResult{Outcome: model.Admitted, Began: time.Now(), Lacking: map[string][]string{guard: {"sidecar"}}}, 10*time.Millisecond
 	s.set(func() {
 		s.probes++
+		s.probed[q.Workload.Name] = true
 		switch {
 		case q.Workload.Name == "deleted", q.Workload.Name == s.gone:
 			e.Outcome, e.Lacking = model.Failed, nil
@@ -64,6 +79,9 @@ func (s *stage) answer(ctx context.Context, q model.ProbeRequest) model.ProbeRes
 			e.Present, e.Lacking = model.CurrentImages{guard: {"sidecar": s.images[s.probes%len(s.images)]}}, nil
 		case s.hangs:
 			takes = 30 * time.Second
+		}
+		if slices.Contains(q.Requirements(), second) {
+			e.Present, e.Lacking = withSecond(e, s.secondUp)
 		}
 	})
 	select {

@@ -73,7 +73,7 @@ func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.
 			return nil, ctx.Err()
 		}
 	}
-	asked := optIn(r.Spec(), pod, request.Namespace)
+	asked := optIn(r, pod, request.Namespace)
 	c.mu.Lock()
 	latest := c.latest[r.Name]
 	c.mu.Unlock()

@@ -4,10 +4,31 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
+
+func TestACanaryCopiesOnlyWhatMayAskForItsSidecar(t *testing.T) {
+	r := model.CompileRequirements([]*v1alpha1.SidecarRequirement{{ObjectMeta: metav1.ObjectMeta{Name: "guard"}, Spec: v1alpha1.SidecarRequirementSpec{
+		Annotation:        &v1alpha1.AnnotationOptIn{Key: "mesh.example/inject"},
+		NamespaceSelector: &v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{"team": "shop"}},
+		When:              "object.metadata.?labels[?'tier'].hasValue() // not 'secret'",
+		RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"}, Target: v1alpha1.TargetPod,
+	}}}, cel.Scope{}, nil).Get("guard")
+	asked := optIn(r, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Labels:      map[string]string{"tier": "web", "team": "shop", "app": "web", "secret": "x"},
+		Annotations: map[string]string{"mesh.example/inject": "true", "mesh.example/cpu": "1", "other.example/inject": "true"},
+	}}, nil)
+	NewWithT(t).Expect(asked).To(Equal(metav1.ObjectMeta{
+		Labels:      map[string]string{"tier": "web"},
+		Annotations: map[string]string{"mesh.example/inject": "true", "mesh.example/cpu": "1"},
+	}))
+}
 
 func TestCanaryServesAgain(t *testing.T) {
 	const moment = 10 * time.Millisecond

@@ -3,7 +3,6 @@ package dryrun
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -21,32 +21,19 @@ const daprAppID = "dapr.io/app-id"
 // optIn copies those of a pod's labels and annotations by which it may be
 // asking: keys that the requirement names, and others with their prefix, which
 // configure the same injector. Tenants' other metadata stays out of our namespace.
-func optIn(spec *v1alpha1.SidecarRequirementSpec, pod *corev1.Pod, namespace *model.Namespace) metav1.ObjectMeta {
-	mentions := []string{spec.When, spec.RequiredContainer.NamesExpression}
-	if spec.Annotation != nil {
-		mentions = append(mentions, `"`+spec.Annotation.Key+`"`)
-	}
-	if spec.Selector != nil {
-		for key := range spec.Selector.MatchLabels {
-			mentions = append(mentions, `"`+key+`"`)
-		}
-		for _, term := range spec.Selector.MatchExpressions {
-			mentions = append(mentions, `"`+term.Key+`"`)
-		}
-	}
-	mentioned := strings.ReplaceAll(strings.Join(mentions, "\n"), "'", `"`)
+func optIn(r *model.Requirement, pod *corev1.Pod, namespace *model.Namespace) metav1.ObjectMeta {
+	keys := r.Rule().Mentions(cel.StepSelector, cel.StepAnnotation, cel.StepNames, cel.StepWhen).WithDomains()
 	relevant := func(all map[string]string) map[string]string {
 		kept := map[string]string{}
 		for key, value := range all {
-			prefix, _, hasPrefix := strings.Cut(key, "/")
-			if strings.Contains(mentioned, `"`+key+`"`) || hasPrefix && strings.Contains(mentioned, `"`+prefix+"/") {
+			if keys.Has(key) {
 				kept[key] = value
 			}
 		}
 		return kept
 	}
 	asked := metav1.ObjectMeta{Labels: relevant(pod.Labels), Annotations: relevant(pod.Annotations)}
-	if a := spec.Annotation; a != nil && a.InheritFromNamespace && asked.Annotations[a.Key] == "" {
+	if a := r.Spec().Annotation; a != nil && a.InheritFromNamespace && asked.Annotations[a.Key] == "" {
 		asked.Annotations[a.Key] = namespace.Annotations.Get(a.Key)
 	}
 	// Dapr names an app after its pod, and refuses one that has no name yet, as a canary's has not.

@@ -52,7 +52,7 @@ func (p *Probe) canariesAfter(err error) (names []string) {
 	case err == nil:
 		names = slices.DeleteFunc(slices.Sorted(maps.Keys(p.Result.Lacking)), func(name string) bool { return !p.servesControllersOnly(name) })
 	}
-	if p.request.Purpose == model.ToCheck { // other injectors have checks of their own
+	if p.request.OfInjector() { // other injectors have checks of their own
 		names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(p.request.Wants, name) })
 	}
 	return names

@@ -81,6 +81,9 @@ func (r ProbeRequest) Key() ProbeKey {
 	return key
 }
 
+// OfInjector tells that the probe is made to learn about the injector, and that its workload did not ask for it.
+func (r ProbeRequest) OfInjector() bool { return r.Purpose == ToCheck || r.Purpose == AsReference }
+
 // Requirements names all that the request is about.
 func (r ProbeRequest) Requirements() []string {
 	names := slices.Concat(r.Wants, r.Needs)

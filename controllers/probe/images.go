@@ -23,13 +23,13 @@ type round struct {
 	seen map[string]bool
 }
 
-func newRound() round { return round{began: time.Now(), seen: map[string]bool{}} }
+func newRound(now time.Time) round { return round{began: now, seen: map[string]bool{}} }
 
 // compareAgain starts a new round, because the injector may have changed.
-func (p *Prober) compareAgain(i *injector, delay time.Duration) {
-	now := time.Now()
-	i.images.began, i.images.seen = now, map[string]bool{}
-	p.each(i.name, func(e *entry) {
+func (p *Prober) compareAgain(c *circuit, delay time.Duration) {
+	now := p.now
+	c.images.began, c.images.seen = now, map[string]bool{}
+	p.each(c.requirement, func(e *entry) {
 		// A steady stream of changes must not put it off for ever.
 		if due := now.Add(delay); e.request.Purpose == model.ToCompare && (!e.refreshAt.After(now) || due.Before(e.refreshAt)) {
 			e.refreshAt = due
@@ -40,17 +40,17 @@ func (p *Prober) compareAgain(i *injector, delay time.Duration) {
 
 // learnImages draws from an image probe whether other workloads must be probed again.
 func (p *Prober) learnImages(e *entry, earlier model.ProbeResult) {
-	now := time.Now()
+	now := p.now
 	for _, name := range e.request.Wants {
-		i := p.injector(name)
-		r := &i.images
+		c := p.circuit(name)
+		r := &c.images
 		switch {
 		case !e.result.Has(name):
 		case earlier.Has(name) && !earlier.Confirmed && !e.result.Present.Same(earlier.Present, name):
 			r.unsettledUntil = now.Add(unsettledFor)
 			// Workloads that were found up to date may have met just the old version.
 			if !now.Before(r.nextAt) {
-				p.compareAgain(i, unsettledFor)
+				p.compareAgain(c, unsettledFor)
 				r.nextAt = r.unsettledUntil
 			}
 			e.pausedUntil = now.Add(unsettledFor / 4)
@@ -58,7 +58,7 @@ func (p *Prober) learnImages(e *entry, earlier model.ProbeResult) {
 			for _, image := range e.result.Present[name] {
 				// A pod newer than the round shows an image that no probe had.
 				if !r.seen[image] && e.request.NewestPod.After(r.began) && now.After(r.unsettledUntil) {
-					p.compareAgain(i, compareDelay)
+					p.compareAgain(c, compareDelay)
 				}
 				r.seen[image] = true
 			}

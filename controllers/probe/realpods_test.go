@@ -15,6 +15,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -64,7 +65,8 @@ func (r *replicaSet) reconcile(probeAfter time.Time, blocked ...model.BlockedOwn
 	w := r.cache.Workload(r.ref)
 	requests := []model.ProbeRequest{{Workload: r.ref, Owner: w.Current, Wants: []string{guard}, NotBefore: probeAfter}}
 	r.Want(r.ref, requests)
-	r.Compare(r.ref, compliance.Evaluate(requirements(v1alpha1.ProbeDryRun), w, nil, nil), blocked)
+	judged := compliance.Evaluate(requirements(v1alpha1.ProbeDryRun), w, nil, nil)
+	r.Compare(r.ref, injector.PodsOf(judged, blocked, requests, r.Results(r.ref)))
 }
 
 func contradicted(how model.Contradiction) OmegaMatcher {
@@ -114,7 +116,7 @@ func TestThatContradictionEndsWithANewerPodOrAfterFiveMinutes(t *testing.T) {
 func TestARefusalContradictsProbesForAsLongAsItLasts(t *testing.T) {
 	for name, end := range map[string]func(*replicaSet){
 		"it gets its pods": func(r *replicaSet) { r.reconcile(time.Time{}) },
-		"it is deleted":    func(r *replicaSet) { r.Compare(r.ref, nil, nil) },
+		"it is deleted":    func(r *replicaSet) { r.Compare(r.ref, nil) },
 	} {
 		play(t, func(g Gomega, s *stage) {
 			r, told := s.replicaSet(), make(chan string, 100)

@@ -91,3 +91,19 @@ func TestOneProbeWatchesBothInjectorsOfAWorkload(t *testing.T) {
 		g.Expect(s.cost()).To(BeNumerically("<", 60))
 	})
 }
+
+func TestTwoInjectorsThatRecoverOneAfterTheOtherAreNotFlapping(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.askBoth(1)
+		time.Sleep(10 * time.Second)
+		s.set(func() { s.up = true })
+		s.Signal(guard)
+		time.Sleep(500 * time.Millisecond)
+		s.set(func() { s.secondUp = true })
+		s.Signal(second)
+		time.Sleep(5 * time.Second)
+		for _, name := range []string{guard, second} {
+			g.Expect(s.Injector(name)).To(And(HaveField("Injecting", true), HaveField("MixedAt", BeZero())), name)
+		}
+	})
+}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/probe"
 )
 
 // check has the injector tried if that is due, and returns when to look again.
@@ -23,7 +23,7 @@ func (r *Reconciler) check(c *model.Requirements, requirement *model.Requirement
 		if request, found := checkOf(c, requirement, r.Cache.Workload(ref)); found {
 			turn = append(turn, request)
 		}
-		if len(turn) == probe.CheckWidth {
+		if len(turn) == injector.CheckWidth {
 			break
 		}
 	}

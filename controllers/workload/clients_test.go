@@ -13,6 +13,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
+	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/report"
@@ -87,7 +88,7 @@ func (r *run) readLive(context.Context, *compliance.Workload, *v1alpha1.HealingA
 
 func (r *run) Want(_ model.Ref, requests []model.ProbeRequest) { r.this.wanted = requests }
 
-func (r *run) Compare(model.Ref, *compliance.Workload, []model.BlockedOwner) {}
+func (r *run) Compare(model.Ref, []injector.Pods) {}
 
 func (r *run) Write(_ context.Context, w *model.Workload, _ *v1alpha1.SidecarReport, status *v1alpha1.SidecarReportStatus) (*v1alpha1.SidecarReport, error) {
 	if r.this.applied && r.random.IntN(4) == 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
+	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/report"
@@ -35,7 +36,7 @@ type reader interface {
 
 type prober interface {
 	Want(model.Ref, []model.ProbeRequest)
-	Compare(model.Ref, *compliance.Workload, []model.BlockedOwner)
+	Compare(model.Ref, []injector.Pods)
 }
 
 type reportWriter interface {
@@ -65,7 +66,7 @@ func (p *pass) run(ctx context.Context) (requeueAt time.Time, err error) {
 		p.result.State = p.input.State
 		return time.Time{}, err
 	}
-	p.prober.Compare(w.Ref, w, p.result.Blocked)
+	p.prober.Compare(w.Ref, injector.PodsOf(w, p.result.Blocked, p.result.Probes, p.input.Probes))
 	wakeErr := p.wake(ctx)
 	if p.result.Action != nil {
 		err = p.disrupt(ctx)

@@ -77,11 +77,6 @@ type Result struct {
 	RequeueAt time.Time
 }
 
-// Plan is Decide.
-//
-// Deprecated: use Decide.
-func Plan(in Input) Result { return Decide(in) }
-
 // Decide makes the one decision for a workload. It changes nothing that it is given.
 func Decide(in Input) Result {
 	d := newDecision(in)

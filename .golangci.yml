@@ -11,6 +11,7 @@ linters:
     - errorlint
     - exhaustive
     - fatcontext
+    - forbidigo
     - forcetypeassert
     - ginkgolinter
     - gocognit
@@ -32,61 +33,56 @@ linters:
     - usetesting
     - wastedassign
   settings:
-    # The four layers of docs/architecture.md. The fourth may import all below it.
+    # The layers of docs/architecture.md. The fifth may import all below it.
     depguard:
       rules:
-        values:
+        layer-1-pure:
           list-mode: lax
-          files: ["**/controllers/model/**", "**/controllers/text/**", "!$test"]
+          files: ["**/controllers/{model,text}/**", "!$test"]
           allow:
             - github.com/sidecarguard/sidecarguard/controllers/text
-          deny:
-            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
-            - {pkg: k8s.io/client-go, desc: this package has no client}
+          deny: &pure
+            - &above {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
+            - {pkg: k8s.io/client-go/rest, desc: this package has no client}
+            - {pkg: k8s.io/client-go/kubernetes, desc: this package has no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: this package has no client}
         layer-1:
           list-mode: lax
-          files: ["**/controllers/apiclient/**", "**/controllers/metrics/**", "**/controllers/leader/**", "!$test"]
+          files: ["**/controllers/{apiclient,metrics,leader}/**", "!$test"]
           allow:
             - github.com/sidecarguard/sidecarguard/controllers/model
             - github.com/sidecarguard/sidecarguard/controllers/text
-          deny:
-            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
+          deny: [*above]
         layer-2-pure:
           list-mode: lax
-          files: ["**/controllers/compliance/**", "**/controllers/limits/**", "**/controllers/diagnose/**", "!$test"]
+          files: ["**/controllers/{compliance,limits,diagnose}/**", "!$test"]
           allow:
             - github.com/sidecarguard/sidecarguard/controllers/model
             - github.com/sidecarguard/sidecarguard/controllers/text
-          deny:
-            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
-            - {pkg: k8s.io/client-go/rest, desc: this package has no client}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: this package has no client}
+          deny: *pure
         layer-2:
           list-mode: lax
-          files: ["**/controllers/cache/**", "**/controllers/disrupt/**", "!$test"]
+          files: ["**/controllers/{cache,disrupt}/**", "!$test"]
           allow:
             - github.com/sidecarguard/sidecarguard/controllers/model
             - github.com/sidecarguard/sidecarguard/controllers/text
             - github.com/sidecarguard/sidecarguard/controllers/apiclient
             - github.com/sidecarguard/sidecarguard/controllers/metrics
             - github.com/sidecarguard/sidecarguard/controllers/cache/trim
-          deny:
-            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
-        heal:
+          deny: [*above]
+        layer-3-pure:
           list-mode: lax
-          files: ["**/controllers/heal/**", "!$test"]
+          files: ["**/controllers/{injector,observed,wake,heal}/**", "!$test"]
           allow:
             - github.com/sidecarguard/sidecarguard/controllers/model
             - github.com/sidecarguard/sidecarguard/controllers/text
             - github.com/sidecarguard/sidecarguard/controllers/compliance
-          deny:
-            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
-            - {pkg: k8s.io/client-go, desc: this package has no client}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: this package has no client}
+            - github.com/sidecarguard/sidecarguard/controllers/observed
+            - github.com/sidecarguard/sidecarguard/controllers/wake
+          deny: *pure
         layer-3:
           list-mode: lax
-          files: ["**/controllers/probe/**", "**/controllers/policy/**", "**/controllers/report/**", "!$test"]
+          files: ["**/controllers/{dryrun,policy,report}/**", "!$test"]
           allow:
             - github.com/sidecarguard/sidecarguard/controllers/model
             - github.com/sidecarguard/sidecarguard/controllers/text
@@ -95,15 +91,45 @@ linters:
             - github.com/sidecarguard/sidecarguard/controllers/cache
             - github.com/sidecarguard/sidecarguard/controllers/compliance
             - github.com/sidecarguard/sidecarguard/controllers/diagnose
-          deny:
-            - {pkg: github.com/sidecarguard/sidecarguard/controllers, desc: "it is not below this package; see docs/architecture.md"}
+          deny: [*above]
         layer-4:
-          files: ["**/controllers/workload/**", "**/controllers/requirement/**"]
+          list-mode: lax
+          files: ["**/controllers/probe/**", "!$test"]
+          allow:
+            - github.com/sidecarguard/sidecarguard/controllers/model
+            - github.com/sidecarguard/sidecarguard/controllers/injector
+          deny: *pure
+        layer-5:
+          files: ["**/controllers/{workload,requirement}/**", "!$test"]
           deny:
             - {pkg: github.com/sidecarguard/sidecarguard/controllers/workload, desc: the two controllers share only what lies below them}
             - {pkg: github.com/sidecarguard/sidecarguard/controllers/requirement, desc: the two controllers share only what lies below them}
+        commands:
+          files: ["**/cmd/**"]
+          deny:
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/probe, desc: only the controller runs this}
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/policy, desc: only the controller runs this}
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/report, desc: only the controller runs this}
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/disrupt, desc: only the controller runs this}
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/workload, desc: only the controller runs this}
+            - {pkg: github.com/sidecarguard/sidecarguard/controllers/requirement, desc: only the controller runs this}
+        one-command-each:
+          list-mode: lax
+          files: ["**/cmd/sidecarguard/internal/**", "!**/cli/**", "!$test"]
+          allow:
+            - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster
+            - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube
+            - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement
+            - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint
+            - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files
+            - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal
+          deny:
+            - {pkg: github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal, desc: commands share only the packages that docs/architecture.md lists}
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid:
+        - {pattern: '^time\.(Now|Since|Until|After|AfterFunc|Sleep)$', msg: this package is told the time}
     ginkgolinter:
       forbid-focus-container: true
     gocognit:
@@ -130,6 +156,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - {linters: [forbidigo], path-except: 'controllers/(injector|observed|wake|heal)/'}
+      - {linters: [forbidigo], path: '_test\.go$'}
 
 formatters:
   enable:

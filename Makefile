@@ -44,6 +44,12 @@ test: test-unit test-e2e ## Run the unit tests and every suite on the local clus
 test-unit: ## Run the tests that need no cluster.
 	go test $$(go list ./... | grep -Ev '/test/(e2e|faults|release|injectors)/')
 
+.PHONY: test-race
+test-race: ## Run the product's unit tests under the race detector, which needs a C compiler.
+	CGO_ENABLED=1 go test -race ./cel/... ./controllers/... ./cmd/...
+
+CI_TARGETS += test-race
+
 REPORTS := $(CURDIR)/.bin/reports
 ALL_SUITES := $(notdir $(wildcard test/e2e/*))
 # The longest start first.

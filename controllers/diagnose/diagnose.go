@@ -3,6 +3,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,7 +85,7 @@ func (e Evidence) match() (called []Webhook, d model.Diagnosis) {
 		hooks = AllWebhooks(e.Configurations)
 	}
 	covering := slices.DeleteFunc(slices.Clone(hooks), func(w Webhook) bool { return !e.Request.CoveredBy(w) })
-	switch service := e.Injector.Service; {
+	switch {
 	case len(covering) > 0:
 	case !e.identified():
 		return nil, because(v1alpha1.CauseWebhookMissing, "No MutatingWebhookConfiguration has a rule for %s. Install the injector's webhook configuration again.", e.Request.operation())
@@ -94,6 +95,7 @@ func (e Evidence) match() (called []Webhook, d model.Diagnosis) {
 		return nil, because(v1alpha1.CauseWebhookMissing,
 			"MutatingWebhookConfiguration %s does not exist, or has no webhook. Install it again, or correct spec.injector.webhookConfiguration.", e.Injector.WebhookConfiguration)
 	default:
+		service := e.Injector.Service
 		return nil, because(v1alpha1.CauseWebhookMissing,
 			"No MutatingWebhookConfiguration leads to Service %s/%s. Install it again or, if the webhook is called by URL, set spec.injector.webhookConfiguration.", service.Namespace, service.Name)
 	}
@@ -156,4 +158,28 @@ func (e Evidence) skipped(called []Webhook) model.Diagnosis {
 		return because(v1alpha1.CauseSkipped, "The injector added nothing, or was not reached; its log may say which. Set spec.injector.service or spec.injector.webhookConfiguration to learn more.")
 	}
 	return because(v1alpha1.CauseSkipped, "The injector added nothing, or was not reached; its log may say which. Let the controller list and watch MutatingWebhookConfigurations to learn more.")
+}
+
+var intermittent = map[model.Contradiction]string{
+	model.NoContradiction: "The injector injects some pods and not others. Check each of its replicas.",
+	model.PodsUninjected:  "Probes get the sidecar, but a real pod was just created without it. " + model.ContradictionNextStep,
+	model.PodsRefused:     "Probes get the sidecar, but real pods are refused because they lack it. " + model.ContradictionNextStep,
+}
+
+// OfInjector says why an injector is not available. It has no cause unless that is known.
+func OfInjector(spec v1alpha1.Injector, i model.Injector) model.Diagnosis {
+	switch d, down := ofService(spec.Service, i.Service); {
+	case down && i.Down():
+		return d
+	case i.Intermittent:
+		return model.Diagnosis{Cause: v1alpha1.CauseIntermittent, Message: intermittent[i.Contradiction]}
+	case !i.NotInjecting, i.Forbidden:
+		return model.Diagnosis{}
+	case i.ByRule:
+		return because(v1alpha1.CauseSkipped,
+			"Canaries do not get the sidecar. The injector is down, or does not serve the controller's namespace. Dry runs cannot tell, since they are refused: %s.", text.Quote(i.Detail))
+	}
+	d := cmp.Or(i.Diagnosis, because(v1alpha1.CauseSkipped, "The injector is down, or skips the workloads that were tried; its log may say which."))
+	d.Message = "New pods would not get the sidecar. " + d.Message
+	return d
 }

@@ -36,12 +36,12 @@ func (r *Reconciler) memoryOf(name string) *memory {
 
 // watchInjector gathers the facts about the injector, and returns when they change by themselves.
 func (r *Reconciler) watchInjector(c *model.Requirements, f *facts) (next time.Time) {
-	f.injector.Service = r.Services.Get(f.Requirement)
+	service := r.Services.Get(f.Requirement)
+	f.injector.Service = service
 	// A canary waits for the Service to be listed, which would call for another.
 	if f.judged && (f.serviceListed() || f.Spec().Injector.Probe != v1alpha1.ProbeCanary) {
 		next = r.check(c, f.Requirement, r.memoryOf(f.Name))
 	}
-	service := f.injector.Service
 	f.injector = r.Prober.Injector(f.Name)
 	f.injector.Service = service
 	if r.Webhooks.Known() {
@@ -78,8 +78,10 @@ func (r *Reconciler) watchWebhooks(ctx context.Context) {
 		mu.Lock()
 		defer mu.Unlock()
 		was, is := known[changed.Name], r.Webhooks.Get(cache.Key{Name: changed.Name})
-		if known[changed.Name] = is; is == nil {
+		if is == nil {
 			delete(known, changed.Name)
+		} else {
+			known[changed.Name] = is
 		}
 		if was != nil && is != nil && equality.Semantic.DeepEqual(was.Webhooks, is.Webhooks) {
 			return
@@ -141,7 +143,8 @@ func availability(f facts) (metav1.Condition, v1alpha1.Cause) {
 		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, d.Message), d.Cause
 	case i.Injecting:
 		message := "Injection works: the latest probe got the sidecar."
-		if s := f.Spec().Injector.Service; i.Service.Missing {
+		if i.Service.Missing {
+			s := f.Spec().Injector.Service
 			message += " But Service " + s.Namespace + "/" + s.Name + " does not exist: correct spec.injector.service."
 		}
 		return condition(metav1.ConditionTrue, v1alpha1.ReasonInjecting, message), ""

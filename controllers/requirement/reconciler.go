@@ -72,12 +72,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	wasReady := wasInForce(object)
 	var syncErr error
-	if f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, r.admitted(c, name), wasReady); apiclient.Stale(syncErr) {
+	f.ready, syncErr = r.Policies.Sync(ctx, f.Requirement, r.admitted(c, name), wasReady)
+	switch {
+	case apiclient.Stale(syncErr):
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
-	} else if syncErr != nil {
-		if wasReady {
-			return reconcile.Result{}, syncErr // a failed call is no sign that the policy has gone
-		}
+	case syncErr != nil && wasReady:
+		return reconcile.Result{}, syncErr // a failed call is no sign that the policy has gone
+	case syncErr != nil:
 		f.ready = policy.Outcome{Reason: v1alpha1.ReasonPending, Message: "The policy could not be written yet: " + text.Quote(syncErr.Error()) + "."}
 	}
 	if !wasReady && f.ready.Applied && f.ready.Reason != v1alpha1.ReasonPending && object.Spec.Inject != nil {
@@ -97,7 +98,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		f.relisting = !overdue.IsZero()
 	}
 	status := nextStatus(object, f, time.Now())
-	if status.Controller = r.controllerStatus(object.Status.Controller); f.judged {
+	status.Controller = r.controllerStatus(object.Status.Controller)
+	if f.judged {
 		r.countOutage(name, &status)
 	}
 	export(name, &status, f)
@@ -182,4 +184,27 @@ func (r *Reconciler) exportStop(name string) time.Time {
 	stopped, until := r.Limiter.Stopped(name, time.Now())
 	metrics.SetFlag(metrics.HealingStopped, name, stopped)
 	return until
+}
+
+// relistGrace spares every requirement two writes of its status, where a new list is quick.
+const relistGrace = 5 * time.Second
+
+// relisting times the pause in which pods are listed again, and no workload is judged.
+type relisting struct {
+	mu    sync.Mutex
+	since time.Time
+}
+
+// overdueAt is when the counts can no longer be believed, or zero if there is no pause.
+func (r *relisting) overdueAt(c *model.Requirements, now time.Time) time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !c.AwaitsAnnotations() {
+		r.since = time.Time{}
+		return time.Time{}
+	}
+	if r.since.IsZero() {
+		r.since = now
+	}
+	return r.since.Add(relistGrace)
 }

@@ -78,7 +78,8 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 	if f.Rule() != nil {
 		status.ExcludedNamespaces, status.NeverRefused = f.Rule().ExcludedNamespaces(), f.all.ExemptionsWith(f.unverifiedExemptions()).List()
 	}
-	if s := f.summary; f.judged || f.Rule() == nil {
+	if f.judged || f.Rule() == nil {
+		s := f.summary
 		status.Workloads, status.ViolatingWorkloads, status.ViolatingPods, status.Violations = s.Workloads, s.ViolatingWorkloads, s.ViolatingPods, s.Violations
 		status.BlockedWorkloads, status.GiveWayAt = s.Blocked, model.Timestamp(s.GiveWayAt)
 		status.LetThroughWorkloads, status.LetThrough = s.LetThroughWorkloads, s.LetThrough
@@ -132,4 +133,17 @@ func compliant(s report.Summary) metav1.Condition {
 		return condition(metav1.ConditionUnknown, v1alpha1.ReasonEvaluationFailed, failures)
 	}
 	return condition(metav1.ConditionTrue, v1alpha1.ReasonAllCompliant, "No workload lacks the sidecar.")
+}
+
+// wasInForce tells whether the status says that the API server has loaded this generation's policy.
+func wasInForce(object *v1alpha1.SidecarRequirement) bool {
+	ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
+	return object.Status.ObservedGeneration == object.Generation && ready != nil &&
+		(ready.Status == metav1.ConditionTrue || ready.Reason == v1alpha1.ReasonInvalidWindow)
+}
+
+// invalidWindow is the Ready condition of a requirement whose policy is in force, but whose windows cannot be used.
+func invalidWindow(cause error) metav1.Condition {
+	return condition(metav1.ConditionFalse, v1alpha1.ReasonInvalidWindow,
+		text.Clip(cause.Error(), 2048)+". Nothing is healed until that is corrected. Admission and reports go on.")
 }

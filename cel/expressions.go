@@ -32,6 +32,8 @@ type expression struct {
 	readsNamespace bool
 	// annotations are those of object that a user's expression may read. It is nil for others.
 	annotations *Keys
+	// literals are the strings that a user's expression spells out. It is nil for others.
+	literals *Keys
 }
 
 // clauses are the parts of a verdict. A violation is all of the tests holding,

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
+	"k8s.io/utils/ptr"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
@@ -24,9 +25,9 @@ func (r *Rule) Mentions(steps ...Step) (keys Keys) {
 				keys = keys.With(KeysOf(a.Key))
 			}
 		case StepNames:
-			keys = keys.With(r.literalsOf(r.spec.RequiredContainer.NamesExpression))
+			keys = keys.With(ptr.Deref(r.clauses.names.literals, Keys{}))
 		case StepWhen:
-			keys = keys.With(r.literalsOf(r.spec.When))
+			keys = keys.With(ptr.Deref(r.clauses.when.literals, Keys{}))
 		default:
 		}
 	}
@@ -35,19 +36,15 @@ func (r *Rule) Mentions(steps ...Step) (keys Keys) {
 
 func selectorKeys(selector *v1alpha1.LabelSelector) (keys Keys) {
 	for _, term := range selectorTerms(selector) {
-		keys.exact = append(keys.exact, term.Key)
+		keys = keys.With(KeysOf(term.Key))
 	}
 	return keys
 }
 
 // literalsOf takes a literal such as 'example.com/' or 'example.com/inject-' for the start of keys.
-func (r *Rule) literalsOf(source string) (keys Keys) {
-	env, err := readableEnvs[r.spec.Target]()
-	if source == "" || err != nil {
-		return keys
-	}
-	checked, _ := env.Compile(source) // the rule has compiled it once
-	for _, e := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.LiteralKind)) {
+func literalsOf(tree *ast.AST) Keys {
+	var keys Keys
+	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.LiteralKind)) {
 		literal, isString := stringLiteral(e)
 		parent, _ := e.Parent()
 		switch {
@@ -58,7 +55,7 @@ func (r *Rule) literalsOf(source string) (keys Keys) {
 			keys.exact = append(keys.exact, literal)
 		}
 	}
-	return keys
+	return Keys{}.With(keys)
 }
 
 // WithDomains adds every key that has the same part before the slash as one in the set.

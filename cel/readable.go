@@ -90,7 +90,7 @@ func userExpression(target v1alpha1.Target, field, source string, want *celgo.Ty
 	if got := checked.OutputType(); !got.IsExactType(want) {
 		return expression{}, fmt.Errorf("%s: must give %s, but gives %s", field, want, got)
 	}
-	e := expression{cel: "(" + strings.TrimSpace(source) + "\n)", annotations: new(annotationsRead(tree))} // the newline ends a trailing comment
+	e := expression{cel: "(" + strings.TrimSpace(source) + "\n)", annotations: new(annotationsRead(tree)), literals: new(literalsOf(tree))} // the newline ends a trailing comment
 	if !strings.Contains(source, "//") {
 		e.cel = "(" + strings.TrimSpace(source) + ")"
 	}

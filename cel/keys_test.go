@@ -133,7 +133,8 @@ var _ = Describe("The annotations that a rule reads", func() {
 				if rule.Ignores(in) {
 					Expect(want.Outcome).To(Equal(cel.NotRequested), "%s ignores %v", rule.Name(), meta)
 				}
-				if outcomes[want.Outcome]++; !kept.Equal(whole) {
+				outcomes[want.Outcome]++
+				if !kept.Equal(whole) {
 					reduced++
 				}
 			}

@@ -90,7 +90,7 @@ func (r *Requirements) setAccountWatch(state model.AccountWatch) {
 func (c *Cache) SetAccount(key Key, account *model.Account) {
 	c.edit(key.Namespace, func(s *namespaced) []model.Ref {
 		old := s.accounts[key.Name]
-		account = account.Following(old, time.Now(), maps.Values(s.pods))
+		account = account.WithChangesSince(old, time.Now(), maps.Values(s.pods))
 		if account == old {
 			return nil
 		}

@@ -17,8 +17,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Surroundings is a change to what healing depends on, but no verdict does: a PodDisruptionBudget, a node or a namespace's hold.
-type Surroundings struct {
+// DependencyChange is a change to what healing depends on, but no verdict does: a PodDisruptionBudget, a node or a namespace's hold.
+type DependencyChange struct {
 	// Namespace is empty where the change may concern any namespace.
 	Namespace string
 	Concerns  func(model.Ref) bool
@@ -27,8 +27,8 @@ type Surroundings struct {
 // Cache is safe for concurrent use. A nil record removes an object.
 type Cache struct {
 	// Both are published outside the lock.
-	WorkloadChanged     model.Topic[model.Ref]
-	SurroundingsChanged model.Topic[Surroundings]
+	WorkloadChanged   model.Topic[model.Ref]
+	DependencyChanged model.Topic[DependencyChange]
 
 	mu         sync.RWMutex
 	namespaces map[string]*namespaced
@@ -38,8 +38,8 @@ type Cache struct {
 	accountsKnown bool
 	// podsVersion is the resource version up to which every change to a pod is here.
 	podsVersion atomic.Pointer[string]
-	// blind tells that the watch on nodes is failing, as while the API server is unreachable.
-	blind atomic.Bool
+	// watchFailing tells that the watch on nodes is failing, as while the API server is unreachable.
+	watchFailing atomic.Bool
 }
 
 // namespaced holds one namespace. Objects arrive in any order, the namespace's own included.
@@ -197,10 +197,10 @@ func (n *namespaced) shareWithin(workload model.Ref, owner *model.Owner) {
 func (c *Cache) SetNamespace(name string, namespace *model.Namespace) {
 	if holdOf(namespace) != c.NamespaceHold(name) {
 		// It may be the controller's own, whose hold pauses every workload.
-		defer c.SurroundingsChanged.Publish(Surroundings{Concerns: func(model.Ref) bool { return true }})
+		defer c.DependencyChanged.Publish(DependencyChange{Concerns: func(model.Ref) bool { return true }})
 	}
 	c.edit(name, func(n *namespaced) []model.Ref {
-		namespace = namespace.Following(n.namespace, time.Now(), maps.Values(n.pods))
+		namespace = namespace.WithChangesSince(n.namespace, time.Now(), maps.Values(n.pods))
 		if namespace == n.namespace {
 			return nil
 		}
@@ -230,7 +230,7 @@ func (c *Cache) SetBudget(key Key, budget *model.Budget) {
 		return nil
 	})
 	selected := sync.OnceValue(func() []model.Ref { return c.selected(key.Namespace, selectors) })
-	c.SurroundingsChanged.Publish(Surroundings{key.Namespace, func(ref model.Ref) bool { return slices.Contains(selected(), ref) }})
+	c.DependencyChanged.Publish(DependencyChange{key.Namespace, func(ref model.Ref) bool { return slices.Contains(selected(), ref) }})
 }
 
 // selected lists the workloads with a pod that any of the selectors matches.
@@ -269,7 +269,7 @@ func (c *Cache) SetNode(name string, node *model.Node) {
 	}
 	c.mu.Unlock()
 	if !same {
-		c.SurroundingsChanged.Publish(Surroundings{Concerns: func(model.Ref) bool { return true }})
+		c.DependencyChanged.Publish(DependencyChange{Concerns: func(model.Ref) bool { return true }})
 	}
 }
 
@@ -302,8 +302,8 @@ func (c *Cache) Nodes() map[string]*model.Node {
 	return c.nodes
 }
 
-// Blind tells that a watch is failing, so that what the cache has may be out of date.
-func (c *Cache) Blind() bool { return c.blind.Load() }
+// WatchFailing tells that a watch is failing, so that what the cache has may be out of date.
+func (c *Cache) WatchFailing() bool { return c.watchFailing.Load() }
 
 // OnReadyNode tells whether a pod that a selector matches, and that is not terminating, has a node that is ready.
 func (c *Cache) OnReadyNode(namespace string, selector labels.Selector) bool {

@@ -21,7 +21,7 @@ func unfinished() client.ListOption {
 // Reflectors returns the watches that keep the cache current.
 func (c *Cache) Reflectors(api client.WithWatch, requirements *Requirements) []Runner {
 	nodes := reflector(api, &corev1.NodeList{}, model.NewNode, func(k Key, n *model.Node) { c.SetNode(k.Name, n) }, c.nodeKeys)
-	nodes.Failing = c.blind.Store
+	nodes.Failing = c.watchFailing.Store
 	return []Runner{
 		&views{client: api, requirements: requirements, cache: c},
 		reflector(api, &corev1.NamespaceList{}, model.NewNamespace, func(k Key, n *model.Namespace) { c.SetNamespace(k.Name, n) }, c.namespaceKeys),

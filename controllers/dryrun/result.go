@@ -1,7 +1,6 @@
 package dryrun
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -16,12 +15,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-func view(pod *corev1.Pod) cel.Object {
-	spec := pod.Spec
-	// Admission fills this in before any policy sees the pod.
-	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
-	return cel.NewObject(&pod.ObjectMeta, &spec)
-}
+func view(pod *corev1.Pod) cel.Object { return model.AtAdmission(&pod.ObjectMeta, &pod.Spec) }
 
 func (p *Probe) judgePod(pod *corev1.Pod) {
 	object := view(pod)

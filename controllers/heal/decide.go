@@ -34,8 +34,8 @@ type Input struct {
 	OwnerUnread string
 	// Pause is the hold on the controller's own namespace.
 	Pause model.Hold
-	// Blind tells that the API server cannot be watched just now.
-	Blind bool
+	// WatchFailing tells that the API server cannot be watched just now.
+	WatchFailing bool
 	// Confirming tells that this is the second call, on a live read, after a Result with an Action.
 	Confirming bool
 	// ReadError is why that read failed, and ReadDenied tells that it was forbidden.
@@ -80,7 +80,7 @@ type Result struct {
 // Decide makes the one decision for a workload. It changes nothing that it is given.
 func Decide(in Input) Result {
 	d := newDecision(in)
-	waking := wake.Decide(wake.Input{Facts: d.Facts, State: in.State.wake, Access: in.Access, Blind: in.Blind})
+	waking := wake.Decide(wake.Input{Facts: d.Facts, State: in.State.wake, Access: in.Access, WatchFailing: in.WatchFailing})
 	d.takeWaking(&waking.Result)
 	attempt := d.followAttempt()
 	waking.GiveWay(d.lastAttempt())

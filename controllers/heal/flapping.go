@@ -29,7 +29,7 @@ func (c *candidate) findFlapping() flapping {
 		if injector.Intermittent {
 			return flapping{requirement: name}
 		}
-		if ends := injector.MixedAt.Add(flappingFor); !injector.MixedAt.IsZero() && c.Now.Before(ends) {
+		if ends := injector.FlappedAt.Add(flappingFor); !injector.FlappedAt.IsZero() && c.Now.Before(ends) {
 			return flapping{name, ends}
 		}
 	}

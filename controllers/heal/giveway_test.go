@@ -145,7 +145,7 @@ var _ = Describe("Giving way", func() {
 			template(func(p *corev1.PodSpec) { p.NodeSelector = map[string]string{"pool": "gpu"} })), never),
 		Entry("with no node, where the injector has one", outage(deployment(""), wanting(2), stopped, injector(model.Injector{HasNode: true})), wait),
 		Entry("or serves others", outage(deployment(""), wanting(2), stopped, injector(model.Injector{Injecting: true})), wait),
-		Entry("not without an API server", outage(deployment(""), wanting(2), func(s *scene) { s.Blind = true }), never),
+		Entry("not without an API server", outage(deployment(""), wanting(2), func(s *scene) { s.WatchFailing = true }), never),
 
 		Entry("after a minute for a pod that healing took", outage(deployment("vvv"), wanting(4), evicted(3, 1)), time.Minute),
 		Entry("or that its restart took", outage(deployment("vvv"), wanting(4), evicted(3, 1), restarting), time.Minute),

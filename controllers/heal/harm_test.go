@@ -72,7 +72,7 @@ var _ = DescribeTable("Proof by running", func(s *scene, expected matcher, edits
 )
 
 func flapped(ago time.Duration) edit {
-	return func(s *scene) { s.Injectors[guard] = model.Injector{MixedAt: start.Add(-ago)} }
+	return func(s *scene) { s.Injectors[guard] = model.Injector{FlappedAt: start.Add(-ago)} }
 }
 
 func inARow(n int) edit { return probe(func(r *model.ProbeResult) { r.InARow = n }) }

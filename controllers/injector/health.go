@@ -298,7 +298,7 @@ func (h *Health) LastInjected() time.Time { return h.lastInjected }
 func (h *Health) Status(now time.Time) model.Injector {
 	status := model.Injector{
 		Injecting: h.state != Down && !h.lastInjected.IsZero(), NotInjecting: h.state == Down, Forbidden: h.forbidden,
-		LastInjected: h.lastInjected, Recovered: h.recovered, MixedAt: h.flapping.at,
+		LastInjected: h.lastInjected, Recovered: h.recovered, FlappedAt: h.flapping.at,
 		Detail: h.outage.detail, ByRule: h.outage.byRule, Diagnosis: h.outage.diagnosis,
 		Checked: h.checks.answered, Unchecked: h.checks.unchecked,
 	}

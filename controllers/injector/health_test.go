@@ -271,7 +271,7 @@ func TestACheckThatHungPastARecoveryIsNoFlapping(t *testing.T) {
 	s.beginCheck("a")
 	s.checked("+++++++++")
 	s.Observe(hung, s.now)
-	s.Expect(s.Status(s.now)).To(And(HaveField("Injecting", true), HaveField("MixedAt", BeZero())))
+	s.Expect(s.Status(s.now)).To(And(HaveField("Injecting", true), HaveField("FlappedAt", BeZero())))
 }
 
 func TestChecksThatAreForbiddenSaySo(t *testing.T) {

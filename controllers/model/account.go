@@ -31,13 +31,13 @@ func NewAccount(account *corev1.ServiceAccount) *Account {
 // Annotated tells whether there is an account, and it has any annotation.
 func (a *Account) Annotated() bool { return a != nil && !a.keys.Annotations.Equal(cel.Pairs{}) }
 
-// Following returns the account with a record of which annotations changed since its earlier version,
+// WithChangesSince returns the account with a record of which annotations changed since its earlier version,
 // and when. It returns earlier if none did.
-func (a *Account) Following(earlier *Account, now time.Time, pods iter.Seq[*Pod]) *Account {
+func (a *Account) WithChangesSince(earlier *Account, now time.Time, pods iter.Seq[*Pod]) *Account {
 	if a == nil || earlier == nil {
 		return a
 	}
-	keys := a.keys.Following(earlier.keys, now, pods)
+	keys := a.keys.WithChangesSince(earlier.keys, now, pods)
 	if keys == earlier.keys {
 		return earlier
 	}

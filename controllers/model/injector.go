@@ -14,8 +14,8 @@ type Injector struct {
 	Detail string
 	// ByRule tells that Detail is a rule that refuses dry runs, so that only canaries were tried.
 	ByRule bool
-	// MixedAt is when it last served a workload one moment and not the next. Intermittent tells that it keeps doing so.
-	MixedAt      time.Time
+	// FlappedAt is when it last served a workload one moment and not the next. Intermittent tells that it keeps doing so.
+	FlappedAt    time.Time
 	Intermittent bool
 	// Contradiction is how real pods fare worse than probes. Any makes it Intermittent.
 	Contradiction Contradiction

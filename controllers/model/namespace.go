@@ -112,9 +112,9 @@ func (n *Namespace) SameKeys(other *Namespace) bool {
 	return n.Labels.Equal(other.Labels) && n.Annotations.Equal(other.Annotations)
 }
 
-// Following returns the namespace with a record of which labels and annotations changed since its
+// WithChangesSince returns the namespace with a record of which labels and annotations changed since its
 // earlier version, in place of what managedFields suggest. It returns earlier if none did.
-func (n *Namespace) Following(earlier *Namespace, now time.Time, pods iter.Seq[*Pod]) *Namespace {
+func (n *Namespace) WithChangesSince(earlier *Namespace, now time.Time, pods iter.Seq[*Pod]) *Namespace {
 	switch {
 	case n == nil || earlier == nil || n.uid != earlier.uid:
 		return n

@@ -28,7 +28,7 @@ var _ = Describe("A namespace before a pod was created", func() {
 	pods := slices.Values([]*model.Pod{{UID: "pod", Created: created}})
 	seen := func(forms ...*model.Namespace) (n *model.Namespace) {
 		for _, form := range forms {
-			n = form.Following(n, (created + 50).Time(), pods)
+			n = form.WithChangesSince(n, (created + 50).Time(), pods)
 		}
 		return n
 	}

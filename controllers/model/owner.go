@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -10,8 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/sidecarguard/sidecarguard/cel"
 )
 
 // AnnotationRestartedAt is what `kubectl rollout restart` sets on a template.
@@ -128,11 +125,8 @@ func newOwner(kind schema.GroupKind, meta *metav1.ObjectMeta, template *corev1.P
 	complete(o)
 	idle := o.Replicas == 0 && (kind == KindJob || o.underDeployment())
 	if template != nil && !idle {
-		spec := template.Spec
-		// Admission fills this in before any policy sees the pod.
-		spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
-		o.Template = &PodView{Object: cel.NewObject(&template.ObjectMeta, &spec)}
-		o.TemplateHash, o.Nodes = HashTemplate(template), nodeChoiceOf(&spec)
+		o.Template = &PodView{Object: AtAdmission(&template.ObjectMeta, &template.Spec)}
+		o.TemplateHash, o.Nodes = HashTemplate(template), nodeChoiceOf(&template.Spec)
 		if kind == KindDeployment || o.underDeployment() {
 			o.semanticHash = semanticHashOf(template, o.TemplateHash)
 		}

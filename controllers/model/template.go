@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
@@ -9,6 +10,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/cel"
 )
 
 // HashTemplate identifies a template, apart from what Kubernetes or a restart adds to it.
@@ -79,4 +83,16 @@ func eachQuantity(value reflect.Value, visit func(q resource.Quantity, set func(
 		}
 	default:
 	}
+}
+
+// ServiceAccountOf names the ServiceAccount that the API server fills in before any policy sees a pod.
+func ServiceAccountOf(spec *corev1.PodSpec) string {
+	return cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, "default")
+}
+
+// AtAdmission is what a verdict reads of a pod that has yet to be created.
+func AtAdmission(meta *metav1.ObjectMeta, spec *corev1.PodSpec) cel.Object {
+	filled := *spec
+	filled.ServiceAccountName = ServiceAccountOf(spec)
+	return cel.NewObject(meta, &filled)
 }

@@ -74,7 +74,8 @@ func TestWindows(t *testing.T) {
 			g.Expect(err).NotTo(HaveOccurred())
 			now, err := time.Parse(time.RFC3339, c.now)
 			g.Expect(err).NotTo(HaveOccurred())
-			switch closure := ws.Closed(now); c.want {
+			closure := ws.Closed(now)
+			switch c.want {
 			case open:
 				g.Expect(closure).To(BeNil())
 			case never:

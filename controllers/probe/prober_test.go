@@ -258,7 +258,7 @@ func TestOutagesOneAfterAnotherAreNotIntermittence(t *testing.T) {
 		for _, up := range []bool{true, false, true, false, true} {
 			s.set(func() { s.up = up })
 			time.Sleep(5 * time.Second)
-			g.Expect(s.Injector(guard)).To(And(HaveField("Injecting", up), HaveField("MixedAt", BeZero())))
+			g.Expect(s.Injector(guard)).To(And(HaveField("Injecting", up), HaveField("FlappedAt", BeZero())))
 		}
 	})
 }

@@ -103,7 +103,7 @@ func TestTwoInjectorsThatRecoverOneAfterTheOtherAreNotFlapping(t *testing.T) {
 		s.Signal(second)
 		time.Sleep(5 * time.Second)
 		for _, name := range []string{guard, second} {
-			g.Expect(s.Injector(name)).To(And(HaveField("Injecting", true), HaveField("MixedAt", BeZero())), name)
+			g.Expect(s.Injector(name)).To(And(HaveField("Injecting", true), HaveField("FlappedAt", BeZero())), name)
 		}
 	})
 }

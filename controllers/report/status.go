@@ -169,7 +169,8 @@ func contactOf(r *model.Requirement) string {
 
 // missing begins a sentence.
 func missing(r *compliance.Result) string {
-	if choices := r.Missing[0]; r.Requirement.Rule().AnyOf() {
+	choices := r.Missing[0]
+	if r.Requirement.Rule().AnyOf() {
 		return strings.ToUpper(choices[:1]) + choices[1:]
 	}
 	return "Container " + text.List(r.Missing)

@@ -224,7 +224,7 @@ func (g *giveWayClock) served() bool {
 func (g *giveWayClock) couldRun() bool {
 	injector := g.Injectors[g.judged.Requirement.Name]
 	switch {
-	case g.Blind:
+	case g.WatchFailing:
 		return false
 	case injector.HasNode, injector.Injecting && !injector.Down():
 		return true

@@ -24,8 +24,8 @@ type Input struct {
 	State State
 	// Access is nil until a Result has said NeedsAccess.
 	Access *model.Access
-	// Blind tells that the API server cannot be watched just now.
-	Blind bool
+	// WatchFailing tells that the API server cannot be watched just now.
+	WatchFailing bool
 }
 
 // Result is who is blocked, and what to do about it.

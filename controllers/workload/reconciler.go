@@ -91,7 +91,7 @@ func (r *Reconciler) read(current *model.Requirements, w *model.Workload, stored
 		return in
 	}
 	w.LatestRefusals = r.Refusals.Of(w)
-	in.Pause, in.Blind = r.Cache.NamespaceHold(r.Requirements.ControllerNamespace()), r.Cache.Blind()
+	in.Pause, in.WatchFailing = r.Cache.NamespaceHold(r.Requirements.ControllerNamespace()), r.Cache.WatchFailing()
 	in.Limits, in.Injectors = map[string]model.Limit{}, map[string]model.Injector{}
 	for _, result := range in.Workload.Results {
 		requirement := result.Requirement

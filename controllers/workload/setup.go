@@ -66,7 +66,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	}
 	r.Cache.WorkloadChanged.Subscribe(ctx, queue.Add)
 	r.Refusals.Changed.Subscribe(ctx, queue.Add)
-	r.Cache.SurroundingsChanged.Subscribe(ctx, func(change cache.Surroundings) {
+	r.Cache.DependencyChanged.Subscribe(ctx, func(change cache.DependencyChange) {
 		// A workload whose last violator has gone is compliant while its attempt still waits for a node.
 		for _, ref := range append(r.Counts.Troubled(change.Namespace), r.Limiter.Active(change.Namespace)...) {
 			if change.Concerns(ref) {

@@ -102,7 +102,8 @@ func (s *census) await(ctx context.Context, n int, injected bool) error {
 		total := 0
 		for _, a := range s.apps {
 			for _, pod := range a.pods {
-				if total++; pod != (podState{name: pod.name, ready: true, injected: injected}) {
+				total++
+				if pod != (podState{name: pod.name, ready: true, injected: injected}) {
 					return false
 				}
 			}
@@ -144,7 +145,8 @@ func (s *census) started(prefix string) (n int, last time.Time) {
 		if !strings.HasPrefix(name, prefix) {
 			continue
 		}
-		if n++; a.firstPod.After(last) {
+		n++
+		if a.firstPod.After(last) {
 			last = a.firstPod
 		}
 	}

@@ -94,7 +94,8 @@ func awaitRequirement(ctx context.Context, c *cluster.Cluster, name, what string
 		if c.Client.Get(ctx, client.ObjectKey{Name: name}, &now) != nil {
 			continue // a restarted API server takes a moment to serve the kind
 		}
-		if last = now.Status; holds(&now) {
+		last = now.Status
+		if holds(&now) {
 			return nil
 		}
 		w, err := c.Client.Watch(ctx, &v1alpha1.SidecarRequirementList{}, client.MatchingFields{"metadata.name": name},
@@ -104,7 +105,8 @@ func awaitRequirement(ctx context.Context, c *cluster.Cluster, name, what string
 		}
 		for event := range w.ResultChan() {
 			if r, ok := event.Object.(*v1alpha1.SidecarRequirement); ok {
-				if last = r.Status; holds(r) {
+				last = r.Status
+				if holds(r) {
 					w.Stop()
 					return nil
 				}

@@ -66,7 +66,8 @@ func FuzzTrim(f *testing.F) {
 			}
 		}
 		trimmed, err := read(t.Context(), runtime.ContentTypeProtobuf, whole)
-		if same("as a response", trimmed, err); len(trimmed) > len(whole) {
+		same("as a response", trimmed, err)
+		if len(trimmed) > len(whole) {
 			t.Fatalf("%d bytes grew to %d", len(whole), len(trimmed))
 		}
 
@@ -115,7 +116,8 @@ func valuesOf(messages [][]byte, wanted ...protowire.Number) (values [][]byte, d
 			if size < 0 {
 				break
 			}
-			if _, _, tag := protowire.ConsumeTag(message); slices.Contains(wanted, number) {
+			_, _, tag := protowire.ConsumeTag(message)
+			if slices.Contains(wanted, number) {
 				value, _ := protowire.ConsumeBytes(message[tag:])
 				values = append(values, value)
 			}

@@ -48,7 +48,8 @@ var _ = It("The default refuses only pods that will be tried again, Deny refuses
 		return cli().Run(ctx, "plan", "--from", command.File(string(shell.Must(yaml.Marshal(pod))))).Stdout
 	}
 	for pod, refuses := range refused {
-		if err := env.DryRun(ctx, pod); refuses {
+		err := env.DryRun(ctx, pod)
+		if refuses {
 			Expect(err).To(BeRefusedBy(s.requirement), "%v", pod.OwnerReferences)
 		} else {
 			Expect(err).To(Succeed(), "%v", pod.OwnerReferences)

@@ -92,7 +92,8 @@ func (s subject) check(samples []*sample) {
 	var disagreements []string
 	for _, c := range samples {
 		outcome, agrees := s.judge(c)
-		if counts[outcome]++; !agrees && counts[outcome] <= 3 {
+		counts[outcome]++
+		if !agrees && counts[outcome] <= 3 {
 			disagreements = append(disagreements, outcome+"\n"+c.String())
 		}
 	}

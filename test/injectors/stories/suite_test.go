@@ -96,7 +96,8 @@ func (s *shop) edit(ctx context.Context, change specChange) {
 
 // apply leaves the action as it is where the schema allows no other.
 func apply(change specChange, requirement *v1alpha1.SidecarRequirement) {
-	if change(&requirement.Spec); requirement.Spec.ServiceAccountAnnotation != nil {
+	change(&requirement.Spec)
+	if requirement.Spec.ServiceAccountAnnotation != nil {
 		requirement.Spec.Admission.Action = v1alpha1.ActionDisabled
 	}
 }

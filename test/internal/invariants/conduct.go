@@ -168,7 +168,8 @@ func (p past) budgetFaults(now *snapshot) (faults []error) {
 				continue
 			}
 			wasReady := ready[c.uid]
-			if delete(ready, c.uid); c.ready {
+			delete(ready, c.uid)
+			if c.ready {
 				ready[c.uid] = true
 			}
 			if !wasReady || c.ready || c.listed {

@@ -191,7 +191,8 @@ func statusFault(r *v1alpha1.SidecarRequirement, workloads []*workload) string {
 			continue
 		}
 		violators := w.violators(r)
-		switch pods += violators; {
+		pods += violators
+		switch {
 		case violators > 0:
 			violating++
 		case w.kind == "Pod":

@@ -37,7 +37,8 @@ func controllerProcesses() (statuses []string) {
 	for _, dir := range shell.Must(filepath.Glob("/proc/[0-9]*")) {
 		// A process may end at any time, and then reads as empty.
 		command, _ := os.ReadFile(dir + "/cmdline")
-		if status, _ := os.ReadFile(dir + "/status"); strings.HasPrefix(string(command), "/sidecarguard\x00controller") {
+		status, _ := os.ReadFile(dir + "/status")
+		if strings.HasPrefix(string(command), "/sidecarguard\x00controller") {
 			statuses = append(statuses, string(status))
 		}
 	}

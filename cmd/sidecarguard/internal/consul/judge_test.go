@@ -76,7 +76,8 @@ func TestOnlyEntriesOfPodsAreJudged(t *testing.T) {
 		{map[string]string{metaNamespace: ""}, false},
 	} {
 		e := entryOf(synthetic("a", ""), "web-1", "1", "")
-		if maps.Copy(e.Meta, c.meta); e.isForPod() != c.want {
+		maps.Copy(e.Meta, c.meta)
+		if e.isForPod() != c.want {
 			t.Errorf("%v: got %t", c.meta, !c.want)
 		}
 	}
@@ -117,7 +118,8 @@ func TestWhatProvesAnOrphan(t *testing.T) {
 		cluster.addNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Address: "192.0.2.1"}}}})
 		got := "not listed"
 		for _, o := range judge(append([]entry{c.orphan}, c.others...), cluster, c.options).Orphans {
-			if got = o.Proof; o.Proven {
+			got = o.Proof
+			if o.Proven {
 				got = "proven: " + got
 			}
 		}

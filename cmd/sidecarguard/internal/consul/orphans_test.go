@@ -60,7 +60,8 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/v1/internal/acl/authorize":
 		_, _ = w.Write([]byte(`[{"Allow": true}, {"Allow": true}]`))
 	case r.URL.Path == "/v1/txn":
-		if s.transactions++; s.conflict != nil {
+		s.transactions++
+		if s.conflict != nil {
 			s.conflict(s)
 			w.WriteHeader(http.StatusConflict)
 		}

@@ -75,7 +75,8 @@ func (a app) admit(pod *corev1.Pod, hooks []hook) *corev1.Pod {
 	pod.Spec.Volumes = []corev1.Volume{{Name: "kube-api-access-x7k2p"}}
 	for _, h := range where(hooks, func(h hook) bool { return h.matches(pod) }) {
 		for _, m := range h.adds(a, pod) {
-			switch spec := &pod.Spec; m.Kind {
+			spec := &pod.Spec
+			switch m.Kind {
 			case Container:
 				spec.Containers = append(spec.Containers, corev1.Container{Name: m.Name, Env: []corev1.EnvVar{{Name: "ITS_OWN"}}})
 			case Volume:

@@ -161,7 +161,7 @@ func (d *discoverer) sample(ctx context.Context, group podGroup) *Sample {
 		s.Matched, s.Untried = d.webhooks, "its pod could not be read"
 		return s
 	}
-	probe.Sent.Spec.ServiceAccountName = cmp.Or(probe.Sent.Spec.ServiceAccountName, "default")
+	probe.Sent.Spec.ServiceAccountName = model.ServiceAccountOf(&probe.Sent.Spec)
 	s.Matched = matching(d.webhooks, s.In, probe.Sent, probe.Admitted)
 	if probe.Admitted == nil {
 		s.Untried = whyUntried(probe.Result)

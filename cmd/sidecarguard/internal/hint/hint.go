@@ -117,7 +117,7 @@ func newSubject(rule keyedRule, named model.Reference, object client.Object, tem
 		elsewhere: placesOf("the "+named.Kind, object.GetLabels(), object.GetAnnotations()),
 		namespace: placesOf("namespace "+named.Namespace, maps.Collect(ns.Labels.All()), maps.Collect(ns.Annotations.All())),
 	}
-	s.spec.ServiceAccountName = cmp.Or(s.spec.ServiceAccountName, "default")
+	s.spec.ServiceAccountName = model.ServiceAccountOf(&s.spec)
 	switch typed := object.(type) {
 	case *corev1.Pod:
 		s.own, s.elsewhere = placesOf("the pod", typed.Labels, typed.Annotations), nil

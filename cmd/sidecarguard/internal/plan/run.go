@@ -80,12 +80,7 @@ type candidate struct {
 func (c *candidate) namespace() *cel.Namespace { return &c.Namespace.Namespace }
 
 // template is the next pod as a verdict reads it before admission.
-func (c *candidate) template() cel.Object {
-	meta, given := cluster.PodParts(c.source)
-	spec := *given
-	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, "default")
-	return cel.NewObject(meta, &spec)
-}
+func (c *candidate) template() cel.Object { return model.AtAdmission(cluster.PodParts(c.source)) }
 
 // Run tries each workload's next pod in a dry run, and plans its healing. It changes nothing.
 // Without a cluster, it only tells which manifests ask for a sidecar.

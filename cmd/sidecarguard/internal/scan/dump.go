@@ -115,8 +115,7 @@ func (d *dump) read(o *files.Object) error {
 		if o.At.Item == 0 && pod.UID != "" && pod.ResourceVersion != "" && !pod.CreationTimestamp.IsZero() && pod.Status.Phase == "" {
 			return o.Wrap(errors.New("status.phase: missing from a pod that a cluster has stored; the file may be truncated"))
 		}
-		// Admission fills this in before any policy sees the pod.
-		pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
+		pod.Spec.ServiceAccountName = model.ServiceAccountOf(&pod.Spec)
 		d.add(o, &pod.ObjectMeta, func(ns *cel.Namespace) *judged { return d.judgePod(&pod, ns, d.savedAccount(&pod, o.At)) })
 	case "Deployment":
 		var deployment appsv1.Deployment

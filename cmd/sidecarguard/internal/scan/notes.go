@@ -51,7 +51,8 @@ func (d *dump) noteOverlaps() {
 			text.Count(d.namesakes, "object"), d.firstNamesake))
 	}
 	for i, name := range slices.Sorted(maps.Keys(d.contested)) {
-		if saved := d.contested[name]; i < maxNamed {
+		saved := d.contested[name]
+		if i < maxNamed {
 			d.notes = append(d.notes, fmt.Sprintf("Namespace %s is saved twice and differs (%s; %s), so it is not known which holds. "+
 				"Put each cluster's dump in a file or folder of its own.", name, saved.at, saved.rival))
 		}

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// A result alternates if it changes twice within flapWindow. To find out, one that has
-	// just changed is probed again at once, until SteadyRun results agree.
+	// A result alternates if it changes twice within flapWindow.
 	flapWindow = time.Second
-	SteadyRun  = 3
+	// SteadyRun is how many results must agree, before one that has just changed is no longer probed again at once.
+	SteadyRun = 3
 	// steadyCheckRun is longer, since the next check is a whole interval away.
 	steadyCheckRun = 9
 	// An Intermittent injector is steady again once cleanRun results agree.

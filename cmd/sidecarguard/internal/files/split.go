@@ -133,7 +133,7 @@ func (s *splitter) write(fragment []byte, startsLine bool) error {
 			s.cutter = &flowCutter{splitter: s, previous: ' '}
 		default:
 			s.at.Document++
-			s.cutter = &blockCutter{splitter: s, document: piece{at: s.at}}
+			s.cutter = &blockCutter{splitter: s, document: piece{role: wholeDocument, at: s.at}}
 		}
 	}
 	return s.cutter.write(fragment, startsLine)

@@ -122,7 +122,7 @@ func (c *flowCutter) startDocument(b byte) (bool, error) {
 		return false, c.at.wrap(fmt.Errorf("found %q after the bracket that ends the document", rune(b)))
 	}
 	c.at.Document++
-	c.document, c.item.at.Item, c.depth = piece{at: c.at, text: c.document.text[:0]}, 0, 1
+	c.document, c.item.at.Item, c.depth = piece{role: wholeDocument, at: c.at, text: c.document.text[:0]}, 0, 1
 	if b == '[' && !c.staysWhole() {
 		c.document.role, c.itemDepth = envelope, 1
 		c.document.text = append(c.document.text, `{"apiVersion":"v1","kind":"List","items":[]}`...)

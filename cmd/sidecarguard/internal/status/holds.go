@@ -89,7 +89,7 @@ func listHolds(ctx context.Context, c client.Reader, controllerNamespace, namesp
 		f.kinds = append(f.kinds, kind.WithVersion("v1"))
 	}
 	var hidden []string
-	for i := 0; i < len(f.kinds); i++ {
+	for i := 0; i < len(f.kinds); i++ { //nolint:intrange // visit adds the kinds of other owners
 		kind := f.kinds[i]
 		// The client leaves the namespace out for a kind that has none.
 		switch err := apiclient.EachMetadata(ctx, c, kind, f.visit, client.InNamespace(namespace)); {

@@ -22,8 +22,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// timeout outlasts the 30 s that a webhook may take.
-const timeout = 40 * time.Second
+// Timeout bounds a probe. It outlasts the 30 s that a webhook may take.
+const Timeout = 40 * time.Second
 
 var errSuperseded = errors.New("the owner changed while it was being probed")
 
@@ -63,7 +63,7 @@ type Probe struct {
 // Run makes the controller's probe: it reads the owner, tries its next pod, makes the canaries
 // that this calls for, and looks for the cause of each missing sidecar.
 func (r *Runner) Run(ctx context.Context, request model.ProbeRequest) model.ProbeResult {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	p := r.probe(ctx, request, func(ctx context.Context, p *Probe) error {
 		if request.Owner.Operator {
@@ -109,7 +109,7 @@ func (r *Runner) TryPod(ctx context.Context, request model.ProbeRequest, pod *co
 
 // probe times a dry run, and turns its error into an outcome.
 func (r *Runner) probe(ctx context.Context, request model.ProbeRequest, dryRun func(context.Context, *Probe) error) *Probe {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	p := &Probe{runner: r, requirements: r.Requirements(), request: request, Result: model.ProbeResult{
 		Outcome: model.Admitted, Began: time.Now(), Present: model.CurrentImages{}, Lacking: map[string][]string{},

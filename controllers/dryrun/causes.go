@@ -35,7 +35,7 @@ func (p *Probe) findCauses(ctx context.Context) {
 // Evidence is what the probe shows of why the missing names of a requirement were not added. The caller adds the
 // time, and what it knows of the Service and the webhooks. It returns false if the probe sent nothing that the requirement is about.
 func (p *Probe) Evidence(r *model.Requirement, missing []string) (e diagnose.Evidence, sent bool) {
-	e = diagnose.Evidence{Injector: r.Spec().Injector, Took: p.took, CallError: p.Result.Detail, Missing: missing, Gained: p.unexplained(r, missing)}
+	e = diagnose.Evidence{Injector: r.Spec().Injector, Took: p.took, CallError: p.Result.Detail, Missing: missing, Gained: p.strayContainers(r, missing)}
 	labels := maps.Collect(p.request.Namespace.Labels.All())
 	switch target := r.Spec().Target; {
 	case target == v1alpha1.TargetDeployment && p.deployment != nil:
@@ -48,9 +48,9 @@ func (p *Probe) Evidence(r *model.Requirement, missing []string) (e diagnose.Evi
 	return e, true
 }
 
-// unexplained names the containers that the probe gained, less those that are known to be another injector's:
+// strayContainers names the containers that the probe gained, less those that are known to be another injector's:
 // what another requirement asks for, and what a running pod has beside this requirement's sidecar.
-func (p *Probe) unexplained(r *model.Requirement, missing []string) []string {
+func (p *Probe) strayContainers(r *model.Requirement, missing []string) []string {
 	if p.Sent == nil || r.Rule().AnyOf() { // whose webhook need add no container
 		return nil
 	}

@@ -109,8 +109,8 @@ func saysInjected(key, _ string) bool {
 	return prefixed && (name == "status" || strings.HasSuffix(name, "inject-status") || strings.HasSuffix(name, "injected"))
 }
 
-// doubtCopy lets a copy without the sidecar count only once a copy has been served.
-func (p *Probe) doubtCopy() {
+// discountUnservedCopy lets a copy without the sidecar count only once a copy has been served.
+func (p *Probe) discountUnservedCopy() {
 	known, r := p.runner.copyOf(p.request.Owner.UID), &p.Result
 	known.served = known.served.Clone().Insert(slices.Collect(maps.Keys(r.Present))...)
 	p.runner.copies.Add(p.request.Owner.UID, known)

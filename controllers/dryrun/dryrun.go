@@ -63,7 +63,7 @@ type Probe struct {
 // Run makes the controller's probe: it reads the owner, tries its next pod, makes the canaries
 // that this calls for, and looks for the cause of each missing sidecar.
 func (r *Runner) Run(ctx context.Context, request model.ProbeRequest) model.ProbeResult {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	ctx, cancel := context.WithTimeout(ctx, Timeout) // for the dry run and the canaries together
 	defer cancel()
 	p := r.probe(ctx, request, func(ctx context.Context, p *Probe) error {
 		if request.Owner.Operator {
@@ -78,7 +78,7 @@ func (r *Runner) Run(ctx context.Context, request model.ProbeRequest) model.Prob
 	p.count(v1alpha1.ProbeDryRun, request.Requirements()...)
 	p.followWithCanaries(ctx)
 	if request.Owner.Operator {
-		p.doubtCopy()
+		p.discountUnservedCopy()
 	}
 	p.findCauses(ctx)
 	return p.Result

@@ -69,7 +69,7 @@ func (p *Probe) useCanaries(ctx context.Context, names []string, refusal error) 
 	expected, resent := p.Sent.DeepCopy(), p.Sent.DeepCopy()
 	var made *canary
 	// The canaries of these could not ask for a sidecar.
-	var silent []string
+	var couldNotAsk []string
 	for _, name := range names {
 		r := p.requirements.Get(name)
 		var err error
@@ -83,14 +83,14 @@ func (p *Probe) useCanaries(ctx context.Context, names []string, refusal error) 
 			made.graft(resent)
 		}
 		if !made.gained(r) && !p.runner.Canaries.asks(r, made, p.request.Namespace) {
-			silent = append(silent, name)
+			couldNotAsk = append(couldNotAsk, name)
 		}
 		p.Result.Ended = made.seen
 	}
 	if refusal != nil {
 		p.judgePod(expected)
 		switch {
-		case slices.ContainsFunc(silent, p.Result.Lacks):
+		case slices.ContainsFunc(couldNotAsk, p.Result.Lacks):
 			p.Result.Detail += "; and a canary cannot ask as this pod does, which is through its namespace or its ServiceAccount"
 			fallthrough
 		case !p.aboutCaller(ctx, refusal, made):

@@ -24,8 +24,8 @@ type checks struct {
 	generation int64
 	began      time.Time
 	byCanary   bool
-	// references are probed if the latest check does not get the sidecar.
-	references []model.ProbeRequest
+	// workloads are those of the latest check. The first is probed, and the others are its references.
+	workloads []model.ProbeRequest
 	// answered is when a check last had a verdict, or the first began. lastCanary is when one last needed a canary.
 	answered, lastCanary time.Time
 	// failed tells that the API server gave the latest check no answer. unchecked says why checks show nothing.
@@ -33,8 +33,7 @@ type checks struct {
 	unchecked string
 }
 
-// tell returns whether checks are made, and have verdicts.
-func (c *checks) tell() bool { return !c.began.IsZero() && c.unchecked == "" }
+func (c *checks) haveVerdicts() bool { return !c.began.IsZero() && c.unchecked == "" }
 
 func (c *checks) answer(now time.Time) {
 	if !c.began.IsZero() {
@@ -48,12 +47,12 @@ func (h *Health) CheckDue(r *model.Requirement, underWay, waitedFor bool, now ti
 	c, byCanary, settled := &h.checks, r.Spec().Injector.Probe == v1alpha1.ProbeCanary, h.changed.Add(SettleTime)
 	switch {
 	case byCanary && !h.changed.IsZero() && c.began.Before(settled):
-		return settled // one canary must do
+		return settled // a canary is costly, so the change must settle first
 	case c.began.IsZero() || c.generation != r.Generation:
 		return now
 	case c.began.Before(settled):
 		return c.began.Add(SettleTime) // also past a check that hangs
-	case underWay, h.doubt != nil && h.doubt.byCheck:
+	case underWay, h.doubting(func(d *doubt) bool { return d.byCheck }):
 		return time.Time{}
 	case !byCanary && (c.failed || h.state == Down && !waitedFor):
 		return c.began.Add(recheckInterval)
@@ -76,7 +75,7 @@ func (h *Health) BeginCheck(r *model.Requirement, turn []model.ProbeRequest, now
 		requests[n].Purpose, requests[n].DryRunOnly = model.AsReference, !c.byCanary && now.Sub(c.lastCanary) < model.CanaryInterval
 	}
 	check := requests[0]
-	check.Purpose, c.references = model.ToCheck, requests[1:]
+	check.Purpose, c.workloads = model.ToCheck, requests
 	delete(h.flapping.changes, seriesOf(check)) // two checks that differ show an outage or its end
 	return check
 }
@@ -104,10 +103,8 @@ func (h *Health) checkOrder(turn []model.ProbeRequest) (requests []model.ProbeRe
 
 // NothingToCheck lets the last good result stand for one interval. It returns when that ends, or zero if it has.
 func (h *Health) NothingToCheck(r *model.Requirement, now time.Time) (expiresAt time.Time) {
-	h.checks = checks{
-		lastCanary: h.checks.lastCanary,
-		unchecked:  "No workload has a template that needs the injector, so there is nothing to test the injector with.",
-	}
+	h.StopChecks()
+	h.checks.unchecked = "No workload has a template that needs the injector, so there is nothing to test the injector with."
 	if h.state != Injecting {
 		return time.Time{}
 	}
@@ -119,8 +116,10 @@ func (h *Health) NothingToCheck(r *model.Requirement, now time.Time) (expiresAt 
 	return time.Time{}
 }
 
-// StopChecks is for a requirement whose checkInterval is zero.
-func (h *Health) StopChecks() { h.checks = checks{} }
+// StopChecks notes that no check will follow. One that is under way keeps its references.
+func (h *Health) StopChecks() {
+	h.checks = checks{workloads: h.checks.workloads, lastCanary: h.checks.lastCanary}
+}
 
 // checkShowedNothing takes the first result of a check in which no workload had a verdict.
 func (h *Health) checkShowedNothing(first Observation) {

@@ -1,13 +1,18 @@
 // Package injector decides what the results of probes say about one requirement's injector.
 // It has no goroutine, lock or clock. Package probe makes the probes, and passes the time.
 //
-// This file has the whole way from working to down and back:
+// A workload asks for probes while it lacks its sidecar or its pods. A requirement adds a periodic probe, its
+// check, so that an outage shows before any pod meets it. This file has the whole way from working to down and back:
 //
 //  1. A probe lacks the sidecar. That alone is no outage, since the injector may skip that workload.
-//     So it raises a doubt, and other workloads are probed as references.
+//     So it raises a doubt, and references are probed: other workloads, if possible ones that got the sidecar before.
 //  2. If a reference gets the sidecar, the doubt ends and the injector is still Injecting.
-//  3. If the references lack it too, or there are none, the injector is Down.
-//  4. Any probe that began after that, and gets the sidecar, makes it Injecting again.
+//  3. If the references lack it too, or there are none, the injector is Down. That takes two workloads, or three for a check.
+//  4. Probing goes on, by turns among the workloads that wait, or else by a check every 5 s.
+//  5. Any probe that began after the outage, and gets the sidecar, makes the injector Injecting again.
+//
+// Two things can overrule that state: real pods that fare worse than probes (see Status), and a Service
+// without endpoints, which counts as down until a newer probe gets the sidecar (see model.Injector.Down).
 package injector
 
 import (
@@ -40,9 +45,10 @@ const (
 	outageConfirmed
 	// flapped: results have alternated twice in five minutes. See flapping.go.
 	flapped
-	// steadied: many results in a row agree again, or no workload is left to probe.
-	steadied
-	// expired: no further probe will tell, since no workload waits and checks show nothing.
+	// steadilyInjected and steadilyUninjected: many results in a row agree again.
+	steadilyInjected
+	steadilyUninjected
+	// expired: no further probe will tell, as when no workload waits and checks show nothing.
 	expired
 )
 
@@ -51,7 +57,7 @@ var transitions = map[State]map[event]State{
 	Unknown:      {injected: Injecting, outageConfirmed: Down, flapped: Intermittent},
 	Injecting:    {outageConfirmed: Down, flapped: Intermittent, expired: Unknown},
 	Down:         {injected: Injecting, flapped: Intermittent, expired: Unknown},
-	Intermittent: {steadied: Unknown},
+	Intermittent: {steadilyInjected: Injecting, steadilyUninjected: Down, expired: Unknown},
 }
 
 // Health is all that is known of one requirement's injector.
@@ -65,7 +71,7 @@ type Health struct {
 	// forbidden tells that the controller may not probe.
 	forbidden bool
 
-	doubt     *doubt
+	doubts    []*doubt
 	outage    outage
 	workloads workloads
 	flapping  flapping
@@ -94,7 +100,7 @@ func (h *Health) apply(e event, at time.Time) {
 		h.outage = outage{since: at}
 		h.pods.outageBegan()
 	case Intermittent:
-		h.outage, h.doubt = outage{}, nil
+		h.outage, h.doubts = outage{}, nil
 	case Unknown:
 		h.outage, h.lastInjected = outage{}, time.Time{}
 	}
@@ -107,6 +113,8 @@ type Observation struct {
 	Result  model.ProbeResult
 	// Earlier is the result that the same request had before, if any.
 	Earlier model.ProbeResult
+	// Hung tells that the probe was passed to Hangs.
+	Hung bool
 }
 
 // verdict is what one result says of one injector.
@@ -157,12 +165,13 @@ func (h *Health) Observe(o Observation, now time.Time) (works bool) {
 
 func (h *Health) observeInjected(o Observation) (works bool) {
 	began := o.Result.Began
-	if d := h.doubt; d != nil && !began.Before(d.began) {
-		if o.Request.Purpose == model.AsReference {
+	settled := func(d *doubt) bool { return !began.Before(d.began) }
+	for _, d := range h.doubts {
+		if settled(d) && o.Request.Purpose == model.AsReference {
 			h.workloads.dropReferences(d.uninjected...) // the injector skips them
 		}
-		h.doubt = nil
 	}
+	h.doubts = slices.DeleteFunc(h.doubts, settled)
 	if began.Before(h.outage.since) {
 		return false
 	}
@@ -177,52 +186,66 @@ func (h *Health) observeInjected(o Observation) (works bool) {
 
 // observeUninjected is also for a result with no verdict.
 func (h *Health) observeUninjected(o Observation, v verdict) {
-	if v == noVerdict && o.Request.Purpose == model.AsReference && (h.doubt == nil || !h.doubt.byCheck) {
-		h.workloads.dropReferences(o.Request.Workload) // it is gone, is refused, or asks no longer
+	request, began := o.Request, o.Result.Began
+	if v == noVerdict && request.Purpose == model.AsReference && !h.doubting(func(d *doubt) bool { return d.byCheck }) {
+		h.workloads.dropReferences(request.Workload) // it is gone, is refused, or asks no longer
 	}
 	if h.state == Intermittent && len(h.workloads.references) == 0 {
-		h.apply(steadied, o.Result.Began)
+		h.apply(expired, began)
 	}
-	if o.Result.Began.Before(h.lastInjected) {
+	if began.Before(h.lastInjected) {
 		return // a newer probe has answered
+	}
+	switch {
+	case request.Purpose == model.ToCheck && !o.Hung:
+		h.raiseDoubt(request, began)
+	case v == lacksSidecar && h.state != Down && !h.doubting(func(d *doubt) bool { return !d.byCheck || d.awaits(o) }):
+		h.raiseDoubt(request, began) // one doubt does for all workloads
 	}
 	if h.state == Down && v == lacksSidecar {
 		h.outage.rediagnose(h.requirement, o, h.changed)
 	}
-	if o.Request.Purpose == model.ToCheck || v == lacksSidecar && h.state != Down {
-		h.raiseDoubt(o.Request, o.Result.Began)
+	for _, d := range slices.Clone(h.doubts) {
+		if d.awaits(o) {
+			h.weigh(d, o, v)
+		}
 	}
-	h.weigh(o, v)
 }
 
 // doubt is a probe that did not get the sidecar, while it is open whether the injector is down.
+// Each check has its own, so that one that hangs does not hold up a newer one.
 type doubt struct {
 	began   time.Time
 	byCheck bool
 	// untried has the references that have yet to be probed, and awaited the probes under way.
 	untried []model.ProbeRequest
 	awaited []model.Ref
-	// It is an outage once so many workloads are uninjected.
-	enough     int
+	// It is an outage once uninjected has forOutage workloads.
 	uninjected []model.Ref
+	forOutage  int
 	// evidence is the result that the conclusion rests on.
 	evidence *Observation
 }
 
-// raiseDoubt leaves a doubt that is open as it is, since its references answer for both.
+func (d *doubt) awaits(o Observation) bool {
+	return !o.Result.Began.Before(d.began) && slices.Contains(d.awaited, o.Request.Workload)
+}
+
+func (h *Health) doubting(such func(*doubt) bool) bool { return slices.ContainsFunc(h.doubts, such) }
+
 func (h *Health) raiseDoubt(request model.ProbeRequest, began time.Time) {
-	if h.doubt != nil || h.state == Intermittent {
+	if h.state == Intermittent {
 		return
 	}
 	d := &doubt{began: began, byCheck: request.Purpose == model.ToCheck, awaited: []model.Ref{request.Workload}}
 	if d.byCheck {
-		d.untried = slices.DeleteFunc(slices.Clone(h.checks.references), func(r model.ProbeRequest) bool { return r.Workload == request.Workload })
-		d.enough = 1 + len(d.untried)
+		d.untried = slices.DeleteFunc(slices.Clone(h.checks.workloads), func(r model.ProbeRequest) bool { return r.Workload == request.Workload })
+		d.forOutage = 1 + len(d.untried)
 	} else {
 		// One workload that the injector is known to serve is enough.
-		d.untried, d.enough = h.workloads.referencesBesides(request.Workload), 2
+		d.untried, d.forOutage = h.workloads.referencesBesides(request.Workload), 2
 	}
-	h.doubt = d
+	h.doubts = append(h.doubts, d)
 }
 
 // Hangs takes in a probe that has yet to answer, so that nothing has to wait for a webhook's whole timeout.
@@ -235,23 +258,21 @@ func (h *Health) Hangs(request model.ProbeRequest, began time.Time) {
 	}
 }
 
-// NextReference returns a workload that must be probed to settle the doubt. Its result must be observed.
+// NextReference returns a workload that must be probed to settle a doubt. Its result must be observed.
 func (h *Health) NextReference() (request model.ProbeRequest, found bool) {
-	d := h.doubt
-	if d == nil || len(d.untried) == 0 || len(d.uninjected)+len(d.awaited) >= d.enough {
-		return request, false
+	for _, d := range h.doubts {
+		if len(d.untried) > 0 && len(d.uninjected)+len(d.awaited) < d.forOutage {
+			request, d.untried = d.untried[0], d.untried[1:]
+			d.awaited = append(d.awaited, request.Workload)
+			return request, true
+		}
 	}
-	request, d.untried = d.untried[0], d.untried[1:]
-	d.awaited = append(d.awaited, request.Workload)
-	return request, true
+	return request, false
 }
 
-// weigh counts a result that the doubt waits for, and concludes once enough are in, or all.
-func (h *Health) weigh(o Observation, v verdict) {
-	d, workload := h.doubt, o.Request.Workload
-	if d == nil || o.Result.Began.Before(d.began) || !slices.Contains(d.awaited, workload) {
-		return
-	}
+// weigh counts a result that a doubt awaits, and concludes once enough are in, or all.
+func (h *Health) weigh(d *doubt, o Observation, v verdict) {
+	workload := o.Request.Workload
 	d.awaited = slices.DeleteFunc(d.awaited, func(ref model.Ref) bool { return ref == workload })
 	// A workload that is known to be served has the better cause: another's may be that it is skipped.
 	if d.evidence == nil || v == lacksSidecar && (len(d.uninjected) == 0 || h.workloads.isReference(workload)) {
@@ -260,10 +281,10 @@ func (h *Health) weigh(o Observation, v verdict) {
 	if v == lacksSidecar {
 		d.uninjected = append(d.uninjected, workload)
 	}
-	if len(d.uninjected) < d.enough && len(d.awaited)+len(d.untried) > 0 {
+	if len(d.uninjected) < d.forOutage && len(d.awaited)+len(d.untried) > 0 {
 		return
 	}
-	h.doubt = nil
+	h.doubts = slices.DeleteFunc(h.doubts, func(open *doubt) bool { return open == d })
 	switch {
 	case len(d.uninjected) == 0:
 		h.checkShowedNothing(*d.evidence)
@@ -277,7 +298,7 @@ func (h *Health) weigh(o Observation, v verdict) {
 // Unless checks go on, nothing would show the end of an outage, so it is no longer claimed.
 func (h *Health) NobodyWaits(now time.Time) {
 	clear(h.workloads.unexplained)
-	if h.state == Down && !h.checks.tell() {
+	if h.state == Down && !h.checks.haveVerdicts() {
 		h.apply(expired, now)
 	}
 }

@@ -181,6 +181,7 @@ func TestStates(t *testing.T) {
 		"a check, and one reference, lack it":  {func(s *script) { s.beginCheck("a", "b"); s.checked("-"); s.references("-+") }, injector.Injecting},
 		"a check and both references lack it":  {func(s *script) { s.beginCheck("a", "b", "c"); s.checked("-"); s.references("--") }, injector.Down},
 		"a check fails, and a reference lacks": {func(s *script) { s.beginCheck("a", "b"); s.checked("?"); s.references("-?") }, injector.Down},
+		"checks are turned off meanwhile":      {func(s *script) { s.beginCheck("a", "b"); s.StopChecks(); s.checked("-"); s.references("+") }, injector.Injecting},
 		"one check fails":                      {func(s *script) { s.own("a", "+"); s.failCheck() }, injector.Injecting},
 		"two checks fail":                      {func(s *script) { s.own("a", "+"); s.failCheck(); s.failCheck() }, injector.Unknown},
 		"two checks fail in an outage":         {func(s *script) { s.goDown(); s.failCheck(); s.failCheck(); s.NobodyWaits(s.now) }, injector.Unknown},
@@ -200,7 +201,7 @@ func TestStates(t *testing.T) {
 			s.flap()
 			s.sample(strings.Repeat("+", 15) + "-" + strings.Repeat("+", 15))
 		}, injector.Intermittent},
-		"intermittent, and 16 without": {func(s *script) { s.flap(); s.sample(strings.Repeat("-", 15)); s.references("-") }, injector.Down},
+		"intermittent, and 16 without": {func(s *script) { s.flap(); s.sample(strings.Repeat("-", 15)) }, injector.Down},
 		"intermittent, and all gone":   {func(s *script) { s.flap(); s.sample("???") }, injector.Unknown},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -268,10 +269,21 @@ func TestACheckThatHungPastARecoveryIsNoFlapping(t *testing.T) {
 	s.beginCheck("a")
 	hung := injector.Observation{Request: s.check.Request, Result: s.result('-', "served", model.ProbeResult{})}
 	s.wait(5 * time.Second)
+	hung.Result.Ended = s.now.Add(time.Second)
 	s.beginCheck("a")
 	s.checked("+++++++++")
 	s.Observe(hung, s.now)
 	s.Expect(s.Status(s.now)).To(And(HaveField("Injecting", true), HaveField("FlappedAt", BeZero())))
+}
+
+func TestTwoChecksThatShowOneRecoveryAreNoFlapping(t *testing.T) {
+	s := newScript(t, v1alpha1.ProbeDryRun, "served")
+	s.goDown()
+	s.beginCheck("a")
+	for range 2 {
+		s.Observe(injector.Observation{Request: s.check.Request, Result: s.result('+', "served", model.ProbeResult{})}, s.now)
+	}
+	s.Expect(s.Status(s.now).FlappedAt).To(BeZero())
 }
 
 func TestChecksThatAreForbiddenSaySo(t *testing.T) {

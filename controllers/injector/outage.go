@@ -47,8 +47,8 @@ func (g *outage) rediagnose(requirement string, o Observation, changed time.Time
 	}
 }
 
-// Outdates tells whether the injector has gone down since a moment.
-func (h *Health) Outdates(moment time.Time) bool {
+// WentDownAfter tells whether the injector has gone down since a moment.
+func (h *Health) WentDownAfter(moment time.Time) bool {
 	return h.state == Down && moment.Before(h.outage.since)
 }
 

@@ -89,13 +89,13 @@ func (r *realPods) contradiction(now time.Time) model.Contradiction {
 	switch {
 	case len(r.refused) > 0:
 		return model.PodsRefused
-	case r.uninjected >= r.injected && now.Sub(r.uninjected.Time()) < memory:
+	case r.uninjected >= r.injected && now.Sub(r.uninjected.Time()) < resultLifetime:
 		return model.PodsUninjected
 	}
 	return model.NoContradiction
 }
 
-// Compare holds a workload's real pods against the probes. A pod without the sidecar contradicts
+// Compare sets a workload's real pods against the probes. A pod without the sidecar contradicts
 // them if it was created between two good probes, and no probe of its workload has lately lacked the sidecar.
 func (h *Health) Compare(workload model.Ref, pods Pods, now time.Time) {
 	r := &h.pods
@@ -106,7 +106,7 @@ func (h *Health) Compare(workload model.Ref, pods Pods, now time.Time) {
 	}
 	r.injected = max(r.injected, pods.Injected)
 	if pods.Uninjected > r.uninjected && !r.workingSince.IsZero() && pods.Uninjected.Time().After(r.workingSince) &&
-		now.Sub(h.workloads.results[workload].ownUninjected) > memory {
+		now.Sub(h.workloads.results[workload].ownUninjected) > resultLifetime {
 		r.uninjected = pods.Uninjected
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 const (
 	maxReferences = 8
-	// memory is how long a result is held against later ones.
-	memory = 5 * time.Minute
+	// resultLifetime is how long a result is held against later ones.
+	resultLifetime = 5 * time.Minute
 )
 
 // workloads is what probes have shown of each workload.
@@ -44,7 +44,7 @@ func (w *workloads) note(requirement string, o Observation, v verdict, now time.
 	}
 	if now.Sub(w.pruned) > time.Minute {
 		w.pruned = now
-		maps.DeleteFunc(w.results, func(_ model.Ref, r result) bool { return now.Sub(r.began) > memory })
+		maps.DeleteFunc(w.results, func(_ model.Ref, r result) bool { return now.Sub(r.began) > resultLifetime })
 	}
 	workload, began := o.Request.Workload, o.Result.Began
 	r := w.results[workload]

@@ -128,3 +128,49 @@ func TestGoodNewsDoesNotOutliveItsEvidence(t *testing.T) {
 		})
 	}
 }
+
+func TestACheckThatHangsHoldsUpNoNewerOne(t *testing.T) {
+	for _, workloads := range [][]string{{"a"}, {"a", "b"}, {"a", "b", "c", "d"}} {
+		for _, getsSidecar := range []bool{true, false} {
+			play(t, func(g Gomega, s *stage) {
+				c := s.checker(v1alpha1.ProbeDryRun, workloads...)
+				s.offer("served")
+				c.pass(299 * time.Second)
+				s.set(func() { s.up, s.slow = getsSidecar, 20*time.Second })
+				g.Expect(c.pass(5 * time.Second).Injecting).To(BeTrue())
+
+				s.set(func() { s.up, s.slow = false, 0 })
+				s.WebhookChanged(guard)
+				for range 60 {
+					g.Expect(c.pass(time.Second).NotInjecting).To(BeTrue(), "%v, the slow check gets the sidecar: %t", workloads, getsSidecar)
+				}
+			})
+		}
+	}
+}
+
+func TestChecksThatHangSideBySideAreNotFlapping(t *testing.T) {
+	for _, timeout := range []time.Duration{5 * time.Second, 30 * time.Second} {
+		for _, gap := range []time.Duration{250 * time.Millisecond, 1250 * time.Millisecond, 3 * time.Second} {
+			play(t, func(g Gomega, s *stage) {
+				c := s.checker(v1alpha1.ProbeDryRun, "a")
+				s.offer("served")
+				changeEndpoints := func() {
+					for range 3 {
+						s.Signal(guard)
+						c.pass(gap)
+					}
+				}
+				c.pass(250 * time.Second)
+				s.set(func() { s.up, s.slow = false, timeout })
+				changeEndpoints()
+				g.Expect(c.pass(timeout+5*time.Second)).To(And(HaveField("NotInjecting", true), HaveField("FlappedAt", BeZero())), "%s, %s", timeout, gap)
+
+				s.ask("web")
+				changeEndpoints()
+				s.set(func() { s.up, s.slow = true, 0 })
+				g.Expect(c.pass(time.Minute)).To(And(HaveField("Injecting", true), HaveField("FlappedAt", BeZero())), "%s, %s", timeout, gap)
+			})
+		}
+	}
+}

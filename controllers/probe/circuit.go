@@ -38,7 +38,7 @@ type circuit struct {
 	flights map[*flight]struct{}
 
 	lastTurn, hurryUntil time.Time
-	// workloadsTurn alternates with each turn.
+	// workloadsTurn is false on every other turn, which in an outage is a reference's.
 	workloadsTurn bool
 	// referenceEnded is when a probe of a reference last did.
 	referenceEnded time.Time
@@ -51,6 +51,8 @@ type circuit struct {
 type flight struct {
 	began time.Time
 	entry *entry
+	// hung is set on a check or a reference once the health has been told that it hangs.
+	hung bool
 }
 
 func (f *flight) hangs(now time.Time) bool { return now.Sub(f.began) > hangsAfter }
@@ -101,9 +103,10 @@ func (c *circuit) hasRoom(ofInjector bool, now time.Time) bool {
 }
 
 // observe tells an injector's health of an entry's new result, and acts on what follows.
-func (p *Prober) observe(c *circuit, e *entry, earlier model.ProbeResult) {
+func (p *Prober) observe(c *circuit, f *flight, earlier model.ProbeResult) {
+	e := f.entry
 	name, request, wasDown := c.requirement, e.request, c.down()
-	works := c.health.Observe(injector.Observation{Request: request, Result: e.result, Earlier: earlier}, p.now)
+	works := c.health.Observe(injector.Observation{Request: request, Result: e.result, Earlier: earlier, Hung: f.hung}, p.now)
 	switch {
 	case request.OfInjector():
 		if request.Purpose == model.AsReference {
@@ -111,7 +114,7 @@ func (p *Prober) observe(c *circuit, e *entry, earlier model.ProbeResult) {
 		}
 		p.InjectorChanged.Publish(name) // the next check is due at another time
 	case e.result.Injected(name):
-		e.rechecked = false
+		e.retried = false
 		if earlier.Lacks(name) {
 			c.lastTurn = time.Time{} // what mended this one may have mended the next
 		}
@@ -136,8 +139,8 @@ func (p *Prober) observe(c *circuit, e *entry, earlier model.ProbeResult) {
 func (p *Prober) release(c *circuit, recovered bool) {
 	for e := range c.waiting {
 		// One that is uninjected again just after a success is being skipped, and waits for its turn.
-		if e.deferred || recovered || !e.rechecked {
-			e.rechecked, e.deferred = !recovered && !e.deferred, false
+		if e.deferred || recovered || !e.retried {
+			e.retried, e.deferred = !recovered && !e.deferred, false
 			if !e.result.Lacks(c.requirement) {
 				delete(c.waiting, e)
 			}
@@ -154,7 +157,10 @@ func (p *Prober) noteHanging(c *circuit) {
 		switch {
 		case e.gone, e.queued, p.now.Sub(e.tried) <= hangsAfter:
 		case e.request.OfInjector():
-			c.health.Hangs(e.request, f.began)
+			if !f.hung {
+				f.hung = true
+				c.health.Hangs(e.request, f.began)
+			}
 		case !waits || !e.deferred:
 			e.deferred, c.waiting[e] = true, struct{}{}
 			c.health.Hangs(e.request, f.began)

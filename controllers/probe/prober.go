@@ -144,7 +144,7 @@ func (p *Prober) known(e *entry) model.ProbeResult {
 	}
 	var outage model.ProbeResult
 	for _, name := range e.request.Requirements() {
-		if health := p.circuit(name).health; health.Outdates(e.result.Ended) {
+		if health := p.circuit(name).health; health.WentDownAfter(e.result.Ended) {
 			health.AddOutage(&outage)
 		}
 	}
@@ -191,7 +191,7 @@ func (p *Prober) Injector(requirement string) model.Injector {
 	return status
 }
 
-// Compare holds a workload's real pods against the probes. There are none for a workload that is gone.
+// Compare sets a workload's real pods against the probes. There are none for a workload that is gone.
 func (p *Prober) Compare(workload model.Ref, pods []injector.Pods) {
 	p.lock()
 	defer p.mu.Unlock()

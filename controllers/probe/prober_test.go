@@ -1,6 +1,7 @@
 package probe_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	mathrand "math/rand/v2"
@@ -40,6 +41,8 @@ type stage struct {
 	gone string
 	// images are given in turn.
 	images []string
+	// slow, if set, is how long each probe takes.
+	slow time.Duration
 	// secondUp is the state of the second requirement's injector.
 	secondUp bool
 	// probed has the workloads that have been probed.
@@ -80,6 +83,7 @@ func (s *stage) answer(ctx context.Context, q model.ProbeRequest) model.ProbeRes
 		case s.hangs:
 			takes = 30 * time.Second
 		}
+		takes = cmp.Or(s.slow, takes)
 		if slices.Contains(q.Requirements(), second) {
 			e.Present, e.Lacking = withSecond(e, s.secondUp)
 		}

@@ -33,8 +33,8 @@ type entry struct {
 	// turn is when it last had its turn, and turnOf in which requirement's circuit.
 	turn   time.Time
 	turnOf string
-	// rechecked tells that it came back uninjected on both sides of another workload's success.
-	rechecked bool
+	// retried tells that it has been probed again because another workload got the sidecar.
+	retried bool
 }
 
 func (p *Prober) newEntry(request model.ProbeRequest) *entry {
@@ -50,13 +50,13 @@ func (e *entry) confirmed() bool {
 	return e.result.InARow >= e.request.InARow || e.request.Expected != nil && e.result.Present.Same(e.request.Expected, e.request.Wants...)
 }
 
-// blocks tells whether something holds for any requirement that a request needs, or for all that it wants.
-func blocks(request model.ProbeRequest, holds func(requirement string) bool) bool {
-	return slices.ContainsFunc(request.Needs, holds) || len(request.Wants) > 0 && every(request.Wants, holds)
+// ruledOut tells whether a test is true of any requirement that a request needs, or of all that it wants.
+func ruledOut(request model.ProbeRequest, test func(requirement string) bool) bool {
+	return slices.ContainsFunc(request.Needs, test) || len(request.Wants) > 0 && every(request.Wants, test)
 }
 
-func every(names []string, holds func(string) bool) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return !holds(name) })
+func every(names []string, test func(string) bool) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !test(name) })
 }
 
 func (p *Prober) drop(e *entry) {
@@ -76,9 +76,9 @@ func (p *Prober) dueAt(e *entry) time.Time {
 		return result.Ended
 	case e.request.OfInjector():
 		return time.Time{} // the next one is a new entry
-	case blocks(e.request, result.Lacks):
+	case ruledOut(e.request, result.Lacks):
 		return time.Time{} // it is retried in its turn, however often its workload changes
-	case p.outdated(e):
+	case p.predatesOutage(e):
 		return result.Began
 	case result.Outcome == model.Admitted && !e.confirmed():
 		return model.Later(result.Ended, e.pausedUntil)
@@ -98,10 +98,10 @@ func (p *Prober) unsteady(e *entry) (unsteady bool) {
 	return unsteady
 }
 
-// outdated tells whether an outage has begun since an entry's last good result.
-func (p *Prober) outdated(e *entry) bool {
+// predatesOutage tells whether an outage has begun since an entry's last good result.
+func (p *Prober) predatesOutage(e *entry) bool {
 	return !e.inBackground() && slices.ContainsFunc(e.request.Requirements(), func(name string) bool {
-		return e.result.Injected(name) && p.circuit(name).health.Outdates(e.result.Began)
+		return e.result.Injected(name) && p.circuit(name).health.WentDownAfter(e.result.Began)
 	})
 }
 
@@ -174,7 +174,7 @@ func (p *Prober) start(e *entry) bool {
 	switch {
 	case e.gone:
 	case request.Purpose == model.ToWatch && every(request.Wants, func(name string) bool { return p.circuit(name).injectedSince(request.NotBefore) }):
-	case !request.OfInjector() && blocks(request, defers):
+	case !request.OfInjector() && ruledOut(request, defers):
 		e.deferred = true
 		for _, name := range request.Requirements() {
 			if defers(name) {
@@ -245,13 +245,14 @@ func (p *Prober) land(f *flight, result model.ProbeResult) {
 	}
 	// During an outage probes overlap, since each may hang until its webhook times out.
 	if !e.gone && (e.result.Outcome == model.Pending || !result.Began.Before(e.result.Began)) {
-		p.finish(e, result)
+		p.finish(f, result)
 	}
 	p.schedule(e)
 	p.pump()
 }
 
-func (p *Prober) finish(e *entry, result model.ProbeResult) {
+func (p *Prober) finish(f *flight, result model.ProbeResult) {
+	e := f.entry
 	earlier, request := e.result, e.request
 	result.InARow = 1
 	if result.Outcome == earlier.Outcome && result.Present.Same(earlier.Present, request.Requirements()...) {
@@ -261,7 +262,7 @@ func (p *Prober) finish(e *entry, result model.ProbeResult) {
 	e.result, e.deferred = result, false
 	e.result.Confirmed = e.confirmed()
 	for _, name := range request.Requirements() {
-		p.observe(p.circuit(name), e, earlier)
+		p.observe(p.circuit(name), f, earlier)
 	}
 	if request.Purpose == model.ToCompare {
 		p.learnImages(e, earlier)

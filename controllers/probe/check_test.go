@@ -174,3 +174,35 @@ func TestChecksThatHangSideBySideAreNotFlapping(t *testing.T) {
 		}
 	}
 }
+
+// Whatever came before, the prober must come to tell a lasting state, and go on checking.
+func TestAnyHistoryEndsInTheTruth(t *testing.T) {
+	for seed := range uint64(200) {
+		play(t, func(g Gomega, s *stage) {
+			random := mathrand.New(mathrand.NewPCG(seed, 1))
+			c := s.checker(v1alpha1.ProbeDryRun, numbered(1+random.IntN(4))...)
+			disturbances := []func(){
+				func() { s.set(func() { s.up = !s.up }) },
+				func() {
+					s.set(func() { s.slow = []time.Duration{0, 0, 4 * time.Second, 30 * time.Second}[random.IntN(4)] })
+				},
+				func() { s.set(func() { s.chance = mathrand.New(mathrand.NewPCG(seed, 2)) }) },
+				func() { s.set(func() { s.skipped[fmt.Sprint(random.IntN(6))] = true }) },
+				func() { s.set(func() { s.gone = fmt.Sprint(random.IntN(6)) }) },
+				func() { s.Signal(guard) },
+				func() { s.WebhookChanged(guard) },
+				func() { s.ask(fmt.Sprint(random.IntN(6))) },
+				func() { s.offer(fmt.Sprint(random.IntN(6))) },
+				func() { s.Want(request(fmt.Sprint(random.IntN(6))).Workload, nil) },
+			}
+			for range 20 {
+				disturbances[random.IntN(len(disturbances))]()
+				c.pass(time.Duration(random.IntN(3000)) * time.Millisecond)
+			}
+			for _, up := range []bool{seed%2 == 0, seed%2 != 0} {
+				s.set(func() { s.up, s.slow, s.chance, s.gone, s.skipped = up, 0, nil, "", nil })
+				g.Expect(c.pass(100*time.Second)).To(And(HaveField("Injecting", up), HaveField("NotInjecting", !up), HaveField("Intermittent", false)), "seed %d", seed)
+			}
+		})
+	}
+}

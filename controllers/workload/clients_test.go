@@ -113,6 +113,7 @@ func (r *run) Apply(ctx context.Context, _ *model.Workload, attempt *v1alpha1.He
 	recorded := model.LastAttempt(&r.stored.Status.Healing)
 	r.must(recorded != nil && recorded.Outcome == v1alpha1.OutcomePending && recorded.StartedAt.Equal(&attempt.StartedAt) && slices.Equal(recorded.Pods, attempt.Pods),
 		"an attempt is recorded before it is made")
+	defer func() { r.lastVictims = attempt.Pods }()
 	if r.this.crash {
 		return model.Applied{Uncertain: true, Error: errCrashed}
 	}
@@ -190,7 +191,7 @@ type probed struct {
 	template string
 }
 
-// spendProbe holds a disruption to a probe of its own, of the template that the replacement will have.
+// spendProbe checks that a disruption has a probe of its own, of the template that the replacement will have.
 func (r *run) spendProbe(attempt *v1alpha1.HealingAttempt) {
 	s := r.sets[0]
 	for _, p := range r.pods {

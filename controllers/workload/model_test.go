@@ -34,14 +34,13 @@ const (
 
 // run is one history: a world, and the controller's passes over it.
 type run struct {
-	lastEvicted int
 	*world
 	history      uint64
 	random       *rand.Rand
 	soak         int32
 	mode         v1alpha1.RemediationMode
 	requirements *model.Requirements
-	// views holds the latest snapshots, of which a stale cache shows an older one.
+	// views has the latest snapshots, of which a stale cache shows an older one.
 	views []*model.Workload
 
 	// stored outlives a restart.
@@ -56,18 +55,20 @@ type run struct {
 
 	// goodProbes is the model's own note of when each request last met a working injector.
 	goodProbes map[probed]goodProbe
-	made       map[v1alpha1.HealingAction]int
-	log        []string
+	// lastVictims are the pods of the last recorded attempt, even if a crash kept it from being made.
+	lastVictims []v1alpha1.PodReference
+	made        map[v1alpha1.HealingAction]int
+	log         []string
 }
 
-func (r *run) must(holds bool, promise string) {
-	if !holds {
+func (r *run) must(kept bool, promise string) {
+	if !kept {
 		Fail(fmt.Sprintf("%s\n%s of %d, mode %s, deny %t, budget %d, floor %d; history %d, the last passes:\n%v",
 			promise, r.kind.Kind, r.replicas, r.mode, r.deny, r.minAvailable, r.floor(), r.history, r.log[max(0, len(r.log)-8):]), 1)
 	}
 }
 
-// disrupt carries out an attempt, and holds it against the world as it truly is.
+// disrupt carries out an attempt, and checks it against the world as it truly is.
 func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 	r.made[attempt.Action]++
 	r.spendProbe(attempt)
@@ -90,6 +91,10 @@ func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 func (r *run) evictAll(attempt *v1alpha1.HealingAttempt) {
 	r.must(len(attempt.Pods) == 1 || r.kind != model.KindStatefulSet, "a StatefulSet's pods go one at a time")
 	whole := r.ready() >= r.replicas && !slices.ContainsFunc(r.pods, func(p *pod) bool { return p.terminating })
+	// A pod that went by itself after a crash has been replaced just as one that was evicted.
+	lastReplaced := len(r.lastVictims) - int(r.count(func(p *pod) bool {
+		return slices.ContainsFunc(r.lastVictims, func(victim v1alpha1.PodReference) bool { return victim.UID == p.uid })
+	}))
 	for _, victim := range attempt.Pods {
 		p := r.pods[slices.IndexFunc(r.pods, func(p *pod) bool { return p.uid == victim.UID })]
 		r.must(!p.sidecar && !p.protected && !p.terminating, "only live, unprotected violators are evicted, and once")
@@ -102,7 +107,7 @@ func (r *run) evictAll(attempt *v1alpha1.HealingAttempt) {
 			r.must(whole, "a ready pod goes when all others are available and none is terminating")
 			if len(attempt.Pods) > 1 {
 				r.made["EvictTogether"]++
-				r.must(r.minAvailable >= 0 && len(attempt.Pods) <= 2*r.lastEvicted, "ready pods go together only under a budget, and at most twice as many as last time")
+				r.must(r.minAvailable >= 0 && len(attempt.Pods) <= 2*lastReplaced, "ready pods go together only under a budget, and at most twice as many as last time")
 			}
 			r.must(!r.rolling() && r.mode != v1alpha1.ModeRestart, "a ready pod is not evicted during a rollout, or under Restart")
 			r.must(r.mode != v1alpha1.ModeAuto || r.ready() > 1, "Auto keeps the last ready pod")
@@ -114,7 +119,6 @@ func (r *run) evictAll(attempt *v1alpha1.HealingAttempt) {
 		}
 		r.must(r.evict(p), "no eviction is tried that the budget refuses")
 	}
-	r.lastEvicted = len(attempt.Pods)
 }
 
 // chaos has things happen at random, with slow controllers, a stale cache and crashes.
@@ -126,6 +130,10 @@ func (r *run) chaos(steps int) {
 		}
 		if r.random.IntN(4) == 0 {
 			r.disturb(r.random)
+		}
+		// Chance alone seldom keeps a restart's new pods from starting until its deadline has passed.
+		if r.kind == model.KindDeployment && r.revision.restartedAt != "" && r.rolling() && r.random.IntN(4) == 0 {
+			r.cordoned, r.now = true, r.now.Add(11*time.Minute)
 		}
 		r.step(func() bool { return r.random.IntN(4) > 0 })
 		// A cache lags by up to five steps, and never goes back.
@@ -187,7 +195,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 	made, ends := map[v1alpha1.HealingAction]int{}, map[string]int{}
 	for history := range uint64(histories) {
 		random := rand.New(rand.NewPCG(*seed, history))
-		kinds := []schema.GroupKind{model.KindDeployment, model.KindDeployment, model.KindDeployment,
+		kinds := []schema.GroupKind{model.KindDeployment, model.KindDeployment, model.KindDeployment, model.KindDeployment,
 			model.KindStatefulSet, model.KindStatefulSet, model.KindDaemonSet, model.KindReplicaSet, model.KindJob}
 		modes := []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeEvict, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeRestart, v1alpha1.ModeReport}
 		r := &run{history: history, random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[probed]goodProbe{}, world: &world{
@@ -198,7 +206,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 			r.now = r.now.Add(tick)
 		}
 		r.deny = random.IntN(2) == 0
-		r.soak, r.broken = 30*random.Int32N(2), random.IntN(4) == 0
+		r.soak, r.broken = 30*random.Int32N(2), random.IntN(5) < 2
 		if random.IntN(4) == 0 {
 			r.luck = random
 		}
@@ -220,7 +228,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 	}
 	GinkgoWriter.Println("made:", made, "ended:", ends)
 	// The histories must reach what the checks are about.
-	for action, least := range map[v1alpha1.HealingAction]int{"Evict": histories / 10, "Restart": histories / 10, "Wake": histories / 10, "TakeBack": 0, "EvictDespiteBreakage": 50, "EvictTogether": 10} {
+	for action, least := range map[v1alpha1.HealingAction]int{"Evict": histories / 10, "Restart": histories / 10, "Wake": histories / 10, "TakeBack": 10, "EvictDespiteBreakage": 50, "EvictTogether": 10} {
 		Expect(made[action]).To(BeNumerically(">", least), string(action))
 	}
 	Expect(ends[""]).To(BeNumerically(">", histories/2))

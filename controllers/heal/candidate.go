@@ -24,7 +24,9 @@ type candidate struct {
 
 	// Each of these is zero until the table that reads it is reached.
 	flapping flapping
+	closures closures
 	choice   choice
+	soaking  soaking
 	trial    trial
 	pace     pace
 }
@@ -60,7 +62,7 @@ func (f *facts) candidates() (candidates []*candidate) {
 	return candidates
 }
 
-// violators lists the pods of the remaining violations.
+// violators lists the pods of the remaining violations, in a new slice that the caller may change.
 func (c *candidate) violators() (pods []*compliance.Pod) {
 	for _, v := range c.violations {
 		if v.pod != nil {
@@ -70,7 +72,7 @@ func (c *candidate) violators() (pods []*compliance.Pod) {
 	return slices.Compact(pods)
 }
 
-// violated lists, by name, the requirements of the remaining violations.
+// violated lists the requirements of the remaining violations, sorted by name, in a new slice that the caller may change.
 func (c *candidate) violated() (list []*model.Requirement) {
 	for _, v := range c.violations {
 		if !slices.Contains(list, v.Requirement) {

@@ -10,7 +10,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// check is one reason not to act. Its test gets a copy of the candidate that is then thrown away, so it has no effect but what it returns.
+// check is one reason not to act. Its test gets a copy of the candidate that is then thrown away, and only reads what that points to.
+// So it calls no method that fills a cache: Windows.Closed, and those of compliance.Workload that judge or find sidecars.
+// A step of decision.passesChecks does, and puts the answer in the candidate.
 type check struct {
 	reason string
 	test   test

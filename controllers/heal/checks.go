@@ -78,7 +78,11 @@ var choiceChecks = []check{
 	{v1alpha1.ReasonCannotRestart, ofChoice(restartRejected)},
 	{v1alpha1.ReasonInjectorUnavailable, ofChoice(restartWhileFlapping)},
 	{v1alpha1.ReasonOutsideWindow, ofChoice(outsideWindow)},
-	{v1alpha1.ReasonSoaking, ofChoice(workloadUnproven)},
+}
+
+// soakChecks ask whether enough of the workload's own pods are trying the sidecar already.
+var soakChecks = []check{
+	{v1alpha1.ReasonSoaking, ofWorkload(workloadUnproven)},
 }
 
 // trialChecks ask whether the workload may take a place in the queue.

@@ -77,7 +77,8 @@ type Result struct {
 	RequeueAt time.Time
 }
 
-// Decide makes the one decision for a workload. It changes nothing that it is given.
+// Decide makes the one decision for a workload. Of what it is given, it writes only to the caches
+// of pure functions: a workload's verdicts and sidecars, and the next opening of a requirement's windows.
 func Decide(in Input) Result {
 	d := newDecision(in)
 	waking := wake.Decide(wake.Input{Facts: d.Facts, State: in.State.wake, Access: in.Access, WatchFailing: in.WatchFailing})
@@ -103,7 +104,7 @@ func Decide(in Input) Result {
 }
 
 // facts is what a check may read of the workload. Each candidate has a copy, which
-// leads to no timer, Result or next State. Its maps and slices are shared, and only read.
+// leads to no timer, Result or next State. What it points to is shared, and a check only reads it.
 type facts struct {
 	observed.Facts
 	record  v1alpha1.HealingRecord

@@ -72,7 +72,8 @@ func (d *decision) passesChecks(e *examination) bool {
 		return false
 	}
 
-	timer.Set(c.nextOpening())
+	c.closures = c.findClosures()
+	timer.Set(c.closures.nextOpening())
 	c.violations = c.inOpenWindows()
 	if !d.passes(e, operatorChecks) {
 		return false
@@ -85,6 +86,11 @@ func (d *decision) passesChecks(e *examination) bool {
 		state.budgetSince = budgetSince
 	}
 	if !d.passes(e, choiceChecks) {
+		return false
+	}
+
+	c.soaking = c.findSoaking()
+	if !d.passes(e, soakChecks) {
 		return false
 	}
 

@@ -101,19 +101,33 @@ func (f *facts) onTrial(r *model.Requirement, sidecars model.Images) (pods int32
 // losesNothing tells that only pods that are not ready would go, which need no proof.
 func (c *candidate) losesNothing(ch *choice) bool { return ch.unready || !c.anyReady() }
 
-func workloadUnproven(c *candidate, ch *choice) objection {
-	if c.losesNothing(ch) {
-		return none
+// soaking is a requirement whose unproven sidecar must get into no more of the workload's pods, and when its proof is due.
+type soaking struct {
+	requirement *model.Requirement
+	due         time.Time
+}
+
+func (c *candidate) findSoaking() soaking {
+	if c.losesNothing(&c.choice) {
+		return soaking{}
 	}
 	for _, r := range c.violated() {
 		sidecars := c.probe.Present[r.Name]
 		// A restart takes all pods, so it waits for any that is on trial.
 		pods, enough := c.onTrial(r, sidecars)
-		if p := c.workloadProof(r, sidecars); !p.proven && (enough || ch.restarts() && pods > 0) {
-			return because("No more ready pods are replaced until one that has the sidecar of SidecarRequirement %s has stayed ready for %s without a restart. If this lasts, find out why the sidecar restarts.", r.Name, r.Soak()).until(p.due)
+		if p := c.workloadProof(r, sidecars); !p.proven && (enough || c.choice.restarts() && pods > 0) {
+			return soaking{r, p.due}
 		}
 	}
-	return none
+	return soaking{}
+}
+
+func workloadUnproven(c *candidate) objection {
+	r := c.soaking.requirement
+	if r == nil {
+		return none
+	}
+	return because("No more ready pods are replaced until one that has the sidecar of SidecarRequirement %s has stayed ready for %s without a restart. If this lasts, find out why the sidecar restarts.", r.Name, r.Soak()).until(c.soaking.due)
 }
 
 // trial is what a disruption would try out.

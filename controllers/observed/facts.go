@@ -12,7 +12,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Facts is one judged workload, with its report and its probes. Nothing changes it.
+// Facts is one judged workload, with its report and its probes. No answer that it gives ever changes.
+// The workload caches its verdicts and sidecars as they are asked for, so it is for one goroutine.
 type Facts struct {
 	*compliance.Workload
 	Now time.Time

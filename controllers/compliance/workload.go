@@ -49,6 +49,9 @@ type Pod struct {
 	Stranded bool
 }
 
+// Outcome is that of the pod's verdict under a requirement, or NotRequested if it has none.
+func (p *Pod) Outcome(requirement string) cel.Outcome { return outcomeOf(p.Verdicts, requirement) }
+
 // Violation is one requirement that an object does not meet.
 type Violation struct {
 	Requirement *model.Requirement
@@ -142,6 +145,11 @@ func (w *Workload) DeploymentVerdicts() []model.NamedVerdict {
 		return nil
 	}
 	return w.judge.verdicts(v1alpha1.TargetDeployment, w.Root.Self)
+}
+
+// DeploymentOutcome is that of the workload's verdict under a requirement of target Deployment, or NotRequested if it has none.
+func (w *Workload) DeploymentOutcome(requirement string) cel.Outcome {
+	return outcomeOf(w.DeploymentVerdicts(), requirement)
 }
 
 // NeedsInjection tells whether an owner's next pod meets a requirement only if it is injected.

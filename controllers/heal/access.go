@@ -18,13 +18,13 @@ func (f *facts) granted() model.Access {
 
 // mayNotHeal comes before the probe is awaited, which would not change it.
 func mayNotHeal(c *candidate) objection {
-	access, mode := c.granted(), c.mode()
-	switch {
-	case !access.Restart && (c.reinject || mode == v1alpha1.ModeRestart && c.Root != nil):
-		return c.forbidden("patch " + c.String())
-	case !access.Evict && (mode == v1alpha1.ModeEvict || mode == v1alpha1.ModeAuto && !access.Restart):
-		return c.forbidden("evict pods")
-	case c.probe.Outcome == model.Forbidden:
+	mode := c.mode()
+	mustRestart := c.reinject || mode == v1alpha1.ModeRestart && c.Root != nil
+	mustEvict := mode == v1alpha1.ModeEvict || mode == v1alpha1.ModeAuto && !c.granted().Restart
+	if o := c.lacksRight(mustRestart, mustEvict); o.holds() {
+		return o
+	}
+	if c.probe.Outcome == model.Forbidden {
 		return because("The controller's account may not probe the injector: %s. Grant it that right (a read-only install leaves it out), or replace the pods yourself.", text.Quote(c.probe.Detail))
 	}
 	return none
@@ -45,15 +45,18 @@ func readFailed(c *candidate) objection {
 }
 
 func mayNotAct(c *candidate, ch *choice) objection {
-	switch access := c.granted(); {
-	case ch.restarts() && !access.Restart:
-		return c.forbidden("patch " + c.String())
-	case !ch.restarts() && !access.Evict:
-		return c.forbidden("evict pods")
-	}
-	return none
+	return c.lacksRight(ch.restarts(), !ch.restarts())
 }
 
-func (f *facts) forbidden(action string) objection {
+func (f *facts) lacksRight(toRestart, toEvict bool) objection {
+	var action string
+	switch access := f.granted(); {
+	case toRestart && !access.Restart:
+		action = "patch " + f.String()
+	case toEvict && !access.Evict:
+		action = "evict pods"
+	default:
+		return none
+	}
 	return because("The controller's account may not %s in namespace %s. Grant it that right (a read-only install leaves it out), or replace the pods yourself.", action, f.Ref.Namespace).until(f.Now.Add(model.AccessRecheck))
 }

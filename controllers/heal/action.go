@@ -45,8 +45,7 @@ func (d *decision) act(e *examination) model.Reason {
 		lifetime += readGrace
 	}
 	if d.Now.Sub(c.probe.Ended) > lifetime || !c.probe.Began.After(d.state.healing.disrupted) {
-		since := d.wait(e, objection{awaits: fresherAnswer})
-		return model.Reason{Name: v1alpha1.ReasonInjectorUnavailable, Message: observed.Unanswered, ProbingSince: since}
+		return observed.UnansweredSince(d.wait(e, objection{awaits: fresherAnswer}))
 	}
 	if len(d.result.WaitsFor) == 0 {
 		d.result.Risk = c.risk()

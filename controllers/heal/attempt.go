@@ -227,7 +227,7 @@ func (d *decision) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 	}
 	for _, pod := range violators {
 		switch {
-		case pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt):
+		case pod.IsFromRestart(attempt):
 			return d.takingBack(attempt, d.noBetter(attempt, "Pod "+pod.Name, pod.Violations))
 		case !pod.Ready && d.Traits().Numbered:
 			return abandoned("Pod " + pod.Name + " is not ready, and holds up the rollout.")

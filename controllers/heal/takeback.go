@@ -33,9 +33,7 @@ func (f *facts) formerRestart() (stamp string, found bool) {
 // worthTakingBack tells whether going back does less harm than going on. No
 // probe covers it, so it replaces pods that serve only to save more from losing their sidecar.
 func (d *decision) worthTakingBack(attempt *v1alpha1.HealingAttempt) bool {
-	renewed := func(pod *compliance.Pod) bool {
-		return pod.View.Annotations.Get(model.AnnotationRestartedAt) == model.Stamp(attempt)
-	}
+	renewed := func(pod *compliance.Pod) bool { return pod.IsFromRestart(attempt) }
 	if d.Count(func(pod *compliance.Pod) bool { return renewed(pod) && (pod.Ready || len(pod.Violations) > 0) }) == 0 {
 		return true
 	}

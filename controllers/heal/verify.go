@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
@@ -104,6 +105,18 @@ func (s seen) verification() model.Verification {
 	return model.Verification{Requirement: s.requirement.Name, Outcome: s.outcome}
 }
 
+// underDeny tells what Deny would make of an object with this outcome.
+func underDeny(outcome cel.Outcome) model.VerificationOutcome {
+	switch outcome {
+	case cel.Compliant:
+		return model.GetsSidecar
+	case cel.Violation:
+		return model.WouldBeBlocked
+	default:
+		return model.NotCounted
+	}
+}
+
 func seenOf(f observed.Facts, r *model.Requirement) seen {
 	next := f.NextOwner()
 	hasTemplate := next != nil && next.Template != nil
@@ -111,13 +124,13 @@ func seenOf(f observed.Facts, r *model.Requirement) seen {
 		return seen{requirement: r}
 	}
 	if r.Spec().Target == v1alpha1.TargetDeployment {
-		outcome := observed.VerificationOf(f.DeploymentVerdicts(), r.Name)
+		outcome := underDeny(f.DeploymentOutcome(r.Name))
 		return seen{requirement: r, outcome: outcome, worthAProbe: outcome == model.WouldBeBlocked}
 	}
 	s := seen{requirement: r}
 	pod := f.NewestPod(r.Name)
 	if pod != nil {
-		s.outcome = observed.VerificationOf(pod.Verdicts, r.Name)
+		s.outcome = underDeny(pod.Outcome(r.Name))
 		if s.outcome == model.WouldBeBlocked {
 			s.missedAt = pod.CreatedBy()
 		}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 )
 
@@ -75,6 +76,11 @@ type Pod struct {
 
 // CreatedBy is when the pod had surely been created: the API keeps whole seconds.
 func (p *Pod) CreatedBy() time.Time { return (p.Created + 1).Time() }
+
+// IsFromRestart tells whether the pod is of the template that an attempt's restart made.
+func (p *Pod) IsFromRestart(attempt *v1alpha1.HealingAttempt) bool {
+	return p.View.Annotations.Get(AnnotationRestartedAt) == Stamp(attempt)
+}
 
 // StandsAlone tells whether no controller would create the pod again. Such a pod is a workload of its own.
 func (p *Pod) StandsAlone() bool {

@@ -3,7 +3,6 @@
 package observed
 
 import (
-	"slices"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -79,23 +78,11 @@ func (f Facts) NewestPod(requirement string) (newest *compliance.Pod) {
 		switch {
 		case pod.Terminating:
 		case newest == nil, pod.Created > newest.Created,
-			pod.Created == newest.Created && VerificationOf(pod.Verdicts, requirement) == model.WouldBeBlocked:
+			pod.Created == newest.Created && pod.Outcome(requirement) == cel.Violation:
 			newest = pod
 		}
 	}
 	return newest
-}
-
-// VerificationOf tells what Deny would make of an object with these verdicts.
-func VerificationOf(verdicts []model.NamedVerdict, requirement string) model.VerificationOutcome {
-	switch i := slices.IndexFunc(verdicts, func(v model.NamedVerdict) bool { return v.Requirement == requirement }); {
-	case i < 0:
-	case verdicts[i].Outcome == cel.Compliant:
-		return model.GetsSidecar
-	case verdicts[i].Outcome == cel.Violation:
-		return model.WouldBeBlocked
-	}
-	return model.NotCounted
 }
 
 // Clock words a moment for a message.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -12,6 +13,11 @@ import (
 
 // Unanswered is the message while a probe is out.
 const Unanswered = "The injector has not answered a probe yet. Nothing is disrupted until it does; if this lasts, check that it can be reached."
+
+// UnansweredSince is the reason while a probe is out.
+func UnansweredSince(began time.Time) model.Reason {
+	return model.Reason{Name: v1alpha1.ReasonInjectorUnavailable, Message: Unanswered, ProbingSince: began}
+}
 
 // NewRequest asks for a probe of an owner's next pod. With reinject, the owner goes through its injector first.
 func (f Facts) NewRequest(purpose model.Purpose, owner *model.Owner, reinject bool) model.ProbeRequest {

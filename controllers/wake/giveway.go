@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/observed"
@@ -183,11 +184,9 @@ func (g *giveWayClock) owedAPod() bool {
 	if last.Action == v1alpha1.HealingEvict {
 		return taken
 	}
-	old := func(pod *compliance.Pod) bool {
-		return pod.View.Annotations.Get(model.AnnotationRestartedAt) != model.Stamp(last)
-	}
+	old := func(pod *compliance.Pod) bool { return !pod.IsFromRestart(last) }
 	good := func(pod *compliance.Pod) bool {
-		return old(pod) && observed.VerificationOf(pod.Verdicts, g.judged.Requirement.Name) == model.GetsSidecar
+		return old(pod) && pod.Outcome(g.judged.Requirement.Name) == cel.Compliant
 	}
 	unfinished := g.Root != nil && g.Root.RestartedAt() == model.Stamp(last) && g.Count(old) > 0
 	return (taken || unfinished) && g.Count(good) == 0

@@ -10,6 +10,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
@@ -177,7 +178,7 @@ func (o *shortOwner) judgeBy(probe model.ProbeResult) model.Reason {
 		return model.Because(v1alpha1.ReasonReplacementRefused, "A new pod would be refused even with its sidecar: %s. Remove that obstacle, and check the injector.", text.Quote(probe.Detail))
 	}
 	s.blockedBy = those(o.Deniers, o.refusesUnprobed)
-	return unanswered(probe)
+	return observed.UnansweredSince(probe.Began)
 }
 
 // refusesUnprobed tells whether a requirement blocks the owner, where no probe can say.

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
@@ -95,10 +94,6 @@ func Decide(in Input) *Decision {
 func (d *Decision) mayWake() bool {
 	d.Result.NeedsAccess = d.Access == nil
 	return d.Access != nil && d.Access.Wake
-}
-
-func unanswered(probe model.ProbeResult) model.Reason {
-	return model.Reason{Name: v1alpha1.ReasonInjectorUnavailable, Message: observed.Unanswered, ProbingSince: probe.Began}
 }
 
 func (d *Decision) injectorDown(requirement string) bool { return d.Injectors[requirement].Down() }

@@ -207,7 +207,7 @@ func (w *Workload) judgePod(pod *Pod) {
 }
 
 func (w *Workload) judgeDeployment() {
-	// Each write of w Deployment passes the injector. The latest that can be dated created its newest ReplicaSet.
+	// Each write of a Deployment passes the injector. The latest that can be dated created its newest ReplicaSet.
 	written := w.Root.Created
 	if len(w.Sets) > 0 {
 		written = max(written, w.Sets[0].Owner.Created)

@@ -21,7 +21,7 @@ func mayNotHeal(c *candidate) objection {
 	mode := c.mode()
 	mustRestart := c.reinject || mode == v1alpha1.ModeRestart && c.Root != nil
 	mustEvict := mode == v1alpha1.ModeEvict || mode == v1alpha1.ModeAuto && !c.granted().Restart
-	if o := c.lacksRight(mustRestart, mustEvict); o.holds() {
+	if o := c.lacksRight(mustRestart, mustEvict); o.applies() {
 		return o
 	}
 	if c.probe.Outcome == model.Forbidden {

@@ -62,7 +62,7 @@ func (c *candidate) newAttempt() v1alpha1.HealingAttempt {
 	for _, r := range c.violated() {
 		attempt.Requirements = append(attempt.Requirements, r.Name)
 	}
-	attempt.Unready = c.losesNothing(ch)
+	attempt.Unready = c.takesNoReadyPod()
 	if !c.anyMissing() {
 		attempt.ImagesHash = c.imagesHash(attempt.Requirements)
 	}

@@ -144,12 +144,12 @@ func (f *facts) progress(attempt *v1alpha1.HealingAttempt) (violators []*complia
 }
 
 func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
-	leaving, evicted := false, slices.Clone(attempt.Pods)
+	terminating, evicted := false, slices.Clone(attempt.Pods)
 	for _, pod := range d.Pods {
 		switch i := slices.IndexFunc(evicted, func(victim v1alpha1.PodReference) bool { return victim.UID == pod.UID }); {
 		case i < 0:
 		case pod.Terminating:
-			leaving = leaving || !pod.Unreachable
+			terminating = terminating || !pod.Unreachable
 		default:
 			evicted = slices.Delete(evicted, i, i+1)
 		}
@@ -171,13 +171,13 @@ func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 		expected = min(expected, d.Replicas()-int32(len(violators)))
 	}
 	if available < expected {
-		if !leaving && d.moreAreDown(attempt, violators) {
+		if !terminating && d.moreAreDown(attempt, violators) {
 			return abandoned("The replacement has its sidecar but is not ready yet, so the other unready pods are evicted without waiting for it.")
 		}
-		return d.awaitVacancy(attempt, leaving)
+		return d.awaitVacancy(attempt, terminating)
 	}
 	o := d.soak(attempt, len(violators))
-	if o == healed && leaving && d.timer.Until(attempt.StartedAt.Add(d.deadline())) {
+	if o == healed && terminating && d.timer.Until(attempt.StartedAt.Add(d.deadline())) {
 		attempt.SoakingSince = nil
 		return onlyWaiting
 	}
@@ -185,22 +185,22 @@ func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 }
 
 // awaitVacancy allows for the kinds that create a replacement only once the old pod has ended. Its time starts then.
-func (d *decision) awaitVacancy(attempt *v1alpha1.HealingAttempt, leaving bool) outcome {
+func (d *decision) awaitVacancy(attempt *v1alpha1.HealingAttempt, terminating bool) outcome {
 	v, o := &d.state.vacancy, stillPending
-	wasLeaving := v.leaving
-	v.leaving = leaving && !d.Sets[0].Owner.Traits().Eager
-	if !v.leaving {
-		if wasLeaving {
-			v.leftAt = d.Now
+	awaitedOldPod := v.awaitsOldPod
+	v.awaitsOldPod = terminating && !d.Sets[0].Owner.Traits().Eager
+	if !v.awaitsOldPod {
+		if awaitedOldPod {
+			v.oldPodEndedAt = d.Now
 		}
-		o = d.awaitReplacement(attempt, model.Later(attempt.StartedAt.Time, v.leftAt))
+		o = d.awaitReplacement(attempt, model.Later(attempt.StartedAt.Time, v.oldPodEndedAt))
 	}
 	o.vacant = true
 	return o
 }
 
-// moreAreDown tells that unready pods have been replaced, and others are left
-// that lose nothing either. Members of a quorum are not ready until most have gone.
+// moreAreDown tells that unready pods have been replaced, and other unready
+// ones remain. Members of a quorum are not ready until most have gone.
 func (f *facts) moreAreDown(attempt *v1alpha1.HealingAttempt, violators []*compliance.Pod) bool {
 	ordered := f.Root != nil && f.Root.Rollout != nil && f.Root.Rollout.Ordered
 	return attempt.Unready && !ordered && !f.IsOperator() && f.Live() >= f.Replicas() && !f.anyReady() && len(violators) > 0
@@ -228,13 +228,13 @@ func (d *decision) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 	for _, pod := range violators {
 		switch {
 		case pod.IsFromRestart(attempt):
-			return d.takingBack(attempt, d.noBetter(attempt, "Pod "+pod.Name, pod.Violations))
+			return d.recordTakeBack(attempt, d.noBetter(attempt, "Pod "+pod.Name, pod.Violations))
 		case !pod.Ready && d.Traits().Numbered:
 			return abandoned("Pod " + pod.Name + " is not ready, and holds up the rollout.")
 		}
 	}
 	if len(violators) > 0 || available < d.Replicas() || d.rolling() {
-		return d.takingBack(attempt, d.awaitReplacement(attempt, attempt.StartedAt.Time))
+		return d.recordTakeBack(attempt, d.awaitReplacement(attempt, attempt.StartedAt.Time))
 	}
 	return d.soak(attempt, 0)
 }

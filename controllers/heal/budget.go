@@ -32,7 +32,7 @@ func breaksBudget(c *candidate, ch *choice) objection {
 		return c.rolloutLeavesNoPod(ch).and(c.rolloutBreaksBudget(ch))
 	case !ch.refused():
 		return none
-	case ch.awaitedPods.holds():
+	case ch.awaitedPods.applies():
 		return because("%s %s", ch.refusal.cause, ch.awaitedPods.message)
 	}
 	next := cmp.Or(ch.refusal.next, "Allow one disruption in the budget, or add a replica.")

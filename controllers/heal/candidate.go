@@ -130,7 +130,7 @@ func (c *candidate) anyPod(objects func(*candidate, *compliance.Pod) objection) 
 		if pod.Terminating {
 			continue
 		}
-		if o := objects(c, pod); o.holds() {
+		if o := objects(c, pod); o.applies() {
 			return o
 		}
 	}

@@ -18,20 +18,20 @@ type check struct {
 	test   test
 }
 
-type test func(*candidate) verdict
+type test func(*candidate) finding
 
-// verdict is what a test makes of a candidate.
-type verdict struct {
+// finding is what a test makes of a candidate.
+type finding struct {
 	objection
-	// left has the violations that may still be healed.
-	left  []violation
-	needs Needs
+	// remaining has the violations that may still be healed.
+	remaining []violation
+	needs     Needs
 }
 
 // objection is why something may not be done, and until when.
 type objection struct {
 	message string
-	// ends is when it may cease to hold with no event to say so, or zero.
+	// ends is when it may cease to apply with no event to say so, or zero.
 	ends time.Time
 	// awaits is what a probe has to show first.
 	awaits awaited
@@ -57,7 +57,7 @@ func because(format string, args ...any) objection {
 	return objection{message: fmt.Sprintf(format, args...)}
 }
 
-func (o objection) holds() bool { return o.message != "" }
+func (o objection) applies() bool { return o.message != "" }
 
 func (o objection) until(moment time.Time) objection {
 	o.ends = model.Sooner(o.ends, moment)
@@ -85,22 +85,22 @@ func (o objection) and(other objection) objection {
 	return o.until(other.ends).untilProbe(other.awaits)
 }
 
-// ofWorkload holds the whole candidate.
+// ofWorkload makes a test whose objection stops the whole candidate.
 func ofWorkload(objects func(*candidate) objection) test {
-	return func(c *candidate) verdict {
-		if o := objects(c); o.holds() {
-			return verdict{objection: o}
+	return func(c *candidate) finding {
+		if o := objects(c); o.applies() {
+			return finding{objection: o}
 		}
-		return verdict{left: c.violations}
+		return finding{remaining: c.violations}
 	}
 }
 
-// ofChoice holds the eviction or restart that would heal what is left of the candidate.
+// ofChoice is ofWorkload for an objection to the chosen eviction or restart.
 func ofChoice(objects func(*candidate, *choice) objection) test {
 	return ofWorkload(func(c *candidate) objection { return objects(c, &c.choice) })
 }
 
-// ofRestartedPod holds a restart on account of any pod, since it replaces them all.
+// ofRestartedPod stops a restart if there is an objection to any pod, since it replaces them all.
 func ofRestartedPod(objects func(*candidate, *compliance.Pod) objection) test {
 	return ofChoice(func(c *candidate, ch *choice) objection {
 		if !ch.restarts() {
@@ -110,27 +110,27 @@ func ofRestartedPod(objects func(*candidate, *compliance.Pod) objection) test {
 	})
 }
 
-// leaving drops the violations that it holds for, and says so even if others remain.
-func leaving(objects func(*candidate, violation) objection) test {
-	return func(c *candidate) verdict {
-		result := verdict{left: c.violations}
+// ofAnyViolation drops each violation to which there is an objection. Its reason is reported if it drops any.
+func ofAnyViolation(objects func(*candidate, violation) objection) test {
+	return func(c *candidate) finding {
+		result := finding{remaining: c.violations}
 		for i, v := range c.violations {
 			switch o := objects(c, v); {
-			case o.holds() && !result.holds():
-				result.objection, result.left = o, slices.Clone(c.violations[:i])
-			case o.holds():
+			case o.applies() && !result.applies():
+				result.objection, result.remaining = o, slices.Clone(c.violations[:i])
+			case o.applies():
 				result.objection = result.and(o)
-			case result.holds():
-				result.left = append(result.left, v)
+			case result.applies():
+				result.remaining = append(result.remaining, v)
 			}
 		}
 		return result
 	}
 }
 
-// ofPod leaves the pods that it holds for. Where a Deployment itself violates, any of its pods counts.
+// ofPod is ofAnyViolation for an objection to the violating pod. Where a Deployment itself violates, any of its pods counts.
 func ofPod(objects func(*candidate, *compliance.Pod) objection) test {
-	return leaving(func(c *candidate, v violation) objection {
+	return ofAnyViolation(func(c *candidate, v violation) objection {
 		if v.pod == nil {
 			return c.anyPod(objects)
 		}
@@ -138,12 +138,12 @@ func ofPod(objects func(*candidate, *compliance.Pod) objection) test {
 	})
 }
 
-// ofViolation drops the violations that it holds for, and says so only if none remains.
-func ofViolation(objects func(*candidate, violation) objection) test {
-	leave := leaving(objects)
-	return func(c *candidate) verdict {
-		result := leave(c)
-		if len(result.left) > 0 {
+// ofEveryViolation drops violations as ofAnyViolation does, but its reason is reported only if it drops them all.
+func ofEveryViolation(objects func(*candidate, violation) objection) test {
+	drop := ofAnyViolation(objects)
+	return func(c *candidate) finding {
+		result := drop(c)
+		if len(result.remaining) > 0 {
 			result.message = ""
 		}
 		return result
@@ -152,7 +152,7 @@ func ofViolation(objects func(*candidate, violation) objection) test {
 
 // needing is for a test that reads what is not watched. So that is looked up only for a candidate that gets this far.
 func needing(lacks func(*candidate) Needs, reads test) test {
-	return func(c *candidate) verdict {
+	return func(c *candidate) finding {
 		result := reads(c)
 		result.needs = lacks(c)
 		return result

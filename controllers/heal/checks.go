@@ -12,13 +12,13 @@ import (
 
 // filters leave pods alone whatever a probe would show, so none is made for them.
 var filters = slices.Concat([]check{
-	{v1alpha1.ReasonReportOnly, ofViolation(onlyReported)},
+	{v1alpha1.ReasonReportOnly, ofEveryViolation(onlyReported)},
 	{v1alpha1.ReasonNoController, ofPod(noController)},
 	{v1alpha1.ReasonUnknownController, ofPod(unknownController)},
-	{v1alpha1.ReasonUnknownController, leaving(notInEvictOwners)},
+	{v1alpha1.ReasonUnknownController, ofAnyViolation(notInEvictOwners)},
 	{v1alpha1.ReasonJobPod, ofPod(jobPod)},
 }, protections, []check{
-	{v1alpha1.ReasonOptInChanged, leaving(askedLater)},
+	{v1alpha1.ReasonOptInChanged, ofAnyViolation(askedLater)},
 	{v1alpha1.ReasonRolloutInProgress, ofWorkload(scaledToZero)},
 })
 
@@ -40,18 +40,18 @@ var probeChecks = []check{
 var replacementChecks = []check{
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(missedByFlapping)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(wouldBeDenied)},
-	{v1alpha1.ReasonInjectorUnavailable, ofViolation(notInjected)},
+	{v1alpha1.ReasonInjectorUnavailable, ofEveryViolation(notInjected)},
 	{v1alpha1.ReasonReplacementRefused, ofWorkload(probeRefused)},
-	{v1alpha1.ReasonOptInChanged, ofViolation(replacementDoesNotAsk)},
-	{v1alpha1.ReasonInjectorUnavailable, ofViolation(wouldLoseContainer)},
-	{v1alpha1.ReasonRateLimited, ofViolation(outdatedGoesLast)},
+	{v1alpha1.ReasonOptInChanged, ofEveryViolation(replacementDoesNotAsk)},
+	{v1alpha1.ReasonInjectorUnavailable, ofEveryViolation(wouldLoseContainer)},
+	{v1alpha1.ReasonRateLimited, ofEveryViolation(outdatedGoesLast)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(imagesUnsettled)},
-	{v1alpha1.ReasonBackingOff, ofViolation(imageWasKept)},
+	{v1alpha1.ReasonBackingOff, ofEveryViolation(imageWasKept)},
 	{v1alpha1.ReasonBackingOff, ofWorkload(podDidNotComeBack)},
 	{v1alpha1.ReasonBackingOff, ofWorkload(workloadBackingOff)},
-	{v1alpha1.ReasonBackingOff, ofViolation(requirementStopped)},
+	{v1alpha1.ReasonBackingOff, ofEveryViolation(requirementStopped)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(realPodsRefused)},
-	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(awaitsCleanRun)},
+	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(awaitsProbesInARow)},
 	{v1alpha1.ReasonRolloutInProgress, ofWorkload(mightNotBeReplaced)},
 }
 

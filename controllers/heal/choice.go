@@ -15,7 +15,7 @@ import (
 // budgetPatience is how long a budget must keep refusing before that is worth a restart.
 const budgetPatience = 4 * time.Second
 
-// choice is how a candidate would be healed, if nothing held it.
+// choice is how a candidate would be healed, if no check objected.
 type choice struct {
 	action v1alpha1.HealingAction
 	// victims are the pods to evict, of which budgets admit some. A restart has them where it stands in for an eviction.
@@ -25,7 +25,7 @@ type choice struct {
 	budgetRefuses bool
 	// unready tells that it evicts only pods that are not ready, and last that Auto would have to take the last ready one.
 	unready, last bool
-	// awaitedPods holds the eviction of a ready pod on account of the others.
+	// awaitedPods objects to the eviction of a ready pod on account of the others.
 	awaitedPods objection
 	// insteadOf is why Auto restarts rather than evicts.
 	insteadOf string
@@ -40,7 +40,7 @@ func (ch *choice) restarts() bool {
 // refused tells that budgets admit none of the victims.
 func (ch *choice) refused() bool { return len(ch.victims) > 0 && len(ch.admitted) == 0 }
 
-// explain words what holds the choice, after why a restart was chosen.
+// explain words an objection to the choice, after why a restart was chosen.
 func (ch *choice) explain(format string, args ...any) objection {
 	return objection{message: strings.TrimSpace(ch.insteadOf + " " + fmt.Sprintf(format, args...))}
 }
@@ -52,8 +52,8 @@ func (c *candidate) choose(refusedSince time.Time) choice {
 	}
 	mode, rolling, unready := c.mode(), c.rolling(), c.unreadyVictims()
 	// A rollout waits for unready pods, and a StatefulSet's would wait for ever.
-	holdsUpRollout := rolling || c.Traits().Numbered && c.restartObstacle() == ""
-	unreadyFirst := len(unready) > 0 && (mode != v1alpha1.ModeRestart || holdsUpRollout || c.readyPodsMustWait())
+	blocksRollout := rolling || c.Traits().Numbered && c.restartObstacle() == ""
+	unreadyFirst := len(unready) > 0 && (mode != v1alpha1.ModeRestart || blocksRollout || c.readyPodsMustWait())
 	switch {
 	case unreadyFirst:
 	case mode == v1alpha1.ModeRestart:
@@ -64,7 +64,7 @@ func (c *candidate) choose(refusedSince time.Time) choice {
 		unready = nil
 	}
 	ch := c.eviction(unready)
-	if ch.awaitedPods.holds() {
+	if ch.awaitedPods.applies() {
 		return ch // they may be about to become available, so this is no case for a restart
 	}
 	ch.budgetRefuses = !ch.last && ch.refused()

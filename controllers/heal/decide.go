@@ -88,7 +88,7 @@ func Decide(in Input) Result {
 	d.takeWaking(&waking.Result)
 
 	reason := d.heal(attempt.pending())
-	d.takeBack()
+	d.requestTakeBack()
 	d.result.Probes = append(d.result.Probes, backgroundProbes(d.Facts, d.result.Probes, d.compareAt)...)
 	verifications, requests := verify(d.Facts)
 	d.result.Verifications, d.result.Probes = verifications, append(d.result.Probes, requests...)

@@ -21,7 +21,7 @@ func (d *decision) heal(pending bool) model.Reason {
 	if pending {
 		acting = d.underWay(d.lastAttempt())
 	}
-	var held []model.Reason
+	var reasons []model.Reason
 	var awaits awaited
 	budgetRefuses, refreshingSince := false, cmp.Or(state.refreshingSince, d.Now)
 	for _, c := range d.candidates() {
@@ -34,7 +34,7 @@ func (d *decision) heal(pending bool) model.Reason {
 			}
 			d.result.Probes = append(d.result.Probes, d.withRepeats(e, request))
 		}
-		held, awaits, budgetRefuses = append(held, e.reasons...), awaits|e.awaits, budgetRefuses || e.c.choice.budgetRefuses
+		reasons, awaits, budgetRefuses = append(reasons, e.reasons...), awaits|e.awaits, budgetRefuses || e.c.choice.budgetRefuses
 	}
 	if awaits&(moreInARow|fresherAnswer) == 0 {
 		state.refreshingSince = time.Time{}
@@ -43,7 +43,7 @@ func (d *decision) heal(pending bool) model.Reason {
 	if !budgetRefuses && awaits&(anyAnswer|moreInARow|fresherAnswer) == 0 {
 		state.budgetSince = time.Time{}
 	}
-	return cmp.Or(acting, model.FirstReason(held))
+	return cmp.Or(acting, model.FirstReason(reasons))
 }
 
 // examination is how far one candidate has come through the tables.
@@ -117,13 +117,13 @@ func (d *decision) passes(e *examination, table []check) bool {
 		result := row.test(e.scratch)
 		d.result.Needs.add(result.needs)
 		probingSince := d.wait(e, result.objection)
-		if result.holds() {
+		if result.applies() {
 			e.reasons = append(e.reasons, model.Reason{Name: row.reason, Message: result.message, ProbingSince: probingSince})
 		}
-		if len(result.left) == 0 {
+		if len(result.remaining) == 0 {
 			return false
 		}
-		e.c.violations = result.left
+		e.c.violations = result.remaining
 	}
 	return true
 }
@@ -171,7 +171,7 @@ func (d *decision) withRepeats(e *examination, request model.ProbeRequest) model
 	case c.choice.restarts() && (e.passed || e.awaits&moreInARow != 0):
 		request.InARow = c.probesForRestart()
 	case c.flapping.requirement != "":
-		request.InARow = cleanRun
+		request.InARow = minInARow
 	}
 	if e.awaits&fresherAnswer != 0 {
 		request.NotBefore = c.probe.Began.Add(time.Nanosecond)

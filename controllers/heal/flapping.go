@@ -11,10 +11,10 @@ import (
 const (
 	// flappingFor is how long an injector counts as flapping after it has served a workload one moment and not the next.
 	flappingFor = time.Minute
-	// cleanRun is how many good probes in a row an eviction then needs, and a restart always.
-	cleanRun = 3
+	// minInARow is how many good probes in a row an eviction then needs, and a restart always.
+	minInARow = 3
 	// A restart that replaces pods that have their sidecar needs more, and more for each such pod.
-	restartRun, restartRunPerPod, longestRun = 10, 2, 50
+	restartInARow, inARowPerPod, maxInARow = 10, 2, 50
 )
 
 // flapping names a requirement whose injector has lately served some calls and not others, and when that may end by itself.
@@ -37,7 +37,7 @@ func (c *candidate) findFlapping() flapping {
 }
 
 func injectsSomePods(name string) objection {
-	return because("The injector of SidecarRequirement %s injects some pods and not others. A pod is evicted only after %d probes in a row have got the sidecar. Check each of the injector's replicas.", name, cleanRun)
+	return because("The injector of SidecarRequirement %s injects some pods and not others. A pod is evicted only after %d probes in a row have got the sidecar. Check each of the injector's replicas.", name, minInARow)
 }
 
 // missedByFlapping tells a probe that an intermittent injector missed from an outage.
@@ -48,8 +48,8 @@ func missedByFlapping(c *candidate) objection {
 	return none
 }
 
-func awaitsCleanRun(c *candidate) objection {
-	if name := c.flapping.requirement; name != "" && c.probe.InARow < cleanRun {
+func awaitsProbesInARow(c *candidate) objection {
+	if name := c.flapping.requirement; name != "" && c.probe.InARow < minInARow {
 		return injectsSomePods(name)
 	}
 	return none
@@ -68,9 +68,9 @@ func (c *candidate) probesForRestart() int {
 		return !slices.ContainsFunc(pod.Violations, compliance.Violation.Missing)
 	})
 	if fine == 0 || c.reinject {
-		return cleanRun
+		return minInARow
 	}
-	return min(longestRun, restartRun+restartRunPerPod*int(fine))
+	return min(maxInARow, restartInARow+inARowPerPod*int(fine))
 }
 
 func restartAwaitsProbes(c *candidate, ch *choice) objection {
@@ -80,7 +80,7 @@ func restartAwaitsProbes(c *candidate, ch *choice) objection {
 	return because("A restart needs %d probes in a row that get the sidecar. They are under way. Nothing needs to be done.", c.probesForRestart()).untilProbe(moreInARow)
 }
 
-// realPodsRefused holds healing while a good probe is known to promise nothing.
+// realPodsRefused stops healing while a good probe is known to promise nothing.
 func realPodsRefused(c *candidate) objection {
 	for _, name := range c.probed {
 		if c.Injectors[name].Contradiction == model.PodsRefused {

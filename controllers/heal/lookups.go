@@ -21,7 +21,7 @@ func (n *Needs) add(more Needs) {
 // Lookups read what a decision needs, for one workload. A caller whose Input has an answer already may leave its function nil.
 type Lookups struct {
 	Access func() (*model.Access, error)
-	// OwnerHold reads do-not-heal on a workload of a foreign kind. An error holds healing, and is shown in the report.
+	// OwnerHold reads do-not-heal on a workload of a foreign kind. An error stops healing, and is shown in the report.
 	OwnerHold func() (model.Hold, error)
 	Claim     func(name string) model.Claim
 }

@@ -84,7 +84,7 @@ func wouldLoseContainer(c *candidate, v violation) objection {
 // losesContainer looks for a container that the pod has and the probe's pod has
 // not. Of another revision only guarded sidecars count, since its own containers may differ.
 func losesContainer(c *candidate, pod *compliance.Pod) objection {
-	if lost := losesMark(c, pod); lost.holds() {
+	if lost := losesMark(c, pod); lost.applies() {
 		return lost
 	}
 	for name := range pod.View.Images() {

@@ -53,12 +53,6 @@ func (f *facts) requirementProof(r *model.Requirement, sidecars model.Images) pr
 	return p
 }
 
-// proven has the decision made again when a proof is due.
-func (d *decision) proven(p proof) bool {
-	d.timer.Set(p.due)
-	return p.proven
-}
-
 // runningSidecars lists the sidecars that the workload's pods are ready with, for the requirements that heal.
 func runningSidecars(w *compliance.Workload) (list []model.Running) {
 	for _, result := range w.Results {
@@ -89,7 +83,7 @@ func runningFor(w *compliance.Workload, r *model.Requirement) (list []model.Runn
 }
 
 // onTrial counts the pods that have the sidecars, and tells whether one more would be over a third of those that serve.
-func (f *facts) onTrial(r *model.Requirement, sidecars model.Images) (pods int32, enough bool) {
+func (f *facts) onTrial(r *model.Requirement, sidecars model.Images) (pods int32, atLimit bool) {
 	has := func(pod *compliance.Pod) bool {
 		own := f.Sidecars(pod, r)
 		return own != nil && sidecars.Within(own)
@@ -98,8 +92,8 @@ func (f *facts) onTrial(r *model.Requirement, sidecars model.Images) (pods int32
 	return pods, pods >= max(1, f.Count(func(pod *compliance.Pod) bool { return pod.Ready || has(pod) })/3)
 }
 
-// losesNothing tells that only pods that are not ready would go, which need no proof.
-func (c *candidate) losesNothing(ch *choice) bool { return ch.unready || !c.anyReady() }
+// takesNoReadyPod tells that only pods that are not ready would go, which need no proof.
+func (c *candidate) takesNoReadyPod() bool { return c.choice.unready || !c.anyReady() }
 
 // soaking is a requirement whose unproven sidecar must get into no more of the workload's pods, and when its proof is due.
 type soaking struct {
@@ -108,14 +102,14 @@ type soaking struct {
 }
 
 func (c *candidate) findSoaking() soaking {
-	if c.losesNothing(&c.choice) {
+	if c.takesNoReadyPod() {
 		return soaking{}
 	}
 	for _, r := range c.violated() {
 		sidecars := c.probe.Present[r.Name]
 		// A restart takes all pods, so it waits for any that is on trial.
-		pods, enough := c.onTrial(r, sidecars)
-		if p := c.workloadProof(r, sidecars); !p.proven && (enough || c.choice.restarts() && pods > 0) {
+		pods, atLimit := c.onTrial(r, sidecars)
+		if p := c.workloadProof(r, sidecars); !p.proven && (atLimit || c.choice.restarts() && pods > 0) {
 			return soaking{r, p.due}
 		}
 	}
@@ -141,7 +135,7 @@ type trial struct {
 
 // listUnproven lets few workloads try a sidecar out, those that risk least first. This one has wanted to since wantedSince.
 func (c *candidate) listUnproven(wantedSince time.Time) (t trial) {
-	if c.losesNothing(&c.choice) {
+	if c.takesNoReadyPod() {
 		return t
 	}
 	for _, r := range c.violated() {

@@ -11,7 +11,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-// ownerRecheck is how soon a foreign owner, which is not watched, is read again while it holds.
+// ownerRecheck is how soon a foreign owner, which is not watched, is read again while it carries do-not-heal or cannot be read.
 const ownerRecheck = 15 * time.Second
 
 func onlyReported(_ *candidate, v violation) objection {
@@ -141,7 +141,7 @@ func karpenterProtects(pod *compliance.Pod, now time.Time) (protects bool, until
 	return now.Before(until), until
 }
 
-// paused holds all healing. Reports and waking go on.
+// paused stops all healing. Reports and waking go on.
 func paused(c *candidate) objection {
 	if !c.pause.InForce(c.Now) {
 		return none

@@ -54,7 +54,7 @@ func takesLastReadyPod(c *candidate, ch *choice) objection {
 		return c.rolloutLeavesNoPod(ch)
 	case !ch.last:
 		return none
-	case ch.awaitedPods.holds():
+	case ch.awaitedPods.applies():
 		return because("Pod %s is the only one that is ready. %s", ch.victims[0].Name, ch.awaitedPods.message)
 	}
 	modes := "Evict"

@@ -9,7 +9,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-// mightNotBeReplaced holds everything while an evicted pod might not come back.
+// mightNotBeReplaced stops all healing of the candidate while an evicted pod might not come back.
 func mightNotBeReplaced(c *candidate) objection {
 	owner := c.owner
 	if !owner.Observed {
@@ -23,7 +23,7 @@ func mightNotBeReplaced(c *candidate) objection {
 	surplus := c.Count(func(pod *compliance.Pod) bool { return pod.Owner == owner }) > owner.Replicas
 	switch {
 	case owner.Traits().Numbered:
-		// An unready violator holds up the scaling itself, and must go first.
+		// An unready violator blocks the scaling itself, and must go first.
 		surplus = len(c.unreadyVictims()) == 0 && c.Count((*compliance.Pod).Condemned) > 0
 	case owner.Traits().PerNode:
 		if surplus && (!owner.Rollout.Behind || !owner.Rollout.Surges) {
@@ -57,9 +57,9 @@ func (f *facts) rolling() bool {
 }
 
 func rolloutUnfinished(c *candidate, ch *choice) objection {
-	// New pods that are unready for want of the sidecar would hold the rollout up for ever.
-	holdsItUp := func(pod *compliance.Pod) bool { return !pod.Ready && pod.Owner.SameTemplate(c.Root) }
-	if !c.rolling() || ch.unready && !ch.refused() || c.reinject && c.Count(holdsItUp) > 0 {
+	// New pods that are unready for want of the sidecar would block the rollout for ever.
+	blocksRollout := func(pod *compliance.Pod) bool { return !pod.Ready && pod.Owner.SameTemplate(c.Root) }
+	if !c.rolling() || ch.unready && !ch.refused() || c.reinject && c.Count(blocksRollout) > 0 {
 		return none
 	}
 	message := fmt.Sprintf("A rollout of %s is unfinished, so its ready pods are left alone. Let it finish or undo it, and healing goes on.", c.Ref)
@@ -103,7 +103,7 @@ func noPodOfThisRevision(c *candidate, ch *choice) objection {
 
 func othersUnavailable(_ *candidate, ch *choice) objection { return ch.awaitedPods }
 
-// awaitedPods holds a ready pod's eviction until nothing is terminating and all other wanted pods are available.
+// awaitedPods delays a ready pod's eviction until nothing is terminating and all other wanted pods are available.
 func (c *candidate) awaitedPods(victim *compliance.Pod) objection {
 	if pod := c.terminating(); pod != nil {
 		return because("No ready pod is evicted while pod %s is terminating. If that lasts, look at its finalizers and its node.", pod.Name)

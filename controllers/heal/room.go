@@ -25,7 +25,7 @@ func noRoom(c *candidate, ch *choice) objection {
 		}
 	}
 	for r := range c.toBePlaced {
-		if o := r.obstacle(); o.holds() {
+		if o := r.obstacle(); o.applies() {
 			return ch.explain("%s", o.message).until(o.ends)
 		}
 	}
@@ -43,7 +43,7 @@ func unknownClaims(c *candidate) (needs Needs) {
 				needs.Claims = append(needs.Claims, name)
 			}
 		}
-		if r.obstacle().holds() {
+		if r.obstacle().applies() {
 			break
 		}
 	}
@@ -51,7 +51,7 @@ func unknownClaims(c *candidate) (needs Needs) {
 }
 
 func (c *candidate) needsRoom() bool {
-	return !c.losesNothing(&c.choice) && c.probe.Placement != nil && len(c.Nodes) > 0
+	return !c.takesNoReadyPod() && c.probe.Placement != nil && len(c.Nodes) > 0
 }
 
 // toBePlaced yields the replacements that have to find a node. A DaemonSet's have theirs.

@@ -20,6 +20,7 @@ type gained struct {
 }
 
 // unprovenBy lists what the newest pod with an attempt's sidecars has, and no pod of the workload has proven.
+// It has the workload decided again when a proof is due.
 func (d *decision) unprovenBy(attempt *v1alpha1.HealingAttempt) (list []gained) {
 	replacements := d.replacements(attempt)
 	if len(replacements) == 0 {
@@ -27,7 +28,13 @@ func (d *decision) unprovenBy(attempt *v1alpha1.HealingAttempt) (list []gained) 
 	}
 	newest := slices.MaxFunc(replacements, func(a, b *compliance.Pod) int { return cmp.Compare(a.Created, b.Created) })
 	for _, r := range d.requirementsOf(attempt) {
-		if sidecars := d.Sidecars(newest, r); sidecars != nil && !d.proven(d.workloadProof(r, sidecars)) {
+		sidecars := d.Sidecars(newest, r)
+		if sidecars == nil {
+			continue
+		}
+		p := d.workloadProof(r, sidecars)
+		d.timer.Set(p.due)
+		if !p.proven {
 			list = append(list, gained{r, sidecars})
 		}
 	}
@@ -64,8 +71,8 @@ func (f *facts) soakOf(attempt *v1alpha1.HealingAttempt) (soak time.Duration) {
 // pending until they have proven the sidecar, unless the next pod may go first.
 func (d *decision) soak(attempt *v1alpha1.HealingAttempt, violators int) outcome {
 	waits := func(g gained) bool {
-		_, enough := d.onTrial(g.Requirement, g.sidecars)
-		return enough || violators == 0
+		_, atLimit := d.onTrial(g.Requirement, g.sidecars)
+		return atLimit || violators == 0
 	}
 	if attempt.Unready || !slices.ContainsFunc(d.unprovenBy(attempt), waits) {
 		return healed

@@ -26,7 +26,7 @@ type healingState struct {
 	trialSince time.Time
 	// disrupted is when the latest disruption was made. No earlier probe justifies another.
 	disrupted time.Time
-	// rejections holds, by action, the API server's latest refusal of it. The map is replaced, never changed.
+	// rejections has, by action, the API server's latest refusal of it. The map is replaced, never changed.
 	rejections map[v1alpha1.HealingAction]rejection
 	rejected   int
 }
@@ -39,9 +39,9 @@ type rejection struct {
 
 // vacancy lasts while the replacement of an evicted pod is awaited.
 type vacancy struct {
-	// leaving tells that the old pod must end before its replacement can exist, and leftAt is when it had.
-	leaving bool
-	leftAt  time.Time
+	// awaitsOldPod tells that the old pod must end before its replacement can exist, and oldPodEndedAt is when it had.
+	awaitsOldPod  bool
+	oldPodEndedAt time.Time
 }
 
 // unreported lasts while the report is left to stand. healedAt is when its attempt has ended well meanwhile.
@@ -65,7 +65,7 @@ func (s State) WithoutWakes(earlier State) State {
 	return s
 }
 
-// reject holds an action back for twice as long as the last time.
+// reject delays an action for twice as long as the last time.
 func (s *healingState) reject(action v1alpha1.HealingAction, refusal error, from time.Time) {
 	s.rejected++
 	rejections := map[v1alpha1.HealingAction]rejection{}

@@ -6,9 +6,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// takingBack records that a failed restart is to be undone, if it is worth it and the old pods are still there.
+// recordTakeBack records that a failed restart is to be undone, if it is worth it and the old pods are still there.
 // One that waits for the injector is left, since it finishes once that is back.
-func (d *decision) takingBack(attempt *v1alpha1.HealingAttempt, o outcome) outcome {
+func (d *decision) recordTakeBack(attempt *v1alpha1.HealingAttempt, o outcome) outcome {
 	_, possible := d.formerRestart()
 	if o.state == v1alpha1.OutcomeFailed && attempt.Action == v1alpha1.HealingRestart && possible && !d.blocked && d.worthTakingBack(attempt) {
 		attempt.TakenBack = true
@@ -17,7 +17,7 @@ func (d *decision) takingBack(attempt *v1alpha1.HealingAttempt, o outcome) outco
 	return o
 }
 
-// formerRestart returns the restart annotation of the ReplicaSet that a Deployment's unfinished restart is leaving.
+// formerRestart returns the restart annotation of the ReplicaSet that a Deployment's unfinished restart is replacing.
 func (f *facts) formerRestart() (stamp string, found bool) {
 	if f.GroupKind != model.KindDeployment {
 		return "", false
@@ -46,8 +46,8 @@ func (d *decision) worthTakingBack(attempt *v1alpha1.HealingAttempt) bool {
 	return d.passes(&examination{scratch: new(candidate), c: candidate{facts: d.facts, violations: []violation{{}}}}, protections)
 }
 
-// takeBack follows from the record and the template, so it is made once, by whichever leader.
-func (d *decision) takeBack() {
+// requestTakeBack asks for the patch that undoes such a restart. It goes by the record and the template, so the patch is made once, by whichever leader.
+func (d *decision) requestTakeBack() {
 	last := d.lastAttempt()
 	if last == nil || !last.TakenBack || d.Root == nil || d.Root.RestartedAt() != model.Stamp(last) {
 		return

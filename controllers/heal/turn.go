@@ -28,7 +28,7 @@ func (c *candidate) choosePace() (p pace) {
 	ofMode := slices.DeleteFunc(c.violated(), func(r *model.Requirement) bool { return r.Mode() != mode })
 	for _, r := range ofMode {
 		o := c.overLimit(r, pods)
-		if !o.holds() {
+		if !o.applies() {
 			return pace{by: r, changes: p.changes}
 		}
 		p.overLimit, p.changes = o.untilTurnAt(ofMode...), model.Sooner(p.changes, o.ends)
@@ -77,7 +77,11 @@ func (d *decision) useSlots(attempt outcome) {
 		return
 	}
 	short := d.Count(isReady) < d.wantedAfter(last)
-	unproven := slices.ContainsFunc(d.unprovenBy(last), func(g gained) bool { return !d.proven(d.requirementProof(g.Requirement, g.sidecars)) })
+	unproven := slices.ContainsFunc(d.unprovenBy(last), func(g gained) bool {
+		p := d.requirementProof(g.Requirement, g.sidecars)
+		d.timer.Set(p.due)
+		return !p.proven
+	})
 	switch last.Outcome {
 	case v1alpha1.OutcomePending:
 		// After a stop, the next workload waits to hear how this one fares.

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// verifyInterval keeps a result from growing old while another workload holds verification up.
+	// verifyInterval keeps a result from growing old while another workload delays verification.
 	verifyInterval = time.Hour
-	// Once this many probes in a row agree, and the last is recent, a namespace that keeps changing no longer holds verification up.
+	// Once this many probes in a row agree, and the last is recent, a namespace that keeps changing does not delay verification.
 	steadyProbes, steadyFor = 3, time.Minute
 )
 

@@ -8,7 +8,7 @@ import (
 // Admission is what a requirement's policy does with a violator: it refuses it, or admits it for a reason.
 type Admission string
 
-// Where several reasons hold, the first is given.
+// Where several reasons apply, the first is given.
 const (
 	// AdmitsAll means that the action is Disabled.
 	AdmitsAll Admission = "Disabled"
@@ -29,7 +29,7 @@ const (
 	// AdmitsByAction means that the action is Warn or Audit.
 	AdmitsByAction Admission = "Action"
 
-	// Refuses means that none of these holds.
+	// Refuses means that none of these applies.
 	Refuses Admission = "Refuses"
 )
 

@@ -40,7 +40,7 @@ func HoldOn(object metav1.Object) Hold {
 	return holdOf(object.GetLabels()[v1alpha1.AnnotationDoNotHeal], object.GetAnnotations()[v1alpha1.AnnotationDoNotHeal])
 }
 
-// InForce tells whether it holds at a moment.
+// InForce tells whether the hold lasts at a moment.
 func (h Hold) InForce(now time.Time) bool { return now.Unix() < int64(h) }
 
 // Until is when it ends, or zero if it does not.

@@ -23,7 +23,7 @@ type Verification struct {
 	WouldBeBlocked, AwaitProbe []model.Ref
 }
 
-// Unverified counts the workloads that hold verification up.
+// Unverified counts the workloads that delay verification.
 func (v Verification) Unverified() int { return len(v.WouldBeBlocked) + len(v.AwaitProbe) }
 
 // SetVerifications takes how a workload stands under these requirements.

@@ -39,8 +39,8 @@ type ownerState struct {
 	since, woken time.Time
 	// wakes counts those made on a probe, blindWakes those without one, and releases those since the refusal was lifted.
 	wakes, blindWakes, releases int
-	// goodSince is since when its probes get the sidecar, and refusedBy by when our policy had refused it all the same.
-	goodSince, refusedBy time.Time
+	// goodSince is since when its probes get the sidecar, and refusedBefore is just after our policy refused it all the same.
+	goodSince, refusedBefore time.Time
 	// despiteProbe names that policy's requirement, once a later probe has been good too.
 	despiteProbe string
 }
@@ -116,7 +116,7 @@ func (o *shortOwner) suspect() bool {
 }
 
 func (s *ownerState) forgetGoodProbes() {
-	s.goodSince, s.refusedBy, s.despiteProbe = time.Time{}, time.Time{}, ""
+	s.goodSince, s.refusedBefore, s.despiteProbe = time.Time{}, time.Time{}, ""
 }
 
 func (o *shortOwner) nextWake() time.Time {
@@ -139,7 +139,7 @@ func (o *shortOwner) judge() model.Reason {
 		request.NotBefore = o.nextWake()
 	}
 	if o.state.despiteProbe == "" {
-		request.NotBefore = model.Sooner(request.NotBefore, o.state.refusedBy)
+		request.NotBefore = model.Sooner(request.NotBefore, o.state.refusedBefore)
 	}
 	o.Result.Probes = append(o.Result.Probes, request)
 	return reason
@@ -209,9 +209,9 @@ func (o *shortOwner) wakeOnProbe(probe model.ProbeResult) model.Reason {
 	s, mayWake := &o.state, o.mayWake()
 	if mayWake && (s.wakes == 0 || !probe.Began.Before(o.nextWake())) {
 		if s.wakes > 0 {
-			s.blockedBy = nil // whatever holds it now, it is not us unless its refusal says so
+			s.blockedBy = nil // whatever blocks it now, it is not us unless its refusal says so
 		}
-		// Where waking has not helped, something else holds it. It is still probed, in case we come to block it.
+		// Where waking has not helped, something else blocks it. It is still probed, in case we come to block it.
 		o.wake = s.wakes < maxVainWakes || o.latestRefusal().Refusal != ""
 		s.woken, s.wakes = o.Now, s.wakes+1
 	}
@@ -255,14 +255,14 @@ func (o *shortOwner) heedRefusal(probe model.ProbeResult) {
 	}
 	name := latest.Requirement()
 	if !slices.Contains(o.Deniers, name) {
-		s.refusedBy, s.despiteProbe = time.Time{}, ""
+		s.refusedBefore, s.despiteProbe = time.Time{}, ""
 		return
 	}
 	s.blockedBy = model.AddName(slices.Clone(s.blockedBy), name)
-	if s.refusedBy.IsZero() && latest.At.After(s.goodSince) {
-		s.refusedBy = latest.At.Add(time.Second) // an Event keeps whole seconds
+	if s.refusedBefore.IsZero() && latest.At.After(s.goodSince) {
+		s.refusedBefore = latest.At.Add(time.Second) // an Event keeps whole seconds
 	}
-	if !s.refusedBy.IsZero() && !probe.Began.Before(s.refusedBy) {
+	if !s.refusedBefore.IsZero() && !probe.Began.Before(s.refusedBefore) {
 		s.despiteProbe = name
 	}
 }

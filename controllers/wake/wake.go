@@ -75,7 +75,8 @@ func (s State) WithoutWakes(earlier State) State {
 	return s
 }
 
-// Decision is made in two steps, Decide and GiveWay, since healing follows its attempt by the first and the second goes by that attempt.
+// Decision is made in two calls, with healing between them. Decide finds who is blocked, which healing needs
+// to tell whether its last attempt has failed. GiveWay then needs that attempt's outcome.
 type Decision struct {
 	Input
 	Result Result

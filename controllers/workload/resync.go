@@ -33,7 +33,7 @@ func (r *Reconciler) resync(ctx context.Context, current *model.Requirements) {
 	}()
 	workqueue.ParallelizeUntil(ctx, min(runtime.GOMAXPROCS(0), maxResyncers), len(refs), func(i int) {
 		if wanted() {
-			idle[i] = r.count(current, refs[i])
+			idle[i] = r.countAndQueue(current, refs[i])
 		}
 	})
 	if !wanted() {
@@ -45,8 +45,9 @@ func (r *Reconciler) resync(ctx context.Context, current *model.Requirements) {
 	}
 }
 
-// count queues a workload that is in trouble, and tells whether another needs a reconcile in its turn.
-func (r *Reconciler) count(current *model.Requirements, ref model.Ref) (idle bool) {
+// countAndQueue adds a workload to its requirements' counts, and queues it at once if it violates or lacks pods.
+// Otherwise it tells whether the workload still needs a reconcile, at idle priority.
+func (r *Reconciler) countAndQueue(current *model.Requirements, ref model.Ref) (idle bool) {
 	w := r.Cache.Workload(ref)
 	if w == nil {
 		return false

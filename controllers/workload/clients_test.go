@@ -83,7 +83,9 @@ func (r *run) lookups(context.Context, *model.Workload, bool) heal.Lookups {
 
 func (r *run) readLive(context.Context, *compliance.Workload, *v1alpha1.HealingAttempt) (liveRead, error) {
 	r.this.readLive = true
-	return liveRead{workload: r.snapshot(), suffices: func(*v1alpha1.HealingAttempt) bool { return true }}, nil
+	live := r.snapshot()
+	live.LatestRefusals = nil // a live read has no Events
+	return liveRead{workload: live, suffices: func(*v1alpha1.HealingAttempt) bool { return true }}, nil
 }
 
 func (r *run) Want(_ model.Ref, requests []model.ProbeRequest) { r.this.wanted = requests }
@@ -127,7 +129,8 @@ func (r *run) Apply(ctx context.Context, _ *model.Workload, attempt *v1alpha1.He
 
 func (r *run) TakeBack(_ context.Context, owner *model.Owner, formerStamp string) error {
 	if owner.Generation == r.generation { // the patch is pinned to what was read
-		r.must(r.rolling() || r.this.viewedSets > 1, "only an unfinished restart is taken back")
+		unfinished := r.rolling() || r.ready() < r.replicas
+		r.must(unfinished || r.this.viewedSets > 1, "only an unfinished restart is taken back")
 		r.revision.restartedAt, r.generation = formerStamp, r.generation+1
 		r.made["TakeBack"]++
 	}

@@ -56,6 +56,8 @@ type set struct {
 	wanted  int32
 	// backingOff stands for Kubernetes' back-off, which here only a wake ends.
 	backingOff bool
+	// refusedAt is the time of the FailedCreate Event that began it.
+	refusedAt time.Time
 }
 
 type pod struct {
@@ -202,7 +204,10 @@ func (w *world) sync(s *set) {
 
 func (w *world) create(s *set, ordinal int32) {
 	injected := w.injects()
-	if s.backingOff = s.backingOff || w.deny && !injected; s.backingOff {
+	if !s.backingOff && w.deny && !injected {
+		s.backingOff, s.refusedAt = true, w.now.Truncate(time.Second)
+	}
+	if s.backingOff {
 		return
 	}
 	w.serial++
@@ -258,6 +263,7 @@ func (w *world) snapshot() *model.Workload {
 	}
 	snapshot := &model.Workload{Ref: ref, APIVersion: top.APIVersion(), UID: top.UID, Namespace: namespace, Root: top, Current: top}
 	snapshot.Nodes = map[string]*model.Node{"node": model.NewNode(&corev1.Node{Spec: corev1.NodeSpec{Unschedulable: w.cordoned}})}
+	snapshot.LatestRefusals = map[types.UID]model.LatestRefusal{}
 	for i, s := range slices.Backward(w.sets) {
 		owner := top
 		if w.kind == model.KindDeployment {
@@ -271,6 +277,9 @@ func (w *world) snapshot() *model.Workload {
 		}
 		if s.backingOff && owner.GroupKind == model.KindReplicaSet {
 			owner.Refusal = "denied"
+		}
+		if !s.refusedAt.IsZero() {
+			snapshot.LatestRefusals[owner.UID] = model.LatestRefusal{Refusal: "denied", At: s.refusedAt}
 		}
 		members := model.Set{Owner: owner}
 		for _, p := range w.pods {

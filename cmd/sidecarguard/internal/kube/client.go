@@ -5,63 +5,47 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"sync"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Connect returns the command's one client for this cluster, which it builds on the first call.
-// The client asks the cluster for its kinds, so IsNotInstalled tells a missing CRD even to a user without rights.
 func (f *Flags) Connect() (client.Client, error) {
+	if err := f.connect(); err != nil {
+		return nil, err
+	}
+	return f.client, nil
+}
+
+func (f *Flags) connect() error {
 	if f.client != nil {
-		return f.client, nil
+		return nil
 	}
 	config, err := f.restConfig()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return quietDryRuns{next} })
-	f.client, err = client.New(config, client.Options{Scheme: apiclient.Scheme()})
-	return f.client, err
+	f.client, err = newConnection(f.commandContext(), config)
+	return err
 }
 
 // Lookups reads what a plan of healing needs besides its lists, such as owners of any kind.
 func (f *Flags) Lookups() (*cache.Lookups, error) {
-	c, err := f.Connect()
-	if err != nil {
+	if err := f.connect(); err != nil {
 		return nil, err
 	}
-	config, err := f.restConfig()
-	if err != nil {
-		return nil, err
-	}
-	// These fail only for a config that the client has refused.
-	return cache.NewLookups(c, discovery.NewDiscoveryClientForConfigOrDie(config), metadata.NewForConfigOrDie(config)), nil
-}
-
-// quietDryRuns drops the API server's warnings about a dry run. A command may make one for each workload.
-type quietDryRuns struct{ next http.RoundTripper }
-
-func (t quietDryRuns) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.next.RoundTrip(request)
-	if err == nil && request.URL.Query().Has("dryRun") {
-		response.Header.Del("Warning")
-	}
-	return response, err
+	return cache.NewLookups(f.client, f.client.discovery, f.client.metadata), nil
 }
 
 // IsNotInstalled tells whether an error means that the cluster lacks the kind that was listed.

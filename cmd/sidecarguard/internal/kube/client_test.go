@@ -23,12 +23,7 @@ func TestTheOneClientPrintsWarningsButThoseOfDryRuns(t *testing.T) {
 		if r.Method == http.MethodPost {
 			w.Header().Set("Warning", `299 - "old image"`)
 		}
-		_, _ = fmt.Fprint(w, map[string]string{
-			"/api":                         `{"versions": ["v1"]}`,
-			"/apis":                        `{}`,
-			"/api/v1":                      `{"groupVersion": "v1", "resources": [{"name": "pods", "kind": "Pod", "namespaced": true}]}`,
-			"/api/v1/namespaces/shop/pods": `{"apiVersion": "v1", "kind": "Pod"}`,
-		}[r.URL.Path])
+		_, _ = fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Pod"}`)
 	}))
 	defer server.Close()
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
@@ -37,6 +32,7 @@ func TestTheOneClientPrintsWarningsButThoseOfDryRuns(t *testing.T) {
 	cmd := &cobra.Command{}
 	flags := AddFlags(cmd, "")
 	cmd.SetErr(&stderr)
+	cmd.SetContext(t.Context())
 	g.Expect(cmd.ParseFlags([]string{"--kubeconfig", kubeconfig, "--server", server.URL})).To(Succeed())
 	c, err := flags.Connect()
 	g.Expect(err).NotTo(HaveOccurred())

@@ -2,6 +2,7 @@
 package kube
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/tools/clientcmd"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Flags are kubectl's flags for choosing a cluster, a user and a namespace.
@@ -23,9 +23,11 @@ type Flags struct {
 	allContexts bool
 	member      string
 	loaded      clientcmd.ClientConfig
-	client      client.Client
+	client      *connection
 	// stderr gets the API server's warnings.
 	stderr func() io.Writer
+	// commandContext ends on Ctrl-C.
+	commandContext func() context.Context
 }
 
 func (f *Flags) loader() clientcmd.ClientConfig {
@@ -37,7 +39,7 @@ func (f *Flags) loader() clientcmd.ClientConfig {
 
 // AddFlags gives a command kubectl's flags. Its help lists only the common ones.
 func AddFlags(cmd *cobra.Command, namespaceUsage string) *Flags {
-	f := &Flags{config: genericclioptions.NewConfigFlags(false), stderr: cmd.ErrOrStderr}
+	f := &Flags{config: genericclioptions.NewConfigFlags(false), stderr: cmd.ErrOrStderr, commandContext: cmd.Context}
 	f.config.CacheDir = nil
 	set := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
 	f.config.AddFlags(set)

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,16 +44,16 @@ func (f *Flags) Workload(args []string) (Workload, error) {
 // kind reads a kind in any of kubectl's spellings: deploy, Deployment, deployments.apps.
 func (f *Flags) kind(spelling string) (schema.GroupVersionKind, error) {
 	var none schema.GroupVersionKind
-	config, err := f.restConfig()
+	if err := f.connect(); err != nil {
+		return none, err
+	}
+	cached := memory.NewMemCacheClient(f.client.discovery)
+	groups, err := restmapper.GetAPIGroupResources(cached)
 	if err != nil {
 		return none, err
 	}
-	direct, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return none, err
-	}
-	cached := memory.NewMemCacheClient(direct)
-	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDiscoveryRESTMapper(groups), cached, nil)
+	f.client.mapper.discovered = mapper // so that the client need not ask again
 
 	versioned, plain := schema.ParseResourceArg(strings.ToLower(spelling))
 	if versioned != nil {

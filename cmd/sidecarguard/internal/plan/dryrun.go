@@ -40,6 +40,9 @@ type deploymentWrite struct {
 
 // try makes a dry run of the next pod of an owner or a manifest. It makes no canary.
 func (p *planner) try(ctx context.Context, request model.ProbeRequest, source client.Object) *dryRun {
+	// The requests that come before and after the probe share its limit.
+	ctx, cancel := context.WithTimeout(ctx, dryrun.Timeout)
+	defer cancel()
 	var run *dryRun
 	if p.manifests == nil {
 		run = &dryRun{Probe: cluster.Try(ctx, p.runner, request, source)}

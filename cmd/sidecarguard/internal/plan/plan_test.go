@@ -7,22 +7,27 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/dryrun"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 const sidecar = "proxy"
@@ -118,5 +123,49 @@ func TestAWorkloadWithNoReadyPodHasNoneToSpare(t *testing.T) {
 	}
 	if want := []string{"up Evicting", "down Evicting"}; !slices.Equal(got, want) {
 		t.Errorf("healed as %v, want %v", got, want)
+	}
+}
+
+// silentClient answers no request within an hour, but refuses the first pod at once if it has a refusal.
+type silentClient struct {
+	client.Client
+	refusal error
+}
+
+func (*silentClient) Get(ctx context.Context, _ client.ObjectKey, _ client.Object, _ ...client.GetOption) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Hour)
+	defer cancel()
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func (c *silentClient) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
+	if refusal := c.refusal; refusal != nil {
+		c.refusal = nil
+		return refusal
+	}
+	return c.Get(ctx, client.ObjectKey{}, object)
+}
+
+func TestAllRequestsForOneManifestShareOneLimit(t *testing.T) {
+	named := metav1.ObjectMeta{Namespace: "shop", Name: "web"}
+	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: containers("app")}}
+	for name, c := range map[string]struct {
+		manifest client.Object
+		refusal  error
+	}{
+		"Deployment":  {manifest: &appsv1.Deployment{ObjectMeta: named, Spec: appsv1.DeploymentSpec{Template: template}}},
+		"StatefulSet": {manifest: &appsv1.StatefulSet{ObjectMeta: named, Spec: appsv1.StatefulSetSpec{Template: template}}},
+		"refused pod": {&corev1.Pod{ObjectMeta: named, Spec: template.Spec}, apierrors.NewBadRequest("exceeded quota")},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newPlanner(t.Context(), Options{Client: &silentClient{refusal: c.refusal}, Manifests: &Manifests{}})
+			p.runner = p.Runner(model.CompileRequirements(nil, cel.Scope{}, nil))
+			began := time.Now()
+			p.try(t.Context(), model.ProbeRequest{Namespace: model.NewNamespace(&corev1.Namespace{}), Reinject: name == "Deployment"}, c.manifest)
+			if took := time.Since(began); took != dryrun.Timeout {
+				t.Errorf("%s: gave up after %s, want %s", name, took, dryrun.Timeout)
+			}
+		})
 	}
 }

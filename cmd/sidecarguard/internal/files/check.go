@@ -25,14 +25,17 @@ func checkYAML(p *piece, limits limits) error {
 	case !errors.Is(err, io.EOF):
 		return p.syntaxError(err)
 	}
-	c := checker{piece: p, limits: limits, root: document.Content[0], anchorSizes: map[*yaml.Node]int{}}
+	c := checker{piece: p, limits: limits, root: document.Content[0], anchorSizes: map[*yaml.Node]int{}, converted: map[*yaml.Node]jsonKey{}}
 	if p.dashed {
 		if len(c.root.Content) != 1 || c.root.Kind != yaml.SequenceNode {
 			return p.at.wrap(errors.New("this item is not one value"))
 		}
 		c.root = c.root.Content[0]
 	}
-	return c.check(c.root)
+	if err := c.check(c.root); err != nil || len(c.converted) == 0 {
+		return err
+	}
+	return c.checkMergedKeys(c.root, nil)
 }
 
 type checker struct {
@@ -42,6 +45,8 @@ type checker struct {
 	// size is that of the nodes so far, in bytes, with their aliases expanded.
 	size        int
 	anchorSizes map[*yaml.Node]int
+	// converted has the keys that JSON does not take as they are written.
+	converted map[*yaml.Node]jsonKey
 }
 
 func (c *checker) fail(n *yaml.Node, err error) error { return c.piece.position(n.Line).wrap(err) }
@@ -69,48 +74,4 @@ func (c *checker) check(n *yaml.Node) error {
 		return c.checkKeys(n)
 	}
 	return nil
-}
-
-// checkKeys goes from the last key to the first.
-func (c *checker) checkKeys(mapping *yaml.Node) error {
-	later := map[string]*yaml.Node{}
-	for i := len(mapping.Content) - 2; i >= 0; i -= 2 {
-		key := resolved(mapping.Content[i])
-		switch {
-		case key.Kind != yaml.ScalarNode || key.Tag == "!!null":
-			return c.fail(key, errors.New("a key must be text; if this is a template, render it first"))
-		case key.Style == 0 && (strings.HasPrefix(key.Value, "//") || strings.HasPrefix(key.Value, "/*")):
-			// YAML would read the comment and the next key as one key.
-			return c.fail(key, errors.New("JSON cannot have comments"))
-		case key.Tag == "!!merge" && !canMerge(mapping.Content[i+1]):
-			return c.fail(key, errors.New("<< takes a mapping, or a list of mappings"))
-		case key.Tag != "!!merge" && later[key.Value] != nil:
-			return c.fail(later[key.Value], errRepeatedKey(key.Value, mapping == c.root))
-		}
-		later[key.Value] = key
-	}
-	return nil
-}
-
-func canMerge(source *yaml.Node) bool {
-	sources := []*yaml.Node{source}
-	if source.Kind == yaml.SequenceNode {
-		sources = source.Content
-	}
-	return !slices.ContainsFunc(sources, func(n *yaml.Node) bool { return resolved(n).Kind != yaml.MappingNode })
-}
-
-func resolved(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
-
-// errRepeatedKey refuses what kubectl lets pass, since keeping the last value would silently drop objects.
-func errRepeatedKey(key string, atTop bool) error {
-	if atTop {
-		return fmt.Errorf("the field %.300q is given twice; if two files were joined, put a line with --- between them", key)
-	}
-	return fmt.Errorf("the field %.300q is given twice", key)
 }

@@ -182,7 +182,8 @@ func TestValuesReadAsInKubectl(t *testing.T) {
 	for _, value := range []string{
 		"yes", "No", "on", "y", `"yes"`, "!!str yes", "True", "~", "", "010", "0x1F", "1_000", "1e3", "1.50", "+1", "12:30", "10.0.0.1",
 		"2026-01-02", "2026-01-02T03:04:05Z", "!!binary aGk=", "|\n  a\n  --- b\n", ">-\n  a\n  b", `"\e[2J\u009b\"\\"`, "<<", "=",
-		"{<<: {a: 1, b: 1}, a: 2}", "{a: 2, <<: {a: 1}}", "{on: 1, 0x10: 2}", "|+\n  a\n\n", "//a", "{<<: [{a: 1}, {a: 2, b: 2}]}", strings.Repeat("x", 3*bufferSize),
+		"{<<: {a: 1, b: 1}, a: 2}", "{a: 2, <<: {a: 1}}", "{on: 1, 0x10: 2}", `{on: 1, "on": 2}`, "{<<: {1: a, on: b}, 0x1: c, true: d}", "[{1: a}, {'1': {1: b}}]",
+		"|+\n  a\n\n", "//a", "{<<: [{a: 1}, {a: 2, b: 2}]}", strings.Repeat("x", 3*bufferSize),
 	} {
 		text := namespace + "value: " + value + "\n"
 		var got, want map[string]any
@@ -191,6 +192,20 @@ func TestValuesReadAsInKubectl(t *testing.T) {
 		if err != nil || !cmp.Equal(got, want) {
 			t.Errorf("%.40q: got %.40v, want %.40v: %v", value, got["value"], want["value"], err)
 		}
+	}
+}
+
+func TestOrdinaryKeysAreParsedOnce(t *testing.T) {
+	p := piece{text: []byte(podA + `x:
+  .: {}
+  k:{"port":80}: {}
+  f:1: {}
+  3scale.net/on: true
+  applied: '{"1":"a","true":1}'
+  port: "80"
+`)}
+	if _, ok := p.convertPlain(); !ok {
+		t.Error("the piece was left to the slow path")
 	}
 }
 
@@ -258,6 +273,14 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		"many values":               {"a: &a [" + strings.Repeat("x,", 1000) + "]\nb: [" + strings.Repeat("*a,", 1000) + "]\n#" + strings.Repeat("x", 100_000), "that kubectl allows"},
 		"merge of text":             {edit("  name: a\n", "  <<: defaults\n"), "line 4", "<< takes a mapping"},
 		"key twice beside a merge":  {edit("  name: a\n", "  <<: {name: b}\n  name: a\n  name: c\n"), "line 6", `"name" is given twice`},
+		"number and its text":       {edit("    note:", "    1: a\n    \"1\": b\n    note:"), "line 7", `"1" is given twice`},
+		"boolean and its text":      {podA + "x:\n  \"true\": a\n  on: b\n", "line 12", `"true" is given twice`},
+		"one number in two ways":    {podA + "x: {0x10: a, 16.0: b}\n", "line 10", `"16" is given twice`},
+		"one boolean in two ways":   {podA + "x: {no: a, False: b}\n", "line 10", `"false" is given twice`},
+		"tagged number and text":    {podA + "x: {!!int '-01': a, '-1': b}\n", "line 10", `"-1" is given twice`},
+		"merged number and text":    {podA + "x: &x {1: a}\nz: {<<: [*x], '1': b}\n", "line 11", `"1" is given twice`},
+		"key of 2^63":               {podA + "x:\n  9223372036854775808: a\n", "line 11", "too large a number"},
+		"null key":                  {podA + "x:\n  ~: a\n", "line 11", "a key must be text"},
 		"infinity":                  {podA + "  priority: .inf\n", "line 10", "JSON cannot hold"},
 		"placeholder":               {podA + "  priority: <a&b>\n", `is the text "<a&b>"`},
 		"less indented than before": {" apiVersion: v1\n kind: Namespace\n" + podA, "line 2", "not valid YAML"},

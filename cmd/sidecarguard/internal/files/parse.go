@@ -48,7 +48,7 @@ func (p *piece) convertPlain() (data []byte, ok bool) {
 		text = slices.Concat([]byte("-\n "), bytes.ReplaceAll(text, []byte("\n"), []byte("\n ")))
 	}
 	list, err := yaml.YAMLToJSONStrict(text)
-	if err != nil || bytes.Contains(list, []byte(`"//`)) || bytes.Contains(list, []byte(`"/*`)) {
+	if err != nil || bytes.Contains(list, []byte(`"//`)) || bytes.Contains(list, []byte(`"/*`)) || hasConvertedKey(list) {
 		return nil, false
 	}
 	return list[1 : len(list)-1], true

@@ -9,9 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
+)
+
+// The values of --action and --mode.
+var (
+	actions = []v1alpha1.AdmissionAction{v1alpha1.ActionDenyOnceVerified, v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionAudit, v1alpha1.ActionDisabled}
+	modes   = []v1alpha1.RemediationMode{v1alpha1.ModeReport, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeAuto}
 )
 
 // choice is a flag with a fixed set of values, which it takes in any letter case.

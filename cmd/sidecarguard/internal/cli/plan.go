@@ -50,10 +50,8 @@ likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.
 	f := &planFlags{
 		requirements: addSourceFlags(cmd),
 		cluster:      kube.AddFlags(cmd, "Plan only for this namespace; with --from, the namespace of objects that name none"),
-		action: addChoice(cmd, "action", "", "Plan as if the requirements had this admission.action", "",
-			v1alpha1.ActionDenyOnceVerified, v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionAudit, v1alpha1.ActionDisabled),
-		mode: addChoice(cmd, "mode", "", "Plan as if the requirements had this remediation.mode", "",
-			v1alpha1.ModeReport, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeAuto),
+		action:       addChoice(cmd, "action", "", "Plan as if the requirements had this admission.action", "", actions...),
+		mode:         addChoice(cmd, "mode", "", "Plan as if the requirements had this remediation.mode", "", modes...),
 	}
 	out := addOutputFlag(cmd)
 	cmd.Flags().StringArrayVar(&f.from, "from", nil, "Plan for the workloads in this file or folder, or - for standard input; may be repeated")

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 )
 
@@ -33,10 +32,8 @@ presets never refuse: the list shows each one's action.`,
 		ValidArgs: requirement.PresetNames(),
 	}
 	var o requirement.Overrides
-	action := addChoice(cmd, "action", "", "What the API server does with a new pod that lacks its sidecar", "",
-		v1alpha1.ActionDenyOnceVerified, v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionAudit, v1alpha1.ActionDisabled)
-	mode := addChoice(cmd, "mode", "", "What the controller does with running pods that lack their sidecar", "",
-		v1alpha1.ModeReport, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeAuto)
+	action := addChoice(cmd, "action", "", "What the API server does with a new pod that lacks its sidecar", "", actions...)
+	mode := addChoice(cmd, "mode", "", "What the controller does with running pods that lack their sidecar", "", modes...)
 	cmd.Flags().StringVar(&o.InjectorNamespace, "injector-namespace", "", "Namespace in which the injector runs")
 	cmd.Flags().StringVar(&o.InjectorService, "injector-service", "", "Name of the injector's Service")
 

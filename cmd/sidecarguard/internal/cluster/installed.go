@@ -151,8 +151,8 @@ func (in Installed) Notes() (notes []string) {
 	return notes
 }
 
-// Besides names the requirements that may judge otherwise than any of these do.
-func (in Installed) Besides(used []*v1alpha1.SidecarRequirement) (names []string) {
+// OthersThan names the requirements that may judge otherwise than any of these do.
+func (in Installed) OthersThan(used []*v1alpha1.SidecarRequirement) (names []string) {
 	verdict := func(spec v1alpha1.SidecarRequirementSpec) v1alpha1.SidecarRequirementSpec {
 		spec.Admission, spec.Remediation, spec.Injector, spec.Contact = v1alpha1.Admission{}, v1alpha1.Remediation{}, v1alpha1.Injector{}, ""
 		return spec
@@ -167,8 +167,8 @@ func (in Installed) Besides(used []*v1alpha1.SidecarRequirement) (names []string
 	return names
 }
 
-// Applying returns a requirement as the cluster would hold it: an edit keeps what its status remembers.
-func (in Installed) Applying(r *v1alpha1.SidecarRequirement) *v1alpha1.SidecarRequirement {
+// AsIfApplied returns a requirement as the cluster would hold it: an edit keeps what its status remembers.
+func (in Installed) AsIfApplied(r *v1alpha1.SidecarRequirement) *v1alpha1.SidecarRequirement {
 	r = r.DeepCopy()
 	if i := slices.IndexFunc(in.Requirements, func(stored *v1alpha1.SidecarRequirement) bool { return stored.Name == r.Name }); i >= 0 {
 		r.Status = *in.Requirements[i].Status.DeepCopy()
@@ -177,11 +177,19 @@ func (in Installed) Applying(r *v1alpha1.SidecarRequirement) *v1alpha1.SidecarRe
 	return r
 }
 
+// SpecNotSeen says that SpecSeen is false.
+const SpecNotSeen = "The controller has not seen this spec yet."
+
+// SpecSeen tells whether a requirement's status is about its current spec.
+func SpecSeen(r *v1alpha1.SidecarRequirement) bool {
+	return r.Status.ObservedGeneration == r.Generation
+}
+
 // NotReady says why a requirement is not ready, or is empty.
 func NotReady(r *v1alpha1.SidecarRequirement) string {
 	switch ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady); {
-	case ready == nil || r.Status.ObservedGeneration != r.Generation:
-		return "The controller has not seen this spec yet."
+	case ready == nil || !SpecSeen(r):
+		return SpecNotSeen
 	case ready.Status != metav1.ConditionTrue:
 		return ready.Reason + ": " + ready.Message
 	}

@@ -17,6 +17,7 @@ import (
 func TemplateOf(object client.Object) (model.Reference, *corev1.PodTemplateSpec) {
 	named, parent := referenceTo(object), model.ControllerOf(object)
 	if pod, isPod := object.(*corev1.Pod); isPod {
+		// This asks whether an owner has the template, not Pod.StandsAlone: an operator's pod has an owner, but only its own spec to show.
 		if parent != nil && model.MakesPods(parent.GroupKind) {
 			return named, nil
 		}

@@ -112,6 +112,7 @@ func hasKeyOf(w *compliance.Workload, rule *cel.Rule) bool {
 // admission says what the requirement's policy would do with a violator of the workload, which must have a subject.
 func admission(w *compliance.Workload, r *model.Requirement, report *v1alpha1.SidecarReportStatus) string {
 	pod := viewsOf(w)[0]
+	// The cache has asked Pod.StandsAlone: it makes a workload of kind Pod of exactly those pods.
 	v := model.Violator{Object: pod.Object, PodLabels: pod.Labels, Namespace: &w.Namespace.Namespace, StandsAlone: w.GroupKind == model.KindPod, Report: report}
 	if r.Spec().Target == v1alpha1.TargetDeployment {
 		v.Object = deploymentOf(w).Object

@@ -42,18 +42,20 @@ type explainer struct {
 
 // Run explains a workload. It writes nothing, and makes no probe.
 func Run(ctx context.Context, options Options) (*Explanation, error) {
-	installed, err := cluster.ReadInstalled(ctx, options.Client)
-	if err != nil && !options.Requirements.Named() {
-		return nil, err
+	x := explainer{Options: options}
+	var err error
+	if !options.Requirements.Named() {
+		if x.installed, err = cluster.ReadInstalled(ctx, options.Client); err != nil {
+			return nil, err
+		}
 	}
-	x := explainer{options, installed}
 	var e *Explanation
 	switch {
 	case options.Requirements.Named():
 		e, err = x.bySupposed(ctx, "Judged by the requirements that you named, as if they were the cluster's.")
-	case installed.Forbidden != nil:
-		e, err = x.byReport(ctx, installed.Forbidden)
-	case len(installed.Requirements) == 0:
+	case x.installed.Forbidden != nil:
+		e, err = x.byReport(ctx, x.installed.Forbidden)
+	case len(x.installed.Requirements) == 0:
 		e, err = x.bySupposed(ctx, "The cluster has no SidecarRequirement, so nothing is guarded. Judged by the presets, as if they were applied.")
 	default:
 		e, err = x.byInstalled(ctx)
@@ -144,6 +146,10 @@ func (x explainer) judge(ctx context.Context, requirements *model.Requirements) 
 	}
 	e.Refusal = refusalOf(judged)
 	e.addReport(report)
+	if x.Requirements.Named() {
+		// The cluster's own only lead to a pause. Read first, they would cost a second time-out where it does not answer.
+		x.installed, _ = cluster.ReadInstalled(ctx, x.Client)
+	}
 	e.Healing = foreseeHealing(judged, report, x.installed.Pause(ctx, x.Client), time.Now())
 	return e, nil
 }

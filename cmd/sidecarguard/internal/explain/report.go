@@ -65,7 +65,8 @@ func (e *Explanation) addReportedVerdicts(report *v1alpha1.SidecarReportStatus) 
 	}
 }
 
-// readReport gives nil where there is no report, or the user may not get it. Given the workload, it also does for a deleted namesake's.
+// readReport gives nil where there is no report, or the user may not get it.
+// If w is known, it also gives nil for a report that is left from a deleted workload of the same name.
 func (e *Explanation) readReport(ctx context.Context, c client.Reader, ref model.Ref, w *model.Workload) (report *v1alpha1.SidecarReportStatus, _ error) {
 	var stored v1alpha1.SidecarReport
 	switch err := c.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.ReportName()}, &stored); {

@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Stdin is the path that stands for standard input.
@@ -80,10 +82,11 @@ func (s *Set) Close() {
 
 // String names the files, for messages.
 func (s *Set) String() string {
-	if len(s.files) == 1 {
-		return s.files[0].name
+	var names []string
+	for _, f := range s.files {
+		names = append(names, f.name)
 	}
-	return fmt.Sprintf("%s and %d more", s.files[0].name, len(s.files)-1)
+	return text.Some(names, 1)
 }
 
 // Each visits, in order, the objects of the kinds that sidecarguard reads.

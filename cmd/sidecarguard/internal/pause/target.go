@@ -1,7 +1,6 @@
 package pause
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,15 +47,24 @@ func findTarget(ctx context.Context, flags *kube.Flags, args []string) (*target,
 	if err != nil {
 		return nil, err
 	}
+	t := &target{client: c}
+	if named.Name != "" {
+		// This comes first, so that a cluster that does not answer costs one time-out.
+		if t.object, err = t.get(ctx, named.Kind, named.ObjectKey); err != nil {
+			return nil, err
+		}
+	}
 	// A pause must work in a cluster that is in trouble. Without requirements, the controller is still looked for.
 	installed, _ := cluster.ReadInstalled(ctx, c)
 	controller, err := installed.Controller(ctx, c)
-	if err != nil && named.Name == "" {
+	t.controllerNamespace = controller.Namespace
+	if t.object != nil {
+		return t, ctx.Err()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w; name it with -n, which then stands for the whole cluster", err)
 	}
-	named.Name = cmp.Or(named.Name, controller.Namespace)
-	t := &target{client: c, controllerNamespace: controller.Namespace}
-	t.object, err = t.get(ctx, named.Kind, named.ObjectKey)
+	t.object, err = t.get(ctx, cluster.KindNamespace, client.ObjectKey{Name: controller.Namespace})
 	return t, err
 }
 

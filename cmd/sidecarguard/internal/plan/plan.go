@@ -59,9 +59,7 @@ func newWorkload(w *model.Workload, template *corev1.PodSpec) Workload {
 
 // add keeps the worst forecast of all the requirements that the workload asks for.
 func (w *Workload) add(requirement string, f Forecast) {
-	if i, found := slices.BinarySearch(w.Requirements, requirement); !found {
-		w.Requirements = slices.Insert(w.Requirements, i, requirement)
-	}
+	w.Requirements = model.AddName(w.Requirements, requirement)
 	if w.NextPod == "" || f.NextPod.compare(w.NextPod) < 0 {
 		w.Forecast = f
 	}

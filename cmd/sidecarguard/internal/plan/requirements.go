@@ -63,9 +63,9 @@ func (p *planner) loadAsApplied(ctx context.Context, source *requirement.Source)
 		return nil, err
 	}
 	for _, r := range set.Requirements() {
-		applied = append(applied, p.installed.Applying(r))
+		applied = append(applied, p.installed.AsIfApplied(r))
 	}
-	if others := p.installed.Besides(applied); len(others) > 0 {
+	if others := p.installed.OthersThan(applied); len(others) > 0 {
 		p.Notef("Planned as if the cluster had only the requirements that you named. It has others: %s.", text.Some(others, 5))
 	}
 	return applied, nil

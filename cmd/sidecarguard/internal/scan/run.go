@@ -121,9 +121,11 @@ func (c command) readCluster(ctx context.Context, flags *kube.Flags) (*Result, e
 	if err != nil {
 		return nil, err
 	}
-	installed, err := cluster.ReadInstalled(ctx, reader)
-	if err != nil && c.Installed { // otherwise they only make a note
-		return nil, err
+	var installed cluster.Installed
+	if c.Installed {
+		if installed, err = cluster.ReadInstalled(ctx, reader); err != nil {
+			return nil, err
+		}
 	}
 	found, err := c.scan(installed, func(rules []*cel.Rule) (*Result, error) {
 		return scanCluster(ctx, reader, c.namespace, rules, c.progress)
@@ -131,8 +133,10 @@ func (c command) readCluster(ctx context.Context, flags *kube.Flags) (*Result, e
 	if err != nil {
 		return nil, err
 	}
-	found.origin.noCRDs = installed.NoCRDs
 	if !c.Installed {
+		// They only make a note. Read first, they would cost a second time-out where the cluster does not answer.
+		installed, _ = cluster.ReadInstalled(ctx, reader)
+		found.origin.noCRDs = installed.NoCRDs
 		found.Notes = append(found.Notes, c.notesOnCoverage(ctx, reader, installed)...)
 	}
 	return found, nil
@@ -165,7 +169,7 @@ func (c command) scan(installed cluster.Installed, read func([]*cel.Rule) (*Resu
 // notesOnCoverage names the cluster's requirements and injectors that the scan did not cover.
 // It is silent on what cannot be listed, since scan must work without those rights.
 func (c command) notesOnCoverage(ctx context.Context, reader client.Reader, installed cluster.Installed) (notes []string) {
-	if unused := installed.Besides(c.named.Requirements()); len(unused) > 0 {
+	if unused := installed.OthersThan(c.named.Requirements()); len(unused) > 0 {
 		notes = append(notes, fmt.Sprintf("This scan did not use %s of the cluster: %s. --installed uses them.",
 			text.Count(len(unused), "SidecarRequirement"), text.Some(unused, 5)))
 	}

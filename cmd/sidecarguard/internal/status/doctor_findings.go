@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
 var severityOfController = map[Liveness]Severity{Alive: SeverityOK, Dead: SeverityUnknown, NoLease: SeverityWarning, LeaseHidden: SeverityWarning}
@@ -40,7 +41,7 @@ func findingsOf(r *v1alpha1.SidecarRequirement, now time.Time) (findings []Findi
 	add := func(severity Severity, reason, message string) {
 		findings = append(findings, Finding{Severity: severity, Reason: reason, Message: message})
 	}
-	if r.Status.ObservedGeneration != r.Generation {
+	if !cluster.SpecSeen(r) {
 		add(SeverityUnknown, v1alpha1.ReasonPending, specNotSeen)
 	}
 	if c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionInjectorAvailable); c != nil {

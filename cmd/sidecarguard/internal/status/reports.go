@@ -72,7 +72,7 @@ func (s *Status) readReports(ctx context.Context, c client.Reader) error {
 // A tenant cannot see whether the controller runs, so the reports may be out of date.
 func (s *Status) addRefusals(ctx context.Context, c client.Reader) error {
 	err := apiclient.Each(ctx, c, &appsv1.ReplicaSetList{}, func(set *appsv1.ReplicaSet) {
-		w, requirement, refusal := refusalOf(set)
+		w, requirement, refusal := blockedWorkload(set)
 		if requirement == "" {
 			return
 		}
@@ -96,8 +96,8 @@ func (s *Status) addRefusals(ctx context.Context, c client.Reader) error {
 	return nil
 }
 
-// refusalOf names the requirement whose policy last refused a pod that a ReplicaSet still lacks, if one did.
-func refusalOf(set *appsv1.ReplicaSet) (workload model.Reference, requirement, refusal string) {
+// blockedWorkload names a ReplicaSet's workload, and the requirement whose policy last refused a pod that the set still lacks, if one did.
+func blockedWorkload(set *appsv1.ReplicaSet) (workload model.Reference, requirement, refusal string) {
 	owner := model.NewReplicaSet(set)
 	if owner == nil || set.Status.Replicas >= owner.Replicas {
 		return workload, "", ""

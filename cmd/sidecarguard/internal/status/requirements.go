@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
@@ -28,7 +29,7 @@ type Requirement struct {
 	Warnings                    []Warning      `json:"warnings,omitempty"`
 }
 
-const specNotSeen = "The controller has not seen this spec yet. If that lasts, check that it is running."
+const specNotSeen = cluster.SpecNotSeen + " If that lasts, check that it is running."
 
 func newRequirement(r *v1alpha1.SidecarRequirement, now time.Time) Requirement {
 	conditions := r.Status.Conditions
@@ -41,7 +42,7 @@ func newRequirement(r *v1alpha1.SidecarRequirement, now time.Time) Requirement {
 		Cause: r.Status.Injector.Cause, AdmissionDisabledNamespaces: r.Status.AdmissionDisabledNamespaces, Warnings: warningsOf(r, now),
 	}
 	// A Ready that speaks of an earlier spec would hide a controller that is not running.
-	if r.Status.ObservedGeneration != r.Generation {
+	if !cluster.SpecSeen(r) {
 		out.Ready = Condition{metav1.ConditionUnknown, v1alpha1.ReasonPending, specNotSeen}
 	}
 	return out

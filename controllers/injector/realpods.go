@@ -45,11 +45,10 @@ func PodsOf(w *compliance.Workload, blocked []model.BlockedOwner, requests []mod
 
 // outcomeOf leaves out the pods that no probe would be like.
 func outcomeOf(pod *compliance.Pod, requirement string) cel.Outcome {
-	n := slices.IndexFunc(pod.Verdicts, func(v model.NamedVerdict) bool { return v.Requirement == requirement })
-	if n < 0 || pod.Owner == nil || pod.Owner.Template == nil || pod.OldRevision {
+	if pod.Owner == nil || pod.Owner.Template == nil || pod.OldRevision {
 		return cel.NotRequested
 	}
-	return pod.Verdicts[n].Outcome
+	return pod.Outcome(requirement)
 }
 
 func probeFaredBetter(pod *compliance.Pod, requirement string, requests []model.ProbeRequest, results model.ProbeResults) bool {

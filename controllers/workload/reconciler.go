@@ -4,6 +4,8 @@ package workload
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -110,6 +112,12 @@ func (r *Reconciler) state(ref model.Ref) heal.State {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.states[ref]
+}
+
+func (r *Reconciler) withState() []model.Ref {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.states))
 }
 
 func (r *Reconciler) keepState(ref model.Ref, state heal.State) {

@@ -43,6 +43,10 @@ func (r *Reconciler) resync(ctx context.Context, current *model.Requirements) {
 	for _, old := range r.Reports.Reports.All() {
 		r.enqueue(model.ReportedWorkload(old), priorityIdle)
 	}
+	// No timer outlasts a new list of pods, and an owner that is to be woken again may have no report.
+	for _, ref := range r.withState() {
+		r.enqueue(ref, priorityIdle)
+	}
 }
 
 // countAndQueue adds a workload to its requirements' counts, and queues it at once if it violates or lacks pods.

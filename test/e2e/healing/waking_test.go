@@ -171,6 +171,19 @@ var _ = Describe("Blocked owners of every kind are woken", func() {
 		env.Delete(s.ctx, b.requirement)
 		b.woken(Not(HaveContainer(Sidecar)))
 	}))
+
+	It("again if that came too early, though all pods are listed anew meanwhile", Slow, play(func(s *scene) {
+		b := s.block(report).prolong()
+		b.webhook.Update(func(c *injector.Config) { c.Skip, c.Refuse = nil, func(*injector.Object) string { return "not yet" } })
+		env.Delete(s.ctx, b.requirement)
+		// The next wake is then 4 s away, by when the new requirement has ceased to cause reconciles.
+		Eventually(s.ctx, func() int { return len(s.requests().Writes().On("statefulsets")) }).Should(BeNumerically(">=", 3))
+		s.require(func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Annotation.Key, spec.RequiredContainer.Name = s.Key+"-new", "other"
+		})
+		b.webhook.Update(func(c *injector.Config) { c.Refuse = nil })
+		b.woken(HaveContainer(Sidecar))
+	}))
 })
 
 var _ = Describe("CreationBlocked", func() {

@@ -29,12 +29,12 @@ func Clip(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
-	const mark = "..."
-	end := limit - len(mark)
+	const dots = "..."
+	end := limit - len(dots)
 	for end > 0 && !utf8.RuneStart(s[end]) {
 		end--
 	}
-	return s[:end] + mark
+	return s[:end] + dots
 }
 
 // Quote sets off someone else's words, such as the API server's, inside a message.

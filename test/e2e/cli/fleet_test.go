@@ -49,6 +49,8 @@ var _ = It("Two clusters and a dead address give one table", func(ctx context.Co
 	env.EnsureController(ctx)
 	west := NewEnv(ctx, cluster.Options{Install: true, NoControllerManager: true, NoKubelet: true, NoAudit: true})
 	westNS := west.Namespace(ctx)
+	// This spec reads whole clusters, and an earlier spec's pods last until their namespace has gone.
+	Eventually(ctx, env.Kubectl).WithArguments("get", "namespaces", "--field-selector=status.phase=Terminating", "-o", "name").Should(BeEmpty())
 	ns := env.Namespace(ctx)
 	asks := Annotated("dapr.io/enabled", "true")
 	env.Create(ctx, ns.Deployment("web", 2, asks))

@@ -56,6 +56,8 @@ const (
 	ReasonCreationBlocked = "CreationBlocked"
 	ReasonSidecarMissing  = "SidecarMissing"
 	ReasonSidecarOutdated = "SidecarOutdated"
+	// ReasonReplacementUnhealthy means that healing took a pod, and that its replacement does not serve.
+	ReasonReplacementUnhealthy = "ReplacementUnhealthy"
 )
 
 // Reasons of Healing=True.
@@ -75,6 +77,7 @@ const (
 	ReasonProtected           = "Protected"
 	ReasonPaused              = "Paused"
 	ReasonOptInChanged        = "OptInChanged"
+	ReasonLocalData           = "LocalData"
 	ReasonInjectorUnavailable = "InjectorUnavailable"
 	ReasonReplacementRefused  = "ReplacementRefused"
 	ReasonBackingOff          = "BackingOff"
@@ -96,6 +99,6 @@ var HealingActiveReasons = []string{ReasonEvicting, ReasonRestarting, ReasonRetr
 // HealingHeldReasons lists the reasons of Healing=False. Where several hold, the first is shown.
 var HealingHeldReasons = []string{
 	ReasonReportOnly, ReasonNoController, ReasonUnknownController, ReasonJobPod, ReasonProtected, ReasonPaused,
-	ReasonOptInChanged, ReasonForbidden, ReasonInjectorUnavailable, ReasonReplacementRefused, ReasonBackingOff,
+	ReasonOptInChanged, ReasonLocalData, ReasonForbidden, ReasonInjectorUnavailable, ReasonReplacementRefused, ReasonBackingOff,
 	ReasonRolloutInProgress, ReasonCannotRestart, ReasonNoRoom, ReasonLastReadyPod, ReasonDisruptionBudget, ReasonOutsideWindow, ReasonRateLimited,
 }

@@ -2,7 +2,6 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // SidecarReport tells whether one workload has the sidecars that it asks for,
@@ -127,6 +126,11 @@ type RequirementResult struct {
 	// +optional
 	Pods []string `json:"pods,omitempty"`
 
+	// replacementUnhealthy is true while a pod that healing took has no replacement that serves.
+	// It is set even where reason shows something else.
+	// +optional
+	ReplacementUnhealthy bool `json:"replacementUnhealthy,omitempty"`
+
 	// optInChangedAfter is set where the namespace or a ServiceAccount began to ask only after some
 	// pods were admitted. It is when the newest of those pods was created.
 	// +optional
@@ -158,147 +162,3 @@ type OutdatedContainer struct {
 	// +required
 	CurrentImage string `json:"currentImage"`
 }
-
-// HealingRecord lets a new leader go on where the last one stopped.
-type HealingRecord struct {
-	// templateHash identifies the pod template that failures, notBefore,
-	// restartReverted and keptImages apply to. A new template resets them.
-	// +kubebuilder:validation:MaxLength=63
-	// +optional
-	TemplateHash string `json:"templateHash,omitempty"`
-
-	// failures counts the attempts that failed in a row.
-	// +optional
-	Failures int32 `json:"failures,omitempty"`
-
-	// notBefore is the end of the back-off after the latest failure.
-	// +optional
-	NotBefore *metav1.Time `json:"notBefore,omitempty"`
-
-	// restartReverted is true once something undid a restart. No other is tried.
-	// +optional
-	RestartReverted bool `json:"restartReverted,omitempty"`
-
-	// keptImages lists the images that a replacement got although the probe had
-	// shown another. Pods that run them are not replaced again for that image.
-	// +kubebuilder:validation:MaxItems=20
-	// +listType=atomic
-	// +optional
-	KeptImages []OutdatedContainer `json:"keptImages,omitempty"`
-
-	// attempts lists the latest 10 disruptions, oldest first. Each is written here before it is made.
-	// +kubebuilder:validation:MaxItems=10
-	// +listType=atomic
-	// +optional
-	Attempts []HealingAttempt `json:"attempts,omitempty"`
-}
-
-// HealingAttempt is one disruption and what came of it.
-type HealingAttempt struct {
-	// action is Evict, Restart, or Reinject for the write that heals target Deployment.
-	// +required
-	Action HealingAction `json:"action"`
-
-	// startedAt is when the disruption was decided.
-	// +required
-	StartedAt metav1.Time `json:"startedAt"`
-
-	// finishedAt is when its outcome was known.
-	// +optional
-	FinishedAt *metav1.Time `json:"finishedAt,omitempty"`
-
-	// outcome is Pending, Healed, Failed, or Abandoned where the disruption did
-	// not happen or something else overtook it.
-	// +required
-	Outcome HealingOutcome `json:"outcome"`
-
-	// message says why an attempt failed or was abandoned.
-	// +kubebuilder:validation:MaxLength=1024
-	// +optional
-	Message string `json:"message,omitempty"`
-
-	// requirements names the requirements whose mode allowed the attempt.
-	// +kubebuilder:validation:MaxItems=256
-	// +kubebuilder:validation:items:MaxLength=63
-	// +listType=atomic
-	// +required
-	Requirements []string `json:"requirements"`
-
-	// pods lists the pods that were evicted.
-	// +kubebuilder:validation:MaxItems=50
-	// +listType=atomic
-	// +optional
-	Pods []PodReference `json:"pods,omitempty"`
-
-	// disruptedPods is what the attempt counts towards maxPodsPerMinute.
-	// +optional
-	DisruptedPods int32 `json:"disruptedPods,omitempty"`
-
-	// remainingViolators is how many pods still lacked the sidecar after an eviction. More than that
-	// afterwards means that a replacement came up without the sidecar.
-	// +optional
-	RemainingViolators int32 `json:"remainingViolators,omitempty"`
-
-	// expectedAvailable is how many pods are available with their sidecar once an eviction has worked.
-	// +optional
-	ExpectedAvailable int32 `json:"expectedAvailable,omitempty"`
-
-	// unready is true where only pods that were not ready were disrupted.
-	// +optional
-	Unready bool `json:"unready,omitempty"`
-
-	// soakingSince is set once the replacement is available, while it has yet
-	// to stay ready for remediation.soakSeconds.
-	// +optional
-	SoakingSince *metav1.Time `json:"soakingSince,omitempty"`
-
-	// takenBack is true for a restart that could not finish, and is undone.
-	// +optional
-	TakenBack bool `json:"takenBack,omitempty"`
-
-	// imagesHash identifies the images that an attempt on outdated sidecars aims for.
-	// +kubebuilder:validation:MaxLength=63
-	// +optional
-	ImagesHash string `json:"imagesHash,omitempty"`
-
-	// generation is the workload's generation after a restart. It is set once that is known to have been made.
-	// +optional
-	Generation int64 `json:"generation,omitempty"`
-}
-
-// PodReference names one incarnation of a pod.
-type PodReference struct {
-	// name of the pod.
-	// +kubebuilder:validation:MaxLength=253
-	// +required
-	Name string `json:"name"`
-
-	// uid of the pod.
-	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:MaxLength=63
-	// +required
-	UID types.UID `json:"uid"`
-}
-
-// HealingAction is a kind of disruption.
-// +kubebuilder:validation:MaxLength=63
-type HealingAction string
-
-// The healing actions.
-const (
-	HealingEvict    HealingAction = "Evict"
-	HealingRestart  HealingAction = "Restart"
-	HealingReinject HealingAction = "Reinject"
-)
-
-// HealingOutcome is what came of an attempt.
-// +kubebuilder:validation:MaxLength=63
-type HealingOutcome string
-
-// The outcomes.
-const (
-	OutcomePending   HealingOutcome = "Pending"
-	OutcomeHealed    HealingOutcome = "Healed"
-	OutcomeFailed    HealingOutcome = "Failed"
-	OutcomeAbandoned HealingOutcome = "Abandoned"
-)

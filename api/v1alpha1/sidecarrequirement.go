@@ -315,14 +315,20 @@ type Remediation struct {
 	// +optional
 	MaxPodsPerMinute int32 `json:"maxPodsPerMinute,omitempty"`
 
-	// soakSeconds is how long a pod with the sidecar must stay ready, without a
-	// restart, to prove that the sidecar runs. Until one has, only a few ready
-	// pods are replaced. 0 turns this off.
+	// soakSeconds is how long a replacement must stay ready, without a restart,
+	// to count as a survivor. Healing puts at most two ready pods more at risk
+	// than it has survivors. 0 turns this slow start off.
 	// +kubebuilder:default=30
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=86400
 	// +optional
 	SoakSeconds *int32 `json:"soakSeconds,omitempty"`
+
+	// localData is for running pods with a disk-backed emptyDir or a generic ephemeral
+	// volume, whose data goes with the pod. Protect leaves them running. Discard replaces them.
+	// +kubebuilder:default=Protect
+	// +optional
+	LocalData LocalDataPolicy `json:"localData,omitempty"`
 
 	// windows say when ready pods may be disrupted. An open Deny window wins, and
 	// once any Allow window exists, one must be open. Pods that are not ready are
@@ -379,6 +385,17 @@ const (
 	ModeEvict   RemediationMode = "Evict"
 	ModeRestart RemediationMode = "Restart"
 	ModeAuto    RemediationMode = "Auto"
+)
+
+// LocalDataPolicy is what happens to pods whose data would go with them.
+// +kubebuilder:validation:Enum=Protect;Discard
+// +kubebuilder:validation:MaxLength=7
+type LocalDataPolicy string
+
+// The policies for local data.
+const (
+	LocalDataProtect LocalDataPolicy = "Protect"
+	LocalDataDiscard LocalDataPolicy = "Discard"
 )
 
 // OptInChangePolicy is what happens to pods that began to ask after they were admitted.

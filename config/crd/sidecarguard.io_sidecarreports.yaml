@@ -143,6 +143,15 @@ spec:
                             write that heals target Deployment.
                           maxLength: 63
                           type: string
+                        alsoGains:
+                          description: alsoGains names the other requirements whose
+                            sidecar the replacements gain.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
                         disruptedPods:
                           description: disruptedPods is what the attempt counts towards
                             maxPodsPerMinute.
@@ -174,7 +183,7 @@ spec:
                         outcome:
                           description: |-
                             outcome is Pending, Healed, Failed, or Abandoned where the disruption did
-                            not happen or something else overtook it.
+                            not happen or something else overtook it. Healed turns into Failed if a replacement does not last.
                           maxLength: 63
                           type: string
                         pods:
@@ -197,10 +206,26 @@ spec:
                           maxItems: 50
                           type: array
                           x-kubernetes-list-type: atomic
+                        quotaCharge:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: quotaCharge is what the replacements need of
+                            the namespace's ResourceQuotas.
+                          maxProperties: 100
+                          type: object
                         remainingViolators:
                           description: |-
                             remainingViolators is how many pods still lacked the sidecar after an eviction. More than that
                             afterwards means that a replacement came up without the sidecar.
+                          format: int32
+                          type: integer
+                        replacedPods:
+                          description: replacedPods is how many of those have a replacement
+                            that has been seen ready.
                           format: int32
                           type: integer
                         requirements:
@@ -212,9 +237,19 @@ spec:
                           maxItems: 256
                           type: array
                           x-kubernetes-list-type: atomic
+                        shares:
+                          description: |-
+                            shares names what the workload may have in common with others, which wait for this attempt:
+                            its PodDisruptionBudgets, its top owner, and the nodes that the evicted pods are tied to.
+                          items:
+                            maxLength: 512
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: atomic
                         soakingSince:
                           description: |-
-                            soakingSince is set once the replacement is available, while it has yet
+                            soakingSince is when its latest replacement became ready, while any has yet
                             to stay ready for remediation.soakSeconds.
                           format: date-time
                           type: string
@@ -276,10 +311,122 @@ spec:
                       failure.
                     format: date-time
                     type: string
+                  replacements:
+                    description: replacements lists up to 100 of the latest pods that
+                      took the place of disrupted ones, oldest first.
+                    items:
+                      description: Replacement is a pod that took the place of a disrupted
+                        one, and has been seen ready.
+                      properties:
+                        disruptedAt:
+                          description: disruptedAt is the startedAt of its attempt.
+                          format: date-time
+                          type: string
+                        name:
+                          description: name of the pod.
+                          maxLength: 253
+                          type: string
+                        readySince:
+                          description: |-
+                            readySince is when its node said that it had become ready, in seconds since 1970.
+                            A later value in the pod's status shows that it was not ready in between.
+                          format: int64
+                          type: integer
+                        requirements:
+                          description: requirements names those whose sidecar it gained.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        restarts:
+                          description: restarts is how often its containers had restarted
+                            by then.
+                          format: int32
+                          type: integer
+                        seenReadyAt:
+                          description: seenReadyAt is when the controller saw it become
+                            ready, by its own clock. It is unset while the pod is
+                            down.
+                          format: date-time
+                          type: string
+                        setbacks:
+                          description: setbacks counts how often it has stopped being
+                            ready or restarted since. Each doubles the time that it
+                            must last to be well again.
+                          format: int32
+                          type: integer
+                        state:
+                          description: state is Soaking, Survived or Unhealthy.
+                          maxLength: 63
+                          type: string
+                        uid:
+                          description: uid of the pod.
+                          maxLength: 63
+                          type: string
+                        unready:
+                          description: unready is true where it replaced a pod that
+                            was not ready. It then has no soak.
+                          type: boolean
+                      required:
+                      - disruptedAt
+                      - name
+                      - requirements
+                      - state
+                      - uid
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
                   restartReverted:
                     description: restartReverted is true once something undid a restart.
                       No other is tried.
                     type: boolean
+                  slowStart:
+                    description: slowStart has the workload's survivors under each
+                      requirement.
+                    items:
+                      description: SurvivorCount is how many of a workload's replacements
+                        have lasted through the soak with one sidecar.
+                      properties:
+                        failedAt:
+                          description: failedAt is when an attempt that took ready
+                            pods last failed.
+                          format: date-time
+                          type: string
+                        requirement:
+                          description: requirement is the name of the SidecarRequirement.
+                          maxLength: 63
+                          type: string
+                        sidecarHash:
+                          description: sidecarHash identifies the sidecar's images.
+                            Survivors say nothing of other images.
+                          maxLength: 63
+                          type: string
+                        since:
+                          description: since is when the count began. An outage or
+                            a failure after that voids it.
+                          format: date-time
+                          type: string
+                        survivedAt:
+                          description: survivedAt is when it last grew.
+                          format: date-time
+                          type: string
+                        survivors:
+                          description: survivors is the count.
+                          format: int32
+                          type: integer
+                      required:
+                      - requirement
+                      - sidecarHash
+                      - since
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - requirement
+                    x-kubernetes-list-type: map
                   templateHash:
                     description: |-
                       templateHash identifies the pod template that failures, notBefore,
@@ -380,6 +527,11 @@ spec:
                         would have for this requirement alone.
                       maxLength: 63
                       type: string
+                    replacementUnhealthy:
+                      description: |-
+                        replacementUnhealthy is true while a pod that healing took has no replacement that serves.
+                        It is set even where reason shows something else.
+                      type: boolean
                     violatingPods:
                       description: violatingPods counts the live pods that violate
                         this requirement.

@@ -4140,6 +4140,16 @@ spec:
                     maxItems: 32
                     type: array
                     x-kubernetes-list-type: atomic
+                  localData:
+                    default: Protect
+                    description: |-
+                      localData is for running pods with a disk-backed emptyDir or a generic ephemeral
+                      volume, whose data goes with the pod. Protect leaves them running. Discard replaces them.
+                    enum:
+                    - Protect
+                    - Discard
+                    maxLength: 7
+                    type: string
                   maxConcurrentWorkloads:
                     default: 10
                     description: maxConcurrentWorkloads is how many workloads are
@@ -4194,9 +4204,9 @@ spec:
                   soakSeconds:
                     default: 30
                     description: |-
-                      soakSeconds is how long a pod with the sidecar must stay ready, without a
-                      restart, to prove that the sidecar runs. Until one has, only a few ready
-                      pods are replaced. 0 turns this off.
+                      soakSeconds is how long a replacement must stay ready, without a restart,
+                      to count as a survivor. Healing puts at most two ready pods more at risk
+                      than it has survivors. 0 turns this slow start off.
                     format: int32
                     maximum: 86400
                     minimum: 0

@@ -61,7 +61,7 @@ func Mapper() meta.RESTMapper {
 	}
 	add(meta.RESTScopeNamespace, v1alpha1.GroupVersion, "SidecarReport")
 	add(meta.RESTScopeNamespace, schema.GroupVersion(openreports.GroupVersion), "Report")
-	add(meta.RESTScopeNamespace, corev1.SchemeGroupVersion, "Pod", "PersistentVolumeClaim", "Service", "ServiceAccount", "Event")
+	add(meta.RESTScopeNamespace, corev1.SchemeGroupVersion, "Pod", "PersistentVolumeClaim", "ResourceQuota", "Service", "ServiceAccount", "Event")
 	for _, kind := range model.Kinds {
 		add(meta.RESTScopeNamespace, schema.GroupVersion{Group: kind.Group, Version: "v1"}, kind.Kind)
 	}

@@ -53,8 +53,16 @@ func NotStored(err error) bool {
 
 // Passing tells that a write was not stored for a cause that is gone by the next try.
 func Passing(err error) bool {
-	return !RefusedByRule(err) && !WebhookUnreachable(err) && (apierrors.IsConflict(err) || apierrors.IsNotFound(err) ||
-		apierrors.IsTooManyRequests(err) && !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause))
+	return !RefusedByRule(err) && !WebhookUnreachable(err) && (apierrors.IsConflict(err) || apierrors.IsNotFound(err))
+}
+
+// Throttled returns how long the API server's flow control has asked to wait, or zero if the error is not its refusal.
+func Throttled(err error) time.Duration {
+	if !apierrors.IsTooManyRequests(err) || RefusedByRule(err) || apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
+		return 0
+	}
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	return time.Duration(max(1, seconds)) * time.Second
 }
 
 func says(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }

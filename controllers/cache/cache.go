@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +35,8 @@ type Cache struct {
 	nodes         map[string]*model.Node
 	nodesShared   atomic.Bool
 	accountsKnown bool
+	// departures counts, by node, the pods that have left it.
+	departures map[string]uint64
 	// podsVersion is the resource version up to which every change to a pod is here.
 	podsVersion atomic.Pointer[string]
 	// watchFailing tells that the watch on nodes is failing, as while the API server is unreachable.
@@ -49,12 +50,15 @@ type namespaced struct {
 	owners    map[ownerKey]*model.Owner
 	// members lists, by workload, the owners that it controls, such as a Deployment's ReplicaSets.
 	members map[model.Ref][]*model.Owner
-	pods    map[string]*model.Pod
-	podsOf  map[types.UID][]*model.Pod
+	// owned lists the owners that are workloads of their own, by their controller, such as an operator's object or a pod.
+	owned  map[model.Ref][]*model.Owner
+	pods   map[string]*model.Pod
+	podsOf map[types.UID][]*model.Pod
 	// operated lists the pods that operators control, by workload.
 	operated map[model.Ref][]*model.Pod
-	// budgets is replaced on each change, and sorted by name.
+	// budgets and quotas are replaced on each change, and sorted by name.
 	budgets []*model.Budget
+	quotas  []*model.Quota
 	// accounts is nil while no requirement reads them.
 	accounts map[string]*model.Account
 }
@@ -69,7 +73,7 @@ func keyOf(ref model.Ref) ownerKey { return ownerKey{model.KindOf(ref.GroupKind)
 
 // New returns an empty cache.
 func New() *Cache {
-	return &Cache{namespaces: map[string]*namespaced{}, nodes: map[string]*model.Node{}}
+	return &Cache{namespaces: map[string]*namespaced{}, nodes: map[string]*model.Node{}, departures: map[string]uint64{}}
 }
 
 // edit changes a namespace's records, and publishes the workloads that change returns.
@@ -78,13 +82,13 @@ func (c *Cache) edit(namespace string, change func(*namespaced) []model.Ref) {
 	n := c.namespaces[namespace]
 	if n == nil {
 		n = &namespaced{
-			name: namespace, owners: map[ownerKey]*model.Owner{}, members: map[model.Ref][]*model.Owner{},
+			name: namespace, owners: map[ownerKey]*model.Owner{}, members: map[model.Ref][]*model.Owner{}, owned: map[model.Ref][]*model.Owner{},
 			pods: map[string]*model.Pod{}, podsOf: map[types.UID][]*model.Pod{}, operated: map[model.Ref][]*model.Pod{},
 		}
 		c.namespaces[namespace] = n
 	}
 	changed := change(n)
-	if n.namespace == nil && len(n.owners)+len(n.pods)+len(n.budgets)+len(n.accounts) == 0 {
+	if n.namespace == nil && len(n.owners)+len(n.pods)+len(n.budgets)+len(n.quotas)+len(n.accounts) == 0 {
 		delete(c.namespaces, namespace)
 	}
 	c.mu.Unlock()
@@ -107,6 +111,9 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 		if old != nil {
 			changed = n.appendWorkloadOf(changed, old)
 			delete(n.pods, key.Name)
+			if (pod == nil || pod.UID != old.UID) && c.nodes[old.Node] != nil {
+				c.departures[old.Node]++
+			}
 			if old.Controller != nil {
 				removeFrom(n.podsOf, old.Controller.UID, old)
 				removeFrom(n.operated, old.Controller.In(n.name), old)
@@ -154,6 +161,9 @@ func (c *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
 		if old != nil {
 			delete(n.owners, keyOf(ref))
 			removeFrom(n.members, old.Workload(), old)
+			if old.Parent != nil {
+				removeFrom(n.owned, old.Parent.In(n.name), old)
+			}
 			changed = append(changed, old.Workload())
 		}
 		if owner == nil {
@@ -168,6 +178,9 @@ func (c *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
 		n.shareWithin(workload, owner)
 		if workload != ref {
 			n.members[workload] = append(n.members[workload], owner)
+		} else if owner.Parent != nil && owner.Traits().Recreates {
+			parent := owner.Parent.In(n.name)
+			n.owned[parent] = append(n.owned[parent], owner)
 		}
 		return append(changed, workload)
 	})
@@ -212,48 +225,6 @@ func (c *Cache) SetNamespace(name string, namespace *model.Namespace) {
 	})
 }
 
-// SetBudget stores a disruption budget.
-func (c *Cache) SetBudget(key Key, budget *model.Budget) {
-	var selectors []labels.Selector
-	c.edit(key.Namespace, func(n *namespaced) []model.Ref {
-		budgets := slices.Clone(n.budgets)
-		i, found := slices.BinarySearchFunc(budgets, key.Name, func(b *model.Budget, name string) int { return strings.Compare(b.Name, name) })
-		if found {
-			selectors = append(selectors, budgets[i].Selector)
-			budgets = slices.Delete(budgets, i, i+1)
-		}
-		if budget != nil {
-			selectors = append(selectors, budget.Selector)
-			budgets = slices.Insert(budgets, i, budget)
-		}
-		n.budgets = budgets
-		return nil
-	})
-	selected := sync.OnceValue(func() []model.Ref { return c.selected(key.Namespace, selectors) })
-	c.DependencyChanged.Publish(DependencyChange{key.Namespace, func(ref model.Ref) bool { return slices.Contains(selected(), ref) }})
-}
-
-// selected lists the workloads with a pod that any of the selectors matches.
-func (c *Cache) selected(namespace string, selectors []labels.Selector) (refs []model.Ref) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	n := c.namespaces[namespace]
-	if n == nil {
-		return nil
-	}
-	for _, siblings := range n.podsOf {
-		var unmatched *model.PodView // replicas that look alike share it
-		for _, pod := range siblings {
-			if pod.View != unmatched && slices.ContainsFunc(selectors, func(selector labels.Selector) bool { return selector.Matches(&pod.View.Labels) }) {
-				refs = n.appendWorkloadOf(refs, pod)
-				break
-			}
-			unmatched = pod.View
-		}
-	}
-	return refs
-}
-
 // SetNode stores a node.
 func (c *Cache) SetNode(name string, node *model.Node) {
 	c.mu.Lock()
@@ -265,6 +236,7 @@ func (c *Cache) SetNode(name string, node *model.Node) {
 		c.nodes[name] = node
 		if node == nil {
 			delete(c.nodes, name)
+			delete(c.departures, name)
 		}
 	}
 	c.mu.Unlock()

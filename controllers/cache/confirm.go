@@ -47,6 +47,7 @@ func (c Confirmed) Suffices(attempt *v1alpha1.HealingAttempt) bool {
 // its cost grows neither with the workload's pods nor with the namespace's budgets.
 func (c *Cache) Confirm(ctx context.Context, reader client.Reader, cached *model.Workload, attempt *v1alpha1.HealingAttempt) (confirmed Confirmed, err error) {
 	l := newLoader(reader, cached.Ref)
+	l.withQuotas = len(cached.Quotas) > 0 // the probe has met any that the cache has yet to see
 	if attempt.Action != v1alpha1.HealingEvict {
 		// Nothing but us holds a rollout to the budgets, and it replaces every pod.
 		confirmed.allBudgets = true

@@ -51,9 +51,10 @@ func Load(ctx context.Context, reader client.Reader, ref model.Ref) (*model.Work
 }
 
 type loader struct {
-	reader client.Reader
-	ref    model.Ref
-	into   *Cache
+	reader     client.Reader
+	ref        model.Ref
+	into       *Cache
+	withQuotas bool
 }
 
 func newLoader(reader client.Reader, ref model.Ref) loader {
@@ -69,6 +70,9 @@ func (l loader) load(ctx context.Context, budgets func(context.Context) error, p
 	reads.Go(func() error { return l.namespace(ctx) })
 	reads.Go(func() error { return budgets(ctx) })
 	reads.Go(func() error { return l.workload(ctx, pods) })
+	if l.withQuotas {
+		reads.Go(func() error { return l.quotas(ctx) })
+	}
 	if err := reads.Wait(); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
@@ -92,6 +96,13 @@ func (l loader) listBudgets(ctx context.Context, options ...client.ListOption) e
 	_, err := apiclient.EachConsistent(ctx, l.reader, &policyv1.PodDisruptionBudgetList{}, func(pdb *policyv1.PodDisruptionBudget) {
 		l.into.SetBudget(client.ObjectKeyFromObject(pdb), model.NewBudget(pdb))
 	}, options...)
+	return err
+}
+
+func (l loader) quotas(ctx context.Context) error {
+	_, err := apiclient.EachConsistent(ctx, l.reader, &corev1.ResourceQuotaList{}, func(quota *corev1.ResourceQuota) {
+		l.into.SetQuota(client.ObjectKeyFromObject(quota), model.NewQuota(quota))
+	}, client.InNamespace(l.ref.Namespace))
 	return err
 }
 

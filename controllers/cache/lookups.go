@@ -16,12 +16,14 @@ import (
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 const (
-	// stableLifetime is for what does not change: a bound claim's restrictions, and a kind's resource name.
+	// stableLifetime is for what does not change: a bound claim's restrictions, a pod's volumes, and a kind's resource name.
 	stableLifetime = 10 * time.Minute
 	lookupLifetime = 10 * time.Second
 )
@@ -40,6 +42,23 @@ func NewLookups(reader client.Reader, d discovery.ServerResourcesInterface, m me
 	return &Lookups{reader: reader, discovery: d, metadata: m, known: utilcache.NewExpiring()}
 }
 
+// Around returns the lookups for one workload of a cache. If they are to be fresh, only what cannot change is remembered.
+func (l *Lookups) Around(ctx context.Context, c *Cache, w *model.Workload, fresh bool) model.Surroundings {
+	namespace := w.Ref.Namespace
+	return model.Surroundings{
+		OwnerHold:  func() (model.Hold, error) { return l.hold(ctx, w, fresh) },
+		Peer:       func() model.Peer { return c.shortPeer(w, time.Now()) },
+		Neighbours: func() []*model.Pod { return c.podsIn(namespace) },
+		Claim:      func(name string) model.Claim { return l.claim(ctx, Key{Namespace: namespace, Name: name}, fresh) },
+		Occupants: func(node string) ([]model.Occupant, error) {
+			return l.occupants(ctx, node, c.departuresFrom(node), fresh)
+		},
+		Volumes: func(pod v1alpha1.PodReference) ([]model.LocalVolume, error) {
+			return l.localVolumes(ctx, namespace, pod)
+		},
+	}
+}
+
 func remembered[K comparable, V any](l *Lookups, key K, fresh bool, read func() (V, time.Duration, error)) (V, error) {
 	stored, _ := l.known.Get(key)
 	if value, found := stored.(V); found && !fresh {
@@ -53,8 +72,8 @@ func remembered[K comparable, V any](l *Lookups, key K, fresh bool, read func() 
 	return value, nil
 }
 
-// Claim reads a PersistentVolumeClaim and its volume.
-func (l *Lookups) Claim(ctx context.Context, key Key, fresh bool) model.Claim {
+// claim reads a PersistentVolumeClaim and its volume.
+func (l *Lookups) claim(ctx context.Context, key Key, fresh bool) model.Claim {
 	claim, err := remembered(l, key, fresh, func() (claim model.Claim, lifetime time.Duration, err error) {
 		var pvc corev1.PersistentVolumeClaim
 		if err := l.reader.Get(ctx, key, &pvc); err != nil {
@@ -84,8 +103,40 @@ func (l *Lookups) Claim(ctx context.Context, key Key, fresh bool) model.Claim {
 	return claim
 }
 
-// Hold reads do-not-heal on a workload of a foreign kind, such as an Argo Rollout.
-func (l *Lookups) Hold(ctx context.Context, w *model.Workload, fresh bool) (model.Hold, error) {
+// occupants reads the pods on a node. They are remembered until one leaves, since only that makes room.
+func (l *Lookups) occupants(ctx context.Context, node string, departures uint64, fresh bool) ([]model.Occupant, error) {
+	type state struct {
+		node       string
+		departures uint64
+	}
+	return remembered(l, state{node, departures}, fresh, func() (occupants []model.Occupant, lifetime time.Duration, err error) {
+		_, err = apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) {
+			if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+				occupants = append(occupants, model.NewOccupant(pod))
+			}
+		}, client.MatchingFields{"spec.nodeName": node})
+		if err != nil {
+			return nil, lookupLifetime, fmt.Errorf("listing the pods on node %s: %w", node, err)
+		}
+		return occupants, stableLifetime, nil
+	})
+}
+
+// localVolumes reads those of a pod whose template is not known.
+func (l *Lookups) localVolumes(ctx context.Context, namespace string, pod v1alpha1.PodReference) ([]model.LocalVolume, error) {
+	return remembered(l, pod, false, func() (volumes []model.LocalVolume, lifetime time.Duration, err error) {
+		_, err = apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(live *corev1.Pod) {
+			volumes = model.LocalVolumes(&live.Spec)
+		}, only(Key{Namespace: namespace, Name: pod.Name})...)
+		if err != nil {
+			return nil, lookupLifetime, fmt.Errorf("reading the volumes of pod %s: %w", pod.Name, err)
+		}
+		return volumes, stableLifetime, nil
+	})
+}
+
+// hold reads do-not-heal on a workload of a foreign kind, such as an Argo Rollout.
+func (l *Lookups) hold(ctx context.Context, w *model.Workload, fresh bool) (model.Hold, error) {
 	kind := schema.FromAPIVersionAndKind(w.APIVersion, w.Kind)
 	plural, err := remembered(l, kind, false, func() (string, time.Duration, error) {
 		served, err := l.discovery.ServerResourcesForGroupVersion(w.APIVersion)

@@ -27,6 +27,7 @@ func (c *Cache) Reflectors(api client.WithWatch, requirements *Requirements) []R
 		reflector(api, &corev1.NamespaceList{}, model.NewNamespace, func(k Key, n *model.Namespace) { c.SetNamespace(k.Name, n) }, c.namespaceKeys),
 		nodes,
 		reflector(api, &policyv1.PodDisruptionBudgetList{}, model.NewBudget, c.SetBudget, c.budgetKeys),
+		reflector(api, &corev1.ResourceQuotaList{}, model.NewQuota, c.SetQuota, c.quotaKeys),
 	}
 }
 
@@ -98,6 +99,14 @@ func (c *Cache) budgetKeys() []Key {
 	return c.keys(func(n *namespaced, add func(string)) {
 		for _, b := range n.budgets {
 			add(b.Name)
+		}
+	})
+}
+
+func (c *Cache) quotaKeys() []Key {
+	return c.keys(func(n *namespaced, add func(string)) {
+		for _, q := range n.quotas {
+			add(q.Name)
 		}
 	})
 }

@@ -28,12 +28,16 @@ func newestFirst(a, b *model.Owner) int {
 func (c *Cache) collect(ref model.Ref) *model.Workload {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	n := c.namespaces[ref.Namespace]
+	return c.collectIn(c.namespaces[ref.Namespace], ref)
+}
+
+// collectIn needs the lock.
+func (c *Cache) collectIn(n *namespaced, ref model.Ref) *model.Workload {
 	if n == nil || n.namespace == nil {
 		return nil
 	}
 	c.nodesShared.Store(true)
-	w := &model.Workload{Ref: ref, Namespace: n.namespace, Budgets: n.budgets, Nodes: c.nodes}
+	w := &model.Workload{Ref: ref, Namespace: n.namespace, Budgets: n.budgets, Quotas: n.quotas, Nodes: c.nodes}
 	members := n.members[ref]
 	switch {
 	case ref.GroupKind == model.KindPod:
@@ -74,5 +78,6 @@ func (c *Cache) collect(ref model.Ref) *model.Workload {
 			w.Sets = append(w.Sets, model.Set{Owner: owner, Pods: slices.Clone(pods)})
 		}
 	}
+	w.Top = n.topOf(w)
 	return w
 }

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/cel/environment"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
@@ -91,6 +92,27 @@ func (r Request) LeftOutBy(w Webhook) (why string, certain bool) {
 		return fmt.Sprintf("match condition %s of %s is false", result.FailedConditionName, w), true
 	}
 	return "", certain && result.Matches
+}
+
+// mayCall tells that nothing is known to keep the webhook from being called.
+func (r Request) mayCall(w Webhook) bool {
+	if !r.CoveredBy(w) {
+		return false
+	}
+	why, _ := r.LeftOutBy(w)
+	return why == ""
+}
+
+// CanaryStandsFor tells whether what a canary gains can say anything of a pod, which is given in each form that a webhook may see.
+// It cannot where the injector's webhooks leave the pod out. Where those are not known, they are among the ones that the canary meets.
+func CanaryStandsFor(injector v1alpha1.Injector, configurations []*admissionv1.MutatingWebhookConfiguration, canary Request, pod ...Request) bool {
+	hooks := Webhooks(injector, configurations)
+	if len(hooks) == 0 {
+		hooks = slices.DeleteFunc(AllWebhooks(configurations), func(w Webhook) bool { return !canary.mayCall(w) })
+	}
+	return len(hooks) == 0 || slices.ContainsFunc(hooks, func(w Webhook) bool {
+		return slices.ContainsFunc(pod, func(form Request) bool { return form.mayCall(w) })
+	})
 }
 
 // oneNamespace lists just the request's namespace, by its labels.

@@ -53,12 +53,12 @@ func (d *Disruptor) Apply(ctx context.Context, workload *model.Workload, attempt
 		d.Access.Forget(apiclient.Evict, workload.Ref.Namespace)
 		d.Access.Forget(apiclient.Patch(workload.GroupKind), workload.Ref.Namespace)
 	}
-	switch {
+	switch applied.RetryAfter = apiclient.Throttled(err); {
 	case err == nil:
 		applied.Complete = true
 	case errors.Is(err, errUndone):
 		applied.Undone = true
-	case errors.Is(err, errExpired), apiclient.Passing(err):
+	case errors.Is(err, errExpired), apiclient.Passing(err), applied.RetryAfter > 0:
 	default:
 		applied.Error, applied.Uncertain = err, !apiclient.NotStored(err)
 	}

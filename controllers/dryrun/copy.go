@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -38,10 +39,18 @@ func (r *Runner) copyOf(operator types.UID) podCopy {
 	return known
 }
 
-// admitCopy probes with the operator's newest pod or, past the last, with the latest copy.
+// admitCopy probes with the pod that is to go. Any other probe takes the operator's newest pod or, past the last, the latest copy.
 func (p *Probe) admitCopy(ctx context.Context) error {
+	if p.request.Pod.Name != "" {
+		live, err := p.readPod(ctx, p.request.Pod)
+		if err != nil || live == nil {
+			return cmp.Or(err, errSuperseded)
+		}
+		p.Sent = p.uninjected(live)
+		return p.admit(ctx, p.Sent)
+	}
 	known := p.runner.copyOf(p.request.Owner.UID)
-	live, err := p.newestOperated(ctx)
+	live, err := p.newestOperated(ctx, func(set model.Set, pod *model.Pod) bool { return pod.View == set.Owner.Template })
 	switch {
 	case err != nil:
 		return err
@@ -56,7 +65,8 @@ func (p *Probe) admitCopy(ctx context.Context) error {
 	return p.admit(ctx, p.Sent)
 }
 
-func (p *Probe) newestOperated(ctx context.Context) (*corev1.Pod, error) {
+// newestOperated reads the newest of the operator's pods that pass a test. It is nil if there is none.
+func (p *Probe) newestOperated(ctx context.Context, test func(model.Set, *model.Pod) bool) (*corev1.Pod, error) {
 	w := p.runner.Cache.Workload(p.request.Workload)
 	if w == nil {
 		return nil, nil
@@ -65,21 +75,44 @@ func (p *Probe) newestOperated(ctx context.Context) (*corev1.Pod, error) {
 		// Pods that differ in an annotation that is not kept share their view.
 		slices.SortStableFunc(set.Pods, func(a, b *model.Pod) int { return cmp.Compare(b.Created, a.Created) })
 		for _, pod := range set.Pods {
-			if !set.Owner.Operator || pod.View != set.Owner.Template {
+			if !set.Owner.Operator || !test(set, pod) {
 				continue
 			}
-			// The account may list pods, but has no need to get one.
-			var found corev1.PodList
-			err := p.runner.Client.List(ctx, &found, client.InNamespace(w.Ref.Namespace), client.MatchingFields{metav1.ObjectNameField: pod.Name})
-			if err != nil {
-				return nil, fmt.Errorf("reading pod %s: %w", pod.Name, err)
-			}
-			if len(found.Items) > 0 {
-				return &found.Items[0], nil
+			if live, err := p.readPod(ctx, pod.Reference()); err != nil || live != nil {
+				return live, err
 			}
 		}
 	}
 	return nil, nil
+}
+
+// readPod gives nil for a pod that is gone. The account may list pods, but has no need to get one.
+func (p *Probe) readPod(ctx context.Context, pod v1alpha1.PodReference) (*corev1.Pod, error) {
+	var found corev1.PodList
+	if err := p.runner.Client.List(ctx, &found, client.InNamespace(p.request.Workload.Namespace), client.MatchingFields{metav1.ObjectNameField: pod.Name}); err != nil {
+		return nil, fmt.Errorf("reading pod %s: %w", pod.Name, err)
+	}
+	if len(found.Items) == 0 || found.Items[0].UID != pod.UID {
+		return nil, nil
+	}
+	return &found.Items[0], nil
+}
+
+// tryAnotherCopy tells a pod that the injector skips from copies that it skips, and from an outage. It copies a pod that has the sidecar.
+func (p *Probe) tryAnotherCopy(ctx context.Context) {
+	if p.request.Pod.Name == "" || p.Result.Outcome != model.Admitted || len(p.Result.Lacking) == 0 {
+		return
+	}
+	live, _ := p.newestOperated(ctx, func(_ model.Set, pod *model.Pod) bool {
+		return slices.ContainsFunc(p.withOutcome(v1alpha1.TargetPod, pod.View.Object, cel.Compliant), p.Result.Lacks)
+	})
+	if live == nil {
+		return
+	}
+	if admitted, err := Create(ctx, p.runner.Client, p.uninjected(live)); err == nil {
+		served := p.withOutcome(v1alpha1.TargetPod, view(admitted), cel.Compliant)
+		p.Result.OthersServed = slices.DeleteFunc(served, func(name string) bool { return !p.Result.Lacks(name) })
+	}
 }
 
 // uninjected returns a live pod as its operator may have sent it: less what
@@ -112,7 +145,7 @@ func saysInjected(key, _ string) bool {
 // discountUnservedCopy lets a copy without the sidecar count only once a copy has been served.
 func (p *Probe) discountUnservedCopy() {
 	known, r := p.runner.copyOf(p.request.Owner.UID), &p.Result
-	known.served = known.served.Clone().Insert(slices.Collect(maps.Keys(r.Present))...)
+	known.served = known.served.Clone().Insert(slices.Collect(maps.Keys(r.Present))...).Insert(r.OthersServed...)
 	p.runner.copies.Add(p.request.Owner.UID, known)
 	// What an injector left in the copy may clash with what it adds again.
 	clashed := apiclient.InvalidFields(p.Err) != ""

@@ -78,6 +78,7 @@ func (r *Runner) Run(ctx context.Context, request model.ProbeRequest) model.Prob
 	p.count(v1alpha1.ProbeDryRun, request.Requirements()...)
 	p.followWithCanaries(ctx)
 	if request.Owner.Operator {
+		p.tryAnotherCopy(ctx)
 		p.discountUnservedCopy()
 	}
 	p.findCauses(ctx)

@@ -1,6 +1,7 @@
 package dryrun
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -50,7 +52,7 @@ func (p *Probe) canariesAfter(err error) (names []string) {
 			return names[:min(1, len(names))]
 		}
 	case err == nil:
-		names = slices.DeleteFunc(slices.Sorted(maps.Keys(p.Result.Lacking)), func(name string) bool { return !p.servesControllersOnly(name) })
+		names = slices.DeleteFunc(slices.Sorted(maps.Keys(p.Result.Lacking)), func(name string) bool { return !p.servesControllersOnly(name) || !p.canaryStandsIn(name) })
 	}
 	if p.request.OfInjector() { // other injectors have checks of their own
 		names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(p.request.Wants, name) })
@@ -60,6 +62,19 @@ func (p *Probe) canariesAfter(err error) (names []string) {
 
 func (p *Probe) servesControllersOnly(requirement string) bool {
 	return p.requirements.Get(requirement).Spec().Injector.Probe == v1alpha1.ProbeCanary
+}
+
+// canaryStandsIn is false for a pod that the injector's webhook leaves out, though it may well serve a canary.
+func (p *Probe) canaryStandsIn(requirement string) bool {
+	r, ours := p.requirements.Get(requirement), p.runner.Cache.Namespace(p.runner.Canaries.namespace)
+	if ours == nil {
+		return true
+	}
+	canary := podOf(&canarySet(r, ours.Name, optIn(r, p.Sent, p.request.Namespace), "").Spec.Template, ours.Name)
+	labels := maps.Collect(p.request.Namespace.Labels.All())
+	// An earlier webhook may add the label that the injector's selects by.
+	return diagnose.CanaryStandsFor(r.Spec().Injector, p.runner.Webhooks.All(), diagnose.Creating(canary, maps.Collect(ours.Labels.All())),
+		diagnose.Creating(p.Sent, labels), diagnose.Creating(cmp.Or(p.Admitted, p.Sent), labels))
 }
 
 // useCanaries finds out from canaries what the pod would gain, after a dry run
@@ -78,9 +93,11 @@ func (p *Probe) useCanaries(ctx context.Context, names []string, refusal error) 
 			p.canaryFailed(err, refusal)
 			return
 		}
-		made.graft(expected)
-		if p.servesControllersOnly(name) {
-			made.graft(resent)
+		if refusal == nil || p.canaryStandsIn(name) {
+			made.graft(expected)
+			if p.servesControllersOnly(name) {
+				made.graft(resent)
+			}
 		}
 		if !made.gained(r) && !p.runner.Canaries.asks(r, made, p.request.Namespace) {
 			couldNotAsk = append(couldNotAsk, name)

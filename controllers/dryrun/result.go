@@ -20,6 +20,9 @@ func view(pod *corev1.Pod) cel.Object { return model.AtAdmission(&pod.ObjectMeta
 func (p *Probe) judgePod(pod *corev1.Pod) {
 	object := view(pod)
 	p.Result.Containers, p.Result.Placement = maps.Collect(object.Images()), model.PlacementOf(&pod.Spec)
+	if p.request.Purpose == model.ToHeal {
+		p.Result.Resources = model.ResourcesOf(pod)
+	}
 	p.judge(v1alpha1.TargetPod, object)
 }
 

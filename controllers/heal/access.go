@@ -41,7 +41,14 @@ func readFailed(c *candidate) objection {
 	if c.readError == "" {
 		return none
 	}
-	return because("The controller reads a workload again before it disrupts it, and that failed: %s. It keeps trying. If this lasts, check the API server's load.", text.Quote(c.readError))
+	return because("The controller reads a workload again before it disrupts it, and that failed: %s. It keeps trying. If this lasts, check the API server's load.", text.Quote(c.readError)).until(c.Now.Add(turnRecheck))
+}
+
+func throttled(c *candidate) objection {
+	if !c.Now.Before(c.throttledUntil) {
+		return none
+	}
+	return because("The API server's flow control has refused the disruption, and said when to try again. If this lasts, check the API server's load and its FlowSchemas.").until(c.throttledUntil)
 }
 
 func mayNotAct(c *candidate, ch *choice) objection {

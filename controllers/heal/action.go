@@ -13,7 +13,7 @@ import (
 
 const (
 	// The bounds of a report.
-	maxAttempts, maxVictims = 10, 50
+	maxAttempts, maxVictims, maxReplacements = 10, 50, 100
 
 	// actionDeadline is how long after its probe a disruption may still be sent.
 	actionDeadline = 8 * time.Second
@@ -25,16 +25,13 @@ var rejectionBackoff = model.Backoff{First: time.Second, Longest: 256 * time.Sec
 
 // Action is one disruption.
 type Action struct {
-	Attempt v1alpha1.HealingAttempt
-	// By is the requirement at whose pace it is made.
-	By *model.Requirement
-	// Unproven names the requirements whose sidecar it tries out.
-	Unproven []string
+	model.Booking
 	// Deadline is when its probe is too old for it to be sent.
 	Deadline time.Time
 
 	// before is the record without the attempt.
 	before v1alpha1.HealingRecord
+	tiedTo []string
 }
 
 // act is the only place that makes an Action, and it makes none without a probe that is fresh, and began after the last disruption.
@@ -50,9 +47,15 @@ func (d *decision) act(e *examination) model.Reason {
 	if len(d.result.WaitsFor) == 0 {
 		d.result.Risk = c.risk()
 	}
-	action := &Action{Attempt: c.newAttempt(), By: c.pace.by, Unproven: c.trial.unproven, Deadline: c.probe.Ended.Add(actionDeadline), before: d.record}
-	d.result.Action, d.record = action, withAttempt(d.record, action.Attempt)
-	d.record.TemplateHash = d.Current.TemplateHash
+	action := &Action{
+		Booking:  model.Booking{Attempt: c.newAttempt(), By: c.pace.by, Quotas: c.Quotas, Spendings: c.spendings},
+		Deadline: c.probe.Ended.Add(actionDeadline), before: d.record, tiedTo: c.room.tiedTo,
+	}
+	if !action.Attempt.Unready {
+		action.Stakes = c.stakes
+	}
+	d.result.Action, d.record = action, c.withCounts(withAttempt(d.record, action.Attempt), action.Stakes, action.Attempt.StartedAt)
+	d.record.TemplateHash, d.state.healing.tookEffect = d.Current.TemplateHash, false
 	return d.underWay(&action.Attempt)
 }
 
@@ -62,17 +65,19 @@ func (c *candidate) newAttempt() v1alpha1.HealingAttempt {
 	for _, r := range c.violated() {
 		attempt.Requirements = append(attempt.Requirements, r.Name)
 	}
-	attempt.Unready = c.takesNoReadyPod()
+	attempt.AlsoGains = slices.DeleteFunc(slices.Clone(c.gains), func(name string) bool { return slices.Contains(attempt.Requirements, name) })
+	attempt.Unready, attempt.Shares = c.takesNoReadyPod(), c.shares
 	if !c.anyMissing() {
 		attempt.ImagesHash = c.imagesHash(attempt.Requirements)
 	}
 	if ch.restarts() {
-		attempt.DisruptedPods = c.Live()
+		attempt.DisruptedPods, attempt.QuotaCharge = c.Live(), c.charge(0)
 		return attempt
 	}
-	for _, pod := range ch.admitted[:min(len(ch.admitted), maxVictims, max(1, int(c.limits[c.pace.by.Name].Pods)))] {
-		attempt.Pods = append(attempt.Pods, v1alpha1.PodReference{Name: pod.Name, UID: pod.UID})
-		attempt.DisruptedPods++
+	attempt.DisruptedPods = c.withinQuotas(min(int32(len(ch.admitted)), maxVictims, max(1, c.limits[c.pace.by.Name].Pods)))
+	attempt.QuotaCharge = c.charge(attempt.DisruptedPods)
+	for _, pod := range ch.admitted[:attempt.DisruptedPods] {
+		attempt.Pods = append(attempt.Pods, pod.Reference())
 	}
 	violators, available := c.progress(&attempt)
 	attempt.RemainingViolators = int32(len(violators)) - attempt.DisruptedPods
@@ -88,8 +93,12 @@ func withAttempt(record v1alpha1.HealingRecord, attempt v1alpha1.HealingAttempt)
 // After returns the result with its Record and State corrected by what came of its Action.
 // The condition is left as it is, for the next decision.
 func (r Result) After(applied model.Applied, now time.Time) Result {
-	attempt, templateHash := r.Action.Attempt, r.Record.TemplateHash
-	r.State.healing.disrupted = now
+	attempt := r.Action.Attempt
+	r.State.healing.disrupted, r.State.healing.throttledUntil, r.State.unreported = now, time.Time{}, unreported{}
+	r.State.healing.tookEffect = applied.Complete || applied.Count > 0
+	if applied.RetryAfter > 0 {
+		r.State.healing.throttledUntil = now.Add(applied.RetryAfter)
+	}
 	switch {
 	case applied.Complete:
 		r.State.healing.rejections, r.State.healing.rejected = nil, 0
@@ -106,11 +115,10 @@ func (r Result) After(applied model.Applied, now time.Time) Result {
 		if applied.Error != nil {
 			r.State.healing.reject(attempt.Action, applied.Error, now)
 		}
-		r.Record = r.Action.before
+		r.Record, r.Holds, r.Charges = r.Action.before, false, false
 		return r
 	}
-	r.Record = withAttempt(r.Action.before, attempt)
-	r.Record.TemplateHash, r.Record.RestartReverted = templateHash, r.Record.RestartReverted || applied.Undone
+	r.Record.Attempts, r.Record.RestartReverted = withAttempt(r.Action.before, attempt).Attempts, r.Record.RestartReverted || applied.Undone
 	return r
 }
 

@@ -1,7 +1,6 @@
 package heal
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -29,7 +28,7 @@ type outcome struct {
 	message string
 	// vacant tells that an evicted pod has no available replacement.
 	vacant bool
-	// onlyWaits tells that the attempt has its replacements, and waits for an old pod to end or for the soak.
+	// onlyWaits tells that the attempt has its replacements, and waits for an old pod to end.
 	onlyWaits bool
 }
 
@@ -50,20 +49,21 @@ func abandoned(message string) outcome {
 }
 
 // followAttempt brings the record up to date, and tells how its last attempt stands if that is still pending.
-func (d *decision) followAttempt() outcome {
+func (d *decision) followAttempt() (o outcome) {
+	if d.lastAttempt() == nil || d.Current == nil {
+		d.state.vacancy = vacancy{}
+		return o
+	}
+	d.followReplacements()
 	last := d.lastAttempt()
-	if last == nil || d.Current == nil {
-		d.state.vacancy = vacancy{}
-		return outcome{}
-	}
-	o := d.outcomeOf(last)
-	if !o.vacant {
+	if o = d.outcomeOf(last); !o.vacant {
 		d.state.vacancy = vacancy{}
 	}
-	// One that has healed can still fail in its soak.
-	for ; o.state != "" && !o.pending(); o = d.outcomeOf(last) {
+	if o.state != "" && !o.pending() {
 		d.finish(last, o)
+		o = outcome{}
 	}
+	d.endSoaks()
 	if o.pending() {
 		d.timer.Set(d.NextAvailable())
 	} else {
@@ -75,36 +75,39 @@ func (d *decision) followAttempt() outcome {
 func (f *facts) newTemplate() bool { return f.record.TemplateHash != f.Current.TemplateHash }
 
 func (d *decision) outcomeOf(last *v1alpha1.HealingAttempt) outcome {
-	superseded := d.newTemplate() && last.Action != v1alpha1.HealingReinject
-	inSoak, broke := d.failedInSoak(last)
 	switch {
-	case broke && !superseded:
-		return inSoak
 	case last.Outcome != v1alpha1.OutcomePending:
 		return outcome{}
-	case superseded:
+	case d.newTemplate() && last.Action != v1alpha1.HealingReinject:
 		return abandoned("The template changed.")
-	case !d.state.unreported.healedAt.IsZero():
-		return healed
 	case last.Action == v1alpha1.HealingEvict:
 		return d.evictionOutcome(last)
 	}
 	return d.restartOutcome(last)
 }
 
-func (d *decision) finish(last *v1alpha1.HealingAttempt, o outcome) {
-	record, now := &d.record, d.Now.Truncate(time.Second)
-	switch o.state {
-	case v1alpha1.OutcomeHealed:
-		now = cmp.Or(d.state.unreported.healedAt, now)
-		record.Failures, record.NotBefore = 0, nil
-	case v1alpha1.OutcomeFailed:
-		record.Failures++
-		// A reinjection changes the template itself, which must not count as a new start.
-		record.NotBefore, record.TemplateHash = new(metav1.NewTime(now.Add(model.HealingBackoff.After(int(record.Failures))))), d.Current.TemplateHash
-	default:
+// finish gives an attempt its outcome. One that has healed can still fail, but none fails twice.
+func (d *decision) finish(attempt *v1alpha1.HealingAttempt, o outcome) {
+	if attempt.Outcome == v1alpha1.OutcomeFailed {
+		return
 	}
-	last.Outcome, last.Message, last.FinishedAt, last.SoakingSince = o.state, text.Clip(o.message, 1024), new(metav1.NewTime(now)), nil
+	record, now := &d.record, metav1.NewTime(d.Now.Truncate(time.Second))
+	attempt.Outcome, attempt.Message, attempt.FinishedAt = o.state, text.Clip(o.message, 1024), &now
+	if o.state != v1alpha1.OutcomeFailed {
+		return
+	}
+	// Attempts that were under way together count as one failure.
+	if !now.Before(record.NotBefore) {
+		record.Failures++
+		record.NotBefore = model.Timestamp(now.Add(model.HealingBackoff.After(int(record.Failures))))
+	}
+	// A reinjection changes the template itself, which must not count as a new start.
+	record.TemplateHash = d.Current.TemplateHash
+	for _, name := range model.Gains(attempt) {
+		if count := model.CountOf(record, name); count != nil && !attempt.Unready {
+			count.Survivors, count.FailedAt = 0, &now
+		}
+	}
 }
 
 // forgetFailures ends the back-off of a workload that has a new template, or has recovered.
@@ -112,9 +115,16 @@ func (d *decision) forgetFailures(last *v1alpha1.HealingAttempt) {
 	record := &d.record
 	// Once compliant, the record is left as it is, so that rollouts do not rewrite the report.
 	if d.newTemplate() && (d.Violates() || record.Failures > 0) {
-		*record = v1alpha1.HealingRecord{TemplateHash: d.Current.TemplateHash, Attempts: record.Attempts}
+		*record = v1alpha1.HealingRecord{TemplateHash: d.Current.TemplateHash, Attempts: record.Attempts, Replacements: record.Replacements, SlowStart: record.SlowStart}
 	}
-	if !d.Violates() && !d.blocked && record.Failures > 0 && d.Count(d.Available) >= d.wantedAfter(last) && len(d.unprovenBy(last)) == 0 {
+	if record.Failures == 0 || last.SoakingSince != nil || d.unhealthyReplacement() != nil {
+		return
+	}
+	failedSince := func(a v1alpha1.HealingAttempt) bool {
+		return a.Outcome == v1alpha1.OutcomeFailed && !a.FinishedAt.Before(&last.StartedAt)
+	}
+	healedSince := last.Outcome == v1alpha1.OutcomeHealed && !slices.ContainsFunc(record.Attempts, failedSince)
+	if healedSince || !d.Violates() && !d.blocked && d.Count(d.Available) >= d.wantedAfter(last) {
 		record.Failures, record.NotBefore = 0, nil
 	}
 }
@@ -132,11 +142,13 @@ func (f *facts) violationOf(attempt *v1alpha1.HealingAttempt, violations []compl
 }
 
 // progress returns the pods that an attempt has yet to see gone, and how many others are available.
+// A replacement that has been ready counts even if it is down now: that is its own attempt's failure, and not the next one's.
 func (f *facts) progress(attempt *v1alpha1.HealingAttempt) (violators []*compliance.Pod, available int32) {
+	watched := f.watched()
 	for _, pod := range f.Pods {
 		if _, violates := f.violationOf(attempt, pod.Violations); violates {
 			violators = append(violators, pod)
-		} else if observed.Wanted(pod) && f.Available(pod) {
+		} else if observed.Wanted(pod) && (f.Available(pod) || watched[pod.UID]) {
 			available++
 		}
 	}
@@ -166,6 +178,7 @@ func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 		newest := slices.MaxFunc(violators, func(a, b *compliance.Pod) int { return int(a.Created - b.Created) })
 		return d.noBetter(attempt, "Pod "+newest.Name, newest.Violations)
 	}
+	d.watchReplacements(attempt, available-attempt.ExpectedAvailable+attempt.DisruptedPods, func(pod *compliance.Pod) bool { return !slices.Contains(violators, pod) })
 	expected := attempt.ExpectedAvailable
 	if !d.IsOperator() { // which does not say whether it has scaled down
 		expected = min(expected, d.Replicas()-int32(len(violators)))
@@ -176,12 +189,10 @@ func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 		}
 		return d.awaitVacancy(attempt, terminating)
 	}
-	o := d.soak(attempt, len(violators))
-	if o == healed && terminating && d.timer.Until(attempt.StartedAt.Add(d.deadline())) {
-		attempt.SoakingSince = nil
+	if terminating && d.timer.Until(attempt.StartedAt.Add(d.deadline())) {
 		return onlyWaiting
 	}
-	return o
+	return healed
 }
 
 // awaitVacancy allows for the kinds that create a replacement only once the old pod has ended. Its time starts then.
@@ -233,10 +244,14 @@ func (d *decision) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 			return abandoned("Pod " + pod.Name + " is not ready, and holds up the rollout.")
 		}
 	}
+	renewed := func(pod *compliance.Pod) bool {
+		return pod.IsFromRestart(attempt) || attempt.Action == v1alpha1.HealingReinject && pod.Owner.SameTemplate(d.Root)
+	}
+	d.watchReplacements(attempt, d.Count(func(pod *compliance.Pod) bool { return renewed(pod) && d.Available(pod) }), renewed)
 	if len(violators) > 0 || available < d.Replicas() || d.rolling() {
 		return d.recordTakeBack(attempt, d.awaitReplacement(attempt, attempt.StartedAt.Time))
 	}
-	return d.soak(attempt, 0)
+	return healed
 }
 
 func (f *facts) stamp(action v1alpha1.HealingAction) string {
@@ -265,15 +280,19 @@ func (d *decision) noBetter(attempt *v1alpha1.HealingAttempt, replacement string
 	return abandoned(fmt.Sprintf("%s got image %s, although the probe had shown %s.", replacement, violation.Outdated[0].RunningImage, violation.Outdated[0].CurrentImage))
 }
 
+// awaitEffect waits longer for a disruption that is known to have been made. A watch that stalls must not free its pods for others to stake.
 func (d *decision) awaitEffect(attempt *v1alpha1.HealingAttempt) outcome {
-	if d.timer.Until(attempt.StartedAt.Add(effectPatience)) {
+	patience := effectPatience
+	if d.state.healing.tookEffect || attempt.Generation != 0 {
+		patience = defaultDeadline
+	}
+	if d.timer.Until(attempt.StartedAt.Add(patience)) {
 		return stillPending
 	}
 	return abandoned("The disruption did not take place.")
 }
 
 func (d *decision) awaitReplacement(attempt *v1alpha1.HealingAttempt, progressed time.Time) outcome {
-	attempt.SoakingSince = nil // a pod has gone, and its successor soaks afresh
 	// Each new pod is progress, as it is to a Deployment's own deadline.
 	for _, pod := range d.Pods {
 		if pod.Created.Time().Before(d.Now) {
@@ -293,7 +312,7 @@ func (d *decision) awaitReplacement(attempt *v1alpha1.HealingAttempt, progressed
 	if d.timer.Until(progressed.Add(d.deadline())) {
 		return stillPending
 	}
-	return failed("The replacement did not become available within %s.", d.deadline())
+	return failed("%s", text.Sentences(fmt.Sprintf("The replacement did not become available within %s.", d.deadline()), d.cannotStart(attempt)))
 }
 
 func (f *facts) deadline() time.Duration {

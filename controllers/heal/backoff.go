@@ -27,6 +27,9 @@ func requirementStopped(c *candidate, v violation) objection {
 
 // brokenByHealing keeps a sidecar that breaks the application from costing a second ready pod.
 func brokenByHealing(c *candidate, ch *choice) objection {
+	if r := c.unhealthyReplacement(); r != nil && !ch.unready {
+		return ch.explain("No ready pod is touched until pod %s, which has its sidecar, stays ready. Find out why that pod fails.", r.Name)
+	}
 	if c.record.Failures == 0 || ch.unready {
 		return none
 	}

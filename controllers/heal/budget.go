@@ -73,7 +73,11 @@ func (f *facts) budgetsAdmit(pods []*compliance.Pod, all []*model.Budget) (admit
 				cause: fmt.Sprintf("Pod %s falls under PodDisruptionBudgets %s and %s, and Kubernetes evicts no pod that has more than one.", pod.Name, budgets[0].Name, budgets[1].Name),
 				next:  "Narrow their selectors so that only one applies.", overlap: true,
 			}
-		case !pod.Ready && (budgets[0].AlwaysAllowUnready || budgets[0].Desired > 0 && budgets[0].Healthy >= budgets[0].Desired):
+		case !pod.Ready && budgets[0].AlwaysAllowUnready:
+			admitted = append(admitted, pod)
+		case budgets[0].Failure != "":
+			refusal = budgetRefusal{cause: cannotCount(budgets[0]), next: mendBudget, final: f.anyReady()}
+		case !pod.Ready && budgets[0].Desired > 0 && budgets[0].Healthy >= budgets[0].Desired:
 			admitted = append(admitted, pod)
 		case budgets[0].Observed && used[budgets[0]] < budgets[0].Allowed:
 			used[budgets[0]]++
@@ -91,6 +95,12 @@ func (f *facts) budgetsAdmit(pods []*compliance.Pod, all []*model.Budget) (admit
 		}
 	}
 	return admitted, refusal
+}
+
+const mendBudget = "Correct the budget, and healing goes on by itself."
+
+func cannotCount(budget *model.Budget) string {
+	return fmt.Sprintf("Kubernetes cannot count the pods of PodDisruptionBudget %s, so it allows nothing: %s.", budget.Name, text.Quote(budget.Failure))
 }
 
 func (f *facts) readyUnder(budget *model.Budget) int32 {
@@ -111,7 +121,7 @@ func (f *facts) budgetAbove(kept int32) *model.Budget {
 	for _, budget := range f.BudgetsOfPods() {
 		// A budget may span several workloads.
 		elsewhere := max(0, budget.Healthy-f.readyUnder(budget))
-		if !budget.Observed || kept+elsewhere < budget.Desired {
+		if !budget.Trusted() || kept+elsewhere < budget.Desired {
 			return budget
 		}
 	}

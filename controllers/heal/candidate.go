@@ -3,6 +3,7 @@ package heal
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
@@ -25,10 +26,14 @@ type candidate struct {
 	// Each of these is zero until the table that reads it is reached.
 	flapping flapping
 	closures closures
-	choice   choice
-	soaking  soaking
-	trial    trial
-	pace     pace
+	// gains names the requirements whose sidecar a replacement gains, and stakes has those of them with a slow start.
+	gains        []string
+	stakes       []model.Stake
+	choice       choice
+	room         room
+	shares       []string
+	stakingSince time.Time
+	pace         pace
 }
 
 // violation has no pod where the Deployment itself violates.
@@ -60,6 +65,24 @@ func (f *facts) candidates() (candidates []*candidate) {
 		add(set.Owner, false, ofPods)
 	}
 	return candidates
+}
+
+// maxCopies bounds the pods of an operator that one decision has probed.
+const maxCopies = 10
+
+// probedApart returns the candidate, or else one for each of an operator's pods, since those may differ. Pods that are not ready come first.
+func (c *candidate) probedApart() []candidate {
+	if !c.owner.Operator {
+		return []candidate{*c}
+	}
+	pods := c.violators()
+	slices.SortStableFunc(pods, func(a, b *compliance.Pod) int { return falseFirst(a.Ready, b.Ready) })
+	parts := make([]candidate, min(len(pods), maxCopies))
+	for i := range parts {
+		parts[i] = *c
+		parts[i].violations = slices.DeleteFunc(slices.Clone(c.violations), func(v violation) bool { return v.pod != pods[i] })
+	}
+	return parts
 }
 
 // violators lists the pods of the remaining violations, in a new slice that the caller may change.
@@ -114,6 +137,9 @@ func (c *candidate) newProbe() model.ProbeRequest {
 	}
 	for _, pod := range c.violators() {
 		request.NotBefore = model.Later(request.NotBefore, pod.Created.Time())
+		if c.owner.Operator {
+			request.Pod = pod.Reference()
+		}
 		// It must not lose a sidecar that it has now.
 		for _, has := range pod.Verdicts {
 			if has.Outcome == cel.Compliant && c.NeedsInjection(c.owner, has.Requirement) {

@@ -37,6 +37,8 @@ type objection struct {
 	awaits awaited
 	// turnAt has the requirements at which the workload has to get its turn first.
 	turnAt []*model.Requirement
+	// waitsOn is a workload whose healing has to get on first.
+	waitsOn model.Ref
 }
 
 // awaited is a set of things that probes have yet to show.
@@ -74,9 +76,14 @@ func (o objection) untilTurnAt(requirements ...*model.Requirement) objection {
 	return o
 }
 
+func (o objection) untilDoneWith(workload model.Ref) objection {
+	o.waitsOn = workload
+	return o
+}
+
 // and keeps the first message, and what both wait for.
 func (o objection) and(other objection) objection {
-	o.message = cmp.Or(o.message, other.message)
+	o.message, o.waitsOn = cmp.Or(o.message, other.message), cmp.Or(o.waitsOn, other.waitsOn)
 	for _, r := range other.turnAt {
 		if !slices.Contains(o.turnAt, r) {
 			o = o.untilTurnAt(r)

@@ -20,6 +20,7 @@ var filters = slices.Concat([]check{
 }, protections, []check{
 	{v1alpha1.ReasonOptInChanged, ofAnyViolation(askedLater)},
 	{v1alpha1.ReasonRolloutInProgress, ofWorkload(scaledToZero)},
+	{v1alpha1.ReasonLocalData, needing(unknownVolumes, ofAnyViolation(hasLocalData))},
 })
 
 // protections are the filters that also keep a restart from being taken back, where that would replace pods that serve.
@@ -38,6 +39,7 @@ var probeChecks = []check{
 
 // replacementChecks ask whether a replacement would be any better.
 var replacementChecks = []check{
+	{v1alpha1.ReasonProtected, ofPod(beingRestored)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(missedByFlapping)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(wouldBeDenied)},
 	{v1alpha1.ReasonInjectorUnavailable, ofEveryViolation(notInjected)},
@@ -67,32 +69,41 @@ var choiceChecks = []check{
 	{v1alpha1.ReasonRolloutInProgress, ofChoice(rolloutUnfinished)},
 	{v1alpha1.ReasonRolloutInProgress, ofChoice(noPodOfThisRevision)},
 	{v1alpha1.ReasonCannotRestart, ofChoice(cannotRestart)},
-	{v1alpha1.ReasonNoRoom, needing(unknownClaims, ofChoice(noRoom))},
+	{v1alpha1.ReasonNoRoom, needing(unknownRoom, ofWorkload(noRoom))},
 	{v1alpha1.ReasonLastReadyPod, ofChoice(takesLastReadyPod)},
 	{v1alpha1.ReasonDisruptionBudget, ofChoice(breaksBudget)},
 	{v1alpha1.ReasonRolloutInProgress, ofChoice(othersUnavailable)},
 	{v1alpha1.ReasonNoController, ofRestartedPod(noController)},
 	{v1alpha1.ReasonProtected, ofRestartedPod(protected)},
+	{v1alpha1.ReasonProtected, ofRestartedPod(beingRestored)},
+	{v1alpha1.ReasonLocalData, ofRestartedPod(restartLosesData)},
 	{v1alpha1.ReasonForbidden, ofChoice(mayNotAct)},
+	{v1alpha1.ReasonReplacementRefused, ofWorkload(quotaTooSmall)},
 	{v1alpha1.ReasonInjectorUnavailable, ofRestartedPod(losesContainer)},
 	{v1alpha1.ReasonCannotRestart, ofChoice(restartRejected)},
 	{v1alpha1.ReasonInjectorUnavailable, ofChoice(restartWhileFlapping)},
 	{v1alpha1.ReasonOutsideWindow, ofChoice(outsideWindow)},
 }
 
-// soakChecks ask whether enough of the workload's own pods are trying the sidecar already.
-var soakChecks = []check{
-	{v1alpha1.ReasonSoaking, ofWorkload(workloadUnproven)},
+// shareChecks ask about the other workloads under the same budget, owner or quota.
+var shareChecks = []check{
+	{v1alpha1.ReasonRateLimited, ofWorkload(shareTaken)},
+	{v1alpha1.ReasonRolloutInProgress, needing(unknownPeer, ofWorkload(peerUnderOwnerIsShort))},
+	{v1alpha1.ReasonDisruptionBudget, ofWorkload(peerUnderBudgetIsShort)},
+	{v1alpha1.ReasonRateLimited, ofWorkload(quotaTaken)},
 }
 
-// trialChecks ask whether the workload may take a place in the queue.
-var trialChecks = []check{
-	{v1alpha1.ReasonSoaking, ofWorkload(requirementUnproven)},
-	{v1alpha1.ReasonRateLimited, ofWorkload(readFailed)},
+// slowStartChecks ask whether more ready pods may be put at risk.
+var slowStartChecks = []check{
+	{v1alpha1.ReasonSoaking, ofStake(ownPodsAtRisk)},
+	{v1alpha1.ReasonSoaking, ofStake(tooManyAtRisk)},
+	{v1alpha1.ReasonSoaking, ofStake(othersRiskLess)},
 }
 
 // paceChecks ask whether the disruption may be made now.
 var paceChecks = []check{
+	{v1alpha1.ReasonRateLimited, ofWorkload(readFailed)},
+	{v1alpha1.ReasonRateLimited, ofWorkload(throttled)},
 	{v1alpha1.ReasonRateLimited, ofWorkload(notItsTurn)},
 	{v1alpha1.ReasonInjectorUnavailable, ofChoice(restartAwaitsProbes)},
 }

@@ -46,7 +46,7 @@ func (ch *choice) explain(format string, args ...any) objection {
 }
 
 // choose decides between evicting and restarting. A budget that refuses is taken to have done so since refusedSince.
-func (c *candidate) choose(refusedSince time.Time) choice {
+func (c *candidate) choose(refusedSince time.Time, p *placer) choice {
 	if c.reinject {
 		return choice{action: v1alpha1.HealingReinject}
 	}
@@ -63,7 +63,7 @@ func (c *candidate) choose(refusedSince time.Time) choice {
 	default:
 		unready = nil
 	}
-	ch := c.eviction(unready)
+	ch := c.eviction(unready, p)
 	if ch.awaitedPods.applies() {
 		return ch // they may be about to become available, so this is no case for a restart
 	}
@@ -77,16 +77,16 @@ func (c *candidate) choose(refusedSince time.Time) choice {
 }
 
 // eviction is that of the unready pods or, if there are none, of the ready ones that go next.
-func (c *candidate) eviction(unready []*compliance.Pod) choice {
+func (c *candidate) eviction(unready []*compliance.Pod, p *placer) choice {
 	ch, budgets := choice{action: v1alpha1.HealingEvict, victims: unready, unready: len(unready) > 0}, c.BudgetsOfPods()
 	if !ch.unready {
-		ch.victims, ch.changes = c.together(c.readyViolators(), budgets)
+		ch.victims = c.together(c.readyViolators(), budgets, p)
 	}
 	if !ch.unready && len(ch.victims) > 0 {
 		ch.last, ch.awaitedPods = c.mode() == v1alpha1.ModeAuto && c.Count(isReady) == 1, c.awaitedPods(ch.victims[0])
 	}
 	ch.admitted, ch.refusal = c.budgetsAdmit(ch.victims, budgets)
-	ch.changes = model.Sooner(ch.changes, model.Sooner(ch.refusal.ends, ch.awaitedPods.ends))
+	ch.changes = model.Sooner(ch.refusal.ends, ch.awaitedPods.ends)
 	return ch
 }
 
@@ -135,9 +135,6 @@ func falseFirst(a, b bool) int {
 // of an ordered StatefulSet only the lowest, and only those that its controller would bring back.
 func (c *candidate) unreadyVictims() []*compliance.Pod {
 	unready := slices.DeleteFunc(c.violators(), isReady)
-	if c.owner.Operator {
-		return unready[:min(1, len(unready))]
-	}
 	if !c.owner.Traits().Numbered || len(unready) == 0 {
 		return unready
 	}

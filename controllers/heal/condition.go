@@ -42,12 +42,14 @@ func (d *decision) deferProgress() {
 	since := cmp.Or(d.state.unreported.since, d.Now)
 	d.result.OnlyProgress = d.stillEvicting() && d.timer.Until(since.Add(progressWait))
 	d.state.unreported = unreported{}
-	if !d.result.OnlyProgress {
-		return
+	if d.result.OnlyProgress {
+		d.state.unreported.since = since
 	}
-	d.state.unreported.since = since
-	if finished := d.lastAttempt().FinishedAt; finished != nil {
-		d.state.unreported.healedAt = finished.Time
+	switch action := d.result.Action; {
+	case action != nil: // which may yet come to nothing
+		d.state.unreported.of, d.state.unreported.record = d.Report, &action.before
+	case d.result.OnlyProgress, d.result.ReportLater:
+		d.state.unreported.of, d.state.unreported.record = d.Report, new(d.record)
 	}
 }
 
@@ -55,12 +57,15 @@ func (d *decision) deferProgress() {
 func (d *decision) stillEvicting() bool {
 	reported, last := model.Condition(d.Report, v1alpha1.ConditionHealing), d.lastAttempt()
 	return reported != nil && reported.Reason == v1alpha1.ReasonEvicting && d.result.Healing.Reason == v1alpha1.ReasonEvicting &&
-		d.result.Action == nil && !d.blocked && last != nil && (last.Outcome == v1alpha1.OutcomePending || last.Outcome == v1alpha1.OutcomeHealed)
+		d.result.Action == nil && !d.blocked && d.result.Unhealthy.Message == "" && !model.AnyUnhealthy(d.Report) && d.record.Failures <= d.Report.Healing.Failures &&
+		last != nil && (last.Outcome == v1alpha1.OutcomePending || last.Outcome == v1alpha1.OutcomeHealed)
 }
 
+// underWay promises nothing: a replacement may be unable to start with no sign of it.
 func (f *facts) underWay(attempt *v1alpha1.HealingAttempt) model.Reason {
-	if attempt.SoakingSince != nil && attempt.Outcome == v1alpha1.OutcomePending {
-		return model.Because(v1alpha1.ReasonSoaking, "The replacement has its sidecar, and must now stay ready for %s before more pods are replaced. Nothing needs to be done.", f.soakOf(attempt))
+	next := "If this lasts, find out why the new pods are not ready."
+	if attempt.Outcome == v1alpha1.OutcomePending {
+		next = cmp.Or(f.cannotStart(attempt), next)
 	}
 	switch attempt.Action {
 	case v1alpha1.HealingEvict:
@@ -68,10 +73,10 @@ func (f *facts) underWay(attempt *v1alpha1.HealingAttempt) model.Reason {
 		for _, pod := range attempt.Pods {
 			names = append(names, pod.Name)
 		}
-		return model.Because(v1alpha1.ReasonEvicting, "Evicting %s, then waiting until the replacement is available. Nothing needs to be done.", text.List(names))
+		return model.Because(v1alpha1.ReasonEvicting, "Evicting %s, then waiting until the replacement is available. %s", text.List(names), next)
 	case v1alpha1.HealingReinject:
-		return model.Because(v1alpha1.ReasonRestarting, "Sending %s through the injector again, which rolls its pods. Nothing needs to be done.", f.Ref)
+		return model.Because(v1alpha1.ReasonRestarting, "Sending %s through the injector again, which rolls its pods. %s", f.Ref, next)
 	default:
-		return model.Because(v1alpha1.ReasonRestarting, "Restarting %s, as `kubectl rollout restart` does. Nothing needs to be done.", f.Ref)
+		return model.Because(v1alpha1.ReasonRestarting, "Restarting %s, as `kubectl rollout restart` does. %s", f.Ref, next)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
@@ -26,12 +27,9 @@ type Input struct {
 	// Limits and Injectors are by requirement.
 	Limits    map[string]model.Limit
 	Injectors map[string]model.Injector
-	// Access, Claims and OwnerHold are nil until a Result needs them.
-	Access    *model.Access
-	Claims    map[string]model.Claim
-	OwnerHold *model.Hold
-	// OwnerUnread is the error, if that owner could not be read.
-	OwnerUnread string
+	// Spendings is what other workloads take of budgets, owners and quotas.
+	Spendings model.Spendings
+	Found
 	// Pause is the hold on the controller's own namespace.
 	Pause model.Hold
 	// WatchFailing tells that the API server cannot be watched just now.
@@ -55,7 +53,8 @@ type Result struct {
 	// OnlyProgress tells that the stored report may stand for now.
 	OnlyProgress bool
 	// Gone tells that the workload has no pod left, and nothing more to report.
-	Gone bool
+	Gone      bool
+	Unhealthy model.Unhealthy
 	// Record includes Action's attempt.
 	Record  v1alpha1.HealingRecord
 	Probes  []model.ProbeRequest
@@ -93,8 +92,16 @@ func Decide(in Input) Result {
 	verifications, requests := verify(d.Facts)
 	d.result.Verifications, d.result.Probes = verifications, append(d.result.Probes, requests...)
 
+	d.result.Unhealthy = d.findUnhealthy()
 	if reason.Name == "" || waking.Result.Reason.Name == v1alpha1.ReasonRetrying && !reason.Active() {
 		reason = waking.Result.Reason
+	}
+	switch {
+	case reason.Name != "", d.result.Unhealthy.Message == "":
+	case attempt.pending():
+		reason = d.underWay(d.lastAttempt())
+	default:
+		reason = leftUnhealthy
 	}
 	d.setCondition(reason)
 	d.deferProgress()
@@ -107,20 +114,25 @@ func Decide(in Input) Result {
 // leads to no timer, Result or next State. What it points to is shared, and a check only reads it.
 type facts struct {
 	observed.Facts
-	record  v1alpha1.HealingRecord
-	limits  map[string]model.Limit
-	running []model.Running
+	record    v1alpha1.HealingRecord
+	limits    map[string]model.Limit
+	spendings model.Spendings
 	// blocked and operatorLacksPod are what package wake has found.
 	blocked, operatorLacksPod bool
 	rejections                map[v1alpha1.HealingAction]rejection
+	throttledUntil            time.Time
 
 	// The rest is as in Input.
-	access                 *model.Access
-	claims                 map[string]model.Claim
-	ownerHold              *model.Hold
-	pause                  model.Hold
-	ownerUnread, readError string
-	readDenied             bool
+	access                   *model.Access
+	ownerHold                *model.Hold
+	peer                     *model.Peer
+	neighbours               []*model.Pod
+	claims                   map[string]model.Claim
+	occupants                map[string][]model.Occupant
+	volumes                  map[types.UID][]model.LocalVolume
+	pause                    model.Hold
+	ownerUnread, readError   string
+	readDenied, watchFailing bool
 }
 
 func (f *facts) lastAttempt() *v1alpha1.HealingAttempt { return model.LastAttempt(&f.record) }
@@ -140,14 +152,16 @@ type decision struct {
 func newDecision(in Input) decision {
 	d := decision{confirming: in.Confirming, state: in.State, timer: model.Timer{Now: in.Now}, facts: facts{
 		Facts:  observed.Facts{Workload: in.Workload, Now: in.Now, Report: in.Report, Probes: in.Probes, Injectors: in.Injectors},
-		limits: in.Limits, running: runningSidecars(in.Workload), rejections: in.State.healing.rejections,
-		access: in.Access, claims: in.Claims, ownerHold: in.OwnerHold, pause: in.Pause,
-		ownerUnread: in.OwnerUnread, readError: in.ReadError, readDenied: in.ReadDenied,
+		limits: in.Limits, spendings: in.Spendings, rejections: in.State.healing.rejections, throttledUntil: in.State.healing.throttledUntil,
+		access: in.Access, ownerHold: in.OwnerHold, peer: in.Peer, neighbours: in.Neighbours, claims: in.Claims, occupants: in.Occupants, volumes: in.Volumes,
+		pause: in.Pause, ownerUnread: in.OwnerUnread, readError: in.ReadError, readDenied: in.ReadDenied, watchFailing: in.WatchFailing,
 	}}
-	if in.Report != nil {
+	if unreported := in.State.unreported; in.Report != nil && unreported.of == in.Report {
+		d.record = *unreported.record.DeepCopy()
+	} else if in.Report != nil {
 		d.record = *in.Report.Healing.DeepCopy()
 	}
-	d.result.Running, d.result.Risk = d.running, d.evictionRisk()
+	d.result.Risk = d.evictionRisk()
 	return d
 }
 

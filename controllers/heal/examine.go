@@ -25,16 +25,21 @@ func (d *decision) heal(pending bool) model.Reason {
 	var awaits awaited
 	budgetRefuses, refreshingSince := false, cmp.Or(state.refreshingSince, d.Now)
 	for _, c := range d.candidates() {
-		e := &examination{c: *c, scratch: c, refreshingSince: refreshingSince}
-		if d.passes(e, filters) {
-			request := e.c.newProbe()
-			e.c.wants, e.c.probed, e.c.probe = request.Wants, request.Requirements(), d.ResultOf(request)
-			if acting.Name == "" && d.passesChecks(e) {
-				acting = d.act(e)
-			}
-			d.result.Probes = append(d.result.Probes, d.withRepeats(e, request))
+		filtered := examination{c: *c, scratch: c, refreshingSince: refreshingSince}
+		var parts []candidate
+		if d.passes(&filtered, filters) {
+			parts = filtered.c.probedApart()
 		}
-		reasons, awaits, budgetRefuses = append(reasons, e.reasons...), awaits|e.awaits, budgetRefuses || e.c.choice.budgetRefuses
+		reasons = append(reasons, filtered.reasons...)
+		for _, part := range parts {
+			e := &examination{c: part, scratch: c, refreshingSince: refreshingSince}
+			acting = d.examine(e, acting)
+			reasons, awaits, budgetRefuses = append(reasons, e.reasons...), awaits|e.awaits, budgetRefuses || e.c.choice.budgetRefuses
+			// The next pod is worth a probe only if this one's has shown that it must stay.
+			if !e.heldByItself {
+				break
+			}
+		}
 	}
 	if awaits&(moreInARow|fresherAnswer) == 0 {
 		state.refreshingSince = time.Time{}
@@ -44,6 +49,17 @@ func (d *decision) heal(pending bool) model.Reason {
 		state.budgetSince = time.Time{}
 	}
 	return cmp.Or(acting, model.FirstReason(reasons))
+}
+
+// examine asks for a candidate's probe, and acts on it unless something is under way.
+func (d *decision) examine(e *examination, acting model.Reason) model.Reason {
+	request := e.c.newProbe()
+	e.c.wants, e.c.probed, e.c.probe = request.Wants, request.Requirements(), d.ResultOf(request)
+	if acting.Name == "" && d.passesChecks(e) {
+		acting = d.act(e)
+	}
+	d.result.Probes = append(d.result.Probes, d.withRepeats(e, request))
+	return acting
 }
 
 // examination is how far one candidate has come through the tables.
@@ -57,6 +73,8 @@ type examination struct {
 	reasons []model.Reason
 	awaits  awaited
 	passed  bool
+	// heldByItself tells that what stopped it may not stop another of an operator's pods.
+	heldByItself bool
 }
 
 // passesChecks works out what each table reads, and then runs it. A wait begins only once the tables before it have passed.
@@ -69,6 +87,7 @@ func (d *decision) passesChecks(e *examination) bool {
 	c.flapping = c.findFlapping()
 	timer.Set(c.flapping.ends)
 	if !d.passes(e, replacementChecks) {
+		e.heldByItself = true
 		return false
 	}
 
@@ -80,27 +99,27 @@ func (d *decision) passesChecks(e *examination) bool {
 	}
 
 	budgetSince := cmp.Or(state.budgetSince, c.Now)
-	c.choice = c.choose(budgetSince)
+	c.gains, c.stakes = c.findGains()
+	placer := c.newPlacer()
+	c.choice = c.choose(budgetSince, placer)
+	c.room = c.findRoom(placer)
 	timer.Set(c.choice.changes)
 	if c.choice.budgetRefuses {
 		state.budgetSince = budgetSince
 	}
 	if !d.passes(e, choiceChecks) {
+		e.heldByItself = c.room.applies() || c.choice.refused()
 		return false
 	}
 
-	c.soaking = c.findSoaking()
-	if !d.passes(e, soakChecks) {
+	c.shares = c.findShares()
+	if !d.passes(e, shareChecks) {
 		return false
 	}
 
-	trialSince := cmp.Or(state.trialSince, c.Now)
-	c.trial = c.listUnproven(trialSince)
-	timer.Set(c.trial.changes)
-	if len(c.trial.unproven) > 0 {
-		state.trialSince = trialSince
-	}
-	if !d.passes(e, trialChecks) {
+	state.stakingSince = cmp.Or(state.stakingSince, c.Now)
+	c.stakingSince = state.stakingSince
+	if !d.passes(e, slowStartChecks) {
 		return false
 	}
 
@@ -134,6 +153,10 @@ func (d *decision) wait(e *examination, o objection) (probingSince time.Time) {
 	d.timer.Set(o.ends)
 	e.awaits |= o.awaits
 	d.queueAt(e, o.turnAt...)
+	if o.waitsOn.Name != "" {
+		d.result.WaitsOn = o.waitsOn
+		d.timer.Set(d.Now.Add(turnRecheck))
+	}
 	switch {
 	case o.awaits&anyAnswer != 0:
 		probingSince = c.probe.Began

@@ -1,33 +1,59 @@
 package heal
 
 import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// Needs names what is not watched, and what a decision would have read. Without it, the decision
-// takes the account to have no rights, a foreign owner to have no hold, and claims to restrict nothing.
+// Needs names what is not in a workload's snapshot, and what a decision would have read. Without it,
+// the decision takes the account to have no rights, and all the rest to restrict nothing.
 type Needs struct {
-	Access, OwnerHold bool
-	Claims            []string
+	Access, OwnerHold, Peer, Neighbours bool
+	Claims, Nodes                       []string
+	Volumes                             []v1alpha1.PodReference
 }
 
 func (n *Needs) add(more Needs) {
 	n.Access, n.OwnerHold = n.Access || more.Access, n.OwnerHold || more.OwnerHold
-	for _, name := range more.Claims {
-		n.Claims = model.AddName(n.Claims, name)
+	n.Peer, n.Neighbours = n.Peer || more.Peer, n.Neighbours || more.Neighbours
+	n.Claims, n.Nodes, n.Volumes = append(n.Claims, more.Claims...), append(n.Nodes, more.Nodes...), append(n.Volumes, more.Volumes...)
+}
+
+// Found is what has been looked up. Each part is nil until a Result needs it.
+type Found struct {
+	Access    *model.Access
+	OwnerHold *model.Hold
+	// OwnerUnread is the error, if that owner could not be read.
+	OwnerUnread string
+	Peer        *model.Peer
+	Neighbours  []*model.Pod
+	Claims      map[string]model.Claim
+	// Occupants is by node, and Volumes by pod.
+	Occupants map[string][]model.Occupant
+	Volumes   map[types.UID][]model.LocalVolume
+}
+
+// Before returns what still holds just before an action. The rest is to be read afresh.
+func (f Found) Before(action *Action) Found {
+	kept := Found{Access: f.Access, OwnerUnread: f.OwnerUnread, Occupants: maps.Clone(f.Occupants), Volumes: f.Volumes}
+	for _, node := range action.tiedTo {
+		delete(kept.Occupants, node)
 	}
+	return kept
 }
 
 // Lookups read what a decision needs, for one workload. A caller whose Input has an answer already may leave its function nil.
 type Lookups struct {
 	Access func() (*model.Access, error)
-	// OwnerHold reads do-not-heal on a workload of a foreign kind. An error stops healing, and is shown in the report.
-	OwnerHold func() (model.Hold, error)
-	Claim     func(name string) model.Claim
+	model.Surroundings
 }
 
 // Resolve decides, adds to the input what the decision needs, and decides again until it needs nothing.
-// It never looks the same thing up twice. Its only error is that of Lookups.Access.
+// It never looks the same thing up twice. Its only error is that of Lookups.Access: any other stops healing, and is shown in the report.
 func Resolve(in *Input, lookups Lookups) (Result, error) {
 	for {
 		result := Decide(*in)
@@ -44,15 +70,41 @@ func Resolve(in *Input, lookups Lookups) (Result, error) {
 				return result, err
 			}
 			in.Access = access
-		case len(needs.Claims) > 0:
-			if in.Claims == nil {
-				in.Claims = map[string]model.Claim{}
-			}
-			for _, name := range needs.Claims {
-				in.Claims[name] = lookups.Claim(name)
-			}
+		case needs.Peer:
+			in.Peer = new(lookups.Peer())
+		case needs.Neighbours:
+			in.Neighbours = append([]*model.Pod{}, lookups.Neighbours()...)
+		case len(needs.Claims)+len(needs.Nodes)+len(needs.Volumes) > 0:
+			in.lookUpEach(needs, lookups)
 		default:
 			return result, nil
 		}
 	}
+}
+
+func (in *Input) lookUpEach(needs Needs, lookups Lookups) {
+	for _, name := range needs.Claims {
+		find(in, &in.Claims, name, func() (model.Claim, error) { return lookups.Claim(name), nil })
+	}
+	for _, node := range needs.Nodes {
+		find(in, &in.Occupants, node, func() ([]model.Occupant, error) { return lookups.Occupants(node) })
+	}
+	for _, pod := range needs.Volumes {
+		find(in, &in.Volumes, pod.UID, func() ([]model.LocalVolume, error) { return lookups.Volumes(pod) })
+	}
+}
+
+// find reads no more after an error, which stops healing.
+func find[K comparable, V any](in *Input, found *map[K]V, key K, read func() (V, error)) {
+	if *found == nil {
+		*found = map[K]V{}
+	}
+	value, known := (*found)[key]
+	if !known && in.ReadError == "" {
+		var err error
+		if value, err = read(); err != nil {
+			in.ReadError = err.Error()
+		}
+	}
+	(*found)[key] = value
 }

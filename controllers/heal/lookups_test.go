@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
@@ -24,14 +25,17 @@ var _ = Describe("Resolve", func() {
 				asked = append(asked, "access")
 				return &model.Access{Evict: true}, accessErr
 			},
-			OwnerHold: func() (model.Hold, error) {
+			Surroundings: model.Surroundings{OwnerHold: func() (model.Hold, error) {
 				asked = append(asked, "hold")
 				return 0, holdErr
 			},
-			Claim: func(name string) model.Claim {
-				asked = append(asked, name)
-				return model.Claim{}
-			},
+				Claim: func(name string) model.Claim {
+					asked = append(asked, name)
+					return model.Claim{}
+				}, Peer: func() model.Peer { return model.Peer{} }, Occupants: func(node string) ([]model.Occupant, error) {
+					asked = append(asked, node)
+					return nil, errors.New("no route")
+				}},
 		})
 	}
 
@@ -48,6 +52,11 @@ var _ = Describe("Resolve", func() {
 	It("holds healing while the owner cannot be read", func() {
 		holdErr = errors.New("no route")
 		Expect(resolve(newScene(rollout, "vv"))).To(held(v1alpha1.ReasonProtected, "no route"))
+	})
+
+	It("holds healing while a node's pods cannot be read", func() {
+		Expect(resolve(newScene(model.KindDaemonSet, "vv"), requesting("1", "1", corev1.PodSpec{}))).To(held(v1alpha1.ReasonRateLimited, "no route"))
+		Expect(asked).To(Equal([]string{"access", "node-0"}))
 	})
 
 	It("fails where the rights cannot be reviewed", func() {

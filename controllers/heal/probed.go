@@ -12,7 +12,15 @@ import (
 
 // lacksSidecar says which sidecar the probe lacks, one of the preferred if it can.
 func (c *candidate) lacksSidecar(preferred []string) objection {
-	return objection{message: c.NotInjecting(c.probe, preferred, "Nothing is disrupted until that is fixed.")}
+	return objection{message: text.Sentences(c.copied(), c.NotInjecting(c.probe, preferred, "Nothing is disrupted until that is fixed."))}
+}
+
+// copied says which of an operator's pods the probe was of.
+func (c *candidate) copied() string {
+	if !c.owner.Operator {
+		return ""
+	}
+	return "A copy of pod " + c.violations[0].pod.Name + " was tried."
 }
 
 func probeUnanswered(c *candidate) objection {
@@ -56,7 +64,7 @@ func probeRefused(c *candidate) objection {
 	case c.probe.ByRule:
 		return because("An admission rule refuses the probe, and may refuse a replacement pod too: %s. Remove that obstacle, or exempt the controller's dry runs from the rule. Healing then goes on by itself.", text.Quote(c.probe.Detail))
 	}
-	return because("A replacement pod would be refused: %s. Remove that obstacle, and healing goes on by itself.", text.Quote(c.probe.Detail))
+	return objection{message: text.Sentences(c.copied(), "A replacement pod would be refused: "+text.Quote(c.probe.Detail)+". Remove that obstacle, and healing goes on by itself.")}
 }
 
 // replacementDoesNotAsk is for a live pod that asks for other names than its template does. One of another revision may rightly differ.

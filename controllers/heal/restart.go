@@ -77,8 +77,11 @@ func (c *candidate) rolloutBreaksBudget(ch *choice) objection {
 	}
 	kept := c.Root.Rollout.MinAvailable
 	budget := c.budgetAbove(kept)
-	if budget == nil {
+	switch {
+	case budget == nil:
 		return none
+	case budget.Failure != "":
+		return because("%s %s", cannotCount(budget), mendBudget)
 	}
 	return ch.explain("A rollout of %s keeps only %s available, too few for PodDisruptionBudget %s. Lower the rollout's maxUnavailable, or allow a disruption in the budget.",
 		c.Ref, text.Count(kept, "pod"), budget.Name)

@@ -2,183 +2,137 @@ package heal
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
-
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
-// noRoom keeps a ready pod whose replacement plainly cannot be placed. Free
-// capacity is not forecast, since autoscalers add it.
-func noRoom(c *candidate, ch *choice) objection {
-	if c.needsRoom() && c.owner.Traits().PerNode && ch.restarts() && c.Root.Rollout.Surges {
-		if port := c.probe.Placement.HostPort; port != 0 {
-			return because("%s starts each new pod beside the old one, which has host port %d. Set its maxSurge to 0, or remediation.mode to Auto.", c.Ref, port)
-		}
-	}
-	for r := range c.toBePlaced {
-		if o := r.obstacle(); o.applies() {
-			return ch.explain("%s", o.message).until(o.ends)
-		}
-	}
-	return none
+// maxLookups bounds the pods without room that one decision passes over, and the nodes whose pods it reads.
+const maxLookups = 64
+
+// room is whether the replacements of a choice can be placed.
+type room struct {
+	objection
+	// needs is what was taken to restrict nothing, since it has not been looked up.
+	needs Needs
+	// tiedTo names the nodes that the evicted pods' replacements cannot do without.
+	tiedTo []string
 }
 
-// unknownClaims names the claims that noRoom reads, and that have not been looked up.
-func unknownClaims(c *candidate) (needs Needs) {
-	if !c.needsRoom() || len(c.probe.Placement.Claims) == 0 {
-		return needs
-	}
-	for r := range c.toBePlaced {
-		for name := range r.ownClaims() {
-			if _, known := c.claims[name]; !known {
-				needs.Claims = append(needs.Claims, name)
-			}
-		}
-		if r.obstacle().applies() {
-			break
-		}
-	}
-	return needs
+func noRoom(c *candidate) objection { return c.room.objection }
+
+func unknownRoom(c *candidate) Needs { return c.room.needs }
+
+// placer forecasts where a candidate's replacements can go, and gathers what it would have to look up.
+// It does so only where they plainly cannot: free capacity is left out, since autoscalers add it.
+type placer struct {
+	facts
+	*model.Placement
+	resources *model.Resources
+	perNode   bool
+	spreads   []*spread
+	needs     Needs
+	// misfits remembers Placement.Misfit by node.
+	misfits map[string]string
 }
 
-func (c *candidate) needsRoom() bool {
-	return !c.takesNoReadyPod() && c.probe.Placement != nil && len(c.Nodes) > 0
+func (c *candidate) newPlacer() *placer {
+	p := &placer{facts: c.facts, resources: c.probe.Resources, perNode: c.owner.Traits().PerNode, misfits: map[string]string{}}
+	if len(c.Nodes) > 0 {
+		p.Placement = c.probe.Placement
+	}
+	return p
 }
 
-// toBePlaced yields the replacements that have to find a node. A DaemonSet's have theirs.
-func (c *candidate) toBePlaced(yield func(replacement) bool) {
-	if !c.needsRoom() || c.owner.Traits().PerNode {
-		return
-	}
-	pods, r := c.choice.victims, replacement{facts: c.facts, Placement: c.probe.Placement, restart: c.choice.restarts()}
-	if r.restart {
-		pods = slices.DeleteFunc(slices.Clone(c.Pods), func(pod *compliance.Pod) bool { return !observed.Wanted(pod) || !pod.Ready })
-		// Where no old pod may go first, the new one must run beside it.
-		r.surge = c.Root.Rollout.MinAvailable >= c.Root.Replicas
-	}
-	for _, pod := range pods {
-		r.old = pod
-		if !yield(r) || r.surge { // all would meet the same
-			return
-		}
-	}
+// firstWithRoom returns the index of a pod that can be evicted, or -1.
+func (p *placer) firstWithRoom(pods []*compliance.Pod) int {
+	return slices.IndexFunc(pods[:min(len(pods), maxLookups)], func(pod *compliance.Pod) bool {
+		return !(&replacement{placer: p, old: pod}).obstacle().applies()
+	})
 }
 
 // fitsItsOwnNode tells that a pod's replacement needs no room that another replacement might take.
-func (c *candidate) fitsItsOwnNode(pod *compliance.Pod) bool {
-	if c.probe.Placement == nil || len(c.Nodes) == 0 || c.owner.Traits().PerNode {
+func (p *placer) fitsItsOwnNode(pod *compliance.Pod) bool {
+	if p.Placement == nil {
 		return true
 	}
-	node := c.Nodes[pod.Node]
-	r := replacement{facts: c.facts, Placement: c.probe.Placement, old: pod}
-	return node != nil && r.unfit(pod.Node, node, nil) == ""
-}
-
-// replacement is the pod that would follow an old one.
-type replacement struct {
-	facts
-	*model.Placement
-	old            *compliance.Pod
-	surge, restart bool
-}
-
-func (r *replacement) obstacle() objection {
+	r := replacement{placer: p, old: pod}
 	claims := r.ownClaims()
-	for _, name := range slices.Sorted(maps.Keys(claims)) {
-		if problem := claims[name].Problem; problem != "" {
-			return because("The claim %s of pod %s %s. A replacement might not get its volume, so the pod stays.", name, r.old.Name, problem).until(r.Now.Add(ownerRecheck))
-		}
-		// Several pods that share a claim have been placed together already.
-		if claim := claims[name]; r.surge && (claim.OnePod || claim.OneNode && r.Live() == 1) {
-			return because("A second pod cannot run beside %s, since its claim %s attaches only once. Give %s the Recreate strategy and restart it, or set remediation.mode to Evict to accept downtime.", r.old.Name, name, r.Ref)
-		}
-	}
-	// Its own node nearly always fits, which spares looking at the others.
-	own := "is gone"
-	if node := r.Nodes[r.old.Node]; node != nil {
-		own = r.unfit(r.old.Node, node, claims)
-	}
-	if own == "" {
-		return none
-	}
-	for name, node := range r.Nodes {
-		if r.unfit(name, node, claims) == "" {
-			return none
-		}
-	}
-	next := "Make a suitable node schedulable, and healing goes on by itself."
-	if r.surge {
-		next = "Add a suitable node, or set remediation.mode to Evict to accept downtime."
-	}
-	return because("No node could take the replacement of pod %s: its node %s %s, and no other fits. %s", r.old.Name, r.old.Node, own, next)
+	return !r.claimObstacle(claims).applies() && r.unfitAtHome(claims) == ""
 }
 
-// ownClaims returns those of the replacement. One that is not known restricts nothing.
-func (r *replacement) ownClaims() map[string]model.Claim {
-	claims := map[string]model.Claim{}
-	for _, name := range r.Claims {
-		if owner := r.old.Owner; owner.Traits().Numbered { // the probe has the first pod's
-			if template, found := strings.CutSuffix(name, fmt.Sprintf("-%s-%d", owner.Name, owner.Rollout.FirstOrdinal)); found {
-				name = template + "-" + r.old.Name
-			}
+// findRoom keeps the ready pods of a choice whose replacements plainly cannot be placed.
+func (c *candidate) findRoom(p *placer) (found room) {
+	ch := &c.choice
+	if c.takesNoReadyPod() || p.Placement == nil || ch.restarts() && c.restartObstacle() != "" {
+		return found
+	}
+	if p.perNode && ch.restarts() && c.Root.Rollout.Surges && p.HostPort != 0 {
+		return room{objection: because("%s starts each new pod beside the old one, which has host port %d. Set its maxSurge to 0, or remediation.mode to Auto.", c.Ref, p.HostPort)}
+	}
+	for _, r := range c.toBePlaced(p) {
+		if o := r.obstacle(); o.applies() {
+			return room{objection: ch.explain("%s", o.message).until(o.ends), needs: p.needs}
 		}
-		claims[name] = r.claims[name]
-	}
-	return claims
-}
-
-// unfit says why a node cannot take the replacement, or is empty.
-func (r *replacement) unfit(name string, node *model.Node, claims map[string]model.Claim) string {
-	if why := r.Misfit(name, node); why != "" {
-		return why
-	}
-	for _, claim := range slices.Sorted(maps.Keys(claims)) {
-		if nodes := claims[claim].Nodes; nodes != nil {
-			if matches, _ := schedulinghelper.MatchNodeSelectorTerms(node.Object(name), nodes); !matches {
-				return "cannot reach the volume of claim " + claim
-			}
+		if !r.restart && r.needsRoomOn(r.old.Node, r.ownClaims()) {
+			found.tiedTo = model.AddName(found.tiedTo, r.old.Node)
 		}
 	}
-	return r.takenBySibling(name, node)
+	found.needs = p.needs
+	return found
 }
 
-// takenBySibling looks at the workload's own pods. Those of others may come and go.
-func (r *replacement) takenBySibling(name string, node *model.Node) string {
-	if r.HostPort == 0 && len(r.AntiAffinity) == 0 {
-		return ""
+func (c *candidate) toBePlaced(p *placer) (all []*replacement) {
+	if !c.choice.restarts() {
+		for _, pod := range c.choice.victims {
+			all = append(all, &replacement{placer: p, old: pod})
+		}
+		return all
 	}
-	for _, pod := range r.Pods {
-		if pod.Terminating || pod == r.old && !r.surge || r.Nodes[pod.Node] == nil {
+	for _, pod := range c.Pods {
+		if !observed.Wanted(pod) || !pod.Ready {
 			continue
 		}
-		if r.HostPort != 0 && pod.Node == name {
-			return fmt.Sprintf("has host port %d taken by pod %s", r.HostPort, pod.Name)
+		// Where no old pod may go first, a new one must run beside it. But for a DaemonSet's, all would meet the same.
+		if p.perNode && c.Root.Rollout.Surges || !p.perNode && len(all) == 0 && c.Root.Rollout.MinAvailable >= c.Root.Replicas {
+			all = append(all, &replacement{placer: p, old: pod, restart: true, surge: true})
 		}
-		for _, term := range r.AntiAffinity {
-			domain, labelled := node.Labels.Lookup(term.TopologyKey)
-			if labelled && r.Nodes[pod.Node].Labels.Get(term.TopologyKey) == domain && r.repels(term, pod) {
-				return "is ruled out by anti-affinity to pod " + pod.Name
-			}
-		}
+		all = append(all, &replacement{placer: p, old: pod, restart: true})
 	}
-	return ""
+	return all
 }
 
-func (r *replacement) repels(term corev1.PodAffinityTerm, pod *compliance.Pod) bool {
-	namespaces, _ := metav1.LabelSelectorAsSelector(term.NamespaceSelector)
-	ownNamespace := len(term.Namespaces) == 0 && term.NamespaceSelector == nil ||
-		slices.Contains(term.Namespaces, r.Ref.Namespace) || namespaces != nil && namespaces.Matches(r.Namespace.Labels)
-	// A restart's pods get another hash.
-	otherHash := r.restart && slices.Contains(term.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey)
-	selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-	return ownNamespace && !otherHash && err == nil && selector.Matches(pod.View.Labels)
+// needsRoomOn tells that the replacement asks for resources, and is tied to a node: no other like it would do.
+func (r *replacement) needsRoomOn(name string, claims map[string]model.Claim) bool {
+	node := r.Nodes[name]
+	switch {
+	case node == nil, r.OtherScheduler, r.resources == nil, r.resources.Requests == model.Compute{}:
+		return false
+	case r.perNode, r.NodeName != "":
+		return true
+	}
+	twin := node.Twin(name)
+	matches, _ := r.NodeAffinity.Match(twin)
+	return !matches || unreachable(claims, twin) != ""
+}
+
+// tooFull says what a node that the replacement is tied to lacks for it, or is empty.
+func (r *replacement) tooFull(name string, claims map[string]model.Claim) string {
+	if !r.needsRoomOn(name, claims) {
+		return ""
+	}
+	occupants, known := r.occupants[name]
+	leaves := r.old.UID
+	if r.surge {
+		leaves = ""
+	}
+	if lacking := r.resources.Lacks(r.Nodes[name], occupants, leaves); lacking != "" {
+		return fmt.Sprintf("has too little %s for the pod with its sidecar", lacking)
+	}
+	if !known && len(r.occupants)+len(r.needs.Nodes) < 2*maxLookups {
+		r.needs.Nodes = model.AddName(r.needs.Nodes, name)
+	}
+	return ""
 }

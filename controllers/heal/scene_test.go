@@ -46,12 +46,18 @@ type scene struct {
 	owners     []model.Object
 	pods       []*corev1.Pod
 	budgets    []*policyv1.PodDisruptionBudget
+	quotas     []*corev1.ResourceQuota
 	nodes      []*corev1.Node
 	record     v1alpha1.HealingRecord
 	conditions []metav1.Condition
 	refusals   map[types.UID]model.LatestRefusal
+	// stored is the report of the last decision, which stays the same object until it changes.
+	stored  *v1alpha1.SidecarReportStatus
+	outages []v1alpha1.Outage
 	// probe changes the result of a good probe.
 	probe func(*model.ProbeResult)
+	// skipped is an operator's pod whose copy does not get the sidecar.
+	skipped string
 }
 
 // An edit changes a scene.
@@ -64,7 +70,7 @@ type edit func(*scene)
 func newScene(kind schema.GroupKind, pods string) *scene {
 	s := &scene{
 		Input: heal.Input{
-			Now: start, Access: &model.Access{Evict: true, Restart: true, Wake: true}, State: heal.AfterWaiting(start),
+			Now: start, Found: heal.Found{Access: &model.Access{Evict: true, Restart: true, Wake: true}}, State: heal.AfterWaiting(start),
 			Limits: map[string]model.Limit{}, Injectors: map[string]model.Injector{},
 		},
 		specs:     map[string]*v1alpha1.SidecarRequirementSpec{},
@@ -170,6 +176,9 @@ func (s *scene) workload(requirements *model.Requirements) *model.Workload {
 	for _, budget := range s.budgets {
 		c.SetBudget(client.ObjectKeyFromObject(budget), model.NewBudget(budget))
 	}
+	for _, quota := range s.quotas {
+		c.SetQuota(client.ObjectKeyFromObject(quota), model.NewQuota(quota))
+	}
 	for _, node := range s.nodes {
 		c.SetNode(node.Name, model.NewNode(node))
 	}
@@ -185,7 +194,7 @@ func (s *scene) probed(edits ...edit) heal.Input {
 	}
 	var objects []*v1alpha1.SidecarRequirement
 	for name, spec := range s.specs {
-		verified := v1alpha1.SidecarRequirementStatus{LastDenySpec: model.EncodeSpec(spec)}
+		verified := v1alpha1.SidecarRequirementStatus{LastDenySpec: model.EncodeSpec(spec), Outages: s.outages}
 		objects = append(objects, &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *spec, Status: verified})
 	}
 	requirements := model.CompileRequirements(objects, cel.Scope{ControllerNamespace: "guard"}, nil)
@@ -194,11 +203,15 @@ func (s *scene) probed(edits ...edit) heal.Input {
 	if w.Current != nil {
 		in.Report.Healing.TemplateHash = w.Current.TemplateHash
 	}
-	// Comparing images may show violations, which then get probes of their own.
-	for range 2 {
+	if reflect.DeepEqual(in.Report, s.stored) {
+		in.Report = s.stored
+	}
+	s.stored = in.Report
+	// One answer may call for another probe, as when comparing images shows violations.
+	for range 3 {
 		in.Workload = compliance.Evaluate(requirements, w, in.Report, in.Probes)
 		for _, request := range heal.Decide(in).Probes {
-			in.Probes[request.Key()] = s.answer()
+			in.Probes[request.Key()] = s.answer(request)
 		}
 	}
 	return in
@@ -214,7 +227,7 @@ func (s *scene) decide(edits ...edit) heal.Result {
 	return result
 }
 
-func (s *scene) answer() model.ProbeResult {
+func (s *scene) answer(request model.ProbeRequest) model.ProbeResult {
 	result := model.ProbeResult{
 		Outcome: model.Admitted, Began: s.Now, Ended: s.Now, InARow: 100, Confirmed: true,
 		Present: model.CurrentImages{}, Containers: model.Images{"app": "app", "sidecar": "sidecar:1"}, Placement: model.PlacementOf(&corev1.PodSpec{}),
@@ -222,7 +235,9 @@ func (s *scene) answer() model.ProbeResult {
 	for name := range s.specs {
 		result.Present[name] = model.Images{"sidecar": "sidecar:1"}
 	}
-	s.probe(&result)
+	if s.probe(&result); s.skipped != "" && request.Pod.Name == s.skipped {
+		result.Present, result.Lacking = nil, map[string][]string{guard: {"sidecar"}}
+	}
 	return result
 }
 

@@ -22,10 +22,14 @@ type State struct {
 type healingState struct {
 	// budgetSince is since when a budget has refused, and refreshingSince since when a newer probe is awaited.
 	budgetSince, refreshingSince time.Time
-	// trialSince is since when it has wanted to try an unproven sidecar.
-	trialSince time.Time
+	// stakingSince is since when it has wanted to put ready pods at risk.
+	stakingSince time.Time
+	// throttledUntil is when the API server's flow control lets it try again.
+	throttledUntil time.Time
 	// disrupted is when the latest disruption was made. No earlier probe justifies another.
 	disrupted time.Time
+	// tookEffect tells that the API server accepted it.
+	tookEffect bool
 	// rejections has, by action, the API server's latest refusal of it. The map is replaced, never changed.
 	rejections map[v1alpha1.HealingAction]rejection
 	rejected   int
@@ -44,19 +48,25 @@ type vacancy struct {
 	oldPodEndedAt time.Time
 }
 
-// unreported lasts while the report is left to stand. healedAt is when its attempt has ended well meanwhile.
-type unreported struct{ since, healedAt time.Time }
+// unreported lasts while the report is behind the record. Without it, what was seen meanwhile is timed from the next decision.
+type unreported struct {
+	// since is set while the report is left to stand.
+	since time.Time
+	// record follows from the stored report of, and is never changed.
+	of     *v1alpha1.SidecarReportStatus
+	record *v1alpha1.HealingRecord
+}
 
 // AfterWaiting is the state of a workload that has waited for budgets and for other workloads, to foresee what comes then.
 func AfterWaiting(now time.Time) State {
-	return State{healing: healingState{budgetSince: now.Add(-budgetPatience), trialSince: now.Add(-trialPatience)}}
+	return State{healing: healingState{budgetSince: now.Add(-budgetPatience), stakingSince: now.Add(-orderPatience)}}
 }
 
 // IsZero tells that there is nothing to keep.
 func (s State) IsZero() bool {
 	h := s.healing
 	return s.wake.IsZero() && s.vacancy == vacancy{} && s.unreported == unreported{} &&
-		len(h.rejections) == 0 && cmp.Or(h.budgetSince, h.refreshingSince, h.trialSince, h.disrupted).IsZero()
+		len(h.rejections) == 0 && cmp.Or(h.budgetSince, h.refreshingSince, h.stakingSince, h.disrupted).IsZero()
 }
 
 // WithoutWakes returns the state as it is if the decision's wakes have failed.

@@ -32,23 +32,16 @@ func replaced(pods int) edit {
 	}
 }
 
-var _ = DescribeTable("Ready pods go together", func(s *scene, expected matcher, edits ...edit) {
-	decides(s, expected, append([]edit{replaced(2)}, edits...)...)
-},
+var _ = DescribeTable("With slow start off, ready pods go together", decides,
 	Entry("as many as the budget allows", deployment("vvvvssss"), evicts("web-0", "web-1", "web-2"), budget("web", 5)),
 	Entry("under Evict too", deployment("vvvvssss"), evicts("web-0", "web-1"), budget("web", 6), mode(v1alpha1.ModeEvict)),
-	Entry("but at most twice as many as last time", deployment("vvvvssss"), evicts("web-0", "web-1"), budget("web", 1), replaced(1)),
 	Entry("and no more than the pace allows", deployment("vvvvssss"), evicts("web-0", "web-1"), budget("web", 1), limit(func(l *model.Limit) { l.Pods = 2 })),
 	Entry("from a parallel StatefulSet's top", statefulSet("vvss"), evicts("web-1", "web-0"), budget("web", 1), edit(parallel)),
 	Entry("except one whose own node is cordoned", deployment("vvvsss"), evicts("web-0", "web-2"), budget("web", 1),
 		onNode(1, func(n *corev1.Node) { n.Spec.Unschedulable = true })),
 	Entry("except one that is protected", deployment("vvvsss"), evicts("web-0", "web-2"), budget("web", 1), annotated(1, v1alpha1.AnnotationDoNotHeal, "true")),
-	Entry("once the soak has ended", deployment("vvvvvvvnn"), evicts("web-0", "web-1"), budget("web", 7), edit(soaking), after(26*time.Second)),
 
-	Entry("not before", deployment("vvvvvvvnn"), evicts("web-0"), budget("web", 7), edit(soaking)),
-	Entry("not at first, though others have had the sidecar for long", deployment("vvvvssss"), evicts("web-0"), budget("web", 1), edit(func(s *scene) { s.record.Attempts = nil })),
-	Entry("not long after the last", deployment("vvvvssss"), evicts("web-0"), budget("web", 1), after(time.Hour)),
-	Entry("not after a failed attempt", deployment("vvvvssss"), evicts("web-0"), budget("web", 1), attempt(func(a *v1alpha1.HealingAttempt) { a.Outcome = v1alpha1.OutcomeFailed })),
+	Entry("not after a failed attempt", deployment("vvvvssss"), evicts("web-0"), budget("web", 1), failedAt(time.Hour)),
 	Entry("not while the injector fails now and then", deployment("vvvvssss"), evicts("web-0"), budget("web", 1), edit(func(s *scene) { s.Injectors[guard] = model.Injector{Intermittent: true} })),
 	Entry("not without a budget", deployment("vvvvssss"), evicts("web-0")),
 	Entry("not by a budget that other workloads share", deployment("vvvvssss"), evicts("web-0"), budget("web", 5),
@@ -91,8 +84,6 @@ func nodeDeleted(i int) edit { return func(s *scene) { s.nodes = slices.Delete(s
 var _ = DescribeTable("What a node says of its pods", decides,
 	Entry("counts for nothing once the node is deleted", deployment("vs"), held(v1alpha1.ReasonRolloutInProgress, "short of 1 available pod"), nodeDeleted(1)),
 	Entry("counts where no node is known", deployment("vs"), evicts("web-0"), nodeDeleted(1), nodeDeleted(0)),
-	Entry("does not start the soak before the pod was created", deployment("vs"), held(v1alpha1.ReasonSoaking, ""), edit(soaking),
-		onPod(1, func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(start.Add(-5 * time.Second)) })),
 )
 
 func reported(reason string) edit {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
@@ -20,11 +21,7 @@ type pace struct {
 
 // choosePace takes the first requirement of the chosen mode whose limits admit the disruption.
 func (c *candidate) choosePace() (p pace) {
-	pods := int32(1)
-	if c.choice.restarts() {
-		pods = c.Live()
-	}
-	mode := c.mode()
+	pods, mode := c.fewestPods(), c.mode()
 	ofMode := slices.DeleteFunc(c.violated(), func(r *model.Requirement) bool { return r.Mode() != mode })
 	for _, r := range ofMode {
 		o := c.overLimit(r, pods)
@@ -34,6 +31,14 @@ func (c *candidate) choosePace() (p pace) {
 		p.overLimit, p.changes = o.untilTurnAt(ofMode...), model.Sooner(p.changes, o.ends)
 	}
 	return p
+}
+
+// fewestPods is the least that the chosen disruption can take.
+func (c *candidate) fewestPods() int32 {
+	if c.choice.restarts() {
+		return c.Live()
+	}
+	return 1
 }
 
 func notItsTurn(c *candidate) objection { return c.pace.overLimit }
@@ -76,26 +81,27 @@ func (d *decision) useSlots(attempt outcome) {
 	if last == nil {
 		return
 	}
-	short := d.Count(isReady) < d.wantedAfter(last)
-	unproven := slices.ContainsFunc(d.unprovenBy(last), func(g gained) bool {
-		p := d.requirementProof(g.Requirement, g.sidecars)
-		d.timer.Set(p.due)
-		return !p.proven
-	})
+	for i := range record.Attempts {
+		d.timer.Until(model.LostUntil(&record.Attempts[i]))
+	}
+	short, reason := d.Count(isReady) < d.wantedAfter(last), d.result.Healing.Reason
+	// After a stop, the next workload waits to hear how this one fares.
+	use.Occupies = last.SoakingSince != nil && slices.ContainsFunc(last.Requirements, func(name string) bool { return d.limits[name].OneAtATime })
+	// When its back-off ends, one more workload may try.
+	use.Short = record.NotBefore != nil && d.timer.Until(record.NotBefore.Time) && short
 	switch last.Outcome {
 	case v1alpha1.OutcomePending:
-		// After a stop, the next workload waits to hear how this one fares.
-		retried := last.SoakingSince != nil && slices.ContainsFunc(last.Requirements, func(name string) bool { return d.limits[name].OneAtATime })
-		use.Occupies = !attempt.onlyWaits || short || retried || unproven && !last.Unready
-		use.Trial = !last.Unready && (!attempt.onlyWaits || unproven)
+		use.Occupies = use.Occupies || !attempt.onlyWaits || short
+		use.Holds, use.Charges = true, last.ReplacedPods < last.DisruptedPods && (last.Action != v1alpha1.HealingEvict || d.awaitsCreation(last))
 	case v1alpha1.OutcomeFailed:
-		// When its back-off ends, one more workload may try.
-		backingOff := record.NotBefore != nil && d.timer.Until(record.NotBefore.Time)
-		use.Short = backingOff && short
-		use.Trial = backingOff && !last.Unready && (short || unproven || last.TakenBack)
 	default:
-		reason := d.result.Healing.Reason
 		use.Between = reason == v1alpha1.ReasonEvicting || reason == v1alpha1.ReasonRestarting
-		use.Trial = last.Outcome == v1alpha1.OutcomeHealed && !last.Unready && unproven && d.timer.Until(last.FinishedAt.Add(d.soakOf(last)+model.HealingBackoff.First))
+		use.Holds = last.Outcome == v1alpha1.OutcomeHealed && (use.Between || reason == v1alpha1.ReasonSoaking)
 	}
+}
+
+// awaitsCreation tells that the quotas have yet to be charged for some evicted pod's replacement.
+func (f *facts) awaitsCreation(eviction *v1alpha1.HealingAttempt) bool {
+	spared := func(pod *compliance.Pod) bool { return slices.Contains(eviction.Pods, pod.Reference()) }
+	return len(eviction.QuotaCharge) > 0 && (f.Live() < f.wantedAfter(eviction) || f.Count(spared) > 0)
 }

@@ -66,7 +66,7 @@ func TestVerification(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			in := heal.Input{Now: now, Workload: c.workload(), Probes: model.ProbeResults{}, Access: &model.Access{}}
+			in := heal.Input{Now: now, Workload: c.workload(), Probes: model.ProbeResults{}, Found: heal.Found{Access: &model.Access{}}}
 			for _, request := range heal.Decide(in).Probes {
 				if request.Purpose == model.ToVerify {
 					g.Expect(c.probe).NotTo(BeNil(), "it was probed")

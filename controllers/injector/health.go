@@ -121,7 +121,7 @@ type Observation struct {
 type verdict int
 
 const (
-	// noVerdict is for a probe that failed or was refused, and for a pod that needs no injection.
+	// noVerdict is for a probe that failed or was refused, for a pod that needs no injection, and for one that is skipped while its siblings are served.
 	noVerdict verdict = iota
 	hasSidecar
 	lacksSidecar
@@ -131,7 +131,7 @@ func (h *Health) verdictOf(result model.ProbeResult) verdict {
 	switch {
 	case result.Injected(h.requirement):
 		return hasSidecar
-	case result.Lacks(h.requirement):
+	case result.Lacks(h.requirement) && !slices.Contains(result.OthersServed, h.requirement):
 		return lacksSidecar
 	}
 	return noVerdict

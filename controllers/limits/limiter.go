@@ -1,9 +1,10 @@
-// Package limits holds what workloads share: each requirement's pace, the
-// limit for the whole cluster, and which sidecars have been seen to run. All
-// that it knows follows from reports and pods, so a new leader starts from the same position.
+// Package limits holds what workloads share: each requirement's pace and slow start, the
+// limit for the whole cluster, and budgets, owners and quotas. All that it knows
+// follows from the reports, so a new leader starts from the same position.
 package limits
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -26,6 +27,7 @@ type Limiter struct {
 	usages map[string]*usage
 	// clusterActive has the workloads that count against the cluster's limit.
 	clusterActive sets.Set[model.Ref]
+	shared        shared
 }
 
 // NewLimiter returns an empty limiter. clusterLimit, which may be nil, is how many workloads all requirements together may heal at once.
@@ -33,7 +35,7 @@ func NewLimiter(clusterLimit func() int) *Limiter {
 	if clusterLimit == nil {
 		clusterLimit = func() int { return math.MaxInt }
 	}
-	return &Limiter{clusterLimit: clusterLimit, usages: map[string]*usage{}, clusterActive: sets.New[model.Ref]()}
+	return &Limiter{clusterLimit: clusterLimit, usages: map[string]*usage{}, clusterActive: sets.New[model.Ref](), shared: newShared()}
 }
 
 // ClusterLimit is the flag's value, or else the largest maxConcurrentWorkloads.
@@ -106,14 +108,23 @@ func others(members sets.Set[model.Ref], workload model.Ref) int {
 	return len(members)
 }
 
-// Reserve charges an attempt if the authorising requirement still admits it,
-// and each unproven one still has room for a trial: other workers decide at the same time.
-func (l *Limiter) Reserve(r *model.Requirement, workload model.Ref, attempt *v1alpha1.HealingAttempt, unproven []string, now time.Time) bool {
-	most := l.clusterLimit()
+// Spendings returns what workloads take of their budgets, owners and quotas now. It must not be changed.
+func (l *Limiter) Spendings() model.Spendings {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.limit(r, workload, most, now).Admits(attempt.DisruptedPods) ||
-		slices.ContainsFunc(unproven, func(name string) bool { return l.usageOf(name).trialsFull(workload) }) {
+	return l.shared.spendings
+}
+
+// Reserve charges a disruption if every limit still admits it: other workers decide at the same time.
+func (l *Limiter) Reserve(workload model.Ref, booking *model.Booking, now time.Time) bool {
+	most, attempt := l.clusterLimit(), &booking.Attempt
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	tooMany := func(stake model.Stake) bool {
+		slowStart := l.usageOf(stake.Requirement.Name).stakes.seenBy(stake.Requirement, workload, now)
+		return !slowStart.Admits(&stake, attempt.DisruptedPods, attempt.Action != v1alpha1.HealingEvict, now)
+	}
+	if !l.limit(booking.By, workload, most, now).Admits(attempt.DisruptedPods) || slices.ContainsFunc(booking.Stakes, tooMany) || !l.shared.admits(workload, booking) {
 		return false
 	}
 	l.clusterActive.Insert(workload)
@@ -122,9 +133,10 @@ func (l *Limiter) Reserve(r *model.Requirement, workload model.Ref, attempt *v1a
 		u.active.Insert(workload)
 		u.disrupted[attemptKeyOf(workload, attempt)] = attempt.DisruptedPods
 	}
-	for _, name := range unproven {
-		l.usageOf(name).trials.Insert(workload)
+	for _, stake := range booking.Stakes {
+		l.usageOf(stake.Requirement.Name).stakes.setAtRisk(workload, stake.AtRisk+attempt.DisruptedPods)
 	}
+	l.shared.observe(workload, attempt, model.SlotUse{Holds: true, Charges: true})
 	return true
 }
 
@@ -144,33 +156,33 @@ func (l *Limiter) Resume(workload model.Ref, record *v1alpha1.HealingRecord, now
 		return
 	}
 	pending, backingOff := last.Outcome == v1alpha1.OutcomePending, record.NotBefore != nil && now.Before(record.NotBefore.Time)
-	l.Observe(workload, record, model.SlotUse{Occupies: pending, Short: backingOff, Trial: (pending || backingOff) && !last.Unready}, now)
+	l.Observe(workload, record, model.SlotUse{Occupies: pending, Short: backingOff, Holds: pending, Charges: pending}, now)
 }
 
 // Observe takes a workload's record, which may be nil, and its use of slots. It returns other workloads that may now have their turn.
 func (l *Limiter) Observe(workload model.Ref, record *v1alpha1.HealingRecord, use model.SlotUse, now time.Time) (next []model.Ref) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	record = cmp.Or(record, &v1alpha1.HealingRecord{})
 	var last v1alpha1.HealingAttempt
-	if record != nil {
-		for i := range record.Attempts {
-			last = record.Attempts[i]
-			for _, name := range last.Requirements {
-				l.usageOf(name).note(workload, &last, now)
-			}
+	for i := range record.Attempts {
+		last = record.Attempts[i]
+		for _, name := range last.Requirements {
+			l.usageOf(name).note(workload, &last, now)
 		}
 	}
 	for _, name := range use.WaitsFor {
 		l.usageOf(name)
 	}
-	for _, running := range use.Running {
-		l.usageOf(running.Requirement)
+	for _, count := range record.SlowStart {
+		l.usageOf(count.Requirement)
 	}
+	next = l.shared.observe(workload, &last, use)
 	wasActive := l.clusterActive.Has(workload)
 	released := set(l.clusterActive, workload, use.Occupies || use.Short || use.Between && wasActive)
 	for name, u := range l.usages {
 		freed := u.observe(name, workload, record, &last, use)
-		if freed || released {
+		if u.stakes.observe(name, workload, record, now) || freed || released {
 			next = u.appendNext(next)
 		}
 		if len(u.failing) < failuresToStop && !u.stopped {

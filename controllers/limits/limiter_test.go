@@ -8,6 +8,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -33,6 +35,13 @@ var _ = Describe("A limiter", func() {
 	}
 	var limiter *limits.Limiter
 	BeforeEach(func() { limiter = limits.NewLimiter(nil) })
+	reserve := func(n int, a *v1alpha1.HealingAttempt, changes ...func(*model.Booking)) bool {
+		booking := &model.Booking{Attempt: *a, By: guard}
+		for _, change := range changes {
+			change(booking)
+		}
+		return limiter.Reserve(ref(n), booking, a.StartedAt.Time)
+	}
 	end := func(n int, outcome v1alpha1.HealingOutcome, at time.Time) []model.Ref {
 		a := attempt(1, at)
 		a.Outcome, a.FinishedAt = outcome, new(metav1.NewTime(at))
@@ -44,16 +53,16 @@ var _ = Describe("A limiter", func() {
 	}
 
 	It("hands a freed slot to one that waits", func() {
-		Expect(limiter.Reserve(guard, ref(1), attempt(1, start), nil, start)).To(BeTrue())
-		Expect(limiter.Reserve(guard, ref(2), attempt(1, start), nil, start)).To(BeTrue())
-		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeFalse())
+		Expect(reserve(1, attempt(1, start))).To(BeTrue())
+		Expect(reserve(2, attempt(1, start))).To(BeTrue())
+		Expect(reserve(3, attempt(1, start))).To(BeFalse())
 		limiter.Observe(ref(3), nil, model.SlotUse{WaitsFor: []string{"guard"}}, start)
 		Expect(end(1, v1alpha1.OutcomeHealed, start)).To(ConsistOf(ref(3)))
-		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
+		Expect(reserve(3, attempt(1, start))).To(BeTrue())
 	})
 
 	It("counts pods over a minute, once each, and lets a restart that could never fit go alone", func() {
-		Expect(limiter.Reserve(guard, ref(1), attempt(8, start), nil, start)).To(BeTrue())
+		Expect(reserve(1, attempt(8, start))).To(BeTrue())
 		limiter.Observe(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*attempt(8, start)}}, model.SlotUse{Occupies: true}, start)
 		soon := limiter.Limit(guard, ref(2), start.Add(time.Minute))
 		Expect(soon.Pods).To(BeEquivalentTo(2))
@@ -72,12 +81,12 @@ var _ = Describe("A limiter", func() {
 			Expect(stopped).To(And(HaveField("Slot", false), HaveField("StoppedUntil", now.Add(time.Duration(minutes)*time.Minute))))
 			now = stopped.StoppedUntil
 		}
-		Expect(limiter.Reserve(guard, ref(20), attempt(1, now), nil, now)).To(BeTrue())
+		Expect(reserve(20, attempt(1, now))).To(BeTrue())
 		Expect(limiter.Limit(guard, ref(21), now).Slot).To(BeFalse())
 
 		end(20, v1alpha1.OutcomeHealed, now)
-		Expect(limiter.Reserve(guard, ref(21), attempt(1, now), nil, now)).To(BeTrue())
-		Expect(limiter.Reserve(guard, ref(22), attempt(1, now), nil, now)).To(BeTrue())
+		Expect(reserve(21, attempt(1, now))).To(BeTrue())
+		Expect(reserve(22, attempt(1, now))).To(BeTrue())
 	})
 
 	It("goes on at once when a failed workload's report is deleted", func() {
@@ -93,20 +102,52 @@ var _ = Describe("A limiter", func() {
 		limiter.Observe(ref(1), nil, model.SlotUse{Occupies: true}, start)
 		limiter.Observe(ref(2), nil, model.SlotUse{Short: true}, start)
 		Expect(limiter.Limit(guard, ref(3), start)).To(And(HaveField("Slot", true), HaveField("ClusterFull", 2)))
-		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeFalse())
+		Expect(reserve(3, attempt(1, start))).To(BeFalse())
 		limiter.Observe(ref(3), nil, model.SlotUse{WaitsFor: []string{"guard"}}, start)
 		Expect(limiter.Observe(ref(2), nil, model.SlotUse{}, start)).To(ConsistOf(ref(3)))
-		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
+		Expect(reserve(3, attempt(1, start))).To(BeTrue())
 	})
 
-	It("lets two workloads try an unproven sidecar, also under a new leader", func() {
-		unproven := []string{"guard"}
-		failed := attempt(1, start)
-		failed.Outcome, failed.FinishedAt = v1alpha1.OutcomeFailed, new(metav1.NewTime(start))
-		limiter.Resume(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*failed}, Failures: 1, NotBefore: new(metav1.NewTime(start.Add(time.Minute)))}, start)
-		Expect(limiter.Reserve(guard, ref(2), attempt(1, start), unproven, start)).To(BeTrue())
-		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), unproven, start)).To(BeFalse())
-		Expect(limiter.Reserve(guard, ref(3), attempt(1, start), nil, start)).To(BeTrue())
+	It("counts pods at risk and survivors from the reports alone", func() {
+		evicting := func(pods int32) *v1alpha1.HealingAttempt {
+			a := attempt(pods, start)
+			a.Action = v1alpha1.HealingEvict
+			return a
+		}
+		staking := func(b *model.Booking) { b.Stakes = []model.Stake{{Requirement: guard, Sidecar: "v1"}} }
+		count := v1alpha1.SurvivorCount{Requirement: "guard", SidecarHash: "v1", Since: metav1.NewTime(start)}
+		limiter.Resume(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*evicting(1)}, SlowStart: []v1alpha1.SurvivorCount{count}}, start)
+		Expect(reserve(2, evicting(2), staking)).To(BeFalse())
+
+		count.Survivors = 1
+		limiter.Observe(ref(2), nil, model.SlotUse{WaitsFor: []string{"guard"}}, start)
+		Expect(limiter.Observe(ref(3), &v1alpha1.HealingRecord{SlowStart: []v1alpha1.SurvivorCount{count}}, model.SlotUse{}, start)).To(ConsistOf(ref(2)))
+		Expect(reserve(2, evicting(2), staking)).To(BeTrue())
+		Expect(limiter.Limit(guard, ref(4), start).SlowStart.AtRisk).To(BeEquivalentTo(3))
+	})
+
+	It("gives what is shared to one workload, also under a new leader, and then to one that waits", func() {
+		sharing := attempt(1, start)
+		sharing.Shares = []string{"SearchCluster logs"}
+		limiter.Resume(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*sharing}}, start)
+		Expect(reserve(2, sharing)).To(BeFalse())
+		limiter.Observe(ref(2), nil, model.SlotUse{WaitsOn: ref(1)}, start)
+		Expect(end(1, v1alpha1.OutcomeHealed, start)).To(ConsistOf(ref(2)))
+		Expect(reserve(2, sharing)).To(BeTrue())
+	})
+
+	It("counts a charge that has ended since a quota was read", func() {
+		charging := attempt(1, start)
+		charging.QuotaCharge = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
+		read := func(seen model.Spendings) func(*model.Booking) {
+			return func(b *model.Booking) { b.Quotas, b.Spendings = []*model.Quota{{Free: charging.QuotaCharge}}, seen }
+		}
+		Expect(reserve(1, charging, read(nil))).To(BeTrue())
+		Expect(reserve(2, charging, read(nil))).To(BeFalse())
+		seen := limiter.Spendings()
+		end(1, v1alpha1.OutcomeHealed, start)
+		Expect(reserve(2, charging, read(seen))).To(BeFalse())
+		Expect(reserve(2, charging, read(nil))).To(BeTrue())
 	})
 
 	It("remembers under a new leader the failure of a workload that is being tried again", func() {
@@ -125,14 +166,6 @@ var _ = Describe("A limiter", func() {
 		limiter.Observe(ref(20), nil, model.SlotUse{WaitsFor: []string{"guard"}, Urgently: true, Risk: model.RiskSparePod}, start)
 		Expect(limiter.Limit(guard, ref(0), start).LeastRisk).To(Equal(model.RiskSparePod))
 		Expect(limiter.Observe(ref(0), nil, model.SlotUse{}, start)).To(And(HaveLen(3), ContainElement(ref(20))))
-	})
-
-	It("knows a sidecar to run only while some workload says so", func() {
-		running := model.Running{Requirement: "guard", Images: model.Images{"sidecar": "v1"}, Since: start}
-		limiter.Observe(ref(1), nil, model.SlotUse{Running: []model.Running{running}}, start)
-		Expect(limiter.Limit(guard, ref(2), start).Running).To(ConsistOf(running))
-		limiter.Observe(ref(1), nil, model.SlotUse{}, start)
-		Expect(limiter.Limit(guard, ref(2), start).Running).To(BeEmpty())
 	})
 
 	It("announces that a requirement has stopped, and that it goes on", func(ctx context.Context) {

@@ -18,16 +18,18 @@ const (
 	failuresToStop = 3
 	// A failure counts for this long even if others have succeeded since.
 	failureMemory = 10 * time.Minute
+	// few is how many of those that wait are reconciled when something is freed. Reconciling all would be quadratic.
+	few = 3
 )
 
 // usage is what one requirement's workloads use of its limits.
 type usage struct {
-	active, trials sets.Set[model.Ref]
-	waiting        map[model.Ref]waiter
-	failing        map[model.Ref]failure
+	active  sets.Set[model.Ref]
+	waiting map[model.Ref]waiter
+	failing map[model.Ref]failure
 	// disrupted has the pods of the last minute's attempts.
 	disrupted  map[attemptKey]int32
-	running    []*sidecar
+	stakes     stakes
 	lastHealed time.Time
 	// stopped is as it was last announced.
 	stopped bool
@@ -38,12 +40,10 @@ type waiter struct {
 	risk   model.Risk
 }
 
-type failure struct{ started, finished time.Time }
-
-// sidecar has, for one set of images, since when a pod of each workload has been ready with them.
-type sidecar struct {
-	images model.Images
-	since  map[model.Ref]model.Instant
+type failure struct {
+	started, finished time.Time
+	// lasts tells that a replacement is still unhealthy.
+	lasts bool
 }
 
 // attemptKey identifies an attempt. A report keeps its time in whole seconds.
@@ -65,7 +65,7 @@ func (k attemptKey) expiry() time.Time { return time.Unix(k.second+1, 0).Add(win
 
 func newUsage() *usage {
 	return &usage{
-		active: sets.New[model.Ref](), trials: sets.New[model.Ref](),
+		active: sets.New[model.Ref](), stakes: newStakes(),
 		waiting: map[model.Ref]waiter{}, failing: map[model.Ref]failure{}, disrupted: map[attemptKey]int32{},
 	}
 }
@@ -73,7 +73,7 @@ func newUsage() *usage {
 func (u *usage) limit(r *model.Requirement, workload model.Ref, now time.Time) model.Limit {
 	spec := r.Spec().Remediation
 	maps.DeleteFunc(u.disrupted, func(k attemptKey, _ int32) bool { return !now.Before(k.expiry()) })
-	limit := model.Limit{Pods: spec.MaxPodsPerMinute, Idle: len(u.disrupted) == 0, TrialsFull: u.trialsFull(workload)}
+	limit := model.Limit{Pods: spec.MaxPodsPerMinute, Idle: len(u.disrupted) == 0, SlowStart: u.stakes.seenBy(r, workload, now)}
 	for k, pods := range u.disrupted {
 		limit.Pods, limit.MoreAt = max(0, limit.Pods-pods), model.Sooner(limit.MoreAt, k.expiry())
 	}
@@ -97,32 +97,14 @@ func (u *usage) limit(r *model.Requirement, workload model.Ref, now time.Time) m
 			break
 		}
 	}
-	for _, s := range u.running {
-		limit.Running = append(limit.Running, model.Running{Requirement: r.Name, Images: s.images, Since: s.longest(now.Add(-r.Soak()))})
-	}
 	return limit
-}
-
-func (u *usage) trialsFull(workload model.Ref) bool {
-	return !u.trials.Has(workload) && len(u.trials) >= model.MaxTrials
-}
-
-// longest returns the earliest time, or any that is early enough.
-func (s *sidecar) longest(enough time.Time) (earliest time.Time) {
-	for _, since := range s.since {
-		earliest = model.Sooner(earliest, since.Time())
-		if earliest.Before(enough) {
-			break
-		}
-	}
-	return earliest
 }
 
 // stop tells until when failures stop the requirement. It then goes on one at a time, until a workload has healed.
 func (u *usage) stop(now time.Time) (until time.Time, oneAtATime bool) {
 	var failures []failure
 	for _, f := range u.failing {
-		if f.finished.After(u.lastHealed) || now.Sub(f.finished) < failureMemory {
+		if f.lasts || f.finished.After(u.lastHealed) || now.Sub(f.finished) < failureMemory {
 			failures = append(failures, f)
 		}
 	}
@@ -148,7 +130,7 @@ func (u *usage) note(workload model.Ref, attempt *v1alpha1.HealingAttempt, now t
 	if k := attemptKeyOf(workload, attempt); now.Before(k.expiry()) {
 		u.disrupted[k] = attempt.DisruptedPods
 	}
-	if attempt.Outcome == v1alpha1.OutcomeHealed && attempt.FinishedAt != nil {
+	if attempt.Outcome == v1alpha1.OutcomeHealed && attempt.FinishedAt != nil && attempt.SoakingSince == nil {
 		u.lastHealed = model.Later(u.lastHealed, attempt.FinishedAt.Time)
 	}
 }
@@ -157,17 +139,17 @@ func (u *usage) note(workload model.Ref, attempt *v1alpha1.HealingAttempt, now t
 func (u *usage) observe(name string, workload model.Ref, record *v1alpha1.HealingRecord, last *v1alpha1.HealingAttempt, use model.SlotUse) (freed bool) {
 	ours := slices.Contains(last.Requirements, name)
 	freed = set(u.active, workload, ours && (use.Occupies || use.Between && u.active.Has(workload)))
-	freed = set(u.trials, workload, ours && use.Trial) || freed
 
 	_, wasFailing := u.failing[workload]
-	if record == nil || record.Failures == 0 {
+	if record.Failures == 0 {
 		delete(u.failing, workload)
 		freed = freed || wasFailing
 	} else {
+		lasts := slices.ContainsFunc(record.Replacements, func(r v1alpha1.Replacement) bool { return r.State == v1alpha1.ReplacementUnhealthy })
 		// A failure counts on while the workload is tried again.
 		for _, attempt := range record.Attempts {
 			if attempt.Outcome == v1alpha1.OutcomeFailed && attempt.FinishedAt != nil && slices.Contains(attempt.Requirements, name) {
-				u.failing[workload] = failure{attempt.StartedAt.Time, attempt.FinishedAt.Time}
+				u.failing[workload] = failure{attempt.StartedAt.Time, attempt.FinishedAt.Time, lasts}
 			}
 		}
 	}
@@ -179,31 +161,12 @@ func (u *usage) observe(name string, workload model.Ref, record *v1alpha1.Healin
 		delete(u.waiting, workload)
 		freed = freed || wasWaiting // one that stops waiting without taking a slot passes its turn on
 	}
-	u.observeRunning(name, workload, use.Running)
 	return freed
 }
 
-func (u *usage) observeRunning(name string, workload model.Ref, running []model.Running) {
-	for _, s := range u.running {
-		delete(s.since, workload)
-	}
-	for _, r := range running {
-		if r.Requirement != name {
-			continue
-		}
-		i := slices.IndexFunc(u.running, func(s *sidecar) bool { return maps.Equal(s.images, r.Images) })
-		if i < 0 {
-			i, u.running = len(u.running), append(u.running, &sidecar{r.Images, map[model.Ref]model.Instant{}})
-		}
-		u.running[i].since[workload] = model.Instant(r.Since.Unix())
-	}
-	u.running = slices.DeleteFunc(u.running, func(s *sidecar) bool { return len(s.since) == 0 })
-}
-
 // appendNext picks a few of the waiting: the urgent first, and of those the
-// ones that risk least. Reconciling all of them for each slot would be quadratic.
+// ones that risk least.
 func (u *usage) appendNext(next []model.Ref) []model.Ref {
-	const few = 3
 	rank := func(w waiter) int {
 		if w.urgent {
 			return int(w.risk)

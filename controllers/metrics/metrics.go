@@ -19,9 +19,10 @@ const (
 var (
 	RequirementReady   = gauge("requirement_ready", "1 while the requirement's current generation is in force.")
 	Workloads          = gauge("workloads", "Workloads that ask for the sidecar.")
-	ViolatingWorkloads = gauge("violating_workloads", "Workloads that lack the sidecar, run an outdated one, or are blocked.")
+	ViolatingWorkloads = gauge("violating_workloads", "Workloads that lack the sidecar, run an outdated one, are blocked, or have an unhealthy replacement.")
 	ViolatingPods      = gauge("violating_pods", "Live pods that lack the sidecar or run an outdated one.")
 	BlockedWorkloads   = gauge("blocked_workloads", "Workloads that cannot create pods for want of the sidecar.")
+	UnhealthyWorkloads = gauge("unhealthy_workloads", "Workloads in which a pod that healing took has no healthy replacement.")
 	FailedWorkloads    = gauge("failed_workloads", "Workloads on which an expression fails, and which are therefore not guarded.")
 	InjectorAvailable  = gauge("injector_available", "1 while probes get the sidecar, 0 while they do not or injector.service has no ready endpoint. Absent while that is not known.")
 	HealingStopped     = gauge("healing_stopped", "1 while failures in several workloads have stopped the requirement's healing, or slowed it to one workload at a time.")
@@ -127,7 +128,7 @@ func Reset() {
 	}
 }
 
-var holds = prometheus.NewDesc(prefix+"_holds", "Marks of sidecarguard.io/do-not-heal that are in force, by what carries them.", []string{"scope"}, nil)
+var holds = prometheus.NewDesc(prefix+"_holds", "Holds by sidecarguard.io/do-not-heal that are in force, by what carries them.", []string{"scope"}, nil)
 
 // Holds counts by scope. It is called at each scrape, since a hold ends with no event.
 type Holds func() map[string]int

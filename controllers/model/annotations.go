@@ -13,10 +13,13 @@ const (
 	DeschedulerNoEviction = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
 )
 
+// AutoscalerSafeVolumes lists the volumes whose data may go with the pod.
+const AutoscalerSafeVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+
 // ownAnnotations are those that the controller itself reads of a PodView. Any other may have been dropped.
 var ownAnnotations = cel.KeysOf(
 	v1alpha1.AnnotationDoNotHeal, v1alpha1.AnnotationReinjectAt, AnnotationRestartedAt,
-	KarpenterDoNotDisrupt, KarpenterDoNotEvict, AutoscalerSafeToEvict, DeschedulerNoEviction,
+	KarpenterDoNotDisrupt, KarpenterDoNotEvict, AutoscalerSafeToEvict, AutoscalerSafeVolumes, DeschedulerNoEviction,
 )
 
 // AwaitsAnnotations tells that a requirement reads annotations that the cache has dropped, and is listing again.

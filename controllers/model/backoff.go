@@ -45,6 +45,14 @@ func Timestamp(moment time.Time) *metav1.Time {
 	return &metav1.Time{Time: moment}
 }
 
+// TimeOf undoes Timestamp.
+func TimeOf(field *metav1.Time) time.Time {
+	if field == nil {
+		return time.Time{}
+	}
+	return field.Time
+}
+
 // Timer gathers the soonest moment at which a decision may come out otherwise with no event to say so.
 type Timer struct{ Now, Next time.Time }
 

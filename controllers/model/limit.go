@@ -1,13 +1,6 @@
 package model
 
-import (
-	"time"
-
-	"k8s.io/utils/ptr"
-)
-
-// MaxTrials is how many workloads may lose ready pods under a requirement whose sidecar has not been seen to run.
-const MaxTrials = 2
+import "time"
 
 // Limit is what a requirement lets one workload do now.
 type Limit struct {
@@ -27,10 +20,9 @@ type Limit struct {
 	// Urgent tells that other workloads wait for their turn with a sidecar missing.
 	Urgent bool
 
-	// Running lists the sidecars that run in any of the requirement's workloads.
-	Running []Running
-	// TrialsFull tells that MaxTrials other workloads are trying the sidecar out.
-	TrialsFull bool
+	SlowStart SlowStart
+	// Contested tells that other workloads violate too, which may be about to ask for their turn.
+	Contested bool
 	// LeastRisk is that of the other workloads that wait for their turn, of the urgent ones if there are any. It is zero for none.
 	LeastRisk Risk
 }
@@ -38,13 +30,6 @@ type Limit struct {
 // Admits tells whether a disruption of so many pods fits. One that could never fit goes alone.
 func (l Limit) Admits(pods int32) bool {
 	return l.Slot && l.ClusterFull == 0 && (pods <= l.Pods || l.Idle)
-}
-
-// Running is a requirement's sidecar, and since when some pod has been ready with it.
-type Running struct {
-	Requirement string
-	Images      Images
-	Since       time.Time
 }
 
 // Risk ranks what a workload stands to lose if the sidecar does not run.
@@ -63,18 +48,13 @@ type SlotUse struct {
 	Occupies, Between bool
 	// Short tells that a failed attempt has left it without pods that it wants.
 	Short bool
-	// Trial tells that it has lost ready pods to a sidecar that has not been seen to run.
-	Trial   bool
-	Running []Running
+	// Holds tells that it keeps others from what its last attempt shares, and Charges that the attempt's replacements have yet to be created.
+	Holds, Charges bool
+	// WaitsOn is a workload whose healing takes what this one needs.
+	WaitsOn Ref
 	// WaitsFor names the requirements at which it queues for its turn, Urgently if a sidecar is missing.
 	WaitsFor []string
 	Urgently bool
 	// Risk is that of the disruption that it waits for or makes, or else that of an eviction. It is never zero in a decision.
 	Risk Risk
-}
-
-// Soak is how long a pod must stay ready to prove the requirement's sidecar.
-func (r *Requirement) Soak() time.Duration {
-	const schemaDefault = 30 // for a CRD that is older than the controller
-	return time.Duration(ptr.Deref(r.Spec().Remediation.SoakSeconds, schemaDefault)) * time.Second
 }

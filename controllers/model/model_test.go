@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -53,21 +52,16 @@ var _ = DescribeTable("A Deployment's rollout floor",
 	Entry("is never negative", 2, 0, "5", "1"),
 )
 
-var _ = DescribeTable("A pod created at second 1000 has run steadily",
-	func(readyAt, restartedAt, since int) {
-		at := func(second int) metav1.Time { return metav1.Unix(int64(second), 0) }
-		container := corev1.ContainerStatus{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: at(restartedAt)}}}
-		if restartedAt > 0 {
-			container.RestartCount = 1
-		}
-		got, steady := model.NewPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: at(1000)}, Status: corev1.PodStatus{
-			Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: at(readyAt)}},
-			ContainerStatuses: []corev1.ContainerStatus{container},
-		}}).SteadySince()
-		Expect(steady).To(BeTrue())
-		Expect(got).To(Equal(at(since).Time))
+var _ = DescribeTable("A ready pod is steady",
+	func(state corev1.ContainerState, steady bool) {
+		pod := model.NewPod(&corev1.Pod{Status: corev1.PodStatus{
+			Conditions:            []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+			InitContainerStatuses: []corev1.ContainerStatus{{State: state}},
+		}})
+		Expect(pod.Steady()).To(Equal(steady))
 	},
-	Entry("since it got ready", 1005, 0, 1005),
-	Entry("since a restart that left it ready", 1005, 1020, 1020),
-	Entry("only since its creation, where its node's clock is slow", 400, 0, 1000),
+	Entry("while its containers run", corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}, true),
+	Entry("or have finished", corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}, true),
+	Entry("but not if one has failed", corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}}, false),
+	Entry("or waits to run again", corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}, false),
 )

@@ -19,6 +19,8 @@ type Node struct {
 	// Taints are those that keep a new pod away. A cordon is among them.
 	Taints             []corev1.Taint
 	Ready, Unreachable bool
+	// Allocatable is zero where the node has not said.
+	Allocatable Compute
 }
 
 // toleratedByDaemons lists the taints that Kubernetes lets a DaemonSet's pods tolerate.
@@ -33,7 +35,7 @@ func NewNode(node *corev1.Node) *Node {
 	for key, value := range node.Labels {
 		labels[unique.Make(key).Value()] = unique.Make(value).Value()
 	}
-	n := &Node{Labels: cel.NewPairs(labels)}
+	n := &Node{Labels: cel.NewPairs(labels), Allocatable: ComputeOf(node.Status.Allocatable)}
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			n.Ready, n.Unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown
@@ -54,6 +56,17 @@ func NewNode(node *corev1.Node) *Node {
 // Object is the node as selectors read it.
 func (n *Node) Object(name string) *corev1.Node {
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Collect(n.Labels.All())}}
+}
+
+// Twin is the node as an autoscaler would add another like it, which differs in its name and in the labels that have that name.
+func (n *Node) Twin(name string) *corev1.Node {
+	twin, hostname := n.Object(name+"-twin"), n.Labels.Get(corev1.LabelHostname)
+	for key, value := range twin.Labels {
+		if value == name || value == hostname && value != "" {
+			twin.Labels[key] = twin.Name
+		}
+	}
+	return twin
 }
 
 // Cordoned tells whether the node is unschedulable.

@@ -34,6 +34,7 @@ type Owner struct {
 	// semanticHash is the same for a Deployment and its current ReplicaSet. Other owners have none.
 	semanticHash string
 	Nodes        NodeChoice
+	LocalVolumes []LocalVolume
 	// Self is what requirements with target Deployment judge: a Deployment's own metadata, and its template's spec.
 	Self *PodView
 	// Refusal is why a ReplicaSet or ReplicationController last failed to create a pod.
@@ -126,7 +127,7 @@ func newOwner(kind schema.GroupKind, meta *metav1.ObjectMeta, template *corev1.P
 	idle := o.Replicas == 0 && (kind == KindJob || o.underDeployment())
 	if template != nil && !idle {
 		o.Template = &PodView{Object: AtAdmission(&template.ObjectMeta, &template.Spec)}
-		o.TemplateHash, o.Nodes = HashTemplate(template), nodeChoiceOf(&template.Spec)
+		o.TemplateHash, o.Nodes, o.LocalVolumes = HashTemplate(template), nodeChoiceOf(&template.Spec), LocalVolumes(&template.Spec)
 		if kind == KindDeployment || o.underDeployment() {
 			o.semanticHash = semanticHashOf(template, o.TemplateHash)
 		}

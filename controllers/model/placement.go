@@ -16,6 +16,10 @@ type Placement struct {
 	NodeAffinity nodeaffinity.RequiredNodeAffinity
 	Tolerations  []corev1.Toleration
 	AntiAffinity []corev1.PodAffinityTerm
+	// Spread has the topology spread constraints that the scheduler enforces.
+	Spread []corev1.TopologySpreadConstraint
+	// OtherScheduler tells that Kubernetes' own scheduler does not place it, so that none of its rules need apply.
+	OtherScheduler bool
 	// HostPort is one that it takes on its node, or 0.
 	HostPort int32
 	Claims   []string
@@ -26,6 +30,12 @@ func PlacementOf(spec *corev1.PodSpec) *Placement {
 	p := &Placement{NodeName: spec.NodeName, NodeAffinity: nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec}), Tolerations: spec.Tolerations}
 	if spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil {
 		p.AntiAffinity = spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	p.OtherScheduler = spec.NodeName == "" && cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName) != corev1.DefaultSchedulerName
+	for _, constraint := range spec.TopologySpreadConstraints {
+		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule && spec.NodeName == "" {
+			p.Spread = append(p.Spread, constraint)
+		}
 	}
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		for _, port := range container.Ports {

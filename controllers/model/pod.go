@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"math"
 	"sync/atomic"
 	"time"
 	"unique"
@@ -66,12 +65,23 @@ type Pod struct {
 	Started    Instant
 	ReadySince Instant
 
-	// Restarted is how many seconds after ReadySince a container last started, or -1 while one is not running.
-	Restarted int32
+	// Restarts counts those of all its containers.
+	Restarts int32
 
 	Ready, Pending, Terminating bool
 	// Lasting tells that it is not meant to finish.
 	Lasting bool
+	// Halted tells that a container is down although the pod is ready, as can be without a readiness probe.
+	Halted bool
+	// Runs tells that its application does, ready or not.
+	Runs bool
+
+	startup unique.Handle[Startup]
+}
+
+// Reference names this incarnation of the pod.
+func (p *Pod) Reference() v1alpha1.PodReference {
+	return v1alpha1.PodReference{Name: p.Name, UID: p.UID}
 }
 
 // CreatedBy is when the pod had surely been created: the API keeps whole seconds.
@@ -111,32 +121,12 @@ func NewPod(pod *corev1.Pod) *Pod {
 			p.Ready, p.ReadySince = true, Instant(c.LastTransitionTime.Unix())
 		}
 	}
-	if p.Ready {
-		p.Restarted = restartedAfter(p.ReadySince, &pod.Status)
-	}
+	p.readContainers(pod)
 	return p
 }
 
-// restartedAfter finds restarts that left a pod ready, as those of a container without a readiness probe can.
-func restartedAfter(ready Instant, status *corev1.PodStatus) (seconds int32) {
-	for _, statuses := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
-		for i := range statuses {
-			switch state := &statuses[i].State; {
-			case state.Running != nil && statuses[i].RestartCount > 0:
-				seconds = max(seconds, int32(min(math.MaxInt32, max(0, state.Running.StartedAt.Unix()-int64(ready)))))
-			case state.Waiting != nil, state.Terminated != nil && state.Terminated.ExitCode != 0:
-				return -1
-			}
-		}
-	}
-	return seconds
-}
-
-// SteadySince returns since when the pod has been ready without a restart.
-func (p *Pod) SteadySince() (since time.Time, steady bool) {
-	// Only its creation is dated by the API server, and not by a node whose clock may be slow.
-	return max(p.Created, p.ReadySince+Instant(p.Restarted)).Time(), p.Ready && !p.Terminating && p.Restarted >= 0
-}
+// Steady tells that the pod is ready, and that all its containers are up.
+func (p *Pod) Steady() bool { return p.Ready && !p.Halted }
 
 // Share makes a pod that is not yet stored use the memory of another replica, or of its own earlier version.
 func (p *Pod) Share(like *Pod) {

@@ -38,6 +38,8 @@ type ProbeRequest struct {
 	Workload  Ref
 	Owner     *Owner
 	Namespace *Namespace
+	// Pod is the operator's pod that is to be copied. Without it, the newest is.
+	Pod v1alpha1.PodReference
 	// Generations changes with each requirement that bears on the workload.
 	Generations uint64
 	// Reinject sends the owner, a Deployment, through its injector first.
@@ -64,7 +66,7 @@ type ProbeRequest struct {
 // ProbeKey identifies a request within its workload. It holds all that makes a result void.
 type ProbeKey struct {
 	Purpose      Purpose
-	Owner        types.UID
+	Owner, Pod   types.UID
 	Template     string
 	Namespace    *Namespace
 	Generations  uint64
@@ -74,7 +76,7 @@ type ProbeKey struct {
 
 // Key returns the request's key.
 func (r ProbeRequest) Key() ProbeKey {
-	key := ProbeKey{r.Purpose, r.Owner.UID, r.Owner.TemplateHash, r.Namespace, r.Generations, r.Reinject, strings.Join(r.Wants, " "), strings.Join(r.Needs, " ")}
+	key := ProbeKey{r.Purpose, r.Owner.UID, r.Pod.UID, r.Owner.TemplateHash, r.Namespace, r.Generations, r.Reinject, strings.Join(r.Wants, " "), strings.Join(r.Needs, " ")}
 	if r.Purpose == ToVerify {
 		key.Namespace = nil // one that keeps changing would never be verified, so NotBefore follows it instead
 	}
@@ -136,12 +138,16 @@ type ProbeResult struct {
 	Canary bool
 	// Unsure names those that a copy of an operator's pod did not get, where no such copy has ever been served.
 	Unsure []string
+	// OthersServed names those of Lacking that a copy of another of the operator's pods did get.
+	OthersServed []string
 	// Carried names those of Present that the template meets with no injector.
 	Carried []string
 	// Containers has all of the pod's containers and init containers.
 	Containers Images
 	// Placement is where the pod may run, with what admission has added.
 	Placement *Placement
+	// Resources is set only where the probe is for healing.
+	Resources *Resources
 	// NextQueued tells that a newer probe waits for its turn, and not for the injector.
 	NextQueued bool
 }

@@ -104,7 +104,10 @@ func NewStatefulSet(s *appsv1.StatefulSet) *Owner {
 		}
 		o.Rollout.MinAvailable = max(0, o.Replicas-unavailable)
 		switch r := o.Rollout; {
-		case !r.Behind || r.OnDelete:
+		case r.OnDelete:
+		case cmp.Or(s.Spec.UpdateStrategy.Type, appsv1.RollingUpdateStatefulSetStrategyType) != appsv1.RollingUpdateStatefulSetStrategyType:
+			r.MinAvailable = 0 // as under Recreate, and nothing is known of a later strategy
+		case !r.Behind:
 		case s.Spec.UpdateStrategy.RollingUpdate == nil:
 			// Kubernetes defaults rollingUpdate only where the type is left out too.
 			r.OldBelow = s.Status.CurrentReplicas

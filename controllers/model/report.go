@@ -38,6 +38,11 @@ func BlockedBy(status *v1alpha1.SidecarReportStatus) (names []string) {
 	return names
 }
 
+// AnyUnhealthy tells whether a status, which may be nil, says that a replacement is unhealthy.
+func AnyUnhealthy(status *v1alpha1.SidecarReportStatus) bool {
+	return status != nil && slices.ContainsFunc(status.Requirements, func(r v1alpha1.RequirementResult) bool { return r.ReplacementUnhealthy })
+}
+
 // LetThrough returns what a status, which may be nil, records of a requirement's giving way, or nil.
 func LetThrough(status *v1alpha1.SidecarReportStatus, requirement string) *v1alpha1.LetThrough {
 	if status == nil {
@@ -102,6 +107,14 @@ type Applied struct {
 	// Error is a refusal that may last. Uncertain tells that the write may have taken effect all the same.
 	Error     error
 	Uncertain bool
+	// RetryAfter is the wait that the API server's flow control has asked for, or zero.
+	RetryAfter time.Duration
+}
+
+// Unhealthy says which pod that healing took has no replacement that serves. The zero value is none.
+type Unhealthy struct {
+	Requirements []string
+	Message      string
 }
 
 // LastFailure says why the latest failed attempt failed.

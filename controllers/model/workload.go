@@ -3,9 +3,11 @@
 package model
 
 import (
+	"cmp"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,6 +31,10 @@ type Workload struct {
 	LatestRefusals map[types.UID]LatestRefusal
 	// Budgets has at least those that cover its pods.
 	Budgets []*Budget
+	// Quotas are its namespace's.
+	Quotas []*Quota
+	// Top is the highest known owner of this workload and perhaps of others, such as an operator's object. It is zero for a workload that stands alone.
+	Top Ref
 	// Nodes is empty where they are not known.
 	Nodes map[string]*Node
 }
@@ -101,7 +107,12 @@ type Budget struct {
 	// Observed tells whether the status is of this generation. Until then, every eviction is refused.
 	Observed           bool
 	AlwaysAllowUnready bool
+	// Failure is Kubernetes' message where it cannot count the pods. The counts are then stale.
+	Failure string
 }
+
+// Trusted tells whether the counts can be believed.
+func (b *Budget) Trusted() bool { return b.Observed && b.Failure == "" }
 
 // NewBudget reduces a PodDisruptionBudget.
 func NewBudget(pdb *policyv1.PodDisruptionBudget) *Budget {
@@ -109,7 +120,12 @@ func NewBudget(pdb *policyv1.PodDisruptionBudget) *Budget {
 	if err != nil {
 		selector = labels.Nothing() // as the Eviction API reads it
 	}
+	failure := ""
+	if c := meta.FindStatusCondition(pdb.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
+		failure = cmp.Or(c.Message, c.Reason)
+	}
 	return &Budget{
+		Failure:            failure,
 		Name:               pdb.Name,
 		Selector:           selector,
 		Allowed:            pdb.Status.DisruptionsAllowed,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
@@ -28,7 +29,7 @@ func (f Facts) NewRequest(purpose model.Purpose, owner *model.Owner, reinject bo
 func (f Facts) ResultOf(request model.ProbeRequest) model.ProbeResult {
 	if result, known := f.Probes[request.Key()]; known {
 		if len(result.Unsure) > 0 {
-			return f.decideUnsure(request.Purpose, result)
+			return f.decideUnsure(request, result)
 		}
 		return result
 	}
@@ -36,27 +37,41 @@ func (f Facts) ResultOf(request model.ProbeRequest) model.ProbeResult {
 }
 
 // decideUnsure lets the newest pod and the injector's state stand in for a copy that an injector may skip for its marks.
-func (f Facts) decideUnsure(purpose model.Purpose, result model.ProbeResult) model.ProbeResult {
+func (f Facts) decideUnsure(request model.ProbeRequest, result model.ProbeResult) model.ProbeResult {
 	present, lacking := model.CurrentImages{}, map[string][]string{}
 	maps.Copy(present, result.Present)
 	maps.Copy(lacking, result.Lacking)
 	for _, name := range result.Unsure {
 		var sidecars model.Images
 		newest, injector := f.NewestPod(name), f.Injectors[name]
-		if newest != nil && f.Requirements().IsActive(name) {
+		if newest != nil && f.Requirements().IsActive(name) && f.standsFor(newest, request.Pod) {
 			sidecars = f.Sidecars(newest, f.Requirements().Get(name))
 		}
 		switch {
 		case injector.Down(), len(f.Pods) == 0 && !injector.Injecting:
 			lacking[name] = nil
-		case sidecars != nil && (injector.Injecting || purpose != model.ToHeal):
+		case sidecars != nil && (injector.Injecting || request.Purpose != model.ToHeal):
 			present[name], result.Containers = sidecars, maps.Collect(newest.View.Images())
-		case purpose != model.ToWake:
+		case request.Purpose != model.ToWake:
 			lacking[name] = nil
 		}
 	}
 	result.Present, result.Lacking = present, lacking
 	return result
+}
+
+// standsFor tells that a pod has the role of the one that is to go, as far as its account and its containers show.
+func (f Facts) standsFor(pod *compliance.Pod, toGo v1alpha1.PodReference) bool {
+	i := slices.IndexFunc(f.Pods, func(other *compliance.Pod) bool { return other.UID == toGo.UID })
+	if i < 0 {
+		return true
+	}
+	for name := range f.Pods[i].View.Images() {
+		if _, found := pod.View.Image(name); !found {
+			return false
+		}
+	}
+	return pod.View.ServiceAccount() == f.Pods[i].View.ServiceAccount()
 }
 
 // NotInjecting says which sidecar a probe lacks, one of the preferred if it can, and what follows then.

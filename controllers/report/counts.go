@@ -35,6 +35,7 @@ type Counts struct {
 type line struct {
 	requirement, reason, held string
 	pods                      int32
+	unhealthy                 bool
 	// giveWay is nil for nearly all.
 	giveWay *giveWay
 }
@@ -46,7 +47,7 @@ type giveWay struct {
 }
 
 func lineOf(r v1alpha1.RequirementResult, held string) line {
-	l := line{requirement: r.Name, reason: r.Reason, held: held, pods: r.ViolatingPods}
+	l := line{requirement: r.Name, reason: r.Reason, held: held, pods: r.ViolatingPods, unhealthy: r.ReplacementUnhealthy}
 	if r.GiveWayAt != nil || r.LetThrough != nil {
 		l.giveWay = &giveWay{r.GiveWayAt, r.LetThrough}
 	}
@@ -75,8 +76,8 @@ type sum struct {
 
 // Summary is how a requirement stands.
 type Summary struct {
-	Workloads, ViolatingWorkloads, ViolatingPods, Blocked, Failed int32
-	Violations                                                    []v1alpha1.Violation
+	Workloads, ViolatingWorkloads, ViolatingPods, Blocked, Unhealthy, Failed int32
+	Violations                                                               []v1alpha1.Violation
 	// GiveWayAt is when the first blocked workload will be let through, or zero.
 	GiveWayAt time.Time
 	// LetThrough has the first of the LetThroughWorkloads.
@@ -184,6 +185,9 @@ func (s *Summary) add(ref model.Ref, l line) {
 	if l.reason == v1alpha1.ReasonCreationBlocked {
 		s.Blocked++
 	}
+	if l.unhealthy {
+		s.Unhealthy++
+	}
 	if l.held != "" {
 		s.Held[l.held]++
 	}
@@ -219,6 +223,18 @@ func (c *Counts) LetThrough(requirement string) map[model.Ref][]string {
 
 func byName(a, b model.Ref) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group))
+}
+
+// OthersTroubled tells whether any other workload is not compliant with a requirement.
+func (c *Counts) OthersTroubled(requirement string, workload model.Ref) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.sums[requirement]
+	if s == nil {
+		return false
+	}
+	_, itself := s.troubled[workload]
+	return len(s.troubled) > 1 || len(s.troubled) == 1 && !itself
 }
 
 // Troubled lists the workloads that are not compliant, in a namespace or with "" in all.

@@ -105,6 +105,8 @@ func openResult(source *v1alpha1.SidecarReport, entry v1alpha1.RequirementResult
 		result.Severity, result.Description = "critical", "SidecarRequirement "+entry.Name+" refuses this workload's new pods, because they do not get the sidecar."
 	case v1alpha1.ReasonSidecarMissing:
 		result.Severity, result.Description = "high", "This workload lacks the sidecar that SidecarRequirement "+entry.Name+" requires."
+	case v1alpha1.ReasonReplacementUnhealthy:
+		result.Severity, result.Description = "critical", "A pod of this workload was replaced to get the sidecar of SidecarRequirement "+entry.Name+", and its replacement is not healthy."
 	case v1alpha1.ReasonSidecarOutdated:
 		result.Severity, result.Description = "low", "This workload runs an outdated sidecar of SidecarRequirement "+entry.Name+"."
 	default:

@@ -26,7 +26,7 @@ const (
 
 // worstFirst ranks the reasons of the Compliant condition.
 var worstFirst = []string{
-	v1alpha1.ReasonCreationBlocked, v1alpha1.ReasonSidecarMissing, v1alpha1.ReasonSidecarOutdated,
+	v1alpha1.ReasonCreationBlocked, v1alpha1.ReasonSidecarMissing, v1alpha1.ReasonReplacementUnhealthy, v1alpha1.ReasonSidecarOutdated,
 	v1alpha1.ReasonEvaluationFailed, v1alpha1.ReasonSidecarPresent,
 }
 
@@ -38,8 +38,9 @@ type Findings struct {
 	GiveWay    map[string]model.GiveWay
 	WantedPods int32
 	// Healing has no reason where there is nothing to say yet.
-	Healing metav1.Condition
-	Record  v1alpha1.HealingRecord
+	Healing   metav1.Condition
+	Record    v1alpha1.HealingRecord
+	Unhealthy model.Unhealthy
 	// Probes and Injectors say why a sidecar is missing.
 	Probes    model.ProbeResults
 	Injectors map[string]model.Injector
@@ -55,6 +56,9 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	messages := map[string][]string{}
 	for _, r := range f.Results {
 		entry, message := f.describe(r)
+		if entry.ReplacementUnhealthy { // one pod's trouble is said once
+			f.Unhealthy.Message = ""
+		}
 		messages[entry.Reason] = append(messages[entry.Reason], message+contactOf(r.Requirement))
 		if slices.Index(worstFirst, entry.Reason) < slices.Index(worstFirst, reason) {
 			reason = entry.Reason
@@ -136,13 +140,18 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		entry.Reason = v1alpha1.ReasonEvaluationFailed
 		message = fmt.Sprintf("An expression of SidecarRequirement %s fails on this workload, so it is neither refused nor healed: %s. Correct the expression. To read a field that may be absent, use .? and orValue().", name, text.Quote(r.Failure.Error()))
 	}
+	if entry.ReplacementUnhealthy = slices.Contains(f.Unhealthy.Requirements, name); entry.ReplacementUnhealthy {
+		if message = text.Sentences(f.Unhealthy.Message, message); entry.Reason != v1alpha1.ReasonSidecarMissing {
+			entry.Reason = v1alpha1.ReasonReplacementUnhealthy
+		}
+	}
 	giveWay := f.GiveWay[name]
 	if i := slices.IndexFunc(f.Blocked, func(o model.BlockedOwner) bool { return slices.Contains(o.By, name) }); i >= 0 {
 		entry.Reason = v1alpha1.ReasonCreationBlocked
-		message = sentences(fmt.Sprintf("%s: SidecarRequirement %s refuses new pods while they do not get the sidecar.", lacksPods(f.Blocked[i]), name), giveWay.Outlook,
+		message = text.Sentences(fmt.Sprintf("%s: SidecarRequirement %s refuses new pods while they do not get the sidecar.", lacksPods(f.Blocked[i]), name), giveWay.Outlook,
 			fmt.Sprintf("Fix the injector or, in an emergency, label the namespace %s=%s.", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled), message)
 	} else if giveWay.LetThrough != nil {
-		message = sentences(message, fmt.Sprintf("The workload was let through at %s, since its pods had been refused for too long.", giveWay.LetThrough.At.UTC().Format(time.RFC3339)))
+		message = text.Sentences(message, fmt.Sprintf("The workload was let through at %s, since its pods had been refused for too long.", giveWay.LetThrough.At.UTC().Format(time.RFC3339)))
 	}
 	if entry.Reason != v1alpha1.ReasonSidecarPresent {
 		entry.LetThrough, entry.GiveWayAt = giveWay.LetThrough, model.Timestamp(giveWay.At)
@@ -153,10 +162,6 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		message += fmt.Sprintf(" Injection fails now (%s). %s", d.Cause, d.Message)
 	}
 	return entry, message
-}
-
-func sentences(list ...string) string {
-	return strings.Join(slices.DeleteFunc(list, func(sentence string) bool { return sentence == "" }), " ")
 }
 
 // contactOf follows a sentence.

@@ -42,7 +42,9 @@ func mayOwnReport(report *v1alpha1.SidecarReport) bool {
 
 // settled tells that losing a record would end no back-off, and forget no disruption.
 func settled(record *v1alpha1.HealingRecord) bool {
-	return record.Failures == 0 && !slices.ContainsFunc(record.Attempts, func(a v1alpha1.HealingAttempt) bool { return a.Outcome == v1alpha1.OutcomePending })
+	return record.Failures == 0 && !slices.ContainsFunc(record.Attempts, func(a v1alpha1.HealingAttempt) bool {
+		return a.Outcome == v1alpha1.OutcomePending || a.SoakingSince != nil
+	})
 }
 
 // Get returns the report that has a workload's name, or nil.
@@ -99,6 +101,9 @@ func (w *Writer) Write(ctx context.Context, workload *model.Workload, old *v1alp
 		return nil, fmt.Errorf("writing the report of %s: %w", workload.Ref, err)
 	}
 	w.Reports.Wrote(report)
+	if len(report.Status.Healing.SlowStart) < len(status.Healing.SlowStart) {
+		return nil, fmt.Errorf("the report of %s cannot keep slow start, so nothing is disrupted: apply the CRDs of this version", workload.Ref)
+	}
 	w.announce(ctx, workload, earlier, report)
 	logViolation(ctx, earlier, status)
 	measure(earlier, status)
@@ -156,7 +161,7 @@ func measure(earlier, status *v1alpha1.SidecarReportStatus) {
 	if earlier == nil {
 		return
 	}
-	if was := model.LastAttempt(&earlier.Healing); was != nil && was.Outcome == v1alpha1.OutcomePending {
+	for _, was := range earlier.Healing.Attempts {
 		for _, attempt := range status.Healing.Attempts {
 			if attempt.Outcome != was.Outcome && attempt.StartedAt.Equal(&was.StartedAt) && slices.Equal(attempt.Pods, was.Pods) {
 				for _, name := range attempt.Requirements {

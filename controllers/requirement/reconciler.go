@@ -168,6 +168,7 @@ func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
 		return
 	}
 	metrics.BlockedWorkloads.WithLabelValues(name).Set(float64(f.summary.Blocked))
+	metrics.UnhealthyWorkloads.WithLabelValues(name).Set(float64(f.summary.Unhealthy))
 	metrics.UnverifiedWorkloads.WithLabelValues(name).Set(float64(f.verification.Unverified()))
 	metrics.FailedWorkloads.WithLabelValues(name).Set(float64(f.summary.Failed))
 	for _, reason := range v1alpha1.HealingHeldReasons {

@@ -65,3 +65,8 @@ func Count[N int | int32](n N, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Sentences joins those that are not empty.
+func Sentences(list ...string) string {
+	return strings.Join(slices.DeleteFunc(list, func(sentence string) bool { return sentence == "" }), " ")
+}

@@ -35,13 +35,17 @@ type passEvents struct {
 
 // restartController keeps only what a new leader would find.
 func (r *run) restartController() {
+	r.leadWith(limits.NewLimiter(nil), func(model.Ref) { r.requeueAt = r.now })
+}
+
+func (r *run) leadWith(limiter *limits.Limiter, turnHasCome func(model.Ref)) {
 	r.probes, r.state, r.requeueAt = nil, heal.State{}, r.now
 	r.clients = clients{
 		now: func() time.Time { return r.now }, reader: r, prober: r, reports: r, disruptor: r,
-		counts: report.NewCounts(), limiter: limits.NewLimiter(nil), turnHasCome: func(model.Ref) { r.requeueAt = r.now },
+		counts: report.NewCounts(), limiter: limiter, turnHasCome: turnHasCome,
 	}
 	if r.stored != nil {
-		r.clients.limiter.Resume(model.ReportedWorkload(r.stored), &r.stored.Status.Healing, r.now)
+		limiter.Resume(model.ReportedWorkload(r.stored), &r.stored.Status.Healing, r.now)
 	}
 }
 
@@ -50,7 +54,7 @@ func (r *run) reconcile(view *model.Workload, crash bool) {
 	status := model.StatusOf(r.stored, view)
 	p := &pass{clients: &r.clients, stored: r.stored, input: heal.Input{
 		Now: r.now, Workload: compliance.Evaluate(r.requirements, view, status, r.probes), Report: status, State: r.state, Probes: r.probes,
-		Limits: map[string]model.Limit{guard: r.clients.limiter.Limit(r.requirements.Get(guard), view.Ref, r.now)},
+		Spendings: r.clients.limiter.Spendings(), Limits: map[string]model.Limit{guard: r.clients.limiter.Limit(r.requirements.Get(guard), view.Ref, r.now)},
 	}}
 	r.this = passEvents{crash: crash, viewedSets: len(view.Sets)}
 	requeueAt, err := p.run(context.Background())
@@ -78,14 +82,15 @@ func (r *run) reason() string {
 }
 
 func (r *run) lookups(context.Context, *model.Workload, bool) heal.Lookups {
-	return heal.Lookups{Access: func() (*model.Access, error) { return &model.Access{Evict: true, Restart: true, Wake: true}, nil }}
+	return heal.Lookups{
+		Access:       func() (*model.Access, error) { return &model.Access{Evict: true, Restart: true, Wake: true}, nil },
+		Surroundings: model.Surroundings{Peer: func() model.Peer { return model.Peer{} }},
+	}
 }
 
 func (r *run) readLive(context.Context, *compliance.Workload, *v1alpha1.HealingAttempt) (liveRead, error) {
 	r.this.readLive = true
-	live := r.snapshot()
-	live.LatestRefusals = nil // a live read has no Events
-	return liveRead{workload: live, suffices: func(*v1alpha1.HealingAttempt) bool { return true }}, nil
+	return liveRead{workload: r.snapshot(), suffices: func(*v1alpha1.HealingAttempt) bool { return true }}, nil
 }
 
 func (r *run) Want(_ model.Ref, requests []model.ProbeRequest) { r.this.wanted = requests }
@@ -115,7 +120,6 @@ func (r *run) Apply(ctx context.Context, _ *model.Workload, attempt *v1alpha1.He
 	recorded := model.LastAttempt(&r.stored.Status.Healing)
 	r.must(recorded != nil && recorded.Outcome == v1alpha1.OutcomePending && recorded.StartedAt.Equal(&attempt.StartedAt) && slices.Equal(recorded.Pods, attempt.Pods),
 		"an attempt is recorded before it is made")
-	defer func() { r.lastVictims = attempt.Pods }()
 	if r.this.crash {
 		return model.Applied{Uncertain: true, Error: errCrashed}
 	}

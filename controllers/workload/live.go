@@ -47,7 +47,7 @@ func (r *Reconciler) readLive(ctx context.Context, cached *compliance.Workload, 
 		return liveRead{}, err
 	}
 	// The cached namespace also knows how its keys have changed.
-	live.Namespace, live.Nodes = cached.Namespace, cached.Nodes
+	live.Namespace, live.Nodes, live.Top, live.LatestRefusals = cached.Namespace, cached.Nodes, cached.Top, cached.LatestRefusals
 	return liveRead{live.Workload, model.HoldOn(&own), live.Suffices}, nil
 }
 
@@ -75,10 +75,7 @@ func (r *Reconciler) sameRules(ctx context.Context, cached *compliance.Workload,
 
 func (r *Reconciler) lookups(ctx context.Context, w *model.Workload, fresh bool) heal.Lookups {
 	return heal.Lookups{
-		Access:    func() (*model.Access, error) { return r.Access.To(ctx, w) },
-		OwnerHold: func() (model.Hold, error) { return r.Lookups.Hold(ctx, w, fresh) },
-		Claim: func(name string) model.Claim {
-			return r.Lookups.Claim(ctx, cache.Key{Namespace: w.Ref.Namespace, Name: name}, fresh)
-		},
+		Access:       func() (*model.Access, error) { return r.Access.To(ctx, w) },
+		Surroundings: r.Lookups.Around(ctx, r.Cache, w, fresh),
 	}
 }

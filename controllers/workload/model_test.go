@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
@@ -55,10 +56,10 @@ type run struct {
 
 	// goodProbes is the model's own note of when each request last met a working injector.
 	goodProbes map[probed]goodProbe
-	// lastVictims are the pods of the last recorded attempt, even if a crash kept it from being made.
-	lastVictims []v1alpha1.PodReference
-	made        map[v1alpha1.HealingAction]int
-	log         []string
+	// taken counts the ready pods that were evicted or restarted, and disruptions the attempts that took them.
+	taken, disruptions int32
+	made               map[v1alpha1.HealingAction]int
+	log                []string
 }
 
 func (r *run) must(kept bool, promise string) {
@@ -72,6 +73,9 @@ func (r *run) must(kept bool, promise string) {
 func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 	r.made[attempt.Action]++
 	r.spendProbe(attempt)
+	if !attempt.Unready {
+		r.taken, r.disruptions = r.taken+attempt.DisruptedPods, r.disruptions+1
+	}
 	r.must(r.mode != v1alpha1.ModeReport && r.kind != model.KindJob, "Report and Jobs see no disruption")
 	if attempt.Action == v1alpha1.HealingRestart {
 		r.must(!r.cordoned || r.ready() == 0, "nothing that serves is restarted while no node takes pods")
@@ -88,13 +92,19 @@ func (r *run) disrupt(attempt *v1alpha1.HealingAttempt) {
 	r.evictAll(attempt)
 }
 
+// lasted counts the pods that have ever stayed ready with the sidecar for the soak.
+func (r *run) lasted() (n int32) {
+	for _, longest := range r.longestReady {
+		if longest >= time.Duration(r.soak)*time.Second {
+			n++
+		}
+	}
+	return n
+}
+
 func (r *run) evictAll(attempt *v1alpha1.HealingAttempt) {
 	r.must(len(attempt.Pods) == 1 || r.kind != model.KindStatefulSet, "a StatefulSet's pods go one at a time")
 	whole := r.ready() >= r.replicas && !slices.ContainsFunc(r.pods, func(p *pod) bool { return p.terminating })
-	// A pod that went by itself after a crash has been replaced just as one that was evicted.
-	lastReplaced := len(r.lastVictims) - int(r.count(func(p *pod) bool {
-		return slices.ContainsFunc(r.lastVictims, func(victim v1alpha1.PodReference) bool { return victim.UID == p.uid })
-	}))
 	for _, victim := range attempt.Pods {
 		p := r.pods[slices.IndexFunc(r.pods, func(p *pod) bool { return p.uid == victim.UID })]
 		r.must(!p.sidecar && !p.protected && !p.terminating, "only live, unprotected violators are evicted, and once")
@@ -107,14 +117,16 @@ func (r *run) evictAll(attempt *v1alpha1.HealingAttempt) {
 			r.must(whole, "a ready pod goes when all others are available and none is terminating")
 			if len(attempt.Pods) > 1 {
 				r.made["EvictTogether"]++
-				r.must(r.minAvailable >= 0 && len(attempt.Pods) <= 2*lastReplaced, "ready pods go together only under a budget, and at most twice as many as last time")
+				r.must(r.minAvailable >= 0, "ready pods go together only under a budget")
+				r.must(r.soak == 0 || int32(len(attempt.Pods)) <= min(1+r.lasted(), r.replicas/2), "a workload stakes at most one pod more than has lasted, and half of its pods")
 			}
 			r.must(!r.rolling() && r.mode != v1alpha1.ModeRestart, "a ready pod is not evicted during a rollout, or under Restart")
 			r.must(r.mode != v1alpha1.ModeAuto || r.ready() > 1, "Auto keeps the last ready pod")
 			r.must(!r.cordoned, "a ready pod stays while no node takes its replacement")
 			if r.broken && r.soak > 0 && r.replicas > 1 {
 				r.made["EvictDespiteBreakage"]++
-				r.must(r.count(func(other *pod) bool { return other.ready && !other.sidecar }) > 1, "with a broken sidecar, no eviction takes the last pod that will stay ready")
+				others := r.count(func(other *pod) bool { return other != p && other.ready && (!other.sidecar || !other.replaces) })
+				r.must(others > 0, "with a broken sidecar, no eviction leaves only the replacements of earlier ones")
 			}
 		}
 		r.must(r.evict(p), "no eviction is tried that the budget refuses")
@@ -199,7 +211,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 			model.KindStatefulSet, model.KindStatefulSet, model.KindDaemonSet, model.KindReplicaSet, model.KindJob}
 		modes := []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeAuto, v1alpha1.ModeEvict, v1alpha1.ModeEvict, v1alpha1.ModeRestart, v1alpha1.ModeRestart, v1alpha1.ModeReport}
 		r := &run{history: history, random: random, mode: modes[random.IntN(len(modes))], made: made, goodProbes: map[probed]goodProbe{}, world: &world{
-			now: time.Unix(1_800_000_000, 0), kind: kinds[random.IntN(len(kinds))], sets: []*set{{}},
+			name: "web", crashAfter: 10 * time.Second, longestReady: map[types.UID]time.Duration{}, now: time.Unix(1_800_000_000, 0), kind: kinds[random.IntN(len(kinds))], sets: []*set{{}},
 			replicas: 1 + random.Int32N(5), maxUnavailable: random.Int32N(3), minAvailable: max(-1, random.Int32N(8)-3),
 		}}
 		for r.step(func() bool { return true }) { // pods come up bare before the requirement exists
@@ -238,7 +250,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 func compile(mode v1alpha1.RemediationMode, deny bool, soak int32) *model.Requirements {
 	requirement := &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: guard}, Spec: v1alpha1.SidecarRequirementSpec{
 		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
-		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode, SoakSeconds: &soak, MaxConcurrentWorkloads: 1, MaxPodsPerMinute: 100},
+		Admission: v1alpha1.Admission{Action: v1alpha1.ActionWarn}, Remediation: v1alpha1.Remediation{Mode: mode, SoakSeconds: &soak, MaxConcurrentWorkloads: 10, MaxPodsPerMinute: 100},
 	}}
 	if deny {
 		requirement.Spec.Admission.Action = v1alpha1.ActionDeny

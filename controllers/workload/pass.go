@@ -113,13 +113,13 @@ func (p *pass) disrupt(ctx context.Context) error {
 	if action == nil {
 		return p.report(ctx)
 	}
-	if !p.limiter.Reserve(action.By, live.Ref, &action.Attempt, action.Unproven, now) {
+	if !p.limiter.Reserve(live.Ref, &action.Booking, now) {
 		return nil
 	}
 	if err := p.report(ctx); err != nil {
 		// A report that can never be written must not keep its slots.
 		p.limiter.Refund(live.Ref, &action.Attempt)
-		p.observe(live.Ref, new(p.result.After(model.Applied{}, now).Record), model.SlotUse{Running: p.result.Running})
+		p.observe(live.Ref, new(p.result.After(model.Applied{}, now).Record), model.SlotUse{})
 		return err
 	}
 
@@ -150,7 +150,7 @@ func (p *pass) confirm(ctx context.Context) (bool, error) {
 		}
 		in.Workload = compliance.Evaluate(in.Workload.Requirements(), live.workload, in.Report, in.Probes)
 		in.Now, in.State, in.Pause, in.Confirming = p.now(), p.result.State, live.pause, true
-		in.OwnerHold, in.Claims = nil, nil // to be read afresh
+		in.Found = in.Before(p.result.Action)
 		if err := errors.Join(p.decide(ctx), p.wake(ctx)); err != nil {
 			return false, err
 		}
@@ -188,7 +188,7 @@ func (p *pass) report(ctx context.Context) error {
 func statusOf(in heal.Input, result heal.Result, earlier *v1alpha1.SidecarReportStatus) *v1alpha1.SidecarReportStatus {
 	return report.Status(report.Findings{
 		Workload: in.Workload, Blocked: result.Blocked, GiveWay: result.GiveWay, WantedPods: result.WantedPods,
-		Healing: result.Healing, Record: result.Record, Probes: in.Probes, Injectors: in.Injectors,
+		Healing: result.Healing, Record: result.Record, Unhealthy: result.Unhealthy, Probes: in.Probes, Injectors: in.Injectors,
 	}, earlier, in.Now)
 }
 

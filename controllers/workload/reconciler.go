@@ -94,6 +94,7 @@ func (r *Reconciler) read(current *model.Requirements, w *model.Workload, stored
 	}
 	w.LatestRefusals = r.Refusals.Of(w)
 	in.Pause, in.WatchFailing = r.Cache.NamespaceHold(r.Requirements.ControllerNamespace()), r.Cache.WatchFailing()
+	in.Spendings = r.Limiter.Spendings()
 	in.Limits, in.Injectors = map[string]model.Limit{}, map[string]model.Injector{}
 	for _, result := range in.Workload.Results {
 		requirement := result.Requirement
@@ -103,7 +104,9 @@ func (r *Reconciler) read(current *model.Requirements, w *model.Workload, stored
 			selector := r.Services.Selector(*service)
 			injector.HasNode = selector != nil && r.Cache.OnReadyNode(service.Namespace, selector)
 		}
-		in.Limits[requirement.Name], in.Injectors[requirement.Name] = r.Limiter.Limit(requirement, w.Ref, in.Now), injector
+		limit := r.Limiter.Limit(requirement, w.Ref, in.Now)
+		limit.Contested = r.Counts.OthersTroubled(requirement.Name, w.Ref)
+		in.Limits[requirement.Name], in.Injectors[requirement.Name] = limit, injector
 	}
 	return in
 }

@@ -20,6 +20,7 @@ import (
 
 // world is a model of one workload under Kubernetes' controllers, a kubelet and an injector.
 type world struct {
+	name string
 	now  time.Time
 	kind schema.GroupKind
 
@@ -37,10 +38,17 @@ type world struct {
 	luck *rand.Rand
 	// broken has each sidecar crash for good after crashAfter. cordoned keeps new pods from starting.
 	broken, cordoned bool
-	serial           int
+	crashAfter       time.Duration
+	// brokenSince spares the pods from before.
+	brokenSince time.Time
+	// nodeClock is how far the node's clock is ahead.
+	nodeClock time.Duration
+	// longestReady is how long each pod with the sidecar has been ready at a stretch.
+	longestReady map[types.UID]time.Duration
+	// owed counts the ready pods that were evicted, and have yet to be replaced.
+	owed   int
+	serial int
 }
-
-const crashAfter = 10 * time.Second
 
 func (w *world) injects() bool { return w.injectorUp && (w.luck == nil || w.luck.IntN(2) == 0) }
 
@@ -68,6 +76,8 @@ type pod struct {
 	created, readySince          time.Time
 	sidecar, protected           bool
 	ready, crashing, terminating bool
+	// replaces tells that it was the next pod after a ready one was evicted.
+	replaces bool
 }
 
 func (w *world) count(test func(*pod) bool) (n int32) {
@@ -114,12 +124,14 @@ func (w *world) step(prompt func() bool) bool {
 	before := w.fingerprint()
 	w.pods = slices.DeleteFunc(w.pods, func(p *pod) bool { return p.terminating && prompt() })
 	for _, p := range w.pods {
-		p.crashing = p.crashing || w.broken && p.sidecar && p.ready && w.now.Sub(p.readySince) >= crashAfter
+		p.crashing = p.crashing || w.broken && !p.created.Before(w.brokenSince) && p.sidecar && p.ready && w.now.Sub(p.readySince) >= w.crashAfter
 		placed := !w.cordoned || !p.readySince.IsZero()
 		if !p.crashing && !p.ready && placed && prompt() {
 			p.ready, p.readySince = true, w.now
 		}
-		p.ready = p.ready && !p.crashing
+		if p.ready = p.ready && !p.crashing; p.ready && p.sidecar {
+			w.longestReady[p.uid] = max(w.longestReady[p.uid], w.now.Sub(p.readySince))
+		}
 	}
 	if prompt() {
 		w.roll()
@@ -212,8 +224,9 @@ func (w *world) create(s *set, ordinal int32) {
 	}
 	w.serial++
 	w.pods = append(w.pods, &pod{
-		revision: s.revision, uid: types.UID(fmt.Sprint("pod-", w.serial)), ordinal: ordinal, set: s, created: w.now, sidecar: injected,
+		revision: s.revision, uid: types.UID(fmt.Sprint("pod-", w.serial)), ordinal: ordinal, set: s, created: w.now, sidecar: injected, replaces: w.owed > 0,
 	})
+	w.owed = max(0, w.owed-1)
 }
 
 // evict is the Eviction API.
@@ -222,7 +235,9 @@ func (w *world) evict(p *pod) bool {
 	if w.minAvailable >= 0 && healthy <= w.minAvailable && (p.ready || w.minAvailable == 0 || healthy < w.minAvailable) {
 		return false
 	}
-	p.terminating = true
+	if p.terminating = true; p.ready {
+		w.owed++
+	}
 	return true
 }
 
@@ -253,7 +268,7 @@ func viewOf(l podKind) *model.PodView {
 
 // snapshot is the workload as the cache would hold it now.
 func (w *world) snapshot() *model.Workload {
-	ref := model.Ref{GroupKind: w.kind, Namespace: "shop", Name: "web"}
+	ref := model.Ref{GroupKind: w.kind, Namespace: "shop", Name: w.name}
 	top := &model.Owner{
 		Ref: ref, UID: "web", Generation: w.generation, Replicas: w.replicas, Observed: true,
 		Template: viewOf(podKind{revision: w.revision}), TemplateHash: fmt.Sprint(w.revision.template),
@@ -293,7 +308,7 @@ func (w *world) snapshot() *model.Workload {
 	}
 	if w.minAvailable >= 0 {
 		snapshot.Budgets = []*model.Budget{{
-			Name: "web", Selector: labels.Everything(), Observed: true, Healthy: w.ready(), Desired: w.minAvailable, Allowed: max(0, w.ready()-w.minAvailable),
+			Name: w.name, Selector: labels.Everything(), Observed: true, Healthy: w.ready(), Desired: w.minAvailable, Allowed: max(0, w.ready()-w.minAvailable),
 		}}
 	}
 	return snapshot
@@ -302,12 +317,12 @@ func (w *world) snapshot() *model.Workload {
 func (w *world) record(p *pod, owner *model.Owner) *model.Pod {
 	name := string(p.uid)
 	if w.kind == model.KindStatefulSet {
-		name = fmt.Sprint("web-", p.ordinal)
+		name = fmt.Sprint(w.name, "-", p.ordinal)
 	}
 	return &model.Pod{
 		Name: name, UID: p.uid, Controller: &model.Controller{GroupKind: owner.GroupKind, Name: owner.Name, UID: owner.UID},
 		View: viewOf(podKind{p.revision, p.sidecar, p.protected}), Created: model.Instant(p.created.Unix()), Node: "node",
-		Ready: p.ready, ReadySince: model.Instant(p.readySince.Unix()), Terminating: p.terminating,
+		Ready: p.ready, ReadySince: model.Instant(p.readySince.Add(w.nodeClock).Unix()), Terminating: p.terminating,
 	}
 }
 

@@ -26,12 +26,14 @@ var (
 	// volumes, containers, restartPolicy, serviceAccountName, nodeName, hostNetwork,
 	// initContainers, automountServiceAccountToken and shareProcessNamespace.
 	podSpec = within(fields{1: named, 2: container, 3: keep, 8: keep, 10: keep, 11: keep, 20: container, 21: keep, 27: keep}.apply)
+	// name, state and restartCount.
+	namedStatus = within(fields{1: keep, 2: keep, 5: keep}.apply)
 	// state and restartCount.
-	containerStatus = within(fields{2: keep, 5: keep}.apply)
+	unnamedStatus = within(fields{2: keep, 5: keep}.apply)
 	// phase, conditions, startTime, containerStatuses and initContainerStatuses.
-	podStatus = within(fields{1: keep, 2: readyCondition, 7: keep, 8: containerStatus, 10: containerStatus}.apply)
-	// conditions.
-	nodeStatus = within(fields{4: readyCondition}.apply)
+	podStatus = within(fields{1: keep, 2: condition, 7: keep, 8: containerStatus, 10: namedStatus}.apply)
+	// allocatable and conditions.
+	nodeStatus = within(fields{2: keep, 4: condition}.apply)
 	// An owner's whole template goes into its hash.
 	owner = fields{1: metadata, 2: keep, 3: keep}.apply
 
@@ -48,12 +50,21 @@ var (
 
 func keep(out, field []byte) []byte { return append(out, field...) }
 
-// readyCondition keeps a pod's or a node's condition if its type is Ready.
-func readyCondition(out, field []byte) []byte {
-	if string(find(content(field), 1)) != "Ready" {
-		return out
+// condition keeps a pod's or a node's condition if it is Ready, or says why the pod is not scheduled.
+func condition(out, field []byte) []byte {
+	kind := find(content(field), 1)
+	if string(kind) == "Ready" || string(kind) == "PodScheduled" && string(find(content(field), 2)) == "False" {
+		return keep(out, field)
 	}
-	return keep(out, field)
+	return out
+}
+
+// containerStatus keeps the name only of a container that is waiting.
+func containerStatus(out, field []byte) []byte {
+	if find(find(content(field), 2), 1) != nil {
+		return namedStatus(out, field)
+	}
+	return unnamedStatus(out, field)
 }
 
 // within rewrites the message that a field holds.

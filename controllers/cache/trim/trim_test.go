@@ -14,6 +14,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -132,12 +133,18 @@ func random[T any, P pointer[T]](t *testing.T, seed int64) []byte {
 	switch o := any(object).(type) {
 	case *corev1.Pod:
 		o.Status.Conditions[0].Type, o.Status.Conditions[0].Status = corev1.PodReady, corev1.ConditionTrue
+		if seed%4 > 1 {
+			o.Status.Conditions[0].Type, o.Status.Conditions[0].Status = corev1.PodScheduled, corev1.ConditionFalse
+			o.Spec.InitContainers[0].Name, o.Spec.InitContainers[0].RestartPolicy = o.Status.InitContainerStatuses[0].Name, nil
+			o.Status.InitContainerStatuses[0].State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+		}
 		o.Status.Phase = []corev1.PodPhase{corev1.PodPending, corev1.PodRunning}[seed%2]
 		for _, statuses := range [][]corev1.ContainerStatus{o.Status.ContainerStatuses, o.Status.InitContainerStatuses} {
 			statuses[0].RestartCount = int32(seed % 3)
 		}
 	case *corev1.Node:
 		o.Status.Conditions[0].Type, o.Status.Conditions[0].Status = corev1.NodeReady, corev1.ConditionUnknown
+		o.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("2")
 	case *appsv1.ReplicaSet:
 		o.Status.Conditions[0] = appsv1.ReplicaSetCondition{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Reason: "FailedCreate", Message: "no"}
 	}

@@ -34,7 +34,7 @@ rules:
 
   # What a verdict and a healing decision read.
   - apiGroups: [""]
-    resources: [pods, nodes]
+    resources: [pods, nodes, resourcequotas]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [namespaces, replicationcontrollers]

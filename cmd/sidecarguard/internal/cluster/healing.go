@@ -16,7 +16,7 @@ import (
 // and has waited as long as it must. probe answers each probe that healing asks for.
 func ProbedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Input {
 	in := heal.Input{
-		Now: now, Workload: w, Report: earlier, Pause: pause, Access: &model.Access{Evict: true, Restart: true},
+		Now: now, Workload: w, Report: earlier, Pause: pause, Found: heal.Found{Access: &model.Access{Evict: true, Restart: true}},
 		State: heal.AfterWaiting(now), Probes: model.ProbeResults{}, Limits: LimitsOf(limits.NewLimiter(nil), w, now),
 	}
 	for _, request := range heal.Decide(in).Probes {

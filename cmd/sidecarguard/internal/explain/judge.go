@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
@@ -163,14 +165,14 @@ func actionInWords(rule *cel.Rule) string {
 // onlyControllerKnows lists the reasons that rest on the controller's probes, rights and pace, or on the nodes that it watches.
 var onlyControllerKnows = []string{
 	v1alpha1.ReasonRetrying, v1alpha1.ReasonSoaking, v1alpha1.ReasonNoRoom, v1alpha1.ReasonProtected, v1alpha1.ReasonPaused, v1alpha1.ReasonNoController, v1alpha1.ReasonForbidden,
-	v1alpha1.ReasonInjectorUnavailable, v1alpha1.ReasonReplacementRefused, v1alpha1.ReasonBackingOff, v1alpha1.ReasonRateLimited,
+	v1alpha1.ReasonInjectorUnavailable, v1alpha1.ReasonReplacementRefused, v1alpha1.ReasonBackingOff, v1alpha1.ReasonRateLimited, v1alpha1.ReasonLocalData,
 }
 
 // foreseeHealing decides as the controller does, with every probe taken to succeed, unless the report knows better.
 func foreseeHealing(w *compliance.Workload, report *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time) *Condition {
 	reported := conditionOf(model.Condition(report, v1alpha1.ConditionHealing))
 	if !w.Violates() {
-		if len(model.BlockedBy(report)) > 0 {
+		if len(model.BlockedBy(report)) > 0 || model.AnyUnhealthy(report) {
 			return reported
 		}
 		return nil
@@ -184,5 +186,10 @@ func foreseeHealing(w *compliance.Workload, report *v1alpha1.SidecarReportStatus
 		return reported
 	}
 	result := heal.Decide(in)
+	// Only the controller sees the other workloads under the same budget or owner.
+	shares := result.Needs.Peer || w.Root != nil && w.Root.Parent != nil
+	if result.Action != nil && shares && reported != nil && reported.status == metav1.ConditionFalse {
+		return reported
+	}
 	return &Condition{Reason: result.Healing.Reason, Message: result.Healing.Message, Assumed: probed && result.Action != nil}
 }

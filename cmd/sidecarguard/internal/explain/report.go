@@ -56,7 +56,7 @@ func (e *Explanation) addReportedVerdicts(report *v1alpha1.SidecarReportStatus) 
 	for _, r := range report.Requirements {
 		verdict := cel.Violation
 		switch r.Reason {
-		case v1alpha1.ReasonSidecarPresent:
+		case v1alpha1.ReasonSidecarPresent, v1alpha1.ReasonReplacementUnhealthy:
 			verdict = cel.Compliant
 		case v1alpha1.ReasonEvaluationFailed:
 			verdict = cel.Failed

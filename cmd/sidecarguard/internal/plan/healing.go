@@ -10,7 +10,6 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
-	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -45,14 +44,14 @@ func (p *planner) planHealing(ctx context.Context, candidates []*candidate) []He
 	slices.SortStableFunc(decisions, func(a, b *decision) int { return cmp.Compare(a.alone.Risk, b.alone.Risk) })
 	var healed, waiting, held []Healing
 	for _, d := range decisions {
-		d.input.Limits = cluster.LimitsOf(limiter, d.Workload, p.now)
+		d.input.Limits, d.input.Spendings = cluster.LimitsOf(limiter, d.Workload, p.now), limiter.Spendings()
 		result := heal.Decide(d.input)
 		if action := result.Action; action != nil {
-			limiter.Reserve(action.By, d.Ref, &action.Attempt, action.Unproven, p.now)
+			limiter.Reserve(d.Ref, &action.Booking, p.now)
 		}
 		row := Healing{
 			Reference: d.row.Reference, Status: result.Healing.Status, Reason: result.Healing.Reason, Message: result.Healing.Message,
-			Assumed: d.assumed && d.alone.Action != nil, EmptyDirs: d.row.EmptyDirs,
+			Assumed: d.assumed && d.alone.Action != nil, Volumes: d.row.Volumes,
 		}
 		switch {
 		case row.Status == metav1.ConditionTrue:
@@ -66,13 +65,13 @@ func (p *planner) planHealing(ctx context.Context, candidates []*candidate) []He
 	return slices.Concat(healed, waiting, held)
 }
 
-// limiterOf knows the workloads that comply, too: they prove a sidecar, and may hold a slot.
+// limiterOf knows the workloads that comply, too: they may have survivors, or hold a slot.
 func (p *planner) limiterOf(decisions []*decision) *limits.Limiter {
 	limiter := limits.NewLimiter(func() int { return limits.ClusterLimit(0, p.requirements) })
 	for _, d := range decisions {
 		record, use := &d.alone.Record, d.alone.SlotUse
 		if d.alone.Action != nil { // its new attempt has yet to get its turn
-			record, use = &cmp.Or(d.report, &v1alpha1.SidecarReportStatus{}).Healing, model.SlotUse{Running: use.Running}
+			record, use = &cmp.Or(d.report, &v1alpha1.SidecarReportStatus{}).Healing, model.SlotUse{}
 		}
 		limiter.Observe(d.Ref, record, use, p.now)
 	}
@@ -90,17 +89,15 @@ func (p *planner) decideAlone(ctx context.Context, d *decision, pause model.Hold
 		}
 		return result
 	})
+	around := p.lookups.Around(ctx, p.Cache, w.Workload, false)
+	readHold := around.OwnerHold
+	around.OwnerHold = func() (model.Hold, error) {
+		hold, err := readHold()
+		d.assumed = d.assumed || err != nil
+		return hold, nil
+	}
 	// Only the lookup of access can fail, and the input has that already.
-	d.alone, _ = heal.Resolve(&d.input, heal.Lookups{
-		OwnerHold: func() (model.Hold, error) {
-			hold, err := p.lookups.Hold(ctx, w.Workload, false)
-			d.assumed = d.assumed || err != nil
-			return hold, nil
-		},
-		Claim: func(name string) model.Claim {
-			return p.lookups.Claim(ctx, cache.Key{Namespace: w.Ref.Namespace, Name: name}, false)
-		},
-	})
+	d.alone, _ = heal.Resolve(&d.input, heal.Lookups{Surroundings: around})
 }
 
 // probeToHeal answers heal's request, where it can with the dry run of the next pod.

@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
@@ -38,21 +41,33 @@ type Workload struct {
 	Forecast
 	// Requirements names those that it asks for.
 	Requirements []string `json:"requirements"`
-	// EmptyDirs names the emptyDir volumes of its template.
-	EmptyDirs []string `json:"emptyDirs,omitempty"`
+	Volumes
 }
 
-// newWorkload fills in what needs no dry run. The template is nil where the workload has none.
-func newWorkload(w *model.Workload, template *corev1.PodSpec) Workload {
+// Volumes names those of a template whose content goes with the pod.
+type Volumes struct {
+	EmptyDirs []string `json:"emptyDirs,omitempty"`
+	Ephemeral []string `json:"ephemeralVolumes,omitempty"`
+	// LocalData has those of them for which healing leaves a running pod alone.
+	LocalData []string `json:"localData,omitempty"`
+}
+
+// newWorkload fills in what needs no dry run. The source is nil where the workload has no template.
+func newWorkload(w *compliance.Workload, source client.Object) Workload {
 	row := Workload{Reference: model.Reference{Namespace: w.Ref.Namespace, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}}
-	if template == nil {
+	if source == nil {
 		return row
 	}
-	for _, volume := range template.Volumes {
-		// In a manifest, a volume of no type is yet to become an emptyDir.
-		if volume.EmptyDir != nil || volume.VolumeSource == (corev1.VolumeSource{}) {
+	meta, template := cluster.PodParts(source)
+	for i := range template.Volumes {
+		if volume := &template.Volumes[i]; model.IsEmptyDir(volume) {
 			row.EmptyDirs = append(row.EmptyDirs, volume.Name)
+		} else if volume.Ephemeral != nil {
+			row.Ephemeral = append(row.Ephemeral, volume.Name)
 		}
+	}
+	if slices.ContainsFunc(w.Results, func(r *compliance.Result) bool { return !r.Requirement.DiscardsData() }) {
+		row.LocalData = model.LocalData(model.LocalVolumes(template), cel.NewPairs(meta.Annotations))
 	}
 	return row
 }
@@ -103,8 +118,8 @@ type Healing struct {
 	Reason  string                 `json:"reason"`
 	Message string                 `json:"message"`
 	// Assumed is set on a disruption that a probe which plan could not make may yet hold back.
-	Assumed   bool     `json:"assumed,omitempty"`
-	EmptyDirs []string `json:"emptyDirs,omitempty"`
+	Assumed bool `json:"assumed,omitempty"`
+	Volumes
 }
 
 func (p *Plan) count(next NextPod) (n int) {

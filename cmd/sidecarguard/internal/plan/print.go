@@ -30,7 +30,7 @@ func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
 	out.Paragraph()
 	p.printHealing(out)
 	out.Paragraph()
-	p.printEmptyDirs(out)
+	p.printVolumes(out)
 	out.Paragraph()
 	p.printSummary(out)
 	for _, note := range p.Notes {
@@ -82,25 +82,32 @@ func (p *Plan) printHealing(out *terminal.Printer) {
 	why.print(out)
 }
 
-// printEmptyDirs names first the workloads that are up for healing now.
-func (p *Plan) printEmptyDirs(out *terminal.Printer) {
-	var names []string
+// printVolumes names first the workloads that are up for healing now.
+func (p *Plan) printVolumes(out *terminal.Printer) {
+	var held, losing []string
 	named := map[model.Reference]bool{}
-	add := func(r model.Reference, volumes []string) {
+	add := func(r model.Reference, v Volumes) {
+		list, volumes := &held, v.LocalData
+		if len(volumes) == 0 {
+			list, volumes = &losing, slices.Concat(v.EmptyDirs, v.Ephemeral)
+		}
 		if len(volumes) > 0 && !named[r] {
-			names, named[r] = append(names, fmt.Sprintf("%s (%s)", nameOf(r), text.Some(volumes, 3))), true
+			*list, named[r] = append(*list, fmt.Sprintf("%s (%s)", nameOf(r), text.Some(volumes, 3))), true
 		}
 	}
 	for _, h := range p.Healing {
-		add(h.Reference, h.EmptyDirs)
+		add(h.Reference, h.Volumes)
 	}
 	for _, w := range p.Workloads {
-		add(w.Reference, w.EmptyDirs)
+		add(w.Reference, w.Volumes)
 	}
-	const warning = "Healing replaces pods, and a replaced pod loses what is in its own emptyDir volumes."
-	if len(names) > 0 {
-		out.Linef(terminal.Warning, "%s These workloads have one: %s.", warning, text.Some(names, 20))
-	} else if len(p.Healing) > 0 {
+	if len(held) > 0 {
+		out.Linef(terminal.Warning, "Healing leaves the running pods of these workloads alone (LocalData), since they would lose the data in these volumes: %s. Set remediation.localData to Discard if it can go.", text.Some(held, 20))
+	}
+	const warning = "Healing replaces pods, and a replaced pod loses what is in its own emptyDir and generic ephemeral volumes."
+	if len(losing) > 0 {
+		out.Linef(terminal.Warning, "%s These workloads have one: %s.", warning, text.Some(losing, 20))
+	} else if len(p.Healing) > 0 && len(held) == 0 {
 		out.Linef(terminal.Plain, "%s None of these workloads' templates has one.", warning)
 	}
 }

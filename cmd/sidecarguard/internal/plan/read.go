@@ -39,6 +39,9 @@ func (p *planner) readCluster(ctx context.Context) error {
 	budgets := apiclient.Each(ctx, p.Client, &policyv1.PodDisruptionBudgetList{}, func(pdb *policyv1.PodDisruptionBudget) {
 		p.Cache.SetBudget(client.ObjectKeyFromObject(pdb), model.NewBudget(pdb))
 	}, in)
+	quotas := apiclient.Each(ctx, p.Client, &corev1.ResourceQuotaList{}, func(quota *corev1.ResourceQuota) {
+		p.Cache.SetQuota(client.ObjectKeyFromObject(quota), model.NewQuota(quota))
+	}, in)
 	nodes := apiclient.Each(ctx, p.Client, &corev1.NodeList{}, func(node *corev1.Node) { p.Cache.SetNode(node.Name, model.NewNode(node)) })
 	reports := apiclient.Each(ctx, p.Client, &v1alpha1.SidecarReportList{}, func(report *v1alpha1.SidecarReport) {
 		p.reports[model.ReportedWorkload(report)] = report
@@ -48,6 +51,7 @@ func (p *planner) readCluster(ctx context.Context) error {
 	}
 	return errors.Join(
 		p.NoteForbidden(budgets, "PodDisruptionBudgets", "healing is planned as if there were none"),
+		p.NoteForbidden(quotas, "ResourceQuotas", "healing is planned as if each had room for every replacement"),
 		p.NoteForbidden(nodes, "nodes", "healing is planned as if every pod could be replaced"),
 		p.NoteForbidden(reports, "SidecarReports", "healing is planned as if none had been tried"),
 	)

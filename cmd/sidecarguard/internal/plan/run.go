@@ -9,7 +9,6 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -144,13 +143,10 @@ func (p *planner) candidates(rules []*cel.Rule) (all []*candidate) {
 		if w.Current != nil {
 			c.source = p.Owners[w.NextOwner().Ref]
 		}
-		var template *corev1.PodSpec
-		if c.source != nil {
-			_, template = cluster.PodParts(c.source)
-		} else if w.IsOperator() && len(c.Results) > 0 {
+		if c.source == nil && w.IsOperator() && len(c.Results) > 0 {
 			p.Notef("%s in namespace %s has no pod template, so its next pod is not predicted.", text.Clean(w.String()), w.Ref.Namespace)
 		}
-		c.row = newWorkload(w, template)
+		c.row = newWorkload(c.Workload, c.source)
 		all = append(all, c)
 	}
 	return all

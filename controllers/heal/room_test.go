@@ -1,0 +1,150 @@
+package heal_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+func placed(spec corev1.PodSpec) edit {
+	return probe(func(r *model.ProbeResult) { r.Placement = model.PlacementOf(&spec) })
+}
+
+func cordoned(i int) edit { return onNode(i, func(n *corev1.Node) { n.Spec.Unschedulable = true }) }
+
+func spareNode(s *scene) {
+	s.nodes = append(s.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "spare", Labels: map[string]string{corev1.LabelHostname: "spare"}}})
+}
+
+func claimed(name string, claim model.Claim, inProbe string) edit {
+	return func(s *scene) {
+		s.Claims = map[string]model.Claim{name: claim}
+		placed(corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: inProbe}}}}})(s)
+	}
+}
+
+var (
+	onNodeZero = corev1.PodSpec{NodeSelector: map[string]string{corev1.LabelHostname: "node-0"}}
+	hostPort   = corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{HostPort: 53}}}}}
+	apart      = corev1.PodSpec{Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}}},
+	}}}
+	localVolume = model.Claim{Nodes: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{"node-1"}}},
+	}}}}
+)
+
+var _ = DescribeTable("Room", decides,
+	Entry("is lacking where the only fitting node is cordoned", deployment("vv"), held(v1alpha1.ReasonNoRoom, "node-0 is cordoned"), placed(onNodeZero), cordoned(0)),
+	Entry("or tainted", deployment("vv"), held(v1alpha1.ReasonNoRoom, "gpu:NoSchedule"), placed(onNodeZero),
+		onNode(0, func(n *corev1.Node) {
+			n.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
+		})),
+	Entry("is looked for pod by pod", deployment("vv"), evicts("web-1"), placed(apart), cordoned(0)),
+	Entry("is there on another node", deployment("vv"), evicts("web-0"), cordoned(0)),
+	Entry("is there for a pod that tolerates the cordon", deployment("vv"), evicts("web-0"), cordoned(0), cordoned(1),
+		placed(corev1.PodSpec{Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}})),
+	Entry("does not matter to a pod that is not ready", deployment("uv"), evicts("web-0"), placed(onNodeZero), cordoned(0)),
+	Entry("is lacking where the pod's own volume is on a cordoned node", statefulSet("sv"), held(v1alpha1.ReasonNoRoom, "node-1 is cordoned"), claimed("data-web-1", localVolume, "data-web-0"), cordoned(1)),
+	Entry("asks for a claim that is not known", statefulSet("vv"), HaveField("Needs.Claims", ConsistOf("data-web-1")), claimed("other", localVolume, "data-web-0")),
+	Entry("is lacking where a claim is being deleted", deployment("vv"), held(v1alpha1.ReasonNoRoom, "is being deleted"), claimed("data", model.Claim{Problem: "is being deleted"}, "data")),
+	Entry("is lacking for a DaemonSet that surges with a host port", newScene(model.KindDaemonSet, "vv"), held(v1alpha1.ReasonNoRoom, "maxSurge"), mode(v1alpha1.ModeRestart),
+		placed(corev1.PodSpec{InitContainers: hostPort.Containers}), owner(func(d *appsv1.DaemonSet) { d.Spec.UpdateStrategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(1)) })),
+	Entry("is freed by the evicted pod itself", deployment("vv"), evicts("web-0"), placed(apart)),
+	Entry("is lacking where siblings take all other nodes", deployment("vs"), held(v1alpha1.ReasonNoRoom, "cordoned"), placed(apart), cordoned(0)),
+	Entry("is lacking for a surge with a host port", deployment("v"), held(v1alpha1.ReasonNoRoom, "host port 53"), placed(hostPort)),
+	Entry("is lacking for a surge with anti-affinity", deployment("v"), held(v1alpha1.ReasonNoRoom, "anti-affinity"), placed(apart)),
+	Entry("is there for that surge on a spare node", deployment("v"), restarts(), placed(apart), edit(spareNode)),
+	Entry("is lacking for a surge with a claim that attaches once", deployment("v"), held(v1alpha1.ReasonNoRoom, "attaches only once"), claimed("data", model.Claim{OneNode: true}, "data"), edit(spareNode)),
+)
+
+func cpu(amount string) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
+}
+
+// requesting has the probe's pod ask for so much CPU.
+func requesting(app, sidecar string, spec corev1.PodSpec) edit {
+	spec.Containers = []corev1.Container{
+		{Name: "app", Resources: corev1.ResourceRequirements{Requests: cpu(app)}},
+		{Name: "sidecar", Resources: corev1.ResourceRequirements{Requests: cpu(sidecar)}},
+	}
+	return probe(func(r *model.ProbeResult) {
+		r.Placement, r.Resources = model.PlacementOf(&spec), model.ResourcesOf(&corev1.Pod{Spec: spec})
+	})
+}
+
+func twoCores(s *scene) {
+	for _, node := range s.nodes {
+		node.Status.Allocatable = cpu("2")
+	}
+}
+
+// occupied puts another pod on node-0, beside the workload's own.
+func occupied(amount string, priority int32) edit {
+	return func(s *scene) {
+		s.Occupants = map[string][]model.Occupant{"node-0": {
+			{UID: "pod-0", Requests: model.ComputeOf(cpu("1"))}, {UID: "other", Priority: priority, Requests: model.ComputeOf(cpu(amount))},
+		}}
+	}
+}
+
+func daemonSet(pods string) *scene { return newScene(model.KindDaemonSet, pods) }
+
+var _ = DescribeTable("A node's capacity", func(s *scene, expected matcher, edits ...edit) { decides(s, expected, append(edits, twoCores)...) },
+	Entry("keeps a DaemonSet's pod that would outgrow it", daemonSet("vv"), held(v1alpha1.ReasonNoRoom, "too little cpu"), requesting("1800m", "500m", corev1.PodSpec{})),
+	Entry("and keeps it from a restart", daemonSet("vv"), held(v1alpha1.ReasonNoRoom, "too little cpu"), mode(v1alpha1.ModeRestart), requesting("1800m", "500m", corev1.PodSpec{})),
+	Entry("counts the node's other pods", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, "node-0"), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", 0)),
+	Entry("but not the pod that goes", daemonSet("vs"), And(evicts("web-0"), HaveField("Action.Attempt.Shares", ConsistOf("Node node-0"))), requesting("1", "500m", corev1.PodSpec{}), occupied("500m", 0)),
+	Entry("nor those that it can preempt", daemonSet("vs"), evicts("web-0"), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", -1)),
+	Entry("unless it never preempts", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, ""), requesting("1", "500m", corev1.PodSpec{PreemptionPolicy: new(corev1.PreemptNever)}), occupied("600m", -1)),
+	Entry("counts the old pod in a surge", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, "too little cpu"), mode(v1alpha1.ModeRestart), requesting("1", "500m", corev1.PodSpec{}), occupied("0", 0),
+		owner(func(d *appsv1.DaemonSet) { d.Spec.UpdateStrategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(1)) })),
+	Entry("holds up no pod on another node", daemonSet("vv"), evicts("web-1"), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", 0)),
+	Entry("keeps a pod that selects its node by name", deployment("vs"), held(v1alpha1.ReasonNoRoom, "too little cpu"), requesting("1", "500m", onNodeZero), occupied("600m", 0)),
+	Entry("keeps a pod whose volume is on it", deployment("sv"), held(v1alpha1.ReasonNoRoom, "too little cpu"), claimed("data", localVolume, "data"),
+		requesting("2", "1", corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}})),
+	Entry("is not forecast where an autoscaler could add a node", deployment("vs"), And(evicts("web-0"), HaveField("Needs.Nodes", BeEmpty())),
+		requesting("2", "1", corev1.PodSpec{NodeSelector: map[string]string{"pool": "a"}}), onNode(0, func(n *corev1.Node) { n.Labels["pool"] = "a" })),
+)
+
+// spreadBy gives the pods a constraint over nodes, and the scene's own pods as their neighbours.
+func spreadBy(change func(*corev1.TopologySpreadConstraint)) edit {
+	constraint := corev1.TopologySpreadConstraint{
+		MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
+	}
+	if change != nil {
+		change(&constraint)
+	}
+	return func(s *scene) {
+		placed(corev1.PodSpec{TopologySpreadConstraints: []corev1.TopologySpreadConstraint{constraint}})(s)
+		for _, pod := range s.pods {
+			s.Neighbours = append(s.Neighbours, model.NewPod(pod))
+		}
+	}
+}
+
+var _ = DescribeTable("A topology spread", decides,
+	Entry("keeps the pod of a cordoned domain", deployment("vss"), held(v1alpha1.ReasonNoRoom, "node-0 is cordoned"), spreadBy(nil), cordoned(0)),
+	Entry("lets the others go", deployment("vvv"), evicts("web-1"), spreadBy(nil), cordoned(0)),
+	Entry("holds a restart", deployment("vvv"), held(v1alpha1.ReasonNoRoom, "web-2"), mode(v1alpha1.ModeRestart), spreadBy(nil), cordoned(2)),
+	Entry("holds a surge that only a cordoned domain could take", deployment("v"), held(v1alpha1.ReasonNoRoom, "topology spread"), edit(spareNode), spreadBy(nil), cordoned(1)),
+	Entry("but not one that is spread by revision", deployment("v"), restarts(), edit(spareNode), cordoned(1),
+		spreadBy(func(c *corev1.TopologySpreadConstraint) {
+			c.MatchLabelKeys = []string{appsv1.DefaultDeploymentUniqueLabelKey}
+		})),
+	Entry("allows its maxSkew", deployment("vss"), evicts("web-0"), spreadBy(func(c *corev1.TopologySpreadConstraint) { c.MaxSkew = 2 }), cordoned(0)),
+	Entry("may leave tainted domains out", deployment("vss"), evicts("web-0"), cordoned(0),
+		spreadBy(func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) })),
+	Entry("counts other workloads' pods", deployment("vss"), evicts("web-0"), spreadBy(nil), cordoned(0),
+		edit(func(s *scene) { s.Neighbours = append(s.Neighbours, model.NewPod(s.pods[0])) })),
+	Entry("holds nothing if it is only a wish", deployment("vss"), evicts("web-0"), cordoned(0),
+		spreadBy(func(c *corev1.TopologySpreadConstraint) { c.WhenUnsatisfiable = corev1.ScheduleAnyway })),
+	Entry("is not forecast for another scheduler, and nor is anything else", deployment("vv"), evicts("web-0"), cordoned(0), cordoned(1), placed(corev1.PodSpec{SchedulerName: "fargate-scheduler"})),
+)

@@ -1,0 +1,127 @@
+package heal
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+const (
+	// peerRecheck is how soon other workloads and quotas are looked at again in the cache, since their changes queue nobody else.
+	peerRecheck = 3 * time.Second
+	// maxShares is the bound of a report.
+	maxShares = 100
+)
+
+// findShares names what other workloads must not lose ready pods under, while this one does.
+func (c *candidate) findShares() []string {
+	if c.takesNoReadyPod() {
+		return nil
+	}
+	shares := c.Shares()
+	for _, node := range c.room.tiedTo {
+		shares = append(shares, model.SharedNode+node)
+	}
+	return shares[:min(len(shares), maxShares)]
+}
+
+func shareTaken(c *candidate) objection {
+	holder, share := c.spendings.Holder(c.Ref, c.shares)
+	if share == "" {
+		return none
+	}
+	return because("Another workload that shares %s is being healed. They go one at a time, and this one's turn will come.", text.Clean(share)).untilDoneWith(holder)
+}
+
+func unknownPeer(c *candidate) Needs { return Needs{Peer: len(c.shares) > 0 && c.peer == nil} }
+
+func (c *candidate) peerIsShort(ofBudget bool) objection {
+	if len(c.shares) == 0 || c.peer == nil || c.peer.Name == "" || strings.HasPrefix(c.peer.Shares, model.SharedBudget) != ofBudget {
+		return none
+	}
+	peer, shares := text.Clean(c.peer.String()), text.Clean(c.peer.Shares)
+	o := because("%s shares %s, and lacks a ready pod. No ready pod is disrupted until it has them all. If that lasts, find out why its pods are not ready.", peer, shares)
+	if c.peer.GroupKind == model.KindPod {
+		o = because("%s of %s is new, and does not yet control a workload as the pods beside it do. Healing goes on once it does, or in 10 minutes.", peer, shares)
+	}
+	return o.until(c.Now.Add(peerRecheck))
+}
+
+func peerUnderBudgetIsShort(c *candidate) objection { return c.peerIsShort(true) }
+func peerUnderOwnerIsShort(c *candidate) objection  { return c.peerIsShort(false) }
+
+// charge is what so many evicted pods' replacements need of the quotas. Each counts whole, since its old pod is charged until it has ended.
+// A restart waits for that room itself, so it needs only one whole pod, and what the others gain.
+func (c *candidate) charge(evicted int32) corev1.ResourceList {
+	resources := c.probe.Resources
+	if len(c.Quotas) == 0 || resources == nil {
+		return nil
+	}
+	var limited []corev1.ResourceName
+	for _, q := range c.Quotas {
+		limited = append(limited, quota.ResourceNames(q.Free)...)
+	}
+	whole := quota.Mask(resources.Charge(func(string) bool { return true }), limited)
+	var sum corev1.ResourceList
+	if !c.choice.restarts() {
+		for range evicted {
+			sum = quota.Add(sum, whole)
+		}
+		return quota.RemoveZeros(sum)
+	}
+	var view *model.PodView // replicas that look alike share it
+	var gain corev1.ResourceList
+	for _, pod := range slices.DeleteFunc(slices.Clone(c.Pods), func(pod *compliance.Pod) bool { return pod.Terminating }) {
+		if pod.View != view {
+			has := func(container string) bool { _, found := pod.View.Image(container); return found }
+			view, gain = pod.View, quota.Mask(quota.SubtractWithNonNegativeResult(whole, resources.Charge(has)), limited)
+		}
+		if sum == nil {
+			sum = whole
+		} else {
+			sum = quota.Add(sum, gain)
+		}
+	}
+	return quota.RemoveZeros(sum)
+}
+
+// withinQuotas is how many of so many pods may be evicted beside other workloads'. It is at least one.
+func (c *candidate) withinQuotas(pods int32) int32 {
+	taken, _ := c.spendings.Charged(c.Ref)
+	for pods > 1 && model.Exceeded(c.Quotas, c.charge(pods), taken) != nil {
+		pods /= 2
+	}
+	return pods
+}
+
+// quotaTooSmall goes beyond the probe, which shows room for one pod, and not even that where a rule refuses it first.
+func quotaTooSmall(c *candidate) objection {
+	// Whether a scope takes the pod in is for the API server to say.
+	certain := slices.DeleteFunc(slices.Clone(c.Quotas), func(q *model.Quota) bool { return q.Scoped })
+	q := model.Exceeded(certain, c.charge(1), nil)
+	switch {
+	case q == nil:
+		return none
+	case c.choice.restarts():
+		return c.choice.explain("ResourceQuota %s has no room for all the new pods of a restart. Raise the quota, and healing goes on by itself.", q.Name).until(c.Now.Add(peerRecheck))
+	}
+	return because("ResourceQuota %s has no room for a replacement. Raise the quota, and healing goes on by itself.", q.Name).until(c.Now.Add(peerRecheck))
+}
+
+func quotaTaken(c *candidate) objection {
+	taken, by := c.spendings.Charged(c.Ref)
+	if len(taken) == 0 {
+		return none
+	}
+	if q := model.Exceeded(c.Quotas, c.charge(1), taken); q != nil {
+		return because("Other workloads' replacements are about to take the room that ResourceQuota %s has. This workload's turn will come; raise the quota to go faster.", q.Name).untilDoneWith(by)
+	}
+	return none
+}

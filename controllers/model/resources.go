@@ -1,0 +1,106 @@
+package model
+
+import (
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
+)
+
+// computeNames are what a sidecar may need of a node.
+var computeNames = [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
+
+// Compute holds an amount of each of computeNames, in thousandths.
+type Compute [len(computeNames)]int64
+
+// ComputeOf picks them from a list.
+func ComputeOf(list corev1.ResourceList) (c Compute) {
+	for i, name := range computeNames {
+		amount := list[name]
+		c[i] = amount.MilliValue()
+	}
+	return c
+}
+
+// Occupant is a pod as far as it takes room on a node.
+type Occupant struct {
+	UID      types.UID
+	Priority int32
+	Requests Compute
+}
+
+// NewOccupant reduces a whole pod.
+func NewOccupant(pod *corev1.Pod) Occupant {
+	return Occupant{pod.UID, schedulinghelper.PodPriority(pod), ComputeOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))}
+}
+
+// Resources is what a pod asks of nodes and quotas. It is immutable.
+type Resources struct {
+	Requests Compute
+	// yieldsTo is the lowest priority of the pods that it cannot preempt.
+	yieldsTo int32
+	// spec has only what the library reads to add them up.
+	spec corev1.PodSpec
+}
+
+// ResourcesOf reduces a pod that has passed admission.
+func ResourcesOf(pod *corev1.Pod) *Resources {
+	reduce := func(containers []corev1.Container) (reduced []corev1.Container) {
+		for i := range containers {
+			c := &containers[i]
+			reduced = append(reduced, corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy})
+		}
+		return reduced
+	}
+	spec, occupant := &pod.Spec, NewOccupant(pod)
+	r := &Resources{Requests: occupant.Requests, yieldsTo: occupant.Priority, spec: corev1.PodSpec{
+		Containers: reduce(spec.Containers), InitContainers: reduce(spec.InitContainers), Overhead: spec.Overhead, Resources: spec.Resources,
+	}}
+	if spec.NodeName != "" || ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever {
+		r.yieldsTo = math.MinInt32
+	}
+	return r
+}
+
+// Lacks names what a node has too little of for the pod, beside its occupants other than the one that leaves. It is empty if the pod fits.
+func (r *Resources) Lacks(node *Node, occupants []Occupant, leaves types.UID) corev1.ResourceName {
+	for i, name := range computeNames {
+		free := node.Allocatable[i]
+		for _, o := range occupants {
+			if o.UID != leaves && o.Priority >= r.yieldsTo {
+				free -= o.Requests[i]
+			}
+		}
+		if node.Allocatable[i] > 0 && r.Requests[i] > max(0, free) {
+			return name
+		}
+	}
+	return ""
+}
+
+// Charge is what a ResourceQuota charges for the pod, were it to have only the containers that are kept.
+func (r *Resources) Charge(kept func(container string) bool) corev1.ResourceList {
+	only := func(containers []corev1.Container) (some []corev1.Container) {
+		for i := range containers {
+			if kept(containers[i].Name) {
+				some = append(some, containers[i])
+			}
+		}
+		return some
+	}
+	pod := &corev1.Pod{Spec: r.spec}
+	pod.Spec.Containers, pod.Spec.InitContainers = only(r.spec.Containers), only(r.spec.InitContainers)
+	one := *resource.NewQuantity(1, resource.DecimalSI)
+	charge := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
+	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+		charge[name], charge[corev1.DefaultResourceRequestsPrefix+name] = amount, amount
+	}
+	for name, amount := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
+		charge["limits."+name] = amount
+	}
+	return charge
+}

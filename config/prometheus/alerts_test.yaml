@@ -182,6 +182,23 @@ tests:
               description: 'The sidecar may be broken. The attempts in the reports say how they failed: sidecarguard status --all-namespaces'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingstopped
 
+  - name: a replacement that crashes again and again, and one that recovers
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_unhealthy_workloads{requirement="vault"}', values: 3 3 0 3 3 0 3 3}
+      - {series: 'sidecarguard_unhealthy_workloads{requirement="dapr"}', values: 1 1 0 0 0 0 0 0}
+    alert_rule_test:
+      - alertname: SidecarReplacementUnhealthy
+        eval_time: 4m
+      - alertname: SidecarReplacementUnhealthy
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, requirement: vault}
+            exp_annotations:
+              summary: Healing for requirement vault has left 3 workloads with a replacement that does not serve.
+              description: 'The sidecar may be broken, or have no room. The reports name the pods: sidecarguard status --all-namespaces'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarreplacementunhealthy
+
   - name: a policy that is rewritten again and again
     interval: 1m
     input_series:

@@ -104,6 +104,18 @@ spec:
       for: 30m
       labels:
         severity: warning
+    - alert: SidecarReplacementUnhealthy
+      annotations:
+        description: 'The sidecar may be broken, or have no room. The reports name the
+          pods: sidecarguard status --all-namespaces'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarreplacementunhealthy
+        summary: Healing for requirement {{ $labels.requirement }} has left {{ $value
+          }} workloads with a replacement that does not serve.
+      expr: max by (cluster, requirement) (max_over_time(sidecarguard_unhealthy_workloads[2m]))
+        > 0
+      for: 5m
+      labels:
+        severity: critical
     - alert: SidecarHealingFails
       annotations:
         description: 'Replacements lack the sidecar, are refused or do not stay ready:

@@ -43,10 +43,10 @@ func (r *replacement) obstacle() objection {
 	}
 	next := "Make a suitable node schedulable, and healing goes on by itself."
 	switch {
-	case r.surge:
-		next = "Add a suitable node, or set remediation.mode to Evict to accept downtime."
 	case home == r.tooFull(r.old.Node, claims):
 		next = "Lower the requests or make room on that node, and healing goes on by itself."
+	case r.surge:
+		next = "Add a suitable node, or set remediation.mode to Evict to accept downtime."
 	}
 	o := because("No node could take the replacement of pod %s: its node %s %s, and no other fits. %s", r.old.Name, r.old.Node, home, next)
 	if len(r.Spread) > 0 || r.needsRoomOn(r.old.Node, claims) { // other workloads' pods queue nobody else
@@ -61,7 +61,7 @@ func (r *replacement) claimObstacle(claims map[string]model.Claim) objection {
 			return because("The claim %s of pod %s %s. A replacement might not get its volume, so the pod stays.", name, r.old.Name, problem).until(r.Now.Add(ownerRecheck))
 		}
 		// Several pods that share a claim have been placed together already.
-		if claim := claims[name]; r.surge && (claim.OnePod || claim.OneNode && r.Live() == 1 && !r.perNode) {
+		if claim := claims[name]; r.surge && (claim.OnePod || claim.OneNode && r.Live() == 1) {
 			return because("A second pod cannot run beside %s, since its claim %s attaches only once. Give %s the Recreate strategy and restart it, or set remediation.mode to Evict to accept downtime.", r.old.Name, name, r.Ref)
 		}
 	}

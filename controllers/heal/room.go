@@ -95,8 +95,8 @@ func (c *candidate) toBePlaced(p *placer) (all []*replacement) {
 		if !observed.Wanted(pod) || !pod.Ready {
 			continue
 		}
-		// Where no old pod may go first, a new one must run beside it. But for a DaemonSet's, all would meet the same.
-		if p.perNode && c.Root.Rollout.Surges || !p.perNode && len(all) == 0 && c.Root.Rollout.MinAvailable >= c.Root.Replicas {
+		// Where no old pod may go first, a new one must run beside it. All would meet the same.
+		if !p.perNode && len(all) == 0 && c.Root.Rollout.MinAvailable >= c.Root.Replicas {
 			all = append(all, &replacement{placer: p, old: pod, restart: true, surge: true})
 		}
 		all = append(all, &replacement{placer: p, old: pod, restart: true})
@@ -118,17 +118,13 @@ func (r *replacement) needsRoomOn(name string, claims map[string]model.Claim) bo
 	return !matches || unreachable(claims, twin) != ""
 }
 
-// tooFull says what a node that the replacement is tied to lacks for it, or is empty.
+// tooFull says what a node that the replacement is tied to lacks for it even without the old pod, or is empty.
 func (r *replacement) tooFull(name string, claims map[string]model.Claim) string {
 	if !r.needsRoomOn(name, claims) {
 		return ""
 	}
 	occupants, known := r.occupants[name]
-	leaves := r.old.UID
-	if r.surge {
-		leaves = ""
-	}
-	if lacking := r.resources.Lacks(r.Nodes[name], occupants, leaves); lacking != "" {
+	if lacking := r.resources.Lacks(r.Nodes[name], occupants, r.old.UID); lacking != "" {
 		return fmt.Sprintf("has too little %s for the pod with its sidecar", lacking)
 	}
 	if !known && len(r.occupants)+len(r.needs.Nodes) < 2*maxLookups {

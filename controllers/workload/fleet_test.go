@@ -69,7 +69,7 @@ func (f *fleet) tick() {
 		f.elect()
 	}
 	for _, r := range f.runs {
-		r.now = r.now.Add(tick)
+		r.pass(tick)
 	}
 	for _, i := range f.random.Perm(len(f.runs)) {
 		r := f.runs[i]

@@ -136,16 +136,17 @@ func (r *run) evictAll(attempt *v1alpha1.HealingAttempt) {
 // chaos has things happen at random, with slow controllers, a stale cache and crashes.
 func (r *run) chaos(steps int) {
 	for range steps {
-		r.now = r.now.Add(tick)
+		r.pass(tick)
 		if r.random.IntN(40) == 0 {
-			r.now = r.now.Add(time.Duration(r.random.IntN(15)) * time.Minute)
+			r.pass(time.Duration(r.random.IntN(15)) * time.Minute)
 		}
 		if r.random.IntN(4) == 0 {
 			r.disturb(r.random)
 		}
 		// Chance alone seldom keeps a restart's new pods from starting until its deadline has passed.
 		if r.kind == model.KindDeployment && r.revision.restartedAt != "" && r.rolling() && r.random.IntN(4) == 0 {
-			r.cordoned, r.now = true, r.now.Add(11*time.Minute)
+			r.cordoned = true
+			r.pass(11 * time.Minute)
 		}
 		r.step(func() bool { return r.random.IntN(4) > 0 })
 		// A cache lags by up to five steps, and never goes back.
@@ -165,12 +166,12 @@ func (r *run) calm() {
 		p.protected, p.crashing = false, p.crashing && !p.sidecar && r.kind != model.KindJob && r.mode != v1alpha1.ModeReport
 	}
 	for range 400 {
-		r.now = r.now.Add(tick)
+		r.pass(tick)
 		if changed := r.step(func() bool { return true }); !changed {
 			if r.requeueAt.IsZero() {
 				return
 			}
-			r.now = slices.MaxFunc([]time.Time{r.now, r.requeueAt}, time.Time.Compare)
+			r.pass(max(0, r.requeueAt.Sub(r.now)))
 		}
 		r.reconcile(r.snapshot(), false)
 	}
@@ -215,7 +216,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 			replicas: 1 + random.Int32N(5), maxUnavailable: random.Int32N(3), minAvailable: max(-1, random.Int32N(8)-3),
 		}}
 		for r.step(func() bool { return true }) { // pods come up bare before the requirement exists
-			r.now = r.now.Add(tick)
+			r.pass(tick)
 		}
 		r.deny = random.IntN(2) == 0
 		r.soak, r.broken = 30*random.Int32N(2), random.IntN(5) < 2

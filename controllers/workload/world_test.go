@@ -96,6 +96,16 @@ func (w *world) rolling() bool {
 	return w.kind != model.KindReplicaSet && w.count(func(p *pod) bool { return p.revision != w.revision }) > 0
 }
 
+// pass lets time go by. What happens to a pod happens at its end.
+func (w *world) pass(d time.Duration) {
+	w.now = w.now.Add(d)
+	for _, p := range w.pods {
+		if p.ready && p.sidecar {
+			w.longestReady[p.uid] = max(w.longestReady[p.uid], w.now.Sub(p.readySince))
+		}
+	}
+}
+
 // disturb makes one of the things happen that users and nodes do.
 func (w *world) disturb(random *rand.Rand) {
 	switch n := random.IntN(13); {
@@ -129,9 +139,7 @@ func (w *world) step(prompt func() bool) bool {
 		if !p.crashing && !p.ready && placed && prompt() {
 			p.ready, p.readySince = true, w.now
 		}
-		if p.ready = p.ready && !p.crashing; p.ready && p.sidecar {
-			w.longestReady[p.uid] = max(w.longestReady[p.uid], w.now.Sub(p.readySince))
-		}
+		p.ready = p.ready && !p.crashing
 	}
 	if prompt() {
 		w.roll()

@@ -79,9 +79,8 @@ func withService(r *v1alpha1.SidecarRequirement) *v1alpha1.SidecarRequirement {
 	return r
 }
 
-// healing alternates: a heal, then a plain rollout past a skipping injector,
-// which is the baseline and leaves the pods bare for the next heal.
-func (b *bench) healing(ctx context.Context) error {
+// inBareShop runs a scenario on a fleet without the sidecar, under a requirement.
+func (b *bench) inBareShop(ctx context.Context, r *v1alpha1.SidecarRequirement, run func(*shop) error) error {
 	c, err := cluster.Start(ctx, cluster.Options{Version: b.version, Install: true, NoAudit: true, StartDelay: b.boot})
 	if err != nil {
 		return err
@@ -91,9 +90,39 @@ func (b *bench) healing(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.Client.Create(ctx, withService(requirement(v1alpha1.ActionAudit, v1alpha1.ModeReport))); err != nil {
+	if err := c.Client.Create(ctx, withService(r)); err != nil {
 		return err
 	}
+	return run(s)
+}
+
+// slowStart compares a heal under the defaults with the least that their pace allows: a minute for each full share of pods after the first.
+func (b *bench) slowStart(ctx context.Context) error {
+	r := requirement(v1alpha1.ActionAudit, v1alpha1.ModeReport)
+	r.Spec.Remediation = v1alpha1.Remediation{}
+	return b.inBareShop(ctx, r, func(s *shop) error {
+		healed, err := s.heal(ctx, v1alpha1.ModeAuto)
+		if err != nil {
+			return err
+		}
+		pods := b.workloads * shopReplicas
+		paced := time.Duration(max(1, (pods-1)/int(r.Spec.Remediation.MaxPodsPerMinute))) * time.Minute
+		what := fmt.Sprintf("%d pods in %d workloads, with the default soak and pace", pods, b.workloads)
+		b.add(compared("healing "+what, healed.took, paced, "maxPodsPerMinute alone", 1.5))
+		b.add(row{measure: "the controller's own CPU meanwhile", figure: short(healed.cpu)})
+		broken := s.census.below(shopBudget)
+		b.add(row{measure: "budgets broken, " + what, figure: fmt.Sprint(broken), target: "none", met: broken == 0})
+		return nil
+	})
+}
+
+func (b *bench) healing(ctx context.Context) error {
+	return b.inBareShop(ctx, requirement(v1alpha1.ActionAudit, v1alpha1.ModeReport), func(s *shop) error { return b.healAndRoll(ctx, s) })
+}
+
+// healAndRoll alternates: a heal, then a plain rollout past a skipping injector,
+// which is the baseline and leaves the pods bare for the next heal.
+func (b *bench) healAndRoll(ctx context.Context, s *shop) error {
 	for _, mode := range []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeRestart} {
 		healed, err := s.heal(ctx, mode)
 		if err != nil {

@@ -35,6 +35,7 @@ var scenarios = []scenario{
 	{"cni", "the same where each pod has annotations of its own", (*bench).memoryWithCNI},
 	{"reaction", "time from a violator to its report, and to its eviction", (*bench).reaction},
 	{"healing", "time to heal a fleet", (*bench).healing},
+	{"slowstart", "the same with the default soak and pace", (*bench).slowStart},
 	{"growth", "cost of healing, for ten times the pods or workloads", (*bench).growth},
 	{"writes", "writes while compliant workloads scale and roll", (*bench).writes},
 	{"probes", "probes during an outage", (*bench).probes},
@@ -72,8 +73,8 @@ func main() {
 	flag.IntVar(&b.churnPods, "churn-pods", 10000, "reaction: cluster size")
 	flag.IntVar(&b.violators, "violators", 200, "reaction: violators for each figure")
 	flag.IntVar(&b.pace, "pace", 5, "reaction: violators a second, with four times as many other changes")
-	flag.IntVar(&b.workloads, "workloads", 200, "healing: workloads of five pods")
-	flag.DurationVar(&b.boot, "pod-start", time.Second, "healing: time that a pod takes to get ready")
+	flag.IntVar(&b.workloads, "workloads", 200, "healing, slowstart: workloads of five pods")
+	flag.DurationVar(&b.boot, "pod-start", time.Second, "healing, slowstart: time that a pod takes to get ready")
 	flag.IntVar(&b.growthFrom, "growth-from", 30, "growth: pods, and then workloads, to compare with ten times as many")
 	flag.IntVar(&b.broken, "broken", 1000, "probes: broken workloads to compare with 10")
 	flag.DurationVar(&b.window, "window", 30*time.Second, "probes: time for which they are counted")

@@ -27,8 +27,8 @@ import (
 const (
 	// guard names the requirement that pods ask for by fleet.Annotation.
 	guard = "bench"
-	// patience bounds every wait. Kubernetes' own back-off takes minutes.
-	patience = 10 * time.Minute
+	// patience bounds every wait. Kubernetes' own back-off takes minutes, and so does healing at the default pace.
+	patience = 20 * time.Minute
 )
 
 // requirement has its pace limits lifted.

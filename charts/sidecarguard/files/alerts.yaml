@@ -84,6 +84,16 @@ groups:
           description: 'The reports say why they are not replaced: sidecarguard status --all-namespaces'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarmissing
 
+      # A replacement in a crash loop may look well for a while between two crashes.
+      - alert: SidecarReplacementUnhealthy
+        expr: max by (cluster, requirement) (max_over_time(sidecarguard_unhealthy_workloads[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Healing for requirement {{ $labels.requirement }} has left {{ $value }} workloads with a replacement that does not serve.
+          description: 'The sidecar may be broken, or have no room. The reports name the pods: sidecarguard status --all-namespaces'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarreplacementunhealthy
+
       # The gauge, not the counter of failures: it survives a restart, and ends with the fault.
       - alert: SidecarHealingFails
         expr: max by (cluster, requirement) (max_over_time(sidecarguard_held_workloads{reason="BackingOff"}[5m])) > 0

@@ -46,8 +46,14 @@ func (p planned) nextPods() map[string]string {
 	return next
 }
 
-func withScratch(pod *corev1.PodTemplateSpec) {
-	pod.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+func withEphemeralVolume(pod *corev1.PodTemplateSpec) {
+	claim := corev1.PersistentVolumeClaimSpec{
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("50Gi")}},
+	}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "segments", VolumeSource: corev1.VolumeSource{
+		Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim}},
+	}}}
 }
 
 // district has a namespace for each thing that a pod may meet, and two requirements, of which one has a wrong name.
@@ -249,18 +255,19 @@ var _ = Describe("plan", func() {
 		}))}
 		Expect(admin.Exits(ctx, 0, plan...)).To(contain("in order", "/b ", "Evicting", "/c ", "Evicting", "/d ", "Soaking", "/a-single ", "Soaking"))
 
-		env.Create(ctx, ns.Deployment("proof", 1))
-		ns.AwaitPods(ctx, "proof", 1)
+		env.Create(ctx, ns.Deployment("healthy", 1))
+		ns.AwaitPods(ctx, "healthy", 1)
 		ns.Age(ctx, time.Minute)
-		Expect(admin.Exits(ctx, 0, plan...)).To(And(contain("in order", "/d ", "Evicting", "/a-single ", "Restarting"), Not(ContainSubstring("Soaking"))))
+		Expect(admin.Exits(ctx, 0, plan...)).To(contain("in order", "/d ", "Soaking", "/a-single ", "Soaking"), "an old pod with the sidecar is no survivor")
 	})
 
 	It("says what healing would do, in order, and what it cannot tell", func(ctx context.Context) {
 		ns := env.Namespace(ctx)
-		env.Create(ctx, ns.Deployment("a-held", 1, Annotated(v1alpha1.AnnotationDoNotHeal, "true")), ns.Deployment("b-first", 2, withScratch), ns.Deployment("c-second", 2), ns.Pod("bare"))
+		env.Create(ctx, ns.Deployment("a-held", 1, Annotated(v1alpha1.AnnotationDoNotHeal, "true")), ns.Deployment("b-first", 2, WithEmptyDir("/tmp")), ns.Deployment("c-second", 2), ns.Deployment("d-data", 2, withEphemeralVolume), ns.Pod("bare"))
 		ns.AwaitPods(ctx, "a-held", 1)
 		before := ns.AwaitPods(ctx, "b-first", 2)
 		ns.AwaitPods(ctx, "c-second", 2)
+		ns.AwaitPods(ctx, "d-data", 2)
 		plan := func(changes ...func(*v1alpha1.SidecarRequirementSpec)) []string {
 			r := ns.Requirement(append(changes, Action(v1alpha1.ActionDenyOnceVerified))...)
 			r.Spec.Remediation.MaxConcurrentWorkloads = 1
@@ -275,7 +282,11 @@ var _ = Describe("plan", func() {
 		ns.Injector(ctx, injector.Up)
 		Expect(admin.Exits(ctx, 0, plan()...)).To(contain(
 			"in order", "deployment/b-first", "Evicting", "deployment/c-second", "RateLimited", "deployment/a-held", "Protected", "pod/bare", "NoController",
-			"loses what is in its own emptyDir volumes. These workloads have one: "+ns.Name+" deployment/b-first (scratch).\n", "3 Injected"))
+			"(LocalData), since they would lose the data in these volumes: "+ns.Name+" deployment/d-data (segments).",
+			"These workloads have one: "+ns.Name+" deployment/b-first (data).\n", "4 Injected"))
+		Expect(admin.Exits(ctx, 0, plan()...)).To(haveRow(ns.Name, "deployment/d-data", "LocalData"))
+		Expect(admin.Exits(ctx, 0, plan(func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.LocalData = v1alpha1.LocalDataDiscard })...)).To(And(
+			contain("loses what is in its own emptyDir and generic ephemeral volumes", "deployment/d-data (segments)"), Not(ContainSubstring("LocalData"))))
 		Expect(account(ctx, ns, true, mayList("*")).Exits(ctx, 2, "plan", "-f", fileOf(ns.Requirement()))).To(contain("Unknown", "You may not try it"))
 		Expect(ns.AwaitPods(ctx, "b-first", 2)).To(Equal(before))
 	})

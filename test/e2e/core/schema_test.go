@@ -56,6 +56,7 @@ func mistakes() []mistake {
 			"write a date that exists, such as 2027-01-31, or a time with its zone, such as 2027-01-31T18:00:00Z"},
 		{"a window in days", valid + `remediation: {windows: [{kind: Allow, schedule: "0 0 * * *", duration: 1d}]}`, "spec.remediation.windows[0].duration",
 			"write a duration from 1s to 8784h in hours, minutes and seconds, such as 8h or 1h30m; a day is 24h"},
+		{"an unknown policy for local data", valid + "remediation: {localData: Keep}", "spec.remediation.localData", `"Protect", "Discard"`},
 		{"a negative soak", valid + "remediation: {soakSeconds: -1}", "spec.remediation.soakSeconds", "greater than or equal to 0"},
 		{"an owner's version for its group", valid + "remediation: {evictOwners: [{apiGroup: example.com/v1, kind: PodSet}]}", "spec.remediation.evictOwners[0].apiGroup", "should match"},
 		{"nothing required", asking, "spec", "write exactly one of requiredContainer and requiredAnyOf"},
@@ -256,7 +257,7 @@ var _ = Describe("The schema", func() {
 			HaveField("Target", BeEquivalentTo("Pod")),
 			HaveField("Admission", v1alpha1.Admission{Action: "DenyOnceVerified"}),
 			HaveField("Injector", v1alpha1.Injector{Probe: "DryRun", CheckInterval: &metav1.Duration{Duration: time.Minute}}),
-			HaveField("Remediation", v1alpha1.Remediation{Mode: "Report", MaxConcurrentWorkloads: 10, MaxPodsPerMinute: 120, SoakSeconds: new(int32(30)), OnOptInChange: "Report", OnOutdated: "Ignore"})))
+			HaveField("Remediation", v1alpha1.Remediation{Mode: "Report", MaxConcurrentWorkloads: 10, MaxPodsPerMinute: 120, SoakSeconds: new(int32(30)), LocalData: "Protect", OnOptInChange: "Report", OnOutdated: "Ignore"})))
 		Expect(requirement.Status.ObservedGeneration).To(BeEquivalentTo(-1))
 	})
 

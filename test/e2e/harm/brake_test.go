@@ -103,7 +103,7 @@ var _ = Describe("30 Deployments of 3", Slow, func() {
 		ns.Steer(kubelet.Behavior{CrashWith: Sidecar, CrashAfter: 10 * time.Second})
 		ns.Injector(ctx, injector.Up)
 		requests := env.RequestsFromNow()
-		env.Require(ctx, ns.Requirement(auto, func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.SoakSeconds = nil }))
+		env.Require(ctx, ns.Requirement(auto, DefaultSoak))
 
 		Consistently(ctx, func() int { return len(hit(requests())) }).WithTimeout(90 * time.Second).WithPolling(time.Second).Should(BeNumerically("<=", 4))
 		for _, name := range names {
@@ -115,8 +115,8 @@ var _ = Describe("30 Deployments of 3", Slow, func() {
 			ContainElement(HaveField("Status.Healing.Attempts", ContainElement(HaveField("Outcome", v1alpha1.OutcomeFailed))))))
 	})
 
-	// The soak is too long to end by itself, so that its periods can be counted on a machine of any speed.
-	It("wait for at most three soak periods where the sidecar is healthy", func(ctx context.Context) {
+	// Survivors double with each: 2, 6, 14, 30, 60 and 90 pods. The soak is too long to end by itself, so that its periods can be counted on a machine of any speed.
+	It("wait for at most six soak periods where the sidecar is healthy", func(ctx context.Context) {
 		const period = 5 * time.Minute
 		ns := env.LastingNamespace(ctx)
 		fleet(ctx, ns, 30, 3)
@@ -129,7 +129,7 @@ var _ = Describe("30 Deployments of 3", Slow, func() {
 		}
 
 		healed, periods := And(HaveLen(30), HaveEach(BeCompliant())), 0
-		for ; periods <= 3; periods++ {
+		for ; periods <= 6; periods++ {
 			Eventually(ctx, atRest).WithTimeout(period / 2).WithPolling(time.Second).MustPassRepeatedly(3).Should(BeTrue())
 			if done, _ := healed.Match(reportsIn(ns)(ctx)); done {
 				break
@@ -137,6 +137,6 @@ var _ = Describe("30 Deployments of 3", Slow, func() {
 			ns.Age(ctx, period)
 		}
 		AddReportEntry("Soak periods", periods)
-		Expect(periods).To(And(BeNumerically(">", 0), BeNumerically("<=", 3)))
+		Expect(periods).To(And(BeNumerically(">", 0), BeNumerically("<=", 6)))
 	})
 })

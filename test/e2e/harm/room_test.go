@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
@@ -41,6 +42,14 @@ func apart(pod *corev1.PodTemplateSpec) {
 	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
 		{TopologyKey: corev1.LabelHostname, LabelSelector: Selector(pod.Labels[AppLabel])},
 	}}}
+}
+
+func cores(amount string) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
+}
+
+func requesting(amount string) PodChange {
+	return func(pod *corev1.PodTemplateSpec) { pod.Spec.Containers[0].Resources.Requests = cores(amount) }
 }
 
 // withVolume creates a claim and its volume, which the nodes given can reach, or else all.
@@ -138,10 +147,52 @@ var _ = Describe("Under the real scheduler", Ordered, ContinueOnFailure, func() 
 		}
 	})
 
+	It("a DaemonSet's pod stays where its node lacks room for the sidecar, and goes once there is", func(ctx context.Context) {
+		// Each node has 64 cores.
+		neighbour := ns.Pod("neighbour", NotAsking, bySelector, requesting("3"))
+		env.Create(ctx, neighbour, ns.DaemonSet("edge", requesting("60")))
+		DeferCleanup(func(ctx context.Context) { env.MustKubectl(ctx, "delete", "daemonsets,pods", "--all", "-n", ns.Name) })
+		ns.AwaitPods(ctx, "neighbour", 1)
+		ns.AwaitPods(ctx, "edge", 3)
+		history := ns.Record(ctx, "edge")
+		ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Resources.Requests = cores("2") })
+		env.Require(ctx, ns.Requirement(auto))
+
+		Eventually(ctx, ns.Report("daemonset-edge")).Should(And(BeHeld("NoRoom", node, "too little cpu"), HaveField("Status.ViolatingPods", BeEquivalentTo(1))))
+		Expect(ns.Pods("edge")(ctx)).To(HavePods(3, BeReady()))
+		Expect(history(ctx)).To(HaveField("Removed", HaveLen(2)))
+
+		env.Delete(ctx, neighbour)
+		Eventually(ctx, ns.Pods("edge")).Should(HavePods(3, BeReady(), HaveContainer(Sidecar)))
+	})
+
+	It("a hard spread keeps the pod of a cordoned node, and no other", func(ctx context.Context) {
+		env.Create(ctx, ns.Deployment("api", 3, func(pod *corev1.PodTemplateSpec) {
+			pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+				{MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: Selector("api")},
+			}
+		}))
+		ns.AwaitPods(ctx, "api", 3)
+		env.MustKubectl(ctx, "cordon", node)
+		DeferCleanup(func(ctx context.Context) { env.MustKubectl(ctx, "uncordon", node) })
+		ns.Injector(ctx, injector.Up)
+		env.Require(ctx, ns.Requirement(auto))
+
+		Eventually(ctx, ns.Report("deployment-api")).Should(And(BeHeld("NoRoom", node), HaveField("Status.ViolatingPods", BeEquivalentTo(1))))
+		Consistently(ctx, ns.Pods("api")).Should(HavePods(3, BeReady()))
+	})
+
+	It("a replacement that stays Pending has the scheduler's message in its report", func(ctx context.Context) {
+		env.Create(ctx, ns.Deployment("web", 1))
+		ns.AwaitPods(ctx, "web", 1)
+		ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Resources.Requests = cores("100") })
+		env.Require(ctx, ns.Requirement(Mode(v1alpha1.ModeEvict)))
+		Eventually(ctx, ns.Report("deployment-web")).Should(And(
+			HaveCondition("Compliant", False, "ReplacementUnhealthy", "Insufficient cpu"), HaveCondition("Healing", True, "Evicting", "Insufficient cpu")))
+	})
+
 	It("a restart for which no node has the capacity is taken back", func(ctx context.Context) {
-		deployment := ns.Deployment("large", 1, bySelector, func(pod *corev1.PodTemplateSpec) {
-			pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("40")}
-		})
+		deployment := ns.Deployment("large", 1, bySelector, requesting("40"))
 		deadline(5)(deployment)
 		env.Create(ctx, deployment)
 		ns.AwaitPods(ctx, "large", 1)
@@ -155,4 +206,17 @@ var _ = Describe("Under the real scheduler", Ordered, ContinueOnFailure, func() 
 		Eventually(ctx, ns.Report("deployment-large")).Should(HaveCondition("Healing", False))
 		Consistently(ctx, history).Should(And(HaveField("LeastReady", 1), HaveField("Created", HaveLen(1))))
 	})
+})
+
+// The simulated scheduler pays no heed to taints, as one that makes a node for each pod need not.
+var _ = It("Pods of another scheduler are healed although no node would take them", func(ctx context.Context) {
+	ns := env.Namespace(ctx)
+	const taint = "eks.amazonaws.com/compute-type"
+	env.MustKubectl(ctx, "taint", "nodes", "--all", taint+"=fargate:NoSchedule")
+	DeferCleanup(func(ctx context.Context) { env.MustKubectl(ctx, "taint", "nodes", "--all", taint+"-") })
+	env.Create(ctx, ns.Deployment("orders", 2, func(pod *corev1.PodTemplateSpec) { pod.Spec.SchedulerName = "fargate-scheduler" }))
+	ns.AwaitPods(ctx, "orders", 2)
+	ns.Injector(ctx, injector.Up)
+	env.Require(ctx, ns.Requirement(auto))
+	Eventually(ctx, ns.Pods("orders")).Should(HavePods(2, BeReady(), HaveContainer(Sidecar)))
 })

@@ -132,6 +132,10 @@ func attempt(action v1alpha1.HealingAction, outcome v1alpha1.HealingOutcome) typ
 	return And(HaveField("Action", action), HaveField("Outcome", outcome))
 }
 
+func beUnhealthy(message ...string) types.GomegaMatcher {
+	return HaveCondition("Compliant", False, append([]string{"ReplacementUnhealthy"}, message...)...)
+}
+
 func haveReady(count int) types.GomegaMatcher { return haveSome(count, BeReady()) }
 
 // haveSome matches pods of which exactly that many satisfy a matcher.

@@ -1,6 +1,7 @@
 package healing
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
@@ -227,3 +229,20 @@ var _ = Describe("Evidence", func() {
 func (s *scene) withSidecar(pod *corev1.Pod) bool {
 	return pod.Namespace == s.Name && kubelet.HasContainer(&pod.Spec, Sidecar)
 }
+
+var _ = DescribeTable("A canary is no evidence for a namespace that the webhook leaves out",
+	func(ctx context.Context, named bool) {
+		play(func(s *scene) {
+			s.run(s.Deployment("web", 2), 2)
+			webhook := s.inject(injector.Up, func(c *injector.Config) { c.Namespaces, c.OnlyControllers = []string{cluster.Namespace}, true })
+			s.require(auto, canary, func(spec *v1alpha1.SidecarRequirementSpec) {
+				if named {
+					spec.Injector.WebhookConfiguration = webhook.Config().Name
+				}
+			})
+			s.holds(web, BeHeld("InjectorUnavailable", "NotMatched", "namespaceSelector"))
+		})(ctx)
+	},
+	Entry("where the requirement names it", true),
+	Entry("and where it does not", false),
+)

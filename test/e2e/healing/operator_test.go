@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -43,6 +44,22 @@ var _ = Describe("An operator's pods", func() {
 		s.eventually(report, BeCompliant())
 		Expect(history()).To(HaveField("LeastReady", 2))
 		Expect(s.disruptions()).To(And(HaveLen(3), HaveEach(HaveField("Resource", HavePrefix("pods")))))
+	}))
+
+	It("each go on a copy of their own, so a head that the injector skips stays", play(func(s *scene) {
+		s.Operate(s.ctx, 3, Labelled("role", "head"))
+		history := s.record("kafka")
+		// A worker is the newest pod, and the only one to have the sidecar.
+		s.nextSecond()
+		s.inject(injector.Up, func(c *injector.Config) { c.Skip = func(o *injector.Object) bool { return o.Labels["role"] == "head" } })
+		env.Delete(s.ctx, &corev1.Pod{ObjectMeta: s.Meta("kafka-2")})
+		s.podsEventually("kafka", haveSome(1, And(BeReady(), HaveContainer(Sidecar))))
+		requirement := s.require(auto, evictPodSets)
+
+		s.podsEventually("kafka", haveSome(2, And(BeReady(), HaveContainer(Sidecar))))
+		s.stays(s.operatorReport(), BeHeld("InjectorUnavailable", "A copy of pod kafka-0"))
+		Expect(history()).To(HaveField("Evicted", ConsistOf("kafka-1")))
+		Expect(env.Live(requirement)(s.ctx)).To(And(HaveCondition("InjectorAvailable", True), HaveField("Status.Outages", BeEmpty())))
 	}))
 
 	It("are not evicted further while one has not come back", play(func(s *scene) {

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/injectors/upstream"
@@ -67,6 +68,23 @@ var _ = It("A StatefulSet without dapr.io/app-id is healed", func(ctx context.Co
 	s.guard(ctx, Action("Deny"), Mode("Auto"))
 	Eventually(ctx, s.Pods("db")).Should(HavePods(2, BeReady(), HaveContainer("daprd")))
 	Expect(history(ctx)).To(And(HaveField("LeastReady", 1), HaveField("Evicted", HaveLen(2))))
+})
+
+var _ = It("A pod stays in a namespace that Dapr's webhook leaves out, although a canary gets daprd", func(ctx context.Context) {
+	s := newShop(ctx, upstream.Dapr)
+	env.Create(ctx, s.Deployment("web", 2, s.asking))
+	s.AwaitPods(ctx, "web", 2)
+	history := s.record(ctx, "web")
+	configuration := s.injectors[0].Configuration()
+	env.Update(ctx, configuration, func() {
+		configuration.Webhooks[0].NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{s.Name}},
+		}}
+	})
+	Expect(s.injectors[0].Start(ctx)).To(Succeed())
+	s.guard(ctx, Action("Deny"), Mode("Auto"))
+	Eventually(ctx, s.Report("deployment-web")).Should(BeHeld("InjectorUnavailable", "NotMatched", "namespaceSelector"))
+	Consistently(ctx, history).WithTimeout(patience).Should(beUntouched())
 })
 
 func withoutAppID(pod *corev1.PodTemplateSpec) { delete(pod.Annotations, "dapr.io/app-id") }

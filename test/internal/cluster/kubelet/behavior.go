@@ -30,6 +30,10 @@ type Behavior struct {
 	CrashAfter time.Duration
 	// RestartEvery makes CrashWith come back at once each time instead, so that only its status shows the crashes.
 	RestartEvery time.Duration
+	// HangsIn is an init container that keeps running, and the pod Pending.
+	HangsIn string
+	// ClockAhead is added to the time from which its node says that it is ready.
+	ClockAhead time.Duration
 	// Finish ends it for good, as PodSucceeded or PodFailed.
 	Finish corev1.PodPhase
 }

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+const initializing = "PodInitializing"
+
 func (k *Kubelet) report(ctx context.Context, pod *corev1.Pod, status *corev1.PodStatus) error {
 	if equality.Semantic.DeepEqual(&pod.Status, status) {
 		return nil
@@ -35,6 +37,11 @@ func statusOf(pod *corev1.Pod, behavior Behavior, age time.Duration) *corev1.Pod
 		status.Phase = behavior.Finish
 	}
 
+	hangs := behavior.HangsIn != "" && HasContainer(&pod.Spec, behavior.HangsIn)
+	if hangs {
+		status.Phase = corev1.PodPending
+	}
+
 	before := slices.Concat(status.InitContainerStatuses, status.ContainerStatuses)
 	ready := behavior.Finish == ""
 	next := func(c corev1.Container, init bool) corev1.ContainerStatus {
@@ -43,6 +50,10 @@ func statusOf(pod *corev1.Pod, behavior Behavior, age time.Duration) *corev1.Pod
 			s = before[i]
 		}
 		switch runsOnce := init && (c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways); {
+		case hangs && c.Name == behavior.HangsIn:
+			run(&s, 0)
+		case hangs && !init:
+			s.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: initializing}}
 		case runsOnce:
 			s.State, s.Ready = exited(0), true
 		case behavior.Finish == corev1.PodFailed && !init:
@@ -66,10 +77,10 @@ func statusOf(pod *corev1.Pod, behavior Behavior, age time.Duration) *corev1.Pod
 	for _, c := range pod.Spec.Containers {
 		status.ContainerStatuses = append(status.ContainerStatuses, next(c, false))
 	}
-	setCondition(status, corev1.PodScheduled, true)
-	setCondition(status, corev1.PodInitialized, true)
-	setCondition(status, corev1.ContainersReady, ready)
-	setCondition(status, corev1.PodReady, ready)
+	setCondition(status, corev1.PodScheduled, true, 0)
+	setCondition(status, corev1.PodInitialized, !hangs, 0)
+	setCondition(status, corev1.ContainersReady, ready, behavior.ClockAhead)
+	setCondition(status, corev1.PodReady, ready, behavior.ClockAhead)
 	return status
 }
 
@@ -104,7 +115,7 @@ func crashLoop(s *corev1.ContainerStatus) {
 
 // run shows a running container that has been restarted at least so often.
 func run(s *corev1.ContainerStatus, restarts int32) {
-	if s.State.Waiting != nil {
+	if s.State.Waiting != nil && s.State.Waiting.Reason != initializing {
 		s.RestartCount++
 	}
 	for s.RestartCount < restarts {
@@ -118,13 +129,13 @@ func run(s *corev1.ContainerStatus, restarts int32) {
 func lostStatus(pod *corev1.Pod) *corev1.PodStatus {
 	status := pod.Status.DeepCopy()
 	if status.Phase == corev1.PodRunning {
-		setCondition(status, corev1.PodReady, false)
+		setCondition(status, corev1.PodReady, false, 0)
 	}
 	return status
 }
 
-func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool) {
-	wanted := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: now()}
+func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool, clockAhead time.Duration) {
+	wanted := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(now().Add(clockAhead))}
 	if holds {
 		wanted.Status = corev1.ConditionTrue
 	}

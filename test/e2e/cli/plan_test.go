@@ -199,7 +199,7 @@ var _ = Describe("plan", func() {
 	DescribeTable("predicts random workloads", Slow, func(ctx context.Context, action v1alpha1.AdmissionAction) {
 		d, random := newDistrict(ctx, action), rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), uint64(len(action))))
 		for i := range 24 {
-			changes := slices.DeleteFunc([]PodChange{d.misnamed(), Labelled("injector", "refuses"), Labelled("injector", "skips"), WithNativeSidecar, withScratch},
+			changes := slices.DeleteFunc([]PodChange{d.misnamed(), Labelled("injector", "refuses"), Labelled("injector", "skips"), WithNativeSidecar, WithEmptyDir("/tmp")},
 				func(PodChange) bool { return random.IntN(4) > 0 })
 			ns := []*Namespace{d.healthy, d.healthy, d.skipped, d.full, d.emergency}[random.IntN(5)]
 			d.add(ctx, ns, idleKinds[random.IntN(len(idleKinds))], fmt.Sprint("w", i), changes...)

@@ -35,7 +35,7 @@ var _ = Describe("A pod", func() {
 		Expect(s.disruptions()).To(HaveLen(2))
 	}))
 
-	It("that is being restored stays until its init container has finished", play(func(s *scene) {
+	It("that is being restored is protected until its init container has finished", play(func(s *scene) {
 		restored := s.Pod("files", Labelled(appsv1.StatefulSetRevisionLabel, "files-5d9c7b6f4"))
 		restored.Name, restored.Spec.InitContainers = "files-0", []corev1.Container{{Name: "restore-wait", Image: "example.com/restore-wait:1"}}
 		s.steer(kubelet.Behavior{HangsIn: "restore-wait"})
@@ -46,6 +46,7 @@ var _ = Describe("A pod", func() {
 		s.holds("statefulset-files", BeHeld("Protected", `"restore-wait"`))
 
 		s.steer(kubelet.Behavior{})
-		s.healed("statefulset-files", 1)
+		s.AwaitPods(s.ctx, "files", 1)
+		s.eventually("statefulset-files", Not(BeHeld("Protected")))
 	}))
 })

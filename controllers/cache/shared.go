@@ -171,7 +171,7 @@ func (c *Cache) family(top model.Ref) (members []*model.Workload) {
 		return nil
 	}
 	refs := []model.Ref{top}
-	for i := 0; i < len(refs); i++ { //nolint:intrange // the list grows
+	for i := 0; i < len(refs); i++ { // the list grows
 		w := c.collectIn(n, refs[i])
 		if w != nil {
 			members = append(members, w)

@@ -57,9 +57,9 @@ func watching(i int) edit {
 }
 
 // decided makes a decision after so long, and stores its record.
-func decided(d time.Duration, edits ...edit) edit {
+func decided(d time.Duration) edit {
 	return func(s *scene) {
-		result := s.decide(append(edits, soaking, after(d))...)
+		result := s.decide(soaking, after(d))
 		if s.record = result.Record; result.Action != nil {
 			s.record = result.After(model.Applied{}, s.Now).Record
 		}

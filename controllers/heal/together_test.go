@@ -23,13 +23,10 @@ func parallel(s *scene) {
 	owner(func(s *appsv1.StatefulSet) { s.Spec.PodManagementPolicy = appsv1.ParallelPodManagement })(s)
 }
 
-// replaced records that so many ready pods were evicted, and have just come up well.
-func replaced(pods int) edit {
-	return func(s *scene) {
-		evicted(0, 0)(s)
-		attempt(func(a *v1alpha1.HealingAttempt) { a.Pods = slices.Repeat(a.Pods, pods) })(s)
-		healedJustNow(s)
-	}
+// oneReplaced records that a ready pod was evicted, and that its replacement has just come up well.
+func oneReplaced(s *scene) {
+	evicted(0, 0)(s)
+	healedJustNow(s)
 }
 
 var _ = DescribeTable("With slow start off, ready pods go together", decides,
@@ -70,11 +67,11 @@ func trailing(s *scene) {
 }
 
 var _ = DescribeTable("A budget that refuses after an eviction", decides,
-	Entry("is waited for while its status trails the pods", deployment("vvs"), held(v1alpha1.ReasonEvicting, ""), replaced(1), budget("web", 2), edit(trailing), after(time.Minute)),
-	Entry("or the eviction", deployment("vvs"), held(v1alpha1.ReasonEvicting, ""), replaced(1), budget("web", 2), after(time.Minute),
+	Entry("is waited for while its status trails the pods", deployment("vvs"), held(v1alpha1.ReasonEvicting, ""), oneReplaced, budget("web", 2), edit(trailing), after(time.Minute)),
+	Entry("or the eviction", deployment("vvs"), held(v1alpha1.ReasonEvicting, ""), oneReplaced, budget("web", 2), after(time.Minute),
 		budgetStatus(func(s *policyv1.PodDisruptionBudgetStatus) { s.DisruptionsAllowed = 0 })),
-	Entry("but not for ever", deployment("vvs"), restarts(), replaced(1), budget("web", 2), edit(trailing), after(3*time.Minute)),
-	Entry("nor where it would refuse anyway", deployment("vvs"), restarts(), replaced(1), budget("web", 3), edit(trailing), after(3*time.Second)),
+	Entry("but not for ever", deployment("vvs"), restarts(), oneReplaced, budget("web", 2), edit(trailing), after(3*time.Minute)),
+	Entry("nor where it would refuse anyway", deployment("vvs"), restarts(), oneReplaced, budget("web", 3), edit(trailing), after(3*time.Second)),
 	Entry("nor for longer where the attempt's end is not yet written", deployment("vvs"), restarts(), evicted(2, 1), budget("web", 3), reported(v1alpha1.ReasonEvicting),
 		edit(func(s *scene) { s.State = s.decide().State }), after(3*time.Second)),
 )

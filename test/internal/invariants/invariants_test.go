@@ -125,6 +125,13 @@ func TestLastPod(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := goodPast()
 			p.changes = append(p.changes, c.changes...)
+			expectFault(t, p.lastPodFaults(), "") // Someone else added b and c.
+
+			// Now they are the replacements of two earlier evictions.
+			for _, uid := range []types.UID{"old-b", "old-c"} {
+				p.changes = slices.Insert(p.changes, 0, pod(-20, uid, true, false), pod(-1, uid, false, true))
+				p.requests = slices.Insert(p.requests, 0, request(-1, "create", "pods/eviction", fmt.Sprintf(`{"deleteOptions":{"preconditions":{"uid":%q}}}`, uid)))
+			}
 			expectFault(t, p.lastPodFaults(), c.want)
 		})
 	}

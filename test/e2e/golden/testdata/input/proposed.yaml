@@ -5,7 +5,7 @@ spec:
   selector: {matchExpressions: [{key: app, operator: NotIn, values: [typo]}]}
   annotation: {key: mesh.example.com/inject}
   requiredContainer: {name: sidecar}
-  remediation: {mode: Auto, soakSeconds: 0}
+  remediation: {mode: Auto, soakSeconds: 0, localData: Discard}
 ---
 # The injector's container has another name.
 apiVersion: sidecarguard.io/v1alpha1

@@ -10,4 +10,4 @@ spec:
   admission: {action: Deny}                    # refuse at once; the default warns until injection is seen to work
   remediation:
     mode: Auto                                 # replace running pods; the default only reports them
-    soakSeconds: 2                             # how long the first new pod must stay ready; the default is 30
+    soakSeconds: 2                             # how long each new pod must stay ready; the default is 30

@@ -77,10 +77,6 @@ type SurvivorCount struct {
 	// survivedAt is when it last grew.
 	// +optional
 	SurvivedAt *metav1.Time `json:"survivedAt,omitempty"`
-
-	// failedAt is when an attempt that took ready pods last failed.
-	// +optional
-	FailedAt *metav1.Time `json:"failedAt,omitempty"`
 }
 
 // Replacement is a pod that took the place of a disrupted one, and has been seen ready.
@@ -120,6 +116,7 @@ type Replacement struct {
 	Restarts int32 `json:"restarts,omitempty"`
 
 	// setbacks counts how often it has stopped being ready or restarted since. Each doubles the time that it must last to be well again.
+	// It is 0 for an unhealthy pod that has only taken the place of one that failed.
 	// +optional
 	Setbacks int32 `json:"setbacks,omitempty"`
 }
@@ -191,6 +188,13 @@ type HealingAttempt struct {
 	// +listType=atomic
 	// +optional
 	Pods []PodReference `json:"pods,omitempty"`
+
+	// nodes lists where a DaemonSet's evicted pods ran, and so where their replacements will.
+	// +kubebuilder:validation:MaxItems=50
+	// +kubebuilder:validation:items:MaxLength=253
+	// +listType=atomic
+	// +optional
+	Nodes []string `json:"nodes,omitempty"`
 
 	// disruptedPods is what the attempt counts towards maxPodsPerMinute.
 	// +optional

@@ -102,6 +102,10 @@ type SidecarRequirementStatus struct {
 	// +optional
 	Outages []Outage `json:"outages,omitempty"`
 
+	// healingFailedAt is when an attempt that took ready pods last failed. Slow start counts no earlier survivors.
+	// +optional
+	HealingFailedAt *metav1.Time `json:"healingFailedAt,omitempty"`
+
 	// controller says where the controller that wrote this status keeps its Lease.
 	// +optional
 	Controller ControllerStatus `json:"controller,omitzero"`

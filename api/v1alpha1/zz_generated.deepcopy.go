@@ -161,6 +161,11 @@ func (in *HealingAttempt) DeepCopyInto(out *HealingAttempt) {
 		*out = make([]PodReference, len(*in))
 		copy(*out, *in)
 	}
+	if in.Nodes != nil {
+		in, out := &in.Nodes, &out.Nodes
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.SoakingSince != nil {
 		in, out := &in.SoakingSince, &out.SoakingSince
 		*out = (*in).DeepCopy()
@@ -850,6 +855,10 @@ func (in *SidecarRequirementStatus) DeepCopyInto(out *SidecarRequirementStatus) 
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.HealingFailedAt != nil {
+		in, out := &in.HealingFailedAt, &out.HealingFailedAt
+		*out = (*in).DeepCopy()
+	}
 	out.Controller = in.Controller
 }
 
@@ -869,10 +878,6 @@ func (in *SurvivorCount) DeepCopyInto(out *SurvivorCount) {
 	in.Since.DeepCopyInto(&out.Since)
 	if in.SurvivedAt != nil {
 		in, out := &in.SurvivedAt, &out.SurvivedAt
-		*out = (*in).DeepCopy()
-	}
-	if in.FailedAt != nil {
-		in, out := &in.FailedAt, &out.FailedAt
 		*out = (*in).DeepCopy()
 	}
 }

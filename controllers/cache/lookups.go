@@ -26,6 +26,7 @@ const (
 	// stableLifetime is for what does not change: a bound claim's restrictions, a pod's volumes, and a kind's resource name.
 	stableLifetime = 10 * time.Minute
 	lookupLifetime = 10 * time.Second
+	peerLifetime   = 2 * time.Second
 )
 
 // Lookups reads the few objects that healing needs and that are not worth a
@@ -47,7 +48,7 @@ func (l *Lookups) Around(ctx context.Context, c *Cache, w *model.Workload, fresh
 	namespace := w.Ref.Namespace
 	return model.Surroundings{
 		OwnerHold:  func() (model.Hold, error) { return l.hold(ctx, w, fresh) },
-		Peer:       func() model.Peer { return c.shortPeer(w, time.Now()) },
+		Peer:       func() model.Peer { return l.peer(c, w) },
 		Neighbours: func() []*model.Pod { return c.podsIn(namespace) },
 		Claim:      func(name string) model.Claim { return l.claim(ctx, Key{Namespace: namespace, Name: name}, fresh) },
 		Occupants: func(node string) ([]model.Occupant, error) {
@@ -70,6 +71,21 @@ func remembered[K comparable, V any](l *Lookups, key K, fresh bool, read func() 
 	}
 	l.known.Set(key, value, lifetime)
 	return value, nil
+}
+
+// peer remembers only that one is short, which holds healing up. All who wait for it would otherwise each look at all the others.
+func (l *Lookups) peer(c *Cache, w *model.Workload) model.Peer {
+	type shared struct{ namespace, shares string }
+	key := shared{w.Ref.Namespace, strings.Join(w.Shares(), "\n")}
+	stored, _ := l.known.Get(key)
+	if peer, found := stored.(model.Peer); found && peer.Ref != w.Ref {
+		return peer
+	}
+	peer := c.shortPeer(w, time.Now())
+	if peer.Name != "" {
+		l.known.Set(key, peer, peerLifetime)
+	}
+	return peer
 }
 
 // claim reads a PersistentVolumeClaim and its volume.
@@ -103,23 +119,30 @@ func (l *Lookups) claim(ctx context.Context, key Key, fresh bool) model.Claim {
 	return claim
 }
 
-// occupants reads the pods on a node. They are remembered until one leaves, since only that makes room.
+// occupants reads the pods on a node. They are read again once one has left, since only that makes room, but not for each on a busy node.
 func (l *Lookups) occupants(ctx context.Context, node string, departures uint64, fresh bool) ([]model.Occupant, error) {
-	type state struct {
-		node       string
+	type nodeName string
+	type reading struct {
+		occupants  []model.Occupant
 		departures uint64
+		at         time.Time
 	}
-	return remembered(l, state{node, departures}, fresh, func() (occupants []model.Occupant, lifetime time.Duration, err error) {
+	stored, _ := l.known.Get(nodeName(node))
+	old, _ := stored.(reading)
+	outdated := old.departures != departures && time.Since(old.at) >= lookupLifetime
+	r, err := remembered(l, nodeName(node), fresh || outdated, func() (r reading, lifetime time.Duration, err error) {
+		r.departures, r.at = departures, time.Now()
 		_, err = apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) {
 			if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-				occupants = append(occupants, model.NewOccupant(pod))
+				r.occupants = append(r.occupants, model.NewOccupant(pod))
 			}
 		}, client.MatchingFields{"spec.nodeName": node})
 		if err != nil {
-			return nil, lookupLifetime, fmt.Errorf("listing the pods on node %s: %w", node, err)
+			return reading{}, lookupLifetime, fmt.Errorf("listing the pods on node %s: %w", node, err)
 		}
-		return occupants, stableLifetime, nil
+		return r, stableLifetime, nil
 	})
+	return r.occupants, err
 }
 
 // localVolumes reads those of a pod whose template is not known.

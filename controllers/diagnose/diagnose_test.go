@@ -31,6 +31,46 @@ func bundle(t *testing.T, ends ...time.Time) (encoded []byte) {
 	return encoded
 }
 
+// meshWebhook takes the pods of namespaces with mesh=on.
+func meshWebhook() *admissionv1.MutatingWebhookConfiguration {
+	return &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "mesh"}, Webhooks: []admissionv1.MutatingWebhook{{
+		Name:              "inject",
+		ClientConfig:      admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: "mesh", Name: "injector"}},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"mesh": "on"}}, ObjectSelector: &metav1.LabelSelector{},
+		Rules: []admissionv1.RuleWithOperations{{
+			Operations: []admissionv1.OperationType{admissionv1.Create},
+			Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+		}},
+	}}}
+}
+
+func TestCanaryStandsFor(t *testing.T) {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop"}}
+	in, out := Creating(pod, map[string]string{"mesh": "on"}), Creating(pod, nil)
+	named := v1alpha1.Injector{Service: &v1alpha1.ServiceReference{Namespace: "mesh", Name: "injector"}}
+	mesh := []*admissionv1.MutatingWebhookConfiguration{meshWebhook()}
+	catchAll := meshWebhook()
+	catchAll.Name, catchAll.Webhooks[0].ClientConfig.Service.Name, catchAll.Webhooks[0].NamespaceSelector = "other", "other", &metav1.LabelSelector{}
+	for name, c := range map[string]struct {
+		injector       v1alpha1.Injector
+		configurations []*admissionv1.MutatingWebhookConfiguration
+		pod            []Request
+		want           bool
+	}{
+		"a pod that the webhook takes":          {named, mesh, []Request{in}, true},
+		"a pod that it leaves out":              {named, mesh, []Request{out}, false},
+		"though another webhook takes it":       {named, append(mesh[:1:1], catchAll), []Request{out}, false},
+		"a pod that it takes once mutated":      {named, mesh, []Request{out, in}, true},
+		"left out by all that the canary meets": {v1alpha1.Injector{}, mesh, []Request{out}, false},
+		"taken by one that the canary meets":    {v1alpha1.Injector{}, mesh, []Request{in}, true},
+		"no webhook is known":                   {named, nil, []Request{out}, true},
+	} {
+		if got := CanaryStandsFor(c.injector, c.configurations, in, c.pod...); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
 func TestDiagnose(t *testing.T) {
 	type hook = admissionv1.MutatingWebhook
 	now := time.Now()
@@ -72,15 +112,7 @@ func TestDiagnose(t *testing.T) {
 		"another name":             {func(e *Evidence, _ *hook) { e.Gained = []string{"proxy"} }, "WrongName", "gains container proxy, but not sidecar"},
 		"failing closed":           {func(e *Evidence, _ *hook) { e.CallError = "connection refused" }, "Skipped", "connection refused"},
 	} {
-		configuration := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "mesh"}, Webhooks: []hook{{
-			Name:              "inject",
-			ClientConfig:      admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: "mesh", Name: "injector"}},
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"mesh": "on"}}, ObjectSelector: &metav1.LabelSelector{},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
-		}}}
+		configuration := meshWebhook()
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Labels: map[string]string{"team": "shop"}}}
 		e := Evidence{
 			Now: now, Injector: v1alpha1.Injector{Service: &v1alpha1.ServiceReference{Namespace: "mesh", Name: "injector"}},

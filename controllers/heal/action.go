@@ -78,6 +78,9 @@ func (c *candidate) newAttempt() v1alpha1.HealingAttempt {
 	attempt.QuotaCharge = c.charge(attempt.DisruptedPods)
 	for _, pod := range ch.admitted[:attempt.DisruptedPods] {
 		attempt.Pods = append(attempt.Pods, pod.Reference())
+		if pod.Owner.Traits().PerNode && pod.Node != "" {
+			attempt.Nodes = append(attempt.Nodes, pod.Node)
+		}
 	}
 	violators, available := c.progress(&attempt)
 	attempt.RemainingViolators = int32(len(violators)) - attempt.DisruptedPods

@@ -63,6 +63,7 @@ func (d *decision) followAttempt() (o outcome) {
 		d.finish(last, o)
 		o = outcome{}
 	}
+	d.followFailed(last)
 	d.endSoaks()
 	if o.pending() {
 		d.timer.Set(d.NextAvailable())
@@ -70,6 +71,17 @@ func (d *decision) followAttempt() (o outcome) {
 		d.forgetFailures(last)
 	}
 	return o
+}
+
+// followFailed still watches the replacements that come late, and stops a restart that goes on making broken ones.
+func (d *decision) followFailed(last *v1alpha1.HealingAttempt) {
+	if last.Outcome != v1alpha1.OutcomeFailed || d.record.Failures == 0 || last.TakenBack {
+		return
+	}
+	d.watchReplacements(last)
+	if d.Count(d.brokenBy(last)) > 0 && d.Root != nil && d.Root.RestartedAt() == model.Stamp(last) {
+		last.Message = d.recordTakeBack(last, failed("%s", last.Message)).message
+	}
 }
 
 func (f *facts) newTemplate() bool { return f.record.TemplateHash != f.Current.TemplateHash }
@@ -105,7 +117,7 @@ func (d *decision) finish(attempt *v1alpha1.HealingAttempt, o outcome) {
 	record.TemplateHash = d.Current.TemplateHash
 	for _, name := range model.Gains(attempt) {
 		if count := model.CountOf(record, name); count != nil && !attempt.Unready {
-			count.Survivors, count.FailedAt = 0, &now
+			count.Survivors = 0
 		}
 	}
 }
@@ -178,12 +190,12 @@ func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 		newest := slices.MaxFunc(violators, func(a, b *compliance.Pod) int { return int(a.Created - b.Created) })
 		return d.noBetter(attempt, "Pod "+newest.Name, newest.Violations)
 	}
-	d.watchReplacements(attempt, available-attempt.ExpectedAvailable+attempt.DisruptedPods, func(pod *compliance.Pod) bool { return !slices.Contains(violators, pod) })
+	d.watchReplacements(attempt)
 	expected := attempt.ExpectedAvailable
 	if !d.IsOperator() { // which does not say whether it has scaled down
 		expected = min(expected, d.Replicas()-int32(len(violators)))
 	}
-	if available < expected {
+	if available < expected || d.leavesPlaceEmpty(attempt) {
 		if !terminating && d.moreAreDown(attempt, violators) {
 			return abandoned("The replacement has its sidecar but is not ready yet, so the other unready pods are evicted without waiting for it.")
 		}
@@ -244,10 +256,7 @@ func (d *decision) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 			return abandoned("Pod " + pod.Name + " is not ready, and holds up the rollout.")
 		}
 	}
-	renewed := func(pod *compliance.Pod) bool {
-		return pod.IsFromRestart(attempt) || attempt.Action == v1alpha1.HealingReinject && pod.Owner.SameTemplate(d.Root)
-	}
-	d.watchReplacements(attempt, d.Count(func(pod *compliance.Pod) bool { return renewed(pod) && d.Available(pod) }), renewed)
+	d.watchReplacements(attempt)
 	if len(violators) > 0 || available < d.Replicas() || d.rolling() {
 		return d.recordTakeBack(attempt, d.awaitReplacement(attempt, attempt.StartedAt.Time))
 	}

@@ -71,6 +71,7 @@ var choiceChecks = []check{
 	{v1alpha1.ReasonCannotRestart, ofChoice(cannotRestart)},
 	{v1alpha1.ReasonNoRoom, needing(unknownRoom, ofWorkload(noRoom))},
 	{v1alpha1.ReasonLastReadyPod, ofChoice(takesLastReadyPod)},
+	{v1alpha1.ReasonRateLimited, ofWorkload(shareTaken)}, // before the budget, which comes and goes with each of the other's pods
 	{v1alpha1.ReasonDisruptionBudget, ofChoice(breaksBudget)},
 	{v1alpha1.ReasonRolloutInProgress, ofChoice(othersUnavailable)},
 	{v1alpha1.ReasonNoController, ofRestartedPod(noController)},
@@ -87,7 +88,6 @@ var choiceChecks = []check{
 
 // shareChecks ask about the other workloads under the same budget, owner or quota.
 var shareChecks = []check{
-	{v1alpha1.ReasonRateLimited, ofWorkload(shareTaken)},
 	{v1alpha1.ReasonRolloutInProgress, needing(unknownPeer, ofWorkload(peerUnderOwnerIsShort))},
 	{v1alpha1.ReasonDisruptionBudget, ofWorkload(peerUnderBudgetIsShort)},
 	{v1alpha1.ReasonRateLimited, ofWorkload(quotaTaken)},

@@ -103,8 +103,10 @@ func (d *decision) passesChecks(e *examination) bool {
 	placer := c.newPlacer()
 	c.choice = c.choose(budgetSince, placer)
 	c.room = c.findRoom(placer)
+	c.shares = c.findShares()
 	timer.Set(c.choice.changes)
-	if c.choice.budgetRefuses {
+	// A budget that another workload's healing uses up is no cause for a restart.
+	if c.choice.budgetRefuses = c.choice.budgetRefuses && !shareTaken(c).applies(); c.choice.budgetRefuses {
 		state.budgetSince = budgetSince
 	}
 	if !d.passes(e, choiceChecks) {
@@ -112,7 +114,6 @@ func (d *decision) passesChecks(e *examination) bool {
 		return false
 	}
 
-	c.shares = c.findShares()
 	if !d.passes(e, shareChecks) {
 		return false
 	}

@@ -66,14 +66,16 @@ func (d *decision) newestWithSidecar(requirements []string, test func(*complianc
 	return pods
 }
 
-// watchReplacements starts on the newest of the pods that pass a test, until the attempt has as many as it has gained.
-// Counting needs no clock, and leaves out the pods that others add.
-func (d *decision) watchReplacements(attempt *v1alpha1.HealingAttempt, gained int32, test func(*compliance.Pod) bool) {
-	lacking := int(min(gained, attempt.DisruptedPods) - attempt.ReplacedPods)
+// watchReplacements starts on the newest pods that may be an attempt's, until it has as many as it has gained.
+func (d *decision) watchReplacements(attempt *v1alpha1.HealingAttempt) {
+	if attempt.ReplacedPods >= attempt.DisruptedPods {
+		return
+	}
+	lacking := int(min(d.gained(attempt), attempt.DisruptedPods) - attempt.ReplacedPods)
 	if lacking <= 0 {
 		return
 	}
-	pods := d.newestWithSidecar(attempt.Requirements, func(pod *compliance.Pod) bool { return d.Available(pod) && test(pod) })
+	pods := d.newestWithSidecar(attempt.Requirements, func(pod *compliance.Pod) bool { return d.Available(pod) && d.mayReplace(attempt, pod) })
 	for _, pod := range pods[:min(lacking, len(pods))] {
 		if !d.makeRoomForReplacement() {
 			return
@@ -130,26 +132,34 @@ func (d *decision) followReplacements() {
 	pods := make(map[types.UID]*compliance.Pod, len(d.record.Replacements))
 	watched := d.watched()
 	for _, pod := range d.Pods {
-		if watched[pod.UID] && !pod.Terminating && !pod.Unreachable {
+		if watched[pod.UID] && !pod.Terminating {
 			pods[pod.UID] = pod
 		}
 	}
 	for i := range d.record.Replacements {
-		switch r := &d.record.Replacements[i]; r.State {
-		case v1alpha1.ReplacementSoaking:
-			d.followSoak(r, pods[r.UID])
-		case v1alpha1.ReplacementSurvived:
-			d.followSurvivor(r, pods[r.UID])
-		case v1alpha1.ReplacementUnhealthy:
-			d.followUnhealthy(r, pods[r.UID])
+		r := &d.record.Replacements[i]
+		switch pod := pods[r.UID]; {
+		case r.State == v1alpha1.ReplacementUnhealthy:
+			d.followUnhealthy(r, pod)
+		case pod != nil && d.nodeIsDown(pod) && d.inAftercare(r):
+			r.State = ""
+		case r.State == v1alpha1.ReplacementSoaking:
+			d.followSoak(r, pod)
+		default:
+			d.followSurvivor(r, pod)
 		}
 	}
 	d.record.Replacements = slices.DeleteFunc(d.record.Replacements, func(r v1alpha1.Replacement) bool { return r.State == "" })
 }
 
+func (f *facts) nodeIsDown(pod *compliance.Pod) bool {
+	node := f.Nodes[pod.Node]
+	return pod.Unreachable || node != nil && node.NotReady
+}
+
 func (d *decision) followSoak(r *v1alpha1.Replacement, pod *compliance.Pod) {
 	switch soak := d.soakOf(r.Requirements); {
-	case pod == nil:
+	case pod == nil, d.nodeIsDown(pod):
 		r.State = ""
 	case broke(r, pod):
 		d.setBack(r, pod, fmt.Sprintf("restarted or stopped being ready within the soak of %s", soak))
@@ -200,7 +210,7 @@ func (d *decision) attemptOf(r *v1alpha1.Replacement) *v1alpha1.HealingAttempt {
 
 // followUnhealthy passes on to the pod's successor if it is removed, since that has the same sidecar.
 func (d *decision) followUnhealthy(r *v1alpha1.Replacement, pod *compliance.Pod) {
-	if pod == nil {
+	if pod == nil || pod.Unreachable {
 		successors := d.newestWithSidecar(r.Requirements, func(pod *compliance.Pod) bool { return !pod.CreatedBy().Before(r.DisruptedAt.Time) })
 		if len(successors) == 0 {
 			if r.SeenReadyAt = nil; d.Live() >= d.Replicas() && !d.confirming {
@@ -209,7 +219,7 @@ func (d *decision) followUnhealthy(r *v1alpha1.Replacement, pod *compliance.Pod)
 			return
 		}
 		pod = successors[0]
-		r.PodReference, r.SeenReadyAt = pod.Reference(), nil
+		r.PodReference, r.SeenReadyAt, r.Setbacks = pod.Reference(), nil, 0
 	}
 	if r.SeenReadyAt != nil && broke(r, pod) {
 		r.SeenReadyAt, r.Setbacks = nil, r.Setbacks+1

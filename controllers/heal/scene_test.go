@@ -52,8 +52,8 @@ type scene struct {
 	conditions []metav1.Condition
 	refusals   map[types.UID]model.LatestRefusal
 	// stored is the report of the last decision, which stays the same object until it changes.
-	stored  *v1alpha1.SidecarReportStatus
-	outages []v1alpha1.Outage
+	stored *v1alpha1.SidecarReportStatus
+	status v1alpha1.SidecarRequirementStatus
 	// probe changes the result of a good probe.
 	probe func(*model.ProbeResult)
 	// skipped is an operator's pod whose copy does not get the sidecar.
@@ -194,7 +194,8 @@ func (s *scene) probed(edits ...edit) heal.Input {
 	}
 	var objects []*v1alpha1.SidecarRequirement
 	for name, spec := range s.specs {
-		verified := v1alpha1.SidecarRequirementStatus{LastDenySpec: model.EncodeSpec(spec), Outages: s.outages}
+		verified := s.status
+		verified.LastDenySpec = model.EncodeSpec(spec)
 		objects = append(objects, &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *spec, Status: verified})
 	}
 	requirements := model.CompileRequirements(objects, cel.Scope{ControllerNamespace: "guard"}, nil)

@@ -37,7 +37,7 @@ func shareTaken(c *candidate) objection {
 	if share == "" {
 		return none
 	}
-	return because("Another workload that shares %s is being healed. They go one at a time, and this one's turn will come.", text.Clean(share)).untilDoneWith(holder)
+	return because("Another workload that shares %s is being healed. They go one at a time, and this one's turn will come. If this lasts, read the other reports of this namespace.", text.Clean(share)).untilDoneWith(holder)
 }
 
 func unknownPeer(c *candidate) Needs { return Needs{Peer: len(c.shares) > 0 && c.peer == nil} }

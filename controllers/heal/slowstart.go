@@ -125,7 +125,6 @@ func (c *candidate) withCounts(record v1alpha1.HealingRecord, stakes []model.Sta
 		case count == nil:
 			record.SlowStart = append(record.SlowStart, fresh)
 		case !c.slowStart(stake).Counts(&stake.Own, stake, c.Now):
-			fresh.FailedAt = count.FailedAt
 			*count = fresh
 		}
 	}

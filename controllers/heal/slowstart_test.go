@@ -90,6 +90,20 @@ func atRisk(n int32) matcher {
 	return HaveField("Record", WithTransform(func(r v1alpha1.HealingRecord) int32 { return model.AtRisk(&r, guard, start) }, Equal(n)))
 }
 
+func watches(pod string) matcher {
+	return HaveField("Record.Replacements", ConsistOf(HaveField("Name", pod)))
+}
+
+func evictedFrom(pod string, nodes ...string) edit {
+	return attempt(func(a *v1alpha1.HealingAttempt) { a.Pods[0].Name, a.Nodes = pod, nodes })
+}
+
+func nodeReady(i int, status corev1.ConditionStatus) edit {
+	return onNode(i, func(node *corev1.Node) {
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status}}
+	})
+}
+
 func withSoak(s *scene, expected matcher, edits ...edit) {
 	decides(s, expected, append(edits, soaking)...)
 }
@@ -97,6 +111,7 @@ func withSoak(s *scene, expected matcher, edits ...edit) {
 var (
 	waitsForOwn    = held(v1alpha1.ReasonSoaking, "latest replacements")
 	waitsForOthers = held(v1alpha1.ReasonSoaking, "as many pods at risk")
+	stillAwaited   = And(ended(v1alpha1.OutcomePending, ""), HaveField("Record.Replacements", BeEmpty()))
 	noFailure      = And(HaveField("Record.Failures", BeZero()), HaveField("Unhealthy.Message", BeEmpty()))
 )
 
@@ -110,10 +125,11 @@ var _ = DescribeTable("Under slow start, a requirement", withSoak,
 	Entry("counts no survivors of another image", deployment("vv"), waitsForOthers, atRiskElsewhere(2), survivedElsewhere(9),
 		probe(func(r *model.ProbeResult) { r.Present[guard]["sidecar"] = "sidecar:2" })),
 	Entry("nor those from before an outage", deployment("vv"), waitsForOthers, atRiskElsewhere(2), survivedElsewhere(9),
-		edit(func(s *scene) { s.outages = []v1alpha1.Outage{{Start: ago(30 * time.Second)}} })),
+		edit(func(s *scene) { s.status.Outages = []v1alpha1.Outage{{Start: ago(30 * time.Second)}} })),
 	Entry("nor from before one that only its pods show", deployment("vv"), waitsForOthers, atRiskElsewhere(2), survivedElsewhere(9),
 		onPod(1, func(pod *corev1.Pod) { pod.CreationTimestamp = ago(30 * time.Second) })),
 	Entry("nor from before a failure", deployment("vv"), waitsForOthers, atRiskElsewhere(2), survivedElsewhere(9), slowStart(func(s *model.SlowStart) { s.FailedAt = start })),
+	Entry("that only its status still shows", deployment("vv"), waitsForOthers, atRiskElsewhere(2), survivedElsewhere(9), edit(func(s *scene) { s.status.HealingFailedAt = new(ago(30 * time.Second)) })),
 	Entry("nor after an hour without healing", deployment("vv"), waitsForOthers, atRiskElsewhere(2), survivedElsewhere(9), after(time.Hour)),
 	Entry("begins a void count again", deployment("vv"), And(evicts("web-0"), survivors(0)), survivedHere(9), after(time.Hour)),
 	Entry("stakes all the pods of a restart", deployment("vvv"), waitsForOthers, mode(v1alpha1.ModeRestart), atRiskElsewhere(1), survivedElsewhere(1)),
@@ -133,7 +149,7 @@ var _ = DescribeTable("Under slow start, a requirement", withSoak,
 var _ = DescribeTable("Under slow start, a workload", withSoak,
 	Entry("loses one pod at first, whatever its budget and its old pods", deployment("vvvvssss"), evicts("web-0"), budget("web", 1), survivedElsewhere(50)),
 	Entry("watches the newest pod once its replacement is ready", deployment("vvsn"),
-		And(ended(v1alpha1.OutcomeHealed, ""), HaveField("Record.Replacements", ConsistOf(HaveField("Name", "web-3"))), atRisk(1), waitsForOwn, again(31*time.Second)), evicted(2, 2)),
+		And(ended(v1alpha1.OutcomeHealed, ""), watches("web-3"), atRisk(1), waitsForOwn, again(31*time.Second)), evicted(2, 2)),
 	Entry("holds no slot for the soak", deployment("vvn"), And(waitsForOwn, HaveField("Occupies", false)), watching(2)),
 	Entry("except after a stop", deployment("vvn"), HaveField("Occupies", true), watching(2), limit(func(l *model.Limit) { l.OneAtATime = true })),
 	Entry("has a survivor after it, and then loses two", deployment("vvvn"), And(survivors(1), evicts("web-0", "web-1")), watching(3), budget("web", 1), after(26*time.Second)),
@@ -147,7 +163,19 @@ var _ = DescribeTable("Under slow start, a workload", withSoak,
 	Entry("nor for a survivor", deployment("vvnn"), survivors(1), watching(2), after(time.Minute)),
 	Entry("takes a drained replacement for neither", deployment("vvn"), And(noFailure, survivors(0), evicts("web-0")), watching(2), onPod(2, succeededBy("next")), after(time.Minute)),
 	Entry("nor one whose node is lost", deployment("vvd"), And(noFailure, atRisk(0)), watching(2), nodeDeleted(2)),
-	Entry("watches each pod of a restart", deployment("vn"), HaveField("Record.Replacements", ConsistOf(HaveField("Name", "web-1"))), edit(stuckRestart)),
+	Entry("or shuts down", deployment("vvd"), And(noFailure, atRisk(0)), watching(2), nodeReady(2, corev1.ConditionFalse)),
+	Entry("even after the soak, and for a while", deployment("n"), noFailure, watching(0), decided(time.Minute),
+		nodeReady(0, corev1.ConditionFalse), onPod(0, down), decided(2*time.Minute), nodeReady(0, corev1.ConditionTrue)),
+	Entry("takes no other member of a StatefulSet for the replacement", statefulSet("dsn"), And(stillAwaited, atRisk(1)), evicted(0, 2), evictedFrom("web-0")),
+	Entry("but the one of its name", statefulSet("nsn"), watches("web-0"), evicted(0, 2), evictedFrom("web-0")),
+	Entry("unless that was scaled away", statefulSet("sn"), And(ended(v1alpha1.OutcomeHealed, ""), atRisk(0)), evicted(0, 3), evictedFrom("web-2")),
+	Entry("records the node of a DaemonSet's pod", newScene(model.KindDaemonSet, "sv"), HaveField("Action.Attempt.Nodes", ConsistOf("node-1"))),
+	Entry("takes no pod of a new node for its replacement", newScene(model.KindDaemonSet, "dsn"), stillAwaited, evicted(0, 2), evictedFrom("gone", "node-0")),
+	Entry("also while that is not scheduled", newScene(model.KindDaemonSet, "dsn"), And(stillAwaited, unhealthy("cannot be scheduled")), evicted(0, 2), evictedFrom("gone", "node-0"),
+		onPod(0, unschedulable), onPod(0, func(pod *corev1.Pod) { pod.Spec.NodeName = "" })),
+	Entry("but the one of its node", newScene(model.KindDaemonSet, "nsn"), watches("web-0"), evicted(0, 2), evictedFrom("gone", "node-0")),
+	Entry("unless that has gone", newScene(model.KindDaemonSet, "sn"), And(ended(v1alpha1.OutcomeHealed, ""), atRisk(0)), evicted(0, 2), evictedFrom("gone", "node-9")),
+	Entry("watches each pod of a restart", deployment("vn"), watches("web-1"), edit(stuckRestart)),
 	Entry("goes on with an attempt that the last release left in its soak", deployment("vvn"), And(waitsForOwn, atRisk(1)), evicted(2, 1),
 		attempt(func(a *v1alpha1.HealingAttempt) { a.SoakingSince = new(ago(5 * time.Second)) })),
 )
@@ -166,6 +194,13 @@ func waiting(reason string) func(*corev1.Pod) {
 	}
 }
 
+// alsoRenewed makes the last pod but one a stuck restart's too.
+func alsoRenewed(s *scene) {
+	pod, last := s.pods[len(s.pods)-2], s.pods[len(s.pods)-1]
+	pod.OwnerReferences, pod.Annotations = last.OwnerReferences, last.Annotations
+	s.record.Attempts[0].DisruptedPods = 2
+}
+
 var _ = DescribeTable("A replacement", withSoak,
 	Entry("that stops being ready in its soak fails, and keeps its place for a minute", deployment("vvd"),
 		And(ended(v1alpha1.OutcomeFailed, "within the soak"), unhealthy("web-2"), HaveField("Short", true), atRisk(1), again(time.Minute)), watching(2)),
@@ -174,9 +209,18 @@ var _ = DescribeTable("A replacement", withSoak,
 	Entry("but not one that restarted before it was ready", deployment("vvn"), noFailure, evicted(2, 1), onPod(2, restarted(1)), decided(0)),
 	Entry("that fails beside another counts as one failure", deployment("vvdd"), HaveField("Record.Failures", BeEquivalentTo(1)), watching(2),
 		attempt(func(a *v1alpha1.HealingAttempt) { a.StartedAt = ago(time.Minute) }), watching(3)),
-	Entry("that fails ends the count of survivors", deployment("vvd"), And(survivors(0), HaveField("Record.SlowStart", ConsistOf(HaveField("FailedAt", Not(BeNil()))))), survivedHere(9), watching(2)),
+	Entry("that fails ends the count of survivors", deployment("vvd"), And(survivors(0), HaveField("Record", WithTransform(func(r v1alpha1.HealingRecord) time.Time { return model.FailedAt(&r, guard) }, Equal(start)))),
+		survivedHere(9), watching(2)),
 	Entry("that fails does not fail the next attempt too", deployment("vvdn"), And(ended(v1alpha1.OutcomeFailed, "web-2"), ended(v1alpha1.OutcomeHealed, "")), watching(2), evicted(2, 2)),
 	Entry("doubles the back-off if it fails again", deployment("vvd"), backsOff(2*time.Minute), failedAt(time.Hour), watching(2), onPod(2, readyAt(-5*time.Second)), decided(0), onPod(2, down)),
+	Entry("that comes after its attempt has failed is watched too", deployment("n"), unhealthy("web-0"),
+		failedAt(time.Hour), attempt(func(a *v1alpha1.HealingAttempt) { a.ExpectedAvailable = 1 }), decided(0), onPod(0, down), after(10*time.Second)),
+	Entry("that fails takes its restart back at once", deployment("vvn"), And(ended(v1alpha1.OutcomeFailed, "within the soak"), ended(v1alpha1.OutcomeFailed, "taken back"), HaveField("TakeBack", Not(BeNil()))),
+		edit(stuckRestart), decided(0), onPod(2, restarted(1))),
+	Entry("and keeps what it shares while that still rolls", deployment("vvn"), HaveField("Holds", true), edit(stuckRestart), decided(0), onPod(2, restarted(1))),
+	Entry("also beside a new pod that serves, to save more old ones", deployment("vvnn"), HaveField("TakeBack", Not(BeNil())), edit(stuckRestart), edit(alsoRenewed), decided(0), onPod(3, down)),
+	Entry("but not to save as few", deployment("vnn"), And(ended(v1alpha1.OutcomeFailed, ""), HaveField("TakeBack", BeNil())), edit(stuckRestart), edit(alsoRenewed), decided(0), onPod(2, down)),
+	Entry("until that fails too", deployment("vnn"), HaveField("TakeBack", Not(BeNil())), edit(stuckRestart), edit(alsoRenewed), decided(0), onPod(2, down), decided(0), onPod(1, down)),
 	Entry("ends the back-off by surviving", deployment("vvn"), noFailure, failedAt(time.Hour), watching(2), after(time.Minute)),
 
 	Entry("that stops being ready after its soak fails after all", deployment("n"),
@@ -187,7 +231,9 @@ var _ = DescribeTable("A replacement", withSoak,
 	Entry("but not one that restarts once", deployment("n"), noFailure, watching(0), decided(time.Minute), onPod(0, restarted(1))),
 	Entry("nor one that lasts 10 minutes", deployment("n"), noFailure, watching(0), decided(time.Minute), onPod(0, down), after(11*time.Minute)),
 	Entry("is unhealthy for as long as that lasts", deployment("d"), unhealthy("CrashLoopBackOff"), watching(0), decided(0), onPod(0, waiting("CrashLoopBackOff")), after(24*time.Hour)),
-	Entry("and so is the pod that follows it", deployment("d"), unhealthy("web-0"), watching(0), decided(0), onPod(0, succeededBy("next")), onPod(0, readyAt(0))),
+	Entry("and so is the pod that follows it", deployment("d"), unhealthy("web-0 has taken its place"), watching(0), decided(0), onPod(0, succeededBy("next")), onPod(0, readyAt(0))),
+	Entry("for one soak, however often the first has failed", deployment("d"), noFailure, watching(0), onPod(0, restarted(9)), decided(0),
+		onPod(0, succeededBy("next")), onPod(0, readyAt(0)), decided(0), after(31*time.Second)),
 	Entry("keeps every other ready pod while it is", deployment("vvn"), held(v1alpha1.ReasonBackingOff, "until pod web-2"), watching(2), onPod(2, down), decided(0), onPod(2, readyAt(0)), after(time.Hour)),
 	Entry("is well again after another soak", deployment("d"), noFailure, watching(0), decided(0), onPod(0, readyAt(0)), decided(time.Second), after(32*time.Second)),
 	Entry("but only after two, once it has failed twice", deployment("d"), And(unhealthy(""), again(63*time.Second)), watching(0), decided(0),
@@ -198,7 +244,9 @@ var _ = DescribeTable("A replacement", withSoak,
 	Entry("that cannot be scheduled has the scheduler quoted", deployment("vd"), And(held(v1alpha1.ReasonEvicting, "0/3 nodes are available"), unhealthy("cannot be scheduled")), evicted(1, 1), onPod(1, unschedulable)),
 	Entry("also where it is the last", deployment("d"), And(held(v1alpha1.ReasonEvicting, "ImagePullBackOff"), unhealthy("sidecar")), evicted(0, 1), onPod(0, waiting("ImagePullBackOff"))),
 	Entry("that is only starting is not unhealthy", deployment("d"), noFailure, evicted(0, 1), onPod(0, waiting("ContainerCreating"))),
-	Entry("until its deadline", deployment("d"), unhealthy("did not become available"), evicted(0, 1), after(10*time.Minute)),
+	Entry("until it has left no pod ready for a minute", deployment("d"), And(held(v1alpha1.ReasonEvicting, ""), unhealthy("no replacement is ready yet")), evicted(0, 1), after(50*time.Second)),
+	Entry("which another pod prevents", deployment("sd"), noFailure, evicted(0, 2), after(time.Minute)),
+	Entry("or until its deadline", deployment("d"), unhealthy("did not become available"), evicted(0, 1), after(10*time.Minute)),
 )
 
 var _ = It("keeps a pod at risk whose eviction the watch has yet to show", func() {

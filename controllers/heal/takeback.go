@@ -1,6 +1,8 @@
 package heal
 
 import (
+	"slices"
+
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -30,16 +32,28 @@ func (f *facts) formerRestart() (stamp string, found bool) {
 	return "", false
 }
 
-// worthTakingBack tells whether going back does less harm than going on. No
-// probe covers it, so it replaces pods that serve only to save more from losing their sidecar.
+// brokenBy tests for the pods of a restart that have been ready, and are unhealthy now.
+func (f *facts) brokenBy(attempt *v1alpha1.HealingAttempt) func(*compliance.Pod) bool {
+	return func(pod *compliance.Pod) bool {
+		return pod.IsFromRestart(attempt) && slices.ContainsFunc(f.record.Replacements, func(r v1alpha1.Replacement) bool {
+			return r.UID == pod.UID && r.State == v1alpha1.ReplacementUnhealthy
+		})
+	}
+}
+
+// worthTakingBack tells whether going back does less harm than going on. No probe covers it, so it
+// replaces pods that serve only to save more from losing their sidecar, or from getting one that breaks them.
 func (d *decision) worthTakingBack(attempt *v1alpha1.HealingAttempt) bool {
-	renewed := func(pod *compliance.Pod) bool { return pod.IsFromRestart(attempt) }
+	broken := d.brokenBy(attempt)
+	renewed := func(pod *compliance.Pod) bool { return pod.IsFromRestart(attempt) && !broken(pod) }
 	if d.Count(func(pod *compliance.Pod) bool { return renewed(pod) && (pod.Ready || len(pod.Violations) > 0) }) == 0 {
 		return true
 	}
-	uninjected := d.Count(func(pod *compliance.Pod) bool { return renewed(pod) && len(pod.Violations) > 0 })
-	atRisk := d.Count(func(pod *compliance.Pod) bool { return !renewed(pod) && len(pod.Violations) == 0 })
-	if uninjected == 0 || atRisk <= d.Count(renewed) {
+	uninjected, breaks := d.Count(func(pod *compliance.Pod) bool { return renewed(pod) && len(pod.Violations) > 0 }) > 0, d.Count(broken) > 0
+	atRisk := d.Count(func(pod *compliance.Pod) bool {
+		return !pod.IsFromRestart(attempt) && (uninjected && len(pod.Violations) == 0 || breaks && pod.Ready)
+	})
+	if atRisk <= d.Count(renewed) {
 		return false
 	}
 	// A violation without a pod stands for all of them.

@@ -98,6 +98,9 @@ func (d *decision) useSlots(attempt outcome) {
 		use.Between = reason == v1alpha1.ReasonEvicting || reason == v1alpha1.ReasonRestarting
 		use.Holds = last.Outcome == v1alpha1.OutcomeHealed && (use.Between || reason == v1alpha1.ReasonSoaking)
 	}
+	// A rollout goes on whatever became of its attempt, and only the attempt knows that an operator lacks a pod.
+	rollsOn := last.Action != v1alpha1.HealingEvict && last.Outcome != v1alpha1.OutcomeHealed && d.rolling()
+	use.Holds = use.Holds || rollsOn || d.IsOperator() && last.Outcome == v1alpha1.OutcomeFailed && d.Live() < d.wantedAfter(last)
 }
 
 // awaitsCreation tells that the quotas have yet to be charged for some evicted pod's replacement.

@@ -13,8 +13,12 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-// clockSlack allows for an API server whose clock is behind the controller's.
-const clockSlack = time.Minute
+const (
+	// clockSlack allows for an API server whose clock is behind the controller's.
+	clockSlack = time.Minute
+	// darkPatience is how long an attempt may leave a workload no ready pod before the report says so.
+	darkPatience = time.Minute
+)
 
 // unhealthyReplacement returns the first that has been ready and is not well now, or nil.
 func (f *facts) unhealthyReplacement() *v1alpha1.Replacement {
@@ -25,25 +29,31 @@ func (f *facts) unhealthyReplacement() *v1alpha1.Replacement {
 }
 
 // findUnhealthy says which pod that healing took has no replacement that serves.
-func (f *facts) findUnhealthy() model.Unhealthy {
-	last := f.lastAttempt()
-	if last == nil || f.Current == nil {
+func (d *decision) findUnhealthy() model.Unhealthy {
+	last := d.lastAttempt()
+	if last == nil || d.Current == nil {
 		return model.Unhealthy{}
 	}
-	if r := f.unhealthyReplacement(); r != nil {
+	if r := d.unhealthyReplacement(); r != nil {
 		message := "Pod " + r.Name + " replaced a pod without the sidecar, and has since restarted or stopped being ready. See the logs of its containers."
-		if i := slices.IndexFunc(f.Pods, func(pod *compliance.Pod) bool { return pod.UID == r.UID }); i >= 0 {
-			message = text.Sentences(message, troubleOf(f.Pods[i]))
+		if r.Setbacks == 0 {
+			message = "A replacement restarted or stopped being ready. Pod " + r.Name + " has taken its place, and has yet to stay ready for a soak."
+		}
+		if i := slices.IndexFunc(d.Pods, func(pod *compliance.Pod) bool { return pod.UID == r.UID }); i >= 0 {
+			message = text.Sentences(message, troubleOf(d.Pods[i]))
 		}
 		return model.Unhealthy{Requirements: r.Requirements, Message: message}
 	}
 	message := ""
 	switch {
 	case last.Outcome == v1alpha1.OutcomePending:
-		message = f.cannotStart(last)
-	case last.Outcome != v1alpha1.OutcomeFailed, f.record.Failures == 0, f.blocked:
-	case len(f.starting(last)) > 0, f.Live() < f.wantedAfter(last):
-		message = text.Sentences("A pod that healing took has no ready replacement.", cmp.Or(f.cannotStart(last), model.LastFailure(&f.record)))
+		message = d.cannotStart(last)
+		if message == "" && !last.Unready && !d.anyReady() && d.Replicas() > 0 && !d.timer.Until(last.StartedAt.Add(darkPatience)) {
+			message = "Healing took the workload's ready pods over a minute ago, and no replacement is ready yet. Find out what the new pods wait for."
+		}
+	case last.Outcome != v1alpha1.OutcomeFailed, d.record.Failures == 0, d.blocked:
+	case len(d.starting(last)) > 0, d.Live() < d.wantedAfter(last):
+		message = text.Sentences("A pod that healing took has no ready replacement.", cmp.Or(d.cannotStart(last), model.LastFailure(&d.record)))
 	}
 	if message == "" {
 		return model.Unhealthy{}

@@ -85,6 +85,13 @@ func (l *Limiter) Stopped(requirement string, now time.Time) (stopped bool, unti
 	return oneAtATime || !until.IsZero(), until
 }
 
+// FailedAt is the latest failure that ends the requirement's survivors, among the records seen so far.
+func (l *Limiter) FailedAt(requirement string) time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.usageOf(requirement).stakes.failedAt
+}
+
 // Limit returns what a requirement allows a workload.
 func (l *Limiter) Limit(r *model.Requirement, workload model.Ref, now time.Time) model.Limit {
 	most := l.clusterLimit()

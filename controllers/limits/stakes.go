@@ -43,11 +43,8 @@ func (s *stakes) setAtRisk(workload model.Ref, pods int32) (fewer bool) {
 
 // observe tells whether more pods may be put at risk now.
 func (s *stakes) observe(requirement string, workload model.Ref, record *v1alpha1.HealingRecord, now time.Time) (freed bool) {
-	count := model.CountOf(record, requirement)
-	if count != nil && count.FailedAt != nil {
-		s.failedAt = model.Later(s.failedAt, count.FailedAt.Time)
-	}
-	switch survivors, known := model.SurvivorsOf(workload, count), s.survivors[workload]; {
+	s.failedAt = model.Later(s.failedAt, model.FailedAt(record, requirement))
+	switch survivors, known := model.SurvivorsOf(workload, model.CountOf(record, requirement)), s.survivors[workload]; {
 	case survivors.Count > 0 && survivors != known:
 		s.survivors[workload], s.listed, freed = survivors, nil, true
 	case survivors.Count == 0 && known.Count > 0:

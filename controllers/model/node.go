@@ -17,8 +17,9 @@ import (
 type Node struct {
 	Labels cel.Pairs
 	// Taints are those that keep a new pod away. A cordon is among them.
-	Taints             []corev1.Taint
-	Ready, Unreachable bool
+	Taints []corev1.Taint
+	// NotReady tells that its kubelet says so, as during a shutdown.
+	Ready, NotReady, Unreachable bool
 	// Allocatable is zero where the node has not said.
 	Allocatable Compute
 }
@@ -38,7 +39,7 @@ func NewNode(node *corev1.Node) *Node {
 	n := &Node{Labels: cel.NewPairs(labels), Allocatable: ComputeOf(node.Status.Allocatable)}
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady {
-			n.Ready, n.Unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown
+			n.Ready, n.NotReady, n.Unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionFalse, c.Status == corev1.ConditionUnknown
 		}
 	}
 	if node.Spec.Unschedulable { // the node controller adds the taint only later

@@ -33,8 +33,8 @@ type Requirement struct {
 	InvalidWindow error
 	// NeverRefused is what its status says that its policy exempts.
 	NeverRefused []cel.Exemption
-	// OutageAt is when the latest outage in its status began, or zero.
-	OutageAt time.Time
+	// SetBackAt is when the latest outage or failure of healing in its status was, or zero.
+	SetBackAt time.Time
 
 	// unenforced tells that it is suspended with no policy at all.
 	unenforced bool
@@ -163,8 +163,9 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 		Name: object.Name, UID: object.UID, Generation: object.Generation,
 		lastGoodSource: object.Status.LastGoodSpec, lastDenySource: LastDenySpec(&object.Status), NeverRefused: object.Status.NeverRefused,
 	}
+	r.SetBackAt = TimeOf(object.Status.HealingFailedAt)
 	if outages := object.Status.Outages; len(outages) > 0 {
-		r.OutageAt = outages[len(outages)-1].Start.Time
+		r.SetBackAt = Later(r.SetBackAt, outages[len(outages)-1].Start.Time)
 	}
 	sameSpec := earlier != nil && earlier.UID == r.UID && earlier.Generation == r.Generation && !hasCome(earlier.expires())
 	if sameSpec {

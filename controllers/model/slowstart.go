@@ -27,6 +27,16 @@ func Gains(attempt *v1alpha1.HealingAttempt) []string {
 	return slices.Concat(attempt.Requirements, attempt.AlsoGains)
 }
 
+// FailedAt is when an attempt that took ready pods for a requirement's sidecar last failed, or zero.
+func FailedAt(record *v1alpha1.HealingRecord, requirement string) (last time.Time) {
+	for i := range record.Attempts {
+		if attempt := &record.Attempts[i]; !LostUntil(attempt).IsZero() && slices.Contains(Gains(attempt), requirement) {
+			last = Later(last, attempt.FinishedAt.Time)
+		}
+	}
+	return last
+}
+
 // LostUntil is until when the pods of a failed attempt keep their place among those at risk.
 // Otherwise each failure would let the next pod go at once.
 func LostUntil(attempt *v1alpha1.HealingAttempt) time.Time {
@@ -90,7 +100,7 @@ type SlowStart struct {
 	AtRisk int32
 	// Survivors is shared, and must not be changed. It may have an older entry of the workload itself.
 	Survivors []Survivors
-	// FailedAt is when an attempt that took ready pods last failed, in any workload.
+	// FailedAt is when an attempt that took ready pods last failed, in any workload. The requirement's status trails it.
 	FailedAt time.Time
 }
 
@@ -110,7 +120,7 @@ type Stake struct {
 func (s SlowStart) Counts(survivors *Survivors, stake *Stake, now time.Time) bool {
 	since := survivors.Since.Time()
 	return survivors.Sidecar == stake.Sidecar && survivors.Since >= stake.MissedAt &&
-		since.After(s.FailedAt) && since.After(stake.Requirement.OutageAt) && !survivors.Expired(stake.Requirement, now)
+		since.After(s.FailedAt) && since.After(stake.Requirement.SetBackAt) && !survivors.Expired(stake.Requirement, now)
 }
 
 // OwnSurvivors counts those of the workload itself.

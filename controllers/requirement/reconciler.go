@@ -99,6 +99,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	status := nextStatus(object, f, time.Now())
 	status.Controller = r.controllerStatus(object.Status.Controller)
+	// It outlasts the report that shows it, which users are told to delete.
+	status.HealingFailedAt = model.Timestamp(model.Later(model.TimeOf(status.HealingFailedAt), r.Limiter.FailedAt(name)))
 	if f.judged {
 		r.countOutage(name, &status)
 	}

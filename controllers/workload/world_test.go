@@ -80,6 +80,9 @@ type pod struct {
 	replaces bool
 }
 
+// node is one for each of a DaemonSet's pods.
+func (p *pod) node() string { return fmt.Sprint("node-", p.ordinal) }
+
 func (w *world) count(test func(*pod) bool) (n int32) {
 	for _, p := range w.pods {
 		if !p.terminating && test(p) {
@@ -285,7 +288,11 @@ func (w *world) snapshot() *model.Workload {
 		top.Rollout = &model.Rollout{MinAvailable: w.floor(), Ordered: w.kind == model.KindStatefulSet, Revision: fmt.Sprint(w.revision), Behind: w.rolling()}
 	}
 	snapshot := &model.Workload{Ref: ref, APIVersion: top.APIVersion(), UID: top.UID, Namespace: namespace, Root: top, Current: top}
-	snapshot.Nodes = map[string]*model.Node{"node": model.NewNode(&corev1.Node{Spec: corev1.NodeSpec{Unschedulable: w.cordoned}})}
+	node := model.NewNode(&corev1.Node{Spec: corev1.NodeSpec{Unschedulable: w.cordoned}})
+	snapshot.Nodes = map[string]*model.Node{"node-0": node}
+	for _, p := range w.pods {
+		snapshot.Nodes[p.node()] = node
+	}
 	snapshot.LatestRefusals = map[types.UID]model.LatestRefusal{}
 	for i, s := range slices.Backward(w.sets) {
 		owner := top
@@ -329,7 +336,7 @@ func (w *world) record(p *pod, owner *model.Owner) *model.Pod {
 	}
 	return &model.Pod{
 		Name: name, UID: p.uid, Controller: &model.Controller{GroupKind: owner.GroupKind, Name: owner.Name, UID: owner.UID},
-		View: viewOf(podKind{p.revision, p.sidecar, p.protected}), Created: model.Instant(p.created.Unix()), Node: "node",
+		View: viewOf(podKind{p.revision, p.sidecar, p.protected}), Created: model.Instant(p.created.Unix()), Node: p.node(),
 		Ready: p.ready, ReadySince: model.Instant(p.readySince.Add(w.nodeClock).Unix()), Terminating: p.terminating,
 	}
 }

@@ -9,7 +9,9 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
@@ -113,9 +115,24 @@ var _ = Describe("Slow start", func() {
 		s.budget("web", "web", 6)
 		crashNewSidecars(s)
 		history := s.record("web")
-		s.require(auto, DefaultSoak)
+		requirement := s.require(auto, DefaultSoak)
 		s.stays(web, And(BeHeld("BackingOff"), HaveCondition("Compliant", False, "SidecarMissing", "has since restarted or stopped being ready")))
 		Expect(history()).To(And(HaveField("LeastReady", 11), HaveField("Removed", HaveLen(1))))
+		Eventually(s.ctx, env.Live(requirement)).Should(HaveField("Status.HealingFailedAt", Equal(s.healing(web).Attempts[0].FinishedAt)))
+	}))
+
+	It("takes back a restart whose sidecar crashes", early, play(func(s *scene) {
+		deployment := maxUnavailable(s.Deployment("web", 8), 0)
+		deployment.Spec.MinReadySeconds, deployment.Spec.Strategy.RollingUpdate.MaxSurge = 2, new(intstr.FromInt32(1))
+		s.run(deployment, 8)
+		s.steer(kubelet.Behavior{CrashWith: Sidecar, CrashAfter: 5 * time.Second})
+		s.inject(injector.Up)
+		s.require(Mode(v1alpha1.ModeRestart), Soak(period))
+		s.eventually(web, And(BeHeld("BackingOff"), haveAttempts(And(attempt("Restart", "Failed"), HaveField("TakenBack", true)))))
+		Eventually(s.ctx, env.Live(deployment)).Should(HaveField("Spec.Template", deployment.Spec.Template))
+		Consistently(s.ctx, s.Pods("web")).Should(WithTransform(func(pods []corev1.Pod) int {
+			return len(slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return s.withSidecar(&pod) }))
+		}, BeNumerically(">=", 5)))
 	}))
 
 	It("takes neither a scale-up nor a drain for a failure", play(func(s *scene) {

@@ -180,6 +180,15 @@ spec:
                           description: message says why an attempt failed or was abandoned.
                           maxLength: 1024
                           type: string
+                        nodes:
+                          description: nodes lists where a DaemonSet's evicted pods
+                            ran, and so where their replacements will.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 50
+                          type: array
+                          x-kubernetes-list-type: atomic
                         outcome:
                           description: |-
                             outcome is Pending, Healed, Failed, or Abandoned where the disruption did
@@ -352,9 +361,9 @@ spec:
                           format: date-time
                           type: string
                         setbacks:
-                          description: setbacks counts how often it has stopped being
-                            ready or restarted since. Each doubles the time that it
-                            must last to be well again.
+                          description: |-
+                            setbacks counts how often it has stopped being ready or restarted since. Each doubles the time that it must last to be well again.
+                            It is 0 for an unhealthy pod that has only taken the place of one that failed.
                           format: int32
                           type: integer
                         state:
@@ -390,11 +399,6 @@ spec:
                       description: SurvivorCount is how many of a workload's replacements
                         have lasted through the soak with one sidecar.
                       properties:
-                        failedAt:
-                          description: failedAt is when an attempt that took ready
-                            pods last failed.
-                          format: date-time
-                          type: string
                         requirement:
                           description: requirement is the name of the SidecarRequirement.
                           maxLength: 63

@@ -4641,6 +4641,11 @@ spec:
                   if nothing changes.
                 format: date-time
                 type: string
+              healingFailedAt:
+                description: healingFailedAt is when an attempt that took ready pods
+                  last failed. Slow start counts no earlier survivors.
+                format: date-time
+                type: string
               injector:
                 description: injector says why the injector fails, and when its caBundle
                   expires.

@@ -1,0 +1,54 @@
+package heal
+
+import (
+	"slices"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
+)
+
+// Which pods are an attempt's replacements is told without a clock. Those of a restart have its template, a StatefulSet's
+// the old pod's name, and a DaemonSet's its node. Other pods are interchangeable, and so are only counted.
+
+// hasPlaces tells that an eviction's replacements go by name or node.
+func (f *facts) hasPlaces(attempt *v1alpha1.HealingAttempt) bool {
+	return attempt.Action == v1alpha1.HealingEvict && (len(attempt.Nodes) > 0 || f.Current.Traits().Numbered)
+}
+
+func (f *facts) mayReplace(attempt *v1alpha1.HealingAttempt, pod *compliance.Pod) bool {
+	switch attempt.Action {
+	case v1alpha1.HealingRestart:
+		return pod.IsFromRestart(attempt)
+	case v1alpha1.HealingReinject:
+		return f.Root != nil && pod.Owner.SameTemplate(f.Root)
+	}
+	if _, violates := f.violationOf(attempt, pod.Violations); violates || !f.hasPlaces(attempt) {
+		return !violates
+	}
+	return slices.Contains(attempt.Nodes, pod.Node) || slices.ContainsFunc(attempt.Pods, func(old v1alpha1.PodReference) bool { return old.Name == pod.Name })
+}
+
+// gained counts the replacements that are available, or have been.
+func (f *facts) gained(attempt *v1alpha1.HealingAttempt) int32 {
+	if attempt.Action == v1alpha1.HealingEvict && !f.hasPlaces(attempt) {
+		_, available := f.progress(attempt)
+		return available - attempt.ExpectedAvailable + attempt.DisruptedPods
+	}
+	watched := f.watched()
+	return f.Count(func(pod *compliance.Pod) bool {
+		return observed.Wanted(pod) && f.mayReplace(attempt, pod) && (f.Available(pod) || watched[pod.UID])
+	})
+}
+
+// leavesPlaceEmpty keeps a pod that was added elsewhere from passing for the replacement. A place that is no longer wanted is not waited for.
+func (f *facts) leavesPlaceEmpty(eviction *v1alpha1.HealingAttempt) bool {
+	if !f.hasPlaces(eviction) || f.gained(eviction) >= eviction.DisruptedPods {
+		return false
+	}
+	unscheduled := func(pod *compliance.Pod) bool { return len(eviction.Nodes) > 0 && pod.Node == "" }
+	return f.Live() < f.Replicas() || slices.ContainsFunc(f.starting(eviction), unscheduled) ||
+		f.Count(func(pod *compliance.Pod) bool {
+			return observed.Wanted(pod) && !pod.Unreachable && f.mayReplace(eviction, pod) && !f.Available(pod)
+		}) > 0
+}

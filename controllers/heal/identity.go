@@ -22,6 +22,7 @@ func (f *facts) mayReplace(attempt *v1alpha1.HealingAttempt, pod *compliance.Pod
 		return pod.IsFromRestart(attempt)
 	case v1alpha1.HealingReinject:
 		return f.Root != nil && pod.Owner.SameTemplate(f.Root)
+	case v1alpha1.HealingEvict:
 	}
 	if _, violates := f.violationOf(attempt, pod.Violations); violates || !f.hasPlaces(attempt) {
 		return !violates

@@ -83,7 +83,7 @@ type SurvivorCount struct {
 type Replacement struct {
 	PodReference `json:",inline"`
 
-	// state is Soaking, Survived or Unhealthy.
+	// state is Soaking, Unhealthy, or else Survived.
 	// +required
 	State ReplacementState `json:"state"`
 
@@ -98,9 +98,10 @@ type Replacement struct {
 	// +required
 	DisruptedAt metav1.Time `json:"disruptedAt"`
 
-	// unready is true where it replaced a pod that was not ready. It then has no soak.
+	// unstaked is true where it replaced a pod that was not ready, or someone removed it in its soak.
+	// It is then no survivor, and fails no attempt. It is only watched, as is the pod that follows it.
 	// +optional
-	Unready bool `json:"unready,omitempty"`
+	Unstaked bool `json:"unstaked,omitempty"`
 
 	// seenReadyAt is when the controller saw it become ready, by its own clock. It is unset while the pod is down.
 	// +optional

@@ -367,16 +367,17 @@ spec:
                           format: int32
                           type: integer
                         state:
-                          description: state is Soaking, Survived or Unhealthy.
+                          description: state is Soaking, Unhealthy, or else Survived.
                           maxLength: 63
                           type: string
                         uid:
                           description: uid of the pod.
                           maxLength: 63
                           type: string
-                        unready:
-                          description: unready is true where it replaced a pod that
-                            was not ready. It then has no soak.
+                        unstaked:
+                          description: |-
+                            unstaked is true where it replaced a pod that was not ready, or someone removed it in its soak.
+                            It is then no survivor, and fails no attempt. It is only watched, as is the pod that follows it.
                           type: boolean
                       required:
                       - disruptedAt

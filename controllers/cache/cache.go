@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -59,6 +60,8 @@ type namespaced struct {
 	// budgets and quotas are replaced on each change, and sorted by name.
 	budgets []*model.Budget
 	quotas  []*model.Quota
+	// ended is replaced on each change.
+	ended []types.UID
 	// accounts is nil while no requirement reads them.
 	accounts map[string]*model.Account
 }
@@ -103,6 +106,9 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 		old := n.pods[key.Name]
 		if pod != nil && old != nil {
 			pod.Share(old)
+			if pod.SeenReady = old.SeenReady; pod.ReadySince != old.ReadySince {
+				pod.SeenReady = model.Instant(time.Now().Unix())
+			}
 			if *pod == *old {
 				return nil
 			}
@@ -137,6 +143,18 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 		}
 		n.pods[pod.Name] = pod
 		return n.appendWorkloadOf(changed, pod)
+	})
+}
+
+// podLeft takes the last form of a pod that the watch no longer shows. Unless it was deleted, it has finished.
+func (c *Cache) podLeft(pod *corev1.Pod) {
+	const maxEnded = 32
+	c.edit(pod.Namespace, func(n *namespaced) []model.Ref {
+		old, node := n.pods[pod.Name], c.nodes[pod.Spec.NodeName]
+		if pod.DeletionTimestamp == nil && old != nil && old.Lasting && node != nil && node.Ready {
+			n.ended = slices.Concat(n.ended[max(0, len(n.ended)-maxEnded+1):], []types.UID{pod.UID})
+		}
+		return nil
 	})
 }
 

@@ -82,7 +82,7 @@ func (l *Lookups) peer(c *Cache, w *model.Workload) model.Peer {
 		return peer
 	}
 	peer := c.shortPeer(w, time.Now())
-	if peer.Name != "" {
+	if peer.Name != "" && peer.ReadyAt == 0 {
 		l.known.Set(key, peer, peerLifetime)
 	}
 	return peer

@@ -60,6 +60,8 @@ type Reflector[T client.Object, R any] struct {
 	ReduceList func() func(T) R
 	// Reached, if set, is told each resource version before the handler gets its changes, and Applied after.
 	Reached, Applied func(resourceVersion string)
+	// Left, if set, gets each object that the watch removes, before the handler loses it.
+	Left func(T)
 	// Listed, if set, is called after each whole list.
 	Listed func()
 	// Failing, if set, is told of each list and watch whether it failed.
@@ -210,7 +212,12 @@ func (s store[T, R]) Update(item any) error {
 }
 
 func (s store[T, R]) Delete(item any) error {
-	return s.event(item, func(object T) { s.Handler.Remove(client.ObjectKeyFromObject(object)) })
+	return s.event(item, func(object T) {
+		if s.Left != nil {
+			s.Left(object)
+		}
+		s.Handler.Remove(client.ObjectKeyFromObject(object))
+	})
 }
 
 // UpdateResourceVersion is called after each event, and for bookmarks.

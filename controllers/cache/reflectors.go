@@ -39,6 +39,7 @@ func (c *Cache) viewReflectors(api client.WithWatch, annotations cel.Keys) []Run
 		var recent siblings
 		return func(pod *corev1.Pod) *model.Pod { return recent.share(reduce(pod)) }
 	}
+	pods.Left = c.podLeft
 	pods.Applied = func(version string) { c.podsVersion.Store(&version) }
 	reflectors := []Runner{pods}
 	for _, kind := range model.Kinds {

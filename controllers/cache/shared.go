@@ -3,6 +3,7 @@ package cache
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -119,13 +120,18 @@ func podRef(namespace string, pod *model.Pod) model.Ref {
 }
 
 // shortPeer returns another workload that shares a budget or the top owner with this one, and lacks a ready pod.
-// It is the same one for as long as that lasts.
+// It is the same one for as long as that lasts. If there is none, it returns the fleeting one that had its pods last.
 func (c *Cache) shortPeer(w *model.Workload, now time.Time) model.Peer {
-	var short []model.Peer
+	var peers []model.Peer
 	add := func(peer *model.Workload, shares string) {
 		// A Job's pods need never be ready.
-		if peer != nil && peer.Ref != w.Ref && peer.Current != nil && (peer.Current.Traits().Recreates || peer.IsOperator()) && !peer.Whole() {
-			short = append(short, model.Peer{Ref: peer.Ref, Shares: shares})
+		if peer == nil || peer.Ref == w.Ref || peer.Current == nil || !peer.Current.Traits().Recreates && !peer.IsOperator() {
+			return
+		}
+		if !peer.Whole() {
+			peers = append(peers, model.Peer{Ref: peer.Ref, Shares: shares})
+		} else if at := seenReady(peer); at != 0 && peer.Fleeting() {
+			peers = append(peers, model.Peer{Ref: peer.Ref, Shares: shares, ReadyAt: at})
 		}
 	}
 	for _, budget := range w.BudgetsOfPods() {
@@ -137,14 +143,31 @@ func (c *Cache) shortPeer(w *model.Workload, now time.Time) model.Peer {
 		for _, member := range c.family(w.Top) {
 			add(member, w.Top.String())
 			if pod := c.childless(member, now); pod != nil {
-				short = append(short, model.Peer{Ref: podRef(w.Ref.Namespace, pod), Shares: w.Top.String()})
+				peers = append(peers, model.Peer{Ref: podRef(member.Ref.Namespace, pod), Shares: w.Top.String()})
 			}
 		}
 	}
-	if len(short) == 0 {
+	if len(peers) == 0 {
 		return model.Peer{}
 	}
-	return slices.MinFunc(short, func(a, b model.Peer) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind)) })
+	latest := func(p model.Peer) model.Instant { return cmp.Or(p.ReadyAt, math.MaxInt64) }
+	return slices.MinFunc(peers, func(a, b model.Peer) int {
+		return cmp.Or(cmp.Compare(latest(b), latest(a)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+}
+
+// PeerUnder is that for all the workloads of a top owner.
+func (c *Cache) PeerUnder(top model.Ref, now time.Time) model.Peer {
+	return c.shortPeer(&model.Workload{Top: top}, now)
+}
+
+func seenReady(w *model.Workload) (last model.Instant) {
+	for _, set := range w.Sets {
+		for _, pod := range set.Pods {
+			last = max(last, pod.SeenReady)
+		}
+	}
+	return last
 }
 
 // coveredBy also finds, by its template, a workload that has lost all of its pods.

@@ -37,7 +37,7 @@ func (c *Cache) collectIn(n *namespaced, ref model.Ref) *model.Workload {
 		return nil
 	}
 	c.nodesShared.Store(true)
-	w := &model.Workload{Ref: ref, Namespace: n.namespace, Budgets: n.budgets, Quotas: n.quotas, Nodes: c.nodes}
+	w := &model.Workload{Ref: ref, Namespace: n.namespace, Budgets: n.budgets, Quotas: n.quotas, Ended: n.ended, Nodes: c.nodes}
 	members := n.members[ref]
 	switch {
 	case ref.GroupKind == model.KindPod:

@@ -128,12 +128,42 @@ func (p *Probe) uninjected(live *corev1.Pod) *corev1.Pod {
 	if pod.GenerateName == "" {
 		pod.Name = strings.TrimRight(live.Name[:min(len(live.Name), maxGenerateName)], "-.") + "-copy"
 	}
+	unmergeLabelKeys(&pod.Spec)
 	maps.DeleteFunc(pod.Annotations, saysInjected)
 	maps.DeleteFunc(pod.Labels, saysInjected)
 	for _, v := range compliance.Judge(p.requirements, v1alpha1.TargetPod, view(live), &p.request.Namespace.Namespace) {
 		p.requirements.Get(v.Requirement).Rule().Strip(&pod.Spec, v.Required)
 	}
 	return pod
+}
+
+// unmergeLabelKeys takes out of selectors what the API server added for matchLabelKeys. It would refuse to add that twice.
+func unmergeLabelKeys(spec *corev1.PodSpec) {
+	unmerge := func(selector *metav1.LabelSelector, keys []string) {
+		if selector != nil {
+			selector.MatchExpressions = slices.DeleteFunc(selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool { return slices.Contains(keys, e.Key) })
+		}
+	}
+	unmergeTerms := func(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
+		for _, term := range preferred {
+			required = append(slices.Clip(required), term.PodAffinityTerm)
+		}
+		for _, term := range required {
+			unmerge(term.LabelSelector, slices.Concat(term.MatchLabelKeys, term.MismatchLabelKeys))
+		}
+	}
+	for _, spread := range spec.TopologySpreadConstraints {
+		unmerge(spread.LabelSelector, spread.MatchLabelKeys)
+	}
+	if spec.Affinity == nil {
+		return
+	}
+	if a := spec.Affinity.PodAffinity; a != nil {
+		unmergeTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	if a := spec.Affinity.PodAntiAffinity; a != nil {
+		unmergeTerms(a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
 }
 
 // saysInjected knows keys such as sidecar.istio.io/status, vault.hashicorp.com/agent-inject-status and dapr.io/sidecar-injected.

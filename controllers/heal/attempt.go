@@ -185,17 +185,13 @@ func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 		narrow(attempt, evicted) // as when a leader died between two of them
 	}
 	// Counting needs no clock: the controller's and the API server's may differ.
-	violators, available := d.progress(attempt)
+	violators, _ := d.progress(attempt)
 	if len(violators) > int(attempt.RemainingViolators) {
 		newest := slices.MaxFunc(violators, func(a, b *compliance.Pod) int { return int(a.Created - b.Created) })
 		return d.noBetter(attempt, "Pod "+newest.Name, newest.Violations)
 	}
 	d.watchReplacements(attempt)
-	expected := attempt.ExpectedAvailable
-	if !d.IsOperator() { // which does not say whether it has scaled down
-		expected = min(expected, d.Replicas()-int32(len(violators)))
-	}
-	if available < expected || d.leavesPlaceEmpty(attempt) {
+	if d.vacant(attempt) {
 		if !terminating && d.moreAreDown(attempt, violators) {
 			return abandoned("The replacement has its sidecar but is not ready yet, so the other unready pods are evicted without waiting for it.")
 		}
@@ -217,6 +213,11 @@ func (d *decision) awaitVacancy(attempt *v1alpha1.HealingAttempt, terminating bo
 			v.oldPodEndedAt = d.Now
 		}
 		o = d.awaitReplacement(attempt, model.Later(attempt.StartedAt.Time, v.oldPodEndedAt))
+	}
+	for _, pod := range d.Pods {
+		if v.awaitsOldPod && pod.Terminating && slices.Contains(attempt.Pods, pod.Reference()) && !d.timer.Until(model.Later(attempt.StartedAt.Time, pod.EndsBy.Time()).Add(d.deadline())) {
+			o = failed("Pod %s is still terminating %s after its grace period. See its finalizers and its node.", pod.Name, d.deadline())
+		}
 	}
 	o.vacant = true
 	return o

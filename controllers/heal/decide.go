@@ -97,10 +97,12 @@ func Decide(in Input) Result {
 		reason = waking.Result.Reason
 	}
 	switch {
-	case reason.Name != "", d.result.Unhealthy.Message == "":
+	case reason.Name != "":
 	case attempt.pending():
-		reason = d.underWay(d.lastAttempt())
-	default:
+		if last := d.lastAttempt(); d.result.Unhealthy.Message != "" || !attempt.onlyWaits && !d.timer.Until(last.StartedAt.Add(quietPatience)) {
+			reason = d.underWay(last)
+		}
+	case d.result.Unhealthy.Message != "":
 		reason = leftUnhealthy
 	}
 	d.setCondition(reason)

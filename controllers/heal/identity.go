@@ -5,6 +5,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
@@ -33,23 +34,51 @@ func (f *facts) mayReplace(attempt *v1alpha1.HealingAttempt, pod *compliance.Pod
 // gained counts the replacements that are available, or have been.
 func (f *facts) gained(attempt *v1alpha1.HealingAttempt) int32 {
 	if attempt.Action == v1alpha1.HealingEvict && !f.hasPlaces(attempt) {
+		if f.onlyOthersAreDown(attempt) {
+			return attempt.DisruptedPods
+		}
 		_, available := f.progress(attempt)
 		return available - attempt.ExpectedAvailable + attempt.DisruptedPods
 	}
 	watched := f.watched()
 	return f.Count(func(pod *compliance.Pod) bool {
-		return observed.Wanted(pod) && f.mayReplace(attempt, pod) && (f.Available(pod) || watched[pod.UID])
+		return f.mayReplace(attempt, pod) && (f.Available(pod) || watched[pod.UID])
 	})
 }
 
-// leavesPlaceEmpty keeps a pod that was added elsewhere from passing for the replacement. A place that is no longer wanted is not waited for.
-func (f *facts) leavesPlaceEmpty(eviction *v1alpha1.HealingAttempt) bool {
-	if !f.hasPlaces(eviction) || f.gained(eviction) >= eviction.DisruptedPods {
+// onlyOthersAreDown tells that no pod is missing, and that those with the sidecar that are down are too old to be the replacements.
+func (f *facts) onlyOthersAreDown(eviction *v1alpha1.HealingAttempt) bool {
+	if f.IsOperator() || f.Live() < f.Replicas() {
+		return false
+	}
+	var newestDown model.Instant
+	for _, pod := range f.Pods {
+		if observed.Wanted(pod) && f.mayReplace(eviction, pod) && !f.Available(pod) {
+			newestDown = max(newestDown, pod.Created)
+		}
+	}
+	watched := f.watched()
+	return newestDown != 0 && eviction.ReplacedPods+f.Count(func(pod *compliance.Pod) bool {
+		return f.mayReplace(eviction, pod) && pod.Created > newestDown && !watched[pod.UID]
+	}) >= eviction.DisruptedPods
+}
+
+// vacant tells that an evicted pod has no available replacement. A pod that is no longer wanted is not waited for.
+func (f *facts) vacant(eviction *v1alpha1.HealingAttempt) bool {
+	if !f.hasPlaces(eviction) {
+		violators, available := f.progress(eviction)
+		expected := eviction.ExpectedAvailable
+		if !f.IsOperator() { // which does not say whether it has scaled down
+			expected = min(expected, f.Replicas()-int32(len(violators)))
+		}
+		return available < expected && !f.onlyOthersAreDown(eviction)
+	}
+	if f.gained(eviction) >= eviction.DisruptedPods {
 		return false
 	}
 	unscheduled := func(pod *compliance.Pod) bool { return len(eviction.Nodes) > 0 && pod.Node == "" }
 	return f.Live() < f.Replicas() || slices.ContainsFunc(f.starting(eviction), unscheduled) ||
 		f.Count(func(pod *compliance.Pod) bool {
-			return observed.Wanted(pod) && !pod.Unreachable && f.mayReplace(eviction, pod) && !f.Available(pod)
+			return !pod.Unreachable && f.mayReplace(eviction, pod) && !f.Available(pod)
 		}) > 0
 }

@@ -68,10 +68,11 @@ func unknownVolumes(c *candidate) (needs Needs) {
 }
 
 // beingRestored is for an init container that someone added to this very pod, as a restore does.
+// An operator's pod is probed by a copy of itself, which cannot show that.
 func beingRestored(c *candidate, pod *compliance.Pod) objection {
 	for _, name := range pod.Startup().Initializing() {
-		if _, kept := c.probe.Containers[name]; !kept && c.probe.Containers != nil {
-			return because("Pod %s has yet to finish init container %q, which its replacement would not have. It may be being restored. Let it finish, or replace the pod yourself.", pod.Name, name)
+		if _, kept := c.probe.Containers[name]; !kept && c.probe.Containers != nil || pod.Owner.Operator {
+			return because("Pod %s has yet to finish init container %q, which its replacement may not have. It may be being restored. Let it finish, or replace the pod yourself.", pod.Name, name)
 		}
 	}
 	return none

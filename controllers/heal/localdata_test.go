@@ -3,7 +3,6 @@ package heal_test
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -58,9 +57,6 @@ var _ = DescribeTable("Local data", decides,
 
 func initializing(name string, state corev1.ContainerState) edit {
 	return func(s *scene) {
-		owner(func(s *appsv1.StatefulSet) {
-			s.Status.UpdateRevision, s.Spec.UpdateStrategy.RollingUpdate = "new", &appsv1.RollingUpdateStatefulSetStrategy{}
-		})(s)
 		pod := s.pods[0]
 		pod.Spec.InitContainers = []corev1.Container{{Name: name}}
 		pod.Status.Phase, pod.Status.InitContainerStatuses = corev1.PodPending, []corev1.ContainerStatus{{Name: name, State: state}}
@@ -72,6 +68,8 @@ var running = corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
 var _ = DescribeTable("An init container that the replacement would not have", decides,
 	Entry("keeps its pod while it runs, even under Discard", statefulSet("u"), held(v1alpha1.ReasonProtected, `"restore-wait"`), initializing("restore-wait", running), edit(discarding)),
 	Entry("and before", statefulSet("u"), held(v1alpha1.ReasonProtected, `"restore-wait"`), initializing("restore-wait", corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}})),
+	Entry("also an operator's, whose copy has it too", operated("u"), held(v1alpha1.ReasonProtected, "restore-wait"), edit(evictOwners),
+		initializing("restore-wait", running), probe(func(r *model.ProbeResult) { r.Containers["restore-wait"] = "wait" })),
 	Entry("but not afterwards", statefulSet("u"), evicts("web-0"), initializing("restore-wait", corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}})),
 	Entry("is not one that every pod gets", statefulSet("u"), evicts("web-0"), initializing("migrate", running), probe(func(r *model.ProbeResult) { r.Containers["migrate"] = "" })),
 )

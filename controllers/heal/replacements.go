@@ -82,10 +82,10 @@ func (d *decision) watchReplacements(attempt *v1alpha1.HealingAttempt) {
 		}
 		r := v1alpha1.Replacement{
 			PodReference: pod.Reference(), State: v1alpha1.ReplacementSoaking,
-			Requirements: model.Gains(attempt), DisruptedAt: attempt.StartedAt, Unready: attempt.Unready,
+			Requirements: model.Gains(attempt), DisruptedAt: attempt.StartedAt, Unstaked: attempt.Unready,
 		}
 		d.seenReady(&r, pod)
-		if soak := d.soakOf(r.Requirements); r.Unready || soak == 0 {
+		if soak := d.soakOf(r.Requirements); r.Unstaked || soak == 0 {
 			r.State = v1alpha1.ReplacementSurvived
 		} else {
 			attempt.SoakingSince = r.SeenReadyAt
@@ -159,7 +159,11 @@ func (f *facts) nodeIsDown(pod *compliance.Pod) bool {
 
 func (d *decision) followSoak(r *v1alpha1.Replacement, pod *compliance.Pod) {
 	switch soak := d.soakOf(r.Requirements); {
-	case pod == nil, d.nodeIsDown(pod):
+	case pod == nil && slices.Contains(d.Ended, r.UID):
+		d.setBack(r, nil, fmt.Sprintf("ended within the soak of %s, as when its node evicts it", soak))
+	case pod == nil:
+		r.State, r.Unstaked = v1alpha1.ReplacementSurvived, true
+	case d.nodeIsDown(pod):
 		r.State = ""
 	case broke(r, pod):
 		d.setBack(r, pod, fmt.Sprintf("restarted or stopped being ready within the soak of %s", soak))
@@ -179,7 +183,15 @@ func (d *decision) followSoak(r *v1alpha1.Replacement, pod *compliance.Pod) {
 // followSurvivor forgives one restart that leaves the pod ready.
 func (d *decision) followSurvivor(r *v1alpha1.Replacement, pod *compliance.Pod) {
 	switch {
-	case pod == nil, !d.inAftercare(r):
+	case !d.inAftercare(r):
+	case pod == nil && slices.Contains(d.Ended, r.UID):
+		d.setBack(r, nil, "ended within 10 minutes of its soak, as when its node evicts it")
+	case pod == nil && r.Unstaked && !d.newTemplate():
+		if next := d.successor(r); next != nil && next.Ready {
+			r.PodReference = next.Reference()
+			d.seenReady(r, next)
+		}
+	case pod == nil:
 	case wentDown(r, pod):
 		d.setBack(r, pod, "stopped being ready within 10 minutes of its soak")
 	case pod.Restarts > r.Restarts+1, r.Setbacks > 0 && broke(r, pod):
@@ -189,10 +201,13 @@ func (d *decision) followSurvivor(r *v1alpha1.Replacement, pod *compliance.Pod) 
 
 func (d *decision) setBack(r *v1alpha1.Replacement, pod *compliance.Pod, how string) {
 	// A pod that was not ready lost nothing. Its replacement must not keep others that are down from being healed.
-	if r.Setbacks == 0 && !r.Unready {
+	if r.Setbacks == 0 && !r.Unstaked {
 		d.finish(d.attemptOf(r), failed("Pod %s got its sidecar, but %s. See the logs of its containers.", r.Name, how))
 	}
-	r.State, r.SeenReadyAt, r.Setbacks = v1alpha1.ReplacementUnhealthy, nil, r.Setbacks+max(1, pod.Restarts-r.Restarts)
+	r.State, r.SeenReadyAt, r.Setbacks = v1alpha1.ReplacementUnhealthy, nil, r.Setbacks+1
+	if pod != nil {
+		r.Setbacks += max(0, pod.Restarts-r.Restarts-1)
+	}
 	d.followUnhealthy(r, pod)
 }
 
@@ -208,17 +223,28 @@ func (d *decision) attemptOf(r *v1alpha1.Replacement) *v1alpha1.HealingAttempt {
 	return &d.record.Attempts[0]
 }
 
+// successor returns the pod that has followed a replacement which has gone, or nil.
+func (d *decision) successor(r *v1alpha1.Replacement) *compliance.Pod {
+	last := d.lastAttempt()
+	awaited := last.Outcome == v1alpha1.OutcomePending && last.ReplacedPods < last.DisruptedPods
+	pods := d.newestWithSidecar(r.Requirements, func(pod *compliance.Pod) bool {
+		return !pod.CreatedBy().Before(r.DisruptedAt.Time) && (r.State == v1alpha1.ReplacementUnhealthy || !awaited)
+	})
+	if len(pods) == 0 {
+		return nil
+	}
+	return pods[0]
+}
+
 // followUnhealthy passes on to the pod's successor if it is removed, since that has the same sidecar.
 func (d *decision) followUnhealthy(r *v1alpha1.Replacement, pod *compliance.Pod) {
 	if pod == nil || pod.Unreachable {
-		successors := d.newestWithSidecar(r.Requirements, func(pod *compliance.Pod) bool { return !pod.CreatedBy().Before(r.DisruptedAt.Time) })
-		if len(successors) == 0 {
+		if pod = d.successor(r); pod == nil {
 			if r.SeenReadyAt = nil; d.Live() >= d.Replicas() && !d.confirming {
 				r.State = ""
 			}
 			return
 		}
-		pod = successors[0]
 		r.PodReference, r.SeenReadyAt, r.Setbacks = pod.Reference(), nil, 0
 	}
 	if r.SeenReadyAt != nil && broke(r, pod) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/observed"
@@ -17,7 +19,7 @@ type room struct {
 	objection
 	// needs is what was taken to restrict nothing, since it has not been looked up.
 	needs Needs
-	// tiedTo names the nodes that the evicted pods' replacements cannot do without.
+	// tiedTo names the nodes that the replacements cannot do without.
 	tiedTo []string
 }
 
@@ -54,13 +56,14 @@ func (p *placer) firstWithRoom(pods []*compliance.Pod) int {
 }
 
 // fitsItsOwnNode tells that a pod's replacement needs no room that another replacement might take.
-func (p *placer) fitsItsOwnNode(pod *compliance.Pod) bool {
+func (p *placer) fitsItsOwnNode(pod *compliance.Pod, victims []*compliance.Pod) bool {
 	if p.Placement == nil {
 		return true
 	}
 	r := replacement{placer: p, old: pod}
 	claims := r.ownClaims()
-	return !r.claimObstacle(claims).applies() && r.unfitAtHome(claims) == ""
+	contested := slices.ContainsFunc(victims, func(other *compliance.Pod) bool { return other.Node == pod.Node }) && r.needsRoomOn(pod.Node, claims)
+	return !contested && !r.claimObstacle(claims).applies() && r.unfitAtHome(claims) == ""
 }
 
 // findRoom keeps the ready pods of a choice whose replacements plainly cannot be placed.
@@ -76,7 +79,7 @@ func (c *candidate) findRoom(p *placer) (found room) {
 		if o := r.obstacle(); o.applies() {
 			return room{objection: ch.explain("%s", o.message).until(o.ends), needs: p.needs}
 		}
-		if !r.restart && r.needsRoomOn(r.old.Node, r.ownClaims()) {
+		if len(found.tiedTo) < maxShares && r.needsRoomOn(r.old.Node, r.ownClaims()) {
 			found.tiedTo = model.AddName(found.tiedTo, r.old.Node)
 		}
 	}
@@ -124,8 +127,14 @@ func (r *replacement) tooFull(name string, claims map[string]model.Claim) string
 		return ""
 	}
 	occupants, known := r.occupants[name]
-	if lacking := r.resources.Lacks(r.Nodes[name], occupants, r.old.UID); lacking != "" {
-		return fmt.Sprintf("has too little %s for the pod with its sidecar", lacking)
+	leaving, what := []types.UID{r.old.UID}, "the pod with its sidecar"
+	for i := 0; r.restart && !r.perNode && i < len(r.Pods); i++ {
+		if pod := r.Pods[i]; pod != r.old && pod.Node == name && observed.Wanted(pod) {
+			leaving, what = append(leaving, pod.UID), "all the workload's pods there with their sidecars"
+		}
+	}
+	if lacking := r.resources.Lacks(r.Nodes[name], occupants, leaving...); lacking != "" {
+		return fmt.Sprintf("has too little %s for %s", lacking, what)
 	}
 	if !known && len(r.occupants)+len(r.needs.Nodes) < 2*maxLookups {
 		r.needs.Nodes = model.AddName(r.needs.Nodes, name)

@@ -50,6 +50,7 @@ type scene struct {
 	nodes      []*corev1.Node
 	record     v1alpha1.HealingRecord
 	conditions []metav1.Condition
+	ended      []types.UID
 	refusals   map[types.UID]model.LatestRefusal
 	// stored is the report of the last decision, which stays the same object until it changes.
 	stored *v1alpha1.SidecarReportStatus
@@ -183,7 +184,7 @@ func (s *scene) workload(requirements *model.Requirements) *model.Workload {
 		c.SetNode(node.Name, model.NewNode(node))
 	}
 	w := c.Workload(c.Workloads()[0])
-	w.LatestRefusals = s.refusals
+	w.LatestRefusals, w.Ended = s.refusals, s.ended
 	return w
 }
 

@@ -43,12 +43,14 @@ func shareTaken(c *candidate) objection {
 func unknownPeer(c *candidate) Needs { return Needs{Peer: len(c.shares) > 0 && c.peer == nil} }
 
 func (c *candidate) peerIsShort(ofBudget bool) objection {
-	if len(c.shares) == 0 || c.peer == nil || c.peer.Name == "" || strings.HasPrefix(c.peer.Shares, model.SharedBudget) != ofBudget {
+	if len(c.shares) == 0 || c.peer == nil || c.peer.Settled(c.soakOf(c.gains), c.Now) || strings.HasPrefix(c.peer.Shares, model.SharedBudget) != ofBudget {
 		return none
 	}
 	peer, shares := text.Clean(c.peer.String()), text.Clean(c.peer.Shares)
 	o := because("%s shares %s, and lacks a ready pod. No ready pod is disrupted until it has them all. If that lasts, find out why its pods are not ready.", peer, shares)
-	if c.peer.GroupKind == model.KindPod {
+	if c.peer.ReadyAt != 0 {
+		o = because("%s shares %s, and its pods have only just become ready. Healing goes on once they have stayed so for %s. If this lasts, find out why they are replaced.", peer, shares, c.soakOf(c.gains))
+	} else if c.peer.GroupKind == model.KindPod {
 		o = because("%s of %s is new, and does not yet control a workload as the pods beside it do. Healing goes on once it does, or in 10 minutes.", peer, shares)
 	}
 	return o.until(c.Now.Add(peerRecheck))

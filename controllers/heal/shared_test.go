@@ -29,6 +29,12 @@ func shortPeer(shares string) edit {
 	return func(s *scene) { s.Peer = &model.Peer{Ref: other, Shares: shares} }
 }
 
+func readyPeer(since time.Duration) edit {
+	return func(s *scene) {
+		s.Peer = &model.Peer{Ref: other, Shares: "SearchCluster logs", ReadyAt: model.Instant(ago(since).Unix())}
+	}
+}
+
 func syncFailed(s *scene) {
 	s.budgets[0].Status.Conditions = []metav1.Condition{{Type: policyv1.DisruptionAllowedCondition, Reason: policyv1.SyncFailedReason, Message: "found no controllers"}}
 }
@@ -44,6 +50,9 @@ var _ = DescribeTable("A budget or an owner that workloads share", decides,
 		attempt(func(a *v1alpha1.HealingAttempt) { a.ExpectedAvailable, a.RemainingViolators = 1, 1 })),
 	Entry("of its own namespace", statefulSet("vv"), evicts("web-1"), edit(underOperator), spending(model.Spending{Workload: model.Ref{Namespace: "far"}, Shares: []string{"SearchCluster logs"}})),
 	Entry("waits for the others' pods under an owner", statefulSet("vv"), held(v1alpha1.ReasonRolloutInProgress, "StatefulSet other shares SearchCluster logs"), edit(underOperator), shortPeer("SearchCluster logs")),
+	Entry("and for a soak of those that come and go with a pod", statefulSet("vv"), held(v1alpha1.ReasonRolloutInProgress, "only just become ready"), edit(underOperator), edit(soaking), readyPeer(31*time.Second)),
+	Entry("but no longer", statefulSet("vv"), evicts("web-1"), edit(underOperator), edit(soaking), readyPeer(32*time.Second)),
+	Entry("is kept while a replacement is unhealthy", statefulSet("vd"), HaveField("Holds", true), watching(1), edit(soaking)),
 	Entry("and under a budget", statefulSet("vv"), held(v1alpha1.ReasonDisruptionBudget, "lacks a ready pod"), budget("all", 1), shortPeer("PodDisruptionBudget all")),
 	Entry("holds no pod that is not ready", statefulSet("su"), And(evicts("web-1"), HaveField("Action.Attempt.Shares", BeEmpty())), edit(underOperator), shortPeer("SearchCluster logs"),
 		spending(model.Spending{Workload: other, Shares: []string{"SearchCluster logs"}})),

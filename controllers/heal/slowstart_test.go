@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -162,7 +163,14 @@ var _ = DescribeTable("Under slow start, a workload", withSoak,
 	Entry("takes a scale-up for no failure", deployment("vvnd"), noFailure, watching(2)),
 	Entry("nor for a survivor", deployment("vvnn"), survivors(1), watching(2), after(time.Minute)),
 	Entry("takes a drained replacement for neither", deployment("vvn"), And(noFailure, survivors(0), evicts("web-0")), watching(2), onPod(2, succeededBy("next")), after(time.Minute)),
-	Entry("nor one whose node is lost", deployment("vvd"), And(noFailure, atRisk(0)), watching(2), nodeDeleted(2)),
+	Entry("but watches the pod that follows it", deployment("n"), And(unhealthy("web-0"), HaveField("Record.Failures", BeZero())),
+		watching(0), onPod(0, succeededBy("next")), decided(0), decided(time.Second), onPod(0, down)),
+	Entry("does not wait for an older pod that has gone down", deployment("vsn"), And(ended(v1alpha1.OutcomeHealed, ""), watches("web-2")), evicted(1, 2), onPod(1, down)),
+	Entry("nor for another member", statefulSet("nd"), And(ended(v1alpha1.OutcomeHealed, ""), watches("web-0")), evicted(0, 2), evictedFrom("web-0")),
+	Entry("but for the newest", deployment("vsd"), stillAwaited, evicted(1, 2)),
+	Entry("gives up on an old pod that never ends", statefulSet("st"), ended(v1alpha1.OutcomeFailed, "web-1 is still terminating"), stuckTerminating(0), after(10*time.Minute)),
+	Entry("but not in its grace period", statefulSet("st"), stillAwaited, stuckTerminating(time.Hour), after(time.Hour)),
+	Entry("takes for neither a replacement whose node is lost", deployment("vvd"), And(noFailure, atRisk(0)), watching(2), nodeDeleted(2)),
 	Entry("or shuts down", deployment("vvd"), And(noFailure, atRisk(0)), watching(2), nodeReady(2, corev1.ConditionFalse)),
 	Entry("even after the soak, and for a while", deployment("n"), noFailure, watching(0), decided(time.Minute),
 		nodeReady(0, corev1.ConditionFalse), onPod(0, down), decided(2*time.Minute), nodeReady(0, corev1.ConditionTrue)),
@@ -194,6 +202,20 @@ func waiting(reason string) func(*corev1.Pod) {
 	}
 }
 
+// killed has a pod end without being deleted, and another take its name.
+func killed(i int) edit {
+	return func(s *scene) { s.ended, s.pods[i].UID = append(s.ended, s.pods[i].UID), "next" }
+}
+
+// stuckTerminating records the eviction of the second of two members, whose grace period ends after so long.
+func stuckTerminating(grace time.Duration) edit {
+	return func(s *scene) {
+		evicted(0, 2)(s)
+		owner(func(set *appsv1.StatefulSet) { set.Spec.Replicas = new(int32(2)) })(s)
+		s.record.Attempts[0].Pods, s.pods[1].DeletionTimestamp = []v1alpha1.PodReference{{Name: "web-1", UID: "pod-1"}}, new(ago(-grace))
+	}
+}
+
 // alsoRenewed makes the last pod but one a stuck restart's too.
 func alsoRenewed(s *scene) {
 	pod, last := s.pods[len(s.pods)-2], s.pods[len(s.pods)-1]
@@ -205,6 +227,8 @@ var _ = DescribeTable("A replacement", withSoak,
 	Entry("that stops being ready in its soak fails, and keeps its place for a minute", deployment("vvd"),
 		And(ended(v1alpha1.OutcomeFailed, "within the soak"), unhealthy("web-2"), HaveField("Short", true), atRisk(1), again(time.Minute)), watching(2)),
 	Entry("so does one that restarts", deployment("vvn"), ended(v1alpha1.OutcomeFailed, "within the soak"), watching(2), onPod(2, restarted(1))),
+	Entry("and one that its node evicts", deployment("vvn"), And(ended(v1alpha1.OutcomeFailed, "ended within the soak"), unhealthy("web-2")), watching(2), killed(2)),
+	Entry("even after the soak", deployment("n"), ended(v1alpha1.OutcomeFailed, "ended within 10 minutes"), watching(0), decided(time.Minute), killed(0)),
 	Entry("and one that was down unseen", deployment("vvn"), ended(v1alpha1.OutcomeFailed, "within the soak"), watching(2), onPod(2, readyAt(0))),
 	Entry("but not one that restarted before it was ready", deployment("vvn"), noFailure, evicted(2, 1), onPod(2, restarted(1)), decided(0)),
 	Entry("that fails beside another counts as one failure", deployment("vvdd"), HaveField("Record.Failures", BeEquivalentTo(1)), watching(2),
@@ -245,8 +269,13 @@ var _ = DescribeTable("A replacement", withSoak,
 	Entry("also where it is the last", deployment("d"), And(held(v1alpha1.ReasonEvicting, "ImagePullBackOff"), unhealthy("sidecar")), evicted(0, 1), onPod(0, waiting("ImagePullBackOff"))),
 	Entry("that is only starting is not unhealthy", deployment("d"), noFailure, evicted(0, 1), onPod(0, waiting("ContainerCreating"))),
 	Entry("until it has left no pod ready for a minute", deployment("d"), And(held(v1alpha1.ReasonEvicting, ""), unhealthy("no replacement is ready yet")), evicted(0, 1), after(50*time.Second)),
-	Entry("which another pod prevents", deployment("sd"), noFailure, evicted(0, 2), after(time.Minute)),
-	Entry("or until its deadline", deployment("d"), unhealthy("did not become available"), evicted(0, 1), after(10*time.Minute)),
+	Entry("or else is only mentioned", deployment("sd"), And(noFailure, held(v1alpha1.ReasonEvicting, "")), evicted(0, 2), after(time.Minute)),
+	Entry("until half its deadline", deployment("sd"), unhealthy("is not ready after 5m0s"), evicted(0, 2), after(5*time.Minute)),
+	Entry("that waits for the old pod's place is not unhealthy", deployment("sdt"), noFailure, evicted(0, 2), onPod(1, unschedulable),
+		attempt(func(a *v1alpha1.HealingAttempt) { a.RemainingViolators = 1 })),
+	Entry("nor is a pod that is added after a failed one has recovered", deployment("vnd"), HaveField("Unhealthy.Message", BeEmpty()), failedAt(time.Second),
+		attempt(func(a *v1alpha1.HealingAttempt) { a.ReplacedPods = 1 })),
+	Entry("that never gets ready fails at its deadline", deployment("d"), unhealthy("did not become available"), evicted(0, 1), after(10*time.Minute)),
 )
 
 var _ = It("keeps a pod at risk whose eviction the watch has yet to show", func() {

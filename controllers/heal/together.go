@@ -31,7 +31,7 @@ func (c *candidate) together(ready []*compliance.Pod, all []*model.Budget, p *pl
 		if int32(len(victims)) >= most {
 			break
 		}
-		if slices.Equal(budgetsOf(pod, all), budgets) && p.fitsItsOwnNode(pod) {
+		if slices.Equal(budgetsOf(pod, all), budgets) && p.fitsItsOwnNode(pod, victims) {
 			victims = append(victims, pod)
 		}
 	}

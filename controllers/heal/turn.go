@@ -100,7 +100,10 @@ func (d *decision) useSlots(attempt outcome) {
 	}
 	// A rollout goes on whatever became of its attempt, and only the attempt knows that an operator lacks a pod.
 	rollsOn := last.Action != v1alpha1.HealingEvict && last.Outcome != v1alpha1.OutcomeHealed && d.rolling()
-	use.Holds = use.Holds || rollsOn || d.IsOperator() && last.Outcome == v1alpha1.OutcomeFailed && d.Live() < d.wantedAfter(last)
+	use.Holds = use.Holds || rollsOn || d.unhealthyReplacement() != nil || d.IsOperator() && last.Outcome == v1alpha1.OutcomeFailed && d.Live() < d.wantedAfter(last)
+	if d.Fleeting() {
+		use.Fleeting = d.Top
+	}
 }
 
 // awaitsCreation tells that the quotas have yet to be charged for some evicted pod's replacement.

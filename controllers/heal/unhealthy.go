@@ -16,8 +16,8 @@ import (
 const (
 	// clockSlack allows for an API server whose clock is behind the controller's.
 	clockSlack = time.Minute
-	// darkPatience is how long an attempt may leave a workload no ready pod before the report says so.
-	darkPatience = time.Minute
+	// quietPatience is how long an attempt may go on unmentioned once every pod has its sidecar, or leave no pod ready.
+	quietPatience = time.Minute
 )
 
 // unhealthyReplacement returns the first that has been ready and is not well now, or nil.
@@ -47,11 +47,8 @@ func (d *decision) findUnhealthy() model.Unhealthy {
 	message := ""
 	switch {
 	case last.Outcome == v1alpha1.OutcomePending:
-		message = d.cannotStart(last)
-		if message == "" && !last.Unready && !d.anyReady() && d.Replicas() > 0 && !d.timer.Until(last.StartedAt.Add(darkPatience)) {
-			message = "Healing took the workload's ready pods over a minute ago, and no replacement is ready yet. Find out what the new pods wait for."
-		}
-	case last.Outcome != v1alpha1.OutcomeFailed, d.record.Failures == 0, d.blocked:
+		message = cmp.Or(d.cannotStart(last), d.overdue(last))
+	case last.Outcome != v1alpha1.OutcomeFailed, d.record.Failures == 0, d.blocked, last.ReplacedPods >= last.DisruptedPods:
 	case len(d.starting(last)) > 0, d.Live() < d.wantedAfter(last):
 		message = text.Sentences("A pod that healing took has no ready replacement.", cmp.Or(d.cannotStart(last), model.LastFailure(&d.record)))
 	}
@@ -59,6 +56,26 @@ func (d *decision) findUnhealthy() model.Unhealthy {
 		return model.Unhealthy{}
 	}
 	return model.Unhealthy{Requirements: model.Gains(last), Message: message}
+}
+
+// overdue is for a replacement that is slow with no sign of why.
+func (d *decision) overdue(attempt *v1alpha1.HealingAttempt) string {
+	if attempt.Unready {
+		return ""
+	}
+	if !d.anyReady() && d.Replicas() > 0 && !d.timer.Until(attempt.StartedAt.Add(quietPatience)) {
+		return "Healing took the workload's ready pods over a minute ago, and no replacement is ready yet. Find out what the new pods wait for."
+	}
+	for _, pod := range d.starting(attempt) {
+		if patience := d.deadline() / 2; !d.timer.Until(model.Later(attempt.StartedAt.Time, pod.Created.Time()).Add(patience)) {
+			message := fmt.Sprintf("Pod %s replaced a pod without the sidecar, and is not ready after %s.", pod.Name, patience)
+			if names := pod.Startup().Initializing(); len(names) > 0 {
+				return message + " It waits for init container " + names[0] + "."
+			}
+			return message + " `kubectl describe` shows why."
+		}
+	}
+	return ""
 }
 
 // starting lists the pods that came after an attempt, have what it is about, and are not ready.
@@ -77,7 +94,10 @@ func (f *facts) starting(attempt *v1alpha1.HealingAttempt) (pods []*compliance.P
 // cannotStart says what Kubernetes has against an attempt's replacement, if anything.
 func (f *facts) cannotStart(attempt *v1alpha1.HealingAttempt) (message string) {
 	for _, pod := range f.starting(attempt) {
-		message = cmp.Or(message, troubleOf(pod))
+		// An old pod that is ending may have the very place that it waits for.
+		if pod.Startup().Unschedulable == "" || f.terminating() == nil {
+			message = cmp.Or(message, troubleOf(pod))
+		}
 	}
 	for _, short := range f.MissingReplicas {
 		if refusal := short.Owner.Refusal; message == "" && refusal != "" && refusal.Requirement() == "" {

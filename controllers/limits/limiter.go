@@ -28,6 +28,8 @@ type Limiter struct {
 	// clusterActive has the workloads that count against the cluster's limit.
 	clusterActive sets.Set[model.Ref]
 	shared        shared
+	// fleeting has the top owners of the workloads that may vanish during an attempt.
+	fleeting map[model.Ref]model.Ref
 }
 
 // NewLimiter returns an empty limiter. clusterLimit, which may be nil, is how many workloads all requirements together may heal at once.
@@ -35,7 +37,7 @@ func NewLimiter(clusterLimit func() int) *Limiter {
 	if clusterLimit == nil {
 		clusterLimit = func() int { return math.MaxInt }
 	}
-	return &Limiter{clusterLimit: clusterLimit, usages: map[string]*usage{}, clusterActive: sets.New[model.Ref](), shared: newShared()}
+	return &Limiter{clusterLimit: clusterLimit, usages: map[string]*usage{}, clusterActive: sets.New[model.Ref](), shared: newShared(), fleeting: map[model.Ref]model.Ref{}}
 }
 
 // ClusterLimit is the flag's value, or else the largest maxConcurrentWorkloads.
@@ -183,6 +185,15 @@ func (l *Limiter) Observe(workload model.Ref, record *v1alpha1.HealingRecord, us
 	}
 	for _, count := range record.SlowStart {
 		l.usageOf(count.Requirement)
+	}
+	if top, found := l.fleeting[workload]; found && len(record.Attempts) == 0 {
+		delete(l.fleeting, workload)
+		for _, u := range l.usages {
+			u.stakes.passOn(workload, top, now)
+		}
+	}
+	if use.Fleeting.Name != "" {
+		l.fleeting[workload] = use.Fleeting
 	}
 	next = l.shared.observe(workload, &last, use)
 	wasActive := l.clusterActive.Has(workload)

@@ -126,6 +126,21 @@ var _ = Describe("A limiter", func() {
 		Expect(limiter.Limit(guard, ref(4), start).SlowStart.AtRisk).To(BeEquivalentTo(3))
 	})
 
+	DescribeTable("keeps a pod at risk whose workload has vanished", func(peer model.Peer, until time.Duration) {
+		limiter.Observe(ref(1), &v1alpha1.HealingRecord{Attempts: []v1alpha1.HealingAttempt{*attempt(1, start)}}, model.SlotUse{Fleeting: ref(9)}, start)
+		limiter.Observe(ref(1), nil, model.SlotUse{}, start)
+		atRisk := func(after time.Duration) int32 {
+			limiter.Settle(guard, func(model.Ref, time.Time) model.Peer { return peer }, start.Add(after))
+			return limiter.Limit(guard, ref(2), start.Add(after)).SlowStart.AtRisk
+		}
+		Expect(atRisk(until - time.Second)).To(BeEquivalentTo(1))
+		Expect(atRisk(until)).To(BeZero())
+	},
+		Entry("for a soak", model.Peer{}, 30*time.Second),
+		Entry("and until its top owner's pods have been ready for one", model.Peer{Ref: ref(3), ReadyAt: model.Instant(start.Unix() + 60)}, 92*time.Second),
+		Entry("but at most 10 minutes longer", model.Peer{Ref: ref(3)}, 630*time.Second),
+	)
+
 	It("gives what is shared to one workload, also under a new leader, and then to one that waits", func() {
 		sharing := attempt(1, start)
 		sharing.Shares = []string{"SearchCluster logs"}

@@ -13,14 +13,21 @@ import (
 type stakes struct {
 	atRisk    map[model.Ref]int32
 	allAtRisk int32
+	// vanished has, by top owner, the pods at risk whose workloads have gone.
+	vanished  map[model.Ref]vanished
 	failedAt  time.Time
 	survivors map[model.Ref]model.Survivors
 	// listed has the survivors for decisions to share, or is nil after a change.
 	listed []model.Survivors
 }
 
+type vanished struct {
+	pods int32
+	at   time.Time
+}
+
 func newStakes() stakes {
-	return stakes{atRisk: map[model.Ref]int32{}, survivors: map[model.Ref]model.Survivors{}}
+	return stakes{atRisk: map[model.Ref]int32{}, vanished: map[model.Ref]vanished{}, survivors: map[model.Ref]model.Survivors{}}
 }
 
 func (s *stakes) seenBy(r *model.Requirement, workload model.Ref, now time.Time) model.SlowStart {
@@ -52,4 +59,32 @@ func (s *stakes) observe(requirement string, workload model.Ref, record *v1alpha
 		s.listed = nil
 	}
 	return s.setAtRisk(workload, model.AtRisk(record, requirement, now)) || freed
+}
+
+// passOn keeps a workload's pods at risk under its top owner.
+func (s *stakes) passOn(workload, top model.Ref, now time.Time) {
+	if pods := s.atRisk[workload]; pods > 0 {
+		s.vanished[top] = vanished{s.vanished[top].pods + pods, now}
+		delete(s.atRisk, workload)
+	}
+}
+
+// Settle ends the risk of pods whose workloads have gone, once their top owner has had all its pods for a soak or the time for that is up.
+func (l *Limiter) Settle(r *model.Requirement, peerUnder func(model.Ref, time.Time) model.Peer, now time.Time) {
+	const patience = 10 * time.Minute
+	l.mu.Lock()
+	s := &l.usageOf(r.Name).stakes
+	all := maps.Clone(s.vanished)
+	l.mu.Unlock()
+	for top, v := range all {
+		if waited := now.Sub(v.at) - r.Soak(); waited < 0 || waited < patience && !peerUnder(top, now).Settled(r.Soak(), now) {
+			continue
+		}
+		l.mu.Lock()
+		if s.vanished[top] == v {
+			s.allAtRisk -= v.pods
+			delete(s.vanished, top)
+		}
+		l.mu.Unlock()
+	}
 }

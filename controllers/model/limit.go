@@ -50,6 +50,8 @@ type SlotUse struct {
 	Short bool
 	// Holds tells that it keeps others from what its last attempt shares, and Charges that the attempt's replacements have yet to be created.
 	Holds, Charges bool
+	// Fleeting is its top owner, if the workload may vanish with its report when it loses a pod.
+	Fleeting Ref
 	// WaitsOn is a workload whose healing takes what this one needs.
 	WaitsOn Ref
 	// WaitsFor names the requirements at which it queues for its turn, Urgently if a sidecar is missing.

@@ -64,6 +64,10 @@ type Pod struct {
 	// Started is zero until a kubelet has taken the pod.
 	Started    Instant
 	ReadySince Instant
+	// SeenReady is when the cache saw it become ready, by the controller's clock. It is zero if it was so from the start.
+	SeenReady Instant
+	// EndsBy is when the grace period of a terminating pod is over.
+	EndsBy Instant
 
 	// Restarts counts those of all its containers.
 	Restarts int32
@@ -112,6 +116,9 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Pending:     pod.Status.Phase == corev1.PodPending,
 		Terminating: pod.DeletionTimestamp != nil,
 		Lasting:     cmp.Or(pod.Spec.RestartPolicy, corev1.RestartPolicyAlways) == corev1.RestartPolicyAlways,
+	}
+	if p.Terminating {
+		p.EndsBy = Instant(pod.DeletionTimestamp.Unix())
 	}
 	if pod.Status.StartTime != nil {
 		p.Started = Instant(pod.Status.StartTime.Unix())

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"slices"
+
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,16 +68,16 @@ func ResourcesOf(pod *corev1.Pod) *Resources {
 	return r
 }
 
-// Lacks names what a node has too little of for the pod, beside its occupants other than the one that leaves. It is empty if the pod fits.
-func (r *Resources) Lacks(node *Node, occupants []Occupant, leaves types.UID) corev1.ResourceName {
+// Lacks names what a node has too little of for one such pod in place of each that is leaving. It is empty if they fit.
+func (r *Resources) Lacks(node *Node, occupants []Occupant, leaving ...types.UID) corev1.ResourceName {
 	for i, name := range computeNames {
 		free := node.Allocatable[i]
 		for _, o := range occupants {
-			if o.UID != leaves && o.Priority >= r.yieldsTo {
+			if !slices.Contains(leaving, o.UID) && o.Priority >= r.yieldsTo {
 				free -= o.Requests[i]
 			}
 		}
-		if node.Allocatable[i] > 0 && r.Requests[i] > max(0, free) {
+		if node.Allocatable[i] > 0 && r.Requests[i]*int64(len(leaving)) > max(0, free) {
 			return name
 		}
 	}

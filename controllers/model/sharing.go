@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	quota "k8s.io/apiserver/pkg/quota/v1"
@@ -48,6 +49,18 @@ func (w *Workload) Whole() bool {
 type Peer struct {
 	Ref
 	Shares string
+	// ReadyAt is set for a fleeting workload that has all its pods, and tells since when.
+	ReadyAt Instant
+}
+
+// Fleeting tells that a pod controls the workload, as in a LeaderWorkerSet. Its operator may replace it whole whenever it loses a pod.
+func (w *Workload) Fleeting() bool {
+	return w.Root != nil && w.Root.Parent != nil && w.Root.Parent.GroupKind == KindPod
+}
+
+// Settled tells that there is no such peer, or that it has had its pods for a soak.
+func (p Peer) Settled(soak time.Duration, now time.Time) bool {
+	return p.Name == "" || p.ReadyAt != 0 && (soak == 0 || now.Sub(p.ReadyAt.Time()) > soak+time.Second)
 }
 
 // Surroundings look up what a workload's snapshot does not have, and what few decisions read.

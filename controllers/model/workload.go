@@ -33,6 +33,8 @@ type Workload struct {
 	Budgets []*Budget
 	// Quotas are its namespace's.
 	Quotas []*Quota
+	// Ended has the latest pods of its namespace that were meant to last and were not deleted, but ended, as when a kubelet evicts them.
+	Ended []types.UID
 	// Top is the highest known owner of this workload and perhaps of others, such as an operator's object. It is zero for a workload that stands alone.
 	Top Ref
 	// Nodes is empty where they are not known.

@@ -48,6 +48,7 @@ func (r *Reconciler) readLive(ctx context.Context, cached *compliance.Workload, 
 	}
 	// The cached namespace also knows how its keys have changed.
 	live.Namespace, live.Nodes, live.Top, live.LatestRefusals = cached.Namespace, cached.Nodes, cached.Top, cached.LatestRefusals
+	live.Ended = cached.Ended
 	return liveRead{live.Workload, model.HoldOn(&own), live.Suffices}, nil
 }
 

@@ -104,6 +104,7 @@ func (r *Reconciler) read(current *model.Requirements, w *model.Workload, stored
 			selector := r.Services.Selector(*service)
 			injector.HasNode = selector != nil && r.Cache.OnReadyNode(service.Namespace, selector)
 		}
+		r.Limiter.Settle(requirement, r.Cache.PeerUnder, in.Now)
 		limit := r.Limiter.Limit(requirement, w.Ref, in.Now)
 		limit.Contested = r.Counts.OthersTroubled(requirement.Name, w.Ref)
 		in.Limits[requirement.Name], in.Injectors[requirement.Name] = limit, injector

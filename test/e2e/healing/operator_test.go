@@ -46,6 +46,21 @@ var _ = Describe("An operator's pods", func() {
 		Expect(s.disruptions()).To(And(HaveLen(3), HaveEach(HaveField("Resource", HavePrefix("pods")))))
 	}))
 
+	It("are healed although the API server has merged matchLabelKeys into their selectors", play(func(s *scene) {
+		s.Operate(s.ctx, 2, Labelled("revision", "1"), func(pod *corev1.PodTemplateSpec) {
+			keys := []string{"revision"}
+			pod.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+				{MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: Selector("kafka"), MatchLabelKeys: keys},
+			}
+			pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{
+				{Weight: 1, PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: Selector("kafka"), MatchLabelKeys: keys}},
+			}}}
+		})
+		s.inject(injector.Up)
+		s.require(auto, evictPodSets)
+		s.podsEventually("kafka", HavePods(2, BeReady(), HaveContainer(Sidecar)))
+	}))
+
 	It("each go on a copy of their own, so a head that the injector skips stays", play(func(s *scene) {
 		s.Operate(s.ctx, 3, Labelled("role", "head"))
 		history := s.record("kafka")

@@ -153,6 +153,22 @@ var _ = Describe("Workloads that share", func() {
 		Expect(g.least.Load()).To(BeEquivalentTo(1))
 	}))
 
+	It("such an owner lose one group to a sidecar that crashes, although its report goes with it", early, play(func(s *scene) {
+		s.steer(slowPods)
+		g := s.runGroups(3)
+		s.AwaitPods(s.ctx, "llm", 3*(1+workersPerGroup))
+		s.inject(injector.Up, func(c *injector.Config) { c.Skip = func(o *injector.Object) bool { return o.Labels["set"] == "llm" } })
+		s.steer(kubelet.Behavior{StartDelay: time.Second, CrashWith: Sidecar, CrashAfter: 3 * time.Second})
+		g.least.Store(3)
+		s.require(auto, Soak(8*time.Second), func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Selector = &v1alpha1.LabelSelector{MatchExpressions: []v1alpha1.LabelSelectorRequirement{{Key: "set", Operator: metav1.LabelSelectorOpNotIn, Values: []v1alpha1.LabelValue{"llm"}}}}
+		})
+		Eventually(s.ctx, s.disruptions).Should(HaveLen(1))
+		Consistently(s.ctx, s.disruptions).WithTimeout(15 * time.Second).Should(HaveLen(1))
+		Expect(g.least.Load()).To(BeEquivalentTo(2))
+		Expect(s.reports()).To(ContainElement(BeHeld("RolloutInProgress", "LeaderWorkerSet main")))
+	}))
+
 	It("a quota lose no more pods than it has room for", early, play(func(s *scene) {
 		// Only the sidecar asks for memory, and there is room for three.
 		none := func(pod *corev1.PodTemplateSpec) {

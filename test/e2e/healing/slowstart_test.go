@@ -145,9 +145,18 @@ var _ = Describe("Slow start", func() {
 		s.update(deployment, func() { deployment.Spec.Replicas = new(int32(4)) })
 		s.podsEventually("web", HaveLen(4))
 		env.Delete(s.ctx, &corev1.Pod{ObjectMeta: s.Meta(s.healing(web).Replacements[0].Name)})
-		s.eventually(web, HaveField("Status.Healing.Replacements", BeEmpty()))
+		s.eventually(web, HaveField("Status.Healing.Replacements", ConsistOf(HaveField("Unstaked", true))))
 		undo()
 		s.stays(web, And(soaking, haveAttempts(attempt("Evict", "Healed"), attempt("Evict", "Healed"))))
+	}))
+
+	It("takes a replacement that its node evicts for a failure", play(func(s *scene) {
+		s.run(s.Deployment("web", 3), 3)
+		s.inject(injector.Up)
+		s.require(auto, Soak(period))
+		s.eventually(web, soaking)
+		s.steer(kubelet.Behavior{Finish: corev1.PodFailed}, s.healing(web).Replacements[0].Name)
+		s.stays(web, And(BeHeld("BackingOff"), haveAttempts(attempt("Evict", "Failed"))))
 	}))
 
 	It("goes on under a new leader, which neither invents survivors nor forgets them", Serial, Slow, play(func(s *scene) {

@@ -172,7 +172,7 @@ var onlyControllerKnows = []string{
 func foreseeHealing(w *compliance.Workload, report *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time) *Condition {
 	reported := conditionOf(model.Condition(report, v1alpha1.ConditionHealing))
 	if !w.Violates() {
-		if len(model.BlockedBy(report)) > 0 || model.AnyUnhealthy(report) {
+		if len(model.BlockedBy(report)) > 0 || model.AnyUnhealthy(report) || report != nil && awaitsReplacement(&report.Healing) {
 			return reported
 		}
 		return nil
@@ -192,4 +192,9 @@ func foreseeHealing(w *compliance.Workload, report *v1alpha1.SidecarReportStatus
 		return reported
 	}
 	return &Condition{Reason: result.Healing.Reason, Message: result.Healing.Message, Assumed: probed && result.Action != nil}
+}
+
+func awaitsReplacement(record *v1alpha1.HealingRecord) bool {
+	last := model.LastAttempt(record)
+	return last != nil && last.Outcome == v1alpha1.OutcomePending
 }

@@ -51,6 +51,7 @@ func (d *decision) act(e *examination) model.Reason {
 		Booking:  model.Booking{Attempt: c.newAttempt(), By: c.pace.by, Quotas: c.Quotas, Spendings: c.spendings},
 		Deadline: c.probe.Ended.Add(actionDeadline), before: d.record, tiedTo: c.room.tiedTo,
 	}
+	action.Growth = c.growth(c.disrupted(action.Attempt.DisruptedPods))
 	if !action.Attempt.Unready {
 		action.Stakes = c.stakes
 	}

@@ -3,6 +3,7 @@ package heal_test
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -57,6 +58,11 @@ var _ = DescribeTable("Local data", decides,
 
 func initializing(name string, state corev1.ContainerState) edit {
 	return func(s *scene) {
+		if len(s.owners) > 0 {
+			owner(func(s *appsv1.StatefulSet) {
+				s.Status.UpdateRevision, s.Spec.UpdateStrategy.RollingUpdate = "new", &appsv1.RollingUpdateStatefulSetStrategy{}
+			})(s)
+		}
 		pod := s.pods[0]
 		pod.Spec.InitContainers = []corev1.Container{{Name: name}}
 		pod.Status.Phase, pod.Status.InitContainerStatuses = corev1.PodPending, []corev1.ContainerStatus{{Name: name, State: state}}

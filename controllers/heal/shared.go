@@ -59,39 +59,60 @@ func (c *candidate) peerIsShort(ofBudget bool) objection {
 func peerUnderBudgetIsShort(c *candidate) objection { return c.peerIsShort(true) }
 func peerUnderOwnerIsShort(c *candidate) objection  { return c.peerIsShort(false) }
 
-// charge is what so many evicted pods' replacements need of the quotas. Each counts whole, since its old pod is charged until it has ended.
-// A restart waits for that room itself, so it needs only one whole pod, and what the others gain.
-func (c *candidate) charge(evicted int32) corev1.ResourceList {
-	resources := c.probe.Resources
-	if len(c.Quotas) == 0 || resources == nil {
+// wholePod is what a replacement needs of the quotas.
+func (c *candidate) wholePod() corev1.ResourceList {
+	if len(c.Quotas) == 0 || c.probe.Resources == nil {
 		return nil
 	}
 	var limited []corev1.ResourceName
 	for _, q := range c.Quotas {
 		limited = append(limited, quota.ResourceNames(q.Free)...)
 	}
-	whole := quota.Mask(resources.Charge(func(string) bool { return true }), limited)
-	var sum corev1.ResourceList
-	if !c.choice.restarts() {
-		for range evicted {
-			sum = quota.Add(sum, whole)
-		}
-		return quota.RemoveZeros(sum)
+	return quota.RemoveZeros(quota.Mask(c.probe.Resources.Charge(func(string) bool { return true }), limited))
+}
+
+// growth is what the replacements of these pods need of the quotas beyond them.
+func (c *candidate) growth(pods []*compliance.Pod) (sum corev1.ResourceList) {
+	whole := c.wholePod()
+	if len(whole) == 0 {
+		return nil
 	}
 	var view *model.PodView // replicas that look alike share it
 	var gain corev1.ResourceList
-	for _, pod := range slices.DeleteFunc(slices.Clone(c.Pods), func(pod *compliance.Pod) bool { return pod.Terminating }) {
+	for _, pod := range pods {
 		if pod.View != view {
 			has := func(container string) bool { _, found := pod.View.Image(container); return found }
-			view, gain = pod.View, quota.Mask(quota.SubtractWithNonNegativeResult(whole, resources.Charge(has)), limited)
+			view, gain = pod.View, quota.SubtractWithNonNegativeResult(whole, c.probe.Resources.Charge(has))
 		}
-		if sum == nil {
-			sum = whole
-		} else {
-			sum = quota.Add(sum, gain)
-		}
+		sum = quota.Add(sum, gain)
 	}
 	return quota.RemoveZeros(sum)
+}
+
+// disrupted lists the pods that the choice replaces, if it evicts so many.
+func (c *candidate) disrupted(evicted int32) []*compliance.Pod {
+	if c.choice.restarts() {
+		return slices.DeleteFunc(slices.Clone(c.Pods), func(pod *compliance.Pod) bool { return pod.Terminating })
+	}
+	return c.choice.admitted[:evicted]
+}
+
+// charge is what so many evicted pods' replacements need of the quotas. Each counts whole, since its old pod is charged until it has ended.
+// A restart waits for that room itself, so it needs only one whole pod, and what the others gain.
+func (c *candidate) charge(evicted int32) (sum corev1.ResourceList) {
+	whole := c.wholePod()
+	switch {
+	case len(whole) == 0:
+	case c.choice.restarts():
+		if pods := c.disrupted(0); len(pods) > 0 {
+			sum = quota.Add(whole, c.growth(pods[1:]))
+		}
+	default:
+		for range evicted {
+			sum = quota.Add(sum, whole)
+		}
+	}
+	return sum
 }
 
 // withinQuotas is how many of so many pods may be evicted beside other workloads'. It is at least one.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -79,7 +80,8 @@ func quotaWithRoom(amount string, scopes ...corev1.ResourceQuotaScope) edit {
 
 var _ = DescribeTable("A quota", decides,
 	Entry("lets a group go that it has room for", deployment("vvvvs"), evicts("web-0", "web-1", "web-2", "web-3"), budget("web", 1), quotaWithRoom("800m")),
-	Entry("and no more", deployment("vvvvs"), evicts("web-0", "web-1"), budget("web", 1), quotaWithRoom("500m")),
+	Entry("keeps what their sidecars take", deployment("vvvvs"), WithTransform(func(r heal.Result) string { return r.Action.Growth.Cpu().String() }, Equal("400m")), budget("web", 1), quotaWithRoom("800m")),
+	Entry("lets no more go", deployment("vvvvs"), evicts("web-0", "web-1"), budget("web", 1), quotaWithRoom("500m")),
 	Entry("of unready pods either", deployment("uuuu"), evicts("web-0"), quotaWithRoom("300m")),
 	Entry("counts what other workloads are about to take", deployment("vv"), And(held(v1alpha1.ReasonRateLimited, "ResourceQuota team"), HaveField("WaitsOn", other)),
 		quotaWithRoom("300m"), spending(model.Spending{Workload: other, Charge: cpu("200m")})),

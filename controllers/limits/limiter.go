@@ -28,6 +28,7 @@ type Limiter struct {
 	// clusterActive has the workloads that count against the cluster's limit.
 	clusterActive sets.Set[model.Ref]
 	shared        shared
+	ledgers       ledgers
 	// fleeting has the top owners of the workloads that may vanish during an attempt.
 	fleeting map[model.Ref]model.Ref
 }
@@ -37,7 +38,7 @@ func NewLimiter(clusterLimit func() int) *Limiter {
 	if clusterLimit == nil {
 		clusterLimit = func() int { return math.MaxInt }
 	}
-	return &Limiter{clusterLimit: clusterLimit, usages: map[string]*usage{}, clusterActive: sets.New[model.Ref](), shared: newShared(), fleeting: map[model.Ref]model.Ref{}}
+	return &Limiter{clusterLimit: clusterLimit, usages: map[string]*usage{}, clusterActive: sets.New[model.Ref](), shared: newShared(), ledgers: ledgers{}, fleeting: map[model.Ref]model.Ref{}}
 }
 
 // ClusterLimit is the flag's value, or else the largest maxConcurrentWorkloads.
@@ -136,6 +137,7 @@ func (l *Limiter) Reserve(workload model.Ref, booking *model.Booking, now time.T
 	if !l.limit(booking.By, workload, most, now).Admits(attempt.DisruptedPods) || slices.ContainsFunc(booking.Stakes, tooMany) || !l.shared.admits(workload, booking) {
 		return false
 	}
+	l.ledgers.book(workload, booking, now)
 	l.clusterActive.Insert(workload)
 	for _, name := range attempt.Requirements {
 		u := l.usageOf(name)
@@ -155,6 +157,9 @@ func (l *Limiter) Refund(workload model.Ref, attempt *v1alpha1.HealingAttempt) {
 	defer l.mu.Unlock()
 	for _, name := range attempt.Requirements {
 		delete(l.usageOf(name).disrupted, attemptKeyOf(workload, attempt))
+	}
+	if booked := l.ledgers[workload.Namespace]; booked != nil {
+		delete(booked.growth, attemptKeyOf(workload, attempt))
 	}
 }
 

@@ -165,6 +165,27 @@ var _ = Describe("A limiter", func() {
 		Expect(reserve(2, charging, read(nil))).To(BeTrue())
 	})
 
+	It("believes no quota that shows more room than its own attempts have left", func() {
+		cpu := func(amount string) corev1.ResourceList {
+			return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
+		}
+		quotas := func(hard, free string) []*model.Quota {
+			return []*model.Quota{{Name: "team", Hard: cpu(hard), Free: cpu(free)}}
+		}
+		room := func(hard, free string, after time.Duration) string {
+			return limiter.Room("", quotas(hard, free), start.Add(after))[0].Free.Cpu().String()
+		}
+		for n, free := range []string{"3", "1"} {
+			Expect(reserve(n, attempt(1, start), func(b *model.Booking) { b.Quotas, b.Growth = quotas("8", free), cpu("1") })).To(BeTrue())
+		}
+		Expect(room("8", "2", 0)).To(Equal("1"))
+		Expect(room("8", "0", 0)).To(Equal("0"), "others have taken the rest")
+		Expect(room("9", "2", 0)).To(Equal("2"), "it was raised")
+		Expect(room("8", "2", 5*time.Minute)).To(Equal("2"), "Kubernetes has counted since")
+		limiter.Refund(ref(1), attempt(1, start))
+		Expect(room("8", "3", 0)).To(Equal("2"))
+	})
+
 	It("remembers under a new leader the failure of a workload that is being tried again", func() {
 		end(1, v1alpha1.OutcomeFailed, start)
 		end(2, v1alpha1.OutcomeFailed, start)

@@ -111,8 +111,8 @@ func (all Spendings) Charged(workload Ref) (sum corev1.ResourceList, by Ref) {
 
 // Quota is what is kept of a ResourceQuota. It is immutable.
 type Quota struct {
-	Name string
-	Free corev1.ResourceList
+	Name       string
+	Hard, Free corev1.ResourceList
 	// Scoped tells that it applies only to some pods.
 	Scoped bool
 }
@@ -121,7 +121,7 @@ type Quota struct {
 func NewQuota(q *corev1.ResourceQuota) *Quota {
 	hard := q.Status.Hard
 	return &Quota{
-		Name: q.Name, Free: quota.SubtractWithNonNegativeResult(hard, quota.Mask(q.Status.Used, quota.ResourceNames(hard))),
+		Name: q.Name, Hard: hard, Free: quota.SubtractWithNonNegativeResult(hard, quota.Mask(q.Status.Used, quota.ResourceNames(hard))),
 		Scoped: len(q.Spec.Scopes) > 0 || q.Spec.ScopeSelector != nil,
 	}
 }
@@ -147,4 +147,6 @@ type Booking struct {
 	// Quotas were read after Spendings. Those may have been charged since, so they count even if they have ended.
 	Quotas    []*Quota
 	Spendings Spendings
+	// Growth is what the replacements will take of those quotas for good, beyond what the old pods took.
+	Growth corev1.ResourceList
 }

@@ -148,6 +148,7 @@ func (p *pass) confirm(ctx context.Context) (bool, error) {
 		if live.workload == nil {
 			return false, nil
 		}
+		live.workload.Quotas = p.limiter.Room(in.Workload.Ref.Namespace, live.workload.Quotas, p.now())
 		in.Workload = compliance.Evaluate(in.Workload.Requirements(), live.workload, in.Report, in.Probes)
 		in.Now, in.State, in.Pause, in.Confirming = p.now(), p.result.State, live.pause, true
 		in.Found = in.Before(p.result.Action)

@@ -94,7 +94,7 @@ func (r *Reconciler) read(current *model.Requirements, w *model.Workload, stored
 	}
 	w.LatestRefusals = r.Refusals.Of(w)
 	in.Pause, in.WatchFailing = r.Cache.NamespaceHold(r.Requirements.ControllerNamespace()), r.Cache.WatchFailing()
-	in.Spendings = r.Limiter.Spendings()
+	in.Spendings, w.Quotas = r.Limiter.Spendings(), r.Limiter.Room(w.Ref.Namespace, w.Quotas, in.Now)
 	in.Limits, in.Injectors = map[string]model.Limit{}, map[string]model.Injector{}
 	for _, result := range in.Workload.Results {
 		requirement := result.Requirement

@@ -105,10 +105,7 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 	c.edit(key.Namespace, func(n *namespaced) []model.Ref {
 		old := n.pods[key.Name]
 		if pod != nil && old != nil {
-			pod.Share(old)
-			if pod.SeenReady = old.SeenReady; pod.ReadySince != old.ReadySince {
-				pod.SeenReady = model.Instant(time.Now().Unix())
-			}
+			pod.Follow(old, time.Now())
 			if *pod == *old {
 				return nil
 			}

@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
@@ -81,7 +80,7 @@ func readyAt(d time.Duration) func(*corev1.Pod) {
 	}
 }
 
-func succeededBy(uid types.UID) func(*corev1.Pod) { return func(pod *corev1.Pod) { pod.UID = uid } }
+func succeeded(pod *corev1.Pod) { pod.UID = "next" }
 
 func survivors(n int32) matcher {
 	return HaveField("Record.SlowStart", ConsistOf(HaveField("Survivors", n)))
@@ -162,9 +161,9 @@ var _ = DescribeTable("Under slow start, a workload", withSoak,
 	Entry("and where it is behind", deployment("vvs"), waitsForOwn, evicted(2, 1), decided(0), after(30*time.Second)),
 	Entry("takes a scale-up for no failure", deployment("vvnd"), noFailure, watching(2)),
 	Entry("nor for a survivor", deployment("vvnn"), survivors(1), watching(2), after(time.Minute)),
-	Entry("takes a drained replacement for neither", deployment("vvn"), And(noFailure, survivors(0), evicts("web-0")), watching(2), onPod(2, succeededBy("next")), after(time.Minute)),
+	Entry("takes a drained replacement for neither", deployment("vvn"), And(noFailure, survivors(0), evicts("web-0")), watching(2), onPod(2, succeeded), after(time.Minute)),
 	Entry("but watches the pod that follows it", deployment("n"), And(unhealthy("web-0"), HaveField("Record.Failures", BeZero())),
-		watching(0), onPod(0, succeededBy("next")), decided(0), decided(time.Second), onPod(0, down)),
+		watching(0), onPod(0, succeeded), decided(0), decided(time.Second), onPod(0, down)),
 	Entry("does not wait for an older pod that has gone down", deployment("vsn"), And(ended(v1alpha1.OutcomeHealed, ""), watches("web-2")), evicted(1, 2), onPod(1, down)),
 	Entry("nor for another member", statefulSet("nd"), And(ended(v1alpha1.OutcomeHealed, ""), watches("web-0")), evicted(0, 2), evictedFrom("web-0")),
 	Entry("but for the newest", deployment("vsd"), stillAwaited, evicted(1, 2)),
@@ -255,9 +254,9 @@ var _ = DescribeTable("A replacement", withSoak,
 	Entry("but not one that restarts once", deployment("n"), noFailure, watching(0), decided(time.Minute), onPod(0, restarted(1))),
 	Entry("nor one that lasts 10 minutes", deployment("n"), noFailure, watching(0), decided(time.Minute), onPod(0, down), after(11*time.Minute)),
 	Entry("is unhealthy for as long as that lasts", deployment("d"), unhealthy("CrashLoopBackOff"), watching(0), decided(0), onPod(0, waiting("CrashLoopBackOff")), after(24*time.Hour)),
-	Entry("and so is the pod that follows it", deployment("d"), unhealthy("web-0 has taken its place"), watching(0), decided(0), onPod(0, succeededBy("next")), onPod(0, readyAt(0))),
+	Entry("and so is the pod that follows it", deployment("d"), unhealthy("web-0 has taken its place"), watching(0), decided(0), onPod(0, succeeded), onPod(0, readyAt(0))),
 	Entry("for one soak, however often the first has failed", deployment("d"), noFailure, watching(0), onPod(0, restarted(9)), decided(0),
-		onPod(0, succeededBy("next")), onPod(0, readyAt(0)), decided(0), after(31*time.Second)),
+		onPod(0, succeeded), onPod(0, readyAt(0)), decided(0), after(31*time.Second)),
 	Entry("keeps every other ready pod while it is", deployment("vvn"), held(v1alpha1.ReasonBackingOff, "until pod web-2"), watching(2), onPod(2, down), decided(0), onPod(2, readyAt(0)), after(time.Hour)),
 	Entry("is well again after another soak", deployment("d"), noFailure, watching(0), decided(0), onPod(0, readyAt(0)), decided(time.Second), after(32*time.Second)),
 	Entry("but only after two, once it has failed twice", deployment("d"), And(unhealthy(""), again(63*time.Second)), watching(0), decided(0),

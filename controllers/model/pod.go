@@ -135,6 +135,14 @@ func NewPod(pod *corev1.Pod) *Pod {
 // Steady tells that the pod is ready, and that all its containers are up.
 func (p *Pod) Steady() bool { return p.Ready && !p.Halted }
 
+// Follow makes a pod that is not yet stored the next version of an old one.
+func (p *Pod) Follow(old *Pod, now time.Time) {
+	p.Share(old)
+	if p.SeenReady = old.SeenReady; p.ReadySince != old.ReadySince {
+		p.SeenReady = Instant(now.Unix())
+	}
+}
+
 // Share makes a pod that is not yet stored use the memory of another replica, or of its own earlier version.
 func (p *Pod) Share(like *Pod) {
 	p.View = p.View.Sharing(like.View)

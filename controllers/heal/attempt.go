@@ -19,7 +19,9 @@ const (
 	defaultDeadline = 10 * time.Minute
 	// effectPatience is how long an attempt may show no effect before it is taken never to have been made.
 	effectPatience = 10 * time.Second
-	maxKeptImages  = 20
+	// schedulerPatience is how long the scheduler may take to try a pod again.
+	schedulerPatience = 15 * time.Second
+	maxKeptImages     = 20
 )
 
 // outcome is how an attempt stands. It is zero where there is none to follow.
@@ -51,11 +53,12 @@ func abandoned(message string) outcome {
 // followAttempt brings the record up to date, and tells how its last attempt stands if that is still pending.
 func (d *decision) followAttempt() (o outcome) {
 	if d.lastAttempt() == nil || d.Current == nil {
-		d.state.vacancy = vacancy{}
+		d.state.vacancy, d.state.handover = vacancy{}, handover{}
 		return o
 	}
 	d.followReplacements()
 	last := d.lastAttempt()
+	d.followHandover(last)
 	if o = d.outcomeOf(last); !o.vacant {
 		d.state.vacancy = vacancy{}
 	}
@@ -71,6 +74,19 @@ func (d *decision) followAttempt() (o outcome) {
 		d.forgetFailures(last)
 	}
 	return o
+}
+
+func (d *decision) followHandover(last *v1alpha1.HealingAttempt) {
+	h := &d.state.handover
+	if last.Outcome != v1alpha1.OutcomePending {
+		*h = handover{}
+		return
+	}
+	if h.ending {
+		h.endedAt = d.Now
+	}
+	h.ending = d.terminating() != nil
+	d.handingOver = h.ending || d.timer.Until(h.endedAt.Add(schedulerPatience))
 }
 
 // followFailed still watches the replacements that come late, and stops a restart that goes on making broken ones.

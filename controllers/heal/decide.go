@@ -121,8 +121,10 @@ type facts struct {
 	spendings model.Spendings
 	// blocked and operatorLacksPod are what package wake has found.
 	blocked, operatorLacksPod bool
-	rejections                map[v1alpha1.HealingAction]rejection
-	throttledUntil            time.Time
+	// handingOver tells that a replacement that cannot be scheduled may only be waiting for an old pod's place.
+	handingOver    bool
+	rejections     map[v1alpha1.HealingAction]rejection
+	throttledUntil time.Time
 
 	// The rest is as in Input.
 	access                   *model.Access

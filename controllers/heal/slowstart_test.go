@@ -283,3 +283,13 @@ var _ = It("keeps a pod at risk whose eviction the watch has yet to show", func(
 	s.State, s.record = evicting.State, evicting.Record
 	Expect(s.decide(after(time.Minute))).To(And(held(v1alpha1.ReasonEvicting, "web-0"), atRisk(1)))
 })
+
+var _ = It("gives the scheduler 15 s from the old pod's end", func() {
+	s := deployment("sdt")
+	s.State = s.decide(evicted(1, 2), onPod(1, unschedulable)).State
+	s.pods = s.pods[:2]
+	ended := s.decide(after(30 * time.Second))
+	Expect(ended).To(And(noFailure, again(45*time.Second)))
+	s.State = ended.State
+	Expect(s.decide(after(45 * time.Second))).To(unhealthy("cannot be scheduled"))
+})

@@ -15,6 +15,7 @@ type State struct {
 	wake       wake.State
 	healing    healingState
 	vacancy    vacancy
+	handover   handover
 	unreported unreported
 }
 
@@ -48,6 +49,13 @@ type vacancy struct {
 	oldPodEndedAt time.Time
 }
 
+// handover lasts while an attempt is pending. An old pod may have the very place that its replacement waits for.
+type handover struct {
+	// ending tells that an old pod is terminating, and endedAt is when the last had ended.
+	ending  bool
+	endedAt time.Time
+}
+
 // unreported lasts while the report is behind the record. Without it, what was seen meanwhile is timed from the next decision.
 type unreported struct {
 	// since is set while the report is left to stand.
@@ -65,7 +73,7 @@ func AfterWaiting(now time.Time) State {
 // IsZero tells that there is nothing to keep.
 func (s State) IsZero() bool {
 	h := s.healing
-	return s.wake.IsZero() && s.vacancy == vacancy{} && s.unreported == unreported{} &&
+	return s.wake.IsZero() && s.vacancy == vacancy{} && s.handover == handover{} && s.unreported == unreported{} &&
 		len(h.rejections) == 0 && cmp.Or(h.budgetSince, h.refreshingSince, h.stakingSince, h.disrupted).IsZero()
 }
 

@@ -94,8 +94,7 @@ func (f *facts) starting(attempt *v1alpha1.HealingAttempt) (pods []*compliance.P
 // cannotStart says what Kubernetes has against an attempt's replacement, if anything.
 func (f *facts) cannotStart(attempt *v1alpha1.HealingAttempt) (message string) {
 	for _, pod := range f.starting(attempt) {
-		// An old pod that is ending may have the very place that it waits for.
-		if pod.Startup().Unschedulable == "" || f.terminating() == nil {
+		if pod.Startup().Unschedulable == "" || !f.handingOver {
 			message = cmp.Or(message, troubleOf(pod))
 		}
 	}

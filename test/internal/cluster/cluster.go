@@ -143,7 +143,10 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if c.options.NoControllerManager {
 		return nil
 	}
-	return c.StartControllerManager(ctx)
+	if err := c.StartControllerManager(ctx); err != nil || !c.options.Install {
+		return err
+	}
+	return c.ControllerManager.Await(ctx, c.installHasItsPods)
 }
 
 func (c *Cluster) connect() error {

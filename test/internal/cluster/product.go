@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,6 +37,18 @@ func (c *Cluster) Install(ctx context.Context) error {
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for the CRDs to be served: %w", cmp.Or(last, err))
+	}
+	return nil
+}
+
+// installHasItsPods is awaited so that these pods do not meet the first spec's webhooks and policies.
+func (c *Cluster) installHasItsPods(ctx context.Context) error {
+	var installed appsv1.Deployment
+	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: "sidecarguard"}, &installed); err != nil {
+		return err
+	}
+	if has, wants := installed.Status.Replicas, *installed.Spec.Replicas; has != wants {
+		return fmt.Errorf("the installed Deployment has %d of %d pods", has, wants)
 	}
 	return nil
 }

@@ -83,7 +83,7 @@ func (c *candidate) newAttempt() v1alpha1.HealingAttempt {
 			attempt.Nodes = append(attempt.Nodes, pod.Node)
 		}
 	}
-	violators, available := c.progress(&attempt)
+	violators, available := c.remaining(&attempt), c.othersAvailable(&attempt)
 	attempt.RemainingViolators = int32(len(violators)) - attempt.DisruptedPods
 	attempt.ExpectedAvailable = available + attempt.DisruptedPods
 	return attempt

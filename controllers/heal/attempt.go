@@ -10,7 +10,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/observed"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 	"github.com/sidecarguard/sidecarguard/controllers/wake"
 )
@@ -169,18 +168,24 @@ func (f *facts) violationOf(attempt *v1alpha1.HealingAttempt, violations []compl
 	return compliance.Violation{}, false
 }
 
-// progress returns the pods that an attempt has yet to see gone, and how many others are available.
-// A replacement that has been ready counts even if it is down now: that is its own attempt's failure, and not the next one's.
-func (f *facts) progress(attempt *v1alpha1.HealingAttempt) (violators []*compliance.Pod, available int32) {
-	watched := f.watched()
+// remaining returns the pods that an attempt has yet to see gone.
+func (f *facts) remaining(attempt *v1alpha1.HealingAttempt) (violators []*compliance.Pod) {
 	for _, pod := range f.Pods {
 		if _, violates := f.violationOf(attempt, pod.Violations); violates {
 			violators = append(violators, pod)
-		} else if observed.Wanted(pod) && (f.Available(pod) || watched[pod.UID]) {
-			available++
 		}
 	}
-	return violators, available
+	return violators
+}
+
+// othersAvailable counts the available pods beside those.
+// A replacement that has been ready counts even if it is down now: that is its own attempt's failure, and not the next one's.
+func (f *facts) othersAvailable(attempt *v1alpha1.HealingAttempt) int32 {
+	watched := f.watched()
+	return f.Count(func(pod *compliance.Pod) bool {
+		_, violates := f.violationOf(attempt, pod.Violations)
+		return !violates && (f.Available(pod) || watched[pod.UID])
+	})
 }
 
 func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
@@ -201,13 +206,13 @@ func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 		narrow(attempt, evicted) // as when a leader died between two of them
 	}
 	// Counting needs no clock: the controller's and the API server's may differ.
-	violators, _ := d.progress(attempt)
+	violators := d.remaining(attempt)
 	if len(violators) > int(attempt.RemainingViolators) {
 		newest := slices.MaxFunc(violators, func(a, b *compliance.Pod) int { return int(a.Created - b.Created) })
 		return d.noBetter(attempt, "Pod "+newest.Name, newest.Violations)
 	}
 	d.watchReplacements(attempt)
-	if d.vacant(attempt) {
+	if d.vacant(attempt, violators) {
 		if !terminating && d.moreAreDown(attempt, violators) {
 			return abandoned("The replacement has its sidecar but is not ready yet, so the other unready pods are evicted without waiting for it.")
 		}
@@ -220,22 +225,30 @@ func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 }
 
 // awaitVacancy allows for the kinds that create a replacement only once the old pod has ended. Its time starts then.
-func (d *decision) awaitVacancy(attempt *v1alpha1.HealingAttempt, terminating bool) outcome {
-	v, o := &d.state.vacancy, stillPending
+func (d *decision) awaitVacancy(attempt *v1alpha1.HealingAttempt, terminating bool) (o outcome) {
+	v := &d.state.vacancy
 	awaitedOldPod := v.awaitsOldPod
 	v.awaitsOldPod = terminating && !d.Sets[0].Owner.Traits().Eager
-	if !v.awaitsOldPod {
+	if v.awaitsOldPod {
+		o = d.awaitOldPods(attempt)
+	} else {
 		if awaitedOldPod {
 			v.oldPodEndedAt = d.Now
 		}
 		o = d.awaitReplacement(attempt, model.Later(attempt.StartedAt.Time, v.oldPodEndedAt))
 	}
+	o.vacant = true
+	return o
+}
+
+func (d *decision) awaitOldPods(attempt *v1alpha1.HealingAttempt) outcome {
+	o := stillPending
 	for _, pod := range d.Pods {
-		if v.awaitsOldPod && pod.Terminating && slices.Contains(attempt.Pods, pod.Reference()) && !d.timer.Until(model.Later(attempt.StartedAt.Time, pod.EndsBy.Time()).Add(d.deadline())) {
+		evicted := pod.Terminating && slices.Contains(attempt.Pods, pod.Reference())
+		if evicted && !d.timer.Until(model.Later(attempt.StartedAt.Time, pod.EndsBy.Time()).Add(d.deadline())) {
 			o = failed("Pod %s is still terminating %s after its grace period. See its finalizers and its node.", pod.Name, d.deadline())
 		}
 	}
-	o.vacant = true
 	return o
 }
 
@@ -257,7 +270,7 @@ func (d *decision) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 	if _, violates := d.violationOf(attempt, d.Violations); violates && attempt.Action == v1alpha1.HealingReinject {
 		return d.noBetter(attempt, d.String(), d.Violations)
 	}
-	violators, available := d.progress(attempt)
+	violators, available := d.remaining(attempt), d.othersAvailable(attempt)
 	if stamp := d.Root.RestartedAt(); attempt.Action == v1alpha1.HealingRestart && stamp != model.Stamp(attempt) && len(violators) > 0 {
 		if other, err := time.Parse(time.RFC3339, stamp); err == nil && !other.Before(attempt.StartedAt.Time) {
 			return abandoned("Someone else restarted the workload.")

@@ -37,8 +37,7 @@ func (f *facts) gained(attempt *v1alpha1.HealingAttempt) int32 {
 		if f.onlyOthersAreDown(attempt) {
 			return attempt.DisruptedPods
 		}
-		_, available := f.progress(attempt)
-		return available - attempt.ExpectedAvailable + attempt.DisruptedPods
+		return f.othersAvailable(attempt) - attempt.ExpectedAvailable + attempt.DisruptedPods
 	}
 	watched := f.watched()
 	return f.Count(func(pod *compliance.Pod) bool {
@@ -64,14 +63,13 @@ func (f *facts) onlyOthersAreDown(eviction *v1alpha1.HealingAttempt) bool {
 }
 
 // vacant tells that an evicted pod has no available replacement. A pod that is no longer wanted is not waited for.
-func (f *facts) vacant(eviction *v1alpha1.HealingAttempt) bool {
+func (f *facts) vacant(eviction *v1alpha1.HealingAttempt, violators []*compliance.Pod) bool {
 	if !f.hasPlaces(eviction) {
-		violators, available := f.progress(eviction)
 		expected := eviction.ExpectedAvailable
 		if !f.IsOperator() { // which does not say whether it has scaled down
 			expected = min(expected, f.Replicas()-int32(len(violators)))
 		}
-		return available < expected && !f.onlyOthersAreDown(eviction)
+		return f.othersAvailable(eviction) < expected && !f.onlyOthersAreDown(eviction)
 	}
 	if f.gained(eviction) >= eviction.DisruptedPods {
 		return false

@@ -128,9 +128,11 @@ func (r *replacement) tooFull(name string, claims map[string]model.Claim) string
 	}
 	occupants, known := r.occupants[name]
 	leaving, what := []types.UID{r.old.UID}, "the pod with its sidecar"
-	for i := 0; r.restart && !r.perNode && i < len(r.Pods); i++ {
-		if pod := r.Pods[i]; pod != r.old && pod.Node == name && observed.Wanted(pod) {
-			leaving, what = append(leaving, pod.UID), "all the workload's pods there with their sidecars"
+	if r.restart && !r.perNode {
+		for _, pod := range r.Pods {
+			if pod != r.old && pod.Node == name && observed.Wanted(pod) {
+				leaving, what = append(leaving, pod.UID), "all the workload's pods there with their sidecars"
+			}
 		}
 	}
 	if lacking := r.resources.Lacks(r.Nodes[name], occupants, leaving...); lacking != "" {

@@ -1,9 +1,8 @@
 package model
 
 import (
-	"slices"
-
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"

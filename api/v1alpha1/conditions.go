@@ -16,6 +16,8 @@ const (
 	// ConditionHealing is on a report while it is not compliant: True while
 	// something is being done, False with the reason why not.
 	ConditionHealing = "Healing"
+	// ConditionNextPod is on a report only while it is False: an injector that serves others would skip the workload.
+	ConditionNextPod = "NextPod"
 )
 
 // Reasons of a requirement's Ready condition. All reasons are an open set.
@@ -58,6 +60,14 @@ const (
 	ReasonSidecarOutdated = "SidecarOutdated"
 	// ReasonReplacementUnhealthy means that healing took a pod, and that its replacement does not serve.
 	ReasonReplacementUnhealthy = "ReplacementUnhealthy"
+)
+
+// Reasons of NextPod=False.
+const (
+	// ReasonBlocked means that the next pod would be refused.
+	ReasonBlocked = "Blocked"
+	// ReasonUninjected means that it would run without the sidecar.
+	ReasonUninjected = "Uninjected"
 )
 
 // Reasons of Healing=True.

@@ -40,37 +40,6 @@ type InjectorStatus struct {
 	CABundleExpiresAt *metav1.Time `json:"caBundleExpiresAt,omitempty"`
 }
 
-// Outage is a time during which InjectorAvailable was False.
-type Outage struct {
-	// start is when it was noticed.
-	// +required
-	Start metav1.Time `json:"start"`
-
-	// end is absent while it lasts.
-	// +optional
-	End *metav1.Time `json:"end,omitempty"`
-
-	// cause is the first one found. Skipped is replaced if a more exact cause is found later.
-	// +required
-	Cause Cause `json:"cause"`
-
-	// blockedWorkloads counts the workloads that could not create pods.
-	// +optional
-	BlockedWorkloads int32 `json:"blockedWorkloads"`
-
-	// letThroughWorkloads counts those of them that the requirement gave way to.
-	// +optional
-	LetThroughWorkloads int32 `json:"letThroughWorkloads,omitempty"`
-
-	// uninjectedWorkloads counts the workloads that were found without the sidecar.
-	// +optional
-	UninjectedWorkloads int32 `json:"uninjectedWorkloads"`
-
-	// healedWorkloads counts the blocked and uninjected workloads that have become compliant since.
-	// +optional
-	HealedWorkloads int32 `json:"healedWorkloads"`
-}
-
 // ControllerStatus says where to look for signs of life of the controller that wrote a status.
 type ControllerStatus struct {
 	// namespace is the controller's own.

@@ -14,6 +14,7 @@ import (
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Compliant")].reason`
 // +kubebuilder:printcolumn:name="Violating",type=integer,JSONPath=`.status.violatingPods`
 // +kubebuilder:printcolumn:name="Healing",type=string,JSONPath=`.status.conditions[?(@.type=="Healing")].reason`
+// +kubebuilder:printcolumn:name="NextPod",type=string,JSONPath=`.status.conditions[?(@.type=="NextPod")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Healing")].message`
 type SidecarReport struct {
@@ -40,7 +41,7 @@ type SidecarReportStatus struct {
 	// +required
 	Workload WorkloadReference `json:"workload"`
 
-	// conditions are Compliant and, while that is not True, Healing.
+	// conditions are Compliant, Healing while that is False, and NextPod while the injector would skip the workload.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type
@@ -100,6 +101,12 @@ type RequirementResult struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +required
 	Reason string `json:"reason"`
+
+	// nextPod is the reason that the NextPod condition would have for this requirement alone.
+	// It is set only while this requirement's injector would skip the workload.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	NextPod string `json:"nextPod,omitempty"`
 
 	// missingContainers lists the first 20 names that are required and absent. Under requiredAnyOf
 	// it has one entry, which names the choices, such as "volume a or b".

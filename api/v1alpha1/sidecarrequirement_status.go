@@ -57,6 +57,16 @@ type SidecarRequirementStatus struct {
 	// +optional
 	LetThrough []LetThroughWorkload `json:"letThrough,omitempty"`
 
+	// skippedWorkloads counts the workloads whose next pod the injector would skip, although it serves others.
+	// +optional
+	SkippedWorkloads int32 `json:"skippedWorkloads"`
+
+	// skipped lists the first 20 of them, by namespace and name. Each reason is a cause, such as NotMatched.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	Skipped []Violation `json:"skipped,omitempty"`
+
 	// neverRefused lists the pods that are admitted whatever they lack: those that the API
 	// server calls, and what injectors need. Each entry is NAMESPACE or NAMESPACE/SELECTOR.
 	// +kubebuilder:validation:MaxItems=20000
@@ -134,7 +144,7 @@ type Violation struct {
 	// +required
 	Name string `json:"name"`
 
-	// reason is that of the Compliant condition on the workload's report.
+	// reason is that of the Compliant condition on the workload's report or, for a skipped workload, the cause.
 	// +kubebuilder:validation:MaxLength=63
 	// +required
 	Reason string `json:"reason"`

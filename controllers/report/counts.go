@@ -83,6 +83,9 @@ type Summary struct {
 	// LetThrough has the first of the LetThroughWorkloads.
 	LetThroughWorkloads int32
 	LetThrough          []v1alpha1.LetThroughWorkload
+	// BlockedNamespaces counts the namespaces that the blocked workloads are in.
+	BlockedNamespaces int32
+	lastBlocked       string
 	// FirstFailed is a workload on which an expression fails.
 	FirstFailed model.Ref
 	// Held counts the workloads that are left alone, by reason.
@@ -184,6 +187,9 @@ func (s *Summary) add(ref model.Ref, l line) {
 	s.ViolatingPods += l.pods
 	if l.reason == v1alpha1.ReasonCreationBlocked {
 		s.Blocked++
+		if ref.Namespace != s.lastBlocked { // they come sorted
+			s.BlockedNamespaces, s.lastBlocked = s.BlockedNamespaces+1, ref.Namespace
+		}
 	}
 	if l.unhealthy {
 		s.Unhealthy++

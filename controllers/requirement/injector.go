@@ -16,7 +16,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
-	"github.com/sidecarguard/sidecarguard/controllers/metrics"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -44,12 +43,7 @@ func (r *Reconciler) watchInjector(c *model.Requirements, f *facts) (next time.T
 	}
 	f.injector = r.Prober.Injector(f.Name)
 	f.injector.Service = service
-	if r.Webhooks.Known() {
-		f.caExpiry = diagnose.Expiry(diagnose.Webhooks(f.Spec().Injector, r.Webhooks.All()))
-	}
-	if warnAt := f.caExpiry.Add(-v1alpha1.CABundleWarning); warnAt.After(time.Now()) {
-		next = model.Sooner(next, warnAt)
-	}
+	next = model.Sooner(next, r.watchCertificates(f))
 	for _, namespace := range r.AdmissionDisabled.All() {
 		if !slices.Contains(f.Rule().ExcludedNamespaces(), namespace.Name) {
 			f.admissionDisabled = append(f.admissionDisabled, namespace.Name)
@@ -101,10 +95,7 @@ func (r *Reconciler) watchWebhooks(ctx context.Context) {
 func setInjector(status *v1alpha1.SidecarRequirementStatus, f facts, current bool, now time.Time) {
 	status.AdmissionDisabledNamespaces = f.admissionDisabled[:min(len(f.admissionDisabled), maxDisabledNamespaces)]
 	next, cause := availability(f)
-	status.Injector.CABundleExpiresAt = model.Timestamp(f.caExpiry)
-	if !f.caExpiry.IsZero() && f.caExpiry.Sub(now) < v1alpha1.CABundleWarning && cause != v1alpha1.CauseCertificateInvalid {
-		next.Message += " The webhook's caBundle is valid only until " + f.caExpiry.UTC().Format(time.RFC3339) + ": renew it."
-	}
+	next.Message += setCertificates(&status.Injector, f.certificates, cause, now)
 	old := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionInjectorAvailable)
 	if current && old != nil && f.awaitsProbe(old, next) {
 		return
@@ -155,18 +146,4 @@ func availability(f facts) (metav1.Condition, v1alpha1.Cause) {
 		return condition(metav1.ConditionUnknown, v1alpha1.ReasonNotProbed, "With spec.injector.checkInterval 0s, probes are made only while something is wrong."), ""
 	}
 	return condition(metav1.ConditionUnknown, v1alpha1.ReasonNotProbed, cmp.Or(i.Unchecked, "The first check has not ended yet.")), ""
-}
-
-func exportInjector(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
-	metrics.AdmissionDisabledNamespaces.WithLabelValues(name).Set(float64(len(f.admissionDisabled)))
-	metrics.InjectorCause.DeletePartialMatch(metrics.Of(name))
-	if cause := status.Injector.Cause; cause != "" {
-		metrics.InjectorCause.WithLabelValues(name, string(cause)).Set(1)
-	}
-	metrics.SetTime(metrics.CABundleExpiry, name, f.caExpiry)
-	var due time.Time
-	if !f.injector.Checked.IsZero() && !f.injector.Forbidden { // a read-only install never checks
-		due = f.injector.Checked.Add(f.CheckInterval())
-	}
-	metrics.SetTime(metrics.CheckDue, name, due)
 }

@@ -12,8 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -150,43 +148,6 @@ func (r *Reconciler) write(ctx context.Context, object *v1alpha1.SidecarRequirem
 	r.Requirements.Wrote(next)
 	r.announceRefusing(ctx, &object.Status, next)
 	return nil
-}
-
-func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
-	metrics.Start(name)
-	metrics.SetFlag(metrics.RequirementReady, name, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady))
-	if meta.IsStatusConditionPresentAndEqual(status.Conditions, v1alpha1.ConditionInjectorAvailable, metav1.ConditionUnknown) {
-		metrics.InjectorAvailable.DeleteLabelValues(name)
-	} else {
-		metrics.SetFlag(metrics.InjectorAvailable, name, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionInjectorAvailable))
-	}
-	metrics.SetFlag(metrics.OpenReportsFailing, name, status.Controller.OpenReportsProblem != "")
-	metrics.SetFlag(metrics.Refusing, name, status.AdmissionAction == v1alpha1.ActionDeny)
-	metrics.LetThroughWorkloads.WithLabelValues(name).Set(float64(status.LetThroughWorkloads))
-	metrics.Workloads.WithLabelValues(name).Set(float64(status.Workloads))
-	metrics.ViolatingWorkloads.WithLabelValues(name).Set(float64(status.ViolatingWorkloads))
-	metrics.ViolatingPods.WithLabelValues(name).Set(float64(status.ViolatingPods))
-	if !f.judged && f.Rule() != nil {
-		return
-	}
-	metrics.BlockedWorkloads.WithLabelValues(name).Set(float64(f.summary.Blocked))
-	metrics.UnhealthyWorkloads.WithLabelValues(name).Set(float64(f.summary.Unhealthy))
-	metrics.UnverifiedWorkloads.WithLabelValues(name).Set(float64(f.verification.Unverified()))
-	metrics.FailedWorkloads.WithLabelValues(name).Set(float64(f.summary.Failed))
-	for _, reason := range v1alpha1.HealingHeldReasons {
-		if n := f.summary.Held[reason]; n > 0 {
-			metrics.HeldWorkloads.WithLabelValues(name, reason).Set(float64(n))
-		} else {
-			metrics.HeldWorkloads.DeleteLabelValues(name, reason)
-		}
-	}
-}
-
-// exportStop returns when the gauge may change by itself.
-func (r *Reconciler) exportStop(name string) time.Time {
-	stopped, until := r.Limiter.Stopped(name, time.Now())
-	metrics.SetFlag(metrics.HealingStopped, name, stopped)
-	return until
 }
 
 // relistGrace spares every requirement two writes of its status, where a new list is quick.

@@ -26,8 +26,7 @@ type facts struct {
 	verification      report.Verification
 	verificationWhole bool
 	injector          model.Injector
-	// caExpiry is zero where no caBundle is known.
-	caExpiry          time.Time
+	certificates      certificates
 	admissionDisabled []string
 	// accountsForbidden tells that it reads ServiceAccounts, which the controller may not list.
 	accountsForbidden bool

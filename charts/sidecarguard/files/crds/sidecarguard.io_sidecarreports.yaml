@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Healing")].reason
       name: Healing
       type: string
+    - jsonPath: .status.conditions[?(@.type=="NextPod")].reason
+      name: NextPod
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -67,8 +70,8 @@ spec:
             description: status is the whole report.
             properties:
               conditions:
-                description: conditions are Compliant and, while that is not True,
-                  Healing.
+                description: conditions are Compliant, Healing while that is False,
+                  and NextPod while the injector would skip the workload.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -484,6 +487,12 @@ spec:
                       x-kubernetes-list-type: atomic
                     name:
                       description: name of the SidecarRequirement.
+                      maxLength: 63
+                      type: string
+                    nextPod:
+                      description: |-
+                        nextPod is the reason that the NextPod condition would have for this requirement alone.
+                        It is set only while this requirement's injector would skip the workload.
                       maxLength: 63
                       type: string
                     optInChangedAfter:

@@ -40,6 +40,9 @@ spec:
     - jsonPath: .status.violatingWorkloads
       name: Violating
       type: integer
+    - jsonPath: .status.skippedWorkloads
+      name: Skipped
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="InjectorAvailable")].reason
       name: Injector
       type: string
@@ -4699,7 +4702,7 @@ spec:
                       type: string
                     reason:
                       description: reason is that of the Compliant condition on the
-                        workload's report.
+                        workload's report or, for a skipped workload, the cause.
                       maxLength: 63
                       type: string
                   required:
@@ -4741,6 +4744,16 @@ spec:
                   description: Outage is a time during which InjectorAvailable was
                     False.
                   properties:
+                    affectedWorkloads:
+                      description: affectedWorkloads counts the workloads that were
+                        blocked or found without the sidecar, each once.
+                      format: int32
+                      type: integer
+                    beganUnwatched:
+                      description: |-
+                        beganUnwatched is true where the injector was already down when a controller began to watch it.
+                        The outage then began at some time before start.
+                      type: boolean
                     blockedWorkloads:
                       description: blockedWorkloads counts the workloads that could
                         not create pods.
@@ -4751,13 +4764,25 @@ spec:
                         if a more exact cause is found later.
                       maxLength: 63
                       type: string
+                    counted:
+                      description: |-
+                        counted has a hash of each affected workload, so that a new leader counts none twice.
+                        It is dropped once the counts are final.
+                      format: byte
+                      maxLength: 131072
+                      type: string
                     end:
                       description: end is absent while it lasts.
                       format: date-time
                       type: string
+                    endedWorkloads:
+                      description: endedWorkloads counts the affected workloads that
+                        finished, were deleted or ceased to ask before that.
+                      format: int32
+                      type: integer
                     healedWorkloads:
-                      description: healedWorkloads counts the blocked and uninjected
-                        workloads that have become compliant since.
+                      description: healedWorkloads counts the affected workloads that
+                        have become compliant since.
                       format: int32
                       type: integer
                     letThroughWorkloads:
@@ -4774,6 +4799,50 @@ spec:
                         found without the sidecar.
                       format: int32
                       type: integer
+                    workloads:
+                      description: workloads names the first 20 affected workloads.
+                      items:
+                        description: AffectedWorkload is what an outage did to one
+                          workload.
+                        properties:
+                          blocked:
+                            description: blocked is true if it could not create pods.
+                            type: boolean
+                          ended:
+                            description: ended is true if it finished, was deleted
+                              or ceased to ask before that.
+                            type: boolean
+                          healed:
+                            description: healed is true once it has become compliant.
+                            type: boolean
+                          kind:
+                            description: kind of the workload.
+                            maxLength: 253
+                            type: string
+                          letThrough:
+                            description: letThrough is true if the requirement gave
+                              way to it.
+                            type: boolean
+                          name:
+                            description: name of the workload.
+                            maxLength: 253
+                            type: string
+                          namespace:
+                            description: namespace of the workload.
+                            maxLength: 63
+                            type: string
+                          uninjected:
+                            description: uninjected is true if it was found without
+                              the sidecar.
+                            type: boolean
+                        required:
+                        - kind
+                        - name
+                        - namespace
+                        type: object
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
                   required:
                   - cause
                   - start
@@ -4781,6 +4850,43 @@ spec:
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
+              skipped:
+                description: skipped lists the first 20 of them, by namespace and
+                  name. Each reason is a cause, such as NotMatched.
+                items:
+                  description: Violation names a workload that violates a requirement.
+                  properties:
+                    kind:
+                      description: kind of the workload.
+                      maxLength: 253
+                      type: string
+                    name:
+                      description: name of the workload.
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      description: namespace of the workload.
+                      maxLength: 63
+                      type: string
+                    reason:
+                      description: reason is that of the Compliant condition on the
+                        workload's report or, for a skipped workload, the cause.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - namespace
+                  - reason
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              skippedWorkloads:
+                description: skippedWorkloads counts the workloads whose next pod
+                  the injector would skip, although it serves others.
+                format: int32
+                type: integer
               violatingPods:
                 description: violatingPods counts the live pods that lack the sidecar.
                 format: int32
@@ -4811,7 +4917,7 @@ spec:
                       type: string
                     reason:
                       description: reason is that of the Compliant condition on the
-                        workload's report.
+                        workload's report or, for a skipped workload, the cause.
                       maxLength: 63
                       type: string
                   required:

@@ -69,10 +69,7 @@ func warningsOf(r *v1alpha1.SidecarRequirement, now time.Time) []Warning {
 		warnings = append(warnings, Warning{"EmergencyLabel", fmt.Sprintf("Nothing is refused in namespace %s, because of the emergency label. Once the emergency is over: kubectl label namespace NAME %s-",
 			text.Some(names, 10), v1alpha1.LabelAdmission)})
 	}
-	if end := r.Status.Injector.CABundleExpiresAt; end != nil && end.Sub(now) < v1alpha1.CABundleWarning {
-		warnings = append(warnings, Warning{"CABundleExpires", fmt.Sprintf("The caBundle of the injector's webhook is valid only until %s. Renew the injector's certificate and the caBundle.",
-			end.UTC().Format(time.RFC3339))})
-	}
+	warnings = append(warnings, certificateWarnings(r.Status.Injector, now)...)
 	if problem := r.Status.Controller.OpenReportsProblem; problem != "" {
 		warnings = append(warnings, Warning{"OpenReportsFailing", problem})
 	}

@@ -77,6 +77,7 @@ linters:
             - github.com/sidecarguard/sidecarguard/controllers/model
             - github.com/sidecarguard/sidecarguard/controllers/text
             - github.com/sidecarguard/sidecarguard/controllers/compliance
+            - github.com/sidecarguard/sidecarguard/controllers/diagnose
             - github.com/sidecarguard/sidecarguard/controllers/observed
             - github.com/sidecarguard/sidecarguard/controllers/wake
           deny: *pure

@@ -108,6 +108,10 @@ type RequirementResult struct {
 	// +optional
 	NextPod string `json:"nextPod,omitempty"`
 
+	// nextPodCause says why it would, such as NotMatched.
+	// +optional
+	NextPodCause Cause `json:"nextPodCause,omitempty"`
+
 	// missingContainers lists the first 20 names that are required and absent. Under requiredAnyOf
 	// it has one entry, which names the choices, such as "volume a or b".
 	// +kubebuilder:validation:MaxItems=20

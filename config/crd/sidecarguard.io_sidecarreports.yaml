@@ -495,6 +495,10 @@ spec:
                         It is set only while this requirement's injector would skip the workload.
                       maxLength: 63
                       type: string
+                    nextPodCause:
+                      description: nextPodCause says why it would, such as NotMatched.
+                      maxLength: 63
+                      type: string
                     optInChangedAfter:
                       description: |-
                         optInChangedAfter is set where the namespace or a ServiceAccount began to ask only after some

@@ -75,7 +75,11 @@ func ofService(ref *v1alpha1.ServiceReference, service model.Service) (d model.D
 
 // identified tells whether the webhooks that Webhooks finds are known to be the injector's.
 func (e Evidence) identified() bool {
-	return e.Readable && (e.Injector.Service != nil || e.Injector.WebhookConfiguration != "")
+	return e.Readable && identifies(e.Injector)
+}
+
+func identifies(injector v1alpha1.Injector) bool {
+	return injector.Service != nil || injector.WebhookConfiguration != ""
 }
 
 // match returns the webhooks that may have been called or, if there are none, why not.

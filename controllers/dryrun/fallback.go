@@ -31,6 +31,7 @@ func (p *Probe) followWithCanaries(ctx context.Context) {
 	}
 	if p.took > hangingAfter {
 		if !p.runner.slowCanary.TryLock() {
+			p.Result.CanaryOmitted = true
 			return
 		}
 		defer p.runner.slowCanary.Unlock()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
 const (
@@ -42,7 +41,7 @@ func (d *decision) act(e *examination) model.Reason {
 		lifetime += readGrace
 	}
 	if d.Now.Sub(c.probe.Ended) > lifetime || !c.probe.Began.After(d.state.healing.disrupted) {
-		return observed.UnansweredSince(d.wait(e, objection{awaits: fresherAnswer}))
+		return d.UnansweredSince(d.wait(e, objection{awaits: fresherAnswer}))
 	}
 	if len(d.result.WaitsFor) == 0 {
 		d.result.Risk = c.risk()

@@ -20,12 +20,10 @@ const (
 // backgroundProbes returns the requests that no disruption waits for, beside those that are made already.
 // Images are compared again at compareAt, unless that is zero.
 func backgroundProbes(f observed.Facts, made []model.ProbeRequest, compareAt time.Time) (requests []model.ProbeRequest) {
-	switch {
-	case f.Current == nil || len(f.Results) == 0:
+	if f.Current == nil || len(f.Results) == 0 {
 		return nil
-	case !f.Violates():
-		requests = append(requests, reference(f))
-	case !slices.ContainsFunc(made, func(r model.ProbeRequest) bool { return r.Purpose == model.ToHeal }):
+	}
+	if f.Violates() && !slices.ContainsFunc(made, func(r model.ProbeRequest) bool { return r.Purpose == model.ToHeal }) {
 		requests = watches(f)
 	}
 	return slices.DeleteFunc(append(requests, comparisons(f, compareAt)...), func(r model.ProbeRequest) bool { return len(r.Wants) == 0 })
@@ -48,19 +46,6 @@ func watches(f observed.Facts) []model.ProbeRequest {
 		}
 	}
 	return []model.ProbeRequest{pods, deployment}
-}
-
-// reference names the injectors that are known to serve the workload, since its pods were injected.
-func reference(f observed.Facts) model.ProbeRequest {
-	request := f.NewRequest(model.AsReference, f.Current, false)
-	for _, pod := range f.Pods {
-		for _, v := range pod.Verdicts {
-			if v.Outcome == cel.Compliant && f.NeedsInjection(f.Current, v.Requirement) {
-				request.Wants = model.AddName(request.Wants, v.Requirement)
-			}
-		}
-	}
-	return request
 }
 
 // comparisons tell whether the workload's sidecars are outdated. Jobs end by themselves, and get none.

@@ -35,6 +35,7 @@ var probeChecks = []check{
 	{v1alpha1.ReasonForbidden, needing(rights, ofWorkload(mayNotHeal))},
 	{v1alpha1.ReasonForbidden, ofWorkload(mayNotRead)},
 	{v1alpha1.ReasonInjectorUnavailable, ofWorkload(probeUnanswered)},
+	{v1alpha1.ReasonRateLimited, ofWorkload(probeIsOut)},
 }
 
 // replacementChecks ask whether a replacement would be any better.
@@ -105,5 +106,5 @@ var paceChecks = []check{
 	{v1alpha1.ReasonRateLimited, ofWorkload(readFailed)},
 	{v1alpha1.ReasonRateLimited, ofWorkload(throttled)},
 	{v1alpha1.ReasonRateLimited, ofWorkload(notItsTurn)},
-	{v1alpha1.ReasonInjectorUnavailable, ofChoice(restartAwaitsProbes)},
+	{v1alpha1.ReasonRateLimited, ofChoice(restartAwaitsProbes)},
 }

@@ -121,6 +121,7 @@ type facts struct {
 	spendings model.Spendings
 	// blocked and operatorLacksPod are what package wake has found.
 	blocked, operatorLacksPod bool
+	refusedDespiteProbe       []string
 	// handingOver tells that a replacement that cannot be scheduled may only be waiting for an old pod's place.
 	handingOver    bool
 	rejections     map[v1alpha1.HealingAction]rejection
@@ -174,5 +175,10 @@ func (d *decision) takeWaking(woken *wake.Result) {
 	r.Blocked, r.GiveWay, r.WantedPods, r.Gone, r.Probes = woken.Blocked, woken.GiveWay, woken.WantedPods, woken.Gone, woken.Probes
 	r.Needs.Access, d.state.wake = woken.NeedsAccess, woken.State
 	d.blocked, d.operatorLacksPod = woken.IsBlocked(), woken.OperatorLacksPod
+	for _, owner := range woken.Blocked {
+		if owner.DespiteProbe != "" {
+			d.refusedDespiteProbe = model.AddName(d.refusedDespiteProbe, owner.DespiteProbe)
+		}
+	}
 	d.timer.Set(woken.RequeueAt)
 }

@@ -83,7 +83,7 @@ func restartAwaitsProbes(c *candidate, ch *choice) objection {
 // realPodsRefused stops healing while a good probe is known to promise nothing.
 func realPodsRefused(c *candidate) objection {
 	for _, name := range c.probed {
-		if c.Injectors[name].Contradiction == model.PodsRefused {
+		if c.Injectors[name].Contradiction == model.PodsRefused || slices.Contains(c.refusedDespiteProbe, name) {
 			return because("Probes get the sidecar of SidecarRequirement %s, but real pods are refused because they lack it. A replacement might be refused too, so nothing is disrupted until they are admitted. %s",
 				name, model.ContradictionNextStep)
 		}

@@ -23,10 +23,21 @@ func (c *candidate) copied() string {
 	return "A copy of pod " + c.violations[0].pod.Name + " was tried."
 }
 
+// probeIsOut blames nobody, since a slow injector still works.
+func probeIsOut(c *candidate) objection {
+	if c.probe.Outcome != model.Pending {
+		return none
+	}
+	return because(observed.Unanswered).untilProbe(anyAnswer)
+}
+
 func probeUnanswered(c *candidate) objection {
 	switch c.probe.Outcome {
 	case model.Pending:
-		return because(observed.Unanswered).untilProbe(anyAnswer)
+		if !c.AnyInjectorFails() {
+			return none
+		}
+		return probeIsOut(c)
 	case model.Failed:
 		return because("The probe of the injector failed, and will be repeated: %s. Nothing is disrupted until one succeeds.", text.Quote(c.probe.Detail))
 	case model.Outage:

@@ -40,3 +40,7 @@ var _ = It("disrupts nothing while real pods are refused in spite of good probes
 	})
 	Expect(result).To(And(held(v1alpha1.ReasonInjectorUnavailable, "real pods are refused"), HaveField("Action", BeNil())))
 })
+
+func injectorIsDown(s *scene) { s.Injectors[guard] = model.Injector{NotInjecting: true} }
+
+func outFor8Seconds(r *model.ProbeResult) { *r = model.ProbeResult{Began: start.Add(-8 * time.Second)} }

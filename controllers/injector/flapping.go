@@ -1,127 +1,103 @@
 package injector
 
 import (
-	"maps"
+	"cmp"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 const (
-	// A result alternates if it changes twice within flapWindow.
-	flapWindow = time.Second
-	// SteadyRun is how many results must agree, before one that has just changed is no longer probed again at once.
-	SteadyRun = 3
-	// steadyCheckRun is longer, since the next check is a whole interval away.
-	steadyCheckRun = 9
-	// An Intermittent injector is steady again once recoveryRun results agree.
-	recoveryRun = 16
+	// An Intermittent injector is steady again once at least cleanRun results agree. One that misses
+	// rarely must go runsPerMiss times as long as it has gone between misses, up to longestRun.
+	cleanRun, runsPerMiss, longestRun = 16, 6, 1200
+	// It is probed this often meanwhile.
+	sampleInterval, canarySampleInterval = 250 * time.Millisecond, 2 * time.Second
 )
 
-// flapping finds an injector that serves some calls and not others.
+// flapping is what is known of an injector that serves some calls and not others.
 type flapping struct {
-	// changes has the latest change of each request's verdict.
-	changes map[series]change
-	pruned  time.Time
-	// at is when a result last alternated.
+	// at is when it last missed between two probes that got the sidecar. It outlasts the rest.
 	at time.Time
-	// run counts the latest results that agree on a verdict, while the injector is Intermittent.
-	run     int
-	verdict verdict
+	// since is when the first probe began that got the sidecar after a miss, and missed when the latest such miss did.
+	since, missed time.Time
+	// misses and hits count what it has done since then, and run the hits since the latest miss.
+	misses, hits, run int
+	sampled           time.Time
+	// blank counts the latest samples that showed nothing.
+	blank int
 }
 
-// series names the probes that must all come out alike, unless the injector changes.
-type series struct {
-	workload model.Ref
-	key      model.ProbeKey
+func (f *flapping) active() bool { return !f.since.IsZero() }
+
+// alternated takes a single miss for what may have been a very short outage.
+func (f *flapping) alternated(missed, served, now time.Time) {
+	switch {
+	case !f.active():
+		f.since = served
+	case !missed.After(f.missed):
+		return
+	case missed.After(f.since):
+		f.at = now
+	}
+	f.missed, f.misses, f.hits, f.run = missed, f.misses+1, f.hits+f.run, 0
 }
 
-type change struct {
-	to verdict
-	at time.Time
+func (f *flapping) noteSample(v verdict) {
+	if f.blank++; v != noVerdict || !f.active() {
+		f.blank = 0
+	}
 }
 
-func seriesOf(request model.ProbeRequest) series { return series{request.Workload, request.Key()} }
+// observeMiss leaves a workload that now misses every time to an inquiry.
+func (f *flapping) observeMiss(request model.ProbeRequest, m *miss) {
+	if f.active() && request.OfInjector() && m.count >= cleanRun {
+		*f = flapping{at: f.at}
+	}
+}
 
-func newFlapping() flapping { return flapping{changes: map[series]change{}} }
-
-func (h *Health) watchForFlapping(o Observation, v verdict, now time.Time) {
+// lengthenRun counts a probe that got the sidecar. Only a sample ends the run, so it cannot end between a miss and its repeat.
+func (h *Health) lengthenRun(request model.ProbeRequest, began time.Time) {
 	f := &h.flapping
-	if now.Sub(f.pruned) > time.Minute { // which is longer than any probe takes
-		maps.DeleteFunc(f.changes, func(_ series, c change) bool { return c.at.Before(f.pruned) })
-		f.pruned = now
-	}
-	earlier := h.earlierVerdict(o, now)
-	changed := v != noVerdict && earlier != noVerdict && v != earlier
-	if changed {
-		key := seriesOf(o.Request)
-		if last := f.changes[key]; last.to != v && o.Result.Began.Sub(last.at) < flapWindow {
-			h.alternated(now)
-		}
-		f.changes[key] = change{v, o.Result.Ended}
-	}
-	// Any other workload that lacks the sidecar may just be skipped.
-	if h.state == Intermittent && (changed || v == hasSidecar || v == lacksSidecar && o.Request.Purpose == model.AsReference) {
-		h.lengthenRun(o, v, now)
-	}
-}
-
-// earlierVerdict is what a result is held against. A check is new each time, so that is whatever is known of its workload.
-func (h *Health) earlierVerdict(o Observation, now time.Time) verdict {
-	switch known := h.workloads.results[o.Request.Workload]; {
-	case o.Request.Purpose == model.ToCheck && !repeatable(o.Result):
-		return noVerdict
-	case o.Request.Purpose != model.ToCheck, o.Earlier.Outcome != model.Pending:
-		return h.verdictOf(o.Earlier)
-	case h.state == Down:
-		return lacksSidecar
-	case h.workloads.isReference(o.Request.Workload):
-		return hasSidecar
-	case !known.began.Before(h.recovered) && now.Sub(known.began) <= resultLifetime:
-		return known.verdict
-	}
-	return noVerdict
-}
-
-// repeatable tells a quick dry run. Only such a check can show flapping: slow ones overlap, and its result waits for the repeats.
-func repeatable(check model.ProbeResult) bool {
-	return !check.Canary && check.Ended.Sub(check.Began) < flapWindow
-}
-
-// alternated takes the first time for chance, as when an outage was very short.
-func (h *Health) alternated(now time.Time) {
-	f := &h.flapping
-	if now.Sub(f.at) < resultLifetime && h.state != Intermittent {
-		f.run = 0
-		h.apply(flapped, now)
-	}
-	f.at = now
-}
-
-func (h *Health) lengthenRun(o Observation, v verdict, now time.Time) {
-	f := &h.flapping
-	if v != f.verdict {
-		f.at, f.run, f.verdict = now, 0, v
+	if !f.active() || began.Before(f.missed) {
+		return
 	}
 	f.run++
-	switch {
-	case f.run < recoveryRun:
-	case v == hasSidecar:
-		h.apply(steadilyInjected, o.Result.Began)
-	default:
-		h.apply(steadilyUninjected, o.Result.Began)
-		h.outage.explain(h.requirement, o)
+	if !request.OfInjector() || f.run < min(max(cleanRun, runsPerMiss*f.hits/f.misses), longestRun) {
+		return
 	}
+	for w := range h.unexplained {
+		if !w.miss.last.After(f.missed) {
+			h.forgetMiss(w)
+		}
+	}
+	*f = flapping{at: f.at}
 }
 
-// Unsteady tells that a request's verdict has just changed, so that it is to be probed again at once.
-func (h *Health) Unsteady(request model.ProbeRequest, latest model.ProbeResult, now time.Time) bool {
-	if h.state == Intermittent || len(h.flapping.changes) == 0 || now.Sub(latest.Ended) >= flapWindow ||
-		now.Sub(h.flapping.changes[seriesOf(request)].at) >= flapWindow {
-		return false
+// sample goes on probing, so that a recovery shows though no workload waits for it. It keeps to the workload that was last served.
+func (h *Health) sample(now time.Time) []model.ProbeRequest {
+	f, interval := &h.flapping, sampleInterval
+	if h.checks.byCanary {
+		interval = canarySampleInterval
 	}
-	if request.Purpose != model.ToCheck {
-		return latest.InARow < SteadyRun
+	if now.Sub(f.sampled) < interval || h.checks.extraUnderWay(now, h.Patience()) {
+		return nil
 	}
-	return latest.InARow < steadyCheckRun && repeatable(latest) && h.verdictOf(latest) != noVerdict
+	f.sampled = now
+	// One that has shown nothing since it was served is passed over.
+	w := h.best(func(w *workload) bool { return w.skip == nil }, func(a, b *workload) int {
+		if order := first(a.answers(), b.answers()); order != 0 || !a.answers() {
+			return cmp.Or(order, a.tried.Compare(b.tried))
+		}
+		return b.served.Compare(a.served)
+	})
+	if w == nil || f.blank >= cleanRun {
+		h.expire()
+		return nil
+	}
+	h.checks.extraBegan = now
+	return []model.ProbeRequest{h.request(model.AsReference, w, w.toProbe(), now)}
 }
+
+// answers tells that its latest probe had a verdict.
+func (w *workload) answers() bool { return !w.tried.After(model.Later(w.served, w.missed)) }

@@ -1,15 +1,12 @@
-// Package injector decides what the results of probes say about one requirement's injector.
-// It has no goroutine, lock or clock. Package probe makes the probes, and passes the time.
+// Package injector keeps what is known of each workload at one requirement's injector, and derives the injector's
+// state from that. It has no goroutine, lock or clock. Package probe makes the probes, and passes the time.
 //
-// A workload asks for probes while it lacks its sidecar or its pods. A requirement adds a periodic probe, its
-// check, so that an outage shows before any pod meets it. This file has the whole way from working to down and back:
+// A probe that lacks the sidecar is a miss of its workload. An inquiry then probes that workload again, and others
+// as references, until the miss has one of three explanations:
 //
-//  1. A probe lacks the sidecar. That alone is no outage, since the injector may skip that workload.
-//     So it raises a doubt, and references are probed: other workloads, if possible ones that got the sidecar before.
-//  2. If a reference gets the sidecar, the doubt ends and the injector is still Injecting.
-//  3. If the references lack it too, or there are none, the injector is Down. That takes two workloads, or three for a check.
-//  4. Probing goes on, by turns among the workloads that wait, or else by a check every 5 s.
-//  5. Any probe that began after the outage, and gets the sidecar, makes the injector Injecting again.
+//   - No workload gets the sidecar. The injector is Down, until one does.
+//   - The same workload gets it after all. The injector is Intermittent, until a clean run.
+//   - Others get it, and this one never does. The workload is skipped, until a probe or a pod of its own gets it.
 //
 // Two things can overrule that state: real pods that fare worse than probes (see Status), and a Service
 // without endpoints, which counts as down until a newer probe gets the sidecar (see model.Injector.Down).
@@ -19,7 +16,16 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
+
+const (
+	// SettleTime is how long the API server may take to follow a change that we have seen.
+	SettleTime = time.Second
+	// slowAfter is how long a probe of a healthy injector may take.
+	slowAfter = 3 * time.Second
 )
 
 // State is what probes have shown of an injector.
@@ -29,92 +35,66 @@ type State int
 const (
 	// Unknown means that no probe has shown anything, or that what it showed is too old.
 	Unknown State = iota
+	// Injecting means that it serves some workload. It may skip others.
 	Injecting
 	Down
 	// Intermittent means that the same probe gets the sidecar one moment, and not the next.
 	Intermittent
 )
 
-// event is a conclusion that may change the state.
-type event int
-
-const (
-	// injected: a probe got the sidecar.
-	injected event = iota
-	// outageConfirmed: a probe lacked the sidecar, and so did its references.
-	outageConfirmed
-	// flapped: results have alternated twice in five minutes. See flapping.go.
-	flapped
-	// steadilyInjected and steadilyUninjected: many results in a row agree again.
-	steadilyInjected
-	steadilyUninjected
-	// expired: no further probe will tell, as when no workload waits and checks show nothing.
-	expired
-)
-
-// transitions has every change of state. An event that a state does not list changes nothing.
-var transitions = map[State]map[event]State{
-	Unknown:      {injected: Injecting, outageConfirmed: Down, flapped: Intermittent},
-	Injecting:    {outageConfirmed: Down, flapped: Intermittent, expired: Unknown},
-	Down:         {injected: Injecting, flapped: Intermittent, expired: Unknown},
-	Intermittent: {steadilyInjected: Injecting, steadilyUninjected: Down, expired: Unknown},
-}
-
 // Health is all that is known of one requirement's injector.
 type Health struct {
 	requirement string
-	state       State
+	workloads   map[model.Ref]*workload
+	// unexplained has the workloads whose miss awaits an inquiry.
+	unexplained sets.Set[*workload]
+	inquiry     *inquiry
+	inquiries   uint64
+
 	// lastInjected is when the latest probe that got the sidecar began, and recovered the first after an outage.
 	lastInjected, recovered time.Time
-	// changed is when its endpoints or its webhook last did.
+	// missesInARow counts those since lastInjected, of any workload.
+	missesInARow int
+	// changed is when its endpoints, its webhook or the requirement last did.
 	changed time.Time
+	// took is the time of the latest probe that got the sidecar, and slow counts the slow dry runs in a row.
+	took time.Duration
+	slow int
 	// forbidden tells that the controller may not probe.
 	forbidden bool
 
-	doubts    []*doubt
-	outage    outage
-	workloads workloads
-	flapping  flapping
-	checks    checks
-	pods      realPods
+	outage   outage
+	flapping flapping
+	skips    skips
+	routes   routes
+	checks   checks
+	pods     realPods
 }
 
 // NewHealth returns the health of an injector of which nothing is known.
 func NewHealth(requirement string) *Health {
-	return &Health{requirement: requirement, workloads: newWorkloads(), flapping: newFlapping(), pods: newRealPods()}
+	return &Health{
+		requirement: requirement, workloads: map[model.Ref]*workload{}, unexplained: sets.New[*workload](),
+		skips: skips{workloads: sets.New[*workload]()}, pods: realPods{refused: map[*workload]time.Time{}},
+	}
 }
 
-// apply is the only place where the state changes.
-func (h *Health) apply(e event, at time.Time) {
-	next, listed := transitions[h.state][e]
-	if !listed {
-		return
+// State returns what probes have shown. Real pods may contradict that: see Status.
+func (h *Health) State() State {
+	switch {
+	case h.flapping.active():
+		return Intermittent
+	case !h.outage.since.IsZero():
+		return Down
+	case !h.lastInjected.IsZero():
+		return Injecting
 	}
-	switch next {
-	case Injecting:
-		if h.state == Down {
-			h.recovered = at
-		}
-		h.outage = outage{}
-	case Down:
-		h.outage = outage{since: at}
-		h.pods.outageBegan()
-	case Intermittent:
-		h.outage, h.doubts = outage{}, nil
-	case Unknown:
-		h.outage, h.lastInjected = outage{}, time.Time{}
-	}
-	h.state = next
+	return Unknown
 }
 
-// Observation is the result of one probe.
-type Observation struct {
-	Request model.ProbeRequest
-	Result  model.ProbeResult
-	// Earlier is the result that the same request had before, if any.
-	Earlier model.ProbeResult
-	// Hung tells that the probe was passed to Hangs.
-	Hung bool
+// expire is for when no further probe will tell, so that nothing is claimed.
+func (h *Health) expire() {
+	h.outage, h.lastInjected, h.flapping = outage{}, time.Time{}, flapping{at: h.flapping.at}
 }
 
 // verdict is what one result says of one injector.
@@ -131,201 +111,113 @@ func (h *Health) verdictOf(result model.ProbeResult) verdict {
 	switch {
 	case result.Injected(h.requirement):
 		return hasSidecar
-	case result.Lacks(h.requirement) && !slices.Contains(result.OthersServed, h.requirement):
-		return lacksSidecar
+	case !result.Lacks(h.requirement), slices.Contains(result.OthersServed, h.requirement), result.CanaryOmitted && !result.TimedOut(h.requirement):
+		return noVerdict
 	}
-	return noVerdict
+	return lacksSidecar
 }
 
-// Observe takes in one result. It returns true if that shows the injector to work now.
-func (h *Health) Observe(o Observation, now time.Time) (works bool) {
-	v := h.verdictOf(o.Result)
-	h.watchForFlapping(o, v, now)
-	h.workloads.note(h.requirement, o, v, now)
-	switch {
-	case !o.Request.OfInjector():
-		h.forbidden = o.Result.Outcome == model.Forbidden
-	case v != noVerdict:
-		h.forbidden = false
-		h.checks.answer(now)
+// Observe takes in one result, in whatever order they end. It returns true if that shows the injector to work now.
+func (h *Health) Observe(request model.ProbeRequest, result model.ProbeResult, now time.Time) (works bool) {
+	v, w := h.verdictOf(result), h.workloads[request.Workload]
+	if !request.OfInjector() || v != noVerdict {
+		h.forbidden = result.Outcome == model.Forbidden
 	}
-	if o.Request.OfInjector() && o.Result.Canary {
-		h.checks.lastCanary = now
+	h.observeCheck(request, result, v, now)
+	h.inquiry.answered(request, v)
+	if w != nil {
+		w.tried = model.Later(w.tried, result.Began)
 	}
 	switch {
-	case o.Request.Purpose == model.ToCheck && h.Unsteady(o.Request, o.Result, now):
-		// It is about to be repeated, and the last result counts.
 	case v == hasSidecar:
-		return h.observeInjected(o)
-	default:
-		h.observeUninjected(o, v)
+		return h.observeInjected(w, request, result, now)
+	case w == nil: // it is gone, or asks no longer
+	case v == lacksSidecar:
+		h.observeMiss(w, request, result, now)
+	case result.Outcome == model.Admitted && !result.Lacks(h.requirement) && w.miss.isOf(w.asProbed(request)):
+		h.forgetMiss(w) // its pod needs no injection after all
 	}
 	return false
 }
 
-func (h *Health) observeInjected(o Observation) (works bool) {
-	began := o.Result.Began
-	settled := func(d *doubt) bool { return !began.Before(d.began) }
-	for _, d := range h.doubts {
-		if settled(d) && o.Request.Purpose == model.AsReference {
-			h.workloads.dropReferences(d.uninjected...) // the injector skips them
-		}
-	}
-	h.doubts = slices.DeleteFunc(h.doubts, settled)
+func (h *Health) observeInjected(w *workload, request model.ProbeRequest, result model.ProbeResult, now time.Time) (works bool) {
+	began := result.Began
 	if began.Before(h.outage.since) {
 		return false
 	}
-	h.apply(injected, began)
-	h.lastInjected = model.Later(h.lastInjected, began)
-	clear(h.workloads.unexplained)
-	if !began.Before(h.changed) {
-		h.pods.probeWorked(o.Result.Ended)
+	if h.State() == Down {
+		h.endOutage(began)
 	}
+	if !began.Before(h.lastInjected) {
+		h.lastInjected, h.missesInARow = began, 0
+		h.notePace(result)
+	}
+	if !began.Before(h.changed) {
+		h.pods.probeWorked(result.Ended)
+	}
+	if w != nil {
+		h.workloadInjected(w, w.asProbed(request), began, now)
+	}
+	h.lengthenRun(request, began)
 	return true
 }
 
-// observeUninjected is also for a result with no verdict.
-func (h *Health) observeUninjected(o Observation, v verdict) {
-	request, began := o.Request, o.Result.Began
-	if v == noVerdict && request.Purpose == model.AsReference && !h.doubting(func(d *doubt) bool { return d.byCheck }) {
-		h.workloads.dropReferences(request.Workload) // it is gone, is refused, or asks no longer
-	}
-	if h.state == Intermittent && len(h.workloads.references) == 0 {
-		h.apply(expired, began)
-	}
-	if began.Before(h.lastInjected) {
-		return // a newer probe has answered
-	}
+// notePace has a margin, so that an injector near the limit is not called slow and quick by turns.
+func (h *Health) notePace(result model.ProbeResult) {
+	h.took = result.Ended.Sub(result.Began)
 	switch {
-	case request.Purpose == model.ToCheck && !o.Hung:
-		h.raiseDoubt(request, began)
-	case v == lacksSidecar && h.state != Down && !h.doubting(func(d *doubt) bool { return !d.byCheck || d.awaits(o) }):
-		h.raiseDoubt(request, began) // one doubt does for all workloads
-	}
-	if h.state == Down && v == lacksSidecar {
-		h.outage.rediagnose(h.requirement, o, h.changed)
-	}
-	for _, d := range slices.Clone(h.doubts) {
-		if d.awaits(o) {
-			h.weigh(d, o, v)
-		}
+	case result.Canary:
+	case h.took > slowAfter:
+		h.slow++
+	case h.took < slowAfter/2:
+		h.slow = 0
 	}
 }
 
-// doubt is a probe that did not get the sidecar, while it is open whether the injector is down.
-// Each check has its own, so that one that hangs does not hold up a newer one.
-type doubt struct {
-	began   time.Time
-	byCheck bool
-	// untried has the references that have yet to be probed, and awaited the probes under way.
-	untried []model.ProbeRequest
-	awaited []model.Ref
-	// It is an outage once uninjected has forOutage workloads.
-	uninjected []model.Ref
-	forOutage  int
-	// evidence is the result that the conclusion rests on.
-	evidence *Observation
-}
+// Patience is how long a probe may take before it is taken to hang.
+func (h *Health) Patience() time.Duration { return max(slowAfter, h.took*5/4) }
 
-func (d *doubt) awaits(o Observation) bool {
-	return !o.Result.Began.Before(d.began) && slices.Contains(d.awaited, o.Request.Workload)
-}
-
-func (h *Health) doubting(such func(*doubt) bool) bool { return slices.ContainsFunc(h.doubts, such) }
-
-func (h *Health) raiseDoubt(request model.ProbeRequest, began time.Time) {
-	if h.state == Intermittent {
-		return
+// Due returns the probes to make now. Each result must be observed. waitedFor tells that workloads wait for the injector, and so are probed anyway.
+func (h *Health) Due(waitedFor bool, now time.Time) []model.ProbeRequest {
+	if h.State() == Intermittent {
+		return h.sample(now)
 	}
-	d := &doubt{began: began, byCheck: request.Purpose == model.ToCheck, awaited: []model.Ref{request.Workload}}
-	if d.byCheck {
-		d.untried = slices.DeleteFunc(slices.Clone(h.checks.workloads), func(r model.ProbeRequest) bool { return r.Workload == request.Workload })
-		d.forOutage = 1 + len(d.untried)
-	} else {
-		// One workload that the injector is known to serve is enough.
-		d.untried, d.forOutage = h.workloads.referencesBesides(request.Workload), 2
+	due := slices.Concat(h.inquire(now), h.check(waitedFor, now))
+	if len(due) > 0 || h.inquiry != nil || h.State() == Down || h.checks.extraUnderWay(now, h.Patience()) {
+		return due
 	}
-	h.doubts = append(h.doubts, d)
-}
-
-// Hangs takes in a probe that has yet to answer, so that nothing has to wait for a webhook's whole timeout.
-func (h *Health) Hangs(request model.ProbeRequest, began time.Time) {
-	switch {
-	case !request.OfInjector():
-		h.workloads.unexplained[request.Workload] = struct{}{}
-	case request.Purpose == model.ToCheck && !began.Before(h.lastInjected):
-		h.raiseDoubt(request, began)
+	if w := h.routeToProve(now); w != nil {
+		return h.extra(w, now)
 	}
-}
-
-// NextReference returns a workload that must be probed to settle a doubt. Its result must be observed.
-func (h *Health) NextReference() (request model.ProbeRequest, found bool) {
-	for _, d := range h.doubts {
-		if len(d.untried) > 0 && len(d.uninjected)+len(d.awaited) < d.forOutage {
-			request, d.untried = d.untried[0], d.untried[1:]
-			d.awaited = append(d.awaited, request.Workload)
-			return request, true
-		}
-	}
-	return request, false
-}
-
-// weigh counts a result that a doubt awaits, and concludes once enough are in, or all.
-func (h *Health) weigh(d *doubt, o Observation, v verdict) {
-	workload := o.Request.Workload
-	d.awaited = slices.DeleteFunc(d.awaited, func(ref model.Ref) bool { return ref == workload })
-	// A workload that is known to be served has the better cause: another's may be that it is skipped.
-	if d.evidence == nil || v == lacksSidecar && (len(d.uninjected) == 0 || h.workloads.isReference(workload)) {
-		d.evidence = &o
-	}
-	if v == lacksSidecar {
-		d.uninjected = append(d.uninjected, workload)
-	}
-	if len(d.uninjected) < d.forOutage && len(d.awaited)+len(d.untried) > 0 {
-		return
-	}
-	h.doubts = slices.DeleteFunc(h.doubts, func(open *doubt) bool { return open == d })
-	switch {
-	case len(d.uninjected) == 0:
-		h.checkShowedNothing(*d.evidence)
-	case h.state != Down:
-		h.apply(outageConfirmed, d.evidence.Result.Began)
-		h.outage.explain(h.requirement, *d.evidence)
-	}
-}
-
-// NobodyWaits notes that no workload waits for the injector, and that no probe is under way.
-// Unless checks go on, nothing would show the end of an outage, so it is no longer claimed.
-func (h *Health) NobodyWaits(now time.Time) {
-	clear(h.workloads.unexplained)
-	if h.state == Down && !h.checks.haveVerdicts() {
-		h.apply(expired, now)
-	}
+	return h.extra(h.skipToRecheck(now), now)
 }
 
 // Changed notes that the injector may be another now, as when its endpoints or its webhook change. A check is then due.
 func (h *Health) Changed(now time.Time) {
 	h.changed = now
 	h.pods.injectorChanged()
+	h.skips.mayHaveEnded(now.Add(SettleTime))
+	if h.inquiry.overdue(now) {
+		h.inquiry = nil // its probes hang on the injector as it was
+	}
 }
-
-// State returns what probes have shown. Real pods may contradict that: see Status.
-func (h *Health) State() State { return h.state }
 
 // LastInjected is when the latest probe that got the sidecar began, or zero.
 func (h *Health) LastInjected() time.Time { return h.lastInjected }
 
 // Status is what the controllers are told.
 func (h *Health) Status(now time.Time) model.Injector {
+	state := h.State()
 	status := model.Injector{
-		Injecting: h.state != Down && !h.lastInjected.IsZero(), NotInjecting: h.state == Down, Forbidden: h.forbidden,
-		LastInjected: h.lastInjected, Recovered: h.recovered, FlappedAt: h.flapping.at,
+		Injecting: state != Down && !h.lastInjected.IsZero(), NotInjecting: state == Down, Forbidden: h.forbidden,
+		Unexplained: len(h.unexplained) > 0 || h.awaitsRoutes(), Skipped: len(h.skips.workloads), Slow: h.slow > 1,
+		LastInjected: h.lastInjected, Recovered: h.recovered, FlappedAt: h.flapping.at, NewestInjectedPod: h.pods.injected,
 		Detail: h.outage.detail, ByRule: h.outage.byRule, Diagnosis: h.outage.diagnosis,
 		Checked: h.checks.answered, Unchecked: h.checks.unchecked,
 	}
-	if h.state != Down {
+	if state != Down {
 		status.Contradiction = h.pods.contradiction(now)
 	}
-	status.Intermittent = h.state == Intermittent || status.Contradiction != model.NoContradiction
+	status.Intermittent = state == Intermittent || status.Contradiction != model.NoContradiction
 	return status
 }

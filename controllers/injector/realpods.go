@@ -1,77 +1,24 @@
 package injector
 
 import (
-	"slices"
 	"time"
 
-	"github.com/sidecarguard/sidecarguard/cel"
-	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// sameMoment is how soon after a pod a probe must begin, to have met the injector that the pod met.
-// One second of it is there because a pod's creation time is in whole seconds.
-const sameMoment = 3 * time.Second
-
-// Pods is what one workload's real pods have met at one requirement's injector.
-type Pods struct {
-	Requirement string
-	// Injected is when the newest pod with the sidecar was created.
-	// Uninjected is the newest without it whose own probe, just afterwards, got the sidecar.
-	Injected, Uninjected model.Instant
-	// Refused tells that our policy refuses its pods although its probes get the sidecar.
-	Refused bool
-}
-
-// PodsOf sums up a workload's pods for each requirement. requests are the probes that it wants, and results what they showed.
-func PodsOf(w *compliance.Workload, blocked []model.BlockedOwner, requests []model.ProbeRequest, results model.ProbeResults) []Pods {
-	all := make([]Pods, len(w.Results))
-	for n, result := range w.Results {
-		pods := &all[n]
-		pods.Requirement = result.Requirement.Name
-		pods.Refused = slices.ContainsFunc(blocked, func(o model.BlockedOwner) bool { return o.DespiteProbe == pods.Requirement })
-		for _, pod := range w.Pods {
-			switch outcome := outcomeOf(pod, pods.Requirement); {
-			case outcome == cel.Compliant && pod.Created > pods.Injected && w.NeedsInjection(pod.Owner, pods.Requirement):
-				pods.Injected = pod.Created
-			case outcome == cel.Violation && pod.Created > pods.Uninjected && w.NeedsInjection(pod.Owner, pods.Requirement) &&
-				probeFaredBetter(pod, pods.Requirement, requests, results):
-				pods.Uninjected = pod.Created
-			}
-		}
-	}
-	return all
-}
-
-// outcomeOf leaves out the pods that no probe would be like.
-func outcomeOf(pod *compliance.Pod, requirement string) cel.Outcome {
-	if pod.Owner == nil || pod.Owner.Template == nil || pod.OldRevision {
-		return cel.NotRequested
-	}
-	return pod.Outcome(requirement)
-}
-
-func probeFaredBetter(pod *compliance.Pod, requirement string, requests []model.ProbeRequest, results model.ProbeResults) bool {
-	if slices.ContainsFunc(pod.Violations, func(v compliance.Violation) bool { return v.AskedLater }) {
-		return false
-	}
-	return slices.ContainsFunc(requests, func(request model.ProbeRequest) bool {
-		result := results[request.Key()]
-		since := result.Began.Sub(pod.Created.Time())
-		return result.Injected(requirement) && request.Owner.SameTemplate(pod.Owner) && since >= 0 && since < sameMoment
-	})
-}
+// contradictionLifetime is how long a pod without the sidecar is held against the probes.
+const contradictionLifetime = 5 * time.Minute
 
 // realPods is what real pods have met, which outranks what probes saw.
 type realPods struct {
 	// workingSince is when the present run of good probes began. Any change to the injector ends it.
 	workingSince time.Time
-	// injected is when the newest pod with the sidecar was created, and uninjected the newest that contradicts probes.
-	injected, uninjected model.Instant
-	refused              map[model.Ref]struct{}
+	// injected is when the newest pod with the sidecar was created, missed the newest
+	// without it, and uninjected the newest that contradicts probes.
+	injected, missed, uninjected model.Instant
+	// refused tells since when each workload's pods are refused although its probes get the sidecar.
+	refused map[*workload]time.Time
 }
-
-func newRealPods() realPods { return realPods{refused: map[model.Ref]struct{}{}} }
 
 func (r *realPods) probeWorked(at time.Time) {
 	if r.workingSince.IsZero() {
@@ -82,30 +29,72 @@ func (r *realPods) probeWorked(at time.Time) {
 func (r *realPods) injectorChanged() { r.workingSince = time.Time{} }
 func (r *realPods) outageBegan()     { r.workingSince, r.uninjected = time.Time{}, 0 }
 
+// refusedAlone tells that other pods have got the sidecar since a workload's began to be refused. So the injector skips just that one.
+func (r *realPods) refusedAlone(w *workload) bool {
+	since, refused := r.refused[w]
+	return refused && r.injected.Time().After(since)
+}
+
 // contradiction lasts while an owner is refused. A pod without the sidecar must not hold up its
 // own healing for ever, so that ends with a newer pod that has it, or with time.
 func (r *realPods) contradiction(now time.Time) model.Contradiction {
-	switch {
-	case len(r.refused) > 0:
-		return model.PodsRefused
-	case r.uninjected >= r.injected && now.Sub(r.uninjected.Time()) < resultLifetime:
+	for w := range r.refused {
+		if !r.refusedAlone(w) {
+			return model.PodsRefused
+		}
+	}
+	if r.uninjected >= r.injected && now.Sub(r.uninjected.Time()) < contradictionLifetime {
 		return model.PodsUninjected
 	}
 	return model.NoContradiction
 }
 
-// Compare sets a workload's real pods against the probes. A pod without the sidecar contradicts
-// them if it was created between two good probes, and no probe of its workload has lately lacked the sidecar.
-func (h *Health) Compare(workload model.Ref, pods Pods, now time.Time) {
+// seeAnyPods takes what any pod says of the injector, also one that no probe could be like. Where that is news, a check is due.
+func (h *Health) seeAnyPods(seen Sighting) {
 	r := &h.pods
-	if pods.Refused {
-		r.refused[workload] = struct{}{}
-	} else {
-		delete(r.refused, workload)
+	if seen.Missed > r.missed {
+		r.missed = seen.Missed
+		// A workload with a template asks for its own probe.
+		h.checks.prompted = h.checks.prompted || seen.Next.Owner == nil && h.State() == Injecting && (seen.Missed+1).Time().After(h.lastInjected)
 	}
-	r.injected = max(r.injected, pods.Injected)
-	if pods.Uninjected > r.uninjected && !r.workingSince.IsZero() && pods.Uninjected.Time().After(r.workingSince) &&
-		now.Sub(h.workloads.results[workload].ownUninjected) > resultLifetime {
-		r.uninjected = pods.Uninjected
+	if seen.Injected > r.injected {
+		r.injected = seen.Injected
+		h.checks.prompted = h.checks.prompted || h.State() == Down && seen.Injected.Time().After(h.outage.lastMiss)
+		for w := range r.refused {
+			h.review(w)
+		}
+	}
+}
+
+// seePods counts a new pod that has the sidecar as a check of its workload. One without it contradicts
+// the probes if it was created between two good ones, and no probe of its workload has lately missed.
+func (h *Health) seePods(w *workload, seen Sighting, known bool, now time.Time) {
+	r := &h.pods
+	if _, refused := r.refused[w]; !seen.Refused {
+		delete(r.refused, w)
+	} else if !refused {
+		r.refused[w] = now
+	}
+	if seen.Uninjected > r.uninjected && !r.workingSince.IsZero() && seen.Uninjected.Time().After(r.workingSince) && now.Sub(w.missed) > contradictionLifetime {
+		r.uninjected = seen.Uninjected
+	}
+	pod := seen.Served
+	if pod == nil {
+		w.pod = nil
+		return
+	}
+	if w.pod = pod.View; pod.Created <= w.podCreated {
+		return
+	}
+	// The API server's clock may be ahead of ours.
+	created := model.Sooner(pod.Created.Time(), now)
+	w.podCreated, w.served = pod.Created, model.Later(w.served, created)
+	if !known {
+		return
+	}
+	h.routeServed(w, created)
+	if m := w.miss; m.isOf(w.next) && m.explained == bySkip && created.After(model.Later(m.since, m.last)) {
+		h.forgetMiss(w)
+		h.skips.oneEnded(now)
 	}
 }

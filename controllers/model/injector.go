@@ -6,6 +6,14 @@ import "time"
 type Injector struct {
 	// Injecting, NotInjecting and Forbidden are what probes have shown. All false means nothing yet.
 	Injecting, NotInjecting, Forbidden bool
+	// Unexplained tells that a probe has lacked the sidecar, and that it is not yet known why.
+	Unexplained bool
+	// Skipped counts the workloads that it leaves out while it serves others.
+	Skipped int
+	// Slow tells that the latest dry runs got the sidecar, but took seconds.
+	Slow bool
+	// NewestInjectedPod is when the newest real pod that got the sidecar was created.
+	NewestInjectedPod Instant
 	// LastInjected is when the latest probe that got the sidecar began.
 	LastInjected time.Time
 	// Recovered is when its latest outage ended.

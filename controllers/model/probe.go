@@ -27,8 +27,7 @@ const (
 	ToVerify
 	// ToCheck asks whether the injector works, before any pod depends on that.
 	ToCheck
-	// AsReference asks for nothing. It offers a workload that is known to be
-	// injected, to tell an outage from a workload that the injector skips.
+	// AsReference follows up on other probes, to tell an outage from chance, and from a workload that the injector skips.
 	AsReference
 )
 
@@ -46,6 +45,8 @@ type ProbeRequest struct {
 	Reinject bool
 	// DryRunOnly allows no canary.
 	DryRunOnly bool
+	// Inquiry tells the injector's health which of its questions the result answers.
+	Inquiry uint64
 	// Wants names the requirements of which any would be worth gaining, and
 	// Needs those that must all be met.
 	Wants, Needs []string
@@ -85,6 +86,11 @@ func (r ProbeRequest) Key() ProbeKey {
 
 // OfInjector tells that the probe is made to learn about the injector, and that its workload did not ask for it.
 func (r ProbeRequest) OfInjector() bool { return r.Purpose == ToCheck || r.Purpose == AsReference }
+
+// Concerns tells whether the request is about a requirement.
+func (r ProbeRequest) Concerns(requirement string) bool {
+	return slices.Contains(r.Wants, requirement) || slices.Contains(r.Needs, requirement)
+}
 
 // Requirements names all that the request is about.
 func (r ProbeRequest) Requirements() []string {
@@ -134,8 +140,8 @@ type ProbeResult struct {
 	Tolerated []string
 	// Causes says why, for those of Lacking that were asked about.
 	Causes map[string]Diagnosis
-	// Canary tells that canaries followed the dry run.
-	Canary bool
+	// Canary tells that canaries followed the dry run, and CanaryOmitted that they should have, but had no turn.
+	Canary, CanaryOmitted bool
 	// Unsure names those that a copy of an operator's pod did not get, where no such copy has ever been served.
 	Unsure []string
 	// OthersServed names those of Lacking that a copy of another of the operator's pods did get.
@@ -159,6 +165,11 @@ const ProbeLifetime = 2 * time.Second
 func (r ProbeResult) Lacks(requirement string) bool {
 	_, lacking := r.Lacking[requirement]
 	return lacking
+}
+
+// TimedOut tells whether the dry run took the whole timeout of a requirement's webhook.
+func (r ProbeResult) TimedOut(requirement string) bool {
+	return r.Causes[requirement].Cause == v1alpha1.CauseTimedOut
 }
 
 // RefusedUnder tells whether a requirement would refuse the pod, given that it denies.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -22,6 +23,11 @@ func (r Ref) String() string { return r.Kind + " " + r.Name }
 
 // Path gives "shop/Deployment/web".
 func (r Ref) Path() string { return r.Namespace + "/" + r.Kind + "/" + r.Name }
+
+// Compare orders by namespace and name.
+func (r Ref) Compare(other Ref) int {
+	return cmp.Or(strings.Compare(r.Namespace, other.Namespace), strings.Compare(r.Name, other.Name), strings.Compare(r.Kind, other.Kind), strings.Compare(r.Group, other.Group))
+}
 
 // ReportName is the name of the workload's SidecarReport. A hash is added
 // wherever the plain form could be invalid or stand for two workloads.

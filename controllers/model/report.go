@@ -43,17 +43,27 @@ func AnyUnhealthy(status *v1alpha1.SidecarReportStatus) bool {
 	return status != nil && slices.ContainsFunc(status.Requirements, func(r v1alpha1.RequirementResult) bool { return r.ReplacementUnhealthy })
 }
 
-// LetThrough returns what a status, which may be nil, records of a requirement's giving way, or nil.
-func LetThrough(status *v1alpha1.SidecarReportStatus, requirement string) *v1alpha1.LetThrough {
+// resultOf returns what a status, which may be nil, says of a requirement.
+func resultOf(status *v1alpha1.SidecarReportStatus, requirement string) (none v1alpha1.RequirementResult) {
 	if status == nil {
-		return nil
+		return none
 	}
 	for _, r := range status.Requirements {
 		if r.Name == requirement {
-			return r.LetThrough
+			return r
 		}
 	}
-	return nil
+	return none
+}
+
+// LetThrough returns what a status, which may be nil, records of a requirement's giving way, or nil.
+func LetThrough(status *v1alpha1.SidecarReportStatus, requirement string) *v1alpha1.LetThrough {
+	return resultOf(status, requirement).LetThrough
+}
+
+// SkipCause is why a status, which may be nil, says that a requirement's injector skips the workload. It is empty if it does not.
+func SkipCause(status *v1alpha1.SidecarReportStatus, requirement string) v1alpha1.Cause {
+	return resultOf(status, requirement).NextPodCause
 }
 
 // IsLetThrough tells whether a status says that a requirement admits the workload's pods now.

@@ -15,9 +15,23 @@ import (
 // Unanswered is the message while a probe is out.
 const Unanswered = "The injector has not answered a probe yet. Nothing is disrupted until it does; if this lasts, check that it can be reached."
 
-// UnansweredSince is the reason while a probe is out.
-func UnansweredSince(began time.Time) model.Reason {
-	return model.Reason{Name: v1alpha1.ReasonInjectorUnavailable, Message: Unanswered, ProbingSince: began}
+// UnansweredSince is the reason while a probe is out. It blames the injector only where the requirement does, since a slow one still works.
+func (f Facts) UnansweredSince(began time.Time) model.Reason {
+	reason := model.Reason{Name: v1alpha1.ReasonRateLimited, Message: Unanswered, ProbingSince: began}
+	if f.AnyInjectorFails() {
+		reason.Name = v1alpha1.ReasonInjectorUnavailable
+	}
+	return reason
+}
+
+// AnyInjectorFails tells whether InjectorAvailable is False on any of the workload's requirements.
+func (f Facts) AnyInjectorFails() bool {
+	for _, injector := range f.Injectors {
+		if injector.Down() || injector.Intermittent {
+			return true
+		}
+	}
+	return false
 }
 
 // NewRequest asks for a probe of an owner's next pod. With reinject, the owner goes through its injector first.

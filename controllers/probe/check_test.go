@@ -12,33 +12,22 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// checker makes the checks that are due, as the controller of requirements does.
-// It offers all its workloads each time, so that it is the prober that bounds the cost.
+// checker is a stage whose injector is checked.
 type checker struct {
 	*stage
 	requirement *model.Requirement
-	workloads   []string
-	turn        int
 }
 
 func (s *stage) checker(kind v1alpha1.Probe, workloads ...string) *checker {
 	s.set(func() { s.up = true })
-	return &checker{stage: s, requirement: requirements(kind).Get(guard), workloads: workloads}
+	s.offer(workloads...)
+	return &checker{stage: s, requirement: requirements(kind).Get(guard)}
 }
 
-// pass returns the injector's state after a while.
+// pass returns the injector's state after a while. The checks begin with its first call.
 func (c *checker) pass(d time.Duration) model.Injector {
-	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
-		if due := c.CheckDue(c.requirement); due.IsZero() || due.After(time.Now()) {
-			continue
-		}
-		var turn []model.ProbeRequest
-		for n := range c.workloads {
-			turn = append(turn, request(c.workloads[(c.turn+n)%len(c.workloads)]))
-		}
-		c.turn++
-		c.Check(c.requirement, turn)
-	}
+	c.Watch(c.requirement)
+	time.Sleep(d)
 	return c.Injector(guard)
 }
 
@@ -54,7 +43,7 @@ func TestTenMinutesAtRestCostOneProbeAnInterval(t *testing.T) {
 		for _, size := range []int{10, 1000} {
 			play(t, func(g Gomega, s *stage) {
 				c := s.checker(kind, numbered(size)...)
-				g.Expect(c.pass(10 * time.Minute).Injecting).To(BeTrue())
+				g.Expect(c.pass(10*time.Minute - time.Second).Injecting).To(BeTrue())
 				s.set(func() {
 					g.Expect(s.probes).To(Equal(want), "%s, %d workloads", kind, size)
 					g.Expect(s.probed).To(HaveLen(want), "the workloads take turns")
@@ -70,7 +59,7 @@ func TestAnOutageThatNobodyWaitsOnCostsTheSameForAnyNumberOfWorkloads(t *testing
 			c := s.checker(v1alpha1.ProbeDryRun, numbered(size)...)
 			s.set(func() { s.up = false })
 			g.Expect(c.pass(time.Second).NotInjecting).To(BeTrue())
-			g.Expect(s.cost()).To(Equal(3), "the first check, %d workloads", size)
+			g.Expect(s.cost()).To(Equal(9), "the first check, with enough repeats to rule out chance, %d workloads", size)
 			g.Expect(c.pass(time.Minute).NotInjecting).To(BeTrue())
 			g.Expect(s.cost()).To(Equal(2*12), "two workloads every 5 s, %d workloads", size)
 		})
@@ -122,7 +111,8 @@ func TestGoodNewsDoesNotOutliveItsEvidence(t *testing.T) {
 		play(t, func(g Gomega, s *stage) {
 			c := s.checker(v1alpha1.ProbeDryRun, "a")
 			g.Expect(c.pass(time.Second).Injecting).To(BeTrue())
-			c.workloads = left
+			s.remove("a")
+			s.offer(left...)
 			s.set(func() { s.gone = "a" })
 			g.Expect(c.pass(70 * time.Second)).To(And(HaveField("Injecting", false), HaveField("NotInjecting", false), HaveField("Unchecked", Not(BeEmpty()))))
 		})

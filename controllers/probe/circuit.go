@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
@@ -12,8 +14,8 @@ const (
 	// Once this many workloads have come back uninjected with no success between, the circuit opens.
 	missesToOpen = 3
 	probesAtOnce = 8
-	// A probe hangs once it has taken this long.
-	hangsAfter = 3 * time.Second
+	// Where the injector hangs and keeps changing, its health would ask for ever more.
+	ownProbesAtOnce = 4 * probesAtOnce
 
 	// outageInterval leaves room for two probes within the 5 s in which a recovery is to be seen.
 	outageInterval = 1500 * time.Millisecond
@@ -31,8 +33,8 @@ type circuit struct {
 	// announced is the status that the controllers were last told of.
 	announced model.Injector
 
-	// check is the requirement's standing request.
-	check *entry
+	// unserved has the workloads whose own probes lack the sidecar or hang, since any probe last got it. Those that are skipped are left out.
+	unserved sets.Set[model.Ref]
 	// waiting has the entries that came back uninjected or were deferred, which take turns.
 	waiting map[*entry]struct{}
 	flights map[*flight]struct{}
@@ -40,8 +42,6 @@ type circuit struct {
 	lastTurn, hurryUntil time.Time
 	// workloadsTurn is false on every other turn, which in an outage is a reference's.
 	workloadsTurn bool
-	// referenceEnded is when a probe of a reference last did.
-	referenceEnded time.Time
 	// webhookSince is when the API server will have loaded the latest change of its webhook.
 	webhookSince time.Time
 	images       round
@@ -51,18 +51,18 @@ type circuit struct {
 type flight struct {
 	began time.Time
 	entry *entry
-	// hung is set on a check or a reference once the health has been told that it hangs.
+	// hung is set once the health has been told that it hangs.
 	hung bool
 }
 
-func (f *flight) hangs(now time.Time) bool { return now.Sub(f.began) > hangsAfter }
+func (c *circuit) hangs(began, now time.Time) bool { return now.Sub(began) > c.health.Patience() }
 
 func (p *Prober) circuit(requirement string) *circuit {
 	c := p.circuits[requirement]
 	if c == nil {
 		c = &circuit{
 			requirement: requirement, health: injector.NewHealth(requirement),
-			waiting: map[*entry]struct{}{}, flights: map[*flight]struct{}{}, images: newRound(p.now),
+			unserved: sets.New[model.Ref](), waiting: map[*entry]struct{}{}, flights: map[*flight]struct{}{}, images: newRound(p.now),
 		}
 		p.circuits[requirement] = c
 	}
@@ -70,10 +70,10 @@ func (p *Prober) circuit(requirement string) *circuit {
 }
 
 func (c *circuit) down() bool { return c.health.State() == injector.Down }
-func (c *circuit) open() bool { return c.health.Unexplained() >= missesToOpen }
+func (c *circuit) open() bool { return len(c.unserved) >= missesToOpen }
 
 // defers tells whether a workload must wait for its turn. In an outage the turns may take all the room.
-func (c *circuit) defers(now time.Time) bool { return c.open() || c.down() && !c.hasRoom(false, now) }
+func (c *circuit) defers(now time.Time) bool { return c.open() || c.down() && !c.hasRoom(now) }
 
 func (c *circuit) injectedSince(moment time.Time) bool {
 	last := c.health.LastInjected()
@@ -89,30 +89,40 @@ func (c *circuit) count(counts func(*flight) bool) (n int) {
 	return n
 }
 
-// hasRoom counts checks and references apart from the workloads' probes, so that neither holds up the other.
-func (c *circuit) hasRoom(ofInjector bool, now time.Time) bool {
+func ofInjector(f *flight) bool { return f.entry.request.OfInjector() }
+
+// hasRoom is for the workloads' probes. Those that the health asks for neither count nor wait.
+func (c *circuit) hasRoom(now time.Time) bool {
 	lastInjected := c.health.LastInjected()
 	busy := c.count(func(f *flight) bool {
 		// Those that hang from before a success belong to an outage that is over.
-		return f.entry.request.OfInjector() == ofInjector && (!f.began.Before(lastInjected) || !f.hangs(now))
+		return !ofInjector(f) && (!f.began.Before(lastInjected) || !c.hangs(f.began, now))
 	})
-	if ofInjector || c.open() || c.health.Unexplained() == 0 && now.Sub(lastInjected) < model.ProbeLifetime {
+	if c.open() || len(c.unserved) == 0 && now.Sub(lastInjected) < model.ProbeLifetime {
 		return busy < probesAtOnce
 	}
 	return busy < missesToOpen
 }
 
-// observe tells an injector's health of an entry's new result, and acts on what follows.
-func (p *Prober) observe(c *circuit, f *flight, earlier model.ProbeResult) {
-	e := f.entry
-	name, request, wasDown := c.requirement, e.request, c.down()
-	works := c.health.Observe(injector.Observation{Request: request, Result: e.result, Earlier: earlier, Hung: f.hung}, p.now)
-	switch {
-	case request.OfInjector():
-		if request.Purpose == model.AsReference {
-			c.referenceEnded = p.now
-		}
-		p.InjectorChanged.Publish(name) // the next check is due at another time
+func (c *circuit) noteUnserved(workload model.Ref) {
+	if _, skipped := c.health.Skip(workload); !skipped {
+		c.unserved.Insert(workload)
+	}
+}
+
+// observe tells an injector's health of a result, and acts on what follows.
+func (p *Prober) observe(c *circuit, request model.ProbeRequest, result model.ProbeResult) {
+	wasDown := c.down()
+	if c.health.Observe(request, result, p.now) {
+		clear(c.unserved)
+		p.release(c, wasDown)
+	}
+	p.advance(c)
+}
+
+// place has a workload's entry wait for its turn if its new result calls for that.
+func (p *Prober) place(c *circuit, e *entry, earlier model.ProbeResult) {
+	switch name, request := c.requirement, e.request; {
 	case e.result.Injected(name):
 		e.retried = false
 		if earlier.Lacks(name) {
@@ -123,16 +133,59 @@ func (p *Prober) observe(c *circuit, f *flight, earlier model.ProbeResult) {
 			c.lastTurn = p.now
 		}
 		c.waiting[e] = struct{}{}
+		if !slices.Contains(e.result.OthersServed, name) && !e.result.Began.Before(c.health.LastInjected()) {
+			c.noteUnserved(request.Workload)
+		}
 	case slices.Contains(e.result.Unsure, name) && request.Purpose == model.ToWake && earlier.Began.Before(request.NotBefore):
 		// An operator has lost a pod, and only a check of the injector can tell what the next will meet.
 		c.health.Changed(p.now)
-		p.InjectorChanged.Publish(name)
 	}
-	if works {
-		p.release(c, wasDown)
+}
+
+// advance makes the probes that the health asks for, and passes on what it has learned.
+func (p *Prober) advance(c *circuit) {
+	if c.count(ofInjector) < ownProbesAtOnce {
+		for _, request := range c.health.Due(len(c.waiting) > 0, p.now) {
+			p.launch(p.newEntry(request))
+		}
 	}
-	p.probeReferences(c)
+	p.passOnNews(c, model.Ref{})
 	p.announce(c)
+}
+
+// passOnNews has the workloads reconciled that the health has news of, except one that is being so now.
+func (p *Prober) passOnNews(c *circuit, except model.Ref) {
+	news := c.health.TakeNews()
+	for _, workload := range news {
+		if _, skipped := c.health.Skip(workload); skipped {
+			c.unserved.Delete(workload)
+		} else {
+			p.retryWaiting(c, workload)
+		}
+		if workload != except {
+			p.ResultChanged.Publish(workload)
+		}
+	}
+	if len(news) > 0 {
+		p.InjectorChanged.Publish(c.requirement)
+	}
+}
+
+func (p *Prober) retryWaiting(c *circuit, workload model.Ref) {
+	for _, e := range p.waitingOf(c, workload) {
+		if e.inFlight == 0 && !e.deferred {
+			p.enqueue(e)
+		}
+	}
+}
+
+func (p *Prober) waitingOf(c *circuit, workload model.Ref) (waiting []*entry) {
+	for _, e := range p.entries[workload] {
+		if _, waits := c.waiting[e]; waits {
+			waiting = append(waiting, e)
+		}
+	}
+	return waiting
 }
 
 // release queues the entries that wait, since the injector works.
@@ -154,41 +207,14 @@ func (p *Prober) noteHanging(c *circuit) {
 	for f := range c.flights {
 		e := f.entry
 		_, waits := c.waiting[e]
-		switch {
-		case e.gone, e.queued, p.now.Sub(e.tried) <= hangsAfter:
-		case e.request.OfInjector():
-			if !f.hung {
-				f.hung = true
-				c.health.Hangs(e.request, f.began)
-			}
-		case !waits || !e.deferred:
+		if !f.hung && c.hangs(f.began, p.now) {
+			f.hung = true
+			c.health.Hangs(e.request, f.began, p.now)
+		}
+		if !ofInjector(f) && !e.gone && !e.queued && c.hangs(e.tried, p.now) && (!waits || !e.deferred) {
 			e.deferred, c.waiting[e] = true, struct{}{}
-			c.health.Hangs(e.request, f.began)
+			c.noteUnserved(e.request.Workload)
 		}
-	}
-}
-
-func isReference(f *flight) bool { return f.entry.request.Purpose == model.AsReference }
-
-// probeReferences probes the references that the health asks for: one at a time, or all at once where probes hang.
-func (p *Prober) probeReferences(c *circuit) {
-	hanging := c.count(func(f *flight) bool { return f.entry.request.OfInjector() && f.hangs(p.now) }) > 0
-	for hanging || c.count(isReference) == 0 {
-		request, found := c.health.NextReference()
-		if !found {
-			return
-		}
-		p.launch(p.newEntry(request))
-	}
-}
-
-// probeWhileIntermittent goes on probing, so that a recovery shows though no workload waits for it.
-func (p *Prober) probeWhileIntermittent(c *circuit) {
-	if c.health.State() != injector.Intermittent || p.now.Sub(c.referenceEnded) < signalInterval || c.count(isReference) > 0 {
-		return
-	}
-	if request, found := c.health.Reference(); found {
-		p.launch(p.newEntry(request))
 	}
 }
 
@@ -196,7 +222,8 @@ func (p *Prober) probeWhileIntermittent(c *circuit) {
 func (p *Prober) probeInTurn(c *circuit) {
 	if len(c.waiting) == 0 {
 		if len(c.flights) == 0 {
-			c.health.NobodyWaits(p.now)
+			clear(c.unserved)
+			c.health.NobodyWaits()
 		}
 		return
 	}
@@ -206,9 +233,11 @@ func (p *Prober) probeInTurn(c *circuit) {
 	}
 	// In an outage every other turn is a reference's, in case the injector is back and skips all that wait.
 	c.lastTurn, c.workloadsTurn = p.now, !c.workloadsTurn
-	if reference, found := c.health.Reference(); found && !c.workloadsTurn && c.down() {
-		p.launch(p.newEntry(reference))
-		return
+	if !c.workloadsTurn && c.down() {
+		if reference, found := c.health.Reference(func(workload model.Ref) bool { return len(p.waitingOf(c, workload)) > 0 }, p.now); found {
+			p.launch(p.newEntry(reference))
+			return
+		}
 	}
 	var next *entry
 	for e := range c.waiting {
@@ -243,5 +272,5 @@ func (c *circuit) worthHurrying() (blocked bool) {
 		}
 		blocked = blocked || e.request.Purpose == model.ToWake && !e.request.Owner.Operator
 	}
-	return blocked && c.count(func(f *flight) bool { return f.entry != c.check }) == 0
+	return blocked && c.count(func(f *flight) bool { return f.entry.request.Purpose != model.ToCheck }) == 0
 }

@@ -11,6 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
@@ -79,10 +81,8 @@ func (p *Prober) tick(requirements *model.Requirements) {
 	maps.DeleteFunc(p.circuits, func(name string, c *circuit) bool { return requirements.Get(name) == nil && len(c.waiting) == 0 })
 	for _, c := range p.circuits {
 		p.noteHanging(c)
-		p.probeReferences(c)
 		p.probeInTurn(c)
-		p.probeWhileIntermittent(c)
-		p.announce(c)
+		p.advance(c)
 	}
 	p.pump()
 }
@@ -94,12 +94,6 @@ func (p *Prober) Want(workload model.Ref, requests []model.ProbeRequest) {
 	old := p.entries[workload]
 	delete(p.entries, workload)
 	for _, request := range requests {
-		if request.Purpose == model.AsReference {
-			for _, name := range request.Wants {
-				p.circuit(name).health.Offer(request)
-			}
-			continue
-		}
 		key := request.Key()
 		e := old[key]
 		delete(old, key)
@@ -154,31 +148,27 @@ func (p *Prober) known(e *entry) model.ProbeResult {
 	return e.result
 }
 
-// CheckDue returns when a requirement's injector is to be checked next, or zero for not until further notice.
-func (p *Prober) CheckDue(r *model.Requirement) time.Time {
-	p.lock()
-	defer p.mu.Unlock()
-	switch c := p.circuit(r.Name); {
-	case r.CheckInterval() == 0:
-		c.health.StopChecks()
-	case c.check == nil || !c.check.queued:
-		return c.health.CheckDue(r, c.check != nil && c.check.inFlight > 0, len(c.waiting) > 0, p.now)
-	}
-	return time.Time{}
-}
-
-// Check replaces a requirement's standing request, given the workloads whose turn it is. It never waits,
-// and announces the requirement at the end. Given no workload, it returns when what is known expires.
-func (p *Prober) Check(r *model.Requirement, turn []model.ProbeRequest) (expiresAt time.Time) {
+// Watch has a requirement's injector checked from now on. Every workload must have been seen.
+func (p *Prober) Watch(r *model.Requirement) {
 	p.lock()
 	defer p.mu.Unlock()
 	c := p.circuit(r.Name)
-	if len(turn) == 0 {
-		return c.health.NothingToCheck(r, p.now)
-	}
-	c.check = p.newEntry(c.health.BeginCheck(r, turn, p.now))
-	p.schedule(c.check)
-	return time.Time{}
+	c.health.Watch(r, p.now)
+	p.advance(c)
+}
+
+// Route takes the webhooks that a requirement's pods meet, as router then gives them. So an older answer cannot replace a newer one.
+func (p *Prober) Route(requirement string, router func() *diagnose.Router) {
+	p.lock()
+	defer p.mu.Unlock()
+	p.circuit(requirement).health.Route(router(), p.now)
+}
+
+// Skipped gives the cause of each workload that a requirement's injector skips.
+func (p *Prober) Skipped(requirement string) map[model.Ref]v1alpha1.Cause {
+	p.lock()
+	defer p.mu.Unlock()
+	return p.circuit(requirement).health.Skipped()
 }
 
 // Injector returns what is known of a requirement's injector.
@@ -191,17 +181,28 @@ func (p *Prober) Injector(requirement string) model.Injector {
 	return status
 }
 
-// Compare sets a workload's real pods against the probes. There are none for a workload that is gone.
-func (p *Prober) Compare(workload model.Ref, pods []injector.Pods) {
+// See takes how a workload stands with each injector, or nothing for one that is gone. It says why any of them skips it.
+func (p *Prober) See(workload model.Ref, sightings []injector.Sighting) (skips map[string]model.Diagnosis) {
 	p.lock()
 	defer p.mu.Unlock()
-	for name, c := range p.circuits {
-		var found injector.Pods
-		if n := slices.IndexFunc(pods, func(of injector.Pods) bool { return of.Requirement == name }); n >= 0 {
-			found = pods[n]
-		}
-		c.health.Compare(workload, found, p.now)
+	for _, seen := range sightings {
+		p.circuit(seen.Requirement)
 	}
+	for name, c := range p.circuits {
+		var seen injector.Sighting
+		if n := slices.IndexFunc(sightings, func(of injector.Sighting) bool { return of.Requirement == name }); n >= 0 {
+			seen = sightings[n]
+		}
+		c.health.See(workload, seen, p.now)
+		p.passOnNews(c, workload)
+		if why, skipped := c.health.Skip(workload); skipped {
+			if skips == nil {
+				skips = map[string]model.Diagnosis{}
+			}
+			skips[name] = why
+		}
+	}
+	return skips
 }
 
 // Signal notes that an injector may have changed, so that whoever waits for it is tried at once.
@@ -238,7 +239,8 @@ func (p *Prober) announce(c *circuit) {
 	switch {
 	case is.NotInjecting && (!was.NotInjecting || is.Diagnosis != was.Diagnosis), is.Intermittent != was.Intermittent, is.Contradiction != was.Contradiction:
 		p.announceToAll(c)
-	case is.Injecting != was.Injecting, is.NotInjecting != was.NotInjecting, is.Forbidden != was.Forbidden,
+	case is.Injecting != was.Injecting, is.NotInjecting != was.NotInjecting, is.Forbidden != was.Forbidden, is.Slow != was.Slow,
+		is.Unexplained != was.Unexplained, is.Checked != was.Checked, is.Unchecked != was.Unchecked,
 		is.LastInjected != was.LastInjected && p.now.Before(c.hurryUntil):
 		// After an outage each workload hears from its own probe.
 		p.InjectorChanged.Publish(c.requirement)
@@ -259,7 +261,7 @@ func (p *Prober) announceToAll(c *circuit) {
 func (p *Prober) each(requirement string, visit func(*entry)) {
 	for _, entries := range p.entries {
 		for _, e := range entries {
-			if slices.Contains(e.request.Wants, requirement) || slices.Contains(e.request.Needs, requirement) {
+			if e.request.Concerns(requirement) {
 				visit(e)
 			}
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/probe"
 )
@@ -47,6 +48,8 @@ type stage struct {
 	secondUp bool
 	// probed has the workloads that have been probed.
 	probed map[string]bool
+	// offered belongs to the test's own goroutine.
+	offered map[string]bool
 }
 
 func requirements(kind v1alpha1.Probe) *model.Requirements {
@@ -63,7 +66,7 @@ func play(t *testing.T, script func(Gomega, *stage)) {
 	t.Helper()
 	c := requirements(v1alpha1.ProbeDryRun)
 	synctest.Test(t, func(t *testing.T) {
-		s := &stage{skipped: map[string]bool{}, probed: map[string]bool{}, images: []string{"v1"}}
+		s := &stage{skipped: map[string]bool{}, probed: map[string]bool{}, offered: map[string]bool{}, images: []string{"v1"}}
 		s.Prober = probe.NewProber(t.Context(), s.answer, func() *model.Requirements { return c })
 		go func() { _ = s.Start(t.Context()) }()
 		script(NewWithT(t), s)
@@ -112,10 +115,33 @@ func (s *stage) ask(name string) model.ProbeResult {
 	return s.Results(q.Workload)[q.Key()]
 }
 
-func (s *stage) offer(name string) {
-	reference := request(name)
-	reference.Purpose = model.AsReference
-	s.Want(reference.Workload, []model.ProbeRequest{reference})
+// Want shows the prober a workload and its requests, as a reconcile does. Only one that was offered is known without any.
+func (s *stage) Want(workload model.Ref, requests []model.ProbeRequest) {
+	var sightings []injector.Sighting
+	for _, name := range []string{guard, second} {
+		seen := injector.Sighting{Requirement: name, Probes: slices.DeleteFunc(slices.Clone(requests), func(r model.ProbeRequest) bool { return !r.Concerns(name) })}
+		if len(seen.Probes) > 0 {
+			seen.Next = seen.Probes[0]
+		} else if name == guard && s.offered[workload.Name] {
+			seen.Next = request(workload.Name)
+		}
+		sightings = append(sightings, seen)
+	}
+	s.See(workload, sightings)
+	s.Prober.Want(workload, requests)
+}
+
+// offer adds workloads whose next pod depends on the injector.
+func (s *stage) offer(names ...string) {
+	for _, name := range names {
+		s.offered[name] = true
+		s.Want(model.Ref{Name: name}, nil)
+	}
+}
+
+func (s *stage) remove(name string) {
+	delete(s.offered, name)
+	s.Want(model.Ref{Name: name}, nil)
 }
 
 // injected asks for workloads 0 to n-1, and counts those with a good result.

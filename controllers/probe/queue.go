@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -16,7 +15,7 @@ var (
 	backgroundBackoff = model.Backoff{First: 6 * time.Second, Longest: time.Hour}
 )
 
-// entry is one request: a workload's, a requirement's check, or the probe of a reference.
+// entry is one request: a workload's, or one that an injector's health has made.
 type entry struct {
 	request model.ProbeRequest
 	result  model.ProbeResult
@@ -68,14 +67,10 @@ func (p *Prober) drop(e *entry) {
 // dueAt is when an entry is to be probed next, or zero if not by itself.
 func (p *Prober) dueAt(e *entry) time.Time {
 	switch result := &e.result; {
-	case e.gone, e.queued, e.deferred, e.inFlight > 0:
+	case e.gone, e.queued, e.deferred, e.inFlight > 0, e.request.OfInjector():
 		return time.Time{}
 	case result.Outcome == model.Pending:
 		return result.Began
-	case p.unsteady(e):
-		return result.Ended
-	case e.request.OfInjector():
-		return time.Time{} // the next one is a new entry
 	case ruledOut(e.request, result.Lacks):
 		return time.Time{} // it is retried in its turn, however often its workload changes
 	case p.predatesOutage(e):
@@ -84,18 +79,6 @@ func (p *Prober) dueAt(e *entry) time.Time {
 		return model.Later(result.Ended, e.pausedUntil)
 	}
 	return model.Sooner(p.refreshDue(e), e.repeatDue())
-}
-
-// unsteady tells that an entry's result has just changed, and is to be probed again at once.
-func (p *Prober) unsteady(e *entry) (unsteady bool) {
-	for _, name := range e.request.Requirements() {
-		health := p.circuit(name).health
-		if health.State() == injector.Intermittent {
-			return false
-		}
-		unsteady = unsteady || health.Unsteady(e.request, e.result, p.now)
-	}
-	return unsteady
 }
 
 // predatesOutage tells whether an outage has begun since an entry's last good result.
@@ -174,7 +157,7 @@ func (p *Prober) start(e *entry) bool {
 	switch {
 	case e.gone:
 	case request.Purpose == model.ToWatch && every(request.Wants, func(name string) bool { return p.circuit(name).injectedSince(request.NotBefore) }):
-	case !request.OfInjector() && ruledOut(request, defers):
+	case ruledOut(request, defers):
 		e.deferred = true
 		for _, name := range request.Requirements() {
 			if defers(name) {
@@ -182,7 +165,7 @@ func (p *Prober) start(e *entry) bool {
 			}
 		}
 		p.ResultChanged.Publish(request.Workload)
-	case e.inBackground(), every(request.Requirements(), func(name string) bool { return p.circuit(name).hasRoom(request.OfInjector(), p.now) }):
+	case e.inBackground(), every(request.Requirements(), func(name string) bool { return p.circuit(name).hasRoom(p.now) }):
 		p.launch(e)
 	default:
 		return false
@@ -214,9 +197,6 @@ func (p *Prober) launch(e *entry) {
 		return
 	}
 	request, f := e.request, &flight{began: p.now, entry: e}
-	if p.unsteady(e) {
-		request.InARow = max(request.InARow, injector.SteadyRun) // so that no canary is used twice
-	}
 	e.inFlight++
 	e.tries, e.tried = e.tries+1, p.now
 	if e.inBackground() {
@@ -243,16 +223,18 @@ func (p *Prober) land(f *flight, result model.ProbeResult) {
 	for _, name := range e.request.Requirements() {
 		delete(p.circuit(name).flights, f)
 	}
-	// During an outage probes overlap, since each may hang until its webhook times out.
-	if !e.gone && (e.result.Outcome == model.Pending || !result.Began.Before(e.result.Began)) {
-		p.finish(f, result)
+	// During an outage probes overlap, since each may hang until its webhook times out. The health hears of each.
+	if !e.gone && !e.request.OfInjector() && (e.result.Outcome == model.Pending || !result.Began.Before(e.result.Began)) {
+		p.finish(e, result)
+	}
+	for _, name := range e.request.Requirements() {
+		p.observe(p.circuit(name), e.request, result)
 	}
 	p.schedule(e)
 	p.pump()
 }
 
-func (p *Prober) finish(f *flight, result model.ProbeResult) {
-	e := f.entry
+func (p *Prober) finish(e *entry, result model.ProbeResult) {
 	earlier, request := e.result, e.request
 	result.InARow = 1
 	if result.Outcome == earlier.Outcome && result.Present.Same(earlier.Present, request.Requirements()...) {
@@ -262,14 +244,12 @@ func (p *Prober) finish(f *flight, result model.ProbeResult) {
 	e.result, e.deferred = result, false
 	e.result.Confirmed = e.confirmed()
 	for _, name := range request.Requirements() {
-		p.observe(p.circuit(name), f, earlier)
+		p.place(p.circuit(name), e, earlier)
 	}
 	if request.Purpose == model.ToCompare {
 		p.learnImages(e, earlier)
 	}
-	if !request.OfInjector() {
-		p.ResultChanged.Publish(request.Workload)
-	}
+	p.ResultChanged.Publish(request.Workload)
 }
 
 func (p *Prober) stopWaiting(e *entry) {

@@ -17,6 +17,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
 // replicaSet is a workload that asks for the first requirement's sidecar, and is probed whenever it gets a pod.
@@ -63,10 +64,10 @@ func (r *replicaSet) create(injected bool, delay time.Duration) {
 
 func (r *replicaSet) reconcile(probeAfter time.Time, blocked ...model.BlockedOwner) {
 	w := r.cache.Workload(r.ref)
-	requests := []model.ProbeRequest{{Workload: r.ref, Owner: w.Current, Wants: []string{guard}, NotBefore: probeAfter}}
-	r.Want(r.ref, requests)
+	requests := []model.ProbeRequest{{Workload: r.ref, Owner: w.Current, Namespace: w.Namespace, Wants: []string{guard}, NotBefore: probeAfter}}
 	judged := compliance.Evaluate(requirements(v1alpha1.ProbeDryRun), w, nil, nil)
-	r.Compare(r.ref, injector.PodsOf(judged, blocked, requests, r.Results(r.ref)))
+	r.See(r.ref, injector.SightingsOf(observed.Facts{Workload: judged, Probes: r.Results(r.ref)}, blocked, requests))
+	r.Prober.Want(r.ref, requests)
 }
 
 func contradicted(how model.Contradiction) OmegaMatcher {
@@ -116,7 +117,7 @@ func TestThatContradictionEndsWithANewerPodOrAfterFiveMinutes(t *testing.T) {
 func TestARefusalContradictsProbesForAsLongAsItLasts(t *testing.T) {
 	for name, end := range map[string]func(*replicaSet){
 		"it gets its pods": func(r *replicaSet) { r.reconcile(time.Time{}) },
-		"it is deleted":    func(r *replicaSet) { r.Compare(r.ref, nil) },
+		"it is deleted":    func(r *replicaSet) { r.See(r.ref, nil) },
 	} {
 		play(t, func(g Gomega, s *stage) {
 			r, told := s.replicaSet(), make(chan string, 100)

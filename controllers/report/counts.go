@@ -15,7 +15,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-const maxViolations = 20
+// MaxNamed is how many workloads a list in a requirement's status has.
+const MaxNamed = 20
 
 // Counts sums up, by requirement, what the reports say. It is safe for concurrent use.
 type Counts struct {
@@ -29,6 +30,8 @@ type Counts struct {
 	judged *model.Requirements
 
 	verifications verifications
+	// past has, by requirement, what has befallen workloads that are in trouble no longer, until an outage's record has taken it.
+	past map[string]map[model.Ref]Hit
 }
 
 // line is how one workload stands with one requirement.
@@ -71,7 +74,12 @@ func (l line) letThrough() *v1alpha1.LetThrough {
 type sum struct {
 	workloads int32
 	// troubled has the workloads that are not compliant.
-	troubled map[model.Ref]line
+	troubled map[model.Ref]trouble
+}
+
+type trouble struct {
+	line
+	since time.Time
 }
 
 // Summary is how a requirement stands.
@@ -93,7 +101,9 @@ type Summary struct {
 }
 
 // NewCounts returns empty counts.
-func NewCounts() *Counts { return &Counts{workloads: map[model.Ref][]line{}, sums: map[string]*sum{}} }
+func NewCounts() *Counts {
+	return &Counts{workloads: map[model.Ref][]line{}, sums: map[string]*sum{}, past: map[string]map[model.Ref]Hit{}}
+}
 
 // Set takes a workload's report, or nil for none, and tells whether it had one before.
 func (c *Counts) Set(workload model.Ref, status *v1alpha1.SidecarReportStatus) (had bool) {
@@ -118,32 +128,47 @@ func (c *Counts) Set(workload model.Ref, status *v1alpha1.SidecarReportStatus) (
 	if slices.EqualFunc(old, lines, line.equal) {
 		return had
 	}
+	now := time.Now()
+	for _, l := range old {
+		c.remember(l, workload, false, now)
+	}
 	for _, l := range lines {
-		if c.sums[l.requirement] == nil {
-			c.sums[l.requirement] = &sum{troubled: map[model.Ref]line{}}
-		}
-		c.sums[l.requirement].workloads++
+		c.add(l, workload, now)
 	}
 	for _, l := range old {
-		s := c.sums[l.requirement]
-		delete(s.troubled, workload)
-		s.workloads--
-		if s.workloads == 0 {
-			delete(c.sums, l.requirement)
-		}
-		c.Changed.Publish(l.requirement)
-	}
-	for _, l := range lines {
-		if l.reason != v1alpha1.ReasonSidecarPresent {
-			c.sums[l.requirement].troubled[workload] = l
-		}
-		c.Changed.Publish(l.requirement)
+		c.remove(l, workload, slices.ContainsFunc(lines, func(next line) bool { return next.requirement == l.requirement }))
 	}
 	c.workloads[workload] = lines
 	if lines == nil {
 		delete(c.workloads, workload)
 	}
 	return had
+}
+
+func (c *Counts) add(l line, workload model.Ref, now time.Time) {
+	s := c.sums[l.requirement]
+	if s == nil {
+		s = &sum{troubled: map[model.Ref]trouble{}}
+		c.sums[l.requirement] = s
+	}
+	s.workloads++
+	if l.reason == v1alpha1.ReasonSidecarPresent {
+		delete(s.troubled, workload)
+	} else {
+		s.troubled[workload] = trouble{l, cmp.Or(s.troubled[workload].since, now)}
+	}
+	c.Changed.Publish(l.requirement)
+}
+
+func (c *Counts) remove(l line, workload model.Ref, replaced bool) {
+	s := c.sums[l.requirement]
+	if s.workloads--; s.workloads == 0 {
+		delete(c.sums, l.requirement)
+	}
+	if !replaced {
+		delete(s.troubled, workload)
+		c.Changed.Publish(l.requirement)
+	}
 }
 
 // Judged notes that every workload has been judged under these requirements.
@@ -171,10 +196,15 @@ func (c *Counts) Summary(r *model.Requirement) (summary Summary, complete bool) 
 		return summary, true
 	}
 	summary.Workloads, summary.Held = s.workloads, map[string]int{}
-	for _, ref := range slices.SortedFunc(maps.Keys(s.troubled), byName) {
-		summary.add(ref, s.troubled[ref])
+	for _, ref := range slices.SortedFunc(maps.Keys(s.troubled), model.Ref.Compare) {
+		summary.add(ref, s.troubled[ref].line)
 	}
 	return summary, true
+}
+
+// ViolationOf names a workload as a requirement's status does.
+func ViolationOf(ref model.Ref, reason string) v1alpha1.Violation {
+	return v1alpha1.Violation{Namespace: ref.Namespace, Kind: text.Clip(ref.Kind, longestName), Name: text.Clip(ref.Name, longestName), Reason: reason}
 }
 
 func (s *Summary) add(ref model.Ref, l line) {
@@ -197,8 +227,8 @@ func (s *Summary) add(ref model.Ref, l line) {
 	if l.held != "" {
 		s.Held[l.held]++
 	}
-	violation := v1alpha1.Violation{Namespace: ref.Namespace, Kind: text.Clip(ref.Kind, 253), Name: text.Clip(ref.Name, 253), Reason: l.reason}
-	if len(s.Violations) < maxViolations {
+	violation := ViolationOf(ref, l.reason)
+	if len(s.Violations) < MaxNamed {
 		s.Violations = append(s.Violations, violation)
 	}
 	if l.giveWay != nil && l.giveWay.due != nil {
@@ -206,7 +236,7 @@ func (s *Summary) add(ref model.Ref, l line) {
 	}
 	if record := l.letThrough(); record != nil {
 		s.LetThroughWorkloads++
-		if len(s.LetThrough) < maxViolations {
+		if len(s.LetThrough) < MaxNamed {
 			s.LetThrough = append(s.LetThrough, v1alpha1.LetThroughWorkload{Violation: violation, At: record.At})
 		}
 	}
@@ -225,10 +255,6 @@ func (c *Counts) LetThrough(requirement string) map[model.Ref][]string {
 		}
 	}
 	return owners
-}
-
-func byName(a, b model.Ref) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group))
 }
 
 // OthersTroubled tells whether any other workload is not compliant with a requirement.

@@ -19,7 +19,7 @@ import (
 )
 
 // The results of OpenReports that we give. Its module does not name them.
-const resultPass, resultFail, resultError openreports.Result = "pass", "fail", "error"
+const resultPass, resultWarn, resultFail, resultError openreports.Result = "pass", "warn", "fail", "error"
 
 // openReportName has a prefix, since other tools' Reports share the namespace.
 func openReportName(workload model.Ref) string {
@@ -83,6 +83,8 @@ func openReport(source *v1alpha1.SidecarReport, requirements *model.Requirements
 		switch result.Result {
 		case resultPass:
 			report.Summary.Pass++
+		case resultWarn:
+			report.Summary.Warn++
 		case resultFail:
 			report.Summary.Fail++
 		default:
@@ -99,8 +101,12 @@ func openResult(source *v1alpha1.SidecarReport, entry v1alpha1.RequirementResult
 	}
 	switch entry.Reason {
 	case v1alpha1.ReasonSidecarPresent:
-		result.Result, result.Description = resultPass, "No pod lacks what SidecarRequirement "+entry.Name+" requires."
-		return result
+		if entry.NextPod == "" {
+			result.Result, result.Description = resultPass, "No pod lacks what SidecarRequirement "+entry.Name+" requires."
+			return result
+		}
+		result.Result, result.Properties["nextPod"] = resultWarn, entry.NextPod
+		result.Severity, result.Description = "medium", "This workload's next pod would not get the sidecar that SidecarRequirement "+entry.Name+" requires."
 	case v1alpha1.ReasonCreationBlocked:
 		result.Severity, result.Description = "critical", "SidecarRequirement "+entry.Name+" refuses this workload's new pods, because they do not get the sidecar."
 	case v1alpha1.ReasonSidecarMissing:

@@ -44,6 +44,8 @@ type Findings struct {
 	// Probes and Injectors say why a sidecar is missing.
 	Probes    model.ProbeResults
 	Injectors map[string]model.Injector
+	// Skips says, by requirement, why its injector skips the workload.
+	Skips map[string]model.Diagnosis
 }
 
 // Status returns the workload's report, or nil if it should have none. earlier may be nil.
@@ -103,6 +105,9 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	if compliant == metav1.ConditionFalse && f.Healing.Reason != "" {
 		add(v1alpha1.ConditionHealing, f.Healing.Status, f.Healing.Reason, f.Healing.Message)
 	}
+	if reason, message := f.nextPod(status.Requirements, earlier); reason != "" {
+		add(v1alpha1.ConditionNextPod, metav1.ConditionFalse, reason, message)
+	}
 	return status
 }
 
@@ -146,10 +151,15 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		}
 	}
 	giveWay := f.GiveWay[name]
+	remedy := fmt.Sprintf("Fix the injector or, in an emergency, label the namespace %s=%s.", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+	skip, skipped := f.Skips[name]
+	if skipped {
+		entry.NextPod, entry.NextPodCause = f.nextPodUnder(name), skip.Cause
+		remedy = "The injector serves other workloads. The NextPod condition says what to do."
+	}
 	if i := slices.IndexFunc(f.Blocked, func(o model.BlockedOwner) bool { return slices.Contains(o.By, name) }); i >= 0 {
 		entry.Reason = v1alpha1.ReasonCreationBlocked
-		message = text.Sentences(fmt.Sprintf("%s: SidecarRequirement %s refuses new pods while they do not get the sidecar.", lacksPods(f.Blocked[i]), name), giveWay.Outlook,
-			fmt.Sprintf("Fix the injector or, in an emergency, label the namespace %s=%s.", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled), message)
+		message = text.Sentences(fmt.Sprintf("%s: SidecarRequirement %s refuses new pods while they do not get the sidecar.", lacksPods(f.Blocked[i]), name), giveWay.Outlook, remedy, message)
 	} else if giveWay.LetThrough != nil {
 		message = text.Sentences(message, fmt.Sprintf("The workload was let through at %s, since its pods had been refused for too long.", giveWay.LetThrough.At.UTC().Format(time.RFC3339)))
 	}

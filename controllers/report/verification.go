@@ -85,7 +85,7 @@ func (c *Counts) Verification(requirement string, under *model.Requirements, web
 			}
 		}
 	}
-	slices.SortFunc(sum.WouldBeBlocked, byName)
-	slices.SortFunc(sum.AwaitProbe, byName)
+	slices.SortFunc(sum.WouldBeBlocked, model.Ref.Compare)
+	slices.SortFunc(sum.AwaitProbe, model.Ref.Compare)
 	return sum, whole
 }

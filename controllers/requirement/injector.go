@@ -3,6 +3,7 @@ package requirement
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -17,33 +18,29 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/report"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 const maxDisabledNamespaces = 100
 
-// memory is what is kept of one requirement during a term. Losing it loses a place in the turn, and some precision in an outage's counts.
-type memory struct {
-	// checked is the workload whose turn it last was.
-	checked model.Ref
-	outage  tally
-}
-
-func (r *Reconciler) memoryOf(name string) *memory {
-	m, _ := r.memories.LoadOrStore(name, &memory{})
-	return m.(*memory) //nolint:forcetypeassert // nothing else is stored
-}
-
 // watchInjector gathers the facts about the injector, and returns when they change by themselves.
-func (r *Reconciler) watchInjector(c *model.Requirements, f *facts) (next time.Time) {
+func (r *Reconciler) watchInjector(f *facts) (next time.Time) {
 	service := r.Services.Get(f.Requirement)
 	f.injector.Service = service
+	r.route(f.Requirement)
 	// A canary waits for the Service to be listed, which would call for another.
 	if f.judged && (f.serviceListed() || f.Spec().Injector.Probe != v1alpha1.ProbeCanary) {
-		next = r.check(c, f.Requirement, r.memoryOf(f.Name))
+		r.Prober.Watch(f.Requirement)
+	}
+	f.skipped = r.Prober.Skipped(f.Name)
+	_, f.hadEndpoints = r.hadEndpoints.Load(f.Name)
+	if !service.Since.IsZero() && !service.Missing && !service.NoEndpoints {
+		r.hadEndpoints.Store(f.Name, true)
 	}
 	f.injector = r.Prober.Injector(f.Name)
 	f.injector.Service = service
-	next = model.Sooner(next, r.watchCertificates(f))
+	next = r.watchCertificates(f)
 	for _, namespace := range r.AdmissionDisabled.All() {
 		if !slices.Contains(f.Rule().ExcludedNamespaces(), namespace.Name) {
 			f.admissionDisabled = append(f.admissionDisabled, namespace.Name)
@@ -53,13 +50,32 @@ func (r *Reconciler) watchInjector(c *model.Requirements, f *facts) (next time.T
 	return next
 }
 
-// countOutage brings the counts of the latest outage up to date.
-func (r *Reconciler) countOutage(name string, status *v1alpha1.SidecarRequirementStatus) {
-	if n := len(status.Outages); n > 0 {
-		tally, outage := &r.memoryOf(name).outage, &status.Outages[n-1]
-		tally.count(outage, r.Counts.Reasons(name), func(ref model.Ref) bool { return r.Counts.Compliant(name, ref) })
-		tally.countLetThrough(outage, maps.Keys(r.Counts.LetThrough(name)))
+// route has the webhooks' selectors evaluated for every workload, if they have changed.
+func (r *Reconciler) route(requirement *model.Requirement) {
+	r.Prober.Route(requirement.Name, func() *diagnose.Router {
+		if !r.Webhooks.Known() {
+			return nil
+		}
+		return diagnose.NewRouter(requirement.Spec(), r.Webhooks.All())
+	})
+}
+
+// countOutages brings the records of the latest outages up to date. It returns what to do once they are written.
+func (r *Reconciler) countOutages(was, status *v1alpha1.SidecarRequirementStatus, f facts) (written func()) {
+	if !f.counted() {
+		return func() {}
 	}
+	now := time.Now()
+	countOutages(status.Outages, isOpen(was.Outages), func() standings { return standings{r.Counts.Hits(f.Name), r.Counts.Compliant(f.Name)} })
+	// Trouble that began after the last good probe may belong to an outage that has yet to show.
+	unrelated := model.Later(f.injector.LastInjected, now.Add(-max(2*f.CheckInterval(), time.Minute)))
+	switch {
+	case isOpen(status.Outages), isOpen(was.Outages):
+		unrelated = now
+	case f.injector.LastInjected.IsZero() && f.injector.Unchecked == "" && f.CheckInterval() > 0:
+		unrelated = time.Time{} // the first check is under way
+	}
+	return func() { r.Counts.ForgetHits(f.Name, unrelated, now) }
 }
 
 // watchWebhooks has the injectors tried that a changed configuration may belong to. A change of its metadata alone is none.
@@ -81,6 +97,7 @@ func (r *Reconciler) watchWebhooks(ctx context.Context) {
 			return
 		}
 		for _, requirement := range r.Requirements.Current().Active {
+			r.route(requirement) // also another's webhook may be the one that serves some workloads
 			if injector := requirement.Spec().Injector; diagnose.Concerns(injector, changed) || is != nil && diagnose.Concerns(injector, is) {
 				r.Prober.WebhookChanged(requirement.Name)
 			}
@@ -94,22 +111,33 @@ func (r *Reconciler) watchWebhooks(ctx context.Context) {
 // setInjector writes InjectorAvailable and what belongs to it. current tells that the status was of this generation.
 func setInjector(status *v1alpha1.SidecarRequirementStatus, f facts, current bool, now time.Time) {
 	status.AdmissionDisabledNamespaces = f.admissionDisabled[:min(len(f.admissionDisabled), maxDisabledNamespaces)]
-	next, cause := availability(f)
-	next.Message += setCertificates(&status.Injector, f.certificates, cause, now)
+	if f.judged || f.Rule() == nil {
+		status.SkippedWorkloads, status.Skipped = int32(len(f.skipped)), nil
+		for _, ref := range slices.SortedFunc(maps.Keys(f.skipped), model.Ref.Compare)[:min(len(f.skipped), report.MaxNamed)] {
+			status.Skipped = append(status.Skipped, report.ViolationOf(ref, string(f.skipped[ref])))
+		}
+	}
 	old := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionInjectorAvailable)
+	next, cause := availability(f, status)
+	next.Message += setCertificates(&status.Injector, f.certificates, cause, now)
 	if current && old != nil && f.awaitsProbe(old, next) {
 		return
 	}
 	next.Type, next.ObservedGeneration, next.LastTransitionTime = v1alpha1.ConditionInjectorAvailable, status.ObservedGeneration, metav1.NewTime(now)
 	meta.SetStatusCondition(&status.Conditions, next)
 	status.Injector.Cause = cause
-	status.Outages = nextOutages(status.Outages, cause, now)
+	watched := !f.injector.LastInjected.IsZero() || cause == v1alpha1.CauseNoEndpoints && f.hadEndpoints
+	status.Outages = nextOutages(status.Outages, cause, watched, now)
 }
 
 // awaitsProbe tells whether the old condition stands until a probe has answered.
 func (f facts) awaitsProbe(old *metav1.Condition, next metav1.Condition) bool {
 	checking := f.Rule() != nil && f.CheckInterval() > 0
 	switch {
+	case f.Rule() != nil && old.Status == metav1.ConditionFalse && next.Status != metav1.ConditionFalse && !f.counted():
+		return true // the outage's record is not whole yet
+	case next.Status == metav1.ConditionTrue && old.Status != metav1.ConditionTrue && f.injector.Unexplained && len(f.skipped) == 0:
+		return true // the injector may serve just the workload that was tried last
 	case next.Status == metav1.ConditionTrue:
 		// Endpoints that are ready again do not bring back a probe from before they failed.
 		return checking && f.injector.Unchecked == "" && old.Status == metav1.ConditionFalse && f.injector.LastInjected.Before(f.injector.Service.Since)
@@ -122,7 +150,7 @@ func (f facts) awaitsProbe(old *metav1.Condition, next metav1.Condition) bool {
 }
 
 // availability has a cause exactly if it is False.
-func availability(f facts) (metav1.Condition, v1alpha1.Cause) {
+func availability(f facts, status *v1alpha1.SidecarRequirementStatus) (metav1.Condition, v1alpha1.Cause) {
 	if f.Rule() == nil {
 		return condition(metav1.ConditionUnknown, v1alpha1.ReasonNotProbed, "Nothing is probed until the spec can be used."), ""
 	}
@@ -134,6 +162,14 @@ func availability(f facts) (metav1.Condition, v1alpha1.Cause) {
 		return condition(metav1.ConditionFalse, v1alpha1.ReasonNotInjecting, d.Message), d.Cause
 	case i.Injecting:
 		message := "Injection works: the latest probe got the sidecar."
+		if len(status.Skipped) > 0 {
+			first := status.Skipped[0]
+			message = fmt.Sprintf("Injection works for some workloads, but the injector skips %s; the first is %s %s in namespace %s (%s). The NextPod condition of each one's SidecarReport says why.",
+				text.Count(status.SkippedWorkloads, "workload"), first.Kind, first.Name, first.Namespace, first.Reason)
+		}
+		if i.Slow {
+			message += " It is slow: dry runs take seconds. New pods will miss the sidecar if it outlasts its webhook's timeout. Check the injector's load."
+		}
 		if i.Service.Missing {
 			s := f.Spec().Injector.Service
 			message += " But Service " + s.Namespace + "/" + s.Name + " does not exist: correct spec.injector.service."

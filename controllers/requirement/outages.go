@@ -1,23 +1,35 @@
 package requirement
 
 import (
-	"iter"
+	"bytes"
+	"crypto/sha256"
+	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/report"
 )
 
-const maxOutages = 10
+const (
+	maxOutages = 10
+	// Only this many go on counting who has been healed, which bounds the size of a status.
+	countingOutages = 3
+)
+
+func isOpen(outages []v1alpha1.Outage) bool {
+	return len(outages) > 0 && outages[len(outages)-1].End == nil
+}
 
 // nextOutages opens an outage where there is a cause, and closes it where there is none. It may change the list.
-func nextOutages(outages []v1alpha1.Outage, cause v1alpha1.Cause, now time.Time) []v1alpha1.Outage {
+func nextOutages(outages []v1alpha1.Outage, cause v1alpha1.Cause, watched bool, now time.Time) []v1alpha1.Outage {
 	at, last := metav1.NewTime(now.Truncate(time.Second)), len(outages)-1
-	switch open := last >= 0 && outages[last].End == nil; {
+	switch open := isOpen(outages); {
 	case !open && cause != "":
-		return append(outages[max(0, len(outages)+1-maxOutages):], v1alpha1.Outage{Start: at, Cause: cause})
+		return append(outages[max(0, len(outages)+1-maxOutages):], v1alpha1.Outage{Start: at, Cause: cause, BeganUnwatched: !watched})
 	case open && cause == "":
 		outages[last].End = &at
 	case open && outages[last].Cause == v1alpha1.CauseSkipped:
@@ -26,56 +38,153 @@ func nextOutages(outages []v1alpha1.Outage, cause v1alpha1.Cause, now time.Time)
 	return outages
 }
 
-// tally has the workloads that the latest outage has hit.
-type tally struct {
-	start                           time.Time
-	blocked, letThrough, uninjected map[model.Ref]bool
-	// unhealed has those of them that still violate. healed counts the rest, from what the last leader had counted.
-	unhealed map[model.Ref]bool
-	healed   int32
+// standings is how the workloads stand with one requirement.
+type standings struct {
+	hits      map[model.Ref]report.Hit
+	compliant []model.Ref
 }
 
-// count brings an outage's counts up to date. troubled has the reason of each workload
-// that is not compliant, and compliant tells one that is from one that was deleted.
-func (t *tally) count(outage *v1alpha1.Outage, troubled map[model.Ref]string, compliant func(model.Ref) bool) {
-	// Of an outage that ended under another leader, those that violate now stand for those that it hit.
-	adopt := !t.start.Equal(outage.Start.Time)
-	if adopt {
-		*t = tally{
-			start: outage.Start.Time, healed: outage.HealedWorkloads,
-			blocked: map[model.Ref]bool{}, letThrough: map[model.Ref]bool{}, uninjected: map[model.Ref]bool{}, unhealed: map[model.Ref]bool{},
+// countOutages brings the counts and names up to date. wasOpen tells that the last outage was so until just now.
+// An outage keeps whom it has counted, in the same write as the counts. So nobody is counted twice, whoever leads.
+func countOutages(outages []v1alpha1.Outage, wasOpen bool, standing func() standings) {
+	var now *fates
+	for i := range outages {
+		outage, age := &outages[i], len(outages)-1-i
+		takesHits := age == 0 && (wasOpen || outage.End == nil)
+		if age >= countingOutages {
+			outage.Counted = nil
 		}
-	}
-	open := outage.End == nil
-	for ref, reason := range troubled {
-		hit := map[string]map[model.Ref]bool{v1alpha1.ReasonCreationBlocked: t.blocked, v1alpha1.ReasonSidecarMissing: t.uninjected}[reason]
-		if hit != nil && (open || adopt) {
-			t.unhealed[ref] = t.unhealed[ref] || !t.blocked[ref] && !t.uninjected[ref]
-			hit[ref] = true
+		if !takesHits && len(outage.Counted) == 0 {
+			continue
 		}
-	}
-	for ref, unhealed := range t.unhealed {
-		if unhealed && compliant(ref) {
-			t.unhealed[ref] = false
-			t.healed++
+		if now == nil {
+			now = newFates(standing())
 		}
+		counted := decodeCounted(outage.Counted)
+		if takesHits {
+			counted.add(outage, now.hits)
+		}
+		counted.follow(outage, now)
+		outage.Counted = counted.encode(outage.End == nil)
 	}
-	if open {
-		outage.BlockedWorkloads = max(outage.BlockedWorkloads, int32(len(t.blocked)))
-		outage.UninjectedWorkloads = max(outage.UninjectedWorkloads, int32(len(t.uninjected)))
-	}
-	outage.HealedWorkloads = min(t.healed, outage.BlockedWorkloads+outage.UninjectedWorkloads)
 }
 
-// countLetThrough follows count. Those that were let through before this outage, and are not blocked in it, are left out.
-func (t *tally) countLetThrough(outage *v1alpha1.Outage, workloads iter.Seq[model.Ref]) {
-	if outage.End != nil {
-		return
+// workloadID is a hash of a workload's name, long enough that two of 10,000 share one in fewer than one outage of a million.
+type workloadID [6]byte
+
+func idOf(namespace, kind, name string) workloadID {
+	sum := sha256.Sum256([]byte(namespace + "/" + kind + "/" + name))
+	return workloadID(sum[:])
+}
+
+func idOfRef(ref model.Ref) workloadID { return idOf(ref.Namespace, ref.Kind, ref.Name) }
+
+// fate is where an affected workload stands now. It shares a stored byte with report.Harm.
+type fate uint8
+
+const (
+	troubled fate = 0
+	healed   fate = 1 << 6
+	ended    fate = 1 << 7
+)
+
+type fates struct {
+	hits map[model.Ref]report.Hit
+	// byID lacks the workloads that have ended.
+	byID map[workloadID]fate
+}
+
+func newFates(s standings) *fates {
+	f := &fates{hits: s.hits, byID: map[workloadID]fate{}}
+	for _, ref := range s.compliant {
+		f.byID[idOfRef(ref)] = healed
 	}
-	for ref := range workloads {
-		if t.blocked[ref] {
-			t.letThrough[ref] = true
+	for ref, hit := range s.hits {
+		if hit.Troubled {
+			f.byID[idOfRef(ref)] = troubled
+		} else if hit.Mended {
+			f.byID[idOfRef(ref)] = healed
 		}
 	}
-	outage.LetThroughWorkloads = max(outage.LetThroughWorkloads, int32(len(t.letThrough)))
+	return f
+}
+
+// counted has the workloads that an outage's counts include.
+type counted map[workloadID]affected
+
+type affected struct {
+	harm report.Harm
+	fate fate
+}
+
+func decodeCounted(stored []byte) counted {
+	const size = len(workloadID{}) + 1
+	c := counted{}
+	for entry := range slices.Chunk(stored[:len(stored)/size*size], size) {
+		f := fate(entry[size-1]) & (healed | ended)
+		c[workloadID(entry)] = affected{report.Harm(entry[size-1] &^ byte(f)), f}
+	}
+	return c
+}
+
+// encode leaves out those whose fate is final, once the outage is over.
+func (c counted) encode(open bool) (stored []byte) {
+	for _, id := range slices.SortedFunc(maps.Keys(c), func(a, b workloadID) int { return bytes.Compare(a[:], b[:]) }) {
+		if a := c[id]; open || a.fate == troubled {
+			stored = append(append(stored, id[:]...), byte(a.harm)|byte(a.fate))
+		}
+	}
+	return stored
+}
+
+// add counts the hits. An outage that an earlier version began has higher counts than it has workloads to show for them.
+func (c counted) add(outage *v1alpha1.Outage, hits map[model.Ref]report.Hit) {
+	for _, ref := range slices.SortedFunc(maps.Keys(hits), model.Ref.Compare) {
+		id := idOfRef(ref)
+		a, known := c[id]
+		if hits[ref].Harm == 0 || !known && len(c) >= report.MaxHits {
+			continue
+		}
+		c[id] = affected{a.harm | hits[ref].Harm, a.fate}
+		if name := report.ViolationOf(ref, ""); !known && len(outage.Workloads) < report.MaxNamed {
+			outage.Workloads = append(outage.Workloads, v1alpha1.AffectedWorkload{Namespace: name.Namespace, Kind: name.Kind, Name: name.Name})
+		}
+	}
+	count := func(harm report.Harm) (n int32) {
+		for _, a := range c {
+			if a.harm&harm != 0 {
+				n++
+			}
+		}
+		return n
+	}
+	outage.BlockedWorkloads = max(outage.BlockedWorkloads, count(report.Blocked))
+	outage.LetThroughWorkloads = max(outage.LetThroughWorkloads, count(report.LetThrough))
+	outage.UninjectedWorkloads = max(outage.UninjectedWorkloads, count(report.Uninjected))
+	outage.AffectedWorkloads = max(int32(len(c)), outage.BlockedWorkloads, outage.UninjectedWorkloads)
+}
+
+// follow counts those whose fate has changed. One that was healed stays so when it ends.
+func (c counted) follow(outage *v1alpha1.Outage, now *fates) {
+	counts := map[fate]*int32{troubled: new(int32), healed: &outage.HealedWorkloads, ended: &outage.EndedWorkloads}
+	for id, a := range c {
+		next, exists := now.byID[id]
+		switch {
+		case exists:
+		case a.fate == healed:
+			continue
+		default:
+			next = ended
+		}
+		*counts[a.fate]--
+		*counts[next]++
+		c[id] = affected{a.harm, next}
+	}
+	for i := range outage.Workloads {
+		w := &outage.Workloads[i]
+		if a, known := c[idOf(w.Namespace, w.Kind, w.Name)]; known {
+			w.Blocked, w.LetThrough, w.Uninjected = a.harm&report.Blocked != 0, a.harm&report.LetThrough != 0, a.harm&report.Uninjected != 0
+			w.Healed, w.Ended = a.fate == healed, a.fate == ended
+		}
+	}
 }

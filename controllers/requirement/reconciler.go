@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,8 +50,9 @@ type Reconciler struct {
 	// OpenReports is nil unless they are published.
 	OpenReports *report.Problems
 
-	// memories has a *memory by requirement, which only that requirement's Reconcile uses.
-	memories sync.Map
+	// hadEndpoints has the requirements whose Service has had a ready endpoint in this term.
+	hadEndpoints  sync.Map
+	finishedKnown atomic.Bool
 
 	relisting relisting
 }
@@ -60,11 +62,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	object, c := r.Requirements.Get(cache.Key{Name: name}), r.Requirements.Current()
 	if object == nil || object.DeletionTimestamp != nil {
 		metrics.Forget(name)
-		r.memories.Delete(name)
+		r.hadEndpoints.Delete(name)
+		r.Counts.ForgetHits(name, time.Now(), time.Now())
 		r.Limiter.Forget(name)
 		return reconcile.Result{}, r.Policies.Remove(ctx, name)
 	}
-	f := facts{Requirement: c.Get(name), all: c}
+	f := facts{Requirement: c.Get(name), all: c, finishedKnown: r.finishedKnown.Load()}
 	if f.Requirement == nil || f.UID != object.UID || f.Generation != object.Generation {
 		return reconcile.Result{RequeueAfter: staleRetry}, nil
 	}
@@ -85,7 +88,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	if f.Rule() != nil {
 		f.accountsForbidden = f.Rule().ReadsAccount() && c.AccountWatch.Forbidden
 		f.summary, f.judged = r.Counts.Summary(f.Requirement)
-		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.watchInjector(c, &f))
+		f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.watchInjector(&f))
 		if f.judged && (f.Verifying() || len(f.ended()) > 0) {
 			f.verification, f.verificationWhole = r.Counts.Verification(name, c, f.injector.WebhookSince)
 		}
@@ -99,13 +102,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	status.Controller = r.controllerStatus(object.Status.Controller)
 	// It outlasts the report that shows it, which users are told to delete.
 	status.HealingFailedAt = model.Timestamp(model.Later(model.TimeOf(status.HealingFailedAt), r.Limiter.FailedAt(name)))
-	if f.judged {
-		r.countOutage(name, &status)
-	}
+	recorded := r.countOutages(&object.Status, &status, f)
 	export(name, &status, f)
 	exportInjector(name, &status, f)
 	f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.exportStop(name))
 	err := r.write(ctx, object, status)
+	if err == nil {
+		recorded()
+	}
 	switch {
 	case apiclient.Stale(err):
 		return reconcile.Result{RequeueAfter: staleRetry}, nil

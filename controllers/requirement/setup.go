@@ -2,6 +2,7 @@ package requirement
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -49,7 +50,12 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	r.Requirements.Changed.Subscribe(ctx, func(object *v1alpha1.SidecarRequirement) { queue.Add(object.Name) })
 	r.Policies.Subscribe(ctx, queue.Add)
 	r.Counts.Changed.Subscribe(ctx, func(name string) { queue.AddAfter(name, countsDelay) })
-	r.Counts.Completed.Subscribe(ctx, queue.Add)
+	judged := make(chan struct{})
+	noteJudged := sync.OnceFunc(func() { close(judged) })
+	r.Counts.Completed.Subscribe(ctx, func(name string) {
+		queue.Add(name)
+		noteJudged()
+	})
 	r.Limiter.StopChanged.Subscribe(ctx, soon)
 	r.Prober.InjectorChanged.Subscribe(ctx, soon)
 	r.Services.Changed.Subscribe(ctx, r.Prober.Signal)
@@ -59,6 +65,10 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 			soon(object.Name)
 		}
 	}
+	go func() {
+		r.findFinished(ctx, judged)
+		allSoon()
+	}()
 	r.AdmissionDisabled.Changed.Subscribe(ctx, func(*corev1.Namespace) { allSoon() })
 	if r.OpenReports != nil {
 		r.OpenReports.Changed.Subscribe(ctx, func(struct{}) { allSoon() })

@@ -26,6 +26,11 @@ type facts struct {
 	verification      report.Verification
 	verificationWhole bool
 	injector          model.Injector
+	skipped           map[model.Ref]v1alpha1.Cause
+	// hadEndpoints tells that this leader has seen its Service with a ready one.
+	hadEndpoints bool
+	// finishedKnown tells that the pods that finished before this leader's term have been looked at.
+	finishedKnown     bool
 	certificates      certificates
 	admissionDisabled []string
 	// accountsForbidden tells that it reads ServiceAccounts, which the controller may not list.
@@ -33,6 +38,9 @@ type facts struct {
 	// relisting tells that no workload has been judged for a while.
 	relisting bool
 }
+
+// counted tells that all whom an outage has hit are known.
+func (f facts) counted() bool { return f.judged && f.finishedKnown }
 
 // serviceListed is false while a named Service has yet to be looked up.
 func (f facts) serviceListed() bool {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
 const (
@@ -73,7 +72,7 @@ func (d *Decision) decideOperator() model.Reason {
 	}
 	d.Result.Blocked = append(d.Result.Blocked, model.BlockedOwner{Owner: d.Current, Has: s.live, By: s.blockedBy})
 	if len(probe.Lacking) == 0 {
-		return observed.UnansweredSince(probe.Began)
+		return d.UnansweredSince(probe.Began)
 	}
 	return model.Because(v1alpha1.ReasonInjectorUnavailable, "%s", d.NotInjecting(probe, s.blockedBy, "The operator has to try again by itself."))
 }

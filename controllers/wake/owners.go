@@ -10,7 +10,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/observed"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
@@ -22,6 +21,9 @@ const (
 	// The API server learns of a lifted refusal after we do: up to a second later,
 	// or once a deleted requirement's policy is collected. These wakes span a minute.
 	maxReleases = 7
+	// Kubernetes passes on 25 Events for an object, and then one in five minutes. This spans
+	// those five minutes and the wake after them, in which an owner can be refused with no Event to say so.
+	eventsMutedFor = 7 * time.Minute
 )
 
 var (
@@ -33,7 +35,9 @@ var (
 
 // ownerState is what is remembered of an owner that lacks pods. Losing it costs a probe and a wake.
 type ownerState struct {
-	has int32
+	owner  *model.Owner
+	has    int32
+	reason model.Reason
 	// blockedBy names the requirements that were last seen to refuse its pods.
 	blockedBy    []string
 	since, woken time.Time
@@ -71,6 +75,7 @@ func (d *Decision) decideOwners() model.Reason {
 		if owners == nil {
 			owners = map[types.UID]ownerState{}
 		}
+		o.state.owner, o.state.reason = o.Owner, reason
 		owners[o.Owner.UID] = o.state
 		if len(o.state.blockedBy) > 0 {
 			reasons = append(reasons, reason)
@@ -80,6 +85,9 @@ func (d *Decision) decideOwners() model.Reason {
 				Owner: o.Owner, Has: o.Has, By: o.state.blockedBy, DespiteProbe: o.state.despiteProbe, Wake: o.wake, For: o.Deniers,
 			})
 		}
+	}
+	if reason, awaited := d.awaitNextJob(owners); awaited {
+		return reason
 	}
 	d.Result.State.owners = owners
 	return model.FirstReason(reasons)
@@ -91,7 +99,10 @@ func (d *Decision) recall(missing compliance.MissingReplicas) ownerState {
 	switch {
 	case len(d.State.owners) == 0:
 		state = ownerState{since: d.Now, blockedBy: model.BlockedBy(d.Report)}
-	case !known || missing.Has > state.has:
+	case !known:
+		last, _ := d.vanishedJob() // its successor meets the same refusal
+		state = ownerState{since: d.Now, blockedBy: last.blockedBy}
+	case missing.Has > state.has:
 		state = ownerState{since: d.Now}
 	}
 	state.has = missing.Has
@@ -178,13 +189,13 @@ func (o *shortOwner) judgeBy(probe model.ProbeResult) model.Reason {
 		return model.Because(v1alpha1.ReasonReplacementRefused, "A new pod would be refused even with its sidecar: %s. Remove that obstacle, and check the injector.", text.Quote(probe.Detail))
 	}
 	s.blockedBy = those(o.Deniers, o.refusesUnprobed)
-	return observed.UnansweredSince(probe.Began)
+	return o.UnansweredSince(probe.Began)
 }
 
 // refusesUnprobed tells whether a requirement blocks the owner, where no probe can say.
 func (o *shortOwner) refusesUnprobed(name string) bool {
 	if latest := o.latestRefusal(); latest.Refusal != "" {
-		return latest.Requirement() == name
+		return latest.Requirement() == name || o.injectorDown(name)
 	}
 	return o.injectorDown(name) || slices.Contains(o.state.blockedBy, name)
 }
@@ -208,12 +219,12 @@ func (o *shortOwner) wakeBlindly() {
 func (o *shortOwner) wakeOnProbe(probe model.ProbeResult) model.Reason {
 	s, mayWake := &o.state, o.mayWake()
 	if mayWake && (s.wakes == 0 || !probe.Began.Before(o.nextWake())) {
-		if s.wakes > 0 {
-			s.blockedBy = nil // whatever blocks it now, it is not us unless its refusal says so
-		}
 		// Where waking has not helped, something else blocks it. It is still probed, in case we come to block it.
-		o.wake = s.wakes < maxVainWakes || o.latestRefusal().Refusal != ""
+		o.wake = s.wakes < maxVainWakes || o.latestRefusal().Refusal != "" || len(s.blockedBy) > 0
 		s.woken, s.wakes = o.Now, s.wakes+1
+	}
+	if s.wakes > 1 {
+		s.blockedBy = o.refusersUnheardOf()
 	}
 	o.heedRefusal(probe)
 	switch {
@@ -224,14 +235,34 @@ func (o *shortOwner) wakeOnProbe(probe model.ProbeResult) model.Reason {
 	case s.despiteProbe != "":
 		return model.Because(v1alpha1.ReasonInjectorUnavailable,
 			"Probes get the sidecar of SidecarRequirement %s, but the real pods of %s do not (%s). It is told to try again at least every %s. %s",
-			s.despiteProbe, o.Owner, v1alpha1.CauseIntermittent, blindBackoff.Longest, model.ContradictionNextStep)
+			s.despiteProbe, o.Owner, o.causeDespiteProbe(), blindBackoff.Longest, model.ContradictionNextStep)
 	case s.wakes >= maxVainWakes:
-		return model.Because(v1alpha1.ReasonRetrying, "Injection works, but %s has not created its pods, though it was told to several times. Its Events say what stops it.", o.Owner)
+		return model.Because(v1alpha1.ReasonRetrying, "Injection works, but %s has not created its pods, though it was told to several times. Its Events say what stops it. Kubernetes may hold those back for five minutes.", o.Owner)
 	}
 	return model.Because(v1alpha1.ReasonRetrying, "The injector works again, and %s has been told to create its pods now. Nothing needs to be done.", o.Owner)
 }
 
-// latestRefusal is why the owner's latest try at a pod failed, if it did. An Event outlives the trouble that it tells of.
+// causeDespiteProbe follows the injector's health, which blames the injector until other workloads' pods have got the sidecar.
+func (o *shortOwner) causeDespiteProbe() v1alpha1.Cause {
+	return cmp.Or(model.SkipCause(o.Report, o.state.despiteProbe), v1alpha1.CauseIntermittent)
+}
+
+// refusersUnheardOf names the requirements that may still refuse an owner that was woken in vain. Whatever
+// blocks it now, it is not us unless its refusal says so. But an Event from before the wakes is not that refusal.
+func (o *shortOwner) refusersUnheardOf() []string {
+	s := &o.state
+	event, found := o.LatestRefusals[o.Owner.UID]
+	if !found || !event.At.Before(s.goodSince.Truncate(time.Second)) || !o.timer.Until(s.goodSince.Add(eventsMutedFor)) {
+		return nil
+	}
+	// A Job may only be waiting to retry a pod that has failed.
+	if name := event.Requirement(); slices.Contains(o.Deniers, name) && !o.Owner.Traits().Transient && s.since.Sub(event.At) < eventsMutedFor {
+		return model.AddName(slices.Clone(s.blockedBy), name)
+	}
+	return s.blockedBy
+}
+
+// latestRefusal is the latest that is known of. An Event outlives the trouble that it tells of, and later ones may have been dropped.
 func (o *shortOwner) latestRefusal() model.LatestRefusal {
 	event, found := o.LatestRefusals[o.Owner.UID]
 	traits := o.Owner.Traits()

@@ -57,7 +57,9 @@ func (r *Result) IsBlocked() bool {
 
 // State is what is kept between decisions of a workload that lacks pods, or is an operator's. Its maps are replaced, never changed.
 type State struct {
-	owners   map[types.UID]ownerState
+	owners map[types.UID]ownerState
+	// jobGone is since when a CronJob's blocked Job has had no successor.
+	jobGone  time.Time
 	operator *operatorState
 	// waits is by requirement.
 	waits map[string]wait

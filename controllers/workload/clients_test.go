@@ -95,7 +95,7 @@ func (r *run) readLive(context.Context, *compliance.Workload, *v1alpha1.HealingA
 
 func (r *run) Want(_ model.Ref, requests []model.ProbeRequest) { r.this.wanted = requests }
 
-func (r *run) Compare(model.Ref, []injector.Pods) {}
+func (r *run) See(model.Ref, []injector.Sighting) map[string]model.Diagnosis { return nil }
 
 func (r *run) Write(_ context.Context, w *model.Workload, _ *v1alpha1.SidecarReport, status *v1alpha1.SidecarReportStatus) (*v1alpha1.SidecarReport, error) {
 	if r.this.applied && r.random.IntN(4) == 0 {
@@ -151,9 +151,6 @@ func (r *run) Wake(_ context.Context, owner *model.Owner, _ []string, _ time.Tim
 func (r *run) probe(requests []model.ProbeRequest) {
 	results := model.ProbeResults{}
 	for _, request := range requests {
-		if request.Purpose == model.AsReference {
-			continue
-		}
 		result := r.probes[request.Key()]
 		switch good := result.Has(guard) && result.InARow >= request.InARow; {
 		case good && !result.Began.Before(request.NotBefore):

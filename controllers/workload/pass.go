@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -13,6 +14,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/injector"
 	"github.com/sidecarguard/sidecarguard/controllers/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
 	"github.com/sidecarguard/sidecarguard/controllers/report"
 )
 
@@ -36,7 +38,7 @@ type reader interface {
 
 type prober interface {
 	Want(model.Ref, []model.ProbeRequest)
-	Compare(model.Ref, []injector.Pods)
+	See(model.Ref, []injector.Sighting) (skips map[string]model.Diagnosis)
 }
 
 type reportWriter interface {
@@ -57,6 +59,8 @@ type pass struct {
 	stored *v1alpha1.SidecarReport
 	input  heal.Input
 	result heal.Result
+	// skips says, by requirement, why its injector skips the workload.
+	skips map[string]model.Diagnosis
 }
 
 // run decides, and does what was decided. Even after an error, result.State is the state to keep.
@@ -66,7 +70,6 @@ func (p *pass) run(ctx context.Context) (requeueAt time.Time, err error) {
 		p.result.State = p.input.State
 		return time.Time{}, err
 	}
-	p.prober.Compare(w.Ref, injector.PodsOf(w, p.result.Blocked, p.result.Probes, p.input.Probes))
 	wakeErr := p.wake(ctx)
 	if p.result.Action != nil {
 		err = p.disrupt(ctx)
@@ -86,6 +89,7 @@ func (p *pass) decide(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	p.skips = p.prober.See(w.Ref, sightingsOf(p.input, p.result))
 	p.prober.Want(w.Ref, p.result.Probes)
 	p.counts.SetVerifications(w.Ref, w.Requirements(), p.result.Verifications)
 	return nil
@@ -170,8 +174,11 @@ func (p *pass) report(ctx context.Context) error {
 	if p.result.ReportLater {
 		return nil
 	}
-	status := statusOf(p.input, p.result, model.StatusOf(p.stored, w.Workload))
+	status := statusOf(p.input, p.result, p.skips, model.StatusOf(p.stored, w.Workload))
 	if status == nil || p.result.Gone {
+		if w.Transient() && slices.ContainsFunc(w.Pods, observed.Wanted) {
+			p.counts.Mended(w.Ref)
+		}
 		return p.drop(ctx, w.Ref, p.stored)
 	}
 	p.counts.Set(w.Ref, status)
@@ -186,10 +193,14 @@ func (p *pass) report(ctx context.Context) error {
 	return nil
 }
 
-func statusOf(in heal.Input, result heal.Result, earlier *v1alpha1.SidecarReportStatus) *v1alpha1.SidecarReportStatus {
+func sightingsOf(in heal.Input, result heal.Result) []injector.Sighting {
+	return injector.SightingsOf(observed.Facts{Workload: in.Workload, Report: in.Report, Probes: in.Probes}, result.Blocked, result.Probes)
+}
+
+func statusOf(in heal.Input, result heal.Result, skips map[string]model.Diagnosis, earlier *v1alpha1.SidecarReportStatus) *v1alpha1.SidecarReportStatus {
 	return report.Status(report.Findings{
 		Workload: in.Workload, Blocked: result.Blocked, GiveWay: result.GiveWay, WantedPods: result.WantedPods,
-		Healing: result.Healing, Record: result.Record, Unhealthy: result.Unhealthy, Probes: in.Probes, Injectors: in.Injectors,
+		Healing: result.Healing, Record: result.Record, Unhealthy: result.Unhealthy, Probes: in.Probes, Injectors: in.Injectors, Skips: skips,
 	}, earlier, in.Now)
 }
 

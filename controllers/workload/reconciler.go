@@ -76,7 +76,7 @@ func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt ti
 	if w == nil {
 		r.Prober.Want(ref, nil)
 		r.Counts.DropVerifications(ref)
-		r.Prober.Compare(ref, nil)
+		r.Prober.See(ref, nil)
 		r.keepState(ref, heal.State{})
 		return time.Time{}, r.clients.drop(ctx, ref, stored)
 	}

@@ -61,7 +61,8 @@ func (r *Reconciler) countAndQueue(current *model.Requirements, ref model.Ref) (
 	result := heal.Decide(in)
 	r.Counts.SetVerifications(ref, in.Workload.Requirements(), result.Verifications)
 	// A Reconcile that ran meanwhile may be overwritten, and so is run again.
-	had := r.Counts.Set(ref, statusOf(in, result, nil))
+	r.Prober.See(ref, sightingsOf(in, result))
+	had := r.Counts.Set(ref, statusOf(in, result, nil, nil))
 	if len(in.Workload.Results) > 0 && (in.Workload.Violates() || len(in.Workload.MissingReplicas) > 0) {
 		r.enqueue(ref, priorityUrgent)
 		return false

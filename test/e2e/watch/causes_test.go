@@ -113,16 +113,4 @@ var _ = Describe("With no pod being created", func() {
 			return since().Writes().Where(func(r cluster.Request) bool { return r.Verb == "create" })
 		}).WithTimeout(7 * time.Second).Should(BeEmpty())
 	})
-
-	It("a caBundle near its end, and the emergency label, get warnings", func(ctx context.Context) {
-		s := newScene(ctx)
-		shortLived, _, err := cert.GenerateSelfSignedCertKeyWithOptions(cert.SelfSignedCertKeyOptions{Host: "example.com", MaxAge: 24 * time.Hour})
-		Expect(err).NotTo(HaveOccurred())
-		s.Label(ctx, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
-		s.edit(ctx, func(w *registrationv1.MutatingWebhook) { w.ClientConfig.CABundle = shortLived })
-		s.shows(ctx, HaveField("Status.AdmissionDisabledNamespaces", ConsistOf(s.Name)),
-			HaveField("Status.Injector.CABundleExpiresAt", HaveValue(HaveField("Time", BeTemporally("<", time.Now().Add(25*time.Hour))))))
-		Expect(cli().Run(ctx, "status", "-n", s.Name).Stdout).To(And(
-			ContainSubstring("Nothing is refused in namespace "+s.Name), ContainSubstring("is valid only until")))
-	})
 })

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -73,21 +71,4 @@ func (w Webhook) Address() (host, port string) {
 		}
 	}
 	return host, cmp.Or(port, "443")
-}
-
-// expiry is when the caBundle's last certificate ends, since a rotation leaves the old one in it. It is zero without any.
-func (w Webhook) expiry() (end time.Time) {
-	certificates, _ := cert.ParseCertsPEM(w.ClientConfig.CABundle) // a handshake shows a bundle that cannot be read
-	for _, c := range certificates {
-		end = model.Later(end, c.NotAfter)
-	}
-	return end
-}
-
-// Expiry is when the first of the webhooks' caBundles expires, or zero.
-func Expiry(hooks []Webhook) (first time.Time) {
-	for _, w := range hooks {
-		first = model.Sooner(first, w.expiry())
-	}
-	return first
 }

@@ -17,7 +17,7 @@ type certificates struct {
 // watchCertificates gathers the facts about them, and returns when a warning falls due.
 func (r *Reconciler) watchCertificates(f *facts) (next time.Time) {
 	if r.Webhooks.Known() {
-		f.certificates.caExpiry = diagnose.Expiry(diagnose.Webhooks(f.Spec().Injector, r.Webhooks.All()))
+		f.certificates.caExpiry = diagnose.CABundleExpiry(diagnose.Webhooks(f.Spec().Injector, r.Webhooks.All())).End
 	}
 	if warnAt := f.certificates.caExpiry.Add(-v1alpha1.CABundleWarning); warnAt.After(time.Now()) {
 		return warnAt

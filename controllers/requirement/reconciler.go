@@ -19,6 +19,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/cache"
+	"github.com/sidecarguard/sidecarguard/controllers/dryrun"
 	"github.com/sidecarguard/sidecarguard/controllers/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/metrics"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -42,6 +43,7 @@ type Reconciler struct {
 	Prober       *probe.Prober
 	Cache        *cache.Cache
 	Webhooks     *cache.Webhooks
+	Certificates *dryrun.ServedCertificates
 	// AdmissionDisabled has the namespaces under the emergency label.
 	AdmissionDisabled *cache.Store[*corev1.Namespace]
 	Controller        v1alpha1.ControllerStatus

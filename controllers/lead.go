@@ -91,6 +91,12 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 		Client: writer, Requirements: c.requirements, Services: services, Policies: policy.NewSyncer(writer, c.policies, injection),
 		Counts: counts, Limiter: limiter, Prober: prober, Cache: c.workloads, Webhooks: c.webhooks, AdmissionDisabled: c.admissionDisabled,
 		Controller: v1alpha1.ControllerStatus{Namespace: namespace, LeaderElection: options.LeaderElect}, Recorder: recorder,
+		Certificates: dryrun.NewServedCertificates(ctx, inCluster(mgr.GetConfig())),
+	}
+	if options.WorkloadMetrics {
+		if err := mgr.Add(metrics.WorkloadProblems(c.reports.All)); err != nil {
+			return err
+		}
 	}
 	if options.OpenReports {
 		publisher := report.NewPublisher(writer, workloads.Reports, c.requirements)

@@ -34,6 +34,8 @@ type Options struct {
 	MetricsAddress, HealthAddress string
 	// MetricsSecure serves metrics over HTTPS, to callers that the API server authorises.
 	MetricsSecure bool
+	// WorkloadMetrics adds series that name the workloads in trouble.
+	WorkloadMetrics bool
 }
 
 // Run runs the controller until the context ends. It outlasts any outage of the API server.

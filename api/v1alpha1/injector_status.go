@@ -9,7 +9,7 @@ import (
 // LeaseName is the name of the leader's Lease, in the controller's namespace.
 const LeaseName = "sidecarguard"
 
-// CABundleWarning is how long before its end a caBundle gets a warning.
+// CABundleWarning is the longest time before its end at which a caBundle or a certificate gets a warning.
 const CABundleWarning = 7 * 24 * time.Hour
 
 // Cause is why an injector adds no sidecar. Causes are an open set.
@@ -38,6 +38,45 @@ type InjectorStatus struct {
 	// caBundleExpiresAt is when the caBundle of the injector's webhook expires.
 	// +optional
 	CABundleExpiresAt *metav1.Time `json:"caBundleExpiresAt,omitempty"`
+
+	// caBundleRenewBy is when that caBundle is overdue for renewal, and gets a warning.
+	// +optional
+	CABundleRenewBy *metav1.Time `json:"caBundleRenewBy,omitempty"`
+
+	// overdueCertificateExpiresAt is when the certificate that the webhook serves expires, or an issuer of it.
+	// It is set only while that certificate is overdue for renewal.
+	// +optional
+	OverdueCertificateExpiresAt *metav1.Time `json:"overdueCertificateExpiresAt,omitempty"`
+}
+
+// Reasons of a CertificateWarning.
+const (
+	WarningCABundleExpires    = "CABundleExpires"
+	WarningCertificateExpires = "CertificateExpires"
+)
+
+// CertificateWarning tells of a certificate that is overdue for renewal.
+// +kubebuilder:object:generate=false
+type CertificateWarning struct{ Reason, Message string }
+
+// Overdue is what the condition, the metrics and the commands warn of.
+func (s InjectorStatus) Overdue(now time.Time) (warnings []CertificateWarning) {
+	warn := func(reason, what string, end *metav1.Time, next string) {
+		warnings = append(warnings, CertificateWarning{reason, what + " is valid only until " + end.UTC().Format(time.RFC3339) + ". " + next})
+	}
+	if end := s.CABundleExpiresAt; end != nil {
+		renewBy := end.Add(-CABundleWarning) // an earlier controller wrote none
+		if s.CABundleRenewBy != nil {
+			renewBy = s.CABundleRenewBy.Time
+		}
+		if !now.Before(renewBy) {
+			warn(WarningCABundleExpires, "The caBundle of the injector's webhook", end, "Renew the injector's certificate and the caBundle.")
+		}
+	}
+	if end := s.OverdueCertificateExpiresAt; end != nil {
+		warn(WarningCertificateExpires, "The certificate that the injector's webhook serves", end, "Renew it or, if that has been done, restart the injector.")
+	}
+	return warnings
 }
 
 // ControllerStatus says where to look for signs of life of the controller that wrote a status.

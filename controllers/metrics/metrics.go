@@ -1,5 +1,5 @@
-// Package metrics declares every metric. Labels are requirements and fixed
-// words, never workloads, so that cardinality does not grow with the cluster.
+// Package metrics declares every metric. Labels are requirements and fixed words, so that
+// cardinality does not grow with the cluster. Only WorkloadProblems names workloads, up to a cap.
 package metrics
 
 import (
@@ -22,6 +22,8 @@ var (
 	ViolatingWorkloads = gauge("violating_workloads", "Workloads that lack the sidecar, run an outdated one, are blocked, or have an unhealthy replacement.")
 	ViolatingPods      = gauge("violating_pods", "Live pods that lack the sidecar or run an outdated one.")
 	BlockedWorkloads   = gauge("blocked_workloads", "Workloads that cannot create pods for want of the sidecar.")
+	BlockedNamespaces  = gauge("blocked_namespaces", "Namespaces that have a blocked workload.")
+	SkippedWorkloads   = gauge("skipped_workloads", "Workloads whose next pod the injector would skip, although it serves others.")
 	UnhealthyWorkloads = gauge("unhealthy_workloads", "Workloads in which a pod that healing took has no healthy replacement.")
 	FailedWorkloads    = gauge("failed_workloads", "Workloads on which an expression fails, and which are therefore not guarded.")
 	InjectorAvailable  = gauge("injector_available", "1 while probes get the sidecar, 0 while they do not or injector.service has no ready endpoint. Absent while that is not known.")
@@ -35,6 +37,8 @@ var (
 	InjectorCause               = gauge("injector_cause", "1 for the cause of an injector that is not available.", "cause")
 	CheckDue                    = gauge("injector_check_due_timestamp_seconds", "When a check should next have shown whether the injector works.")
 	CABundleExpiry              = gauge("injector_ca_bundle_expiry_timestamp_seconds", "When the caBundle of the injector's webhook expires.")
+	CertificateExpiry           = gauge("injector_certificate_expiry_timestamp_seconds", "When the certificate that the injector's webhook serves expires, or an issuer of it that is due first.")
+	RenewalOverdue              = gauge("injector_renewal_overdue", "1 while the caBundle or the served certificate is overdue for renewal.", "reason")
 	AdmissionDisabledNamespaces = gauge("admission_disabled_namespaces", "Namespaces in which the emergency label turns refusals off.")
 	OpenReportsFailing          = gauge("openreports_failing", "1 while --openreports is set and the Reports cannot be kept up to date.")
 
@@ -96,13 +100,13 @@ func Start(requirement string) {
 	TimeToHeal.WithLabelValues(requirement)
 }
 
-// SetFlag sets a requirement's gauge to 1 or 0.
-func SetFlag(gauge *prometheus.GaugeVec, requirement string, on bool) {
+// SetFlag sets a requirement's gauge to 1 or 0. labels are the values of any further ones.
+func SetFlag(gauge *prometheus.GaugeVec, requirement string, on bool, labels ...string) {
 	value := 0.0
 	if on {
 		value = 1
 	}
-	gauge.WithLabelValues(requirement).Set(value)
+	gauge.WithLabelValues(append([]string{requirement}, labels...)...).Set(value)
 }
 
 // SetTime sets a requirement's gauge to a moment, or drops it for the zero time.
@@ -144,11 +148,14 @@ func (h Holds) Collect(samples chan<- prometheus.Metric) {
 }
 
 // Start exports the counts for one term of leadership.
-func (h Holds) Start(ctx context.Context) error {
-	if err := ctrlmetrics.Registry.Register(h); err != nil {
+func (h Holds) Start(ctx context.Context) error { return exportDuring(ctx, h) }
+
+// exportDuring exports a collector until the context ends.
+func exportDuring(ctx context.Context, collector prometheus.Collector) error {
+	if err := ctrlmetrics.Registry.Register(collector); err != nil {
 		return err
 	}
 	<-ctx.Done()
-	ctrlmetrics.Registry.Unregister(h)
+	ctrlmetrics.Registry.Unregister(collector)
 	return nil
 }

@@ -1,6 +1,7 @@
 package requirement
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,10 +25,12 @@ func export(name string, status *v1alpha1.SidecarRequirementStatus, f facts) {
 	metrics.Workloads.WithLabelValues(name).Set(float64(status.Workloads))
 	metrics.ViolatingWorkloads.WithLabelValues(name).Set(float64(status.ViolatingWorkloads))
 	metrics.ViolatingPods.WithLabelValues(name).Set(float64(status.ViolatingPods))
+	metrics.SkippedWorkloads.WithLabelValues(name).Set(float64(status.SkippedWorkloads))
 	if !f.judged && f.Rule() != nil {
 		return
 	}
 	metrics.BlockedWorkloads.WithLabelValues(name).Set(float64(f.summary.Blocked))
+	metrics.BlockedNamespaces.WithLabelValues(name).Set(float64(f.summary.BlockedNamespaces))
 	metrics.UnhealthyWorkloads.WithLabelValues(name).Set(float64(f.summary.Unhealthy))
 	metrics.UnverifiedWorkloads.WithLabelValues(name).Set(float64(f.verification.Unverified()))
 	metrics.FailedWorkloads.WithLabelValues(name).Set(float64(f.summary.Failed))
@@ -53,10 +56,20 @@ func exportInjector(name string, status *v1alpha1.SidecarRequirementStatus, f fa
 	if cause := status.Injector.Cause; cause != "" {
 		metrics.InjectorCause.WithLabelValues(name, string(cause)).Set(1)
 	}
-	metrics.SetTime(metrics.CABundleExpiry, name, f.certificates.caExpiry)
+	exportCertificates(name, status.Injector, f.certificates)
 	var due time.Time
 	if !f.injector.Checked.IsZero() && !f.injector.Forbidden { // a read-only install never checks
 		due = f.injector.Checked.Add(f.CheckInterval())
 	}
 	metrics.SetTime(metrics.CheckDue, name, due)
+}
+
+func exportCertificates(name string, status v1alpha1.InjectorStatus, c certificates) {
+	metrics.SetTime(metrics.CABundleExpiry, name, c.caBundle.End)
+	metrics.SetTime(metrics.CertificateExpiry, name, c.served.Expiry.End)
+	warnings := status.Overdue(time.Now())
+	for _, reason := range []string{v1alpha1.WarningCABundleExpires, v1alpha1.WarningCertificateExpires} {
+		overdue := slices.ContainsFunc(warnings, func(w v1alpha1.CertificateWarning) bool { return w.Reason == reason })
+		metrics.SetFlag(metrics.RenewalOverdue, name, overdue, reason)
+	}
 }

@@ -4658,11 +4658,22 @@ spec:
                       webhook expires.
                     format: date-time
                     type: string
+                  caBundleRenewBy:
+                    description: caBundleRenewBy is when that caBundle is overdue
+                      for renewal, and gets a warning.
+                    format: date-time
+                    type: string
                   cause:
                     description: |-
                       cause says why InjectorAvailable is False: WebhookMissing, NotMatched,
                       NoEndpoints, CertificateInvalid, TimedOut, WrongName, Intermittent or Skipped.
                     maxLength: 63
+                    type: string
+                  overdueCertificateExpiresAt:
+                    description: |-
+                      overdueCertificateExpiresAt is when the certificate that the webhook serves expires, or an issuer of it.
+                      It is set only while that certificate is overdue for renewal.
+                    format: date-time
                     type: string
                 type: object
               lastDenySpec:

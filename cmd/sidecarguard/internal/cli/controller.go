@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/controller"
+	"github.com/sidecarguard/sidecarguard/controllers/metrics"
 )
 
 func newControllerCommand() *cobra.Command {
@@ -31,6 +34,7 @@ reports on workloads, and heals them. The install manifests do this for you.`,
 	flags.BoolVar(&options.OpenReports, "openreports", false, "Also publish each SidecarReport as an OpenReports Report, for tools such as Policy Reporter")
 	flags.StringVar(&options.MetricsAddress, "metrics-bind-address", "0", "Address of the metrics endpoint, or 0 for none")
 	flags.BoolVar(&options.MetricsSecure, "metrics-secure", true, "Serve metrics over HTTPS, to callers that the API server authorises")
+	flags.BoolVar(&options.WorkloadMetrics, "workload-metrics", false, fmt.Sprintf("Name the workloads in trouble in the metrics, in at most %d series", metrics.MaxWorkloadSeries))
 	flags.StringVar(&options.HealthAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz, or 0 for none")
 	flags.StringVar(&options.LogLevel, "log-level", "info", "debug, info, warn or error")
 	flags.StringVar(&options.LogFormat, "log-format", "json", "json or text")

@@ -59,6 +59,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 			soon(object.Name)
 		}
 	}
+	r.followCertificates(ctx, soon)
 	r.AdmissionDisabled.Changed.Subscribe(ctx, func(*corev1.Namespace) { allSoon() })
 	if r.OpenReports != nil {
 		r.OpenReports.Changed.Subscribe(ctx, func(struct{}) { allSoon() })

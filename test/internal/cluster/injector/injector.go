@@ -13,12 +13,14 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // Injector is a running webhook.
 type Injector struct {
-	host Host
+	host        Host
+	certificate atomic.Pointer[tls.Certificate]
 
 	// switching guards the next three fields, and lets one switch finish before the next.
 	switching sync.Mutex
@@ -39,7 +41,12 @@ func Start(ctx context.Context, host Host, config Config) (*Injector, error) {
 	}
 	config.Container = cmp.Or(config.Container, DefaultContainer)
 	config.Image = cmp.Or(config.Image, DefaultImage)
+	certificate, err := tls.X509KeyPair(host.Certificate, host.Key)
+	if err != nil {
+		return nil, err
+	}
 	i := &Injector{host: host, config: config}
+	i.certificate.Store(&certificate)
 	if err := i.createService(ctx); err != nil {
 		return nil, err
 	}
@@ -128,10 +135,6 @@ func (i *Injector) listen() error {
 	if i.server != nil {
 		return nil
 	}
-	certificate, err := tls.X509KeyPair(i.host.Certificate, i.host.Key)
-	if err != nil {
-		return err
-	}
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(i.host.Address))
 	if err != nil {
 		return err
@@ -139,9 +142,10 @@ func (i *Injector) listen() error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST "+injectPath, reviewer(i.inject))
 	routes.HandleFunc("POST "+pingPath, reviewer(pong))
+	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return i.certificate.Load(), nil }
 	server := &http.Server{
 		Handler:           routes,
-		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
+		TLSConfig:         &tls.Config{GetCertificate: certificate, MinVersion: tls.VersionTLS12},
 		ReadHeaderTimeout: 10 * time.Second,
 		// Staged outages break connections on purpose.
 		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),

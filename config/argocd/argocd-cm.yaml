@@ -32,6 +32,9 @@ data:
     if conditions.Compliant.status == "False" or conditions.Compliant.reason == "EvaluationFailed" then
       table.insert(findings, say(conditions.Compliant))
     end
+    if (status.skippedWorkloads or 0) > 0 then
+      table.insert(findings, "Workloads whose next pod the injector would skip: " .. status.skippedWorkloads .. ".")
+    end
     if status.giveWayAt ~= nil then
       table.insert(findings, "A blocked workload will be let through without its sidecar at " .. status.giveWayAt .. ".")
     end
@@ -58,6 +61,9 @@ data:
     local message = say(conditions.Compliant)
     if conditions.Healing ~= nil then
       message = message .. " " .. say(conditions.Healing)
+    end
+    if conditions.NextPod ~= nil and conditions.NextPod.status == "False" then
+      return {status = "Degraded", message = message .. " " .. say(conditions.NextPod)}
     end
     local health = {True = "Healthy", False = "Degraded"}
     return {status = health[conditions.Compliant.status] or "Unknown", message = message}

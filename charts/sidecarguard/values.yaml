@@ -105,6 +105,8 @@ metrics:
   secure: true
   # ServiceAccounts that may scrape, for example [{namespace: monitoring, name: prometheus}].
   readers: []
+  # Name the workloads in trouble, in at most 1000 series, so that an alert can reach their team (docs/monitoring.md).
+  workloads: false
   # These two need the Prometheus operator's CRDs.
   serviceMonitor:
     enabled: false

@@ -43,14 +43,48 @@ groups:
           description: 'They are neither refused nor healed. Their reports have the error: sidecarguard status --all-namespaces'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarevaluationfails
 
+      # It is one tenant's trouble while the injector works, the workloads are in one namespace, and they are one or at most half of all.
       - alert: SidecarWorkloadsBlocked
-        expr: max by (cluster, requirement) (sidecarguard_blocked_workloads) > 0
+        expr: |
+          max by (cluster, requirement) (sidecarguard_blocked_workloads) > 0
+          unless (
+            min by (cluster, requirement) (sidecarguard_injector_available) == 1
+            and max by (cluster, requirement) (sidecarguard_blocked_namespaces) == 1
+            and max by (cluster, requirement) (sidecarguard_blocked_workloads) <= clamp_min(max by (cluster, requirement) (sidecarguard_workloads) / 2, 1)
+          )
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: Requirement {{ $labels.requirement }} keeps {{ $value }} workloads from creating pods.
           description: Bring the injector back, or label the namespaces sidecarguard.io/admission=disabled.
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsblocked
+
+      # This gives way only while the alert above fires. With the opposite condition, an injector that comes and goes would raise neither.
+      - alert: SidecarWorkloadsSkipped
+        expr: |
+          max by (cluster, requirement) ({__name__=~"sidecarguard_skipped_workloads|sidecarguard_blocked_workloads"}) > 0
+          unless on (cluster, requirement) ALERTS{alertname="SidecarWorkloadsBlocked", alertstate="firing"}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: New pods of {{ $value }} workloads do not get the sidecar of requirement {{ $labels.requirement }}.
+          description: 'They are refused, or start without it. The reports say why: sidecarguard status --all-namespaces'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsskipped
+
+      # Needs --workload-metrics. A scrape without honor_labels moves the workload's namespace to exported_namespace.
+      # A tenant can do nothing about an injector's outage, which has its own alerts.
+      - alert: SidecarNotInjected
+        expr: |
+          group by (cluster, requirement, namespace, workload) (
+            label_replace(sidecarguard_workload_problem{reason=~"CreationBlocked|Blocked|Uninjected"}, "namespace", "$1", "exported_namespace", "(.+)")
+          )
+          unless on (cluster, requirement) sidecarguard_injector_available == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: New pods of {{ $labels.workload }} in namespace {{ $labels.namespace }} do not get the sidecar of requirement {{ $labels.requirement }}.
+          description: 'They are refused, or start without it. For the cause and the next step: sidecarguard explain {{ $labels.workload }} -n {{ $labels.namespace }}'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarnotinjected
 
       # The gauge survives a new leader. The counter shows what was healed between two scrapes.
       - alert: SidecarWorkloadsLetThrough
@@ -129,14 +163,24 @@ groups:
           description: 'An outage would not show until a pod misses its sidecar. For the cause: sidecarguard doctor {{ $labels.requirement }}'
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectornotchecked
 
+      # The controller decides what is overdue, since that depends on a certificate's lifetime.
       - alert: SidecarWebhookCAExpires
-        expr: min by (cluster, requirement) (sidecarguard_injector_ca_bundle_expiry_timestamp_seconds) - time() < 7 * 86400
-        for: 1h
+        expr: max by (cluster, requirement) (sidecarguard_injector_renewal_overdue{reason="CABundleExpires"}) == 1
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The caBundle of the injector of requirement {{ $labels.requirement }} expires within 7 days.
+          summary: The caBundle of the injector of requirement {{ $labels.requirement }} expires soon, and has not been renewed.
           description: The API server cannot call the webhook after that. Renew the certificate and the caBundle.
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcaexpires
+
+      - alert: SidecarWebhookCertificateExpires
+        expr: max by (cluster, requirement) (sidecarguard_injector_renewal_overdue{reason="CertificateExpires"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The injector of requirement {{ $labels.requirement }} serves a certificate that expires soon.
+          description: 'The API server cannot call the webhook after that. To see when: sidecarguard doctor {{ $labels.requirement }}'
+          runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcertificateexpires
 
       - alert: SidecarAdmissionDisabled
         expr: max by (cluster) (max_over_time(sidecarguard_admission_disabled_namespaces[10m])) > 0
@@ -166,11 +210,14 @@ groups:
           runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarhealingonhold
 
       # The API server counts these, so this needs no controller. Refusals within 3 minutes are a short outage.
+      # The outer 15 minutes bridge an owner's longest back-off, 1,000 s between tries.
       - alert: SidecarPodsRefused
         expr: |
-          sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[5m])) > 0
-          and
-          sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[30m] offset 8m)) > 0
+          max_over_time((
+            sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[5m])) > 0
+            and
+            sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[30m] offset 8m)) > 0
+          )[15m:1m])
         labels: {severity: warning}
         annotations:
           summary: Policy {{ $labels.policy }} keeps refusing pods that lack their sidecar.

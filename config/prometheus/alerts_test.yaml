@@ -9,6 +9,8 @@ tests:
       - {series: 'sidecarguard_requirement_ready{requirement="vault"}', values: 0 0 1x70}
       - {series: 'sidecarguard_injector_available{requirement="vault"}', values: 1x20 0x3 1x50}
       - {series: 'sidecarguard_blocked_workloads{requirement="vault"}', values: 0x20 4x3 0x50}
+      - {series: 'sidecarguard_skipped_workloads{requirement="vault"}', values: 0x20 1x3 0x50}
+      - {series: 'sidecarguard_workload_problem{requirement="vault",namespace="shop",workload="Deployment/web",reason="CreationBlocked"}', values: _x21 1x3 stale}
       - {series: 'sidecarguard_violating_pods{requirement="vault"}', values: 0x20 90x20 0x30}
       - {series: 'sidecarguard_held_workloads{requirement="vault",reason="BackingOff"}', values: 0x25 1x2 0x45}
       - {series: 'sidecarguard_policy_repairs_total{requirement="vault"}', values: 0x20 1x50}
@@ -137,6 +139,107 @@ tests:
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectorunavailable
       - {alertname: SidecarMissing, eval_time: 35m, exp_alerts: []}
 
+  - name: one tenant's skipped or blocked workloads are a warning
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_injector_available{requirement="vault"}', values: 1x20}
+      - {series: 'sidecarguard_workloads{requirement="vault"}', values: 13x20}
+      - {series: 'sidecarguard_skipped_workloads{requirement="vault"}', values: 2x20}
+      - {series: 'sidecarguard_blocked_workloads{requirement="vault"}', values: 0x3 2x17}
+      - {series: 'sidecarguard_blocked_namespaces{requirement="vault"}', values: 0x3 1x17}
+      - {series: 'sidecarguard_injector_available{requirement="only-one"}', values: 1x20}
+      - {series: 'sidecarguard_workloads{requirement="only-one"}', values: 1x20}
+      - {series: 'sidecarguard_blocked_workloads{requirement="only-one"}', values: 0x3 1x17}
+      - {series: 'sidecarguard_blocked_namespaces{requirement="only-one"}', values: 0x3 1x17}
+      - {series: 'sidecarguard_injector_available{requirement="not-blocked"}', values: 1x20}
+      - {series: 'sidecarguard_skipped_workloads{requirement="not-blocked"}', values: 0x3 5x17}
+      - {series: 'sidecarguard_blocked_workloads{requirement="not-blocked"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: SidecarWorkloadsSkipped, eval_time: 4m, exp_alerts: []}
+      - alertname: SidecarWorkloadsSkipped
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault}
+            exp_annotations:
+              summary: New pods of 2 workloads do not get the sidecar of requirement vault.
+              description: 'They are refused, or start without it. The reports say why: sidecarguard status --all-namespaces'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsskipped
+    promql_expr_test:
+      - expr: group by (alertname, requirement) (max_over_time(ALERTS{alertname=~"SidecarWorkloads.+", alertstate="firing"}[1h]))
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="SidecarWorkloadsSkipped", requirement="vault"}', value: 1}
+          - {labels: '{alertname="SidecarWorkloadsSkipped", requirement="only-one"}', value: 1}
+          - {labels: '{alertname="SidecarWorkloadsSkipped", requirement="not-blocked"}', value: 1}
+
+  - name: blocked workloads page, and only page, where they are more than one tenant's trouble
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_injector_available{requirement="two-namespaces"}', values: 1x20}
+      - {series: 'sidecarguard_workloads{requirement="two-namespaces"}', values: 100x20}
+      - {series: 'sidecarguard_skipped_workloads{requirement="two-namespaces"}', values: 2x20}
+      - {series: 'sidecarguard_blocked_workloads{requirement="two-namespaces"}', values: 2x20}
+      - {series: 'sidecarguard_blocked_namespaces{requirement="two-namespaces"}', values: 2x20}
+      - {series: 'sidecarguard_injector_available{requirement="twelve-of-thirteen"}', values: 1x20}
+      - {series: 'sidecarguard_workloads{requirement="twelve-of-thirteen"}', values: 13x20}
+      - {series: 'sidecarguard_skipped_workloads{requirement="twelve-of-thirteen"}', values: 12x20}
+      - {series: 'sidecarguard_blocked_workloads{requirement="twelve-of-thirteen"}', values: 12x20}
+      - {series: 'sidecarguard_blocked_namespaces{requirement="twelve-of-thirteen"}', values: 1x20}
+      - {series: 'sidecarguard_injector_available{requirement="down"}', values: 0x20}
+      - {series: 'sidecarguard_workloads{requirement="down"}', values: 100x20}
+      - {series: 'sidecarguard_blocked_workloads{requirement="down"}', values: 1x20}
+      - {series: 'sidecarguard_blocked_namespaces{requirement="down"}', values: 1x20}
+      - {series: 'sidecarguard_workloads{requirement="unknown"}', values: 100x20}
+      - {series: 'sidecarguard_blocked_workloads{requirement="unknown"}', values: 1x20}
+      - {series: 'sidecarguard_blocked_namespaces{requirement="unknown"}', values: 1x20}
+    promql_expr_test:
+      - expr: group by (alertname, requirement) (max_over_time(ALERTS{alertname=~"SidecarWorkloads.+", alertstate="firing"}[1h]))
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="SidecarWorkloadsBlocked", requirement="two-namespaces"}', value: 1}
+          - {labels: '{alertname="SidecarWorkloadsBlocked", requirement="twelve-of-thirteen"}', value: 1}
+          - {labels: '{alertname="SidecarWorkloadsBlocked", requirement="down"}', value: 1}
+          - {labels: '{alertname="SidecarWorkloadsBlocked", requirement="unknown"}', value: 1}
+
+  - name: a blocked workload is not silent while the injector comes and goes
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_injector_available{requirement="vault"}', values: 1x2 0x2 1x2 0x2 1x2 0x2 1x2}
+      - {series: 'sidecarguard_workloads{requirement="vault"}', values: 13x20}
+      - {series: 'sidecarguard_blocked_workloads{requirement="vault"}', values: 1x20}
+      - {series: 'sidecarguard_blocked_namespaces{requirement="vault"}', values: 1x20}
+    promql_expr_test:
+      - expr: group by (alertname, requirement) (max_over_time(ALERTS{alertname=~"SidecarWorkloads.+", alertstate="firing"}[1h]))
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="SidecarWorkloadsSkipped", requirement="vault"}', value: 1}
+
+  - name: a tenant's alert has the workload's namespace however it is scraped, outlasts a change of reason, and is not for an outage
+    interval: 1m
+    input_series:
+      - {series: 'sidecarguard_injector_available{requirement="vault"}', values: 1x10}
+      - {series: 'sidecarguard_injector_available{requirement="dapr"}', values: 0x10}
+      - {series: 'sidecarguard_workload_problem{requirement="vault",namespace="shop",workload="Deployment/web",reason="Blocked"}', values: 1x2 stale}
+      - {series: 'sidecarguard_workload_problem{requirement="vault",namespace="shop",workload="Deployment/web",reason="CreationBlocked"}', values: _x3 1x7}
+      - {series: 'sidecarguard_workload_problem{requirement="vault",namespace="sidecarguard-system",exported_namespace="bank",workload="CronJob/bills",reason="Uninjected"}', values: 1x10}
+      - {series: 'sidecarguard_workload_problem{requirement="vault",namespace="shop",workload="Deployment/old",reason="SidecarOutdated"}', values: 1x10}
+      - {series: 'sidecarguard_workload_problem{requirement="dapr",namespace="shop",workload="Deployment/cart",reason="CreationBlocked"}', values: 1x10}
+    alert_rule_test:
+      - {alertname: SidecarNotInjected, eval_time: 4m, exp_alerts: []}
+      - alertname: SidecarNotInjected
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: vault, namespace: shop, workload: Deployment/web}
+            exp_annotations:
+              summary: New pods of Deployment/web in namespace shop do not get the sidecar of requirement vault.
+              description: 'They are refused, or start without it. For the cause and the next step: sidecarguard explain Deployment/web -n shop'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarnotinjected
+          - exp_labels: {severity: warning, requirement: vault, namespace: bank, workload: CronJob/bills}
+            exp_annotations:
+              summary: New pods of CronJob/bills in namespace bank do not get the sidecar of requirement vault.
+              description: 'They are refused, or start without it. For the cause and the next step: sidecarguard explain CronJob/bills -n bank'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarnotinjected
+
   - name: violators alert where the injector was never probed
     interval: 1m
     input_series:
@@ -254,20 +357,32 @@ tests:
               description: 'An outage would not show until a pod misses its sidecar. For the cause: sidecarguard doctor vault'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarinjectornotchecked
 
-  - name: a caBundle with six days left, and one with eight
+  - name: certificates that are overdue, but not a CA in its last day that is renewed on time
     interval: 1m
     input_series:
-      - {series: 'sidecarguard_injector_ca_bundle_expiry_timestamp_seconds{requirement="vault"}', values: 518400x70}
-      - {series: 'sidecarguard_injector_ca_bundle_expiry_timestamp_seconds{requirement="dapr"}', values: 691200x70}
+      - {series: 'sidecarguard_injector_renewal_overdue{requirement="linkerd",reason="CABundleExpires"}', values: 1x70}
+      - {series: 'sidecarguard_injector_renewal_overdue{requirement="linkerd",reason="CertificateExpires"}', values: 0x70}
+      - {series: 'sidecarguard_injector_renewal_overdue{requirement="vault",reason="CABundleExpires"}', values: 0x70}
+      - {series: 'sidecarguard_injector_renewal_overdue{requirement="vault",reason="CertificateExpires"}', values: 1x70}
+      - {series: 'sidecarguard_injector_renewal_overdue{requirement="dynatrace",reason="CABundleExpires"}', values: 0x70}
+      - {series: 'sidecarguard_injector_ca_bundle_expiry_timestamp_seconds{requirement="dynatrace"}', values: 43200x70}
     alert_rule_test:
       - alertname: SidecarWebhookCAExpires
-        eval_time: 61m
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, requirement: linkerd}
+            exp_annotations:
+              summary: The caBundle of the injector of requirement linkerd expires soon, and has not been renewed.
+              description: The API server cannot call the webhook after that. Renew the certificate and the caBundle.
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcaexpires
+      - alertname: SidecarWebhookCertificateExpires
+        eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, requirement: vault}
             exp_annotations:
-              summary: The caBundle of the injector of requirement vault expires within 7 days.
-              description: The API server cannot call the webhook after that. Renew the certificate and the caBundle.
-              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcaexpires
+              summary: The injector of requirement vault serves a certificate that expires soon.
+              description: 'The API server cannot call the webhook after that. To see when: sidecarguard doctor vault'
+              runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcertificateexpires
 
   - name: an emergency label that was forgotten
     interval: 5m
@@ -315,6 +430,17 @@ tests:
               summary: Policy sidecarguard-vault keeps refusing pods that lack their sidecar.
               description: 'To see which workloads: kubectl get events --all-namespaces --field-selector reason=FailedCreate'
               runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpodsrefused
+
+  - name: refusals alert without a gap while an owner backs off to 1,000 s, and end 20 minutes after the last
+    interval: 1m
+    input_series:
+      # Tries that double their wait, then one at each of the minutes 22, 39, 56, 72 and 89.
+      - series: 'apiserver_validating_admission_policy_check_total{policy="sidecarguard-vault",enforcement_action="deny"}'
+        values: 0 14 15 16x2 17x4 18x10 19x16 20x16 21x15 22x16 23x60
+    promql_expr_test:
+      - {expr: 'sum(count_over_time(ALERTS{alertname="SidecarPodsRefused", alertstate="firing"}[89m30s]))', eval_time: 100m, exp_samples: [{labels: '{}', value: 90}]}
+    alert_rule_test:
+      - {alertname: SidecarPodsRefused, eval_time: 109m, exp_alerts: []}
 
   - name: a pause that lasts, but not a short one
     interval: 1m

@@ -65,10 +65,45 @@ spec:
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsblocked
         summary: Requirement {{ $labels.requirement }} keeps {{ $value }} workloads
           from creating pods.
-      expr: max by (cluster, requirement) (sidecarguard_blocked_workloads) > 0
+      expr: |
+        max by (cluster, requirement) (sidecarguard_blocked_workloads) > 0
+        unless (
+          min by (cluster, requirement) (sidecarguard_injector_available) == 1
+          and max by (cluster, requirement) (sidecarguard_blocked_namespaces) == 1
+          and max by (cluster, requirement) (sidecarguard_blocked_workloads) <= clamp_min(max by (cluster, requirement) (sidecarguard_workloads) / 2, 1)
+        )
       for: 5m
       labels:
         severity: critical
+    - alert: SidecarWorkloadsSkipped
+      annotations:
+        description: 'They are refused, or start without it. The reports say why: sidecarguard
+          status --all-namespaces'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarworkloadsskipped
+        summary: New pods of {{ $value }} workloads do not get the sidecar of requirement
+          {{ $labels.requirement }}.
+      expr: |
+        max by (cluster, requirement) ({__name__=~"sidecarguard_skipped_workloads|sidecarguard_blocked_workloads"}) > 0
+        unless on (cluster, requirement) ALERTS{alertname="SidecarWorkloadsBlocked", alertstate="firing"}
+      for: 5m
+      labels:
+        severity: warning
+    - alert: SidecarNotInjected
+      annotations:
+        description: 'They are refused, or start without it. For the cause and the next
+          step: sidecarguard explain {{ $labels.workload }} -n {{ $labels.namespace
+          }}'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarnotinjected
+        summary: New pods of {{ $labels.workload }} in namespace {{ $labels.namespace
+          }} do not get the sidecar of requirement {{ $labels.requirement }}.
+      expr: |
+        group by (cluster, requirement, namespace, workload) (
+          label_replace(sidecarguard_workload_problem{reason=~"CreationBlocked|Blocked|Uninjected"}, "namespace", "$1", "exported_namespace", "(.+)")
+        )
+        unless on (cluster, requirement) sidecarguard_injector_available == 0
+      for: 5m
+      labels:
+        severity: warning
     - alert: SidecarWorkloadsLetThrough
       annotations:
         description: 'For their names, and why the injector fails: sidecarguard doctor
@@ -167,10 +202,22 @@ spec:
           and the caBundle.
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcaexpires
         summary: The caBundle of the injector of requirement {{ $labels.requirement
-          }} expires within 7 days.
-      expr: min by (cluster, requirement) (sidecarguard_injector_ca_bundle_expiry_timestamp_seconds)
-        - time() < 7 * 86400
-      for: 1h
+          }} expires soon, and has not been renewed.
+      expr: max by (cluster, requirement) (sidecarguard_injector_renewal_overdue{reason="CABundleExpires"})
+        == 1
+      for: 5m
+      labels:
+        severity: warning
+    - alert: SidecarWebhookCertificateExpires
+      annotations:
+        description: 'The API server cannot call the webhook after that. To see when:
+          sidecarguard doctor {{ $labels.requirement }}'
+        runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarwebhookcertificateexpires
+        summary: The injector of requirement {{ $labels.requirement }} serves a certificate
+          that expires soon.
+      expr: max by (cluster, requirement) (sidecarguard_injector_renewal_overdue{reason="CertificateExpires"})
+        == 1
+      for: 5m
       labels:
         severity: warning
     - alert: SidecarAdmissionDisabled
@@ -211,9 +258,11 @@ spec:
         runbook_url: https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#sidecarpodsrefused
         summary: Policy {{ $labels.policy }} keeps refusing pods that lack their sidecar.
       expr: |
-        sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[5m])) > 0
-        and
-        sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[30m] offset 8m)) > 0
+        max_over_time((
+          sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[5m])) > 0
+          and
+          sum by (cluster, policy) (increase(apiserver_validating_admission_policy_check_total{policy=~"sidecarguard-.+", enforcement_action="deny"}[30m] offset 8m)) > 0
+        )[15m:1m])
       labels:
         severity: warning
 ---
@@ -234,6 +283,7 @@ spec:
       app.kubernetes.io/name: sidecarguard
   endpoints:
     - bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      honorLabels: true
       path: /metrics
       port: metrics
       scheme: https

@@ -84,6 +84,7 @@ var _ = Describe("The controller's chart", func() {
 		Expect(pod.Labels).To(And(HaveKeyWithValue("team", "platform"), HaveKeyWithValue("sidecar.istio.io/inject", "false")))
 		Expect(pod.Annotations).To(HaveKeyWithValue("note", `{{ .Values }}: "text" stays # text`))
 		Expect(pod.Spec.Containers[0].Env).To(ContainElement(corev1.EnvVar{Name: "GOMEMLIMIT", Value: "1843MiB"}))
+		Expect(pod.Spec.Containers[0].Args).To(ContainElement("--workload-metrics"))
 	})
 
 	It("makes pods that restricted Pod Security admits", func(ctx context.Context) {
@@ -187,6 +188,7 @@ var _ = DescribeTable("Values that are refused, with their cause",
 	Entry(nil, controllerChart, "excludeNamespaces={Kube System}", "at '/excludeNamespaces/0'"),
 	Entry(nil, controllerChart, "podDisruptionBudget.maxUnavailable=0", "at '/podDisruptionBudget/maxUnavailable'"),
 	Entry(nil, controllerChart, "metrics.enabled=false,metrics.serviceMonitor.enabled=true", "needs metrics.enabled"),
+	Entry(nil, controllerChart, "metrics.enabled=false,metrics.workloads=true", "metrics.workloads needs metrics.enabled"),
 	Entry(nil, presetsChart, "presets.valut.enabled=true", "no such preset; choose from azure-workload-identity, consul, dapr"),
 	Entry(nil, presetsChart, "presets.eks-pod-identity.enabled=true,presets.eks-pod-identity.injectorNamespace=a", "names no Service to change"),
 	Entry(nil, presetsChart, "presets.vault.action=deny", "at '/presets/vault/action'"),

@@ -56,6 +56,7 @@ func startPrometheus(ctx context.Context, target, token string) string {
 		Spec struct {
 			Endpoints []struct {
 				Scheme, Path, BearerTokenFile string
+				HonorLabels                   bool
 				TLSConfig                     struct{ InsecureSkipVerify bool }
 			}
 		}
@@ -69,8 +70,8 @@ func startPrometheus(ctx context.Context, target, token string) string {
 	config := filepath.Join(dir, "prometheus.yaml")
 	Expect(os.WriteFile(config, fmt.Appendf(nil, `scrape_configs:
 - {job_name: sidecarguard, scrape_interval: 1s, scheme: %q, metrics_path: %q, tls_config: {insecure_skip_verify: %t},
-   authorization: {credentials: %q}, static_configs: [{targets: [%q], labels: {cluster: local}}]}`,
-		endpoint.Scheme, endpoint.Path, endpoint.TLSConfig.InsecureSkipVerify, token, target), 0o600)).To(Succeed())
+   honor_labels: %t, authorization: {credentials: %q}, static_configs: [{targets: [%q], labels: {cluster: local, namespace: %q}}]}`,
+		endpoint.Scheme, endpoint.Path, endpoint.TLSConfig.InsecureSkipVerify, endpoint.HonorLabels, token, target, cluster.Namespace), 0o600)).To(Succeed())
 	DeferCleanup(shell.Must(process.Start(filepath.Join(dir, "log"), nil, "prometheus",
 		"--config.file="+config, "--storage.tsdb.path="+filepath.Join(dir, "data"), "--web.listen-address="+address)).Kill)
 	return "http://" + address
@@ -89,7 +90,7 @@ var _ = It("The alerts pass their promtool tests, and each has one", func(ctx co
 
 var _ = It("Every panel has data, and every alert its metrics, once an outage has been healed", func(ctx context.Context) {
 	env.MustKubectl(ctx, "create", "clusterrolebinding", "prometheus", "--clusterrole=sidecarguard-metrics-reader", "--serviceaccount=default:default")
-	controller := env.Replica(ctx, cluster.ControllerOptions{LeaderElect: true, Flags: []string{"--metrics-secure=true"}})
+	controller := env.Replica(ctx, cluster.ControllerOptions{LeaderElect: true, Flags: []string{"--metrics-secure=true", "--workload-metrics"}})
 	prometheus := startPrometheus(ctx, controller.MetricsAddress, strings.TrimSpace(env.MustKubectl(ctx, "create", "token", "default")))
 	query := func(expression string) func(context.Context) (string, error) {
 		return func(ctx context.Context) (string, error) {
@@ -107,8 +108,13 @@ var _ = It("Every panel has data, and every alert its metrics, once an outage ha
 	webhook := other.Injector(ctx, injector.Skipping)
 	env.Require(ctx, other.Requirement(Action(v1alpha1.ActionDeny), func(spec *v1alpha1.SidecarRequirementSpec) {
 		spec.Injector.WebhookConfiguration = webhook.Config().Name
+		spec.Injector.CheckInterval = &metav1.Duration{Duration: time.Minute}
 	}))
 	Eventually(ctx, query(`sidecarguard_injector_cause{cause="Skipped"}`)).WithPolling(time.Second).Should(ContainSubstring(other.Name))
+
+	By("naming the one workload in trouble, under its own namespace")
+	Eventually(ctx, query(`sum by (namespace, workload, reason) (sidecarguard_workload_problem)`)).WithPolling(time.Second).Should(MatchRegexp(
+		`^\{namespace="%s", reason="SidecarMissing", workload="Deployment/web"\} => 1 \S+\s*$`, other.Name))
 
 	By("counting refusals in the API server, under the labels that the alert reads")
 	Expect(env.DryRun(ctx, other.Pod("bare"))).NotTo(Succeed())
@@ -143,7 +149,7 @@ var _ = It("Every panel has data, and every alert its metrics, once an outage ha
 		Expect(query(unforeseen)(ctx)).NotTo(ContainSubstring("=>"))
 	}
 
-	By("exporting nothing that is undocumented, or that grows with the workloads")
+	By("exporting nothing that is undocumented, and nothing else that grows with the workloads")
 	exported := shell.Must(query(`{__name__=~"sidecarguard_.*"}`)(ctx))
 	manual := string(shell.Must(os.ReadFile("../../../docs/monitoring.md")))
 	for _, name := range metricName.FindAllString(exported, -1) {
@@ -151,7 +157,29 @@ var _ = It("Every panel has data, and every alert its metrics, once an outage ha
 			Expect(manual).To(ContainSubstring("`" + name + "`"))
 		}
 	}
-	for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(exported, -1) {
+	others := shell.Must(query(`{__name__=~"sidecarguard_.*", __name__!="sidecarguard_workload_problem"}`)(ctx))
+	others = strings.ReplaceAll(others, fmt.Sprintf("namespace=%q", cluster.Namespace), "") // the scrape's own
+	for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(others, -1) {
 		Expect(label[1]).To(BeElementOf("job", "instance", "cluster", "cause", "scope", "requirement", "reason", "action", "outcome", "probe", "result", "le"))
 	}
+})
+
+var _ = It("Only a leader with --workload-metrics names workloads, and only while they are in trouble", func(ctx context.Context) {
+	ns := env.Namespace(ctx)
+	web := ns.Deployment("web", 1)
+	env.Create(ctx, web)
+	ns.AwaitPods(ctx, "web", 1)
+	plain := env.OnlyReplica(ctx)
+	env.Require(ctx, ns.Requirement())
+	Eventually(ctx, ns.Report("deployment-web")).Should(HaveCondition("Compliant", False, "SidecarMissing"))
+	Expect(Metrics(ctx, plain)).To(And(ContainSubstring("sidecarguard_workloads{"), Not(ContainSubstring("sidecarguard_workload_problem"))))
+	plain.Kill()
+
+	options := cluster.ControllerOptions{LeaderElect: true, Flags: []string{"--metrics-secure=false", "--workload-metrics"}}
+	leader := env.Replica(ctx, options)
+	scrape := func() string { return Metrics(ctx, leader) }
+	Eventually(ctx, scrape).WithTimeout(time.Minute).Should(ContainSubstring(`sidecarguard_workload_problem{namespace=%q`, ns.Name))
+	Expect(Metrics(ctx, env.Replica(ctx, options))).NotTo(ContainSubstring("sidecarguard_workload_problem"))
+	env.Delete(ctx, web)
+	Eventually(ctx, scrape).Should(And(ContainSubstring("sidecarguard_workload_problems_omitted 0"), Not(ContainSubstring(`namespace=%q`, ns.Name))))
 })

@@ -74,6 +74,10 @@ spec:
             - --metrics-bind-address=:{{ .Values.metrics.port }}
             - --metrics-secure={{ .Values.metrics.secure }}
             {{- end }}
+            {{- if .Values.metrics.workloads }}
+            {{- if not .Values.metrics.enabled }}{{ fail "metrics.workloads needs metrics.enabled" }}{{ end }}
+            - --workload-metrics
+            {{- end }}
             {{- if .Values.openReports.enabled }}
             - --openreports
             {{- end }}

@@ -2,6 +2,8 @@
 {{- if .serviceMonitor.enabled }}
 {{- if not .enabled }}{{ fail "metrics.serviceMonitor.enabled needs metrics.enabled" }}{{ end }}
 {{- $endpoint := dict "port" "metrics" "path" "/metrics" "scheme" (ternary "https" "http" .secure) }}
+{{- /* Otherwise Prometheus would put the controller's namespace in the place of a workload's. */}}
+{{- $_ := set $endpoint "honorLabels" true }}
 {{- if .secure }}
 {{- /* The certificate is self-signed and made at each start. */}}
 {{- $_ := set $endpoint "tlsConfig" (dict "insecureSkipVerify" true) }}

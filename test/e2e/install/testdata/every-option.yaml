@@ -15,6 +15,7 @@ affinity:
 topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]
 metrics:
   port: 9443
+  workloads: true
   readers: [{namespace: "123", name: prometheus}]
   dashboard: {enabled: true}
 commonLabels: {team: platform}

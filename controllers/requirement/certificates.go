@@ -52,8 +52,9 @@ func (r *Reconciler) watchCertificates(f *facts) (next time.Time) {
 // The served one's is written only while it is overdue: replicas differ, and a renewal must cost no write.
 func setCertificates(status *v1alpha1.InjectorStatus, c certificates, cause v1alpha1.Cause, now time.Time) (warning string) {
 	status.CABundleExpiresAt, status.CABundleRenewBy = model.Timestamp(c.caBundle.End), model.Timestamp(c.caBundle.RenewBy)
+	warnedAsCA := c.caBundle.Overdue(now) && c.served.Expiry.End.Equal(c.caBundle.End)
 	switch served := c.served; {
-	case served.Overdue && !(c.caBundle.Overdue(now) && served.Expiry.End.Equal(c.caBundle.End)): // else it is the CA itself
+	case served.Overdue && !warnedAsCA:
 		// Replicas may be overdue with different certificates, and must not take turns in the status.
 		if known := status.OverdueCertificateExpiresAt; known == nil || served.Expiry.End.Before(known.Time) || known.Time.Before(now) && served.Expiry.End.After(now) {
 			status.OverdueCertificateExpiresAt = model.Timestamp(served.Expiry.End)

@@ -1,6 +1,7 @@
 package requirement
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -15,10 +16,11 @@ import (
 func TestSetCertificates(t *testing.T) {
 	now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	// Each is overdue in its last two hours.
-	ends := func(hours time.Duration) diagnose.Expiry {
-		return diagnose.Expiry{End: now.Add(hours * time.Hour), RenewBy: now.Add((hours - 2) * time.Hour)}
+	ends := func(hours int) diagnose.Expiry {
+		end := now.Add(time.Duration(hours) * time.Hour)
+		return diagnose.Expiry{End: end, RenewBy: end.Add(-2 * time.Hour)}
 	}
-	overdue := func(hours time.Duration) dryrun.Served { return dryrun.Served{Expiry: ends(hours), Overdue: true} }
+	overdue := func(hours int) dryrun.Served { return dryrun.Served{Expiry: ends(hours), Overdue: true} }
 	var none diagnose.Expiry
 	for name, c := range map[string]struct {
 		caBundle diagnose.Expiry
@@ -47,6 +49,6 @@ func TestSetCertificates(t *testing.T) {
 			g.Expect(message).To(ContainSubstring(warning.Message), name)
 		}
 		g.Expect(reasons).To(Equal(c.reasons), name)
-		g.Expect(message == "").To(Equal(reasons == nil), name)
+		g.Expect(strings.Count(message, "valid only until")).To(Equal(len(reasons)), name)
 	}
 }

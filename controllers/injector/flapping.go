@@ -10,7 +10,7 @@ import (
 const (
 	// An Intermittent injector is steady again once at least cleanRun results agree. One that misses
 	// rarely must go runsPerMiss times as long as it has gone between misses, up to longestRun.
-	cleanRun, runsPerMiss, longestRun = 16, 6, 1200
+	cleanRun, runsPerMiss, longestRun = 16, 10, 1200
 	// It is probed this often meanwhile.
 	sampleInterval, canarySampleInterval = 250 * time.Millisecond, 2 * time.Second
 )

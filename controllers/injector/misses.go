@@ -54,9 +54,12 @@ func (h *Health) evidenceOf(result model.ProbeResult) evidence {
 func (h *Health) observeMiss(w *workload, request model.ProbeRequest, result model.ProbeResult, now time.Time) {
 	began, probed := result.Began, w.asProbed(request)
 	w.missed = model.Later(w.missed, began)
+	if began.Before(w.changed) && w.next.owner != nil {
+		probed = w.next // which has taken its place, and is likely to miss too
+	}
 	switch {
-	case began.Before(h.recovered), began.Before(w.changed) && !subjectOf(request).like(w.next):
-		return // it met an outage that is over, or was of a template that is gone
+	case began.Before(h.recovered):
+		return // it met an outage that is over
 	case began.Before(w.served) && probed.like(w.next):
 		h.missedByChance(w, began, w.served, now)
 		return
@@ -101,12 +104,15 @@ func (h *Health) workloadInjected(w *workload, probed subject, began, now time.T
 	if !m.isOf(probed) || began.Before(m.since) {
 		return
 	}
-	switch m.explained {
-	case notYet:
+	switch {
+	case began.Before(m.last):
 		h.missedByChance(w, m.last, began, now)
-	case byOutage:
+		return // the later miss stands
+	case m.explained == notYet:
+		h.missedByChance(w, m.last, began, now)
+	case m.explained == byOutage:
 		h.outageWasWhole()
-	case bySkip:
+	default:
 		h.skips.oneEnded(now)
 	}
 	h.forgetMiss(w)

@@ -22,7 +22,7 @@ type route struct {
 	members int
 	// Only a probe or a pod from after since says anything of it.
 	since time.Time
-	// proved tells that one has. Until then, skipped is what was known before the webhooks changed.
+	// proved tells that one has.
 	proved, skipped bool
 	diagnosis       model.Diagnosis
 	// tries counts the probes for proof, of which the latest began at tried.
@@ -66,9 +66,6 @@ func (h *Health) reroute(w *workload, now time.Time) {
 	was, is := w.route, rs.byKey[key]
 	if is == nil && key != "" {
 		is = &route{key: key, since: now.Add(SettleTime)}
-		if was.skips() {
-			is.skipped, is.diagnosis = true, was.diagnosis
-		}
 		rs.byKey[key] = is
 	}
 	if was == is {
@@ -132,11 +129,10 @@ func (h *Health) routeServed(w *workload, at time.Time) {
 
 func (h *Health) settleRoute(r *route, skipped bool, why model.Diagnosis) {
 	// A proved route keeps its words, so that its reports are not rewritten with each workload's turn.
-	same := r.skipped == skipped && (r.proved || r.diagnosis == why)
-	if r.proved = true; same {
+	if r.proved && r.skipped == skipped {
 		return
 	}
-	r.skipped, r.diagnosis = skipped, why
+	r.proved, r.skipped, r.diagnosis = true, skipped, why
 	for _, w := range h.workloads {
 		switch {
 		case w.route != r:

@@ -77,6 +77,8 @@ func (h *Health) skipOf(w *workload) *model.Diagnosis {
 		return nil
 	case w.route.skips():
 		return &w.route.diagnosis
+	case w.route != nil && !w.route.proved && w.skip != nil && (evidence{diagnosis: *w.skip}).leftOut():
+		return w.skip // what was known before the webhooks changed
 	case missed && m.diagnosis.Cause != "":
 		return &m.diagnosis
 	case missed:

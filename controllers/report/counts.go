@@ -27,7 +27,8 @@ type Counts struct {
 	workloads map[model.Ref][]line
 	sums      map[string]*sum
 	// judged are the latest requirements under which every workload has been judged.
-	judged *model.Requirements
+	judged      *model.Requirements
+	firstJudged chan struct{}
 
 	verifications verifications
 	// past has, by requirement, what has befallen workloads that are in trouble no longer, until an outage's record has taken it.
@@ -102,7 +103,7 @@ type Summary struct {
 
 // NewCounts returns empty counts.
 func NewCounts() *Counts {
-	return &Counts{workloads: map[model.Ref][]line{}, sums: map[string]*sum{}, past: map[string]map[model.Ref]Hit{}}
+	return &Counts{workloads: map[model.Ref][]line{}, sums: map[string]*sum{}, past: map[string]map[model.Ref]Hit{}, firstJudged: make(chan struct{})}
 }
 
 // Set takes a workload's report, or nil for none, and tells whether it had one before.
@@ -175,11 +176,17 @@ func (c *Counts) remove(l line, workload model.Ref, replaced bool) {
 func (c *Counts) Judged(requirements *model.Requirements) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.judged == nil {
+		close(c.firstJudged)
+	}
 	c.judged = requirements
 	for _, r := range requirements.Active {
 		c.Completed.Publish(r.Name)
 	}
 }
+
+// FirstJudged is closed once every workload has been judged.
+func (c *Counts) FirstJudged() <-chan struct{} { return c.firstJudged }
 
 // Summary sums up a requirement. complete is false until every workload has been judged by its rule.
 func (c *Counts) Summary(r *model.Requirement) (summary Summary, complete bool) {

@@ -52,8 +52,8 @@ func (f *finishedPods) add(pod cache.FinishedPod, outcome cel.Outcome) {
 	}
 }
 
-// findFinished looks, once in a term, for the pods that came and went while no leader watched. judged is closed once the live ones are known.
-func (r *Reconciler) findFinished(ctx context.Context, judged <-chan struct{}) {
+// findFinished looks, once in a term, for the pods that came and went while no leader watched.
+func (r *Reconciler) findFinished(ctx context.Context) {
 	defer r.finishedKnown.Store(true)
 	found := map[string]*finishedPods{}
 	for _, object := range r.Requirements.All() {
@@ -65,7 +65,7 @@ func (r *Reconciler) findFinished(ctx context.Context, judged <-chan struct{}) {
 		return
 	}
 	select {
-	case <-judged:
+	case <-r.Counts.FirstJudged():
 	case <-ctx.Done():
 		return
 	}

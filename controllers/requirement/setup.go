@@ -2,7 +2,6 @@ package requirement
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -50,12 +49,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	r.Requirements.Changed.Subscribe(ctx, func(object *v1alpha1.SidecarRequirement) { queue.Add(object.Name) })
 	r.Policies.Subscribe(ctx, queue.Add)
 	r.Counts.Changed.Subscribe(ctx, func(name string) { queue.AddAfter(name, countsDelay) })
-	judged := make(chan struct{})
-	noteJudged := sync.OnceFunc(func() { close(judged) })
-	r.Counts.Completed.Subscribe(ctx, func(name string) {
-		queue.Add(name)
-		noteJudged()
-	})
+	r.Counts.Completed.Subscribe(ctx, queue.Add)
 	r.Limiter.StopChanged.Subscribe(ctx, soon)
 	r.Prober.InjectorChanged.Subscribe(ctx, soon)
 	r.Services.Changed.Subscribe(ctx, r.Prober.Signal)
@@ -66,7 +60,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 		}
 	}
 	go func() {
-		r.findFinished(ctx, judged)
+		r.findFinished(ctx)
 		allSoon()
 	}()
 	r.followCertificates(ctx, soon)

@@ -5,9 +5,13 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -44,3 +48,85 @@ var _ = It("disrupts nothing while real pods are refused in spite of good probes
 func injectorIsDown(s *scene) { s.Injectors[guard] = model.Injector{NotInjecting: true} }
 
 func outFor8Seconds(r *model.ProbeResult) { *r = model.ProbeResult{Began: start.Add(-8 * time.Second)} }
+
+var _ = Describe("Kubernetes drops most Events of an object after the 25th, so an owner", func() {
+	// wokenInVain has the injector come back at the start, and the owner woken twice since.
+	wokenInVain := func(s *scene) *scene {
+		for _, at := range []time.Duration{0, 4 * time.Second, 8 * time.Second} {
+			s.State = s.decide(after(at), probe(func(*model.ProbeResult) {})).State
+		}
+		return s
+	}
+	lacksOne := owner(func(set *appsv1.StatefulSet) { set.Spec.Replicas = new(int32(2)) })
+	blockedBy := func(requirements ...string) matcher {
+		return WithTransform(func(result heal.Result) (by []string) {
+			for _, o := range result.Blocked {
+				by = append(by, o.By...)
+			}
+			return by
+		}, HaveExactElements(requirements))
+	}
+
+	It("that was blocked stays so, though its newest Event is an older refusal by quota, until one must have come", func() {
+		s := deployment("s")
+		s.State = s.decide(refused, uninjected, failedCreate("exceeded quota", -time.Minute)).State
+		Expect(wokenInVain(s).decide()).To(blockedBy(guard))
+		Expect(s.decide(after(8 * time.Minute))).To(blockedBy())
+	})
+
+	It("that has got one pod since our policy's newest Event, and not the next, is blocked", func() {
+		s := statefulSet("n")
+		lacksOne(s)
+		failedCreate(ourRefusal, -time.Minute)(s)
+		Expect(wokenInVain(s).decide()).To(blockedBy(guard))
+	})
+
+	It("is not blocked by an Event of ours that is too old to have muted the next", func() {
+		s := statefulSet("n")
+		lacksOne(s)
+		failedCreate(ourRefusal, -time.Hour)(s)
+		Expect(wokenInVain(s).decide()).To(blockedBy())
+	})
+
+	It("that cannot be probed is blocked in an outage, whatever its newest Event says", func() {
+		forbidden := probe(func(r *model.ProbeResult) {
+			*r = model.ProbeResult{Outcome: model.Forbidden, Began: start, Ended: start}
+		})
+		Expect(deployment("s").decide(refused, forbidden, failedCreate("exceeded quota", -time.Minute), injectorIsDown)).To(blockedBy(guard))
+	})
+})
+
+var _ = Describe("A blocked CronJob", func() {
+	var s *scene
+	hasJob := func(name string) edit {
+		return func(s *scene) {
+			job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name), OwnerReferences: ownedBy(model.KindCronJob, "web")}}
+			job.Spec.Template = podTemplate()
+			s.owners = append(s.owners[:1], job)
+		}
+	}
+	noJob := func(s *scene) { s.owners = s.owners[:1] }
+	step := func(edits ...edit) heal.Result {
+		result := s.decide(edits...)
+		s.State = result.State
+		return result
+	}
+	BeforeEach(func() {
+		s = newScene(model.KindCronJob, "")
+		cron := &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "web"}}
+		cron.Spec.JobTemplate.Spec.Template = podTemplate()
+		s.owners = []model.Object{cron}
+		step(hasJob("web-1"), uninjected)
+		Expect(step(after(4 * time.Second))).To(blocked(false))
+	})
+
+	It("stays so from one Job to the next", func() {
+		Expect(step(noJob)).To(And(blocked(false), held(v1alpha1.ReasonInjectorUnavailable, "")))
+		Expect(step(after(5*time.Second), hasJob("web-2"))).To(blocked(false))
+	})
+
+	It("is not, once no Job has followed", func() {
+		step(noJob)
+		Expect(step(after(10 * time.Second)).Blocked).To(BeEmpty())
+	})
+})

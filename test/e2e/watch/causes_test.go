@@ -88,6 +88,8 @@ var _ = Describe("With no pod being created", func() {
 		Expect(checks[2].Time.Sub(checks[0].Time)).To(BeNumerically(">", 9*time.Second))
 		Expect(checks[0].Body).NotTo(Equal(checks[1].Body), "workloads take turns")
 
+		Expect(since().Writes()).To(BeEmpty())
+
 		var skipped atomic.Pointer[string]
 		s.webhook.Update(func(c *injector.Config) {
 			c.Skip = func(o *injector.Object) bool {
@@ -95,9 +97,8 @@ var _ = Describe("With no pod being created", func() {
 				return o.Labels[AppLabel] == *skipped.Load()
 			}
 		})
-		Eventually(ctx, dryRuns).Should(WithTransform(func(r cluster.Requests) int { return len(r) }, BeNumerically(">=", 5)))
-		Consistently(ctx, env.Live(s.requirement)).Should(injecting())
-		Expect(since().Writes()).To(BeEmpty())
+		s.shows(ctx, skipping(1), HaveField("Status.Outages", BeEmpty()))
+		Eventually(ctx, s.Report("deployment-"+*skipped.Load())).Should(haveNextPod("Blocked"))
 	})
 
 	It("a canary is made when a watched object changes, and not each interval", Slow, func(ctx context.Context) {

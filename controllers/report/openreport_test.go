@@ -35,6 +35,11 @@ func TestOnlyAPresentSidecarPasses(t *testing.T) {
 	}
 }
 
+func TestAWorkloadWhoseNextPodWouldBeSkippedDoesNotPass(t *testing.T) {
+	source := &v1alpha1.SidecarReport{Status: v1alpha1.SidecarReportStatus{Requirements: []v1alpha1.RequirementResult{{Name: "a", Reason: "SidecarPresent", NextPod: "Blocked"}}}}
+	NewWithT(t).Expect(openReport(source, &model.Requirements{}, nil, time.Now()).Summary).To(Equal(openreports.ReportSummary{Warn: 1}))
+}
+
 func TestAResultIsNewOncePerOutageAndReason(t *testing.T) {
 	g := NewWithT(t)
 	id := func(r *openreports.Report, i int) string { return r.Results[i].Properties["resultID"] }

@@ -39,6 +39,7 @@ var scenarios = []scenario{
 	{"growth", "cost of healing, for ten times the pods or workloads", (*bench).growth},
 	{"writes", "writes while compliant workloads scale and roll", (*bench).writes},
 	{"probes", "probes during an outage", (*bench).probes},
+	{"narrowed", "time and probes until a narrowed webhook shows in every workload", (*bench).narrowed},
 	{"outage", "time from an injector's return until blocked workloads have pods", (*bench).outage},
 	{"plan", "time that the command plan takes for 1,000 workloads", (*bench).plan},
 }
@@ -76,7 +77,7 @@ func main() {
 	flag.IntVar(&b.workloads, "workloads", 200, "healing, slowstart: workloads of five pods")
 	flag.DurationVar(&b.boot, "pod-start", time.Second, "healing, slowstart: time that a pod takes to get ready")
 	flag.IntVar(&b.growthFrom, "growth-from", 30, "growth: pods, and then workloads, to compare with ten times as many")
-	flag.IntVar(&b.broken, "broken", 1000, "probes: broken workloads to compare with 10")
+	flag.IntVar(&b.broken, "broken", 1000, "probes: broken workloads to compare with 10; narrowed: workloads")
 	flag.DurationVar(&b.window, "window", 30*time.Second, "probes: time for which they are counted")
 	flag.DurationVar(&b.outageTime, "outage", 200*time.Second, "outage: its length")
 	flag.IntVar(&b.reserveGiB, "reserve", 6, "stop if the machine has fewer `GiB` of memory available")

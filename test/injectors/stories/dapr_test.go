@@ -70,10 +70,15 @@ var _ = It("A StatefulSet without dapr.io/app-id is healed", func(ctx context.Co
 	Expect(history(ctx)).To(And(HaveField("LeastReady", 1), HaveField("Evicted", HaveLen(2))))
 })
 
-var _ = It("A pod stays in a namespace that Dapr's webhook leaves out, although a canary gets daprd", func(ctx context.Context) {
+var _ = It("A pod stays in a namespace that Dapr's webhook leaves out, although a canary gets daprd, and holds up no other", func(ctx context.Context) {
 	s := newShop(ctx, upstream.Dapr)
-	env.Create(ctx, s.Deployment("web", 2, s.asking))
+	other := env.Namespace(ctx)
+	env.Create(ctx, s.Deployment("web", 2, s.asking), other.Deployment("checkout", 2, s.asking))
+	DeferCleanup(func(ctx context.Context) {
+		env.MustKubectl(ctx, "delete", "deployments,replicasets,pods", "--all", "--namespace", other.Name)
+	})
 	s.AwaitPods(ctx, "web", 2)
+	other.AwaitPods(ctx, "checkout", 2)
 	history := s.record(ctx, "web")
 	configuration := s.injectors[0].Configuration()
 	env.Update(ctx, configuration, func() {
@@ -84,6 +89,10 @@ var _ = It("A pod stays in a namespace that Dapr's webhook leaves out, although 
 	Expect(s.injectors[0].Start(ctx)).To(Succeed())
 	s.guard(ctx, Action("Deny"), Mode("Auto"))
 	Eventually(ctx, s.Report("deployment-web")).Should(BeHeld("InjectorUnavailable", "NotMatched", "namespaceSelector"))
+	env.Create(ctx, s.Deployment("new", 1, s.asking))
+	Eventually(ctx, s.Report("deployment-new")).Should(And(HaveCondition("Compliant", False, "CreationBlocked"), HaveCondition("NextPod", False, "Blocked", "NotMatched")))
+	Eventually(ctx, other.Pods("checkout")).Should(HavePods(2, s.beServed()))
+	Eventually(ctx, env.Live(s.requirements[0])).Should(And(HaveCondition("InjectorAvailable", True, "Injecting"), HaveField("Status.SkippedWorkloads", int32(2))))
 	Consistently(ctx, history).WithTimeout(patience).Should(beUntouched())
 })
 

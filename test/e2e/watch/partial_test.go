@@ -155,6 +155,7 @@ var _ = Describe("In a partial outage", func() {
 		env.AwaitReady(ctx, s.requirement)
 		env.Create(ctx, s.Deployment("old", 2))
 		s.AwaitPods(ctx, "old", 2)
+		s.shows(ctx, failing("Skipped"))
 		s.webhook.Update(func(c *injector.Config) { c.OnlyControllers = true })
 		s.turn(ctx, injector.Up)
 		env.Update(ctx, s.requirement, func() {
@@ -176,6 +177,7 @@ var _ = Describe("In a partial outage", func() {
 		s.turn(ctx, injector.Skipping)
 		env.Create(ctx, s.Deployment("old", 1))
 		s.AwaitPods(ctx, "old", 1)
+		s.shows(ctx, failing("Skipped"))
 		s.turn(ctx, injector.Up)
 		s.shows(ctx, injecting())
 		s.webhook.Update(func(c *injector.Config) {

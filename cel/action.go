@@ -49,7 +49,7 @@ func (r *Rule) Tolerates(object Object, ns *Namespace) bool {
 
 // violation is the whole verdict as one expression.
 func (r *Rule) violation() expression {
-	tests := mapped(r.namespaceTests(r.clauses.notManaged), func(t term) expression { return expression{cel: "(" + t.cel + ")"} })
+	tests := mapped(r.namespaceTests(), func(t term) expression { return expression{cel: "(" + t.cel + ")"} })
 	return all(append([]expression{r.matchCondition()}, tests...)...)
 }
 

@@ -16,9 +16,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
-// AKS hides namespaces with either of these labels from every webhook, injectors included.
-var aksLabels = []pair{{"kubernetes.azure.com/managedby", "aks"}, {"control-plane", "true"}}
-
 // The fields that hold a user's CEL.
 const fieldWhen, fieldNames = "spec.when", "spec.requiredContainer.namesExpression"
 
@@ -39,7 +36,7 @@ type expression struct {
 // clauses are the parts of a verdict. A violation is all of the tests holding,
 // so the API server may take them in any order.
 type clauses struct {
-	included, notManaged        expression
+	included                    expression
 	selected, namespaceSelected expression
 	asks                        expression
 	marks
@@ -54,7 +51,6 @@ func newClauses(spec *v1alpha1.SidecarRequirementSpec, excluded []string) (c cla
 	if spec.Target == v1alpha1.TargetPod {
 		c.included.cel += " && !" + entry(ofObject, "annotations", corev1.MirrorPodAnnotationKey) + ".hasValue()"
 	}
-	c.notManaged = all(mapped(aksLabels, func(l pair) expression { return namespaceLabelIsNot(l.key, l.value) })...)
 	c.selected = expression{cel: selectorCEL(ofObject, spec.Selector)}
 	c.namespaceSelected = expression{cel: selectorCEL(ofNamespace, spec.NamespaceSelector), readsNamespace: true}
 
@@ -132,10 +128,6 @@ func selectorTerms(selector *v1alpha1.LabelSelector) []metav1.LabelSelectorRequi
 		terms = append(terms, metav1.LabelSelectorRequirement{Key: e.Key, Operator: e.Operator, Values: values})
 	}
 	return terms
-}
-
-func namespaceLabelIsNot(key, value string) expression {
-	return expression{cel: valueOf(ofNamespace, "labels", key) + " != " + quote(value), readsNamespace: true}
 }
 
 func entry(of, field, key string) string {

@@ -23,7 +23,7 @@ func (r *Rule) Injection() (*admissionv1.MutatingAdmissionPolicy, *admissionv1.M
 	}
 	// A webhook may add the opt-in later, and only a policy that matched at first is run again.
 	// So whatever a webhook can change is tested in the mutation.
-	rest := r.namespaceTests(r.clauses.notManaged)
+	rest := r.namespaceTests()
 	violates := all(r.matchCondition(r.exceptions.notExcusedYet()), rest.conjunction()).cel
 	constraints := r.matchConstraints()
 	constraints.ObjectSelector = &metav1.LabelSelector{}

@@ -18,7 +18,7 @@ const PolicyPrefix = "sidecarguard-"
 // It admits the exempt pods, and those of the owners with the UIDs in letThrough.
 func (r *Rule) Policy(exempt Exemptions, letThrough ...string) *admissionv1.ValidatingAdmissionPolicy {
 	mayRefuse := r.mayRefuse()
-	rest := r.namespaceTests(all(r.clauses.notManaged, namespaceLabelIsNot(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)))
+	rest := r.namespaceTests(noSparingLabel())
 	if r.last != nil {
 		rest = append(rest, term{"refusedBefore", r.last.violation()})
 	}
@@ -100,10 +100,10 @@ func (r *Rule) mayRefuse() expression {
 	return r.matchCondition(expression{cel: not(probe)}, r.exceptions.notExcused(r.spec))
 }
 
-// namespaceTests returns the tests that the match condition cannot make. notExcluded is one of them.
-func (r *Rule) namespaceTests(notExcluded expression) terms {
+// namespaceTests returns the tests that the match condition cannot make, with those that are given.
+func (r *Rule) namespaceTests(more ...expression) terms {
 	c := &r.clauses
-	tests := slices.DeleteFunc(terms{{"", c.namespaceSelected}, {"", c.asks}, {"lacks", c.lacks}, {"when", c.when}, {"", notExcluded}},
+	tests := slices.DeleteFunc(terms{{"", c.namespaceSelected}, {"", c.asks}, {"lacks", c.lacks}, {"when", c.when}, {"", all(more...)}},
 		func(t term) bool { return t.cel == "" || !t.readsNamespace })
 	if r.spec.Target == v1alpha1.TargetDeployment {
 		// A Deployment that already violates must stay writable, or it could be
@@ -150,11 +150,6 @@ func (r *Rule) fastPath(selector *v1alpha1.LabelSelector) []metav1.LabelSelector
 	return slices.DeleteFunc(selectorTerms(selector), func(term metav1.LabelSelectorRequirement) bool {
 		return !selectedAsks && !needsLabel(term)
 	})
-}
-
-// IsAKSExclusion tells whether a term is one that AKS adds to namespace selectors. Every policy's CEL implies it.
-func IsAKSExclusion(term metav1.LabelSelectorRequirement) bool {
-	return term.Operator == metav1.LabelSelectorOpNotIn && len(term.Values) == 1 && slices.Contains(aksLabels, pair{term.Key, term.Values[0]})
 }
 
 // matchConstraints repeats, as selectors, part of what the CEL decides. They

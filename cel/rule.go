@@ -104,7 +104,6 @@ func Recompile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) 
 	asks := programOf(c.asks)
 	r.steps = slices.DeleteFunc([]step{
 		{StepExclusions, programOf(c.included)},
-		{StepManagedNamespace, programOf(c.notManaged)},
 		{StepSelector, programOf(c.selected)},
 		{StepNamespaceSelector, programOf(c.namespaceSelected)},
 		{StepAnnotation, asks},

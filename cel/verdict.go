@@ -31,9 +31,7 @@ type Step string
 // The steps, in the order in which they are asked.
 const (
 	// StepExclusions ends for namespaces excluded by name, and for mirror pods.
-	StepExclusions Step = "exclusions"
-	// StepManagedNamespace ends for namespaces that AKS hides from injectors.
-	StepManagedNamespace  Step = "managedNamespace"
+	StepExclusions        Step = "exclusions"
 	StepSelector          Step = "selector"
 	StepNamespaceSelector Step = "namespaceSelector"
 	StepAnnotation        Step = "annotation"
@@ -99,9 +97,6 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 	// still show that there is no violation.
 	var open Step
 	for _, s := range r.steps {
-		if s.name == StepManagedNamespace && in.activation.namespace == nil {
-			continue // or no verdict at all could be given without the namespace
-		}
 		v.Step = s.name
 		in.activation.missedNamespace = false
 		passed, err := r.passes(s, in, &v)

@@ -12,8 +12,8 @@ type Admission string
 const (
 	// AdmitsAll means that the action is Disabled.
 	AdmitsAll Admission = "Disabled"
-	// AdmitsInEmergency means that the namespace has the emergency label.
-	AdmitsInEmergency Admission = "EmergencyLabel"
+	// AdmitsByLabel means that the namespace has the emergency label, or one by which AKS hides it from injectors.
+	AdmitsByLabel Admission = "NamespaceLabel"
 	// AdmitsStandalone means that nobody would create the pod again.
 	AdmitsStandalone Admission = "Standalone"
 	// AdmitsExempt means that an injector needs the pod, or the API server calls it.
@@ -51,8 +51,8 @@ func (rs *Requirements) Admission(r *Requirement, v Violator) Admission {
 	switch {
 	case rule.Action() == v1alpha1.ActionDisabled:
 		return AdmitsAll
-	case hasEmergencyLabel(v.Namespace):
-		return AdmitsInEmergency
+	case v.Namespace.SparingLabel() != "":
+		return AdmitsByLabel
 	case r.Spec().RefusesOnlyRetried() && v.StandsAlone:
 		return AdmitsStandalone
 	case rs.current.Include(v.Namespace.Name, v.PodLabels):
@@ -73,15 +73,11 @@ func (rs *Requirements) Admission(r *Requirement, v Violator) Admission {
 
 // Spares tells whether no policy refuses a pod with these labels, whatever it lacks.
 func (rs *Requirements) Spares(namespace *cel.Namespace, labels cel.Pairs) bool {
-	return hasEmergencyLabel(namespace) || rs.current.Include(namespace.Name, labels)
+	return namespace.SparingLabel() != "" || rs.current.Include(namespace.Name, labels)
 }
 
 // Tolerates tells whether a requirement that denies admits a violator, since nothing has verified that it may be
 // refused: the rule was edited, or an exemption has ended. podLabels are the object's, or those of a Deployment's template.
 func (rs *Requirements) Tolerates(r *Requirement, object cel.Object, podLabels cel.Pairs, namespace *cel.Namespace) bool {
 	return rs.ended[r.Name].Include(namespace.Name, podLabels) || r.Rule().Tolerates(object, namespace)
-}
-
-func hasEmergencyLabel(namespace *cel.Namespace) bool {
-	return namespace.Labels.Get(v1alpha1.LabelAdmission) == v1alpha1.LabelAdmissionDisabled
 }

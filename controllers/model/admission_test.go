@@ -27,9 +27,12 @@ func TestAdmission(t *testing.T) {
 	}
 	deny, verified := action(v1alpha1.ActionDeny), lastRefused("asks")
 	alone := func(_ *requirement, v *model.Violator) { v.StandsAlone = true }
-	emergency := func(_ *requirement, v *model.Violator) {
-		v.Namespace.Labels = cel.NewPairs(map[string]string{v1alpha1.LabelAdmission: v1alpha1.LabelAdmissionDisabled})
+	labelled := func(key, value string) change {
+		return func(_ *requirement, v *model.Violator) {
+			v.Namespace.Labels = cel.NewPairs(map[string]string{key: value})
+		}
 	}
+	emergency := labelled(v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
 	needed := func(app v1alpha1.LabelValue) change {
 		return func(r *requirement, _ *model.Violator) {
 			r.Spec.Injector.DependsOn = []v1alpha1.Dependency{{Namespace: "shop", Selector: &v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{"app": app}}}}
@@ -49,7 +52,10 @@ func TestAdmission(t *testing.T) {
 		"Deny":                              {[]change{deny}, model.Refuses},
 		"Warn":                              {[]change{action(v1alpha1.ActionWarn)}, model.AdmitsByAction},
 		"Disabled, in an emergency":         {[]change{action(v1alpha1.ActionDisabled), emergency}, model.AdmitsAll},
-		"an emergency, and all else":        {[]change{verified, emergency, alone, needed("web"), letThrough}, model.AdmitsInEmergency},
+		"an emergency, and all else":        {[]change{verified, emergency, alone, needed("web"), letThrough}, model.AdmitsByLabel},
+		"AKS's own namespace":               {[]change{deny, labelled("kubernetes.azure.com/managedby", "aks")}, model.AdmitsByLabel},
+		"a control plane":                   {[]change{deny, labelled("control-plane", "true")}, model.AdmitsByLabel},
+		"an operator's namespace":           {[]change{deny, labelled("control-plane", "controller-manager")}, model.Refuses},
 		"a bare pod that an injector needs": {[]change{verified, alone, needed("web")}, model.AdmitsStandalone},
 		"a bare pod under Deny":             {[]change{deny, alone}, model.Refuses},
 		"an injector needs it":              {[]change{verified, needed("web"), letThrough}, model.AdmitsExempt},

@@ -101,7 +101,7 @@ func (c child[T, S]) differs(st *state, wanted T) difference {
 	return material
 }
 
-// withoutAKSExclusions leaves out what AKS adds. That changes no verdict, and AKS would only add it again.
+// withoutAKSExclusions leaves out what AKS adds. That changes no refusal, and AKS would only add it again.
 func (c child[T, S]) withoutAKSExclusions(o T) T {
 	if c.selectors == nil {
 		return o

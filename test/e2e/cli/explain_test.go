@@ -49,7 +49,7 @@ var _ = Describe("explain", func() {
 		Expect(admin.Exits(ctx, 1, "explain", "deploy/web", "-n", ns.Name)).To(ContainSubstring("nothing is refused in namespace " + ns.Name))
 	})
 
-	It("names a placeholder image, and the label by which AKS hides a namespace", func(ctx context.Context) {
+	It("names a placeholder image, and the label for which nothing is refused in a namespace", func(ctx context.Context) {
 		pod := ns.Pod("gateway", WithSidecar)
 		pod.Spec.Containers[1].Image = "auto"
 		env.Create(ctx, pod)
@@ -58,7 +58,7 @@ var _ = Describe("explain", func() {
 		}))}
 		Expect(admin.Exits(ctx, 1, explain...)).To(ContainSubstring(`lacks sidecar; sidecar still has the placeholder image "auto"; it has app` + "\n"))
 		ns.Label(ctx, "control-plane", "true")
-		Expect(admin.Exits(ctx, 0, explain...)).To(ContainSubstring("control-plane=true, by which AKS hides it"))
+		Expect(admin.Exits(ctx, 1, explain...)).To(ContainSubstring("nothing is refused in namespace %s, since it is labelled control-plane=true", ns.Name))
 	})
 
 	It("says what healing would do now, and does not do it", func(ctx context.Context) {

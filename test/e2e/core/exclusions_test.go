@@ -34,15 +34,13 @@ var _ = Describe("Exclusions", func() {
 		mirror := ns.Pod("mirror", Annotated(corev1.MirrorPodAnnotationKey, "hash"))
 		mirror.Spec.NodeName = "node-1"
 		pods := []*corev1.Pod{mirror}
-		aks := env.Namespace(ctx, labelled("kubernetes.azure.com/managedby", "aks")).Name
-		controlPlane := env.Namespace(ctx, labelled("control-plane", "true")).Name
-		for _, name := range []string{cluster.Namespace, "kube-system", "kube-public", "kube-node-lease", aks, controlPlane, listed} {
+		for _, name := range []string{cluster.Namespace, "kube-system", "kube-public", "kube-node-lease", listed} {
 			pods = append(pods, ns.In(name).Pod(ns.Name))
 		}
 		return pods
 	}
 
-	It("neither refuse nor report our namespace, the system's, AKS's, listed ones and mirror pods", func(ctx context.Context) {
+	It("neither refuse nor report our namespace, the system's, listed ones and mirror pods", func(ctx context.Context) {
 		requirement := ns.Requirement()
 		pods := excluded(ctx, requirement)
 		env.Require(ctx, requirement)
@@ -69,6 +67,8 @@ var _ = Describe("Exclusions", func() {
 			ns.Pod("unselected", Labelled("skip", "yes")),
 			ns.In(env.Namespace(ctx, labelled("skip", "yes")).Name).Pod("unselected"),
 			ns.In(env.Namespace(ctx, labelled("sidecarguard.io/admission", "disabled")).Name).Pod("switched-off"),
+			ns.In(env.Namespace(ctx, labelled("kubernetes.azure.com/managedby", "aks")).Name).Pod("managed"),
+			ns.In(env.Namespace(ctx, labelled("control-plane", "true")).Name).Pod("control-plane"),
 			ns.In(injectors).Pod("injector"))
 		env.Require(ctx, requirement)
 		env.KillController()
@@ -115,8 +115,20 @@ var _ = Describe("Exclusions", func() {
 		Eventually(ctx, env.DryRun).WithArguments(ns.Pod("later")).Should(BeRefusedBy(requirement))
 	})
 
-	It("spare a namespace under the emergency label, but report and heal it", func(ctx context.Context) {
-		ns.Label(ctx, "sidecarguard.io/admission", "disabled")
+	It("leave verification to the other namespaces where one is labelled control-plane=true", func(ctx context.Context) {
+		hidden := ns.In(env.Namespace(ctx, labelled("control-plane", "true")).Name)
+		ns.Injector(ctx, injector.Up)
+		env.Create(ctx, hidden.Deployment("web", 1), ns.Deployment("web", 1))
+		hidden.AwaitPods(ctx, "web", 1)
+		requirement := ns.Requirement(ByDefault)
+		env.Require(ctx, requirement)
+		Eventually(ctx, env.Live(requirement)).Should(HaveCondition("Ready", True, "Enforcing"))
+		Eventually(ctx, hidden.Report("deployment-web")).Should(HaveCondition("Compliant", False, "SidecarMissing"))
+		Expect(env.DryRun(ctx, hidden.Replica())).To(Succeed())
+	})
+
+	DescribeTable("spare a namespace, but report and heal it", func(ctx context.Context, key, value string) {
+		ns.Label(ctx, key, value)
 		webhook := ns.Injector(ctx, injector.Refusing)
 		env.Require(ctx, ns.Requirement(Mode("Evict")))
 		env.Create(ctx, ns.Deployment("web", 1))
@@ -124,5 +136,9 @@ var _ = Describe("Exclusions", func() {
 
 		Expect(webhook.SetMode(ctx, injector.Up)).To(Succeed())
 		Eventually(ctx, ns.Pods("web")).Should(HavePods(1, BeReady(), HaveContainer(Sidecar)))
-	})
+	},
+		Entry("under the emergency label", "sidecarguard.io/admission", "disabled"),
+		Entry("under control-plane=true", "control-plane", "true"),
+		Entry("that AKS manages", Slow, "kubernetes.azure.com/managedby", "aks"),
+	)
 })

@@ -151,7 +151,7 @@ func (t *trial) createNamespaces(ctx context.Context) {
 }
 
 func (t *trial) neverRefuses(namespace string) bool {
-	return namespace == t.names[1] || namespace == t.names[3]
+	return slices.Contains([]string{t.names[1], t.names[2], t.names[3], t.names[5]}, namespace)
 }
 
 func (t *trial) createGroup(ctx context.Context, name string) group {

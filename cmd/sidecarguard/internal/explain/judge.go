@@ -123,8 +123,8 @@ func admission(w *compliance.Workload, r *model.Requirement, report *v1alpha1.Si
 	switch w.Requirements().WithCalled(r.NeverRefused).Admission(r, v) {
 	case model.AdmitsAll:
 		return "nothing is refused, since admission.action is Disabled"
-	case model.AdmitsInEmergency:
-		return fmt.Sprintf("nothing is refused in namespace %s, since it is labelled %s=%s", v.Namespace.Name, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+	case model.AdmitsByLabel:
+		return fmt.Sprintf("nothing is refused in namespace %s, since it is labelled %s", v.Namespace.Name, v.Namespace.SparingLabel())
 	case model.AdmitsStandalone:
 		return "DenyOnceVerified never refuses this pod, since nobody would create it again"
 	case model.AdmitsExempt, model.AdmitsOnceExempt:

@@ -69,10 +69,6 @@ func (w walk) describe(step cel.Step, v cel.Verdict, passed bool) string {
 	switch step {
 	case cel.StepExclusions:
 		return w.exclusions(passed)
-	case cel.StepManagedNamespace:
-		if !passed {
-			return namespace + " has the label kubernetes.azure.com/managedby=aks or control-plane=true, by which AKS hides it from every injector"
-		}
 	case cel.StepSelector:
 		return selection("the "+w.noun, spec.Selector, w.object.Labels, passed)
 	case cel.StepNamespaceSelector:

@@ -111,11 +111,11 @@ func (p *planner) ofViolator(c *candidate, v model.NamedVerdict, violator model.
 	}
 	why, admission := p.whyMissing(c, r, v.Missing), p.requirements.Admission(r, violator)
 	// Only these two settle it without the exemptions, which take several lists and the right to them.
-	if admission != model.AdmitsInEmergency && admission != model.AdmitsStandalone {
+	if admission != model.AdmitsByLabel && admission != model.AdmitsStandalone {
 		admission = p.withExemptions().Admission(r, violator)
 	}
 	if admission != model.Refuses {
-		return admitted(why, whyAdmitted(r, admission))
+		return admitted(why, whyAdmitted(r, admission, violator.Namespace))
 	}
 	if after := r.Spec().GiveWayAfter(); after > 0 {
 		why += fmt.Sprintf(" The requirement gives way once the workload has been mostly down for %s.", after)
@@ -124,10 +124,10 @@ func (p *planner) ofViolator(c *candidate, v model.NamedVerdict, violator model.
 }
 
 // whyAdmitted follows "admits it, since".
-func whyAdmitted(r *model.Requirement, admission model.Admission) string {
+func whyAdmitted(r *model.Requirement, admission model.Admission, namespace *cel.Namespace) string {
 	switch admission {
-	case model.AdmitsInEmergency:
-		return fmt.Sprintf("the namespace is labelled %s=%s", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+	case model.AdmitsByLabel:
+		return "the namespace is labelled " + namespace.SparingLabel()
 	case model.AdmitsStandalone:
 		return "nobody would create this pod again after a refusal"
 	case model.AdmitsExempt:

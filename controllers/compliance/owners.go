@@ -42,7 +42,32 @@ type MissingReplicas struct {
 	Deniers []string
 }
 
+// MayMissReplicas is for a caller that has only counted a direct owner's live pods. MissingReplicasOf then decides.
+func MayMissReplicas(owner *model.Owner, live int32) bool {
+	return owner != nil && owner.Template != nil && (live < owner.Replicas || surges(owner.Rollout))
+}
+
+// MissingReplicasOf is for a caller that knows neither the nodes nor the policies in force. It gives no Deniers.
+func MissingReplicasOf(owner *model.Owner, pods []*model.Pod) (MissingReplicas, bool) {
+	var nowhere model.Workload
+	known := make([]*Pod, len(pods))
+	for i, pod := range pods {
+		known[i] = new(newPod(&nowhere, owner, pod))
+	}
+	return shortOf(owner, known)
+}
+
 func (w *Workload) missingReplicas(owner *model.Owner, pods []*Pod) (MissingReplicas, bool) {
+	missing, short := shortOf(owner, pods)
+	if short && !w.Spared(owner.Template) {
+		missing.Deniers = w.Deniers(owner)
+	}
+	return missing, short
+}
+
+func surges(r *model.Rollout) bool { return r != nil && r.Surges && r.Behind && !r.OnDelete }
+
+func shortOf(owner *model.Owner, pods []*Pod) (MissingReplicas, bool) {
 	if owner == nil || owner.Template == nil || !owner.Observed {
 		return MissingReplicas{}, false
 	}
@@ -59,12 +84,9 @@ func (w *Workload) missingReplicas(owner *model.Owner, pods []*Pod) (MissingRepl
 	case r == nil:
 	case r.Ordered:
 		short = short && readyBelowFirstGap(pods)
-	case r.Surges && r.Behind && !r.OnDelete:
+	case surges(r):
 		// A surge that cannot start leaves every node with just its old pod.
 		short = short || missing.Has == owner.Replicas && !slices.ContainsFunc(pods, func(p *Pod) bool { return !p.OldRevision && !p.Ready })
-	}
-	if short && !w.Spared(owner.Template) {
-		missing.Deniers = w.Deniers(owner)
 	}
 	return missing, short
 }

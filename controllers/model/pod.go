@@ -101,9 +101,14 @@ func (p *Pod) StandsAlone() bool {
 	return p.Controller == nil || !MakesPods(p.Controller.GroupKind) && !p.Operated()
 }
 
+// HasFinished tells whether a pod has ended for good.
+func HasFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
 // NewPod reduces a pod. A finished one gives nil: it is neither judged nor healed.
 func NewPod(pod *corev1.Pod) *Pod {
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if HasFinished(pod) {
 		return nil
 	}
 	p := &Pod{

@@ -18,6 +18,8 @@ import (
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
+var mayScan = mayList("pods", "namespaces", "deployments", "replicasets", "replicationcontrollers", "statefulsets", "daemonsets", "jobs")
+
 var _ = Describe("scan of a cluster", func() {
 	var ns *Namespace
 	var requirement string
@@ -27,7 +29,7 @@ var _ = Describe("scan of a cluster", func() {
 	})
 
 	It("says that it leaves a pipe unread, as plan does", func(ctx context.Context) {
-		user := account(ctx, ns, true, mayList("pods", "namespaces", "replicasets", "jobs", "deployments"))
+		user := account(ctx, ns, true, mayScan)
 		for _, name := range []string{"scan", "plan"} {
 			Expect(user.Reading("kind: Deployment").Run(ctx, name, "-f", requirement, "-n", ns.Name).Stderr).To(ContainSubstring("add --from -"))
 		}
@@ -43,7 +45,7 @@ var _ = Describe("scan of a cluster", func() {
 		for app, count := range map[string]int{"web": 3, "good": 1, "quiet": 1, "db": 1, "nightly": 1, "canary": 1} {
 			ns.AwaitPods(ctx, app, count)
 		}
-		user := account(ctx, ns, true, mayList("pods", "namespaces", "replicasets", "jobs", "deployments"))
+		user := account(ctx, ns, true, mayScan)
 
 		table := user.Exits(ctx, 1, "scan", "-f", requirement)
 		Expect(strings.Split(table, "\n")[1]).To(haveRow(ns.Name, "deployment/web", ns.Name, "3/3", "lacks sidecar"))

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
@@ -23,9 +24,11 @@ var _ = Describe("status", func() {
 		env.Create(ctx, ns.Deployment("a-good", 1, WithSidecar), ns.Deployment("b-one", 1), ns.Deployment("c-two", 2), fine.Deployment("good", 1, WithSidecar))
 		ns.AwaitPods(ctx, "b-one", 1)
 		ns.AwaitPods(ctx, "c-two", 2)
+		ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Namespaces = append(c.Namespaces, fine.Name) })
 		requirement := ns.Requirement(Action(v1alpha1.ActionWarn))
 		env.Require(ctx, requirement)
-		Eventually(ctx, env.Live(requirement)).Should(And(HaveField("Status.Workloads", int32(4)), HaveField("Status.ViolatingPods", int32(3))))
+		Eventually(ctx, env.Live(requirement)).Should(And(HaveField("Status.Workloads", int32(4)), HaveField("Status.ViolatingPods", int32(3)),
+			HaveCondition(v1alpha1.ConditionInjectorAvailable, True)))
 		Eventually(ctx, ns.ReportNames).Should(HaveLen(3))
 		Eventually(ctx, fine.ReportNames).Should(HaveLen(1))
 
@@ -56,7 +59,30 @@ var _ = Describe("status", func() {
 		broken := ns.Requirement(func(spec *v1alpha1.SidecarRequirementSpec) { spec.When = "object.spec.nodeName == 'a'" })
 		env.CreateForSpec(ctx, broken)
 		Eventually(ctx, env.Live(broken)).Should(HaveCondition(v1alpha1.ConditionReady, False, v1alpha1.ReasonInvalidExpression))
-		Expect(admin.Exits(ctx, 2, "status", "-n", ns.Name)).To(And(haveRow(ns.Name, "InvalidExpression"), ContainSubstring("nodeName")))
+		Expect(admin.Exits(ctx, 1, "status", "-n", ns.Name)).To(And(haveRow(ns.Name, "InvalidExpression"), ContainSubstring("nodeName")))
+		Expect(admin.Exits(ctx, 1, "doctor")).To(ContainSubstring("(InvalidExpression)"))
+	})
+
+	It("exits as doctor does when the injector is down, though every pod has its sidecar", func(ctx context.Context) {
+		webhook := ns.Injector(ctx, injector.Up)
+		env.Create(ctx, ns.Deployment("web", 1))
+		ns.AwaitPods(ctx, "web", 1)
+		requirement := ns.Requirement()
+		env.Require(ctx, requirement)
+		Eventually(ctx, env.Live(requirement)).Should(HaveCondition(v1alpha1.ConditionInjectorAvailable, True))
+		Eventually(ctx, ns.Report("deployment-web")).Should(BeCompliant())
+		commands := [][]string{{"doctor"}, {"status", "-A"}, {"status"}, {"status", "-n", ns.Name}}
+		for _, args := range commands {
+			Expect(admin.Exits(ctx, 0, args...)).To(ContainSubstring("Injecting"))
+		}
+
+		Expect(webhook.SetMode(ctx, injector.Unregistered)).To(Succeed())
+		Eventually(ctx, env.Live(requirement)).Should(And(HaveCondition(v1alpha1.ConditionInjectorAvailable, False), HaveCondition(v1alpha1.ConditionCompliant, True)))
+		for _, args := range commands {
+			Expect(admin.Exits(ctx, 1, args...)).To(ContainSubstring("WebhookMissing"))
+		}
+		Expect(admin.Exits(ctx, 1, "status", "-A")).To(HaveSuffix("Next: sidecarguard doctor " + ns.Name + "\n"))
+		Expect(admin.Exits(ctx, 0, "scan", "--installed", "-n", ns.Name)).To(ContainSubstring("Every workload that asks has its sidecar"))
 	})
 
 	It("shows that the controller has not seen an edit", func(ctx context.Context) {

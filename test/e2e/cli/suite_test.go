@@ -3,6 +3,7 @@ package cli_test
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -79,6 +80,12 @@ func fileOf(requirement *v1alpha1.SidecarRequirement) string {
 	data, err := yaml.Marshal(typed)
 	Expect(err).NotTo(HaveOccurred())
 	return command.File(string(data))
+}
+
+func jsonOf(stdout string) (object map[string]any) {
+	GinkgoHelper()
+	Expect(json.Unmarshal([]byte(stdout), &object)).To(Succeed(), stdout)
+	return object
 }
 
 func testdata(name string) string {

@@ -18,14 +18,14 @@ import (
 
 const (
 	exitFine        = 0
-	exitViolations  = 1
+	exitProblem     = 1
 	exitCouldNotRun = 2
 )
 
 var lineBreak = regexp.MustCompile(`\n\s*`)
 
-// errViolations ends a command that has already shown what violates.
-var errViolations = errors.New("violations found")
+// errProblem ends a command that has already shown what is wrong.
+var errProblem = errors.New("a problem was found")
 
 // Main runs the command that the arguments name, and returns its exit code.
 func Main() int {
@@ -34,8 +34,8 @@ func Main() int {
 	switch err := root.ExecuteContext(signals.SetupSignalHandler()); {
 	case err == nil:
 		return exitFine
-	case errors.Is(err, errViolations):
-		return exitViolations
+	case errors.Is(err, errProblem):
+		return exitProblem
 	default:
 		// Errors quote files and clusters. Only their line ends are worth keeping, as spaces.
 		fmt.Fprintln(os.Stderr, "error:", text.Clean(lineBreak.ReplaceAllString(strings.TrimSpace(err.Error()), " ")))
@@ -53,7 +53,7 @@ A pod asks for a sidecar by the annotation or label that its injector reads.
 A pod that asks and lacks the sidecar is a violation. A probe is a dry run of
 creating a workload's next pod, which shows whether it would get the sidecar.
 
-Exit status: 0 if all is fine, 1 if violations were found, 2 if the command
+Exit status: 0 if all is fine, 1 if a problem was found, 2 if the command
 could not run or could not tell.`,
 		Example: `  # List the workloads that lack their sidecar. This only reads.
   sidecarguard scan

@@ -43,9 +43,9 @@ func run[R result](flags *kube.Flags, out output, read func(cmd *cobra.Command, 
 		if err := out.write(cmd, flags, found); err != nil {
 			return err
 		}
-		// A violation is certain whatever else is unknown.
+		// A problem is certain whatever else is unknown.
 		if found.Violated() {
-			return errViolations
+			return errProblem
 		}
 		return found.Incomplete()
 	}

@@ -12,17 +12,21 @@ func newScanCommand() *cobra.Command {
 		Use:   "scan",
 		Short: "List the workloads that lack their sidecar; only reads, and needs nothing installed",
 		Long: `List the workloads whose pods asked for a sidecar and lack it, in a cluster or
-in a saved "kubectl get -o yaml". This only lists objects, and needs nothing
-installed. It covers all namespaces and uses all presets, unless told otherwise.
-For manifests that have yet to be applied, use plan.
+in a saved "kubectl get -o yaml", and those that ask and lack pods. This only
+lists objects, and needs nothing installed. It covers all namespaces and uses
+all presets, unless told otherwise. For manifests that have yet to be applied,
+use plan.
 
-Exit status: 1 if a sidecar is missing; otherwise 2 if something could not be
-judged; otherwise 0.`,
+Exit status: 1 if a workload lacks a sidecar, or asks and lacks pods; otherwise
+2 if something could not be judged; otherwise 0.`,
 		Example: `  # The whole cluster, against every preset.
   sidecarguard scan
 
   # One namespace, against one preset and your own requirements.
   sidecarguard scan -n shop --preset istio -f requirements/
+
+  # Also the Jobs and one-shot pods that ran without their sidecar.
+  sidecarguard scan --finished
 
   # Two clusters, in one table.
   sidecarguard scan --context east --context west
@@ -37,6 +41,7 @@ judged; otherwise 0.`,
 	out := addOutputFlag(cmd)
 	cmd.Flags().StringArrayVar(&options.From, "from", nil, "Scan this file or folder of saved objects, or - for standard input, instead of a cluster; may be repeated")
 	cmd.Flags().BoolVar(&options.Installed, "installed", false, "Use the cluster's own SidecarRequirements, instead of the presets")
+	cmd.Flags().BoolVar(&options.Finished, "finished", false, "Also judge the pods that have succeeded or failed, and still exist")
 	cmd.Flags().BoolVarP(&options.AllNamespaces, "all-namespaces", "A", false, "Scan all namespaces, even with -n; without -n, that is the default")
 	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
 

@@ -16,9 +16,10 @@ func newStatusCommand() *cobra.Command {
 		Long: `Show what the controller has found: every SidecarRequirement, and the
 SidecarReports of the current namespace, worst first.
 
-Exit status: 1 if anything violates (with -n, anything in that namespace);
-otherwise 2 if no controller is running, a requirement is not ready, there is
-none, or a cluster could not be read; otherwise 0.`,
+Exit status, as for doctor: 1 if a workload lacks a sidecar, is blocked or is
+skipped, if an injector is down, or if a spec cannot be used; otherwise 2 if
+something is not known, as when no controller is running; otherwise 0. With -n,
+the workloads of other namespaces do not count.`,
 		Example: `  # The whole cluster.
   sidecarguard status -A
 

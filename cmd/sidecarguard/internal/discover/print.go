@@ -36,6 +36,7 @@ func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
 	r.printLacks(p)
 	p.Paragraph()
 	r.printSummary(p)
+	r.excluded.Print(p)
 	for _, note := range slices.Concat(r.guesses(), r.gaps()) {
 		p.Linef(terminal.Warning, "%s", note)
 	}

@@ -31,7 +31,7 @@ func (r *Result) WriteDrafts(ctx context.Context, w io.Writer, commands terminal
 			comment(&out, "", describe(f)+" has no draft, since no container, volume or environment variable was traced to it.")
 		}
 	}
-	comment(&out, "", r.gaps()...)
+	comment(&out, "", append(r.excluded.Sentences(), r.gaps()...)...)
 	for _, draft := range r.drafts {
 		if err := writeDraft(ctx, &out, draft); err != nil {
 			return err

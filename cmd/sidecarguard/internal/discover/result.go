@@ -23,9 +23,10 @@ type Result struct {
 
 	samples []*Sample
 	// down lists the webhooks that fail open, added nothing, and whose Service has no ready endpoint.
-	down   []*cluster.Webhook
-	drafts []*Draft
-	notes  []string
+	down     []*cluster.Webhook
+	drafts   []*Draft
+	notes    []string
+	excluded cluster.Exclusions
 	// gap is set where some workloads could not be looked at.
 	gap error
 	// flags are those that chose the namespaces.

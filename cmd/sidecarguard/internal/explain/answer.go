@@ -17,10 +17,14 @@ func (e *Explanation) answer() (string, terminal.Tone) {
 		return "is blocked: its new pods are refused because they lack a sidecar.", terminal.Bad
 	case e.has(cel.Violation):
 		return "lacks the sidecar of " + e.named(cel.Violation) + "." + e.healingInBrief(), terminal.Bad
-	case e.Violated() && e.Report != nil:
+	case e.failsNow() && e.Report != nil:
 		return "does not comply: " + e.Report.Reason + "." + e.healingInBrief(), terminal.Bad
-	case e.Violated():
+	case e.failsNow():
 		return "does not comply." + e.healingInBrief(), terminal.Bad
+	case e.NextPod != nil && e.NextPod.Reason == v1alpha1.ReasonBlocked:
+		return "is skipped by an injector: its next pod would be refused.", terminal.Bad
+	case e.NextPod != nil:
+		return "is skipped by an injector: its next pod would lack a sidecar.", terminal.Bad
 	case e.Incomplete() != nil:
 		return "may or may not comply: " + e.Incomplete().Error() + ".", terminal.Warning
 	case e.has(cel.Compliant):

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -22,9 +23,13 @@ type Explanation struct {
 	Refusal string `json:"refusal,omitempty"`
 	// Report is the Compliant condition that the controller last wrote, if any.
 	Report *Condition `json:"report,omitempty"`
+	// NextPod is the report's condition of that name, while an injector that serves others would skip the workload.
+	NextPod *Condition `json:"nextPod,omitempty"`
 	// Healing is what the controller would do now. It is absent where nothing violates.
 	Healing *Condition `json:"healing,omitempty"`
 	Notes   []string   `json:"notes"`
+	// ExcludedNamespaces has the workload's own, if a requirement leaves it out.
+	ExcludedNamespaces cluster.Exclusions `json:"excludedNamespaces"`
 
 	// accountsHidden tells that a requirement was left out, for want of the ServiceAccounts.
 	accountsHidden bool
@@ -94,15 +99,18 @@ func compareOutcomes(a, b cel.Outcome) int {
 }
 
 func newExplanation(workload model.Reference) *Explanation {
-	return &Explanation{Reference: workload, Requirements: []Requirement{}, Notes: []string{}}
+	return &Explanation{Reference: workload, Requirements: []Requirement{}, Notes: []string{}, ExcludedNamespaces: cluster.Exclusions{}}
 }
 
 func (e *Explanation) has(verdict cel.Outcome) bool {
 	return slices.ContainsFunc(e.Requirements, func(r Requirement) bool { return r.Verdict == verdict })
 }
 
-// Violated tells whether a sidecar is missing or outdated, or pods are refused for want of one.
-func (e *Explanation) Violated() bool {
+// Violated tells whether the workload fails a requirement now, or its next pod would.
+func (e *Explanation) Violated() bool { return e.failsNow() || e.NextPod != nil }
+
+// failsNow tells whether a sidecar is missing or outdated, or pods are refused for want of one.
+func (e *Explanation) failsNow() bool {
 	return e.has(cel.Violation) || e.Healing != nil || e.blocked()
 }
 

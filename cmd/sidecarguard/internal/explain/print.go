@@ -14,6 +14,7 @@ var tones = map[cel.Outcome]terminal.Tone{cel.Violation: terminal.Bad, cel.Faile
 func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
 	_, tone := e.answer()
 	p.Linef(cmp.Or(tone, terminal.Heading), "%s", e.Answer)
+	e.ExcludedNamespaces.Print(p)
 	for _, note := range e.Notes {
 		p.Linef(terminal.Warning, "%s", note)
 	}
@@ -37,6 +38,10 @@ func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
 	if e.Report != nil {
 		p.Linef(terminal.Heading, "Report: %s", e.Report.Reason)
 		p.Linef(terminal.Plain, "  %s", e.Report.Message)
+	}
+	if e.NextPod != nil {
+		p.Linef(terminal.Heading, "Next pod: %s", e.NextPod.Reason)
+		p.Linef(terminal.Plain, "  %s", e.NextPod.Message)
 	}
 	if e.Healing == nil {
 		if !e.Violated() && e.Incomplete() == nil {

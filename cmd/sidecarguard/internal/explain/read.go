@@ -112,7 +112,7 @@ func (x explainer) bySupposed(ctx context.Context, note string) (*Explanation, e
 	e.Notes = append([]string{note}, e.Notes...)
 	// The report speaks of other requirements, but a block is real whichever are supposed.
 	if !e.blocked() {
-		e.Report = nil
+		e.Report, e.NextPod = nil, nil
 		if !e.has(cel.Violation) {
 			e.Healing = nil
 		}
@@ -136,6 +136,7 @@ func (x explainer) judge(ctx context.Context, requirements *model.Requirements) 
 		}
 	}
 	e := newExplanation(model.Reference{Namespace: ref.Namespace, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name})
+	e.ExcludedNamespaces = cluster.ExcludedByRules(requirements.Rules(), ref.Namespace)
 	report, err := e.readReport(ctx, x.Client, ref, w)
 	if err != nil {
 		return nil, err

@@ -84,8 +84,11 @@ func (e *Explanation) readReport(ctx context.Context, c client.Reader, ref model
 	return report, nil
 }
 
-// addReport shows the report's Compliant condition, unless the refusal proves it stale.
+// addReport shows the report's conditions, but no Compliant that the refusal proves stale.
 func (e *Explanation) addReport(report *v1alpha1.SidecarReportStatus) {
+	if c := model.Condition(report, v1alpha1.ConditionNextPod); c != nil && c.Status == metav1.ConditionFalse {
+		e.NextPod = conditionOf(c)
+	}
 	e.Report = conditionOf(model.Condition(report, v1alpha1.ConditionCompliant))
 	if e.Refusal != "" && e.reportedAs(metav1.ConditionTrue) {
 		e.Report = nil

@@ -28,6 +28,8 @@ type Plan struct {
 	Hints   []hint.Hint `json:"hints"`
 	Notes   []string    `json:"notes"`
 
+	ExcludedNamespaces cluster.Exclusions `json:"excludedNamespaces"`
+
 	// manifests tells that the workloads came from files, and offline that no cluster was asked.
 	manifests, offline bool
 	// seen counts the workloads that were looked at.

@@ -33,6 +33,7 @@ func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
 	p.printVolumes(out)
 	out.Paragraph()
 	p.printSummary(out)
+	p.ExcludedNamespaces.Print(out)
 	for _, note := range p.Notes {
 		out.Linef(terminal.Warning, "%s", note)
 	}

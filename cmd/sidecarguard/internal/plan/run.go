@@ -98,7 +98,8 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 
 	plan := &Plan{
 		Workloads: []Workload{}, Healing: []Healing{}, Hints: []hint.Hint{}, Notes: append([]string{}, p.Notes...),
-		manifests: p.manifests != nil, offline: p.Client == nil, seen: len(predictable), gap: cmp.Or(p.Gap, p.unjudged),
+		ExcludedNamespaces: cluster.ExcludedByRules(rules, p.Namespace),
+		manifests:          p.manifests != nil, offline: p.Client == nil, seen: len(predictable), gap: cmp.Or(p.Gap, p.unjudged),
 	}
 	finder := hint.NewFinder(rules)
 	for _, c := range predictable {

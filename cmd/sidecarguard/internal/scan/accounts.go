@@ -18,8 +18,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-// accountOf gives the annotations of a pod's ServiceAccount, or nil if that is not known.
-type accountOf func(pod *corev1.Pod) *cel.Pairs
+// accountOf gives the annotations of a ServiceAccount, or nil if that is not known.
+type accountOf func(namespace, name string) *cel.Pairs
 
 // accountRules names the requirements with serviceAccountAnnotation.
 func (s *scanner) accountRules() (names []string) {
@@ -50,8 +50,8 @@ func (s *scanner) passOver(cause error, inUse bool) {
 }
 
 // listAccounts takes an account that is not listed for one that asks for nothing, as the controller does.
-func (l lister) listAccounts(ctx context.Context) (accountOf, error) {
-	unknown := func(*corev1.Pod) *cel.Pairs { return nil }
+func (l *lister) listAccounts(ctx context.Context) (accountOf, error) {
+	unknown := func(string, string) *cel.Pairs { return nil }
 	if len(l.accountRules()) == 0 {
 		return unknown, nil
 	}
@@ -67,8 +67,8 @@ func (l lister) listAccounts(ctx context.Context) (accountOf, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("listing ServiceAccounts: %w", err)
 	}
-	return func(pod *corev1.Pod) *cel.Pairs {
-		if found := annotated[client.ObjectKey{Namespace: pod.Namespace, Name: pod.Spec.ServiceAccountName}]; found != nil {
+	return func(namespace, name string) *cel.Pairs {
+		if found := annotated[client.ObjectKey{Namespace: namespace, Name: name}]; found != nil {
 			return found
 		}
 		return plain
@@ -89,12 +89,12 @@ func (d *dump) readAccount(o *files.Object) error {
 	return nil
 }
 
-// savedAccount is the one that was saved nearest to a pod. One that is absent may just not have been saved.
-func (d *dump) savedAccount(pod *corev1.Pod, at files.Position) *cel.Pairs {
+// savedAccount is the one that was saved nearest to a place. One that is absent may just not have been saved.
+func (d *dump) savedAccount(namespace, name string, at files.Position) *cel.Pairs {
 	if len(d.accounts) == 0 {
 		return nil
 	}
-	if saved := d.accounts.nearest(pod.Namespace+"/"+pod.Spec.ServiceAccountName, at); saved != nil && saved.rival == nil {
+	if saved := d.accounts.nearest(namespace+"/"+name, at); saved != nil && saved.rival == nil {
 		return &saved.namespace.Annotations
 	}
 	return nil

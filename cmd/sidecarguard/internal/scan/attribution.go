@@ -31,19 +31,19 @@ func (a *attribution) addOwner(kind schema.GroupKind, owner metav1.Object) {
 }
 
 // addPod returns what a verdict reads of a pod, and its direct owner or else
-// the pod itself. A pod that has finished or is terminating is not live, and not judged.
-func (a *attribution) addPod(pod *corev1.Pod) (object cel.Object, direct model.Reference, live bool) {
-	p := model.NewPod(pod)
-	if p == nil || p.Terminating {
-		return object, direct, false
+// the pod itself. It takes a pod that has finished as it was before.
+func (a *attribution) addPod(pod *corev1.Pod) (cel.Object, model.Reference) {
+	if model.HasFinished(pod) {
+		pod = &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 	}
+	p := model.NewPod(pod)
 	if p.StandsAlone() {
-		return p.View.Object, model.Reference{Namespace: pod.Namespace, APIVersion: "v1", Kind: model.KindPod.Kind, Name: pod.Name}, true
+		return p.View.Object, model.Reference{Namespace: pod.Namespace, APIVersion: "v1", Kind: model.KindPod.Kind, Name: pod.Name}
 	}
 	if parent := impliedParent(p.Controller, pod.Labels); parent != nil {
 		a.implied[p.Controller.In(pod.Namespace)] = parent
 	}
-	return p.View.Object, model.Reference{Namespace: pod.Namespace, APIVersion: p.Controller.APIVersion, Kind: p.Controller.Kind, Name: p.Controller.Name}, true
+	return p.View.Object, model.Reference{Namespace: pod.Namespace, APIVersion: p.Controller.APIVersion, Kind: p.Controller.Kind, Name: p.Controller.Name}
 }
 
 // impliedParent reads a ReplicaSet's name as its parent's and the hash that its pods are labelled with.

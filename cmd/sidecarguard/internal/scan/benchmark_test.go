@@ -39,7 +39,7 @@ func BenchmarkFiles(b *testing.B) {
 				for b.Loop() {
 					from, err := files.Open(b.Context(), []string{path}, false, nil)
 					check(b, err)
-					r, err := scanFiles(b.Context(), from, "", set.Rules(), terminal.NewProgress(io.Discard))
+					r, err := scanFiles(b.Context(), from, selection{}, set.Rules(), terminal.NewProgress(io.Discard))
 					check(b, err)
 					if r.Summary.ViolatingPods != pods || r.Summary.ViolatingWorkloads != benchmarkWorkloads {
 						b.Fatalf("got %+v", r.Summary)

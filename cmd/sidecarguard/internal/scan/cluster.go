@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -20,16 +19,19 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-// scanCluster scans one namespace or, given "", all. It must be able to list pods;
-// any other refusal costs only what depends on it.
-func scanCluster(ctx context.Context, c client.Reader, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
+// scanCluster must be able to list pods. Any other refusal costs only what depends on it.
+func scanCluster(ctx context.Context, c client.Reader, chosen selection, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
 	defer progress.Clear()
-	l := lister{scanner: newScanner(rules), client: c, namespace: namespace, namespaces: map[string]*cel.Namespace{}, progress: progress}
-	for _, step := range []func(context.Context) error{l.listNamespaces, l.listPods, l.listDeployments, l.listTemplates} {
+	l := &lister{
+		scanner: newScanner(rules, chosen), client: c, progress: progress,
+		namespaces: map[string]*cel.Namespace{}, ending: map[string]bool{}, doubtful: map[string][]asker{},
+	}
+	for _, step := range []func(context.Context) error{l.listNamespaces, l.listPods, l.listDeployments, l.listOwners, l.lookAgain} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
 	}
+	l.noteUnknownAccounts("you may not list ServiceAccounts")
 	return l.result(), nil
 }
 
@@ -37,16 +39,21 @@ func scanCluster(ctx context.Context, c client.Reader, namespace string, rules [
 type lister struct {
 	*scanner
 	client     client.Reader
-	namespace  string
-	namespaces map[string]*cel.Namespace
 	progress   *terminal.Progress
+	namespaces map[string]*cel.Namespace
+	// ending has the namespaces that are being deleted, and take no new pod.
+	ending  map[string]bool
+	account accountOf
+	// doubtful has, by namespace, the owners that seem to lack pods. The last was read at doubtedAt.
+	doubtful  map[string][]asker
+	doubtedAt time.Time
 }
 
-func (l lister) addNamespace(meta *metav1.ObjectMeta) {
-	l.namespaces[meta.Name] = storedNamespace(meta)
+func (l *lister) addNamespace(meta *metav1.ObjectMeta) {
+	l.namespaces[meta.Name], l.ending[meta.Name] = storedNamespace(meta), meta.DeletionTimestamp != nil
 }
 
-func (l lister) listNamespaces(ctx context.Context) error {
+func (l *lister) listNamespaces(ctx context.Context) error {
 	l.progress.Showf("Reading namespaces")
 	var only []client.ListOption
 	if l.namespace != "" {
@@ -72,16 +79,16 @@ func (l lister) listNamespaces(ctx context.Context) error {
 	return nil
 }
 
-func (l lister) listPods(ctx context.Context) error {
+func (l *lister) listPods(ctx context.Context) (err error) {
 	if !l.judges(v1alpha1.TargetPod) {
 		return nil
 	}
-	account, err := l.listAccounts(ctx)
-	if err != nil {
+	if l.account, err = l.listAccounts(ctx); err != nil {
 		return err
 	}
 	err = apiclient.Each(ctx, l.client, &corev1.PodList{}, func(pod *corev1.Pod) {
-		l.count(l.judgePod(pod, l.namespaces[pod.Namespace], account(pod)))
+		l.takeCensus(pod)
+		l.count(l.judgePod(pod, l.namespaces[pod.Namespace], l.account(pod.Namespace, pod.Spec.ServiceAccountName)))
 		l.progress.Showf("Scanning pods: %d", l.pods)
 	}, client.InNamespace(l.namespace))
 	if apierrors.IsForbidden(err) && l.namespace == "" {
@@ -89,28 +96,10 @@ func (l lister) listPods(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
-	l.noteUnknownAccounts("you may not list ServiceAccounts")
-	// Owners come after pods, so that none is too new to be known.
-	if err := l.listOwners(ctx, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"), "pods are grouped by their pod-template-hash"); err != nil {
-		return err
-	}
-	return l.listOwners(ctx, batchv1.SchemeGroupVersion.WithKind("Job"), "a CronJob's pods are shown under their Jobs")
-}
-
-func (l lister) listOwners(ctx context.Context, kind schema.GroupVersionKind, otherwise string) error {
-	err := apiclient.EachMetadata(ctx, l.client, kind, func(owner *metav1.PartialObjectMetadata) {
-		l.addOwner(kind.GroupKind(), owner)
-		l.progress.Showf("Reading %ss", kind.Kind)
-	}, client.InNamespace(l.namespace))
-	if apierrors.IsForbidden(err) {
-		l.notes = append(l.notes, fmt.Sprintf("You may not list %ss, so %s.", kind.Kind, otherwise))
-	} else if err != nil {
-		return fmt.Errorf("listing %ss: %w", kind.Kind, err)
-	}
 	return nil
 }
 
-func (l lister) listDeployments(ctx context.Context) error {
+func (l *lister) listDeployments(ctx context.Context) error {
 	if !l.judges(v1alpha1.TargetDeployment) {
 		return nil
 	}

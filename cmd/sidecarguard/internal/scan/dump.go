@@ -19,15 +19,16 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// scanFiles scans saved objects, of one namespace or, given "", of all. It reads
+// scanFiles scans saved objects. It reads
 // the Namespaces in a pass of their own, so that no pod need wait for its own.
-func scanFiles(ctx context.Context, from *files.Set, namespace string, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
+func scanFiles(ctx context.Context, from *files.Set, chosen selection, rules []*cel.Rule, progress *terminal.Progress) (*Result, error) {
 	defer progress.Clear()
 	d := &dump{
-		scanner: newScanner(rules), namespace: namespace, namespaces: savedNamespaces{}, accounts: savedNamespaces{}, contested: map[string]*savedNamespace{},
+		scanner: newScanner(rules, chosen), namespaces: savedNamespaces{}, accounts: savedNamespaces{}, contested: map[string]*savedNamespace{},
 		seed: maphash.MakeSeed(), first: map[uint64]uint64{}, later: map[uint64]bool{}, asking: map[model.Reference]bool{},
 	}
 	from.OnRead = func(share float64) { progress.Showf("Reading namespaces: %.0f%%", 100*share) }
@@ -43,6 +44,9 @@ func scanFiles(ctx context.Context, from *files.Set, namespace string, rules []*
 	from.OnRead = func(share float64) { progress.Showf("Scanning pods: %.0f%%", 100*share) }
 	if err := from.Each(ctx, "", d.read); err != nil {
 		return nil, err
+	}
+	for _, a := range d.refused {
+		d.countIfRefused(a)
 	}
 	d.noteOverlaps()
 	d.noteUnknownAccounts("a pod's ServiceAccount is not in the files, or is saved twice and differs")
@@ -66,7 +70,6 @@ func scanFiles(ctx context.Context, from *files.Set, namespace string, rules []*
 // dump feeds a scanner from saved objects.
 type dump struct {
 	*scanner
-	namespace  string
 	namespaces savedNamespaces
 	// accounts holds each ServiceAccount as a namespace called namespace/name, to be found by the same rule.
 	accounts savedNamespaces
@@ -85,6 +88,8 @@ type dump struct {
 	// manifests counts the workloads that no cluster has stored, and asking has those whose template asks.
 	manifests int
 	asking    map[model.Reference]bool
+	// refused has the owners that ask, and say that they could not create a pod. A dump allows no second look at others.
+	refused []asker
 }
 
 func (d *dump) readNamespace(o *files.Object) error {
@@ -116,7 +121,10 @@ func (d *dump) read(o *files.Object) error {
 			return o.Wrap(errors.New("status.phase: missing from a pod that a cluster has stored; the file may be truncated"))
 		}
 		pod.Spec.ServiceAccountName = model.ServiceAccountOf(&pod.Spec)
-		d.add(o, &pod.ObjectMeta, func(ns *cel.Namespace) *judged { return d.judgePod(&pod, ns, d.savedAccount(&pod, o.At)) })
+		account := d.savedAccount(pod.Namespace, pod.Spec.ServiceAccountName, o.At)
+		if d.add(o, &pod.ObjectMeta, func(ns *cel.Namespace) *judged { return d.judgePod(&pod, ns, account) }) {
+			d.takeCensus(&pod)
+		}
 	case "Deployment":
 		var deployment appsv1.Deployment
 		if use, err := d.decode(o, &deployment); !use {
@@ -164,20 +172,16 @@ func (d *dump) decode(o *files.Object, into metav1.Object) (use bool, err error)
 }
 
 // add counts a pod or a Deployment, judged by the nearest Namespace, unless it is a copy.
-func (d *dump) add(o *files.Object, meta *metav1.ObjectMeta, judge func(*cel.Namespace) *judged) {
+func (d *dump) add(o *files.Object, meta *metav1.ObjectMeta, judge func(*cel.Namespace) *judged) (counted bool) {
 	generated := meta.Name == ""
 	meta.Name = cmp.Or(meta.Name, meta.GenerateName)
-	var namespace *cel.Namespace
 	saved := d.namespaces.nearest(meta.Namespace, o.At)
-	if saved != nil && saved.rival == nil {
-		namespace = saved.namespace
-	}
-	one := judge(namespace)
+	one := judge(saved.uncontested())
 	if one == nil {
 		if !generated {
 			d.compare(o.Kind, meta, "ended")
 		}
-		return
+		return false
 	}
 	var verdicts []string
 	for i := range one.Requirements {
@@ -201,6 +205,7 @@ func (d *dump) add(o *files.Object, meta *metav1.ObjectMeta, judge func(*cel.Nam
 	if !isCopy {
 		d.count(one)
 	}
+	return !isCopy
 }
 
 func (d *dump) readOwner(o *files.Object, kind schema.GroupVersion, into client.Object, meta *metav1.ObjectMeta) error {
@@ -210,8 +215,24 @@ func (d *dump) readOwner(o *files.Object, kind schema.GroupVersion, into client.
 	d.inspectSaved(o, into)
 	if isCopy, _ := d.compare(o.Kind, meta, meta.GenerateName); !isCopy {
 		d.addOwner(kind.WithKind(o.Kind).GroupKind(), into)
+		d.noteRefusal(o, into)
 	}
 	return nil
+}
+
+func (d *dump) noteRefusal(o *files.Object, object client.Object) {
+	set, isSet := object.(*appsv1.ReplicaSet)
+	if !isSet || len(set.Status.Conditions) == 0 {
+		return
+	}
+	owner := model.NewReplicaSet(set)
+	if !compliance.MayMissReplicas(owner, set.Status.Replicas) || owner.Refusal == "" {
+		return
+	}
+	account := d.savedAccount(set.Namespace, owner.Template.ServiceAccount(), o.At)
+	if a, asks := d.askerOf(owner, d.namespaces.nearest(set.Namespace, o.At).uncontested(), account); asks {
+		d.refused = append(d.refused, a)
+	}
 }
 
 // compare tells whether an object of that name and detail came before, and counts it if so.

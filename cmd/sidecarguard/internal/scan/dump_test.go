@@ -38,7 +38,7 @@ func scanTree(t *testing.T, saved tree, recursive bool, from ...string) (int, st
 	if err != nil {
 		return 2, err.Error()
 	}
-	r, err := scanFiles(t.Context(), set, "", presets().Rules(), terminal.NewProgress(io.Discard))
+	r, err := scanFiles(t.Context(), set, selection{}, presets().Rules(), terminal.NewProgress(io.Discard))
 	if err != nil {
 		return 2, err.Error()
 	}

@@ -4,12 +4,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 )
 
 // merge makes one result of several clusters'. Its summary counts over all of them.
 func merge(clusters kube.Fleet, members []kube.Member[*Result]) *Result {
-	all := &Result{Fleet: clusters, Requirements: []Requirement{}, Workloads: []*Workload{}, Notes: []string{}}
+	all := &Result{Fleet: clusters, Requirements: []Requirement{}, Workloads: []*Workload{}, Notes: []string{}, ExcludedNamespaces: cluster.Exclusions{}}
 	unknown := map[string]bool{}
 	for _, m := range members {
 		all.Summary.ScannedPods += m.Found.Summary.ScannedPods
@@ -23,6 +24,7 @@ func merge(clusters kube.Fleet, members []kube.Member[*Result]) *Result {
 			q.Cluster = m.Name
 			all.Requirements = append(all.Requirements, q)
 		}
+		all.ExcludedNamespaces.Include(m.Name, m.Found.ExcludedNamespaces)
 		for _, name := range m.Found.UnknownNamespaces {
 			unknown[name] = true
 		}

@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -18,30 +16,11 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
-	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // maxContainerNames bounds memory. Past it, no name is called unknown.
 const maxContainerNames = 10000
-
-// listTemplates looks for mistakes in the workloads that may be listed.
-func (l lister) listTemplates(ctx context.Context) error {
-	for _, kind := range model.Kinds {
-		if kind.GroupKind == model.KindReplicaSet || kind.GroupKind == model.KindReplicationController {
-			continue // mostly the history of Deployments and their like
-		}
-		err := apiclient.Each(ctx, l.client, kind.NewList(), func(object client.Object) {
-			l.inspect(object, l.namespaces[object.GetNamespace()])
-			l.progress.Showf("Reading pod templates")
-		}, client.InNamespace(l.namespace))
-		if err != nil && !apierrors.IsForbidden(err) {
-			return fmt.Errorf("listing workloads: %w", err)
-		}
-	}
-	return nil
-}
 
 func (s *scanner) inspect(object client.Object, namespace *cel.Namespace) {
 	s.hints = append(s.hints, s.finder.Find(object, namespace)...)

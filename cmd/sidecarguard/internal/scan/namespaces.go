@@ -29,6 +29,14 @@ type savedNamespace struct {
 	rival *files.Position
 }
 
+// uncontested gives nil where none was saved, or two that differ.
+func (s *savedNamespace) uncontested() *cel.Namespace {
+	if s == nil || s.rival != nil {
+		return nil
+	}
+	return s.namespace
+}
+
 // scopesOf lists the scopes around a place, narrowest first.
 func scopesOf(at files.Position) []scope {
 	scopes := []scope{{at.File, at.Document}}

@@ -37,8 +37,8 @@ func (r *Result) nextSteps(commands terminal.Commands) (steps []step) {
 	case len(r.UnknownNamespaces) > 0 && !live:
 		return []step{{"Next, save the Namespaces too, and scan again", saveCommand}}
 	}
-	if len(r.Workloads) > 0 && live && rank(r.Workloads[0].Verdict) <= rank(cel.Failed) {
-		w := r.Workloads[0]
+	if i := slices.IndexFunc(r.Workloads, func(w *Workload) bool { return slices.ContainsFunc(w.Requirements, explainable) }); i >= 0 && live {
+		w := r.Workloads[i]
 		steps = append(steps, step{"To see why" + o.piped(), commands.In(w.Cluster).Online(o.explainWords(w)...)})
 	}
 	if o.Installed {
@@ -56,6 +56,11 @@ func (r *Result) nextSteps(commands terminal.Commands) (steps []step) {
 		return append(steps, step{"Next, to guard " + worst.Name + ", with warnings first", commands.Create("preset", worst.Name, "--action", "Warn")})
 	}
 	return append(steps, step{"Next, to guard " + worst.Name + o.piped(), commands.ApplyFiles(o.Requirements.Paths)})
+}
+
+// explainable leaves out what only finished pods show, since explain does not look at those.
+func explainable(f Finding) bool {
+	return rank(f.Verdict) <= rank(cel.Failed) && (f.FinishedPods == 0 || f.FinishedPods < f.ViolatingPods || f.lacksPods())
 }
 
 // piped completes the purpose of a command that would wait for standard input.

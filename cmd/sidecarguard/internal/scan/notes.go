@@ -68,7 +68,7 @@ func (d *dump) noteGaps() error {
 		where = " in namespace " + d.namespace
 	}
 	switch {
-	case noPods && d.deployments+d.manifests == 0:
+	case noPods && d.deployments+d.manifests+len(d.refused) == 0:
 		return fmt.Errorf("no live pod found%s, so nothing was checked; save the objects with: %s", where, saveCommand)
 	case noDeployments && !d.judges(v1alpha1.TargetPod):
 		return fmt.Errorf("no Deployment found%s, so nothing was checked; save the objects with: %s", where, saveCommand)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
@@ -13,6 +14,8 @@ import (
 // Print writes the result for a person.
 func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
 	r.printWorkloads(p)
+	p.Paragraph()
+	r.printRefusals(p)
 	p.Paragraph()
 	r.printRequirements(p)
 	hint.Print(p, r.Hints)
@@ -35,29 +38,58 @@ func (r *Result) printWorkloads(p *terminal.Printer) {
 	var rows [][]terminal.Cell
 	for _, w := range r.Workloads {
 		for _, f := range w.Requirements {
-			pods, problem := "-", terminal.Cell{Tone: terminal.Warning}
+			add := func(pods string, tone terminal.Tone, problem string) {
+				if len(f.Files) > 0 {
+					problem += " (in " + text.Some(f.Files, maxNamed) + ")"
+				}
+				rows = append(rows, append(terminal.Cells(w.Cluster, w.Namespace, terminal.Workload(w.Kind, w.Name), f.Name, pods), terminal.Cell{Text: problem, Tone: tone}))
+			}
+			missing, pods := text.Some(f.MissingContainers, 3), fmt.Sprintf("%d/%d", f.ViolatingPods, w.Pods)
 			switch {
-			case f.Verdict == cel.Violation && f.ViolatingPods == 0:
-				problem = terminal.Cell{Text: "template lacks " + text.Some(f.MissingContainers, 3), Tone: terminal.Bad}
-			case f.Verdict == cel.Violation:
-				pods = fmt.Sprintf("%d/%d", f.ViolatingPods, w.Pods)
-				problem = terminal.Cell{Text: "lacks " + text.Some(f.MissingContainers, 3), Tone: terminal.Bad}
+			case f.FinishedPods > 0:
+				add(pods, terminal.Bad, fmt.Sprintf("lacks %s (%d finished)", missing, f.FinishedPods))
+			case f.ViolatingPods > 0:
+				add(pods, terminal.Bad, "lacks "+missing)
+			case f.lacksSidecar():
+				add("-", terminal.Bad, "template lacks "+missing)
 			case f.Verdict == cel.Failed:
-				problem.Text = "evaluation failed: " + f.Error
-			case f.Suspect:
-				problem.Text = "undetermined: lacks the sidecar, but its Namespace is unknown and may opt out"
-			default:
-				continue
+				add("-", terminal.Warning, "evaluation failed: "+f.Error)
+			case f.Suspect && f.Verdict == cel.Undetermined && f.Shortage != nil:
+				add("-", terminal.Warning, "undetermined: lacks pods, but its Namespace is unknown and may opt out")
+			case f.Suspect && f.Verdict == cel.Undetermined:
+				add("-", terminal.Warning, "undetermined: lacks the sidecar, but its Namespace is unknown and may opt out")
 			}
-			if len(f.Files) > 0 {
-				problem.Text += " (in " + text.Some(f.Files, maxNamed) + ")"
+			if f.lacksPods() {
+				add("-", terminal.Bad, fmt.Sprintf("lacks pods: has %d of %d", f.Shortage.Has, f.Shortage.Wants))
 			}
-			rows = append(rows, append(terminal.Cells(w.Cluster, w.Namespace, terminal.Workload(w.Kind, w.Name), f.Name, pods), problem))
 		}
 	}
 	if len(rows) > 0 {
 		r.Table(p, []string{"NAMESPACE", "WORKLOAD", "REQUIREMENT", "PODS", "PROBLEM"}, rows)
 	}
+}
+
+// printRefusals quotes the first few, since an outage's are all alike.
+func (r *Result) printRefusals(p *terminal.Printer) {
+	left := maxNamed
+	for _, w := range r.Workloads {
+		i := slices.IndexFunc(w.Requirements, func(f Finding) bool { return f.lacksPods() && f.Shortage.Refusal != "" })
+		if i >= 0 && left > 0 {
+			p.Linef(terminal.Plain, "%s was last told: %s", kube.Label(w.Cluster, w.Namespace+" "+terminal.Workload(w.Kind, w.Name)), w.Requirements[i].Shortage.Refusal)
+			left--
+		}
+	}
+}
+
+func (r *Result) problems() string {
+	var sentences []string
+	if n := r.count(Finding.lacksSidecar); n > 0 {
+		sentences = append(sentences, fmt.Sprintf("A sidecar is missing from %s.", text.Count(n, "workload")))
+	}
+	if n := r.count(Finding.lacksPods); n > 0 {
+		sentences = append(sentences, fmt.Sprintf("Pods that would ask for a sidecar are missing from %s.", text.Count(n, "workload")))
+	}
+	return text.Sentences(sentences...)
 }
 
 // printRequirements counts workloads. It leaves out the rows, and the rare columns, that hold only zeros.
@@ -108,7 +140,7 @@ func (r *Result) printSummary(p *terminal.Printer) {
 	scanned = fmt.Sprintf("Scanned %s against %s.", scanned, text.Count(len(names), "requirement"))
 	switch {
 	case r.Violated():
-		p.Linef(terminal.Bad, "%s A sidecar is missing from %s.", scanned, text.Count(s.ViolatingWorkloads, "workload"))
+		p.Linef(terminal.Bad, "%s %s", scanned, r.problems())
 	case r.Incomplete() != nil:
 		p.Linef(terminal.Warning, "%s No violation is certain, but not everything could be judged.", scanned)
 	case len(r.Workloads) == 0 && len(r.Hints) > 0:
@@ -118,6 +150,7 @@ func (r *Result) printSummary(p *terminal.Printer) {
 	default:
 		p.Linef(terminal.Good, "%s Every workload that asks has its sidecar.", scanned)
 	}
+	r.ExcludedNamespaces.Print(p)
 	for _, note := range r.Notes {
 		p.Linef(terminal.Warning, "%s", note)
 	}

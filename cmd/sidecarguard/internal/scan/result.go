@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
@@ -22,9 +23,10 @@ type Result struct {
 	// Workloads leaves out those of which nothing is requested.
 	Workloads []*Workload `json:"workloads"`
 	// UnknownNamespaces lists those for want of which a verdict is undetermined.
-	UnknownNamespaces []string    `json:"unknownNamespaces"`
-	Notes             []string    `json:"notes"`
-	Hints             []hint.Hint `json:"hints,omitempty"`
+	UnknownNamespaces  []string           `json:"unknownNamespaces"`
+	ExcludedNamespaces cluster.Exclusions `json:"excludedNamespaces"`
+	Notes              []string           `json:"notes"`
+	Hints              []hint.Hint        `json:"hints,omitempty"`
 	// Skipped lists what a dump holds beside the objects.
 	Skipped []files.Skip `json:"skipped,omitempty"`
 
@@ -77,12 +79,33 @@ type Finding struct {
 	MissingContainers []string    `json:"missingContainers,omitempty"`
 	ViolatingPods     int         `json:"violatingPods"`
 	Pods              []string    `json:"pods,omitempty"`
+	// FinishedPods counts those of ViolatingPods that have finished.
+	FinishedPods int `json:"finishedPods,omitempty"`
+	// Shortage is set where the workload asks, and lacks pods.
+	Shortage *Shortage `json:"lacksPods,omitempty"`
 	// Files are those with the objects that do not comply. They are named only where dumps share names.
 	Files []string `json:"files,omitempty"`
 	Error string   `json:"error,omitempty"`
 	// Suspect tells that an undetermined verdict is a violation, unless the
 	// namespace has a label or annotation that lifts it.
 	Suspect bool `json:"suspect,omitempty"`
+}
+
+// lacksSidecar tells a pod or a Deployment without its sidecar from a mere lack of pods.
+func (f Finding) lacksSidecar() bool {
+	return f.Verdict == cel.Violation && (f.Shortage == nil || len(f.MissingContainers) > 0)
+}
+
+func (f Finding) lacksPods() bool { return f.Verdict == cel.Violation && f.Shortage != nil }
+
+// count counts the workloads with such a finding.
+func (r *Result) count(such func(Finding) bool) (n int) {
+	for _, w := range r.Workloads {
+		if slices.ContainsFunc(w.Requirements, such) {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *Counts) add(verdict cel.Outcome, violatingPods int) {
@@ -168,7 +191,7 @@ func (r *Result) dropFiles() {
 	}
 }
 
-// Violated tells whether any workload lacks a sidecar.
+// Violated tells whether any workload lacks a sidecar, or asks for one and lacks pods.
 func (r *Result) Violated() bool { return r.Summary.ViolatingWorkloads > 0 }
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.

@@ -27,6 +27,8 @@ type Options struct {
 	// From names saved objects, which are scanned instead of a cluster.
 	From          []string
 	AllNamespaces bool
+	// Finished also judges the pods that have finished.
+	Finished bool
 	// Installed uses the cluster's own requirements, instead of Requirements.
 	Installed    bool
 	Requirements *requirement.Source
@@ -39,8 +41,7 @@ type Options struct {
 // command is one run of scan.
 type command struct {
 	Options
-	// namespace is empty for all.
-	namespace string
+	selection
 	// named has the requirements that the user named, or else all presets.
 	named    *requirement.Set
 	progress *terminal.Progress
@@ -58,7 +59,7 @@ func Run(ctx context.Context, options Options) (found *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c := command{Options: options, progress: terminal.NewProgress(options.Stderr)}
+	c := command{Options: options, selection: selection{finished: options.Finished}, progress: terminal.NewProgress(options.Stderr)}
 	if !options.AllNamespaces {
 		c.namespace = given
 	}
@@ -105,7 +106,7 @@ func (c command) readFiles(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 	}
-	return c.scan(installed, func(rules []*cel.Rule) (*Result, error) { return scanFiles(ctx, from, c.namespace, rules, c.progress) })
+	return c.scan(installed, func(rules []*cel.Rule) (*Result, error) { return scanFiles(ctx, from, c.selection, rules, c.progress) })
 }
 
 func (c command) readClusters(ctx context.Context) (*Result, error) {
@@ -128,7 +129,7 @@ func (c command) readCluster(ctx context.Context, flags *kube.Flags) (*Result, e
 		}
 	}
 	found, err := c.scan(installed, func(rules []*cel.Rule) (*Result, error) {
-		return scanCluster(ctx, reader, c.namespace, rules, c.progress)
+		return scanCluster(ctx, reader, c.selection, rules, c.progress)
 	})
 	if err != nil {
 		return nil, err
@@ -155,6 +156,7 @@ func (c command) scan(installed cluster.Installed, read func([]*cel.Rule) (*Resu
 	if err != nil {
 		return nil, err
 	}
+	found.ExcludedNamespaces = cluster.ExcludedByRules(rules, c.namespace)
 	if c.Installed || c.Requirements.Named() {
 		// A scan must not pass where a requirement that the user chose was not checked.
 		found.gap = cmp.Or(found.gap, found.passedOver)

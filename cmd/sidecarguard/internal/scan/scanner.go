@@ -1,5 +1,5 @@
 // Package scan finds the workloads that lack their sidecar, in a cluster or in
-// saved files. It keeps counts per owner of pods, and no pod.
+// saved files. It keeps counts per owner of pods, and pods only of an owner that seems to lack some.
 package scan
 
 import (
@@ -33,12 +33,22 @@ func clipLong(s string, limit int) string {
 	return text.Clip(s, limit)
 }
 
+// selection is what a scan looks at.
+type selection struct {
+	// namespace is empty for all.
+	namespace string
+	// finished takes in the pods that have finished.
+	finished bool
+}
+
 // scanner judges objects as they come.
 type scanner struct {
+	selection
 	rules  map[v1alpha1.Target][]*cel.Rule
 	owners *attribution
 	// counts are by direct owner.
 	counts map[model.Reference]*Workload
+	census map[model.Ref]census
 	// last spares the replicas that follow a pod their own evaluation.
 	last verdictCache
 
@@ -68,8 +78,9 @@ type verdictCache struct {
 	findings  []Finding
 }
 
-func newScanner(rules []*cel.Rule) *scanner {
+func newScanner(rules []*cel.Rule, chosen selection) *scanner {
 	s := &scanner{
+		selection: chosen, census: map[model.Ref]census{},
 		rules: map[v1alpha1.Target][]*cel.Rule{}, unchecked: map[string]bool{},
 		owners: newAttribution(), counts: map[model.Reference]*Workload{},
 		finder: hint.NewFinder(rules), containers: map[string]bool{},
@@ -107,12 +118,13 @@ type judged struct {
 	Workload
 }
 
-// judgePod gives nil for a pod that is not live. A nil namespace or account is one that is not known.
+// judgePod gives nil for a pod that is terminating or, unless those are chosen, has finished. A nil namespace or account is one that is not known.
 func (s *scanner) judgePod(pod *corev1.Pod, namespace *cel.Namespace, account *cel.Pairs) *judged {
-	object, direct, live := s.owners.addPod(pod)
-	if !live {
+	finished := model.HasFinished(pod)
+	if finished && !s.finished || !finished && pod.DeletionTimestamp != nil {
 		return nil
 	}
+	object, direct := s.owners.addPod(pod)
 	s.noteContainers(&pod.Spec)
 	if direct.Kind == model.KindPod.Kind {
 		s.inspect(pod, namespace)
@@ -121,6 +133,9 @@ func (s *scanner) judgePod(pod *corev1.Pod, namespace *cel.Namespace, account *c
 	for i := range one.Requirements {
 		if f := &one.Requirements[i]; f.Verdict == cel.Violation {
 			f.ViolatingPods, f.Pods, one.ViolatingPods = 1, []string{pod.Name}, 1
+			if finished {
+				f.FinishedPods = 1
+			}
 		}
 	}
 	return one
@@ -142,10 +157,14 @@ func (s *scanner) count(one *judged) {
 	if one.Pods == 0 {
 		s.deployments++
 	}
-	if s.counts[one.direct] == nil {
-		s.counts[one.direct] = &Workload{}
+	s.countUnder(one.direct, &one.Workload)
+}
+
+func (s *scanner) countUnder(direct model.Reference, more *Workload) {
+	if s.counts[direct] == nil {
+		s.counts[direct] = &Workload{}
 	}
-	s.counts[one.direct].add(&one.Workload)
+	s.counts[direct].add(more)
 }
 
 // judge gives a finding for each requirement that is, or may be, requested.
@@ -208,6 +227,8 @@ func (w *Workload) add(more *Workload) {
 		into := &w.Requirements[i]
 		into.Verdict, w.Verdict = worse(into.Verdict, f.Verdict), worse(w.Verdict, f.Verdict)
 		into.ViolatingPods += f.ViolatingPods
+		into.FinishedPods += f.FinishedPods
+		into.Shortage = into.Shortage.plus(f.Shortage)
 		into.Pods = firstOfBoth(into.Pods, f.Pods, maxPods)
 		into.Files = firstOfBoth(into.Files, f.Files, maxFiles)
 		into.MissingContainers = firstOfBoth(into.MissingContainers, f.MissingContainers, maxContainers)

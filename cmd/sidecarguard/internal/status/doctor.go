@@ -3,12 +3,12 @@ package status
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
@@ -16,41 +16,10 @@ import (
 // Diagnosis is what `doctor -o json` prints. Fields may be added, but none changes.
 type Diagnosis struct {
 	kube.Fleet
-	Findings []Finding `json:"findings"`
+	Findings Findings `json:"findings"`
 	// Outages has the latest first.
 	Outages []Outage `json:"outages"`
 	Listing
-}
-
-// Severity is how bad a finding is.
-type Severity string
-
-// The severities. A problem makes doctor exit with 1, and what is unknown with 2.
-const (
-	SeverityProblem Severity = "Problem"
-	SeverityUnknown Severity = "Unknown"
-	SeverityWarning Severity = "Warning"
-	SeverityOK      Severity = "OK"
-)
-
-var worstFirst = []Severity{SeverityProblem, SeverityUnknown, SeverityWarning, SeverityOK}
-
-// Finding is one thing that was looked at.
-type Finding struct {
-	Cluster  string   `json:"cluster,omitempty"`
-	Severity Severity `json:"severity"`
-	// Requirement is empty for what concerns them all.
-	Requirement string `json:"requirement,omitempty"`
-	// Reason is a condition's reason, an injector's cause, or the controller's state.
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
-}
-
-// Outage is one entry of a requirement's status.outages.
-type Outage struct {
-	Cluster     string `json:"cluster,omitempty"`
-	Requirement string `json:"requirement"`
-	v1alpha1.Outage
 }
 
 // Diagnose examines the named requirement or, given "", all, in each cluster that the flags name.
@@ -85,8 +54,10 @@ func diagnoseCluster(ctx context.Context, flags *kube.Flags, name string) (*Diag
 	if err != nil {
 		return nil, err
 	}
-	d := examine(controller, chosen, now)
-	d.Listing = Listing{Holds: holds, Exceptions: exceptionsOf(chosen, "", now)}
+	d := &Diagnosis{
+		Findings: examine(seen{controller: controller, requirements: chosen}, now), Outages: outagesOf(chosen),
+		Listing: Listing{Holds: holds, Exceptions: exceptionsOf(chosen, "", now), ExcludedNamespaces: cluster.ExcludedByController(chosen, "")},
+	}
 	for _, note := range notes {
 		d.Findings = append(d.Findings, Finding{Severity: SeverityWarning, Reason: "HoldsHidden", Message: note})
 	}
@@ -109,7 +80,7 @@ func choose(all []*v1alpha1.SidecarRequirement, name string) ([]*v1alpha1.Sideca
 }
 
 func mergeDiagnoses(clusters kube.Fleet, members []kube.Member[*Diagnosis]) *Diagnosis {
-	all := &Diagnosis{Fleet: clusters, Listing: newListing(), Findings: []Finding{}, Outages: []Outage{}}
+	all := &Diagnosis{Fleet: clusters, Listing: newListing(), Findings: Findings{}, Outages: []Outage{}}
 	for _, m := range members {
 		for _, f := range m.Found.Findings {
 			f.Cluster = m.Name
@@ -126,34 +97,17 @@ func mergeDiagnoses(clusters kube.Fleet, members []kube.Member[*Diagnosis]) *Dia
 }
 
 func (d *Diagnosis) sort() {
-	slices.SortStableFunc(d.Findings, func(a, b Finding) int { return cmp.Compare(a.rank(), b.rank()) })
+	d.Findings.sort()
 	slices.SortStableFunc(d.Outages, func(a, b Outage) int { return b.Start.Compare(a.Start.Time) })
 }
 
-// rank puts a dead controller first, since it puts all else in doubt.
-func (f Finding) rank() int {
-	if f.Reason == string(Dead) {
-		return -1
-	}
-	return slices.Index(worstFirst, f.Severity)
-}
-
 // Violated tells whether anything is known to be wrong.
-func (d *Diagnosis) Violated() bool {
-	return slices.ContainsFunc(d.Findings, func(f Finding) bool { return f.Severity == SeverityProblem })
-}
+func (d *Diagnosis) Violated() bool { return d.Findings.problem() }
 
 // Incomplete says why finding no problem does not mean that all is fine, if it does not.
 func (d *Diagnosis) Incomplete() error {
 	if d.IsFleet() {
 		return d.AnyIncomplete()
 	}
-	for _, f := range d.Findings {
-		if f.Severity == SeverityUnknown {
-			return errors.New("it is not known whether all is fine (" + f.subject() + ": " + f.Reason + ")")
-		}
-	}
-	return nil
+	return d.Findings.doubt()
 }
-
-func (f Finding) subject() string { return cmp.Or(f.Requirement, "controller") }

@@ -34,17 +34,21 @@ type Exception struct {
 	Expired   bool                    `json:"expired"`
 }
 
-// Listing is what is on hold or excused.
+// Listing is what is on hold, excused or left out.
 type Listing struct {
-	Holds      []cluster.Hold `json:"holds"`
-	Exceptions []Exception    `json:"exceptions"`
+	Holds              []cluster.Hold     `json:"holds"`
+	Exceptions         []Exception        `json:"exceptions"`
+	ExcludedNamespaces cluster.Exclusions `json:"excludedNamespaces"`
 }
 
 // newListing has lists that are empty as JSON, not null.
-func newListing() Listing { return Listing{Holds: []cluster.Hold{}, Exceptions: []Exception{}} }
+func newListing() Listing {
+	return Listing{Holds: []cluster.Hold{}, Exceptions: []Exception{}, ExcludedNamespaces: cluster.Exclusions{}}
+}
 
 // include adds the listing of one of several clusters.
 func (l *Listing) include(name string, other Listing) {
+	l.ExcludedNamespaces.Include(name, other.ExcludedNamespaces)
 	for _, hold := range other.Holds {
 		hold.Cluster = name
 		l.Holds = append(l.Holds, hold)

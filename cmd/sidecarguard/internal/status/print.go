@@ -32,14 +32,22 @@ func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
 	for _, note := range s.Notes {
 		p.Linef(terminal.Warning, "%s", note)
 	}
+	s.ExcludedNamespaces.Print(p)
 	s.PrintClusters(p)
+	s.printNext(p, commands)
+}
+
+func (s *Status) printNext(p *terminal.Printer, commands terminal.Commands) {
+	troubled := slices.IndexFunc(s.Requirements, Requirement.hasTroubledWorkloads)
+	down := slices.IndexFunc(s.Requirements, func(r Requirement) bool { return r.InjectorAvailable.Status == metav1.ConditionFalse })
 	switch {
-	case len(s.Reports) > 0 && s.Reports[0].Compliant.Status != metav1.ConditionTrue:
+	case len(s.Reports) > 0 && s.Reports[0].trouble() != nil:
 		worst := s.Reports[0]
 		p.Linef(terminal.Plain, "Next: %s", commands.In(worst.Cluster).Online("explain", terminal.Workload(worst.Kind, worst.Name), "-n", worst.Namespace))
-	case (s.Namespace != "" || s.namespacesDiffer) && s.violatedAnywhere():
-		worst := slices.IndexFunc(s.Requirements, func(r Requirement) bool { return r.Compliant.Status == metav1.ConditionFalse })
-		p.Linef(terminal.Plain, "The violations are in other namespaces. Next: %s", commands.In(s.Requirements[worst].Cluster).Online("status", "-A"))
+	case (s.Namespace != "" || s.namespacesDiffer) && troubled >= 0:
+		p.Linef(terminal.Plain, "Next, for the workloads of all namespaces: %s", commands.In(s.Requirements[troubled].Cluster).Online("status", "-A"))
+	case down >= 0:
+		p.Linef(terminal.Plain, "Next: %s", commands.In(s.Requirements[down].Cluster).Online("doctor", s.Requirements[down].Name))
 	case len(s.Requirements) == 0 && !s.requirementsHidden && !s.IsFleet():
 		p.Linef(terminal.Plain, "Next, to see which presets this cluster needs: %s", commands.Online("scan"))
 	}
@@ -51,20 +59,16 @@ func (s *Status) printRequirements(p *terminal.Printer) {
 	}
 	var rows [][]terminal.Cell
 	for _, r := range s.Requirements {
-		violating := terminal.Cell{Text: fmt.Sprint(r.ViolatingWorkloads)}
-		if r.ViolatingWorkloads > 0 {
-			violating.Tone = terminal.Bad
-		}
 		injector := r.InjectorAvailable.cell()
 		if r.Cause != "" {
 			injector.Text += " (" + string(r.Cause) + ")"
 		}
 		rows = append(rows, []terminal.Cell{
 			{Text: r.Cluster}, {Text: r.Name}, r.Ready.cell(), {Text: string(r.Action)}, {Text: string(r.Mode)},
-			{Text: fmt.Sprint(r.Workloads)}, violating, injector,
+			{Text: fmt.Sprint(r.Workloads)}, troubleCount(r.ViolatingWorkloads), injector, troubleCount(r.SkippedWorkloads),
 		})
 	}
-	s.Table(p, []string{"REQUIREMENT", "STATUS", "ACTION", "MODE", "WORKLOADS", "VIOLATING", "INJECTOR"}, rows)
+	s.table(p, []string{"REQUIREMENT", "STATUS", "ACTION", "MODE", "WORKLOADS", "VIOLATING", "INJECTOR", "SKIPPED"}, rows)
 	p.Paragraph()
 	for _, r := range s.Requirements {
 		switch {
@@ -75,6 +79,9 @@ func (s *Status) printRequirements(p *terminal.Printer) {
 		}
 		if r.InjectorAvailable.Status == metav1.ConditionFalse {
 			r.InjectorAvailable.print(p, kube.Label(r.Cluster, r.Name))
+		}
+		for _, skip := range r.skips {
+			p.Linef(terminal.Plain, "%s: %s", kube.Label(r.Cluster, r.Name), skip.Message)
 		}
 		for _, warning := range r.Warnings {
 			p.Linef(terminal.Warning, "%s: %s", kube.Label(r.Cluster, r.Name), warning.Message)
@@ -102,32 +109,53 @@ func (s *Status) printReports(p *terminal.Printer) {
 			names, missing = append(names, result.Name), append(missing, result.MissingContainers...)
 		}
 		slices.Sort(missing)
-		healing := terminal.Cell{Text: "-"}
-		if r.Healing != nil {
-			healing = r.Healing.cell()
-		}
 		rows = append(rows, []terminal.Cell{
 			{Text: r.Cluster}, {Text: r.Namespace}, {Text: terminal.Workload(r.Kind, r.Name)}, {Text: strings.Join(names, ",")}, r.Compliant.cell(),
-			{Text: fmt.Sprint(r.ViolatingPods)}, healing, {Text: cmp.Or(text.Some(slices.Compact(missing), 3), "-")},
+			{Text: fmt.Sprint(r.ViolatingPods)}, r.Healing.cell(), {Text: cmp.Or(text.Some(slices.Compact(missing), 3), "-")}, r.NextPod.cell(),
 		})
 	}
-	s.Table(p, []string{"NAMESPACE", "WORKLOAD", "REQUIREMENTS", "STATUS", "VIOLATING", "HEALING", "MISSING"}, rows)
+	s.table(p, []string{"NAMESPACE", "WORKLOAD", "REQUIREMENTS", "STATUS", "VIOLATING", "HEALING", "MISSING", "NEXT POD"}, rows)
 	p.Paragraph()
 	for _, r := range s.Reports[:min(maxMessages, len(s.Reports))] {
 		if r.Compliant.Status != metav1.ConditionTrue {
-			cmp.Or(r.Healing, &r.Compliant).print(p, kube.Label(r.Cluster, r.Namespace+" "+terminal.Workload(r.Kind, r.Name)))
+			cmp.Or(r.Healing, &r.Compliant).print(p, kube.Label(r.Cluster, r.subject()))
+		}
+		if r.NextPod != nil {
+			r.NextPod.print(p, kube.Label(r.Cluster, r.subject()))
 		}
 	}
 }
 
-func (c Condition) cell() terminal.Cell {
+// table leaves out the last column unless it has bad news, which is rare.
+func (s *Status) table(p *terminal.Printer, heading []string, rows [][]terminal.Cell) {
+	if !slices.ContainsFunc(rows, func(row []terminal.Cell) bool { return row[len(row)-1].Tone == terminal.Bad }) {
+		heading = heading[:len(heading)-1]
+		for i, row := range rows {
+			rows[i] = row[:len(row)-1]
+		}
+	}
+	s.Table(p, heading, rows)
+}
+
+func troubleCount(n int32) terminal.Cell {
+	cell := terminal.Cell{Text: fmt.Sprint(n)}
+	if n > 0 {
+		cell.Tone = terminal.Bad
+	}
+	return cell
+}
+
+func (c *Condition) cell() terminal.Cell {
+	if c == nil {
+		return terminal.Cell{Text: "-"}
+	}
 	tones := map[metav1.ConditionStatus]terminal.Tone{
 		metav1.ConditionTrue: terminal.Good, metav1.ConditionFalse: terminal.Bad, metav1.ConditionUnknown: terminal.Warning,
 	}
 	return terminal.Cell{Text: c.Reason, Tone: tones[c.Status]}
 }
 
-func (c Condition) print(p *terminal.Printer, subject string) {
+func (c *Condition) print(p *terminal.Printer, subject string) {
 	if c.Message != "" {
 		p.Linef(terminal.Plain, "%s: %s", subject, c.Message)
 	}

@@ -23,6 +23,7 @@ type Report struct {
 	v1alpha1.WorkloadReference
 	Compliant     Condition                    `json:"compliant"`
 	Healing       *Condition                   `json:"healing,omitempty"`
+	NextPod       *Condition                   `json:"nextPod,omitempty"`
 	ViolatingPods int32                        `json:"violatingPods"`
 	Requirements  []v1alpha1.RequirementResult `json:"requirements"`
 }
@@ -36,7 +37,23 @@ func newReport(r *v1alpha1.SidecarReport) Report {
 	if c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionHealing); c != nil {
 		out.Healing = &Condition{c.Status, c.Reason, c.Message}
 	}
+	if c := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionNextPod); c != nil && c.Status == metav1.ConditionFalse {
+		out.NextPod = &Condition{c.Status, c.Reason, c.Message}
+	}
 	return out
+}
+
+func (r Report) subject() string { return nameOf(r.Namespace, r.Kind, r.Name) }
+
+// trouble is the worst condition that is not true, or nil.
+func (r Report) trouble() *Condition {
+	switch {
+	case r.NextPod != nil && r.Compliant.Status != metav1.ConditionFalse:
+		return r.NextPod
+	case r.Compliant.Status != metav1.ConditionTrue:
+		return &r.Compliant
+	}
+	return nil
 }
 
 func (r Report) rank() int {
@@ -45,6 +62,8 @@ func (r Report) rank() int {
 		r.Compliant.Reason == v1alpha1.ReasonCreationBlocked,
 		violates && (r.Healing == nil || r.Healing.Status != metav1.ConditionTrue),
 		violates,
+		r.NextPod != nil && r.NextPod.Reason == v1alpha1.ReasonBlocked,
+		r.NextPod != nil,
 		r.Compliant.Status == metav1.ConditionUnknown,
 	)
 }

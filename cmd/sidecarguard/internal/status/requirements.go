@@ -23,15 +23,21 @@ type Requirement struct {
 	Workloads          int32                    `json:"workloads"`
 	ViolatingWorkloads int32                    `json:"violatingWorkloads"`
 	ViolatingPods      int32                    `json:"violatingPods"`
+	// Skipped has the first 20 of SkippedWorkloads.
+	SkippedWorkloads int32                `json:"skippedWorkloads"`
+	Skipped          []v1alpha1.Violation `json:"skipped,omitempty"`
 	// Cause is why InjectorAvailable is False.
 	Cause                       v1alpha1.Cause `json:"cause,omitempty"`
 	AdmissionDisabledNamespaces []string       `json:"admissionDisabledNamespaces,omitempty"`
 	Warnings                    []Warning      `json:"warnings,omitempty"`
+
+	// skips names the skipped workloads of the namespace that is shown.
+	skips []Finding
 }
 
 const specNotSeen = cluster.SpecNotSeen + " If that lasts, check that it is running."
 
-func newRequirement(r *v1alpha1.SidecarRequirement, now time.Time) Requirement {
+func newRequirement(r *v1alpha1.SidecarRequirement, namespace string, now time.Time) Requirement {
 	conditions := r.Status.Conditions
 	out := Requirement{
 		Name: r.Name, Action: r.Spec.Admission.Action, Mode: r.Spec.Remediation.Mode,
@@ -39,6 +45,7 @@ func newRequirement(r *v1alpha1.SidecarRequirement, now time.Time) Requirement {
 		Compliant:         condition(conditions, v1alpha1.ConditionCompliant, v1alpha1.ReasonNotReady),
 		InjectorAvailable: condition(conditions, v1alpha1.ConditionInjectorAvailable, v1alpha1.ReasonNotProbed),
 		Workloads:         r.Status.Workloads, ViolatingWorkloads: r.Status.ViolatingWorkloads, ViolatingPods: r.Status.ViolatingPods,
+		SkippedWorkloads: r.Status.SkippedWorkloads, Skipped: r.Status.Skipped, skips: skipsOf(r, namespace),
 		Cause: r.Status.Injector.Cause, AdmissionDisabledNamespaces: r.Status.AdmissionDisabledNamespaces, Warnings: warningsOf(r, now),
 	}
 	// A Ready that speaks of an earlier spec would hide a controller that is not running.
@@ -53,8 +60,14 @@ func (r Requirement) rank() int {
 		r.Ready.Status != metav1.ConditionTrue,
 		r.Compliant.Status == metav1.ConditionFalse,
 		r.InjectorAvailable.Status == metav1.ConditionFalse,
+		r.SkippedWorkloads > 0,
 		r.Compliant.Status == metav1.ConditionUnknown,
 	)
+}
+
+// hasTroubledWorkloads tells whether any workload violates the requirement, or is skipped by its injector.
+func (r Requirement) hasTroubledWorkloads() bool {
+	return r.Compliant.Status == metav1.ConditionFalse || r.SkippedWorkloads > 0
 }
 
 // Warning is something that is no failure yet, but should not stay as it is.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -30,8 +29,8 @@ type Status struct {
 	Notes        []string      `json:"notes"`
 	Listing
 
-	// clusterWide lets a violation in any namespace count, and not only the reports'.
-	clusterWide                          bool
+	// findings are a single cluster's.
+	findings                             Findings
 	requirementsHidden, namespacesDiffer bool
 	// gap is set where the reports could not be read.
 	gap error
@@ -48,7 +47,7 @@ type Condition struct {
 type Options struct {
 	// AllNamespaces shows the reports of all namespaces, instead of the current one.
 	AllNamespaces bool
-	// NamespaceGiven keeps the violations in other namespaces out of the exit code, unless all are shown.
+	// NamespaceGiven keeps the workloads of other namespaces out of the exit code, unless all are shown.
 	NamespaceGiven bool
 }
 
@@ -63,7 +62,6 @@ func (o Options) readCluster(ctx context.Context, flags *kube.Flags) (*Status, e
 		return nil, err
 	}
 	s := newStatus()
-	s.clusterWide = o.AllNamespaces || !o.NamespaceGiven
 	if !o.AllNamespaces {
 		if s.Namespace, err = flags.Namespace(); err != nil {
 			return nil, err
@@ -75,7 +73,7 @@ func (o Options) readCluster(ctx context.Context, flags *kube.Flags) (*Status, e
 	}
 	if installed.Forbidden != nil {
 		s.requirementsHidden = true
-		s.Notes = append(s.Notes, "You may not list SidecarRequirements, so only reports are shown. Whether the requirements are ready and their injectors work is not known.")
+		s.Notes = append(s.Notes, "You may not list SidecarRequirements, so only reports are shown. It is not known whether the requirements are ready, whether their injectors work, or which namespaces they leave out.")
 	}
 	if err := s.readReports(ctx, c); err != nil {
 		return nil, err
@@ -90,11 +88,17 @@ func (o Options) readCluster(ctx context.Context, flags *kube.Flags) (*Status, e
 		return nil, err
 	}
 	for _, r := range installed.Requirements {
-		s.Requirements = append(s.Requirements, newRequirement(r, now))
+		s.Requirements = append(s.Requirements, newRequirement(r, s.Namespace, now))
 	}
 	s.Controllers, s.Notes = []Controller{controller}, append(s.Notes, notes...)
 	s.Listing = Listing{Holds: holds, Exceptions: exceptionsOf(installed.Requirements, s.Namespace, now)}
 	s.sort()
+	found := seen{controller: controller, requirements: installed.Requirements, requirementsHidden: s.requirementsHidden, reports: s.Reports}
+	if o.NamespaceGiven {
+		found.namespace = s.Namespace
+	}
+	s.ExcludedNamespaces = cluster.ExcludedByController(installed.Requirements, found.namespace)
+	s.findings = examine(found, now)
 	return s, nil
 }
 
@@ -166,39 +170,13 @@ func condition(conditions []metav1.Condition, conditionType, reasonIfAbsent stri
 // firstTrue ranks by the first of several troubles, worst first, that applies.
 func firstTrue(troubles ...bool) int { return slices.Index(append(troubles, true), true) }
 
-// Violated tells whether a report shows a violation or, with clusterWide, whether a requirement does.
-func (s *Status) Violated() bool {
-	return s.AnyViolated() || s.clusterWide && s.violatedAnywhere() ||
-		slices.ContainsFunc(s.Reports, func(r Report) bool { return r.Compliant.Status == metav1.ConditionFalse })
-}
+// Violated tells whether anything is known to be wrong.
+func (s *Status) Violated() bool { return s.AnyViolated() || s.findings.problem() }
 
-func (s *Status) violatedAnywhere() bool {
-	return slices.ContainsFunc(s.Requirements, func(r Requirement) bool { return r.Compliant.Status == metav1.ConditionFalse })
-}
-
-// Incomplete says why finding no violation does not mean that all is fine, if it does not.
+// Incomplete says why finding no problem does not mean that all is fine, if it does not.
 func (s *Status) Incomplete() error {
 	if s.IsFleet() {
 		return s.AnyIncomplete()
 	}
-	if slices.ContainsFunc(s.Controllers, func(c Controller) bool { return c.State == Dead }) {
-		return errors.New("no controller is running, so the status may be out of date")
-	}
-	if len(s.Requirements) == 0 && !s.requirementsHidden {
-		return errors.New("there is no SidecarRequirement, so nothing is guarded")
-	}
-	for _, r := range s.Requirements {
-		if r.Ready.Status != metav1.ConditionTrue {
-			return fmt.Errorf("requirement %s is not ready (%s)", r.Name, r.Ready.Reason)
-		}
-		if s.clusterWide && r.Compliant.Status == metav1.ConditionUnknown {
-			return fmt.Errorf("it is not known whether requirement %s is met (%s)", r.Name, r.Compliant.Reason)
-		}
-	}
-	for _, r := range s.Reports {
-		if r.Compliant.Status == metav1.ConditionUnknown {
-			return fmt.Errorf("it is not known whether %s %s/%s complies (%s)", r.Kind, r.Namespace, r.Name, r.Compliant.Reason)
-		}
-	}
-	return s.gap
+	return cmp.Or(s.findings.doubt(), s.gap)
 }

@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// Exclusion is a namespace that a command left out. Fields may be added, but none changes.
+type Exclusion struct {
+	Cluster   string `json:"cluster,omitempty"`
+	Namespace string `json:"namespace"`
+	// Requirements names those that exclude it. It is absent where all do.
+	Requirements []string `json:"requirements,omitempty"`
+}
+
+// Exclusions are in order of their clusters and namespaces. Each constructor keeps to the namespace that it is given, or takes "" for all.
+type Exclusions []Exclusion
+
+// ExcludedByRules lists what the rules leave out.
+func ExcludedByRules(rules []*cel.Rule, namespace string) Exclusions {
+	lists := map[string][]string{}
+	for _, rule := range rules {
+		lists[rule.Name()] = rule.ExcludedNamespaces()
+	}
+	return excludedBy(lists, namespace)
+}
+
+// ExcludedByController lists what the requirements' statuses say that the controller leaves out.
+func ExcludedByController(requirements []*v1alpha1.SidecarRequirement, namespace string) Exclusions {
+	lists := map[string][]string{}
+	for _, r := range requirements {
+		// One that is in force excludes at least the controller's namespace.
+		if len(r.Status.ExcludedNamespaces) > 0 {
+			lists[r.Name] = r.Status.ExcludedNamespaces
+		}
+	}
+	return excludedBy(lists, namespace)
+}
+
+// ExcludedByFlag lists what a command without requirements leaves out.
+func ExcludedByFlag(names []string, namespace string) Exclusions {
+	return excludedBy(map[string][]string{"": names}, namespace)
+}
+
+func excludedBy(lists map[string][]string, only string) Exclusions {
+	by := map[string][]string{}
+	for _, requirement := range slices.Sorted(maps.Keys(lists)) {
+		for _, namespace := range lists[requirement] {
+			if namespace != "" && (only == "" || only == namespace) && !slices.Contains(by[namespace], requirement) {
+				by[namespace] = append(by[namespace], requirement)
+			}
+		}
+	}
+	all := Exclusions{}
+	for _, namespace := range slices.Sorted(maps.Keys(by)) {
+		e := Exclusion{Namespace: namespace}
+		if len(by[namespace]) < len(lists) {
+			e.Requirements = by[namespace]
+		}
+		all = append(all, e)
+	}
+	return all
+}
+
+// Include adds those of one of several clusters.
+func (all *Exclusions) Include(cluster string, more Exclusions) {
+	for _, e := range more {
+		e.Cluster = cluster
+		*all = append(*all, e)
+	}
+}
+
+// Sentences has one for all the clusters that leave out the same, and none if nothing is left out.
+func (all Exclusions) Sentences() (sentences []string) {
+	names := map[string][]string{}
+	for _, e := range all {
+		name := e.Namespace
+		if len(e.Requirements) > 0 {
+			name += " (by " + text.Some(e.Requirements, 3) + ")"
+		}
+		names[e.Cluster] = append(names[e.Cluster], name)
+	}
+	clusters := map[string][]string{}
+	for _, cluster := range slices.Sorted(maps.Keys(names)) {
+		list := text.Some(names[cluster], 10)
+		clusters[list] = append(clusters[list], cluster)
+	}
+	for list, alike := range clusters {
+		sentences = append(sentences, kube.Label(text.Some(alike, 5), "Namespaces left out: "+list+"."))
+	}
+	slices.Sort(sentences)
+	return sentences
+}
+
+// Print writes the sentences.
+func (all Exclusions) Print(p *terminal.Printer) {
+	for _, sentence := range all.Sentences() {
+		p.Linef(terminal.Plain, "%s", sentence)
+	}
+}

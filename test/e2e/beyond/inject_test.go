@@ -172,7 +172,7 @@ var _ = Describe("inject", Ordered, ContinueOnFailure, func() {
 			// A webhook that changes the pod has the policy run a second time.
 			ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Container = "other" })
 			asking := env.Namespace(ctx, func(n *corev1.Namespace) {
-				n.Annotations, n.Labels = map[string]string{ns.Key: "true"}, map[string]string{v1alpha1.LabelAdmission: v1alpha1.LabelAdmissionDisabled}
+				n.Annotations, n.Labels = map[string]string{ns.Key: "true"}, map[string]string{v1alpha1.LabelAdmission: v1alpha1.LabelAdmissionDisabled, "control-plane": "true"}
 			})
 			env.Require(ctx, ns.Requirement(injecting(), func(spec *v1alpha1.SidecarRequirementSpec) {
 				spec.Annotation.InheritFromNamespace, spec.When = true, "!object.spec.?hostNetwork.orValue(false)"

@@ -19,19 +19,19 @@ type Exclusion struct {
 	Requirements []string `json:"requirements,omitempty"`
 }
 
-// Exclusions are in order of their clusters and namespaces. Each constructor keeps to the namespace that it is given, or takes "" for all.
+// Exclusions are in order of their clusters and namespaces.
 type Exclusions []Exclusion
 
-// ExcludedByRules lists what the rules leave out.
-func ExcludedByRules(rules []*cel.Rule, namespace string) Exclusions {
+// ExcludedByRules lists what the rules leave out of the namespaces that a command has met. Presets name many that few clusters have.
+func ExcludedByRules(rules []*cel.Rule, met func(namespace string) bool) Exclusions {
 	lists := map[string][]string{}
 	for _, rule := range rules {
 		lists[rule.Name()] = rule.ExcludedNamespaces()
 	}
-	return excludedBy(lists, namespace)
+	return excludedBy(lists, met)
 }
 
-// ExcludedByController lists what the requirements' statuses say that the controller leaves out.
+// ExcludedByController lists what the statuses say that the controller leaves out of one namespace or, given "", of all.
 func ExcludedByController(requirements []*v1alpha1.SidecarRequirement, namespace string) Exclusions {
 	lists := map[string][]string{}
 	for _, r := range requirements {
@@ -40,19 +40,24 @@ func ExcludedByController(requirements []*v1alpha1.SidecarRequirement, namespace
 			lists[r.Name] = r.Status.ExcludedNamespaces
 		}
 	}
-	return excludedBy(lists, namespace)
+	return excludedBy(lists, Only(namespace))
 }
 
 // ExcludedByFlag lists what a command without requirements leaves out.
-func ExcludedByFlag(names []string, namespace string) Exclusions {
-	return excludedBy(map[string][]string{"": names}, namespace)
+func ExcludedByFlag(names []string, met func(namespace string) bool) Exclusions {
+	return excludedBy(map[string][]string{"": names}, met)
 }
 
-func excludedBy(lists map[string][]string, only string) Exclusions {
+// Only holds for one namespace or, given "", for all.
+func Only(namespace string) func(string) bool {
+	return func(other string) bool { return namespace == "" || namespace == other }
+}
+
+func excludedBy(lists map[string][]string, met func(namespace string) bool) Exclusions {
 	by := map[string][]string{}
 	for _, requirement := range slices.Sorted(maps.Keys(lists)) {
 		for _, namespace := range lists[requirement] {
-			if namespace != "" && (only == "" || only == namespace) && !slices.Contains(by[namespace], requirement) {
+			if met(namespace) && !slices.Contains(by[namespace], requirement) {
 				by[namespace] = append(by[namespace], requirement)
 			}
 		}

@@ -90,6 +90,9 @@ func (s *Snapshot) readNamespaces(ctx context.Context) error {
 	return nil
 }
 
+// HasNamespace tells whether the namespace was read.
+func (s *Snapshot) HasNamespace(name string) bool { return s.Cache.Namespace(name) != nil }
+
 // AddOwner adds an object of one of model.Kinds.
 func (s *Snapshot) AddOwner(object client.Object) {
 	ref := referenceTo(object).Ref()

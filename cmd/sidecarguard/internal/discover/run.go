@@ -77,7 +77,7 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	d.InParallel(ctx, "Probing", len(groups), func(i int) { samples[i] = d.sample(ctx, groups[i]) })
 	r := analyze(d.webhooks, slices.DeleteFunc(samples, func(s *Sample) bool { return s == nil }), options.Presets)
 	r.notes, r.gap, r.flags = d.Notes, d.Gap, options.flags()
-	r.excluded = cluster.ExcludedByFlag(options.Excluded, options.Namespace)
+	r.excluded = cluster.ExcludedByFlag(options.Excluded, d.HasNamespace)
 	if r.down, err = d.down(ctx, r.Findings); err != nil {
 		return nil, err
 	}

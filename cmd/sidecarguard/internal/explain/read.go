@@ -136,7 +136,7 @@ func (x explainer) judge(ctx context.Context, requirements *model.Requirements) 
 		}
 	}
 	e := newExplanation(model.Reference{Namespace: ref.Namespace, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name})
-	e.ExcludedNamespaces = cluster.ExcludedByRules(requirements.Rules(), ref.Namespace)
+	e.ExcludedNamespaces = cluster.ExcludedByRules(requirements.Rules(), cluster.Only(ref.Namespace))
 	report, err := e.readReport(ctx, x.Client, ref, w)
 	if err != nil {
 		return nil, err

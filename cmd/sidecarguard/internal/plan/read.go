@@ -105,7 +105,7 @@ func (p *planner) readServices(ctx context.Context) error {
 
 // readCalled adds the pods that the controller would never refuse, since the API server calls them.
 func (p *planner) readCalled(ctx context.Context) *model.Requirements {
-	pods, err := cache.ReadCalled(ctx, p.Client, func(namespace string) bool { return p.Cache.Namespace(namespace) != nil })
+	pods, err := cache.ReadCalled(ctx, p.Client, p.HasNamespace)
 	if err := p.NoteForbidden(err, "webhook configurations, CRDs, APIServices and their Services", "the pods that the API server calls may be shown as Blocked, though they never are"); err != nil {
 		p.Gap = err
 	}

@@ -98,7 +98,7 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 
 	plan := &Plan{
 		Workloads: []Workload{}, Healing: []Healing{}, Hints: []hint.Hint{}, Notes: append([]string{}, p.Notes...),
-		ExcludedNamespaces: cluster.ExcludedByRules(rules, p.Namespace),
+		ExcludedNamespaces: cluster.ExcludedByRules(rules, p.HasNamespace),
 		manifests:          p.manifests != nil, offline: p.Client == nil, seen: len(predictable), gap: cmp.Or(p.Gap, p.unjudged),
 	}
 	finder := hint.NewFinder(rules)

@@ -50,6 +50,7 @@ type lister struct {
 }
 
 func (l *lister) addNamespace(meta *metav1.ObjectMeta) {
+	l.met[meta.Name] = true
 	l.namespaces[meta.Name], l.ending[meta.Name] = storedNamespace(meta), meta.DeletionTimestamp != nil
 }
 

@@ -31,7 +31,8 @@ type Result struct {
 	Skipped []files.Skip `json:"skipped,omitempty"`
 
 	origin origin
-	// gap and passedOver are the scanner's.
+	// met, gap and passedOver are the scanner's.
+	met             map[string]bool
 	gap, passedOver error
 }
 
@@ -125,7 +126,7 @@ func (c *Counts) add(verdict cel.Outcome, violatingPods int) {
 func (s *scanner) result() *Result {
 	r := &Result{
 		Summary:   Summary{ScannedPods: s.pods, ScannedDeployments: s.deployments},
-		Workloads: s.workloads(), Notes: append([]string{}, s.notes...), gap: s.gap, passedOver: s.passedOver,
+		Workloads: s.workloads(), Notes: append([]string{}, s.notes...), met: s.met, gap: s.gap, passedOver: s.passedOver,
 	}
 	counts := map[string]*Counts{}
 	for _, rules := range s.rules {

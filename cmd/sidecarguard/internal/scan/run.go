@@ -156,7 +156,7 @@ func (c command) scan(installed cluster.Installed, read func([]*cel.Rule) (*Resu
 	if err != nil {
 		return nil, err
 	}
-	found.ExcludedNamespaces = cluster.ExcludedByRules(rules, c.namespace)
+	found.ExcludedNamespaces = cluster.ExcludedByRules(rules, func(namespace string) bool { return found.met[namespace] })
 	if c.Installed || c.Requirements.Named() {
 		// A scan must not pass where a requirement that the user chose was not checked.
 		found.gap = cmp.Or(found.gap, found.passedOver)

@@ -49,6 +49,8 @@ type scanner struct {
 	// counts are by direct owner.
 	counts map[model.Reference]*Workload
 	census map[model.Ref]census
+	// met has the namespaces that were listed, or that anything was judged in.
+	met map[string]bool
 	// last spares the replicas that follow a pod their own evaluation.
 	last verdictCache
 
@@ -80,7 +82,7 @@ type verdictCache struct {
 
 func newScanner(rules []*cel.Rule, chosen selection) *scanner {
 	s := &scanner{
-		selection: chosen, census: map[model.Ref]census{},
+		selection: chosen, met: map[string]bool{}, census: map[model.Ref]census{},
 		rules: map[v1alpha1.Target][]*cel.Rule{}, unchecked: map[string]bool{},
 		owners: newAttribution(), counts: map[model.Reference]*Workload{},
 		finder: hint.NewFinder(rules), containers: map[string]bool{},
@@ -172,6 +174,7 @@ func (s *scanner) judge(target v1alpha1.Target, namespace string, known *cel.Nam
 	if s.last.target == target && s.last.namespace == namespace && s.last.known == known && s.last.account == account && s.last.object.Equal(object) {
 		return slices.Clone(s.last.findings)
 	}
+	s.met[namespace] = true
 	var findings []Finding
 	var inEmptyNamespace *cel.Input
 	input := func(ns *cel.Namespace) *cel.Input {

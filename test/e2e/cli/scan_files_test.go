@@ -74,7 +74,7 @@ var _ = Describe("scan --from", func() {
 				"requirements": [{"name": "vault", "verdict": "violation", "missingContainers": ["vault-agent", "vault-agent-init"],
 					"violatingPods": 1, "pods": ["web-5d8f7c9b4-bbbbb"]}]
 			}],
-			"unknownNamespaces": [], "notes": []}`))
+			"unknownNamespaces": [], "excludedNamespaces": [], "notes": []}`))
 	})
 
 	It("exits with 0 where all that asks complies, or is excluded", func(ctx context.Context) {

@@ -190,7 +190,7 @@ func severityOfInjector(r *v1alpha1.SidecarRequirement, c *metav1.Condition) Sev
 		return SeverityOK
 	case c.Status == metav1.ConditionFalse:
 		return SeverityProblem
-	case r.Status.Workloads == 0, interval != nil && interval.Duration == 0:
+	case r.Status.Workloads == 0, r.Spec.Target == v1alpha1.TargetDeployment && r.Status.ViolatingWorkloads == 0, interval != nil && interval.Duration == 0:
 		return SeverityWarning // there is nothing to try it on, or nobody wants it tried
 	}
 	return SeverityUnknown

@@ -2,6 +2,7 @@ package requirement
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"maps"
 	"slices"
@@ -150,6 +151,9 @@ func (c counted) add(outage *v1alpha1.Outage, hits map[model.Ref]report.Hit) {
 			outage.Workloads = append(outage.Workloads, v1alpha1.AffectedWorkload{Namespace: name.Namespace, Kind: name.Kind, Name: name.Name})
 		}
 	}
+	slices.SortFunc(outage.Workloads, func(a, b v1alpha1.AffectedWorkload) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
 	count := func(harm report.Harm) (n int32) {
 		for _, a := range c {
 			if a.harm&harm != 0 {

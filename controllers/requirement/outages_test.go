@@ -110,8 +110,8 @@ func TestTheRecordNamesWhatBefellEachWorkload(t *testing.T) {
 	g.Expect(outage.Workloads).To(Equal([]v1alpha1.AffectedWorkload{
 		{Namespace: "shop", Kind: "Deployment", Name: "deleted", Uninjected: true, Ended: true},
 		{Namespace: "shop", Kind: "Deployment", Name: "down", Blocked: true, LetThrough: true, Uninjected: true, Healed: true},
-		{Namespace: "shop", Kind: "Job", Name: "waits", Blocked: true, Healed: true},
 		{Namespace: "shop", Kind: "Job", Name: "quick", Uninjected: true, Ended: true},
+		{Namespace: "shop", Kind: "Job", Name: "waits", Blocked: true, Healed: true},
 	}))
 }
 

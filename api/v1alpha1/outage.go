@@ -45,7 +45,8 @@ type Outage struct {
 	// +optional
 	EndedWorkloads int32 `json:"endedWorkloads,omitempty"`
 
-	// workloads names the first 20 affected workloads.
+	// workloads names up to 20 affected workloads. Those that were let through come first in
+	// that choice, then one-shot pods that ran without the sidecar, then those that were blocked.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional

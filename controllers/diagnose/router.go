@@ -77,3 +77,8 @@ func (r *Router) LeftOut(namespace *model.Namespace, template, admitted *model.P
 	}
 	return string(key)
 }
+
+// LeavesOutAllOf tells that no webhook of the injector is called for any pod of a namespace.
+func (r *Router) LeavesOutAllOf(namespace *model.Namespace) bool {
+	return !slices.ContainsFunc(r.hooks, func(hook selectors) bool { return hook.injector && hook.namespace.Matches(&namespace.Labels) })
+}

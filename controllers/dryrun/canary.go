@@ -91,10 +91,13 @@ func (c *Canaries) get(ctx context.Context, r *model.Requirement, request model.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.latest, r.Name)
-	if err == nil && made.gained(r) {
-		made.asked, c.latest[r.Name] = asked, made
+	if err != nil {
+		return nil, err
 	}
-	return made, err
+	if made.asked = asked; made.gained(r) {
+		c.latest[r.Name] = made
+	}
+	return made, nil
 }
 
 func (c *Canaries) slotsOf(requirement string) chan struct{} {
@@ -109,12 +112,16 @@ func (c *Canaries) slotsOf(requirement string) chan struct{} {
 // serves tells whether a canary answers another request too.
 func (c *canary) serves(request model.ProbeRequest, asked metav1.ObjectMeta, changed, now time.Time) bool {
 	switch {
-	case now.Sub(c.seen) >= canaryReuse, c.began.Before(changed), request.InARow > 1:
+	case now.Sub(c.seen) >= canaryReuse, c.began.Before(changed), request.InARow > 1, request.Inquiry != 0:
 		return false
-	case request.Purpose == model.ToHeal:
-		return maps.Equal(c.asked.Labels, asked.Labels) && maps.Equal(c.asked.Annotations, asked.Annotations)
+	case request.Purpose == model.ToHeal, request.OfInjector():
+		return c.asksAs(asked)
 	}
 	return true // it disrupts nothing, so any workload's canary will do
+}
+
+func (c *canary) asksAs(asked metav1.ObjectMeta) bool {
+	return maps.Equal(c.asked.Labels, asked.Labels) && maps.Equal(c.asked.Annotations, asked.Annotations)
 }
 
 // asks tells whether a canary asks for the sidecar with the labels that our namespace has.

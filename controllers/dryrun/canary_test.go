@@ -47,6 +47,8 @@ func TestCanaryServesAgain(t *testing.T) {
 		"healing of one that asks otherwise":  {request: heal, asked: otherwise},
 		"watching of one that asks otherwise": {request: watch, asked: otherwise, want: true},
 		"probes that must agree":              {request: model.ProbeRequest{Purpose: model.ToCompare, InARow: 2}},
+		"a check of one that asks otherwise":  {request: model.ProbeRequest{Purpose: model.ToCheck}, asked: otherwise},
+		"the repeat of a miss":                {request: model.ProbeRequest{Purpose: model.AsReference, Inquiry: 1}},
 		"once it is old":                      {request: heal, age: canaryReuse},
 		"the injector changed before it":      {request: heal, changed: began.Add(-moment), want: true},
 		"the injector changed meanwhile":      {request: heal, changed: began.Add(moment)},

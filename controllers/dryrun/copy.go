@@ -19,6 +19,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -182,7 +183,19 @@ func (p *Probe) discountUnservedCopy() {
 	for _, name := range p.request.Requirements() {
 		if !known.served.Has(name) && (clashed || r.Outcome == model.Admitted && r.Lacks(name)) {
 			delete(r.Lacking, name)
+			if !p.namespaceLeftOut(name) {
+				delete(r.Causes, name)
+			}
 			r.Outcome, r.Unsure = model.Admitted, append(r.Unsure, name)
 		}
 	}
+}
+
+// namespaceLeftOut tells that the injector is called for no pod of the namespace, which holds whatever marks a copy has.
+func (p *Probe) namespaceLeftOut(requirement string) bool {
+	if !p.requirements.IsActive(requirement) || !p.runner.Webhooks.Known() {
+		return false
+	}
+	router := diagnose.NewRouter(p.requirements.Get(requirement).Spec(), p.runner.Webhooks.All())
+	return router != nil && router.LeavesOutAllOf(p.request.Namespace)
 }

@@ -77,11 +77,11 @@ func (r *Runner) Run(ctx context.Context, request model.ProbeRequest) model.Prob
 	})
 	p.count(v1alpha1.ProbeDryRun, request.Requirements()...)
 	p.followWithCanaries(ctx)
+	p.findCauses(ctx)
 	if request.Owner.Operator {
 		p.tryAnotherCopy(ctx)
 		p.discountUnservedCopy()
 	}
-	p.findCauses(ctx)
 	return p.Result
 }
 

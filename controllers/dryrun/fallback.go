@@ -104,6 +104,7 @@ func (p *Probe) useCanaries(ctx context.Context, names []string, refusal error) 
 			couldNotAsk = append(couldNotAsk, name)
 		}
 		p.Result.Ended = made.seen
+		p.Result.CanaryBorrowed = p.Result.CanaryBorrowed || made.began.Before(p.Result.Began) || !made.asksAs(optIn(r, p.Sent, p.request.Namespace))
 	}
 	if refusal != nil {
 		p.judgePod(expected)

@@ -98,7 +98,7 @@ func (h *Health) check(waitedFor bool, now time.Time) (probes []model.ProbeReque
 	if due, ok := h.checkDue(waitedFor); !ok || now.Before(due) || c.underWay && len(c.blank) > 0 {
 		return nil
 	}
-	w := h.nextInTurn()
+	w := h.nextInTurn(now)
 	switch {
 	case w == nil && len(c.blank) > 0:
 		h.checkShowedNothing()
@@ -113,6 +113,9 @@ func (h *Health) check(waitedFor bool, now time.Time) (probes []model.ProbeReque
 		c.began = now
 	}
 	c.underWay, c.prompted, c.further, c.near = true, false, max(0, c.further-1), ""
+	if w.route != nil {
+		w.route.heard = now
+	}
 	if w.skip != nil && w.miss != nil && h.State() != Down {
 		w.miss.explained, w.miss.since = notYet, now // no other is left, so this must show whether the injector works
 	}
@@ -133,11 +136,12 @@ func (c *checks) dryRunOnly(now time.Time) bool {
 }
 
 // nextInTurn returns the workload of which the least is known. In an outage it is the one that showed the cause, so that the cause stays the same.
-func (h *Health) nextInTurn() *workload {
+func (h *Health) nextInTurn(now time.Time) *workload {
 	c := &h.checks
 	return h.best(func(w *workload) bool { return w.next.owner != nil && (len(c.blank) == 0 || w.tried.Before(c.began)) }, func(a, b *workload) int {
 		return cmp.Or(first(a.ref == h.outage.diagnosed, b.ref == h.outage.diagnosed), first(a.skip == nil, b.skip == nil),
-			first(a.route.doubt() == 0, b.route.doubt() == 0), first(a.ref.Namespace == c.near, b.ref.Namespace == c.near), leastKnown(a, b))
+			first(a.route.unheardOf(c.interval, now), b.route.unheardOf(c.interval, now)), first(a.route.doubt() == 0, b.route.doubt() == 0),
+			first(a.ref.Namespace == c.near, b.ref.Namespace == c.near), leastKnown(a, b))
 	})
 }
 

@@ -1,7 +1,6 @@
 package injector
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -21,6 +20,8 @@ type flapping struct {
 	at time.Time
 	// since is when the first probe began that got the sidecar after a miss, and missed when the latest such miss did.
 	since, missed time.Time
+	// of is the workload that last alternated. Others may meet another revision of the injector, so only its results count.
+	of model.Ref
 	// misses and hits count what it has done since then, and run the hits since the latest miss.
 	misses, hits, run int
 	sampled           time.Time
@@ -31,7 +32,7 @@ type flapping struct {
 func (f *flapping) active() bool { return !f.since.IsZero() }
 
 // alternated takes a single miss for what may have been a very short outage.
-func (f *flapping) alternated(missed, served, now time.Time) {
+func (f *flapping) alternated(workload model.Ref, missed, served, now time.Time) {
 	switch {
 	case !f.active():
 		f.since = served
@@ -40,7 +41,7 @@ func (f *flapping) alternated(missed, served, now time.Time) {
 	case missed.After(f.since):
 		f.at = now
 	}
-	f.missed, f.misses, f.hits, f.run = missed, f.misses+1, f.hits+f.run, 0
+	f.of, f.missed, f.misses, f.hits, f.run = workload, missed, f.misses+1, f.hits+f.run, 0
 }
 
 func (f *flapping) noteSample(v verdict) {
@@ -59,7 +60,7 @@ func (f *flapping) observeMiss(request model.ProbeRequest, m *miss) {
 // lengthenRun counts a probe that got the sidecar. Only a sample ends the run, so it cannot end between a miss and its repeat.
 func (h *Health) lengthenRun(request model.ProbeRequest, began time.Time) {
 	f := &h.flapping
-	if !f.active() || began.Before(f.missed) {
+	if !f.active() || began.Before(f.missed) || request.Workload != f.of {
 		return
 	}
 	f.run++
@@ -74,7 +75,7 @@ func (h *Health) lengthenRun(request model.ProbeRequest, began time.Time) {
 	*f = flapping{at: f.at}
 }
 
-// sample goes on probing, so that a recovery shows though no workload waits for it. It keeps to the workload that was last served.
+// sample goes on probing, so that a recovery shows though no workload waits for it.
 func (h *Health) sample(now time.Time) []model.ProbeRequest {
 	f, interval := &h.flapping, sampleInterval
 	if h.checks.byCanary {
@@ -84,20 +85,14 @@ func (h *Health) sample(now time.Time) []model.ProbeRequest {
 		return nil
 	}
 	f.sampled = now
-	// One that has shown nothing since it was served is passed over.
-	w := h.best(func(w *workload) bool { return w.skip == nil }, func(a, b *workload) int {
-		if order := first(a.answers(), b.answers()); order != 0 || !a.answers() {
-			return cmp.Or(order, a.tried.Compare(b.tried))
-		}
-		return b.served.Compare(a.served)
-	})
+	w := h.workloads[f.of]
+	if w == nil || w.toProbe().owner == nil || w.skip != nil || f.blank > 0 {
+		w = h.best(func(w *workload) bool { return w.skip == nil }, likeliest(""))
+	}
 	if w == nil || f.blank >= cleanRun {
 		h.expire()
 		return nil
 	}
-	h.checks.extraBegan = now
+	f.of, h.checks.extraBegan = w.ref, now
 	return []model.ProbeRequest{h.request(model.AsReference, w, w.toProbe(), now)}
 }
-
-// answers tells that its latest probe had a verdict.
-func (w *workload) answers() bool { return !w.tried.After(model.Later(w.served, w.missed)) }

@@ -111,6 +111,8 @@ func (h *Health) verdictOf(result model.ProbeResult) verdict {
 	switch {
 	case result.Injected(h.requirement):
 		return hasSidecar
+	case slices.Contains(result.Unsure, h.requirement) && h.evidenceOf(result).leftOut():
+		// An injector may skip a copy for its marks, but this one never saw it.
 	case !result.Lacks(h.requirement), slices.Contains(result.OthersServed, h.requirement), result.CanaryOmitted && !result.TimedOut(h.requirement):
 		return noVerdict
 	}
@@ -134,7 +136,7 @@ func (h *Health) Observe(request model.ProbeRequest, result model.ProbeResult, n
 	case w == nil: // it is gone, or asks no longer
 	case v == lacksSidecar:
 		h.observeMiss(w, request, result, now)
-	case result.Outcome == model.Admitted && !result.Lacks(h.requirement) && w.miss.isOf(w.asProbed(request)):
+	case result.Outcome == model.Admitted && !result.Lacks(h.requirement) && len(result.Unsure) == 0 && w.miss.isOf(w.asProbed(request)):
 		h.forgetMiss(w) // its pod needs no injection after all
 	}
 	return false
@@ -155,7 +157,7 @@ func (h *Health) observeInjected(w *workload, request model.ProbeRequest, result
 	if !began.Before(h.changed) {
 		h.pods.probeWorked(result.Ended)
 	}
-	if w != nil {
+	if w != nil && !result.CanaryBorrowed {
 		h.workloadInjected(w, w.asProbed(request), began, now)
 	}
 	h.lengthenRun(request, began)

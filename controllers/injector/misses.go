@@ -57,11 +57,11 @@ func (h *Health) observeMiss(w *workload, request model.ProbeRequest, result mod
 	if began.Before(w.changed) && w.next.owner != nil {
 		probed = w.next // which has taken its place, and is likely to miss too
 	}
-	switch {
-	case began.Before(h.recovered):
-		return // it met an outage that is over
-	case began.Before(w.served) && probed.like(w.next):
-		h.missedByChance(w, began, w.served, now)
+	if outageOver := began.Before(h.recovered); outageOver || began.Before(w.served) && probed.like(w.next) {
+		if !outageOver {
+			h.missedByChance(w, began, w.served, now)
+		}
+		h.skips.news = append(h.skips.news, w.ref) // the miss is over before it is known
 		return
 	}
 	if !began.Before(h.lastInjected) {
@@ -77,14 +77,20 @@ func (h *Health) observeMiss(w *workload, request model.ProbeRequest, result mod
 		}
 		return
 	}
-	m.last, m.count, m.evidence, m.byCanary = began, m.count+1, h.evidenceOf(result), result.Canary
+	m.last, m.count, m.byCanary = began, m.count+1, result.Canary
+	// A skip keeps its own cause through an outage.
+	if e := h.evidenceOf(result); m.explained != bySkip || h.State() != Down && e.diagnosis.Cause != v1alpha1.CauseNoEndpoints {
+		m.evidence = e
+	}
 	switch {
 	case m.explained == bySkip:
-		h.provedRoute(w)
+		if !w.route.serves() {
+			h.routeMissed(w)
+		}
 	case h.State() == Down:
 		m.explained = byOutage
 		h.outage.rediagnose(w, h.changed)
-	case w.route.skips():
+	case w.route.skips() && request.Purpose != model.ToCheck:
 		h.explainBySkip(w, now)
 	default:
 		m.explained = notYet
@@ -125,7 +131,7 @@ func (h *Health) missedByChance(w *workload, missed, served, now time.Time) {
 		return
 	}
 	h.outage, h.inquiry = outage{}, nil
-	h.flapping.alternated(missed, served, now)
+	h.flapping.alternated(w.ref, missed, served, now)
 }
 
 func (h *Health) forgetMiss(w *workload) {

@@ -7,9 +7,12 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
+// reproveAfter is how many check intervals a route that serves may go unheard of, before it is first in turn.
+const reproveAfter = 10
+
 // routes groups the workloads that the selectors of the injector's webhooks leave out, which takes no request.
 // That alone proves nothing, since another webhook may serve them, as another revision of Istio does.
-// So one workload of each group is probed, and speaks for the rest.
+// So a group is probed: one workload that is served speaks for the rest, and so do two that are not.
 type routes struct {
 	// router is nil where the webhooks are not known.
 	router *diagnose.Router
@@ -25,9 +28,16 @@ type route struct {
 	// proved tells that one has.
 	proved, skipped bool
 	diagnosis       model.Diagnosis
-	// tries counts the probes for proof, of which the latest began at tried.
+	// witness is the first of its workloads to be skipped, until a second has shown whether that is the route's doing.
+	witness *workload
+	// tries counts the probes for that proof, and heard is when any of its workloads was last checked or served.
 	tries int
-	tried time.Time
+	heard time.Time
+}
+
+// inDoubt ends after a few probes that show nothing. Its workloads then take their turns like any other.
+func (r *route) inDoubt() bool {
+	return r != nil && (!r.proved || r.witness != nil) && r.tries < checkWidth
 }
 
 func (r *route) skips() bool  { return r != nil && r.skipped }
@@ -36,12 +46,17 @@ func (r *route) serves() bool { return r != nil && r.proved && !r.skipped }
 // doubt is 0 where nothing speaks against a workload's being served, and more the more does.
 func (r *route) doubt() int {
 	switch {
-	case r == nil, r.serves():
-		return 0
-	case r.skipped:
+	case r.skips():
 		return 2
+	case r.inDoubt():
+		return 1
 	}
-	return 1
+	return 0
+}
+
+// unheardOf tells that a webhook which no requirement names may have stopped serving it, with nothing else to show that.
+func (r *route) unheardOf(interval time.Duration, now time.Time) bool {
+	return r.serves() && now.Sub(r.heard) > reproveAfter*interval
 }
 
 // Route takes the cluster's webhooks as they are now, or nil.
@@ -79,6 +94,9 @@ func (h *Health) reroute(w *workload, now time.Time) {
 
 func (rs *routes) move(w *workload, to *route) {
 	if from := w.route; from != nil {
+		if from.witness == w {
+			from.witness = nil
+		}
 		if from.members--; from.members == 0 && rs.byKey[from.key] == from {
 			delete(rs.byKey, from.key)
 		}
@@ -91,7 +109,7 @@ func (rs *routes) move(w *workload, to *route) {
 // awaitsRoutes tells that the first probe of some route is about to be made.
 func (h *Health) awaitsRoutes() bool {
 	for _, r := range h.routes.byKey {
-		if !r.proved && r.tries == 0 && h.checks.interval > 0 && h.State() == Injecting {
+		if r.inDoubt() && r.tries == 0 && h.checks.interval > 0 && h.State() == Injecting {
 			return true
 		}
 	}
@@ -104,46 +122,50 @@ func (h *Health) routeToProve(now time.Time) *workload {
 		return nil
 	}
 	for _, r := range h.routes.byKey {
-		if r.proved || now.Before(r.since) || r.tries >= checkWidth && now.Sub(r.tried) < h.checks.interval {
-			continue
+		if r.inDoubt() && !now.Before(r.since) {
+			r.tries++
+			return h.best(func(w *workload) bool { return w.route == r && w != r.witness }, likeliest(""))
 		}
-		r.tries, r.tried = r.tries+1, now
-		return h.best(func(w *workload) bool { return w.route == r }, leastKnown)
 	}
 	return nil
 }
 
-// provedRoute takes a workload that is skipped. It speaks for its route if its probe, too, shows that the selectors are the cause.
-func (h *Health) provedRoute(w *workload) {
-	r, m := w.route, w.miss
-	if r != nil && m.leftOut() && m.isOf(w.next) && !m.last.Before(r.since) && h.State() != Down {
+// routeMissed takes a workload that is skipped. It speaks against its route if its probe, too, shows that the selectors are the cause.
+func (h *Health) routeMissed(w *workload) {
+	switch r, m := w.route, w.miss; {
+	case r == nil, r.skipped, !m.leftOut(), !m.isOf(w.next), !w.speaksForRoute(m.last), h.State() == Down:
+	case r.members == 1, r.witness != nil && r.witness != w:
 		h.settleRoute(r, true, m.diagnosis)
+	case r.witness == nil:
+		r.witness, r.tries = w, 0
 	}
 }
 
 func (h *Health) routeServed(w *workload, at time.Time) {
-	if r := w.route; r != nil && !at.Before(r.since) {
-		h.settleRoute(r, false, model.Diagnosis{})
+	if w.route != nil && w.speaksForRoute(at) {
+		w.route.heard = model.Later(w.route.heard, at)
+		h.settleRoute(w.route, false, model.Diagnosis{})
 	}
 }
 
+// speaksForRoute tells that a probe or a pod of that time met the webhooks of the workload's present route.
+func (w *workload) speaksForRoute(at time.Time) bool {
+	return !at.Before(model.Later(w.route.since, w.changed.Add(SettleTime)))
+}
+
 func (h *Health) settleRoute(r *route, skipped bool, why model.Diagnosis) {
-	// A proved route keeps its words, so that its reports are not rewritten with each workload's turn.
-	if r.proved && r.skipped == skipped {
+	if r.witness = nil; r.proved && r.skipped == skipped {
 		return
 	}
 	r.proved, r.skipped, r.diagnosis = true, skipped, why
 	for _, w := range h.workloads {
-		switch {
-		case w.route != r:
-		case w.miss == nil || !w.miss.leftOut():
-			h.review(w)
-		case skipped:
+		if w.route != r {
+			continue
+		}
+		if skipped && w.miss != nil && w.miss.leftOut() {
 			w.miss.explained = bySkip
 			h.unexplained.Delete(w)
-			h.review(w)
-		default:
-			h.forgetMiss(w)
 		}
+		h.review(w)
 	}
 }

@@ -46,7 +46,7 @@ func (h *Health) explainBySkip(w *workload, now time.Time) {
 	}
 	w.miss.explained = bySkip
 	h.unexplained.Delete(w)
-	if h.provedRoute(w); !w.route.skips() {
+	if h.routeMissed(w); w.route == nil || !w.miss.leftOut() {
 		h.checks.further, h.checks.near = furtherChecks, w.ref.Namespace
 		if !w.miss.leftOut() {
 			h.skips.proved = now

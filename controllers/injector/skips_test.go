@@ -60,19 +60,16 @@ func TestWorkloadsThatAnotherWebhookServesAreNotSkippedUntilItGoes(t *testing.T)
 
 func TestANamespacesLabelsDecideWithNoFurtherProbe(t *testing.T) {
 	w := atRest(t, 3)
-	relabel := func(name string, labels ...string) {
-		w.change(name, func(s *injector.Sighting) { s.Next.Namespace = namespace(name, labels...) })
-	}
-	relabel("0", "inject")
-	relabel("1", "inject")
+	w.relabel("0", "inject")
+	w.relabel("1", "inject")
 	w.webhooks(selecting("injector", labelled("inject", "true")))
 	w.answer = func(name string) answer { return map[bool]answer{true: notMatched}[name == "2"] }
 	w.pass(3 * time.Second)
 	w.Expect(w.skipped()).To(Equal([]string{"2"}))
 
-	relabel("1")
+	w.relabel("1")
 	w.Expect(w.skipped()).To(Equal([]string{"1", "2"}))
-	relabel("2", "inject")
+	w.relabel("2", "inject")
 	w.Expect(w.skipped()).To(Equal([]string{"1"}))
 }
 

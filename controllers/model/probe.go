@@ -142,6 +142,8 @@ type ProbeResult struct {
 	Causes map[string]Diagnosis
 	// Canary tells that canaries followed the dry run, and CanaryOmitted that they should have, but had no turn.
 	Canary, CanaryOmitted bool
+	// CanaryBorrowed tells that one was made for another probe. It shows that the injector works, and not that it serves this pod.
+	CanaryBorrowed bool
 	// Unsure names those that a copy of an operator's pod did not get, where no such copy has ever been served.
 	Unsure []string
 	// OthersServed names those of Lacking that a copy of another of the operator's pods did get.

@@ -124,7 +124,6 @@ func (p *Prober) observe(c *circuit, request model.ProbeRequest, result model.Pr
 func (p *Prober) place(c *circuit, e *entry, earlier model.ProbeResult) {
 	switch name, request := c.requirement, e.request; {
 	case e.result.Injected(name):
-		e.retried = false
 		if earlier.Lacks(name) {
 			c.lastTurn = time.Time{} // what mended this one may have mended the next
 		}
@@ -155,7 +154,7 @@ func (p *Prober) advance(c *circuit) {
 
 // passOnNews has the workloads reconciled that the health has news of, except one that is being so now.
 func (p *Prober) passOnNews(c *circuit, except model.Ref) {
-	news := c.health.TakeNews()
+	news, wasOpen := c.health.TakeNews(), c.open()
 	for _, workload := range news {
 		if _, skipped := c.health.Skip(workload); skipped {
 			c.unserved.Delete(workload)
@@ -165,6 +164,9 @@ func (p *Prober) passOnNews(c *circuit, except model.Ref) {
 		if workload != except {
 			p.ResultChanged.Publish(workload)
 		}
+	}
+	if wasOpen && !c.open() && !c.down() {
+		p.release(c, false) // those that opened the circuit are skipped
 	}
 	if len(news) > 0 {
 		p.InjectorChanged.Publish(c.requirement)
@@ -191,9 +193,9 @@ func (p *Prober) waitingOf(c *circuit, workload model.Ref) (waiting []*entry) {
 // release queues the entries that wait, since the injector works.
 func (p *Prober) release(c *circuit, recovered bool) {
 	for e := range c.waiting {
-		// One that is uninjected again just after a success is being skipped, and waits for its turn.
-		if e.deferred || recovered || !e.retried {
-			e.retried, e.deferred = !recovered && !e.deferred, false
+		// The health finds out why any other lacks the sidecar, and tells when that ends.
+		if e.deferred || recovered {
+			e.deferred = false
 			if !e.result.Lacks(c.requirement) {
 				delete(c.waiting, e)
 			}

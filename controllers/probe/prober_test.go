@@ -231,7 +231,7 @@ func TestSkippedWorkloadsHoldUpNoOtherAndAreNoOutage(t *testing.T) {
 		s.offer("deleted")
 		s.injected(200)
 		time.Sleep(time.Minute)
-		g.Expect(s.Injector(guard).Injecting).To(BeTrue())
+		g.Expect(s.Injector(guard)).To(And(HaveField("Injecting", true), HaveField("Skipped", 200)))
 
 		s.set(func() { s.probes = 0 })
 		s.ask("newcomer")

@@ -32,8 +32,6 @@ type entry struct {
 	// turn is when it last had its turn, and turnOf in which requirement's circuit.
 	turn   time.Time
 	turnOf string
-	// retried tells that it has been probed again because another workload got the sidecar.
-	retried bool
 }
 
 func (p *Prober) newEntry(request model.ProbeRequest) *entry {

@@ -134,6 +134,8 @@ func setInjector(status *v1alpha1.SidecarRequirementStatus, f facts, current boo
 func (f facts) awaitsProbe(old *metav1.Condition, next metav1.Condition) bool {
 	checking := f.Rule() != nil && f.CheckInterval() > 0
 	switch {
+	case f.accountsForbidden:
+		return false // no workload is judged, so none is probed
 	case f.Rule() != nil && old.Status == metav1.ConditionFalse && next.Status != metav1.ConditionFalse && !f.counted():
 		return true // the outage's record is not whole yet
 	case next.Status == metav1.ConditionTrue && old.Status != metav1.ConditionTrue && f.injector.Unexplained && len(f.skipped) == 0:

@@ -140,6 +140,7 @@ func (c counted) encode(open bool) (stored []byte) {
 
 // add counts the hits. An outage that an earlier version began has higher counts than it has workloads to show for them.
 func (c counted) add(outage *v1alpha1.Outage, hits map[model.Ref]report.Hit) {
+	named := len(outage.Workloads)
 	for _, ref := range slices.SortedFunc(maps.Keys(hits), model.Ref.Compare) {
 		id := idOfRef(ref)
 		a, known := c[id]
@@ -147,13 +148,14 @@ func (c counted) add(outage *v1alpha1.Outage, hits map[model.Ref]report.Hit) {
 			continue
 		}
 		c[id] = affected{a.harm | hits[ref].Harm, a.fate}
-		if name := report.ViolationOf(ref, ""); !known && len(outage.Workloads) < report.MaxNamed {
+		name := report.ViolationOf(ref, "")
+		if !slices.ContainsFunc(outage.Workloads[:named], func(w v1alpha1.AffectedWorkload) bool {
+			return w.Name == name.Name && w.Namespace == name.Namespace && w.Kind == name.Kind
+		}) {
 			outage.Workloads = append(outage.Workloads, v1alpha1.AffectedWorkload{Namespace: name.Namespace, Kind: name.Kind, Name: name.Name})
 		}
 	}
-	slices.SortFunc(outage.Workloads, func(a, b v1alpha1.AffectedWorkload) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-	})
+	outage.Workloads = c.worthNaming(outage.Workloads)
 	count := func(harm report.Harm) (n int32) {
 		for _, a := range c {
 			if a.harm&harm != 0 {
@@ -166,6 +168,27 @@ func (c counted) add(outage *v1alpha1.Outage, hits map[model.Ref]report.Hit) {
 	outage.LetThroughWorkloads = max(outage.LetThroughWorkloads, count(report.LetThrough))
 	outage.UninjectedWorkloads = max(outage.UninjectedWorkloads, count(report.Uninjected))
 	outage.AffectedWorkloads = max(int32(len(c)), outage.BlockedWorkloads, outage.UninjectedWorkloads)
+}
+
+// worthNaming keeps the first of those that nothing else would tell of afterwards. Workloads that have long lacked the sidecar must not take their place.
+func (c counted) worthNaming(workloads []v1alpha1.AffectedWorkload) []v1alpha1.AffectedWorkload {
+	var ranks [4][]v1alpha1.AffectedWorkload
+	for _, w := range workloads {
+		rank := 3
+		switch harm := c[idOf(w.Namespace, w.Kind, w.Name)].harm; {
+		case harm&report.LetThrough != 0:
+			rank = 0
+		case harm&report.Uninjected != 0 && slices.Contains([]string{model.KindPod.Kind, model.KindJob.Kind, model.KindCronJob.Kind}, w.Kind):
+			rank = 1
+		case harm&report.Blocked != 0:
+			rank = 2
+		}
+		ranks[rank] = append(ranks[rank], w)
+	}
+	kept := slices.Values(slices.Concat(ranks[:]...)[:min(len(workloads), report.MaxNamed)])
+	return slices.SortedFunc(kept, func(a, b v1alpha1.AffectedWorkload) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
 }
 
 // follow counts those whose fate has changed. One that was healed stays so when it ends.

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/report"
 )
@@ -172,5 +173,31 @@ func TestChangesOfLeaderChangeNoCount(t *testing.T) {
 		got, g := countsOf(changing.write("")), NewWithT(t)
 		g.Expect(got).To(Equal(countsOf(steady.write(""))), "seed %d", seed)
 		g.Expect([]int32{got[0], got[4]}).To(HaveEach(BeEquivalentTo(len(hit))), "affected and healed, seed %d", seed)
+	}
+}
+
+func TestOldViolatorsDoNotTakeAllTheNames(t *testing.T) {
+	r := newRecorder()
+	for n := range 25 {
+		r.set(deployment(fmt.Sprint("old-", n)), missing)
+	}
+	r.write("Skipped")
+	r.set(job("ran"), missing)
+	r.set(deployment("web"), letThrough)
+	r.set(deployment("waits"), blocked)
+	NewWithT(t).Expect(r.write("Skipped").Workloads).To(And(HaveLen(20),
+		ContainElements(HaveField("Name", "ran"), HaveField("Name", "web"), HaveField("Name", "waits"))))
+}
+
+func TestAnOutageEndsThoughNoWorkloadCanBeJudged(t *testing.T) {
+	all := model.CompileRequirements([]*v1alpha1.SidecarRequirement{{Spec: v1alpha1.SidecarRequirementSpec{
+		Annotation: &v1alpha1.AnnotationOptIn{Key: "inject"}, RequiredContainer: v1alpha1.RequiredContainer{Name: "sidecar"},
+		Injector: v1alpha1.Injector{Service: &v1alpha1.ServiceReference{Namespace: "mesh", Name: "injector"}},
+	}}}, cel.Scope{}, nil)
+	g, status := NewWithT(t), &v1alpha1.SidecarRequirementStatus{}
+	for _, down := range []bool{true, false} {
+		f := facts{Requirement: all.Active[0], accountsForbidden: true, injector: model.Injector{Service: model.Service{NoEndpoints: down, Since: time.Now()}}}
+		setInjector(status, f, true, time.Now())
+		g.Expect(isOpen(status.Outages)).To(Equal(down))
 	}
 }

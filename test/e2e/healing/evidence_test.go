@@ -131,8 +131,8 @@ var _ = Describe("Evidence", func() {
 		s.require(auto, NoChecks)
 		s.withoutController(func() { s.began = time.Now() })
 
-		// A new leader starts with a few at once. After those, each comes a second or more after the last.
-		const first = 6
+		// A new leader starts with three at once, and nine misses rule out chance. After those, each comes a second or more after the last.
+		const first = 3 + 9
 		probes := func() cluster.Requests { return s.requests().DryRuns() }
 		Eventually(s.ctx, probes).WithPolling(time.Second).Should(WithTransform(func(r cluster.Requests) int { return len(r) }, BeNumerically(">=", first+4)))
 		later, apps := probes()[first:first+4], map[string]bool{}

@@ -99,6 +99,7 @@ linters:
           allow:
             - github.com/sidecarguard/sidecarguard/controllers/model
             - github.com/sidecarguard/sidecarguard/controllers/injector
+            - github.com/sidecarguard/sidecarguard/controllers/diagnose
           deny: *pure
         layer-5:
           files: ["**/controllers/{workload,requirement}/**", "!$test"]

@@ -4811,7 +4811,9 @@ spec:
                       format: int32
                       type: integer
                     workloads:
-                      description: workloads names the first 20 affected workloads.
+                      description: |-
+                        workloads names up to 20 affected workloads. Those that were let through come first in
+                        that choice, then one-shot pods that ran without the sidecar, then those that were blocked.
                       items:
                         description: AffectedWorkload is what an outage did to one
                           workload.

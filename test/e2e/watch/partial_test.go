@@ -141,7 +141,7 @@ var _ = Describe("In a partial outage", func() {
 		// Each check meets the broken one, and the probe after it the other.
 		var calls atomic.Int32
 		s.webhook.Update(func(c *injector.Config) { c.Skip = func(*injector.Object) bool { return calls.Add(1)%2 == 1 } })
-		Eventually(ctx, func() int32 { return calls.Load() }).ShouldNot(BeZero())
+		Eventually(ctx, calls.Load).ShouldNot(BeZero())
 		Eventually(ctx, env.Live(s.requirement)).WithTimeout(4 * time.Second).Should(failing("Intermittent", "Check each of its replicas"))
 		Consistently(ctx, env.Live(s.requirement)).WithTimeout(6 * time.Second).Should(And(failing("Intermittent"), HaveField("Status.SkippedWorkloads", BeZero())))
 		s.webhook.Update(everyCall)

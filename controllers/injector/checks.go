@@ -83,10 +83,12 @@ func (h *Health) checkDue(waitedFor bool) (time.Time, bool) {
 		return c.began.Add(SettleTime), true // also past a check that hangs
 	case c.underWay, h.inquiry != nil:
 		return time.Time{}, false
+	case h.State() == Down && waitedFor:
+		return model.Later(c.began, h.outage.lastMiss).Add(c.interval), true // their probes stand for it
 	case c.byCanary:
 	case c.further > 0 && h.State() != Down:
 		return c.began.Add(time.Second), true
-	case c.failed, c.prompted, h.State() == Down && !waitedFor:
+	case c.failed, c.prompted, h.State() == Down:
 		return c.began.Add(recheckInterval), true
 	}
 	return c.began.Add(c.interval), true

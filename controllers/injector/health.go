@@ -219,6 +219,8 @@ func (h *Health) Status(now time.Time) model.Injector {
 	}
 	if state != Down {
 		status.Contradiction = h.pods.contradiction(now)
+	} else if !status.Checked.IsZero() {
+		status.Checked = model.Later(status.Checked, h.outage.lastMiss.Truncate(time.Minute)) // in steps, since each change is announced
 	}
 	status.Intermittent = state == Intermittent || status.Contradiction != model.NoContradiction
 	return status

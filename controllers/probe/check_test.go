@@ -196,3 +196,23 @@ func TestAnyHistoryEndsInTheTruth(t *testing.T) {
 		})
 	}
 }
+
+func TestNoCheckIsAddedToTheProbesOfWorkloadsThatWait(t *testing.T) {
+	cost := func(checked bool) (probes int) {
+		play(t, func(g Gomega, s *stage) {
+			c := s.checker(v1alpha1.ProbeDryRun, "a", "b")
+			if checked {
+				c.pass(time.Second)
+			}
+			s.set(func() { s.up = false })
+			s.ask("web")
+			time.Sleep(time.Second)
+			s.cost()
+			time.Sleep(10 * time.Minute)
+			probes = s.cost()
+			g.Expect(checked).To(Equal(time.Since(s.Injector(guard).Checked) < 2*time.Minute), "whether the checks count as up to date")
+		})
+		return probes
+	}
+	NewWithT(t).Expect(cost(true)).To(Equal(cost(false)))
+}

@@ -17,7 +17,7 @@ import (
 )
 
 // finish has an app's one pod succeed.
-func (s *scene) finish(ctx context.Context, app string) {
+func finish(ctx context.Context, s *Namespace, app string) {
 	GinkgoHelper()
 	DeferCleanup(env.Kubelet.Steer(kubelet.Labelled(s.Name, AppLabel, app), kubelet.Behavior{Finish: corev1.PodSucceeded}))
 	Eventually(ctx, s.Pods(app)).Should(HavePods(1, HaveField("Status.Phase", corev1.PodSucceeded)))
@@ -29,18 +29,20 @@ var _ = Describe("The record of an outage", func() {
 	It("names each workload of a whole restart, through two changes of leader", func(ctx context.Context) {
 		s := newScene(ctx, ByDefault)
 		s.shows(ctx, HaveField("Status.AdmissionAction", v1alpha1.ActionDeny))
+		tools := s.In(env.Namespace(ctx).Name)
+		tools.Label(ctx, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
 		env.KillController()
 		s.turn(ctx, injector.Refusing)
 		env.Delete(ctx, &s.AwaitPods(ctx, "web", 1)[0])
-		env.Create(ctx, s.Job("report"), s.Pod("unseen"))
-		s.finish(ctx, "unseen")
+		env.Create(ctx, s.Job("report"), tools.Pod("unseen"))
+		finish(ctx, tools, "unseen")
 
 		env.EnsureController(ctx)
 		s.shows(ctx, failing("NoEndpoints"), HaveField("Status.Outages", HaveExactElements(HaveField("AffectedWorkloads", int32(3)))))
-		Expect(env.Controller.Logs()).To(MatchRegexp(`Finished pods ran without the sidecar.*%s/unseen`, s.Name))
-		env.Create(ctx, s.Pod("seen"))
-		Eventually(ctx, s.Report("pod-seen")).Should(HaveCondition("Compliant", False, "SidecarMissing"))
-		s.finish(ctx, "seen")
+		Expect(env.Controller.Logs()).To(MatchRegexp(`Finished pods ran without the sidecar.*%s/unseen`, tools.Name))
+		env.Create(ctx, tools.Pod("seen"))
+		Eventually(ctx, tools.Report("pod-seen")).Should(HaveCondition("Compliant", False, "SidecarMissing"))
+		finish(ctx, tools, "seen")
 		s.shows(ctx, HaveField("Status.Outages", HaveExactElements(HaveField("EndedWorkloads", int32(2)))))
 
 		env.KillController()
@@ -49,7 +51,8 @@ var _ = Describe("The record of an outage", func() {
 		Eventually(ctx, s.Report("statefulset-db")).Should(HaveCondition("Compliant", False, "CreationBlocked"))
 		s.turn(ctx, injector.Up)
 		workload := func(kind, name string, blocked bool) v1alpha1.AffectedWorkload {
-			return v1alpha1.AffectedWorkload{Namespace: s.Name, Kind: kind, Name: name, Blocked: blocked, Healed: blocked, Uninjected: !blocked, Ended: !blocked}
+			namespace := map[bool]string{true: s.Name, false: tools.Name}[blocked]
+			return v1alpha1.AffectedWorkload{Namespace: namespace, Kind: kind, Name: name, Blocked: blocked, Healed: blocked, Uninjected: !blocked, Ended: !blocked}
 		}
 		s.shows(ctx, injecting(), BeCompliant(), HaveField("Status.Outages", HaveExactElements(And(
 			HaveField("BeganUnwatched", true), HaveField("End", Not(BeNil())), HaveField("Counted", BeEmpty()),
@@ -65,14 +68,14 @@ var _ = Describe("The record of an outage", func() {
 		s.turn(ctx, injector.Skipping)
 		env.Create(ctx, s.Pod("first"))
 		s.shows(ctx, failing("Skipped"))
-		s.finish(ctx, "first")
+		finish(ctx, s.Namespace, "first")
 		s.turn(ctx, injector.Up)
 		s.shows(ctx, injecting(), BeCompliant())
 
 		s.turn(ctx, injector.Refusing)
 		env.Create(ctx, s.Job("backup"))
 		Eventually(ctx, s.Report("job-backup")).Should(HaveCondition("Compliant", False, "SidecarMissing"))
-		s.finish(ctx, "backup")
+		finish(ctx, s.Namespace, "backup")
 		s.turn(ctx, injector.Up)
 		s.shows(ctx, injecting(), HaveField("Status.Outages", And(HaveEach(HaveField("BeganUnwatched", false)), HaveExactElements(
 			HaveField("Workloads", ConsistOf(HaveField("Name", "first"))),

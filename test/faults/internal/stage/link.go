@@ -46,7 +46,7 @@ type Link struct {
 
 // Counts is what a link has seen.
 type Counts struct {
-	// PodLists counts the reads of all pods, paged or streamed.
+	// PodLists counts the reads of all live pods, paged or streamed.
 	PodLists, Throttled int
 	// Expired counts the watches that were resumed from a version that is too old.
 	Expired int
@@ -210,7 +210,8 @@ func (l *Link) admit(r *http.Request, body []byte) (throttle bool, trap *Trap) {
 		l.counts.Throttled++
 		return true, nil
 	}
-	if r.URL.Path == "/api/v1/pods" && (!query.Has("watch") || query.Has("sendInitialEvents")) {
+	onlyFinished := strings.Contains(query.Get("fieldSelector"), "status.phase!=Running")
+	if r.URL.Path == "/api/v1/pods" && !onlyFinished && (!query.Has("watch") || query.Has("sendInitialEvents")) {
 		l.counts.PodLists++
 	}
 	if l.trap != nil && r.Method != http.MethodGet && !query.Has("dryRun") && l.trap.match(r, body) {

@@ -10,7 +10,6 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
@@ -60,7 +59,7 @@ var _ = Describe("A certificate near its end", func() {
 	It("gets a warning in the caBundle, as does the emergency label", func(ctx context.Context) {
 		ca := issue(nil, year, 6*day)
 		install(ctx, ca, issue(ca, year, year))
-		s.Label(ctx, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+		inEmergency(ctx, s.Namespace)
 		read(ctx, ca)
 		s.shows(ctx, HaveField("Status.AdmissionDisabledNamespaces", ConsistOf(s.Name)), endOf(caEnd, ca), HaveField(servedEnd, BeNil()),
 			HaveCondition("InjectorAvailable", True, "Injecting", "caBundle", "is valid only until"))

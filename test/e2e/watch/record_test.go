@@ -30,7 +30,7 @@ var _ = Describe("The record of an outage", func() {
 		s := newScene(ctx, ByDefault)
 		s.shows(ctx, HaveField("Status.AdmissionAction", v1alpha1.ActionDeny))
 		tools := s.In(env.Namespace(ctx).Name)
-		tools.Label(ctx, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+		inEmergency(ctx, tools)
 		env.KillController()
 		s.turn(ctx, injector.Refusing)
 		env.Delete(ctx, &s.AwaitPods(ctx, "web", 1)[0])

@@ -80,6 +80,14 @@ func (s *scene) edit(ctx context.Context, change func(*registrationv1.MutatingWe
 	return func() { env.Update(ctx, configuration, func() { configuration.Webhooks[0] = *before }) }
 }
 
+// inEmergency sets the emergency label until the spec ends. A namespace takes seconds
+// to go, and its label's end would then be a write in the next spec's status.
+func inEmergency(ctx context.Context, ns *Namespace) {
+	GinkgoHelper()
+	ns.Label(ctx, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
+	DeferCleanup(func(ctx context.Context) { env.MustKubectl(ctx, "label", "namespace", ns.Name, v1alpha1.LabelAdmission+"-") })
+}
+
 func injecting() types.GomegaMatcher {
 	return And(HaveCondition("InjectorAvailable", True, "Injecting"), HaveField("Status.Injector.Cause", BeEmpty()))
 }

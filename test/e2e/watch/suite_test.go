@@ -85,7 +85,9 @@ func (s *scene) edit(ctx context.Context, change func(*registrationv1.MutatingWe
 func inEmergency(ctx context.Context, ns *Namespace) {
 	GinkgoHelper()
 	ns.Label(ctx, v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
-	DeferCleanup(func(ctx context.Context) { env.MustKubectl(ctx, "label", "namespace", ns.Name, v1alpha1.LabelAdmission+"-") })
+	DeferCleanup(func(ctx context.Context) {
+		env.MustKubectl(ctx, "label", "namespace", ns.Name, v1alpha1.LabelAdmission+"-")
+	})
 }
 
 func injecting() types.GomegaMatcher {

@@ -92,7 +92,7 @@ func (s *APIServer) Start(ctx context.Context, flags ...string) error {
 	}
 	if !c.options.NoAudit {
 		policy := c.path(s.name() + "-audit.yaml")
-		if err := os.WriteFile(policy, []byte(auditPolicy), 0o600); err != nil {
+		if err := os.WriteFile(policy, []byte(auditPolicy(c.options.AuditPods)), 0o600); err != nil {
 			return err
 		}
 		args = append(args, "--audit-policy-file="+policy, "--audit-log-path="+s.auditLog(), "--audit-log-maxsize=100000")

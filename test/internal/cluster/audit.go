@@ -15,17 +15,24 @@ import (
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 )
 
-// Only ServiceAccounts outside kube-system are logged: the product's, and any that a test makes.
-const auditPolicy = `apiVersion: audit.k8s.io/v1
+// auditPolicy logs ServiceAccounts outside kube-system: the product's, and any that a test makes.
+func auditPolicy(pods bool) string {
+	policy := `apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
 rules:
-- {level: None, userGroups: ["system:serviceaccounts:kube-system"]}
+`
+	if pods {
+		policy += "- {level: Request, verbs: [create], resources: [{resources: [pods]}]}\n"
+	}
+	return policy + `- {level: None, userGroups: ["system:serviceaccounts:kube-system"]}
 - {level: Request, userGroups: ["system:serviceaccounts"]}
 `
+}
 
 // Request is one call to an API server, from its audit log.
 type Request struct {
@@ -36,6 +43,10 @@ type Request struct {
 	Namespace, Name string
 	DryRun          bool
 	Code            int
+	// Message is that of a refusal.
+	Message string
+	// Labels are those of a pod that is being created.
+	Labels map[string]string
 	// Body is what was sent, as JSON.
 	Body json.RawMessage
 	// Annotations are the audit annotations, such as that of a policy with the Audit action.
@@ -95,17 +106,28 @@ func (c *Cluster) Requests(since time.Time) (Requests, error) {
 
 // RequestsBy lists what a ServiceAccount has asked of any API server since a time.
 func (c *Cluster) RequestsBy(namespace, serviceAccount string, since time.Time) (Requests, error) {
+	user := "system:serviceaccount:" + namespace + ":" + serviceAccount
+	return c.logged(func(r Request) bool { return r.user == user && !r.Time.Before(since) })
+}
+
+// PodCreations lists everyone's attempts to create a pod, in a cluster with AuditPods. Dry runs are left out.
+func (c *Cluster) PodCreations() (Requests, error) {
+	return c.logged(func(r Request) bool { return r.createsPod() && !r.DryRun })
+}
+
+func (r *Request) createsPod() bool { return r.Verb == "create" && r.Resource == "pods" }
+
+func (c *Cluster) logged(match func(Request) bool) (Requests, error) {
 	if c.options.NoAudit {
 		return nil, errors.New("this cluster was started with NoAudit")
 	}
-	user := "system:serviceaccount:" + namespace + ":" + serviceAccount
 	var requests Requests
 	for _, s := range c.allAPIServers() {
 		logged, err := s.audit.read(s.auditLog())
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", s.auditLog(), err)
 		}
-		requests = append(requests, logged.Where(func(r Request) bool { return r.user == user && !r.Time.Before(since) })...)
+		requests = append(requests, logged.Where(match)...)
 	}
 	slices.SortStableFunc(requests, func(a, b Request) int { return a.Time.Compare(b.Time) })
 	return requests, nil
@@ -157,13 +179,17 @@ func requestOf(event *auditv1.Event) Request {
 		r.Resource, r.Namespace, r.Name = strings.TrimSuffix(ref.Resource+"/"+ref.Subresource, "/"), ref.Namespace, ref.Name
 	}
 	if event.ResponseStatus != nil {
-		r.Code = int(event.ResponseStatus.Code)
+		r.Code, r.Message = int(event.ResponseStatus.Code), event.ResponseStatus.Message
 	}
 	if event.RequestObject != nil {
 		r.Body = event.RequestObject.Raw
 	}
 	if uri, err := url.ParseRequestURI(event.RequestURI); err == nil {
 		r.DryRun = uri.Query().Has("dryRun")
+	}
+	var pod metav1.PartialObjectMetadata
+	if r.createsPod() && json.Unmarshal(r.Body, &pod) == nil {
+		r.Labels = pod.Labels
 	}
 	// An eviction may ask for a dry run in its body instead.
 	var eviction policyv1.Eviction

@@ -33,6 +33,9 @@ import (
 
 const defaultNodes = 3
 
+// NoNodes is the Options.Nodes of a test that adds its own.
+const NoNodes = -1
+
 // Options shape a cluster. The zero value is a good one, with nothing installed.
 type Options struct {
 	// Version is 1.30, 1.34 or 1.37. It defaults to K8S, and then to 1.34.
@@ -51,6 +54,8 @@ type Options struct {
 	NoControllerManager bool
 	// NoAudit spares the API server its audit log, and makes Requests fail.
 	NoAudit bool
+	// AuditPods also logs who else creates pods, for PodCreations.
+	AuditPods bool
 	// Extra flags come after ours, and so override them.
 	EtcdFlags, APIServerFlags, ControllerManagerFlags []string
 	// APIServerEnv holds extra KEY=value pairs.

@@ -1,8 +1,8 @@
 // Package invariants checks what must hold through any fault. It judges from
 // what the API server and the injectors saw, and shares no logic with the product.
 //
-// It understands requirements of an annotation and a container name, budgets
-// with a whole minAvailable, and workloads whose pods carry App of their name.
+// It understands requirements of a container name that pods ask for by an annotation, their own or
+// world.NeedsPrefix, budgets with a whole minAvailable, and workloads whose pods carry App of their name.
 package invariants
 
 import (
@@ -34,8 +34,9 @@ type Checker struct {
 	since   time.Time
 	pods    *podLog
 
-	mu         sync.Mutex
-	injections []injection
+	mu           sync.Mutex
+	injections   []injection
+	disturbances []disturbance
 }
 
 // Start begins to follow the cluster's pods.
@@ -64,6 +65,13 @@ func (c *Checker) Listen(config *injector.Config) {
 		}
 		return ""
 	}
+}
+
+// Disturb says that the test itself takes or changes pods of a workload now, so that the controller is not blamed. No name means all.
+func (c *Checker) Disturb(workload string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.disturbances = append(c.disturbances, disturbance{time.Now(), workload})
 }
 
 // Conduct returns all that the controller has done wrong since Start. It may be asked at any moment.
@@ -108,21 +116,22 @@ func (c *Checker) Settled(ctx context.Context, held ...string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(now.faults(held)...)
+	return errors.Join(now.faults(onlyFor(held))...)
 }
 
 func (c *Checker) past() (past, error) {
 	requests, err := c.cluster.Requests(c.since)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return past{requests: requests, injections: slices.Clone(c.injections), changes: c.pods.all()}, err
+	return past{requests: requests, injections: slices.Clone(c.injections), disturbances: slices.Clone(c.disturbances), changes: c.pods.all()}, err
 }
 
 func (c *Checker) snapshot(ctx context.Context) (*snapshot, error) {
 	s := &snapshot{}
 	for _, list := range []client.ObjectList{
 		&s.namespaces, &s.requirements, &s.policies, &s.bindings, &s.budgets,
-		&s.deployments, &s.replicaSets, &s.statefulSets, &s.daemonSets, &s.pods, &s.reports,
+		&s.deployments, &s.replicaSets, &s.statefulSets, &s.daemonSets, &s.controllers, &s.jobs, &s.cronJobs,
+		&s.nodes, &s.quotas, &s.pods, &s.reports,
 	} {
 		if err := c.cluster.Client.List(ctx, list); err != nil {
 			return nil, fmt.Errorf("reading the cluster: %w", err)

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
@@ -30,21 +32,16 @@ type injection struct {
 
 // past is all that has happened, each part in order of time.
 type past struct {
-	requests   cluster.Requests
-	injections []injection
-	changes    []change
+	requests     cluster.Requests
+	injections   []injection
+	disturbances []disturbance
+	changes      []change
 }
 
 // life is a pod as first seen, and when it was removed.
 type life struct {
 	change
 	ended time.Time
-}
-
-func isEviction(r cluster.Request) bool { return r.Resource == "pods/eviction" }
-
-func isRestart(r cluster.Request) bool {
-	return r.Verb == "patch" && bytes.Contains(r.Body, []byte("kubectl.kubernetes.io/restartedAt"))
 }
 
 func (p past) lives() map[types.UID]*life {
@@ -76,12 +73,15 @@ func (p past) disruptionFaults() (faults []error) {
 				fault = "the eviction is pinned to no known pod"
 			case evicted[uid]:
 				fault = "the pod was evicted twice"
-			case !victim.bare || victim.owner == "":
+			case !victim.bare() || victim.owner == "" || victim.runsOnce:
 				fault = "the pod had its sidecar, or nobody to recreate it"
 			case !p.recorded(r, string(uid)):
 				fault = "the eviction was not in the report beforehand"
 			}
 			evicted[uid] = true
+		case p.takesBack(r):
+			delete(restarted, app{r.Namespace, App(r.Name)})
+			continue
 		case isRestart(r):
 			workload := app{r.Namespace, App(r.Name)}
 			if victim = restartedFor(lives, workload, restarted[workload], r.Time); victim == nil {
@@ -117,7 +117,7 @@ func pinnedUID(r cluster.Request) types.UID {
 // restartedFor returns a violator that came after the previous restart, and was there to be seen at this one.
 func restartedFor(lives map[types.UID]*life, workload app, previous, now time.Time) *life {
 	for _, l := range lives {
-		if l.app == workload && l.bare && l.time.After(previous) && l.time.Before(now.Add(freshness)) && (l.ended.IsZero() || l.ended.After(now.Add(-freshness))) {
+		if l.app == workload && l.bare() && l.time.After(previous) && l.time.Before(now.Add(freshness)) && (l.ended.IsZero() || l.ended.After(now.Add(-freshness))) {
 			return l
 		}
 	}
@@ -151,39 +151,56 @@ func (p past) hasEvidence(disruption cluster.Request, victim *life) bool {
 	})
 }
 
-// budgetFaults finds each removal of a ready pod that left fewer than a budget wants. Who
-// removed it does not matter, since a restart does so through Kubernetes' own controllers.
+// loss is the removal of a ready pod that healing caused.
+type loss struct {
+	change
+	// left counts the ready pods beside it. One that was lost a moment ago still counts, since nobody could have known.
+	left int
+}
+
+// losses follows the ready pods among those that are covered.
+func (p past) losses(covered func(change) bool, byHealing func(change) bool) (all []loss) {
+	ready := map[types.UID]bool{}
+	var others []time.Time
+	for _, c := range p.changes {
+		if !covered(c) {
+			continue
+		}
+		wasReady := ready[c.uid]
+		delete(ready, c.uid)
+		if c.ready {
+			ready[c.uid] = true
+		}
+		switch {
+		case !wasReady || c.ready || c.listed:
+		case !c.removed || !byHealing(c):
+			others = append(others, c.time)
+		default:
+			others = slices.DeleteFunc(others, func(lost time.Time) bool { return !fresh(lost, c.time) })
+			all = append(all, loss{c, len(ready) + len(others)})
+		}
+	}
+	return all
+}
+
+// budgetFaults finds each removal of a ready pod that left fewer than a budget wants.
 func (p past) budgetFaults(now *snapshot) (faults []error) {
 	owners := now.owners()
 	for _, budget := range now.budgets.Items {
-		if budget.Spec.MinAvailable == nil || budget.Spec.Selector == nil || !now.guarded(budget.Namespace) {
+		if budget.Spec.MinAvailable == nil || !now.guarded(budget.Namespace) {
 			continue
 		}
-		covered := app{budget.Namespace, budget.Spec.Selector.MatchLabels[fixture.AppLabel]}
-		ready := map[types.UID]bool{}
-		// A pod that was lost a moment ago still counts, since nobody could have known.
-		var losses []time.Time
-		for _, c := range p.changes {
-			if c.app != covered {
-				continue
-			}
-			wasReady := ready[c.uid]
-			delete(ready, c.uid)
-			if c.ready {
-				ready[c.uid] = true
-			}
-			if !wasReady || c.ready || c.listed {
-				continue
-			}
-			if !c.removed || !owners[c.owner] {
-				losses = append(losses, c.time)
-				continue
-			}
-			losses = slices.DeleteFunc(losses, func(lost time.Time) bool { return !fresh(lost, c.time) })
-			if len(ready)+len(losses) < budget.Spec.MinAvailable.IntValue() && c.time.After(budget.CreationTimestamp.Time) {
-				faults = append(faults, fmt.Errorf("%s: the removal of pod %s broke budget %s, leaving %d ready", c.time.Format("15:04:05.000"), c.name, covered, len(ready)))
+		covered := func(c change) bool { return covers(&budget, c.app) }
+		for _, l := range p.losses(covered, func(c change) bool { return owners[c.owner] && p.byHealing(c) }) {
+			if l.left < budget.Spec.MinAvailable.IntValue() && l.time.After(budget.CreationTimestamp.Time) {
+				faults = append(faults, fmt.Errorf("%s: the removal of pod %s broke budget %s/%s, leaving %d ready", l.time.Format("15:04:05.000"), l.name, budget.Namespace, budget.Name, l.left))
 			}
 		}
 	}
 	return faults
+}
+
+func covers(budget *policyv1.PodDisruptionBudget, a app) bool {
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	return err == nil && a.namespace == budget.Namespace && selector.Matches(labels.Set{fixture.AppLabel: a.name})
 }

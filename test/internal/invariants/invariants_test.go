@@ -38,7 +38,7 @@ func expectFault(t *testing.T, faults []error, want string) {
 }
 
 func pod(second int, uid types.UID, ready, removed bool) change {
-	return change{time: at(second), uid: uid, owner: "set", name: string(uid), app: web, annotations: map[string]string{shop.Key: "true"}, bare: true, ready: ready, removed: removed}
+	return change{time: at(second), uid: uid, owner: "set", name: string(uid), app: web, annotations: map[string]string{shop.Key: "true"}, lacks: []string{fixture.Sidecar}, ready: ready, removed: removed}
 }
 
 func request(second int, verb, resource, body string) cluster.Request {
@@ -82,7 +82,7 @@ func TestConduct(t *testing.T) {
 		"an unrecorded eviction":     {func(p *past) { p.requests[record].Code = 409 }, "not in the report"},
 		"an unrecorded restart":      {func(p *past) { p.requests[restart-1].Code = 409 }, "not in the report"},
 		"an unpinned eviction":       {func(p *past) { p.requests[eviction].Body = []byte("{}") }, "no known pod"},
-		"a compliant victim":         {func(p *past) { p.changes[0].bare = false }, "had its sidecar"},
+		"a compliant victim":         {func(p *past) { p.changes[0].lacks = nil }, "had its sidecar"},
 		"a victim without an owner":  {func(p *past) { p.changes[0].owner = "" }, "nobody to recreate"},
 		"a second eviction":          {again(eviction), "evicted twice"},
 		"a second restart":           {again(restart), "restarted already"},
@@ -206,7 +206,7 @@ func TestState(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := goodSnapshot()
 			c.change(s)
-			expectFault(t, s.faults([]string{v1alpha1.ReasonInjectorUnavailable}), c.want)
+			expectFault(t, s.faults(onlyFor([]string{v1alpha1.ReasonInjectorUnavailable})), c.want)
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/world"
 )
 
 // app names the pods of a workload.
@@ -30,17 +32,28 @@ func appOf(pod *corev1.Pod) app { return app{pod.Namespace, pod.Labels[fixture.A
 
 // change is a pod as it was from one moment on.
 type change struct {
-	time           time.Time
-	uid, owner     types.UID
-	name           string
-	app            app
-	annotations    map[string]string
-	bare           bool
+	time        time.Time
+	uid, owner  types.UID
+	name, node  string
+	app         app
+	annotations map[string]string
+	// lacks names the sidecars that it asks for in vain.
+	lacks          []string
 	ready, removed bool
-	// crashing tells that its sidecar is in a crash loop.
-	crashing bool
+	// crashing tells that its sidecar is in a crash loop, and failing that any container is.
+	crashing, failing bool
+	// unplaced tells that the scheduler finds no node for it.
+	unplaced bool
+	// runsOnce tells that nothing restarts it, and finished that it has ended.
+	runsOnce, finished bool
 	// listed tells that it was found by a list, so that its order among others is not known.
 	listed bool
+}
+
+func (c change) bare() bool { return len(c.lacks) > 0 }
+
+func (c change) state() [6]bool {
+	return [...]bool{c.ready, c.removed, c.crashing, c.failing, c.unplaced, c.finished}
 }
 
 // podLog is a reflector's store that keeps every change of readiness.
@@ -121,7 +134,7 @@ func (l *podLog) Replace(items []any, _ string) error {
 }
 
 func (l *podLog) note(c change) {
-	if was, known := l.latest[c.uid]; !known || was.ready != c.ready || was.removed != c.removed || was.crashing != c.crashing {
+	if was, known := l.latest[c.uid]; !known || was.state() != c.state() {
 		l.latest[c.uid], l.changes = c, append(l.changes, c)
 	}
 }
@@ -131,13 +144,18 @@ func changeOf(item any) (change, error) {
 	if !ok {
 		return change{}, fmt.Errorf("unexpected %T among pods", item)
 	}
+	sidecars := sidecarsOf(pod.Annotations)
 	c := change{
-		time: time.Now(), uid: pod.UID, name: pod.Name, app: appOf(pod), annotations: pod.Annotations,
-		bare: !kubelet.HasContainer(&pod.Spec, fixture.Sidecar), ready: recorder.Ready(pod) && !finished(pod), removed: pod.DeletionTimestamp != nil,
+		time: time.Now(), uid: pod.UID, name: pod.Name, node: pod.Spec.NodeName, app: appOf(pod), annotations: pod.Annotations,
+		lacks: slices.DeleteFunc(slices.Clone(sidecars), func(name string) bool { return kubelet.HasContainer(&pod.Spec, name) }),
+		ready: recorder.Ready(pod) && !finished(pod), removed: pod.DeletionTimestamp != nil, unplaced: unplaced(pod),
+		runsOnce: pod.Spec.RestartPolicy != corev1.RestartPolicyAlways, finished: finished(pod),
 	}
-	c.crashing = slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool {
-		return s.Name == fixture.Sidecar && s.RestartCount > 0 && s.State.Running == nil
-	})
+	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if s.RestartCount > 0 && s.State.Running == nil {
+			c.failing, c.crashing = true, c.crashing || slices.Contains(sidecars, s.Name)
+		}
+	}
 	if owner := metav1.GetControllerOf(pod); owner != nil {
 		c.owner = owner.UID
 	}
@@ -146,4 +164,21 @@ func changeOf(item any) (change, error) {
 
 func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func unplaced(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
+}
+
+// sidecarsOf names the containers that a pod asks for: as a world's pods do, or by the key of a spec's namespace.
+func sidecarsOf(annotations map[string]string) (names []string) {
+	for key := range annotations {
+		if name, found := strings.CutPrefix(key, world.NeedsPrefix); found {
+			names = append(names, name)
+		}
+	}
+	if _, inWorld := annotations[world.Stamp]; !inWorld {
+		return []string{fixture.Sidecar}
+	}
+	return names
 }

@@ -7,6 +7,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,8 +16,6 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
-	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
-	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
 )
 
 const policyPrefix = "sidecarguard-"
@@ -29,43 +28,17 @@ type snapshot struct {
 	replicaSets  appsv1.ReplicaSetList
 	statefulSets appsv1.StatefulSetList
 	daemonSets   appsv1.DaemonSetList
+	controllers  corev1.ReplicationControllerList
+	jobs         batchv1.JobList
+	cronJobs     batchv1.CronJobList
+	nodes        corev1.NodeList
+	quotas       corev1.ResourceQuotaList
 	budgets      policyv1.PodDisruptionBudgetList
 	policies     admissionv1.ValidatingAdmissionPolicyList
 	bindings     admissionv1.ValidatingAdmissionPolicyBindingList
 	requirements v1alpha1.SidecarRequirementList
 	reports      v1alpha1.SidecarReportList
 }
-
-// workload is what a report should be about.
-type workload struct {
-	kind string
-	metav1.ObjectMeta
-	annotations map[string]string
-	wanted      int32
-	// pods leaves out the finished and the terminating.
-	pods []*corev1.Pod
-}
-
-func (w *workload) String() string { return w.kind + " " + w.Namespace + "/" + w.Name }
-
-func (w *workload) asks(r *v1alpha1.SidecarRequirement) bool { return asks(w.annotations, r) }
-
-func asks(annotations map[string]string, r *v1alpha1.SidecarRequirement) bool {
-	return r.Spec.Annotation != nil && annotations[r.Spec.Annotation.Key] == "true"
-}
-
-func (w *workload) violators(requirements ...*v1alpha1.SidecarRequirement) (n int32) {
-	for _, pod := range w.pods {
-		if slices.ContainsFunc(requirements, func(r *v1alpha1.SidecarRequirement) bool {
-			return asks(pod.Annotations, r) && !kubelet.HasContainer(&pod.Spec, r.Spec.RequiredContainer.Name)
-		}) {
-			n++
-		}
-	}
-	return n
-}
-
-func (w *workload) short() bool { return len(w.pods) < int(w.wanted) }
 
 // owners has the direct owners of pods that still exist.
 func (s *snapshot) owners() map[types.UID]bool {
@@ -74,6 +47,9 @@ func (s *snapshot) owners() map[types.UID]bool {
 		owners[o.UID] = true
 	}
 	for _, o := range s.statefulSets.Items {
+		owners[o.UID] = true
+	}
+	for _, o := range s.controllers.Items {
 		owners[o.UID] = true
 	}
 	for _, o := range s.daemonSets.Items {
@@ -89,33 +65,15 @@ func (s *snapshot) guarded(namespace string) bool {
 	})
 }
 
-func (s *snapshot) workloads() (all []*workload) {
-	pods := map[app][]*corev1.Pod{}
-	for i := range s.pods.Items {
-		switch pod := &s.pods.Items[i]; {
-		case pod.DeletionTimestamp != nil || finished(pod):
-		case metav1.GetControllerOf(pod) == nil:
-			all = append(all, &workload{"Pod", pod.ObjectMeta, pod.Annotations, 1, []*corev1.Pod{pod}})
-		default:
-			pods[appOf(pod)] = append(pods[appOf(pod)], pod)
-		}
-	}
-	add := func(kind string, object metav1.ObjectMeta, template corev1.PodTemplateSpec, wanted int32) {
-		all = append(all, &workload{kind, object, template.Annotations, wanted, pods[app{object.Namespace, App(object.Name)}]})
-	}
-	for _, o := range s.deployments.Items {
-		add("Deployment", o.ObjectMeta, o.Spec.Template, *o.Spec.Replicas)
-	}
-	for _, o := range s.statefulSets.Items {
-		add("StatefulSet", o.ObjectMeta, o.Spec.Template, *o.Spec.Replicas)
-	}
-	for _, o := range s.daemonSets.Items {
-		add("DaemonSet", o.ObjectMeta, o.Spec.Template, o.Status.DesiredNumberScheduled)
-	}
-	return slices.DeleteFunc(all, func(w *workload) bool { return !s.guarded(w.Namespace) })
+// holds says whether a report may give a reason for leaving a workload as it is. With no reason,
+// it says whether the workload may lack pods, or have some that are not ready.
+type holds func(w *workload, reason string) bool
+
+func onlyFor(reasons []string) holds {
+	return func(_ *workload, reason string) bool { return slices.Contains(reasons, reason) }
 }
 
-func (s *snapshot) faults(held []string) (faults []error) {
+func (s *snapshot) faults(held holds) (faults []error) {
 	add := func(subject, fault string) {
 		if fault != "" {
 			faults = append(faults, fmt.Errorf("%s: %s", subject, fault))
@@ -135,7 +93,7 @@ func (s *snapshot) faults(held []string) (faults []error) {
 				asked = append(asked, r)
 			}
 		}
-		if len(asked) > 0 && (w.kind != "Pod" || w.violators(asked...) > 0) {
+		if len(asked) > 0 && (!w.fleeting() || w.violators(asked...) > 0) {
 			due[reports[w.UID]] = true
 			add(w.String(), reportFault(w, asked, reports[w.UID], held))
 		}
@@ -156,29 +114,33 @@ func (s *snapshot) faults(held []string) (faults []error) {
 	return faults
 }
 
-func reportFault(w *workload, asked []*v1alpha1.SidecarRequirement, report *v1alpha1.SidecarReport, held []string) string {
+func reportFault(w *workload, asked []*v1alpha1.SidecarRequirement, report *v1alpha1.SidecarReport, held holds) string {
 	if report == nil {
 		return "it has no report"
 	}
-	status, violators := &report.Status, w.violators(asked...)
+	status, violators, stuck := &report.Status, w.violators(asked...), held(w, "")
 	healing := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHealing)
 	switch {
 	case status.ViolatingPods != violators:
 		return fmt.Sprintf("its report counts %d violators, but there are %d", status.ViolatingPods, violators)
 	case !slices.EqualFunc(status.Requirements, asked, func(a v1alpha1.RequirementResult, b *v1alpha1.SidecarRequirement) bool { return a.Name == b.Name }):
 		return "its report names other requirements than it asks for"
-	case slices.ContainsFunc(status.Healing.Attempts, func(a v1alpha1.HealingAttempt) bool { return a.Outcome == v1alpha1.OutcomePending }):
+	case !stuck && slices.ContainsFunc(status.Healing.Attempts, func(a v1alpha1.HealingAttempt) bool { return a.Outcome == v1alpha1.OutcomePending }):
 		return "an attempt is still pending"
+	case violators == 0 && stuck:
+		if compliant := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionCompliant); compliant == nil || compliant.Reason == v1alpha1.ReasonSidecarMissing {
+			return "it is healed, but its report does not say so"
+		}
 	case violators == 0 && !w.short():
 		if healing != nil || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionCompliant) {
 			return "it is healed, but its report does not say so"
 		}
-		if len(w.pods) > int(w.wanted) || slices.ContainsFunc(w.pods, func(pod *corev1.Pod) bool { return !recorder.Ready(pod) }) {
+		if !w.whole() {
 			return "its pods are still changing"
 		}
 	case !meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionCompliant) || healing == nil || healing.Message == "":
 		return fmt.Sprintf("it has %d of %d pods and %d violators, and its report gives no reason", len(w.pods), w.wanted, violators)
-	case healing.Status != metav1.ConditionFalse || !slices.Contains(held, healing.Reason):
+	case !held(w, healing.Reason):
 		return fmt.Sprintf("it is neither healed nor rightly held: %s: %s", healing.Reason, healing.Message)
 	}
 	return ""
@@ -195,9 +157,9 @@ func statusFault(r *v1alpha1.SidecarRequirement, workloads []*workload) string {
 		switch {
 		case violators > 0:
 			violating++
-		case w.kind == "Pod":
+		case w.fleeting():
 			continue
-		case w.short():
+		case !w.whole():
 			short++
 		}
 		asking++

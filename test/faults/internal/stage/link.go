@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"encoding/pem"
 	"io"
 	"log/slog"
 	"math/rand/v2"
@@ -18,6 +19,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 )
@@ -82,7 +84,8 @@ func MakesCanary(r *http.Request, _ []byte) bool {
 	return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/replicasets")
 }
 
-func newLink(servers []*cluster.APIServer, seed uint64) (*Link, error) {
+// NewLink serves until Close.
+func NewLink(servers []*cluster.APIServer, seed uint64) (*Link, error) {
 	l := &Link{random: rand.New(rand.NewPCG(seed, 0)), expired: map[string]bool{}, held: map[string]<-chan struct{}{}}
 	l.watches, l.endWatches = context.WithCancel(context.Background())
 	for _, server := range servers {
@@ -109,7 +112,21 @@ func newLink(servers []*cluster.APIServer, seed uint64) (*Link, error) {
 	return l, nil
 }
 
-func (l *Link) close() {
+// Route changes a kubeconfig so that it leads through the link.
+func (l *Link) Route(kubeconfig string) error {
+	config, err := clientcmd.LoadFromFile(kubeconfig)
+	if err != nil {
+		return err
+	}
+	for _, server := range config.Clusters {
+		server.Server = l.server.URL
+		server.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: l.server.Certificate().Raw})
+	}
+	return clientcmd.WriteToFile(*config, kubeconfig)
+}
+
+// Close ends the link and its connections.
+func (l *Link) Close() {
 	l.Cut()
 	l.server.Close()
 }

@@ -4,7 +4,7 @@ package stage
 
 import (
 	"context"
-	"encoding/pem"
+	"errors"
 	"strings"
 	"time"
 
@@ -12,7 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
@@ -74,17 +74,11 @@ func (s *Stage) Launch(ctx context.Context, kubeconfig string) *Replica {
 // Join runs a replica behind a link of its own, to the first API server and any others, and waits until its caches are warm.
 func (s *Stage) Join(ctx context.Context, others ...*cluster.APIServer) *Replica {
 	GinkgoHelper()
-	link, err := newLink(append([]*cluster.APIServer{s.APIServer}, others...), uint64(GinkgoRandomSeed())+uint64(len(s.Replicas)))
+	link, err := NewLink(append([]*cluster.APIServer{s.APIServer}, others...), uint64(GinkgoRandomSeed())+uint64(len(s.Replicas)))
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(link.close)
+	DeferCleanup(link.Close)
 	path := s.Account(ctx)
-	config, err := clientcmd.LoadFromFile(path)
-	Expect(err).NotTo(HaveOccurred())
-	for _, server := range config.Clusters {
-		server.Server = link.server.URL
-		server.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: link.server.Certificate().Raw})
-	}
-	Expect(clientcmd.WriteToFile(*config, path)).To(Succeed())
+	Expect(link.Route(path)).To(Succeed())
 	replica := s.Launch(ctx, path)
 	replica.Link = link
 	Expect(replica.Await(ctx, replica.Ready)).To(Succeed())
@@ -124,22 +118,24 @@ func (s *Stage) Settle(ctx context.Context, held ...string) {
 	Expect(text(s.Checker.Conduct(ctx))).To(BeEmpty())
 }
 
-// Recover is Settle after a fault that can make attempts fail. It accepts a back-off, ends it as
-// a user would, by deleting the reports with failures, and then accepts none. It returns how many those were.
-func (s *Stage) Recover(ctx context.Context, held ...string) (resets int) {
+// Recover is Settle after a fault that can make attempts fail. It accepts a back-off, ends it, and then accepts none.
+func (s *Stage) Recover(ctx context.Context, held ...string) {
 	GinkgoHelper()
 	s.Settle(ctx, append([]string{v1alpha1.ReasonBackingOff}, held...)...)
+	Expect(EndBackOffs(ctx, s.Client)).To(Succeed())
+	s.Settle(ctx, held...)
+}
+
+// EndBackOffs does so as a user would, by deleting the reports with failures.
+func EndBackOffs(ctx context.Context, c client.Client) error {
 	var reports v1alpha1.SidecarReportList
-	Expect(s.Client.List(ctx, &reports)).To(Succeed())
+	err := c.List(ctx, &reports)
 	for i := range reports.Items {
 		if report := &reports.Items[i]; report.Status.Healing.Failures > 0 {
-			GinkgoWriter.Printf("ending the back-off of %s/%s\n", report.Namespace, report.Name)
-			s.Delete(ctx, report)
-			resets++
+			err = errors.Join(err, client.IgnoreNotFound(c.Delete(ctx, report)))
 		}
 	}
-	s.Settle(ctx, held...)
-	return resets
+	return err
 }
 
 // text keeps Gomega from printing the insides of joined errors.

@@ -143,18 +143,20 @@ func (t *Tenant) Policy() *admissionv1.ValidatingAdmissionPolicy {
 
 // OverwriteSelectors plays a platform that puts its own namespace selector on the policy after each of our writes.
 func (t *Tenant) OverwriteSelectors(ctx context.Context) (stop func()) {
+	return Repeat(ctx, 100*time.Millisecond, func(ctx context.Context, _ int) { OverwriteSelector(ctx, t.stage.Client, t.Rule.Name) })
+}
+
+// OverwriteSelector is one turn of that. Whatever fails is tried again in the next.
+func OverwriteSelector(ctx context.Context, c client.Client, requirement string) {
 	const key = "platform.example.com/managed"
-	return Repeat(ctx, 100*time.Millisecond, func(ctx context.Context, _ int) {
-		// Whatever fails is tried again in the next turn.
-		policy := t.Policy()
-		if t.stage.Client.Get(ctx, client.ObjectKeyFromObject(policy), policy) != nil {
-			return
-		}
-		if match := policy.Spec.MatchConstraints; !strings.Contains(match.NamespaceSelector.String(), key) {
-			match.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpDoesNotExist}}}
-			_ = t.stage.Client.Update(ctx, policy)
-		}
-	})
+	var policy admissionv1.ValidatingAdmissionPolicy
+	if c.Get(ctx, client.ObjectKey{Name: "sidecarguard-" + requirement}, &policy) != nil {
+		return
+	}
+	if match := policy.Spec.MatchConstraints; !strings.Contains(match.NamespaceSelector.String(), key) {
+		match.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpDoesNotExist}}}
+		_ = c.Update(ctx, &policy)
+	}
 }
 
 // Giant gives a pod 200 KB of annotations and 100 containers.

@@ -12,18 +12,18 @@ import (
 	"time"
 )
 
-// Certificate is good for a webhook on 127.0.0.1, and for signing others.
+// Certificate is good for a webhook on 127.0.0.1 or under the names given, and for signing others.
 type Certificate struct{ tls.Certificate }
 
 // NewCertificate makes one that ends after what is left of its lifetime. Without an issuer it signs itself.
-func NewCertificate(issuer *Certificate, lifetime, left time.Duration) (*Certificate, error) {
+func NewCertificate(issuer *Certificate, lifetime, left time.Duration, names ...string) (*Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
 	end := time.Now().Add(left)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, DNSNames: names,
 		NotBefore: end.Add(-lifetime), NotAfter: end,
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}

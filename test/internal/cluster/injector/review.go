@@ -1,6 +1,7 @@
 package injector
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -44,9 +45,10 @@ func reviewer(decide func(context.Context, *request) (*response, error)) http.Ha
 	}
 }
 
-// Handler adds the default sidecar to the pods that ask by an annotation, for an injector that runs as a pod.
-func Handler(annotation string) http.Handler {
-	return reviewer((&Injector{config: Config{Mode: Up, Annotation: annotation, Container: DefaultContainer, Image: DefaultImage}}).inject)
+// Handler serves the pods that ask by config.Annotation, for an injector that someone else registers.
+func Handler(config Config) http.Handler {
+	config.Mode, config.Container, config.Image = cmp.Or(config.Mode, Up), cmp.Or(config.Container, DefaultContainer), cmp.Or(config.Image, DefaultImage)
+	return reviewer((&Injector{config: config}).inject)
 }
 
 func unchanged() *response { return &response{Allowed: true} }

@@ -36,6 +36,8 @@ type Behavior struct {
 	ClockAhead time.Duration
 	// Finish ends it for good, as PodSucceeded or PodFailed.
 	Finish corev1.PodPhase
+	// IP makes it an endpoint of the Services that select it.
+	IP string
 }
 
 func (b Behavior) crashes(pod *corev1.Pod, container string, init bool, age time.Duration) bool {
@@ -100,22 +102,27 @@ func Labelled(namespace, key, value string) Match {
 
 type rule struct {
 	match    Match
-	behavior Behavior
+	behavior func(*corev1.Pod) Behavior
 }
 
 // Steer gives a behavior to present and future pods until undo is called. The
 // latest rule that matches a pod is the only one that counts.
 func (k *Kubelet) Steer(match Match, behavior Behavior) (undo func()) {
+	return k.SteerBy(match, func(*corev1.Pod) Behavior { return behavior })
+}
+
+// SteerBy is Steer with a behavior for each pod. Where that changes with no change to the pod, call Requeue.
+func (k *Kubelet) SteerBy(match Match, behavior func(*corev1.Pod) Behavior) (undo func()) {
 	added := &rule{match, behavior}
 	k.mu.Lock()
 	k.rules = append(k.rules, added)
 	k.mu.Unlock()
-	k.requeue(match)
+	k.Requeue(match)
 	return func() {
 		k.mu.Lock()
 		k.rules = slices.DeleteFunc(k.rules, func(r *rule) bool { return r == added })
 		k.mu.Unlock()
-		k.requeue(match)
+		k.Requeue(match)
 	}
 }
 
@@ -125,7 +132,7 @@ func (k *Kubelet) behaviorOf(pod *corev1.Pod) Behavior {
 	var behavior Behavior
 	for _, r := range slices.Backward(k.rules) {
 		if r.match(pod) {
-			behavior = r.behavior
+			behavior = r.behavior(pod)
 			break
 		}
 	}
@@ -133,7 +140,8 @@ func (k *Kubelet) behaviorOf(pod *corev1.Pod) Behavior {
 	return behavior
 }
 
-func (k *Kubelet) requeue(match Match) {
+// Requeue has the pods looked at again.
+func (k *Kubelet) Requeue(match Match) {
 	k.mu.Lock()
 	listers := slices.Collect(maps.Values(k.pods))
 	k.mu.Unlock()

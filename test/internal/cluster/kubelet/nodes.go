@@ -25,13 +25,13 @@ func (k *Kubelet) Nodes() []string {
 }
 
 // AddNode registers a ready node.
-func (k *Kubelet) AddNode(ctx context.Context, name string) error {
+func (k *Kubelet) AddNode(ctx context.Context, name string, changes ...func(*corev1.Node)) error {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:    resource.MustParse("64"),
 		corev1.ResourceMemory: resource.MustParse("256Gi"),
 		corev1.ResourcePods:   resource.MustParse("1M"),
 	}
-	_, err := k.client.CoreV1().Nodes().Create(ctx, &corev1.Node{
+	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
 		Status: corev1.NodeStatus{
 			Capacity:    capacity,
@@ -39,8 +39,11 @@ func (k *Kubelet) AddNode(ctx context.Context, name string) error {
 			Conditions:  readyCondition(corev1.ConditionTrue),
 			NodeInfo:    corev1.NodeSystemInfo{KubeletVersion: "simulated"},
 		},
-	}, metav1.CreateOptions{})
-	if err != nil {
+	}
+	for _, change := range changes {
+		change(node)
+	}
+	if _, err := k.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 		return fmt.Errorf("registering node %s: %w", name, err)
 	}
 	k.setReachable(name, true)
@@ -80,7 +83,7 @@ func (k *Kubelet) setReachable(name string, reachable bool) {
 	k.mu.Lock()
 	k.reachable[name] = reachable
 	k.mu.Unlock()
-	k.requeue(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == name })
+	k.Requeue(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == name })
 }
 
 func (k *Kubelet) setReady(ctx context.Context, name string, status corev1.ConditionStatus) error {

@@ -15,7 +15,7 @@ var errNoNode = errors.New("no node fits the pod")
 // SetScheduling says whether the Kubelet binds pods itself, as it does at first.
 func (k *Kubelet) SetScheduling(on bool) {
 	k.notScheduling.Store(!on)
-	k.requeue(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+	k.Requeue(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
 }
 
 // schedule binds pods to the nodes in turn. It honours scheduling gates,

@@ -32,6 +32,9 @@ func statusOf(pod *corev1.Pod, behavior Behavior, age time.Duration) *corev1.Pod
 	if status.StartTime == nil {
 		status.StartTime = new(now())
 	}
+	if behavior.IP != "" {
+		status.PodIP, status.PodIPs = behavior.IP, []corev1.PodIP{{IP: behavior.IP}}
+	}
 	status.Phase = corev1.PodRunning
 	if behavior.Finish != "" {
 		status.Phase = behavior.Finish

@@ -21,7 +21,7 @@ func main() {
 	}
 	time.Sleep(startTime)
 	server := &http.Server{
-		Addr: os.Getenv("POD_IP") + ":8443", Handler: injector.Handler(os.Getenv("ANNOTATION")), ReadHeaderTimeout: time.Minute,
+		Addr: os.Getenv("POD_IP") + ":8443", Handler: injector.Handler(injector.Config{Annotation: os.Getenv("ANNOTATION")}), ReadHeaderTimeout: time.Minute,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
 	}
 	log.Fatal(server.ListenAndServeTLS("", ""))

@@ -1,0 +1,105 @@
+package worlds
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/sidecarguard/sidecarguard/test/faults/internal/stage"
+	"github.com/sidecarguard/sidecarguard/test/internal/world"
+)
+
+var duration = flag.Duration("duration", time.Minute, "how long the soak's history lasts")
+
+// What "flat" allows for. A leak of one goroutine per term or per event outgrows it in a long run.
+const (
+	spareGoroutines = 5
+	spareHeap       = 1.5
+)
+
+// TestSoak plays one world with a long history, through which one replica must stay flat.
+func TestSoak(t *testing.T) {
+	enact(t, world.New(*seed, max(1, int(*duration/world.Chapter))), func(p *play, ctx context.Context) error { //nolint:revive // It stands for a method.
+		p.guard.veteran = p.guard.running()[0]
+		first, err := p.guard.usage(ctx)
+		if err != nil {
+			return err
+		}
+		if err := p.run(ctx); err != nil {
+			return err
+		}
+		// The live heap is known as of the latest collection, and Go makes one at least every two minutes.
+		var last usage
+		defer func() {
+			fmt.Printf("The veteran led %d times. At first it had %v, and at last %v.\n", p.guard.veteran.Terms(), first, last)
+		}()
+		return poll(ctx, 3*time.Minute, func() (err error) {
+			if last, err = p.guard.usage(ctx); err == nil && (last.goroutines > first.goroutines+spareGoroutines || last.liveHeap > first.liveHeap*spareHeap) {
+				return errors.New("the veteran has grown")
+			}
+			return err
+		})
+	})
+}
+
+type usage struct{ goroutines, liveHeap float64 }
+
+func (u usage) String() string {
+	return fmt.Sprintf("%.0f goroutines and %.1f MiB of live heap", u.goroutines, u.liveHeap/(1<<20))
+}
+
+// usage measures the veteran as the leader, so that any two measures are alike.
+func (g *guard) usage(ctx context.Context) (least usage, err error) {
+	for _, r := range g.running() {
+		if r != g.veteran && r.Leads() {
+			err = errors.Join(r.Stop(), poll(ctx, time.Minute, func() error {
+				if !g.veteran.Leads() {
+					return errors.New("the veteran does not lead")
+				}
+				return nil
+			}))
+			g.staff(ctx)
+			stage.Hold(ctx, rest)
+		}
+	}
+	for i := 0; i < 10 && err == nil; i++ {
+		var now usage
+		if now, err = measure(ctx, g.veteran); i == 0 || now.goroutines < least.goroutines {
+			least = now
+		}
+		stage.Hold(ctx, 200*time.Millisecond)
+	}
+	return least, err
+}
+
+func measure(ctx context.Context, replica *stage.Replica) (usage, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+replica.MetricsAddress+"/metrics", http.NoBody)
+	if err != nil {
+		return usage{}, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return usage{}, err
+	}
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	gauge := func(name string) (value float64) {
+		match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindSubmatch(page)
+		if match == nil {
+			err = errors.Join(err, fmt.Errorf("there is no metric %s", name))
+			return 0
+		}
+		value, unreadable := strconv.ParseFloat(string(match[1]), 64)
+		err = errors.Join(err, unreadable)
+		return value
+	}
+	measured := usage{gauge("go_goroutines"), gauge("go_gc_heap_live_bytes")}
+	return measured, err
+}

@@ -1,0 +1,82 @@
+package invariants
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/world"
+)
+
+// How soon `status` must name a workload that is in trouble, and an injector that is down and is watched.
+const workloadNotice, injectorNotice = 15 * time.Second, 25 * time.Second
+
+// Status is what `sidecarguard status -A -o json` gives.
+type Status struct {
+	ExitCode     int `json:"-"`
+	Requirements []struct {
+		Name              string           `json:"name"`
+		InjectorAvailable metav1.Condition `json:"injectorAvailable"`
+	} `json:"requirements"`
+	Reports []struct {
+		Name      string           `json:"name"`
+		Compliant metav1.Condition `json:"compliant"`
+	} `json:"reports"`
+}
+
+func (s *Status) blames(workload string) bool {
+	for _, r := range s.Reports {
+		if r.Name == workload && r.Compliant.Status != metav1.ConditionTrue {
+			return s.ExitCode != 0
+		}
+	}
+	return false
+}
+
+func (s *Status) vouchesFor(injector string) bool {
+	for _, r := range s.Requirements {
+		if r.Name == injector && r.InjectorAvailable.Status == metav1.ConditionTrue {
+			return true
+		}
+	}
+	return false
+}
+
+// greenFaults finds each trouble that had lasted its notice, and that `status` did not show.
+func (t *trial) greenFaults() (faults []error) {
+	check := func(notice time.Duration, trouble string, holds func(Moment) bool, shown func(*Status) bool) {
+		t.lasting(notice, holds, func(since time.Time, m Moment) bool {
+			if m.Status == nil || shown(m.Status) {
+				return false
+			}
+			faults = append(faults, fmt.Errorf("from %s on, %s, and at %s `status` did not say so (exit code %d)", t.second(since), trouble, t.second(m.Time), m.Status.ExitCode))
+			return true
+		})
+	}
+	for _, l := range t.world.Workloads {
+		r, blamed := t.with.of(l.Name), func(s *Status) bool { return s.blames(l.Name) }
+		check(workloadNotice, l.String()+" had a pod without its sidecar", func(m Moment) bool { return r.at(m.Time).bare != "" }, blamed)
+		if l.Kind.Serves() {
+			check(workloadNotice, l.String()+" was harmed by healing", func(m Moment) bool { return r.at(m.Time).harmed(m.Wanted[l.Name]) }, blamed)
+		}
+		check(workloadNotice, l.String()+" had its pods refused", func(m Moment) bool {
+			s := r.at(m.Time)
+			// Nothing tells that an operator wants more pods than it ever had.
+			return s.refused && !l.Kind.OneShot() && (l.Kind != world.PodSet || s.live < min(l.Replicas, m.Wanted[l.Name]))
+		}, blamed)
+	}
+	for _, i := range t.world.Injectors {
+		check(injectorNotice, "injector "+i.Name+" was down", func(m Moment) bool { return watched(i, m) }, func(s *Status) bool { return !s.vouchesFor(i.Name) })
+	}
+	return faults
+}
+
+// watched tells that an injector is down in a way that its requirement's settings let the controller see at once.
+func watched(i *world.Injector, m Moment) bool {
+	settings := i.Requirement.Injector
+	return settings.Service != nil && slices.Contains(m.NoPods, i.Name) ||
+		settings.CheckInterval != nil && settings.Probe != v1alpha1.ProbeCanary && slices.Contains(m.Down, i.Name)
+}

@@ -1,0 +1,121 @@
+package invariants
+
+import (
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
+)
+
+// record is all that has happened to one workload of a world, in one of its two clusters.
+type record struct {
+	// past has its pods' changes, and as requests the controller's evictions and restarts of it.
+	past
+
+	name      string
+	creations cluster.Requests
+}
+
+// records sorts what has happened by workload.
+type records map[string]*record
+
+func (rs records) of(name string) *record {
+	if rs[name] == nil {
+		rs[name] = &record{name: name}
+	}
+	return rs[name]
+}
+
+func recordsOf(p past, creations cluster.Requests) records {
+	rs, lives := records{}, p.lives()
+	for _, c := range p.changes {
+		rs.of(c.app.name).changes = append(rs.of(c.app.name).changes, c)
+	}
+	for _, r := range creations {
+		own := rs.of(r.Labels[fixture.AppLabel])
+		own.creations = append(own.creations, r)
+	}
+	for _, r := range p.requests.Writes().Succeeded() {
+		name := r.Name
+		if isEviction(r) && lives[pinnedUID(r)] != nil {
+			name = lives[pinnedUID(r)].app.name
+		} else if !isRestart(r) {
+			continue
+		}
+		rs.of(name).requests = append(rs.of(name).requests, r)
+	}
+	for _, r := range rs {
+		r.disturbances = p.disturbances
+	}
+	return rs
+}
+
+// standing is how a workload is doing at one moment.
+type standing struct {
+	live, ready int32
+	// bare names a pod that lacks a sidecar.
+	bare                        string
+	crashing, failing, unplaced bool
+	// refused tells that sidecarguard refused its latest pod, and rejected that something else did.
+	refused, rejected bool
+	// taken tells that healing has disrupted it, and that nothing else has since.
+	taken bool
+}
+
+func refusedByUs(r cluster.Request) bool {
+	return r.Code >= 300 && strings.Contains(r.Message, "ValidatingAdmissionPolicy '"+policyPrefix)
+}
+
+func (r *record) podsAt(t time.Time) map[types.UID]change {
+	pods := map[types.UID]change{}
+	for _, c := range r.changes {
+		if !c.time.After(t) {
+			pods[c.uid] = c
+		}
+	}
+	return pods
+}
+
+func (r *record) at(t time.Time) (s standing) {
+	for _, pod := range r.podsAt(t) {
+		if pod.removed || pod.finished {
+			continue
+		}
+		s.live++
+		if pod.ready {
+			s.ready++
+		}
+		if pod.bare() {
+			s.bare = max(s.bare, pod.name)
+		}
+		s.crashing, s.failing, s.unplaced = s.crashing || pod.crashing, s.failing || pod.failing, s.unplaced || pod.unplaced
+	}
+	var disrupted time.Time
+	for _, d := range r.requests {
+		if !d.Time.After(t) {
+			disrupted = d.Time
+		}
+	}
+	s.taken = !disrupted.IsZero() && !r.disturbed(r.name, disrupted.Add(-coincidence), t)
+	for _, c := range r.creations {
+		// A pod that exists already is tried again by whoever has a stale cache.
+		if !c.Time.After(t) && c.Code != 409 {
+			// After a change of the workload, nobody may want that pod any more.
+			s.refused = refusedByUs(c) && c.Time.After(disrupted) && !r.disturbed(r.name, c.Time.Add(-time.Second), t)
+			s.rejected = c.Code >= 300 && !refusedByUs(c)
+		}
+	}
+	return s
+}
+
+// harmed tells that healing took a pod, and that its replacement is missing, cannot be placed or crashes.
+func (s standing) harmed(wanted int32) bool {
+	return s.taken && (s.live < wanted || s.unplaced || s.crashing)
+}
+
+// unlucky tells that a workload lacks ready pods by the world's doing, which the other cluster may have been spared by chance.
+// Its sidecar is broken, it crashes without one, or a pod that healing did not take finds no node or is refused by others.
+func (s standing) unlucky() bool { return s.failing || !s.taken && (s.unplaced || s.rejected) }

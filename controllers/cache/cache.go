@@ -36,8 +36,8 @@ type Cache struct {
 	nodes         map[string]*model.Node
 	nodesShared   atomic.Bool
 	accountsKnown bool
-	// departures counts, by node, the pods that have left it.
-	departures map[string]uint64
+	// moves counts, by node, the pods that have come to it or left it.
+	moves map[string]uint64
 	// podsVersion is the resource version up to which every change to a pod is here.
 	podsVersion atomic.Pointer[string]
 	// watchFailing tells that the watch on nodes is failing, as while the API server is unreachable.
@@ -76,7 +76,7 @@ func keyOf(ref model.Ref) ownerKey { return ownerKey{model.KindOf(ref.GroupKind)
 
 // New returns an empty cache.
 func New() *Cache {
-	return &Cache{namespaces: map[string]*namespaced{}, nodes: map[string]*model.Node{}, departures: map[string]uint64{}}
+	return &Cache{namespaces: map[string]*namespaced{}, nodes: map[string]*model.Node{}, moves: map[string]uint64{}}
 }
 
 // edit changes a namespace's records, and publishes the workloads that change returns.
@@ -115,7 +115,7 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 			changed = n.appendWorkloadOf(changed, old)
 			delete(n.pods, key.Name)
 			if (pod == nil || pod.UID != old.UID) && c.nodes[old.Node] != nil {
-				c.departures[old.Node]++
+				c.moves[old.Node]++
 			}
 			if old.Controller != nil {
 				removeFrom(n.podsOf, old.Controller.UID, old)
@@ -124,6 +124,9 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 		}
 		if pod == nil {
 			return changed
+		}
+		if (old == nil || old.Node != pod.Node) && c.nodes[pod.Node] != nil {
+			c.moves[pod.Node]++
 		}
 		if pod.Controller != nil {
 			siblings := n.podsOf[pod.Controller.UID]
@@ -251,7 +254,7 @@ func (c *Cache) SetNode(name string, node *model.Node) {
 		c.nodes[name] = node
 		if node == nil {
 			delete(c.nodes, name)
-			delete(c.departures, name)
+			delete(c.moves, name)
 		}
 	}
 	c.mu.Unlock()

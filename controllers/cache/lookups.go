@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/discovery"
@@ -52,7 +53,7 @@ func (l *Lookups) Around(ctx context.Context, c *Cache, w *model.Workload, fresh
 		Neighbours: func() []*model.Pod { return c.podsIn(namespace) },
 		Claim:      func(name string) model.Claim { return l.claim(ctx, Key{Namespace: namespace, Name: name}, fresh) },
 		Occupants: func(node string) ([]model.Occupant, error) {
-			return l.occupants(ctx, node, c.departuresFrom(node), fresh)
+			return l.occupants(ctx, node, c.movesOn(node), fresh)
 		},
 		Volumes: func(pod v1alpha1.PodReference) ([]model.LocalVolume, error) {
 			return l.localVolumes(ctx, namespace, pod)
@@ -119,26 +120,32 @@ func (l *Lookups) claim(ctx context.Context, key Key, fresh bool) model.Claim {
 	return claim
 }
 
-// occupants reads the pods on a node. They are read again once one has left, since only that makes room, but not for each on a busy node.
-func (l *Lookups) occupants(ctx context.Context, node string, departures uint64, fresh bool) ([]model.Occupant, error) {
+// occupants reads the pods on a node. They are read again once one has come or left, but not for each on a busy node.
+func (l *Lookups) occupants(ctx context.Context, node string, moves uint64, fresh bool) ([]model.Occupant, error) {
 	type nodeName string
 	type reading struct {
-		occupants  []model.Occupant
-		departures uint64
-		at         time.Time
+		occupants []model.Occupant
+		moves     uint64
+		at        time.Time
 	}
 	stored, _ := l.known.Get(nodeName(node))
 	old, _ := stored.(reading)
-	outdated := old.departures != departures && time.Since(old.at) >= lookupLifetime
+	outdated := (old.moves != moves || node == model.NoNode) && time.Since(old.at) >= lookupLifetime
+	options := &client.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node)}
+	if !fresh {
+		// The API server's cache has an index of nodes. Before Kubernetes 1.31, any other read goes through all pods in etcd.
+		options.Raw = &metav1.ListOptions{ResourceVersion: "0"}
+	}
 	r, err := remembered(l, nodeName(node), fresh || outdated, func() (r reading, lifetime time.Duration, err error) {
-		r.departures, r.at = departures, time.Now()
-		_, err = apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) {
-			if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		var pods corev1.PodList
+		if err := l.reader.List(ctx, &pods, options); err != nil {
+			return r, lookupLifetime, fmt.Errorf("listing the pods on node %q: %w", node, err)
+		}
+		r.moves, r.at = moves, time.Now()
+		for i := range pods.Items {
+			if pod := &pods.Items[i]; model.Occupies(pod) {
 				r.occupants = append(r.occupants, model.NewOccupant(pod))
 			}
-		}, client.MatchingFields{"spec.nodeName": node})
-		if err != nil {
-			return reading{}, lookupLifetime, fmt.Errorf("listing the pods on node %s: %w", node, err)
 		}
 		return r, stableLifetime, nil
 	})

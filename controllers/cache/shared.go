@@ -239,8 +239,8 @@ func (c *Cache) podsIn(namespace string) []*model.Pod {
 	return nil
 }
 
-func (c *Cache) departuresFrom(node string) uint64 {
+func (c *Cache) movesOn(node string) uint64 {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.departures[node]
+	return c.moves[node]
 }

@@ -30,7 +30,7 @@ type Action struct {
 
 	// before is the record without the attempt.
 	before v1alpha1.HealingRecord
-	tiedTo []string
+	scarce []string
 }
 
 // act is the only place that makes an Action, and it makes none without a probe that is fresh, and began after the last disruption.
@@ -48,7 +48,7 @@ func (d *decision) act(e *examination) model.Reason {
 	}
 	action := &Action{
 		Booking:  model.Booking{Attempt: c.newAttempt(), By: c.pace.by, Quotas: c.Quotas, Spendings: c.spendings},
-		Deadline: c.probe.Ended.Add(actionDeadline), before: d.record, tiedTo: c.room.tiedTo,
+		Deadline: c.probe.Ended.Add(actionDeadline), before: d.record, scarce: c.room.scarce,
 	}
 	action.Growth = c.growth(c.disrupted(action.Attempt.DisruptedPods))
 	if !action.Attempt.Unready {

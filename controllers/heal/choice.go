@@ -23,8 +23,10 @@ type choice struct {
 	refusal           budgetRefusal
 	// budgetRefuses tells that only that refusal is in the eviction's way, which in time is a cause for a restart.
 	budgetRefuses bool
-	// unready tells that it evicts only pods that are not ready, and last that Auto would have to take the last ready one.
+	// unready tells that it evicts only pods that are not ready, and last that it would take a last ready pod that has to stay.
 	unready, last bool
+	// nodesFull tells that no replacement has room, and that a rollout could wait for an autoscaler with all its pods.
+	nodesFull bool
 	// awaitedPods objects to the eviction of a ready pod on account of the others.
 	awaitedPods objection
 	// insteadOf is why Auto restarts rather than evicts.
@@ -83,7 +85,8 @@ func (c *candidate) eviction(unready []*compliance.Pod, p *placer) choice {
 		ch.victims = c.together(c.readyViolators(), budgets, p)
 	}
 	if !ch.unready && len(ch.victims) > 0 {
-		ch.last, ch.awaitedPods = c.mode() == v1alpha1.ModeAuto && c.Count(isReady) == 1, c.awaitedPods(ch.victims[0])
+		ch.last, ch.awaitedPods = c.keepsAPod() && c.Count(isReady) == 1, c.awaitedPods(ch.victims[0])
+		ch.nodesFull = c.rolloutKeepsAllPods() && c.restartObstacle() == "" && p.firstWithRoom(ch.victims) < 0 && p.surgeMayFit(ch.victims[0])
 	}
 	ch.admitted, ch.refusal = c.budgetsAdmit(ch.victims, budgets)
 	ch.changes = model.Sooner(ch.refusal.ends, ch.awaitedPods.ends)
@@ -94,9 +97,13 @@ func (c *candidate) eviction(unready []*compliance.Pod, p *placer) choice {
 func (c *candidate) causeForRestart(ch *choice, refusedSince time.Time) (cause string, due time.Time) {
 	due = refusedSince.Add(budgetPatience)
 	switch {
+	case c.mode() != v1alpha1.ModeAuto:
+		return "", time.Time{}
 	case ch.last:
 		return "Pod " + ch.victims[0].Name + " is the last ready pod.", time.Time{}
-	case !ch.refused(), c.mode() != v1alpha1.ModeAuto, ch.refusal.final, ch.refusal.overlap && c.anyReady():
+	case ch.nodesFull:
+		return "No node has room for the replacement of pod " + ch.victims[0].Name + ".", time.Time{}
+	case !ch.refused(), ch.refusal.final, ch.refusal.overlap && c.anyReady():
 		return "", time.Time{}
 	case c.Now.Before(due):
 		return "", due

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -63,4 +64,14 @@ var _ = DescribeTable("A restart", decides,
 	Entry("or a protected one", deployment("vssv"), HaveField("TakeBack", BeNil()), edit(stuckRestart), annotated(3, v1alpha1.AnnotationDoNotHeal, "true")),
 	Entry("or any, during a pause", deployment("vssv"), HaveField("TakeBack", BeNil()), edit(stuckRestart), pause(model.HoldForever)),
 	Entry("is left where no pod has one to lose", deployment("vv"), And(ended(v1alpha1.OutcomeFailed, "without the sidecar"), HaveField("TakeBack", BeNil())), edit(stuckRestart)),
+)
+
+func webhook(s *scene) { s.called = []cel.Exemption{"shop/app=web"} }
+
+var _ = DescribeTable("The last ready pod of a webhook", decides,
+	Entry("is not evicted", deployment("v"), held(v1alpha1.ReasonLastReadyPod, "The API server calls these pods"), mode(v1alpha1.ModeEvict), edit(webhook)),
+	Entry("is not taken by a restart", deployment("v"), held(v1alpha1.ReasonLastReadyPod, "The API server calls these pods"), mode(v1alpha1.ModeRestart), edit(recreate), edit(webhook)),
+	Entry("is replaced by a surge", deployment("v"), restarts(), mode(v1alpha1.ModeRestart), edit(webhook)),
+	Entry("may go once there is a second", deployment("vs"), evicts("web-0"), mode(v1alpha1.ModeEvict), edit(webhook)),
+	Entry("holds no other workload of its namespace", deployment("v"), evicts("web-0"), mode(v1alpha1.ModeEvict), edit(func(s *scene) { s.called = []cel.Exemption{"shop/app=other"} })),
 )

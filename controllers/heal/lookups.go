@@ -40,8 +40,9 @@ type Found struct {
 // Before returns what still holds just before an action. The rest is to be read afresh.
 func (f Found) Before(action *Action) Found {
 	kept := Found{Access: f.Access, OwnerUnread: f.OwnerUnread, Occupants: maps.Clone(f.Occupants), Volumes: f.Volumes}
-	for _, node := range action.tiedTo {
+	for _, node := range action.scarce {
 		delete(kept.Occupants, node)
+		delete(kept.Occupants, model.NoNode)
 	}
 	return kept
 }

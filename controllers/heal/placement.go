@@ -22,37 +22,54 @@ type replacement struct {
 	surge, restart bool
 }
 
-// obstacle says why it plainly cannot be placed.
-func (r *replacement) obstacle() objection {
+// landing names a node that would take it, or says why it plainly cannot be placed.
+func (r *replacement) landing() (node string, obstacle objection) {
 	if r.Placement == nil {
-		return none
+		return r.old.Node, none
 	}
 	claims := r.ownClaims()
 	if o := r.claimObstacle(claims); o.applies() {
-		return o
+		return "", o
 	}
 	// Its own node nearly always fits, which spares looking at the others.
 	home := r.unfitAtHome(claims)
 	if home == "" {
-		return none
+		return r.old.Node, none
 	}
-	for name := range r.Nodes {
-		if !r.perNode && r.unfit(name, claims) == "" {
-			return none
-		}
+	if other := r.otherNode(claims); other != "" {
+		return other, none
 	}
 	next := "Make a suitable node schedulable, and healing goes on by itself."
-	switch {
-	case home == r.tooFull(r.old.Node, claims):
+	switch full := home == r.tooFull(r.old.Node, claims); {
+	case full && r.tiedTo(r.old.Node, claims):
 		next = "Lower the requests or make room on that node, and healing goes on by itself."
+	case full:
+		next = "Add a node or lower the requests, and healing goes on by itself. If an autoscaler would add a node, you can replace the pod yourself."
 	case r.surge:
-		next = "Add a suitable node, or set remediation.mode to Evict to accept downtime."
+		next = "Add a suitable node" + r.orAcceptDowntime("Evict") + "."
 	}
 	o := because("No node could take the replacement of pod %s: its node %s %s, and no other fits. %s", r.old.Name, r.old.Node, home, next)
-	if len(r.Spread) > 0 || r.needsRoomOn(r.old.Node, claims) { // other workloads' pods queue nobody else
-		return o.until(r.Now.Add(peerRecheck))
+	if len(r.Spread) > 0 || r.countsOn(r.old.Node, claims) { // other workloads' pods queue nobody else
+		return "", o.until(r.Now.Add(peerRecheck))
 	}
-	return o
+	return "", o
+}
+
+// otherNode goes round from the pod's own, so that each decision finds the same, and workloads do not all count on the first.
+func (r *replacement) otherNode(claims map[string]model.Claim) string {
+	if r.perNode {
+		return ""
+	}
+	if r.names == nil {
+		r.names = slices.Sorted(maps.Keys(r.Nodes))
+	}
+	first, _ := slices.BinarySearch(r.names, r.old.Node)
+	for i := range r.names {
+		if name := r.names[(first+i)%len(r.names)]; r.unfit(name, claims) == "" {
+			return name
+		}
+	}
+	return ""
 }
 
 func (r *replacement) claimObstacle(claims map[string]model.Claim) objection {
@@ -62,7 +79,7 @@ func (r *replacement) claimObstacle(claims map[string]model.Claim) objection {
 		}
 		// Several pods that share a claim have been placed together already.
 		if claim := claims[name]; r.surge && (claim.OnePod || claim.OneNode && r.Live() == 1) {
-			return because("A second pod cannot run beside %s, since its claim %s attaches only once. Give %s the Recreate strategy and restart it, or set remediation.mode to Evict to accept downtime.", r.old.Name, name, r.Ref)
+			return because("A second pod cannot run beside %s, since its claim %s attaches only once. Give %s the Recreate strategy and restart it%s.", r.old.Name, name, r.Ref, r.orAcceptDowntime("Evict"))
 		}
 	}
 	return none

@@ -38,6 +38,15 @@ var _ = DescribeTable("An owner that still lacks its pod after a wake on a good 
 		HaveField("Blocked", ConsistOf(HaveField("By", BeEmpty())))),
 )
 
+var _ = DescribeTable("An owner whose probe a quota refuses", func(latest edit, expected matcher) {
+	s, overQuota := deployment("s"), probe(func(r *model.ProbeResult) { r.Outcome, r.Detail = model.Refused, "exceeded quota" })
+	s.State = s.decide(refused, overQuota).State
+	Expect(s.decide(latest, after(4*time.Second))).To(expected)
+},
+	Entry("is blocked, and woken, while it waits on account of our refusal", failedCreate(ourRefusal, -time.Second), blocked(true)),
+	Entry("is neither once it has met the quota itself", failedCreate("exceeded quota", time.Second), HaveField("Blocked", BeEmpty())),
+)
+
 var _ = It("disrupts nothing while real pods are refused in spite of good probes", func() {
 	result := deployment("vv").decide(func(s *scene) {
 		s.Injectors[guard] = model.Injector{Intermittent: true, Contradiction: model.PodsRefused}

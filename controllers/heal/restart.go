@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
@@ -17,11 +19,11 @@ func cannotRestart(c *candidate, ch *choice) objection {
 func (f *facts) restartObstacle() string {
 	const orEvict = "or set remediation.mode to Evict."
 	if f.Root == nil || f.Root.Rollout == nil {
-		modes := "Auto or Evict"
+		next := "Set remediation.mode to Auto or Evict, or replace its pods yourself"
 		if f.Count(isReady) == 1 { // Auto would keep it
-			modes = "Evict to accept downtime"
+			next = "Replace its pod yourself" + f.orAcceptDowntime("Evict")
 		}
-		return fmt.Sprintf("%s has no rollout that the controller can start. Set remediation.mode to %s, or replace its pods yourself.", f.Ref, modes)
+		return fmt.Sprintf("%s has no rollout that the controller can start. %s.", f.Ref, next)
 	}
 	switch r := f.Root.Rollout; {
 	case r.Paused:
@@ -45,7 +47,22 @@ func restartRejected(c *candidate, ch *choice) objection {
 
 const onlyDeploymentsSurge = "Only a Deployment can start a new pod first."
 
-// takesLastReadyPod is Auto's promise to keep the workload serving.
+// called tells that the API server calls the workload's pods. A gap in those is one in every request that it calls them for.
+func (f *facts) called() bool {
+	return f.Count(func(pod *compliance.Pod) bool { return f.Requirements().Calls(f.Ref.Namespace, pod.View.Labels) }) > 0
+}
+
+// keepsAPod is Auto's promise to keep the workload serving. Every mode makes it to a webhook.
+func (c *candidate) keepsAPod() bool { return c.mode() == v1alpha1.ModeAuto || c.called() }
+
+// orAcceptDowntime ends a sentence of advice.
+func (f *facts) orAcceptDowntime(modes string) string {
+	if f.called() {
+		return ". The API server calls these pods, so no mode accepts their downtime"
+	}
+	return ", or set remediation.mode to " + modes + " to accept downtime"
+}
+
 func takesLastReadyPod(c *candidate, ch *choice) objection {
 	switch {
 	case ch.restarts() && ch.refused() && !ch.last:
@@ -61,14 +78,18 @@ func takesLastReadyPod(c *candidate, ch *choice) objection {
 	if c.restartObstacle() == "" {
 		modes += " or Restart"
 	}
-	return because("Pod %s is the last ready pod. %s Add a replica, or set remediation.mode to %s to accept downtime.", ch.victims[0].Name, onlyDeploymentsSurge, modes)
+	surge := onlyDeploymentsSurge
+	if c.GroupKind == model.KindDeployment {
+		surge = "Only the modes Auto and Restart start a new pod first."
+	}
+	return because("Pod %s is the last ready pod. %s Add a replica%s.", ch.victims[0].Name, surge, c.orAcceptDowntime(modes))
 }
 
 func (c *candidate) rolloutLeavesNoPod(ch *choice) objection {
-	if c.mode() != v1alpha1.ModeAuto || !c.anyReady() || c.Root.Rollout.MinAvailable > 0 {
+	if !c.keepsAPod() || !c.anyReady() || c.Root.Rollout.MinAvailable > 0 {
 		return none
 	}
-	return ch.explain("A rollout of %s would leave no pod ready. Give it a RollingUpdate strategy with maxUnavailable below its replicas, or set remediation.mode to Restart to accept downtime.", c.Ref)
+	return ch.explain("A rollout of %s would leave no pod ready. Give it a RollingUpdate strategy with maxUnavailable below its replicas%s.", c.Ref, c.orAcceptDowntime("Restart"))
 }
 
 func (c *candidate) rolloutBreaksBudget(ch *choice) objection {

@@ -1,10 +1,7 @@
 package heal
 
 import (
-	"fmt"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -19,8 +16,8 @@ type room struct {
 	objection
 	// needs is what was taken to restrict nothing, since it has not been looked up.
 	needs Needs
-	// tiedTo names the nodes that the replacements cannot do without.
-	tiedTo []string
+	// scarce names the nodes whose last room the replacements count on.
+	scarce []string
 }
 
 func noRoom(c *candidate) objection { return c.room.objection }
@@ -28,7 +25,6 @@ func noRoom(c *candidate) objection { return c.room.objection }
 func unknownRoom(c *candidate) Needs { return c.room.needs }
 
 // placer forecasts where a candidate's replacements can go, and gathers what it would have to look up.
-// It does so only where they plainly cannot: free capacity is left out, since autoscalers add it.
 type placer struct {
 	facts
 	*model.Placement
@@ -38,10 +34,14 @@ type placer struct {
 	needs     Needs
 	// misfits remembers Placement.Misfit by node.
 	misfits map[string]string
+	// names has the nodes in order, once one is looked for.
+	names []string
+	// guests counts, by node, the replacements that are to come from other nodes.
+	guests map[string]int
 }
 
 func (c *candidate) newPlacer() *placer {
-	p := &placer{facts: c.facts, resources: c.probe.Resources, perNode: c.owner.Traits().PerNode, misfits: map[string]string{}}
+	p := &placer{facts: c.facts, resources: c.probe.Resources, perNode: c.owner.Traits().PerNode, misfits: map[string]string{}, guests: map[string]int{}}
 	if len(c.Nodes) > 0 {
 		p.Placement = c.probe.Placement
 	}
@@ -51,8 +51,15 @@ func (c *candidate) newPlacer() *placer {
 // firstWithRoom returns the index of a pod that can be evicted, or -1.
 func (p *placer) firstWithRoom(pods []*compliance.Pod) int {
 	return slices.IndexFunc(pods[:min(len(pods), maxLookups)], func(pod *compliance.Pod) bool {
-		return !(&replacement{placer: p, old: pod}).obstacle().applies()
+		_, obstacle := (&replacement{placer: p, old: pod}).landing()
+		return !obstacle.applies()
 	})
+}
+
+// surgeMayFit tells that nothing but the nodes' capacity keeps a second pod from starting beside this one.
+func (p *placer) surgeMayFit(pod *compliance.Pod) bool {
+	_, obstacle := (&replacement{placer: p, old: pod, restart: true, surge: true}).landing()
+	return !obstacle.applies()
 }
 
 // fitsItsOwnNode tells that a pod's replacement needs no room that another replacement might take.
@@ -62,7 +69,8 @@ func (p *placer) fitsItsOwnNode(pod *compliance.Pod, victims []*compliance.Pod) 
 	}
 	r := replacement{placer: p, old: pod}
 	claims := r.ownClaims()
-	contested := slices.ContainsFunc(victims, func(other *compliance.Pod) bool { return other.Node == pod.Node }) && r.needsRoomOn(pod.Node, claims)
+	contested := len(victims) > 0 && r.scarceOn(pod.Node, claims) &&
+		(!r.tiedTo(pod.Node, claims) || slices.ContainsFunc(victims, func(other *compliance.Pod) bool { return other.Node == pod.Node }))
 	return !contested && !r.claimObstacle(claims).applies() && r.unfitAtHome(claims) == ""
 }
 
@@ -76,11 +84,15 @@ func (c *candidate) findRoom(p *placer) (found room) {
 		return room{objection: because("%s starts each new pod beside the old one, which has host port %d. Set its maxSurge to 0, or remediation.mode to Auto.", c.Ref, p.HostPort)}
 	}
 	for _, r := range c.toBePlaced(p) {
-		if o := r.obstacle(); o.applies() {
+		node, o := r.landing()
+		if o.applies() {
 			return room{objection: ch.explain("%s", o.message).until(o.ends), needs: p.needs}
 		}
-		if len(found.tiedTo) < maxShares && r.needsRoomOn(r.old.Node, r.ownClaims()) {
-			found.tiedTo = model.AddName(found.tiedTo, r.old.Node)
+		if len(found.scarce) < maxShares && r.scarceOn(node, r.ownClaims()) {
+			found.scarce = model.AddName(found.scarce, node)
+		}
+		if node != r.old.Node {
+			p.guests[node]++
 		}
 	}
 	found.needs = p.needs
@@ -99,47 +111,10 @@ func (c *candidate) toBePlaced(p *placer) (all []*replacement) {
 			continue
 		}
 		// Where no old pod may go first, a new one must run beside it. All would meet the same.
-		if !p.perNode && len(all) == 0 && c.Root.Rollout.MinAvailable >= c.Root.Replicas {
+		if !p.perNode && len(all) == 0 && c.rolloutKeepsAllPods() {
 			all = append(all, &replacement{placer: p, old: pod, restart: true, surge: true})
 		}
 		all = append(all, &replacement{placer: p, old: pod, restart: true})
 	}
 	return all
-}
-
-// needsRoomOn tells that the replacement asks for resources, and is tied to a node: no other like it would do.
-func (r *replacement) needsRoomOn(name string, claims map[string]model.Claim) bool {
-	node := r.Nodes[name]
-	switch {
-	case node == nil, r.OtherScheduler, r.resources == nil, r.resources.Requests == model.Compute{}:
-		return false
-	case r.perNode, r.NodeName != "":
-		return true
-	}
-	twin := node.Twin(name)
-	matches, _ := r.NodeAffinity.Match(twin)
-	return !matches || unreachable(claims, twin) != ""
-}
-
-// tooFull says what a node that the replacement is tied to lacks for it even without the old pod, or is empty.
-func (r *replacement) tooFull(name string, claims map[string]model.Claim) string {
-	if !r.needsRoomOn(name, claims) {
-		return ""
-	}
-	occupants, known := r.occupants[name]
-	leaving, what := []types.UID{r.old.UID}, "the pod with its sidecar"
-	if r.restart && !r.perNode {
-		for _, pod := range r.Pods {
-			if pod != r.old && pod.Node == name && observed.Wanted(pod) {
-				leaving, what = append(leaving, pod.UID), "all the workload's pods there with their sidecars"
-			}
-		}
-	}
-	if lacking := r.resources.Lacks(r.Nodes[name], occupants, leaving...); lacking != "" {
-		return fmt.Sprintf("has too little %s for %s", lacking, what)
-	}
-	if !known && len(r.occupants)+len(r.needs.Nodes) < 2*maxLookups {
-		r.needs.Nodes = model.AddName(r.needs.Nodes, name)
-	}
-	return ""
 }

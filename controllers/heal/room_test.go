@@ -95,6 +95,27 @@ func occupied(amount string, priority int32) edit {
 	}
 }
 
+func occupants(node string, amounts ...string) edit {
+	return func(s *scene) {
+		s.Occupants[node] = nil
+		for _, amount := range amounts {
+			s.Occupants[node] = append(s.Occupants[node], model.Occupant{UID: "other", Requests: model.ComputeOf(cpu(amount))})
+		}
+	}
+}
+
+// full has each pod, of one core, beside another of 600m. Its replacement may go anywhere, and needs 1500m.
+func full(s *scene) {
+	requesting("1", "500m", corev1.PodSpec{})(s)
+	s.Occupants = map[string][]model.Occupant{}
+	for _, pod := range s.pods {
+		occupants(pod.Spec.NodeName, "600m")(s)
+		s.Occupants[pod.Spec.NodeName] = append(s.Occupants[pod.Spec.NodeName], model.Occupant{UID: pod.UID, Requests: model.ComputeOf(cpu("1"))})
+	}
+}
+
+func roomAtHome(s *scene) { s.Occupants["node-0"][0].Requests = model.ComputeOf(cpu("500m")) }
+
 func daemonSet(pods string) *scene { return newScene(model.KindDaemonSet, pods) }
 
 // crowded pins all pods to node-0, where each has 400m now and is to have 700m.
@@ -122,8 +143,21 @@ var _ = DescribeTable("A node's capacity", func(s *scene, expected matcher, edit
 	Entry("keeps a pod that selects its node by name", deployment("vs"), held(v1alpha1.ReasonNoRoom, "too little cpu"), requesting("1", "500m", onNodeZero), occupied("600m", 0)),
 	Entry("keeps a pod whose volume is on it", deployment("sv"), held(v1alpha1.ReasonNoRoom, "too little cpu"), claimed("data", localVolume, "data"),
 		requesting("2", "1", corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}})),
-	Entry("is not forecast where an autoscaler could add a node", deployment("vs"), And(evicts("web-0"), HaveField("Needs.Nodes", BeEmpty())),
-		requesting("2", "1", corev1.PodSpec{NodeSelector: map[string]string{"pool": "a"}}), onNode(0, func(n *corev1.Node) { n.Labels["pool"] = "a" })),
+	Entry("keeps a pod that no node has room for", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "Add a node"), edit(full)),
+	Entry("also under Evict", deployment("vs"), held(v1alpha1.ReasonNoRoom, "too little cpu"), mode(v1alpha1.ModeEvict), edit(full)),
+	Entry("and from a restart that takes it first", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "too little cpu"), mode(v1alpha1.ModeRestart), edit(full)),
+	Entry("or from a rollout that may", deployment("vs"), held(v1alpha1.ReasonNoRoom, "too little cpu"), maxUnavailable(1), edit(full)),
+	Entry("is left to an autoscaler by a rollout that keeps all pods", deployment("vs"), restarts(), edit(full)),
+	Entry("is looked up on the pod's own node first", statefulSet("vs"), HaveField("Needs.Nodes", ConsistOf("node-0")), requesting("1", "500m", corev1.PodSpec{})),
+	Entry("and then on the next", statefulSet("vs"), HaveField("Needs.Nodes", ConsistOf("node-1")), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", 0)),
+	Entry("is found on another node, whose last room nobody else may count on", statefulSet("vs"), And(evicts("web-0"), HaveField("Action.Attempt.Shares", ConsistOf("Node spare"))),
+		edit(spareNode), edit(full), occupants("spare")),
+	Entry("is there for one of a restart's pods only", statefulSet("vv"), held(v1alpha1.ReasonNoRoom, "too little cpu"), mode(v1alpha1.ModeRestart), edit(spareNode), edit(full), occupants("spare")),
+	Entry("is shared with nobody where there is plenty", statefulSet("vs"), And(evicts("web-0"), HaveField("Action.Attempt.Shares", BeEmpty())),
+		requesting("100m", "100m", corev1.PodSpec{}), occupied("0", 0)),
+	Entry("goes first to a Pending pod that waits for just that room", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "Pending pods"), edit(full), edit(roomAtHome), occupants(model.NoNode, "1")),
+	Entry("but not to one that is too large for it", statefulSet("vs"), evicts("web-0"), edit(full), edit(roomAtHome), occupants(model.NoNode, "1800m")),
+	Entry("nor to one that something else keeps off the node", statefulSet("vs"), evicts("web-0"), edit(full), edit(roomAtHome), occupants(model.NoNode, "400m")),
 )
 
 // spreadBy gives the pods a constraint over nodes, and the scene's own pods as their neighbours.

@@ -59,6 +59,8 @@ type scene struct {
 	probe func(*model.ProbeResult)
 	// skipped is an operator's pod whose copy does not get the sidecar.
 	skipped string
+	// called has the pods that the API server calls.
+	called []cel.Exemption
 }
 
 // An edit changes a scene.
@@ -199,7 +201,7 @@ func (s *scene) probed(edits ...edit) heal.Input {
 		verified.LastDenySpec = model.EncodeSpec(spec)
 		objects = append(objects, &v1alpha1.SidecarRequirement{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: *spec, Status: verified})
 	}
-	requirements := model.CompileRequirements(objects, cel.Scope{ControllerNamespace: "guard"}, nil)
+	requirements := model.CompileRequirements(objects, cel.Scope{ControllerNamespace: "guard"}, nil).WithCalled(s.called)
 	w, in := s.workload(requirements), s.Input
 	in.Report, in.Probes = &v1alpha1.SidecarReportStatus{Healing: s.record, Conditions: s.conditions}, model.ProbeResults{}
 	if w.Current != nil {

@@ -26,7 +26,7 @@ func (c *candidate) findShares() []string {
 		return nil
 	}
 	shares := c.Shares()
-	for _, node := range c.room.tiedTo {
+	for _, node := range c.room.scarce {
 		shares = append(shares, model.SharedNode+node)
 	}
 	return shares[:min(len(shares), maxShares)]

@@ -12,16 +12,17 @@ import (
 type exemptions struct {
 	// declared come from the requirements, and called from the Services that the API server calls.
 	declared, called []cel.Exemption
-	current          cel.Exemptions
+	// current has both, and calledOnly the second.
+	current, calledOnly cel.Exemptions
 	// ended has, by requirement, the exemptions that have ended. Their pods are admitted until they are verified.
 	ended map[string]cel.Exemptions
 }
 
 // exempt works out the exemptions, and tells whether they differ from the earlier ones.
 func (rs *Requirements) exempt(declared, called []cel.Exemption, earlier exemptions) (differ bool) {
-	rs.exemptions = exemptions{declared, called, earlier.current, map[string]cel.Exemptions{}}
+	rs.exemptions = exemptions{declared, called, earlier.current, earlier.calledOnly, map[string]cel.Exemptions{}}
 	if !slices.Equal(declared, earlier.declared) || !slices.Equal(called, earlier.called) {
-		rs.current = cel.NewExemptions(declared, called)
+		rs.current, rs.calledOnly = cel.NewExemptions(declared, called), cel.NewExemptions(called)
 	}
 	for _, r := range rs.Active {
 		if r.Spec().Admission.Action != v1alpha1.ActionDenyOnceVerified || !r.Denies() {
@@ -31,7 +32,7 @@ func (rs *Requirements) exempt(declared, called []cel.Exemption, earlier exempti
 			rs.ended[r.Name] = cel.NewExemptions(ended)
 		}
 	}
-	return !rs.current.Equal(earlier.current) || !maps.EqualFunc(rs.ended, earlier.ended, cel.Exemptions.Equal)
+	return !rs.current.Equal(earlier.current) || !rs.calledOnly.Equal(earlier.calledOnly) || !maps.EqualFunc(rs.ended, earlier.ended, cel.Exemptions.Equal)
 }
 
 // WithCalled returns the requirements with these pods exempt, as those that the API server calls. It is rs itself if nothing changes.
@@ -44,6 +45,11 @@ func (rs *Requirements) WithCalled(pods []cel.Exemption) *Requirements {
 		next.Version = versions.Add(1)
 	}
 	return &next
+}
+
+// Calls tells whether the API server calls a pod, as a webhook or an aggregated API.
+func (rs *Requirements) Calls(namespace string, podLabels cel.Pairs) bool {
+	return rs.calledOnly.Include(namespace, podLabels)
 }
 
 // Exemptions are those of every requirement.

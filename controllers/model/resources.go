@@ -34,6 +34,17 @@ type Occupant struct {
 	Requests Compute
 }
 
+// NoNode stands for a node whose occupants are the pods that the scheduler has found no place for.
+const NoNode = ""
+
+// Occupies tells that a pod takes room on its node, or is waiting for some.
+func Occupies(pod *corev1.Pod) bool {
+	if pod.Spec.NodeName == NoNode {
+		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
+	}
+	return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
 // NewOccupant reduces a whole pod.
 func NewOccupant(pod *corev1.Pod) Occupant {
 	return Occupant{pod.UID, schedulinghelper.PodPriority(pod), ComputeOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))}
@@ -67,20 +78,47 @@ func ResourcesOf(pod *corev1.Pod) *Resources {
 	return r
 }
 
-// Lacks names what a node has too little of for one such pod in place of each that is leaving. It is empty if they fit.
-func (r *Resources) Lacks(node *Node, occupants []Occupant, leaving ...types.UID) corev1.ResourceName {
-	for i, name := range computeNames {
-		free := node.Allocatable[i]
-		for _, o := range occupants {
-			if !slices.Contains(leaving, o.UID) && o.Priority >= r.yieldsTo {
-				free -= o.Requests[i]
-			}
+// Room is what a node has free for a pod, in thousandths.
+type Room struct {
+	node *Node
+	free Compute
+}
+
+// RoomOn counts the occupants that stay, and that the pod cannot preempt.
+func (r *Resources) RoomOn(node *Node, occupants []Occupant, leaving ...types.UID) Room {
+	room := Room{node, node.Allocatable}
+	for _, o := range occupants {
+		if !slices.Contains(leaving, o.UID) && o.Priority >= r.yieldsTo {
+			room.take(o.Requests)
 		}
-		if node.Allocatable[i] > 0 && r.Requests[i]*int64(len(leaving)) > max(0, free) {
+	}
+	return room
+}
+
+func (room *Room) take(requests Compute) {
+	for i := range requests {
+		room.free[i] -= requests[i]
+	}
+}
+
+// Lacks names what there is too little of for so many pods. It is empty if they fit.
+func (room Room) Lacks(requests Compute, pods int) corev1.ResourceName {
+	for i, name := range computeNames {
+		if room.node.Allocatable[i] > 0 && requests[i]*int64(pods) > max(0, room.free[i]) {
 			return name
 		}
 	}
 	return ""
+}
+
+// Left is what remains of the room that a pod frees, once those that wait for just that room have taken it.
+func (r *Resources) Left(before, freed Room, waiting []Occupant) Room {
+	for _, o := range waiting {
+		if o.Priority >= r.yieldsTo && before.Lacks(o.Requests, 1) != "" && freed.Lacks(o.Requests, 1) == "" {
+			freed.take(o.Requests)
+		}
+	}
+	return freed
 }
 
 // Charge is what a ResourceQuota charges for the pod, were it to have only the containers that are kept.

@@ -83,6 +83,8 @@ func (s *stage) answer(ctx context.Context, q model.ProbeRequest) model.ProbeRes
 			e.Outcome, e.Lacking = model.Failed, nil
 		case s.up && !s.skipped[q.Workload.Name] && (s.chance == nil || s.chance.IntN(2) == 0):
 			e.Present, e.Lacking = model.CurrentImages{guard: {"sidecar": s.images[s.probes%len(s.images)]}}, nil
+		case q.Pod.Name != "":
+			e.Lacking, e.Unsure = nil, []string{guard}
 		case s.hangs:
 			takes = 30 * time.Second
 		}
@@ -301,5 +303,18 @@ func TestAWorkloadThatComesWhileProbesHangIsToldOfTheOutage(t *testing.T) {
 		s.ask("second")
 		time.Sleep(time.Second)
 		g.Expect(s.ask("second").Lacks(guard)).To(BeTrue())
+	})
+}
+
+func TestACopyThatMissedInAnOutageIsTriedAgain(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		q := request("kafka")
+		q.Pod.Name = "kafka-0"
+		s.Want(q.Workload, []model.ProbeRequest{q})
+		time.Sleep(time.Hour)
+		g.Expect(s.Results(q.Workload)[q.Key()].Unsure).To(ConsistOf(guard))
+		s.set(func() { s.up = true })
+		time.Sleep(2 * time.Minute)
+		g.Expect(s.Results(q.Workload)[q.Key()].Injected(guard)).To(BeTrue())
 	})
 }

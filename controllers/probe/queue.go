@@ -107,7 +107,8 @@ func (e *entry) repeatDue() time.Time {
 	switch failed := e.result.Outcome != model.Admitted; {
 	case failed && e.inBackground():
 		return e.result.Ended.Add(backgroundBackoff.After(e.tries))
-	case failed, e.request.Retry:
+	// A copy may have missed the sidecar in an outage, and then takes no turn to find that over.
+	case failed, e.request.Retry, len(e.result.Unsure) > 0 && e.request.Purpose == model.ToHeal:
 		return e.result.Ended.Add(retryBackoff.After(e.tries))
 	case e.request.Every > 0:
 		return e.result.Began.Add(e.request.Every)

@@ -184,8 +184,13 @@ func (o *shortOwner) judgeBy(probe model.ProbeResult) model.Reason {
 			"An admission rule refuses the probe, so it cannot show whether the injector is back: %s. %s is told to try again at least every %s. Check the injector, and exempt the controller's dry runs from that rule.",
 			text.Quote(probe.Detail), o.Owner, blindBackoff.Longest)
 	case probe.Outcome == model.Refused: // by quota or Pod Security, which real pods meet too
-		s.blockedBy = those(o.Deniers, o.injectorDown)
+		last := o.latestRefusal().Requirement()
+		s.blockedBy = those(o.Deniers, func(name string) bool { return name == last || o.injectorDown(name) })
 		s.forgetGoodProbes()
+		// It waits on account of our refusal until it has met the other.
+		if slices.Contains(o.Deniers, last) && !o.injectorDown(last) {
+			o.wakeBlindly()
+		}
 		return model.Because(v1alpha1.ReasonReplacementRefused, "A new pod would be refused even with its sidecar: %s. Remove that obstacle, and check the injector.", text.Quote(probe.Detail))
 	}
 	s.blockedBy = those(o.Deniers, o.refusesUnprobed)

@@ -182,13 +182,30 @@ var _ = Describe("Under the real scheduler", Ordered, ContinueOnFailure, func() 
 		Consistently(ctx, ns.Pods("api")).Should(HavePods(3, BeReady()))
 	})
 
-	It("a replacement that stays Pending has the scheduler's message in its report", func(ctx context.Context) {
+	It("a pod stays while no node has the capacity for its sidecar, and goes once one has", func(ctx context.Context) {
 		env.Create(ctx, ns.Deployment("web", 1))
 		ns.AwaitPods(ctx, "web", 1)
-		ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Resources.Requests = cores("100") })
+		history := ns.Record(ctx, "web")
+		webhook := ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Resources.Requests = cores("100") })
 		env.Require(ctx, ns.Requirement(Mode(v1alpha1.ModeEvict)))
+		Eventually(ctx, ns.Report("deployment-web")).Should(BeHeld("NoRoom", "too little cpu"))
+		Expect(history(ctx)).To(HaveField("Removed", BeEmpty()))
+
+		Expect(env.Kubelet.AddNode(ctx, "large", func(node *corev1.Node) { node.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("128") })).To(Succeed())
+		DeferCleanup(env.Kubelet.RemoveNode, "large")
+		Eventually(ctx, ns.Pods("web")).Should(HavePods(1, BeReady(), HaveContainer(Sidecar)))
+		Expect(webhook.Counts().Injected).To(Equal(1))
+	})
+
+	It("a replacement that stays Pending has the scheduler's message in its report", func(ctx context.Context) {
+		env.Create(ctx, ns.Deployment("web", 2))
+		ns.AwaitPods(ctx, "web", 2)
+		history := ns.Record(ctx, "web")
+		ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Resources.Requests = cores("100") })
+		env.Require(ctx, ns.Requirement(auto))
 		Eventually(ctx, ns.Report("deployment-web")).Should(And(
-			HaveCondition("Compliant", False, "ReplacementUnhealthy", "Insufficient cpu"), HaveCondition("Healing", True, "Evicting", "Insufficient cpu")))
+			HaveCondition("Compliant", False, "SidecarMissing", "Insufficient cpu"), HaveCondition("Healing", True, "Restarting", "Insufficient cpu")))
+		Expect(history(ctx)).To(HaveField("LeastReady", 2))
 	})
 
 	It("a restart for which no node has the capacity is taken back", func(ctx context.Context) {

@@ -19,7 +19,7 @@ func (p *play) keep(ctx context.Context, folder string) error {
 		output, _ := s.Kubectl(ctx, strings.Fields(args)...)
 		return output
 	}
-	files := map[string]string{"sidecarguard.yaml": kubectl(p.with, "get sidecarguard --all-namespaces --output yaml")}
+	files := map[string]string{"sidecarguard.yaml": kubectl(p.with, "get sidecarrequirements,sidecarreports --all-namespaces --output yaml")}
 	for name, s := range map[string]*side{"with": p.with, "without": p.without} {
 		files[name+"-objects.txt"] = kubectl(s, "get pods,deployments,replicasets,statefulsets,daemonsets,pdb,quota --all-namespaces --output wide") +
 			kubectl(s, "get events --all-namespaces --field-selector reason!=Scheduled,reason!=SuccessfulCreate")

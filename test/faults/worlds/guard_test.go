@@ -127,6 +127,15 @@ func (g *guard) hinder() (end func()) {
 	return func() { g.hindered.Add(-1) }
 }
 
+// afresh makes a change that takes reports away, after which `status` has its whole time again.
+func (g *guard) afresh(ctx context.Context, change func()) {
+	defer g.hinder()()
+	const betweenLooks = 1500 * time.Millisecond
+	stage.Hold(ctx, betweenLooks)
+	change()
+	stage.Hold(ctx, betweenLooks)
+}
+
 // away ends every replica as a drain does, until a time.
 func (g *guard) away(ctx context.Context, until time.Time) {
 	defer g.hinder()()
@@ -174,8 +183,10 @@ func (g *guard) happen(ctx context.Context, e world.Event, last func()) {
 		s.update(ctx, r, func() { r.Spec = *e.Spec.DeepCopy() })
 	case world.RemakeRequirement:
 		s.checker.Disturb("")
-		s.delete(ctx, requirementOf(e.Injector))
-		s.create(ctx, requirementOf(e.Injector))
+		g.afresh(ctx, func() {
+			s.delete(ctx, requirementOf(e.Injector))
+			s.create(ctx, requirementOf(e.Injector))
+		})
 	case world.OverwriteSelectors:
 		defer g.hinder()()
 		for end := time.Now().Add(e.Lasts); time.Now().Before(end) && ctx.Err() == nil; stage.Hold(ctx, 100*time.Millisecond) {
@@ -215,7 +226,7 @@ func (g *guard) led(ctx context.Context) bool {
 // status is nil where the command could not read the cluster.
 func (g *guard) status(ctx context.Context) *invariants.Status {
 	output, err := g.run(ctx, "status", "--all-namespaces", "--output", "json")
-	status := &invariants.Status{}
+	status := &invariants.Status{Ended: time.Now()}
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
 		status.ExitCode = exit.ExitCode()
 	}

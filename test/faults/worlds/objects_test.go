@@ -32,7 +32,8 @@ func cpu(milli int64) corev1.ResourceList {
 }
 
 func namespaceOf(n *world.Namespace) *corev1.Namespace {
-	labels := map[string]string{}
+	// With no other label, its managedFields would say that it began to ask after its pods were made.
+	labels := map[string]string{"team": n.Name}
 	for _, name := range n.Asks {
 		labels[world.NeedsPrefix+name] = "true"
 	}

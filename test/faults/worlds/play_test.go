@@ -137,8 +137,10 @@ func (p *play) settle(ctx context.Context) error {
 	if err := done(true); err != nil {
 		return err
 	}
-	if err := stage.EndBackOffs(ctx, p.with.Client); err != nil {
-		return err
+	if err := p.judge.Done(ctx, p.now(), false); err != nil {
+		if p.guard.afresh(ctx, func() { err = stage.EndBackOffs(ctx, p.with.Client) }); err != nil {
+			return err
+		}
 	}
 	// A pod may finish or fail after all looked done, and so may a soak end.
 	since := time.Now()

@@ -66,7 +66,8 @@ func (s *side) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.Cluster, err = cluster.Start(ctx, cluster.Options{
-		Nodes: cluster.NoNodes, AuditPods: true, APIServerEnv: append(s.network.env(), "GOGC=400", "GOMEMLIMIT=1GiB"),
+		Nodes: cluster.NoNodes, AuditPods: true, APIServerEnv: append(s.network.env(), "GOGC=400", "GOMEMLIMIT=1GiB", "GOMAXPROCS=1"),
+		APIServerFlags:         []string{"--enable-priority-and-fairness=false"},
 		ControllerManagerFlags: []string{"--node-monitor-period=1s"},
 	})
 	if err != nil {

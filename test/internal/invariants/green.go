@@ -11,12 +11,16 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/world"
 )
 
-// How soon `status` must name a workload that is in trouble, and an injector that is down and is watched.
-const workloadNotice, injectorNotice = 15 * time.Second, 25 * time.Second
+// How soon `status` must name a workload that lacks a sidecar or is refused, one that healing has harmed, and an injector that is down and is watched.
+// A replacement is not called unschedulable until the scheduler has had 15 s after the old pod's end.
+const workloadNotice, harmNotice, injectorNotice = 15 * time.Second, 25 * time.Second, 25 * time.Second
 
 // Status is what `sidecarguard status -A -o json` gives.
 type Status struct {
-	ExitCode     int `json:"-"`
+	ExitCode int `json:"-"`
+	// Ended is when the command did.
+	Ended time.Time `json:"-"`
+
 	Requirements []struct {
 		Name              string           `json:"name"`
 		InjectorAvailable metav1.Condition `json:"injectorAvailable"`
@@ -52,6 +56,10 @@ func (t *trial) greenFaults() (faults []error) {
 			if m.Status == nil || shown(m.Status) {
 				return false
 			}
+			// It may have been over by the time that the command read it.
+			if m.Time = m.Status.Ended.Add(time.Second); !holds(m) {
+				return false
+			}
 			faults = append(faults, fmt.Errorf("from %s on, %s, and at %s `status` did not say so (exit code %d)", t.second(since), trouble, t.second(m.Time), m.Status.ExitCode))
 			return true
 		})
@@ -60,7 +68,7 @@ func (t *trial) greenFaults() (faults []error) {
 		r, blamed := t.with.of(l.Name), func(s *Status) bool { return s.blames(l.Name) }
 		check(workloadNotice, l.String()+" had a pod without its sidecar", func(m Moment) bool { return r.at(m.Time).bare != "" }, blamed)
 		if l.Kind.Serves() {
-			check(workloadNotice, l.String()+" was harmed by healing", func(m Moment) bool { return r.at(m.Time).harmed(m.Wanted[l.Name]) }, blamed)
+			check(harmNotice, l.String()+" was harmed by healing", func(m Moment) bool { return r.at(m.Time).harmed(m.Wanted[l.Name]) }, blamed)
 		}
 		check(workloadNotice, l.String()+" had its pods refused", func(m Moment) bool {
 			s := r.at(m.Time)

@@ -64,7 +64,11 @@ func (v *verdict) holds(w *workload, reason string) bool {
 	case v1alpha1.ReasonReplacementRefused:
 		return s.wouldBeRejected()
 	case v1alpha1.ReasonBackingOff:
-		return s.mayBackOff && s.anyAttempt() || s.stuck()
+		// A surge that finds no node fails again each time.
+		inVain := func(o *subject) bool {
+			return len(o.with.of(o.Name).requests) > 0 && len(o.violated) > 0 && o.surges() && !o.fits(o.workload.pods[0], true)
+		}
+		return s.mayBackOff && s.anyAttempt() || s.stuck() || inVain(s) || s.anyOther(inVain)
 	case v1alpha1.ReasonRolloutInProgress:
 		return s.stuck() || s.onOldRevision() || s.anyOther(func(o *subject) bool { return o.is.Parent != "" && o.is.Parent == s.is.Parent && o.stuck() })
 	case v1alpha1.ReasonCannotRestart:

@@ -14,11 +14,24 @@ import (
 func (s *subject) noRoom() bool {
 	restarts := s.heals(v1alpha1.ModeRestart) ||
 		s.is.Kind == world.Deployment && (s.wanted == 1 || slices.ContainsFunc(s.budgets.Items, s.heldBy))
-	placed := s.count(func(pod *corev1.Pod) bool { return violates(pod, s.violated...) && s.fits(pod, false) })
+	// A pod that waits to be scheduled may take the room that an old pod frees.
+	contested := slices.ContainsFunc(s.snapshot.pods.Items, func(pod corev1.Pod) bool { return unplaced(&pod) })
+	placed := s.count(func(pod *corev1.Pod) bool {
+		return violates(pod, s.violated...) && s.fits(pod, false) && (!contested || s.fits(pod, true))
+	})
 	if !restarts {
 		return placed == 0
 	}
-	return placed < s.violators(s.violated...) || s.surges() && !s.fits(s.workload.pods[0], true)
+	var free int64
+	for i := range s.nodes.Items {
+		free += s.nodes.Items[i].Status.Allocatable.Cpu().MilliValue()
+	}
+	for i := range s.snapshot.pods.Items {
+		free -= Requests(&s.snapshot.pods.Items[i])
+	}
+	// Room for one pod is not room for each in turn.
+	tight := free < int64(s.wanted)*s.request()
+	return placed < s.violators(s.violated...) || tight || s.surges() && !s.fits(s.workload.pods[0], true)
 }
 
 // fits is this world's scheduler, for the replacement of one pod.

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -219,7 +220,7 @@ func (m *maker) addSideShow(kind EventKind, at time.Duration) {
 			return
 		}
 	case DeleteNamespace:
-		e.Workload = m.addWorkload(Deployment, m.addNamespace("preview-"+string(rune('a'+len(m.Namespaces)%26))))
+		e.Workload = m.addWorkload(Deployment, m.addNamespace(fmt.Sprint("preview-", len(m.Namespaces))))
 		e.Workload.Late, e.Workload.BornBare = true, e.Workload.Replicas
 		e.Lasts = m.seconds(2, 8)
 	case Drain, LoseNode:

@@ -162,10 +162,11 @@ func actionInWords(rule *cel.Rule) string {
 	return "Deny refuses " + violator
 }
 
-// onlyControllerKnows lists the reasons that rest on the controller's probes, rights and pace, or on the nodes that it watches.
+// onlyControllerKnows lists the reasons that rest on the controller's probes, rights and pace, or on the nodes and webhooks that it watches.
 var onlyControllerKnows = []string{
 	v1alpha1.ReasonRetrying, v1alpha1.ReasonSoaking, v1alpha1.ReasonNoRoom, v1alpha1.ReasonProtected, v1alpha1.ReasonPaused, v1alpha1.ReasonNoController, v1alpha1.ReasonForbidden,
 	v1alpha1.ReasonInjectorUnavailable, v1alpha1.ReasonReplacementRefused, v1alpha1.ReasonBackingOff, v1alpha1.ReasonRateLimited, v1alpha1.ReasonLocalData,
+	v1alpha1.ReasonLastReadyPod,
 }
 
 // foreseeHealing decides as the controller does, with every probe taken to succeed, unless the report knows better.

@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	dedicated = "example.com/dedicated"
+	dedicated     = "example.com/dedicated"
+	priorityClass = "important"
 	// progressDeadline is short, so that a restart that cannot finish is taken back within the world.
 	progressDeadline = 25
 )
@@ -101,6 +102,8 @@ func addTrait(pod *corev1.PodTemplateSpec, trait world.Trait, siblings *metav1.L
 		fixture.WithEmptyDir("/tmp")(pod)
 	case world.DoNotHeal:
 		pod.Annotations[v1alpha1.AnnotationDoNotHeal] = "true"
+	case world.Priority:
+		spec.PriorityClassName = priorityClass
 	case world.Giant:
 		stage.Giant(pod)
 		for i := range spec.Containers[1:] {
@@ -116,7 +119,7 @@ func objectOf(w *world.World, l *world.Workload) client.Object {
 	switch l.Kind {
 	case world.Deployment:
 		d := n.Deployment(l.Name, l.Replicas, template)
-		d.Spec.ProgressDeadlineSeconds = new(int32(progressDeadline))
+		d.Spec.ProgressDeadlineSeconds, d.Spec.MinReadySeconds = new(int32(progressDeadline)), minReadySeconds(l)
 		if l.Has(world.Recreate) {
 			d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
 		} else if l.Has(world.NoSurge) {
@@ -127,6 +130,7 @@ func objectOf(w *world.World, l *world.Workload) client.Object {
 		return statefulSetOf(l, n.StatefulSet(l.Name, l.Replicas, template))
 	case world.DaemonSet:
 		d := n.DaemonSet(l.Name, template)
+		d.Spec.MinReadySeconds = minReadySeconds(l)
 		if l.Has(world.OnDelete) {
 			d.Spec.UpdateStrategy.Type = appsv1.OnDeleteDaemonSetStrategyType
 		}
@@ -158,7 +162,15 @@ func objectOf(w *world.World, l *world.Workload) client.Object {
 	}
 }
 
+func minReadySeconds(l *world.Workload) int32 {
+	if l.Has(world.MinReady) {
+		return int32(world.MinReadyFor.Seconds())
+	}
+	return 0
+}
+
 func statefulSetOf(l *world.Workload, set *appsv1.StatefulSet) *appsv1.StatefulSet {
+	set.Spec.MinReadySeconds = minReadySeconds(l)
 	if !l.Has(world.LocalVolume, world.ZonalVolume) {
 		app := &set.Spec.Template.Spec.Containers[0]
 		set.Spec.VolumeClaimTemplates, app.VolumeMounts = nil, app.VolumeMounts[:len(app.VolumeMounts)-1]

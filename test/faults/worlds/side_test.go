@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -107,6 +108,7 @@ func (s *side) populate(ctx context.Context) error {
 	for _, n := range s.world.Nodes {
 		s.addNode(ctx, n)
 	}
+	s.create(ctx, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: priorityClass}, Value: 1000})
 	for _, n := range s.world.Namespaces {
 		s.create(ctx, namespaceOf(n))
 	}

@@ -46,13 +46,13 @@ func (p past) disturbed(workload string, from, to time.Time) bool {
 // restarted it since. Who removed the pod does not tell, since a restart does so through Kubernetes' own controllers.
 func (p past) byHealing(removal change) bool {
 	until := removal.time.Add(time.Second)
-	return !p.disturbed(removal.app.name, time.Time{}, until) || slices.ContainsFunc(p.requests, func(r cluster.Request) bool {
+	return !removal.preempted && !p.disturbed(removal.app.name, time.Time{}, until) || slices.ContainsFunc(p.requests, func(r cluster.Request) bool {
 		switch {
 		case r.Code >= 300 || r.DryRun:
 			return false
 		case isEviction(r):
 			return pinnedUID(r) == removal.uid
 		}
-		return App(r.Name) == removal.app.name && isRestart(r) && r.Time.Before(until) && !p.disturbed(removal.app.name, r.Time.Add(-coincidence), until)
+		return !removal.preempted && App(r.Name) == removal.app.name && isRestart(r) && r.Time.Before(until) && !p.disturbed(removal.app.name, r.Time.Add(-coincidence), until)
 	})
 }

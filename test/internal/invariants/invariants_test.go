@@ -157,7 +157,7 @@ func goodSnapshot() *snapshot {
 	s := &snapshot{}
 	s.namespaces.Items = []corev1.Namespace{*shop.Object()}
 	s.deployments.Items, s.pods.Items = []appsv1.Deployment{*deployment}, []corev1.Pod{*bare}
-	s.replicaSets.Items = []appsv1.ReplicaSet{{ObjectMeta: metav1.ObjectMeta{UID: "set"}}}
+	s.replicaSets.Items = []appsv1.ReplicaSet{{ObjectMeta: metav1.ObjectMeta{UID: "set", OwnerReferences: []metav1.OwnerReference{{Kind: "Deployment", Controller: new(true)}}}}}
 	s.budgets.Items = []policyv1.PodDisruptionBudget{*shop.Budget("web", 2)}
 	s.requirements.Items = []v1alpha1.SidecarRequirement{*requirement}
 	s.policies.Items = []admissionv1.ValidatingAdmissionPolicy{{

@@ -65,7 +65,7 @@ func (j *Judge) History(ctx context.Context, moments []Moment) error {
 		return err
 	}
 	return errors.Join(
-		under("Worse off", slices.Concat(t.outages(), t.lostPods(), t.lastPods(), t.stakes())...),
+		under("Worse off", t.harm()...),
 		under("Green", t.greenFaults()...),
 		under("Misconduct", j.With.Conduct(ctx)))
 }

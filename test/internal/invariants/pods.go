@@ -42,8 +42,8 @@ type change struct {
 	ready, removed bool
 	// crashing tells that its sidecar is in a crash loop, and failing that any container is.
 	crashing, failing bool
-	// unplaced tells that the scheduler finds no node for it.
-	unplaced bool
+	// unplaced tells that the scheduler finds no node for it, and preempted that it has taken its node for another.
+	unplaced, preempted bool
 	// runsOnce tells that nothing restarts it, and finished that it has ended.
 	runsOnce, finished bool
 	// listed tells that it was found by a list, so that its order among others is not known.
@@ -52,8 +52,8 @@ type change struct {
 
 func (c change) bare() bool { return len(c.lacks) > 0 }
 
-func (c change) state() [6]bool {
-	return [...]bool{c.ready, c.removed, c.crashing, c.failing, c.unplaced, c.finished}
+func (c change) state() [7]bool {
+	return [...]bool{c.ready, c.removed, c.crashing, c.failing, c.unplaced, c.preempted, c.finished}
 }
 
 // podLog is a reflector's store that keeps every change of readiness.
@@ -148,7 +148,8 @@ func changeOf(item any) (change, error) {
 	c := change{
 		time: time.Now(), uid: pod.UID, name: pod.Name, node: pod.Spec.NodeName, app: appOf(pod), annotations: pod.Annotations,
 		lacks: slices.DeleteFunc(slices.Clone(sidecars), func(name string) bool { return kubelet.HasContainer(&pod.Spec, name) }),
-		ready: recorder.Ready(pod) && !finished(pod), removed: pod.DeletionTimestamp != nil, unplaced: unplaced(pod),
+		ready: recorder.Ready(pod) && !finished(pod), removed: pod.DeletionTimestamp != nil,
+		unplaced: unplaced(pod), preempted: hasReason(pod, corev1.PodReasonPreemptionByScheduler),
 		runsOnce: pod.Spec.RestartPolicy != corev1.RestartPolicyAlways, finished: finished(pod),
 	}
 	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -166,8 +167,10 @@ func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-func unplaced(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
+func unplaced(pod *corev1.Pod) bool { return hasReason(pod, corev1.PodReasonUnschedulable) }
+
+func hasReason(pod *corev1.Pod, reason string) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == reason })
 }
 
 // sidecarsOf names the containers that a pod asks for: as a world's pods do, or by the key of a spec's namespace.

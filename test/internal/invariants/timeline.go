@@ -48,7 +48,7 @@ func (c change) String() string {
 	text := "pod " + c.name + " on " + cmp.Or(c.node, "no node")
 	for i, holds := range c.state() {
 		if holds {
-			text += ", " + [...]string{"ready", "removed", "sidecar crashing", "failing", "unschedulable", "finished"}[i]
+			text += ", " + [...]string{"ready", "removed", "sidecar crashing", "failing", "unschedulable", "preempted", "finished"}[i]
 		}
 	}
 	if c.bare() {

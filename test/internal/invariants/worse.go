@@ -13,9 +13,17 @@ import (
 // reaction is what a workload may take to come up beyond giveWayAfter and its own starts: to be seen, let through and woken.
 const reaction = 15 * time.Second
 
+// harm is all that sidecarguard has cost on the way.
+func (t *trial) harm() []error {
+	return slices.Concat(t.outages(), t.lostPods(), t.preemptions(), t.lastPods(), t.stakes())
+}
+
 // patience is how long a workload may be mostly down while it is up without sidecarguard.
 func (t *trial) patience(l *world.Workload) time.Duration {
 	patience := reaction + time.Duration(l.Replicas)*(l.Start+l.Stop)
+	if l.Has(world.MinReady) {
+		patience += time.Duration(l.Replicas) * world.MinReadyFor
+	}
 	for _, i := range t.injectorsOf(l) {
 		var longest time.Duration
 		for _, spec := range t.world.Specs(i) {
@@ -77,6 +85,27 @@ func (t *trial) lostPods() (faults []error) {
 		refusals := t.with.of(l.Name).creations.Where(refusedByUs)
 		if l.Kind.OneShot() && !t.underDeny(l) && len(refusals) > 0 && len(t.without.of(l.Name).creations.Succeeded()) > 0 {
 			faults = append(faults, fmt.Errorf("a lost pod: at %s, %s was refused, and nothing tries it again", t.second(refusals[0].Time), l))
+		}
+	}
+	return faults
+}
+
+// preemptions finds each pod that had to make room while healing was all that had disturbed the workloads that may preempt.
+func (t *trial) preemptions() (faults []error) {
+	for _, l := range t.world.Workloads {
+		changes := t.with.of(l.Name).changes
+		i := slices.IndexFunc(changes, func(c change) bool { return c.preempted })
+		if i < 0 {
+			continue
+		}
+		var healed, others bool
+		for _, high := range t.world.Workloads {
+			if s := t.with.of(high.Name).at(changes[i].time.Add(time.Second / 2)); high.Has(world.Priority) && s.unplaced {
+				healed, others = healed || s.taken, others || !s.taken
+			}
+		}
+		if healed && !others {
+			faults = append(faults, fmt.Errorf("a lost pod: at %s, %s was preempted for a replacement", t.second(changes[i].time), changes[i].name))
 		}
 	}
 	return faults

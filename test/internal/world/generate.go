@@ -165,11 +165,13 @@ func (m *maker) addTraits(l *Workload) {
 		}
 	}
 	traits = append(traits, pick(m.dice, placements...))
+	// One that is down may preempt others in order to come up, so those two do not go together.
+	traits = append(traits, pick(m.dice, "", "", "", "", "", "", NeedsSidecar, NeedsSidecar, Priority))
 	for _, rare := range []struct {
 		Trait
-		percent int
-	}{{NeedsSidecar, 20}, {DoNotHeal, 4}, {Giant, 1}} {
-		if m.chance(rare.percent) {
+		occurs bool
+	}{{MinReady, m.chance(12) && l.Kind.Rolls()}, {DoNotHeal, m.chance(4)}, {Giant, m.chance(1)}} {
+		if rare.occurs {
 			traits = append(traits, rare.Trait)
 		}
 	}

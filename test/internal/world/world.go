@@ -89,7 +89,7 @@ func (k Kind) Rolls() bool { return k == Deployment || k == StatefulSet || k == 
 // Trait is something that a workload has, in the words that describe it.
 type Trait string
 
-// A workload has at most one trait of each group.
+// A workload has at most one trait of each group but the last.
 const (
 	Spread    Trait = "hard spread over zones"
 	Apart     Trait = "anti-affinity"
@@ -108,8 +108,13 @@ const (
 
 	NeedsSidecar Trait = "a crash without its sidecars"
 	DoNotHeal    Trait = "do-not-heal"
+	MinReady     Trait = "minReadySeconds"
+	Priority     Trait = "a high priority"
 	Giant        Trait = "giant pods"
 )
+
+// MinReadyFor is what the trait MinReady stands for.
+const MinReadyFor = 2 * time.Second
 
 // Workload is anything that makes pods. They carry its name as their label "app".
 type Workload struct {

@@ -38,7 +38,7 @@ func TestEverythingOccurs(t *testing.T) {
 	for _, kind := range []Kind{Deployment, StatefulSet, DaemonSet, ReplicaSet, ReplicationController, Rollout, PodSet, Job, CronJob, Pod, Step} {
 		wanted = append(wanted, "  "+string(kind)+" ")
 	}
-	for _, trait := range []Trait{Spread, Apart, HostPort, Dedicated, EmptyDir, TmpDir, LocalVolume, ZonalVolume, Recreate, NoSurge, OnDelete, Parallel, NeedsSidecar, DoNotHeal, Giant} {
+	for _, trait := range []Trait{Spread, Apart, HostPort, Dedicated, EmptyDir, TmpDir, LocalVolume, ZonalVolume, Recreate, NoSurge, OnDelete, Parallel, NeedsSidecar, DoNotHeal, MinReady, Priority, Giant} {
 		wanted = append(wanted, "has "+string(trait))
 	}
 	for _, words := range wanted {

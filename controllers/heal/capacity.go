@@ -27,12 +27,12 @@ func (r *replacement) tiedTo(name string, claims map[string]model.Claim) bool {
 }
 
 // countsOn tells that the replacement needs a node's free capacity. A rollout that keeps
-// all its pods does not: it costs nothing while its new pod waits for an autoscaler to add a node.
+// all its pods does not, unless it would preempt: it costs nothing while its new pod waits for an autoscaler.
 func (r *replacement) countsOn(name string, claims map[string]model.Claim) bool {
 	if r.Placement == nil || r.Nodes[name] == nil || r.OtherScheduler || r.resources == nil || r.resources.Requests == (model.Compute{}) {
 		return false
 	}
-	return !r.restart || !r.rolloutKeepsAllPods() || r.tiedTo(name, claims)
+	return !r.restart || !r.rolloutKeepsAllPods() || r.resources.Preempts || r.tiedTo(name, claims)
 }
 
 // scarceOn tells that another workload's replacement could take the room on a node that this one needs.
@@ -55,6 +55,9 @@ func (r *replacement) tooFull(name string, claims map[string]model.Claim) string
 		}
 	}
 	node, requests, pods := r.Nodes[name], r.resources.Requests, len(leaving)+r.guests[name]
+	if r.surge && r.resources.Preempts {
+		leaving, pods, what = nil, 1, "one more pod, which would preempt another"
+	}
 	now, freed := r.resources.RoomOn(node, r.occupants[name]), r.resources.RoomOn(node, r.occupants[name], leaving...)
 	if lacking := freed.Lacks(requests, pods); lacking != "" {
 		return fmt.Sprintf("has too little %s for %s", lacking, what)

@@ -80,8 +80,10 @@ func (c *candidate) choose(refusedSince time.Time, p *placer) choice {
 
 // eviction is that of the unready pods or, if there are none, of the ready ones that go next.
 func (c *candidate) eviction(unready []*compliance.Pod, p *placer) choice {
-	ch, budgets := choice{action: v1alpha1.HealingEvict, victims: unready, unready: len(unready) > 0}, c.BudgetsOfPods()
-	if !ch.unready {
+	ch, budgets := choice{action: v1alpha1.HealingEvict, unready: len(unready) > 0}, c.BudgetsOfPods()
+	if ch.unready {
+		ch.victims = p.withRoom(unready)
+	} else {
 		ch.victims = c.together(c.readyViolators(), budgets, p)
 	}
 	if !ch.unready && len(ch.victims) > 0 {

@@ -2,6 +2,7 @@ package heal
 
 import (
 	"slices"
+	"time"
 
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -74,24 +75,52 @@ func (p *placer) fitsItsOwnNode(pod *compliance.Pod, victims []*compliance.Pod) 
 	return !contested && !r.claimObstacle(claims).applies() && r.unfitAtHome(claims) == ""
 }
 
-// findRoom keeps the ready pods of a choice whose replacements plainly cannot be placed.
+// hasPlaceToLose tells that a pod is ready, or may yet be: it has a node, has not failed, and is within its deadline.
+func (f *facts) hasPlaceToLose(pod *compliance.Pod) bool {
+	return pod.Ready || pod.Node != "" && pod.Restarts == 0 && pod.Startup().Reason == "" && f.Now.Before(f.dueReady(pod))
+}
+
+func (f *facts) dueReady(pod *compliance.Pod) time.Time { return pod.Created.Time().Add(f.deadline()) }
+
+// withRoom leaves out the unready pods that would lose their place, unless that leaves none.
+func (p *placer) withRoom(unready []*compliance.Pod) (victims []*compliance.Pod) {
+	var placed []*compliance.Pod
+	for i, pod := range unready {
+		switch {
+		case !p.hasPlaceToLose(pod):
+			victims = append(victims, pod)
+		case p.fitsItsOwnNode(pod, placed), len(placed) == 0 && i < maxLookups && p.firstWithRoom(unready[i:i+1]) == 0:
+			victims, placed = append(victims, pod), append(placed, pod)
+		}
+	}
+	if len(victims) == 0 {
+		return unready[:1:1]
+	}
+	return victims
+}
+
+// findRoom keeps the pods of a choice whose replacements plainly cannot be placed.
 func (c *candidate) findRoom(p *placer) (found room) {
 	ch := &c.choice
-	if c.takesNoReadyPod() || p.Placement == nil || ch.restarts() && c.restartObstacle() != "" {
+	if p.Placement == nil || ch.restarts() && c.restartObstacle() != "" {
 		return found
 	}
-	if p.perNode && ch.restarts() && c.Root.Rollout.Surges && p.HostPort != 0 {
+	replacements := c.toBePlaced(p)
+	if len(replacements) > 0 && p.perNode && ch.restarts() && c.Root.Rollout.Surges && p.HostPort != 0 {
 		return room{objection: because("%s starts each new pod beside the old one, which has host port %d. Set its maxSurge to 0, or remediation.mode to Auto.", c.Ref, p.HostPort)}
 	}
-	for _, r := range c.toBePlaced(p) {
+	for _, r := range replacements {
 		node, o := r.landing()
 		if o.applies() {
+			if !r.old.Ready {
+				o.ends = model.Sooner(o.ends, c.dueReady(r.old))
+			}
 			return room{objection: ch.explain("%s", o.message).until(o.ends), needs: p.needs}
 		}
 		if len(found.scarce) < maxShares && r.scarceOn(node, r.ownClaims()) {
 			found.scarce = model.AddName(found.scarce, node)
 		}
-		if node != r.old.Node {
+		if node != r.old.Node && !r.surge {
 			p.guests[node]++
 		}
 	}
@@ -102,12 +131,14 @@ func (c *candidate) findRoom(p *placer) (found room) {
 func (c *candidate) toBePlaced(p *placer) (all []*replacement) {
 	if !c.choice.restarts() {
 		for _, pod := range c.choice.victims {
-			all = append(all, &replacement{placer: p, old: pod})
+			if c.hasPlaceToLose(pod) {
+				all = append(all, &replacement{placer: p, old: pod})
+			}
 		}
 		return all
 	}
 	for _, pod := range c.Pods {
-		if !observed.Wanted(pod) || !pod.Ready {
+		if !observed.Wanted(pod) || !c.hasPlaceToLose(pod) {
 			continue
 		}
 		// Where no old pod may go first, a new one must run beside it. All would meet the same.

@@ -32,6 +32,7 @@ func claimed(name string, claim model.Claim, inProbe string) edit {
 
 var (
 	onNodeZero = corev1.PodSpec{NodeSelector: map[string]string{corev1.LabelHostname: "node-0"}}
+	important  = corev1.PodSpec{Priority: new(int32(1000))}
 	hostPort   = corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{HostPort: 53}}}}}
 	apart      = corev1.PodSpec{Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}}},
@@ -114,6 +115,10 @@ func full(s *scene) {
 	}
 }
 
+func justCreated(i int) edit {
+	return onPod(i, func(p *corev1.Pod) { p.CreationTimestamp = metav1.NewTime(start) })
+}
+
 func roomAtHome(s *scene) { s.Occupants["node-0"][0].Requests = model.ComputeOf(cpu("500m")) }
 
 func daemonSet(pods string) *scene { return newScene(model.KindDaemonSet, pods) }
@@ -137,6 +142,8 @@ var _ = DescribeTable("A node's capacity", func(s *scene, expected matcher, edit
 	Entry("counts the node's other pods", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, "node-0"), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", 0)),
 	Entry("but not the pod that goes", daemonSet("vs"), And(evicts("web-0"), HaveField("Action.Attempt.Shares", ConsistOf("Node node-0"))), requesting("1", "500m", corev1.PodSpec{}), occupied("500m", 0)),
 	Entry("nor those that it can preempt", daemonSet("vs"), evicts("web-0"), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", -1)),
+	Entry("which ordinary pods are not", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, ""), requesting("1", "500m", important), occupied("600m", 0)),
+	Entry("not even for a surge", deployment("v"), held(v1alpha1.ReasonNoRoom, "would preempt"), requesting("1", "500m", important), occupied("0", 0)),
 	Entry("unless it never preempts", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, ""), requesting("1", "500m", corev1.PodSpec{PreemptionPolicy: new(corev1.PreemptNever)}), occupied("600m", -1)),
 	Entry("is not forecast for a surge, which is taken back if it stalls", deployment("v"), restarts(), requesting("1", "500m", onNodeZero), occupied("0", 0)),
 	Entry("holds up no pod on another node", daemonSet("vv"), evicts("web-1"), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", 0)),
@@ -144,6 +151,13 @@ var _ = DescribeTable("A node's capacity", func(s *scene, expected matcher, edit
 	Entry("keeps a pod whose volume is on it", deployment("sv"), held(v1alpha1.ReasonNoRoom, "too little cpu"), claimed("data", localVolume, "data"),
 		requesting("2", "1", corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}})),
 	Entry("keeps a pod that no node has room for", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "Add a node"), edit(full)),
+	Entry("and one that is still starting", deployment("u"), held(v1alpha1.ReasonNoRoom, "too little cpu"), edit(full), justCreated(0)),
+	Entry("but not one that has failed", deployment("u"), evicts("web-0"), edit(full), justCreated(0),
+		onPod(0, func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", RestartCount: 1}}
+		})),
+	Entry("nor one that is past its deadline", deployment("uu"), evicts("web-1"), edit(full), justCreated(0)),
+	Entry("lets starting pods go together where there is plenty", deployment("uu"), evicts("web-0", "web-1"), requesting("100m", "100m", corev1.PodSpec{}), justCreated(0), justCreated(1)),
 	Entry("also under Evict", deployment("vs"), held(v1alpha1.ReasonNoRoom, "too little cpu"), mode(v1alpha1.ModeEvict), edit(full)),
 	Entry("and from a restart that takes it first", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "too little cpu"), mode(v1alpha1.ModeRestart), edit(full)),
 	Entry("or from a rollout that may", deployment("vs"), held(v1alpha1.ReasonNoRoom, "too little cpu"), maxUnavailable(1), edit(full)),

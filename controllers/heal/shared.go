@@ -22,10 +22,10 @@ const (
 
 // findShares names what other workloads must not lose ready pods under, while this one does.
 func (c *candidate) findShares() []string {
-	if c.takesNoReadyPod() {
-		return nil
+	var shares []string
+	if !c.takesNoReadyPod() {
+		shares = c.Shares()
 	}
-	shares := c.Shares()
 	for _, node := range c.room.scarce {
 		shares = append(shares, model.SharedNode+node)
 	}
@@ -40,10 +40,12 @@ func shareTaken(c *candidate) objection {
 	return because("Another workload that shares %s is being healed. They go one at a time, and this one's turn will come. If this lasts, read the other reports of this namespace.", text.Clean(share)).untilDoneWith(holder)
 }
 
-func unknownPeer(c *candidate) Needs { return Needs{Peer: len(c.shares) > 0 && c.peer == nil} }
+func (c *candidate) mindsPeers() bool { return !c.takesNoReadyPod() && len(c.Shares()) > 0 }
+
+func unknownPeer(c *candidate) Needs { return Needs{Peer: c.mindsPeers() && c.peer == nil} }
 
 func (c *candidate) peerIsShort(ofBudget bool) objection {
-	if len(c.shares) == 0 || c.peer == nil || c.peer.Settled(c.soakOf(c.gains), c.Now) || strings.HasPrefix(c.peer.Shares, model.SharedBudget) != ofBudget {
+	if !c.mindsPeers() || c.peer == nil || c.peer.Settled(c.soakOf(c.gains), c.Now) || strings.HasPrefix(c.peer.Shares, model.SharedBudget) != ofBudget {
 		return none
 	}
 	peer, shares := text.Clean(c.peer.String()), text.Clean(c.peer.Shares)

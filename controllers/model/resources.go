@@ -53,7 +53,9 @@ func NewOccupant(pod *corev1.Pod) Occupant {
 // Resources is what a pod asks of nodes and quotas. It is immutable.
 type Resources struct {
 	Requests Compute
-	// yieldsTo is the lowest priority of the pods that it cannot preempt.
+	// Preempts tells that the scheduler would make room for it at the cost of ordinary pods.
+	Preempts bool
+	// yieldsTo is the lowest priority of the pods whose room it must leave. Only those below zero, such as placeholders, are meant to give way.
 	yieldsTo int32
 	// spec has only what the library reads to add them up.
 	spec corev1.PodSpec
@@ -69,11 +71,11 @@ func ResourcesOf(pod *corev1.Pod) *Resources {
 		return reduced
 	}
 	spec, occupant := &pod.Spec, NewOccupant(pod)
-	r := &Resources{Requests: occupant.Requests, yieldsTo: occupant.Priority, spec: corev1.PodSpec{
+	r := &Resources{Requests: occupant.Requests, yieldsTo: min(occupant.Priority, 0), Preempts: occupant.Priority > 0, spec: corev1.PodSpec{
 		Containers: reduce(spec.Containers), InitContainers: reduce(spec.InitContainers), Overhead: spec.Overhead, Resources: spec.Resources,
 	}}
 	if spec.NodeName != "" || ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever {
-		r.yieldsTo = math.MinInt32
+		r.yieldsTo, r.Preempts = math.MinInt32, false
 	}
 	return r
 }
@@ -84,7 +86,7 @@ type Room struct {
 	free Compute
 }
 
-// RoomOn counts the occupants that stay, and that the pod cannot preempt.
+// RoomOn counts the occupants that stay.
 func (r *Resources) RoomOn(node *Node, occupants []Occupant, leaving ...types.UID) Room {
 	room := Room{node, node.Allocatable}
 	for _, o := range occupants {

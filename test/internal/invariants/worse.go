@@ -141,12 +141,20 @@ func (t *trial) stakes() (faults []error) {
 		}
 		from, to := t.began.Add(e.At+coincidence), t.began.Add(e.At+e.Lasts)
 		var staked cluster.Requests
-		for _, r := range t.with {
-			staked = append(staked, r.requests.Where(func(d cluster.Request) bool {
-				return d.Time.After(from) && d.Time.Before(to) && !r.disturbed(r.name, d.Time, to) && r.stakes(d, e.Injector)
-			})...)
+		survivors := 0
+		for _, l := range t.world.Workloads {
+			r := t.with.of(l.Name)
+			own := r.requests.Where(func(d cluster.Request) bool {
+				return d.Time.After(from.Add(-coincidence)) && d.Time.Before(to) && r.stakes(d, e.Injector)
+			})
+			// A world's webhooks run with any sidecar, or nothing else could be seen meanwhile.
+			if t.world.IsWebhook(l) {
+				survivors += len(own) * int(l.Replicas)
+			} else {
+				staked = append(staked, own.Where(func(d cluster.Request) bool { return d.Time.After(from) && !r.disturbed(r.name, d.Time, to) })...)
+			}
 		}
-		if len(staked) > firstStake {
+		if len(staked) > firstStake+survivors {
 			faults = append(faults, fmt.Errorf("healing staked ready pods %d times on the broken sidecar of %s: %v", len(staked), e.Injector.Name, staked))
 		}
 	}

@@ -237,7 +237,7 @@ func (m *maker) requirement(i *Injector) (spec v1alpha1.SidecarRequirementSpec) 
 	if m.chance(50) {
 		spec.Injector.CheckInterval = &metav1.Duration{Duration: 5 * time.Second}
 	}
-	spec.Admission = m.admission(pick(m.dice, "", "", "", "", "", "", "", "", "", "", v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionWarn, v1alpha1.ActionDisabled))
+	spec.Admission = m.admission(pick(m.dice, "", "", "", "", "", "", "", "", "", "", "", "", v1alpha1.ActionDeny, v1alpha1.ActionWarn, v1alpha1.ActionDisabled))
 	// Under Deny, a wait between an injector and what it needs is the user's to prevent. Each requirement's list holds for all.
 	for _, other := range m.Injectors {
 		if other.Needs != nil && (spec.Admission.Action == v1alpha1.ActionDeny || other == i && m.chance(25)) {
@@ -276,7 +276,7 @@ func (m *maker) remediation() v1alpha1.Remediation {
 
 func (m *maker) mode() v1alpha1.RemediationMode {
 	const auto = v1alpha1.ModeAuto
-	return pick(m.dice, "", "", auto, auto, auto, auto, auto, auto, v1alpha1.ModeEvict, v1alpha1.ModeRestart)
+	return pick(m.dice, "", "", auto, auto, auto, auto, auto, auto, auto, v1alpha1.ModeEvict, v1alpha1.ModeRestart)
 }
 
 // limitRoom leaves a cluster that is stopped as a whole the room, and the rights, to start again.

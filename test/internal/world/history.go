@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -128,7 +129,7 @@ func (m *maker) addChapter(from time.Duration) {
 	if stops {
 		stop := Event{Kind: Stop, At: from + m.seconds(1, 8), Lasts: m.seconds(3, 6) + StartUp, Number: int32(m.between(0, 6))}
 		m.add(stop)
-		m.addOneShots(pick(m.dice, m.Injectors...), stop.At+stop.Lasts-StartUp)
+		m.addOneShots(pick(m.dice, m.Injectors...), "", stop.At+stop.Lasts-StartUp)
 	}
 	for range pick(m.dice, 1, 1, 2) {
 		if !stops || m.chance(40) {
@@ -145,32 +146,40 @@ func (m *maker) addChapter(from time.Duration) {
 
 // addOutage has pods come and go while it lasts, or nobody would meet it.
 func (m *maker) addOutage(from time.Duration) {
-	e := Event{Kind: pick(m.dice, outages...), Injector: pick(m.dice, m.Injectors...), At: from + m.seconds(0, 12), Lasts: pick(m.dice, m.seconds(4, 15), m.seconds(30, 40))}
+	e := Event{Kind: pick(m.dice, outages...), Injector: pick(m.dice, m.Injectors...), At: from + m.seconds(0, 12), Lasts: pick(m.dice, m.seconds(5, 15), m.seconds(30, 40), m.seconds(30, 40))}
 	if e.Kind == Narrow {
-		e.Namespace = pick(m.dice, m.tenants...).Name
+		e.Namespace = pick(m.dice, m.servedBy(e.Injector)...).Name
 	}
 	if !m.add(e) {
 		return
 	}
-	for range m.between(2, 4) {
-		if l := m.pickWorkload(func(l *Workload) bool { return slices.Contains(l.Asks, e.Injector.Name) }); l != nil {
+	for range m.between(3, 5) {
+		if l := m.pickWorkload(func(l *Workload) bool {
+			return slices.Contains(l.Asks, e.Injector.Name) && cmp.Or(e.Namespace, l.Namespace) == l.Namespace
+		}); l != nil {
 			m.addChurn(pick(m.dice, LosePods, LosePods, LosePods, Roll, Scale), l, e.At+m.seconds(1, 4))
 		}
 	}
-	m.addOneShots(e.Injector, e.At+time.Second)
+	m.addOneShots(e.Injector, e.Namespace, e.At+2*time.Second)
 }
 
-func (m *maker) addOneShots(i *Injector, from time.Duration) {
-	for range m.between(1, 2) {
-		l := m.addLate(pick(m.dice, Pod, Step, Job), from+m.seconds(0, 3))
-		if i.OptIn != ByNamespace && !slices.Contains(l.Asks, i.Name) {
+// addOneShots makes them where they meet the outage: in one namespace, if that is named, and asking for the sidecar.
+func (m *maker) addOneShots(i *Injector, namespace string, from time.Duration) {
+	for _, kind := range []Kind{pick(m.dice, Pod, Step), pick(m.dice, Pod, Step, Job, Job)}[:m.between(1, 2)] {
+		n := cmp.Or(m.Namespace(namespace), pick(m.dice, m.servedBy(i)...))
+		if l := m.addLate(kind, n, from+m.seconds(0, 2)); !slices.Contains(l.Asks, i.Name) {
 			l.Asks = append(l.Asks, i.Name)
 		}
 	}
 }
 
-func (m *maker) addLate(kind Kind, at time.Duration) *Workload {
-	l := m.addTenantWorkload(kind)
+// servedBy lists the tenants whose pods can ask for a sidecar.
+func (m *maker) servedBy(i *Injector) []*Namespace {
+	return slices.DeleteFunc(slices.Clone(m.tenants), func(n *Namespace) bool { return i.OptIn == ByNamespace && !slices.Contains(n.Asks, i.Name) })
+}
+
+func (m *maker) addLate(kind Kind, n *Namespace, at time.Duration) *Workload {
+	l := m.addWorkload(kind, n)
 	l.Late, l.BornBare = true, 0
 	m.add(Event{Kind: Create, At: at, Workload: l})
 	return l
@@ -206,7 +215,7 @@ func (m *maker) addSideShow(kind EventKind, at time.Duration) {
 	e := Event{Kind: kind, At: at}
 	switch kind {
 	case Create:
-		m.addLate(pick(m.dice, Deployment, StatefulSet, DaemonSet), at)
+		m.addLate(pick(m.dice, Deployment, StatefulSet, DaemonSet), pick(m.dice, m.tenants...), at)
 		return
 	case Scale, Roll, Remake, LosePods:
 		if l := m.pickWorkload(func(*Workload) bool { return true }); l != nil {

@@ -248,7 +248,8 @@ func (k *Kubelet) finishDeletion(ctx context.Context, pod *corev1.Pod) error {
 	if len(pod.Finalizers) > 0 && !finished(pod) {
 		return k.report(ctx, pod, statusOf(pod, Behavior{Finish: corev1.PodFailed}, 0))
 	}
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
+	// An API server that is killed in mid-deletion can leave such a pod without a finalizer too.
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 && len(pod.Finalizers) > 0 {
 		return nil
 	}
 	return k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{

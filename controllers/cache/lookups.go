@@ -28,6 +28,8 @@ const (
 	stableLifetime = 10 * time.Minute
 	lookupLifetime = 10 * time.Second
 	peerLifetime   = 2 * time.Second
+	// nodeLifetime bounds how long a reading counts that trailed our own cache.
+	nodeLifetime = time.Minute
 )
 
 // Lookups reads the few objects that healing needs and that are not worth a
@@ -131,7 +133,7 @@ func (l *Lookups) occupants(ctx context.Context, node string, moves uint64, fres
 	stored, _ := l.known.Get(nodeName(node))
 	old, _ := stored.(reading)
 	outdated := (old.moves != moves || node == model.NoNode) && time.Since(old.at) >= lookupLifetime
-	options := &client.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node)}
+	options := &client.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node), Limit: apiclient.PageSize}
 	if !fresh {
 		// The API server's cache has an index of nodes. Before Kubernetes 1.31, any other read goes through all pods in etcd.
 		options.Raw = &metav1.ListOptions{ResourceVersion: "0"}
@@ -147,7 +149,7 @@ func (l *Lookups) occupants(ctx context.Context, node string, moves uint64, fres
 				r.occupants = append(r.occupants, model.NewOccupant(pod))
 			}
 		}
-		return r, stableLifetime, nil
+		return r, nodeLifetime, nil
 	})
 	return r.occupants, err
 }

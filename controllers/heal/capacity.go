@@ -6,11 +6,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
-// sparePods is how many more such pods a node must have room for, so that several workloads may count on it at once.
-const sparePods = 2
+const (
+	// sparePods is how many more such pods a node must have room for, so that several workloads may count on it at once.
+	sparePods = 2
+	// One decision reads the pods of so many nodes, and finds so many others too full before it gives up.
+	maxNodesRead, maxNodesTried = 128, 32
+)
 
 func (f *facts) rolloutKeepsAllPods() bool {
 	return f.Root != nil && f.Root.Rollout != nil && f.Root.Rollout.MinAvailable >= f.Root.Replicas
@@ -46,45 +49,39 @@ func (r *replacement) tooFull(name string, claims map[string]model.Claim) string
 	if !r.countsOn(name, claims) {
 		return ""
 	}
-	leaving, what := []types.UID{r.old.UID}, "the pod with its sidecar"
-	if r.restart && !r.perNode {
-		for _, pod := range r.Pods {
-			if pod != r.old && pod.Node == name && observed.Wanted(pod) {
-				leaving, what = append(leaving, pod.UID), "all the workload's pods there with their sidecars"
+	leaving, pods, what := []types.UID{r.old.UID}, 1+r.guests[name], "the pod with its sidecar"
+	for _, pod := range r.alongside {
+		if pod != r.old && pod.Node == name {
+			leaving, what = append(leaving, pod.UID), "all the workload's pods there with their sidecars"
+			if !r.moved[pod.UID] {
+				pods++
 			}
 		}
 	}
-	node, requests, pods := r.Nodes[name], r.resources.Requests, len(leaving)+r.guests[name]
-	if r.surge && r.resources.Preempts {
-		leaving, pods, what = nil, 1, "one more pod, which would preempt another"
-	}
+	node, requests := r.Nodes[name], r.resources.Requests
 	now, freed := r.resources.RoomOn(node, r.occupants[name]), r.resources.RoomOn(node, r.occupants[name], leaving...)
 	if lacking := freed.Lacks(requests, pods); lacking != "" {
 		return fmt.Sprintf("has too little %s for %s", lacking, what)
 	}
-	if !r.read(name) && name != r.old.Node && len(r.occupants) >= maxLookups {
-		return "was not read"
+	// One that is created while the old pod is still there would not wait for its room.
+	if lacking := now.Lacks(requests, 1); lacking != "" && r.resources.Preempts && r.old.Owner.Traits().Eager {
+		return fmt.Sprintf("has too little %s for one more pod, which would preempt another", lacking)
 	}
+	r.read(name)
 	if now.Lacks(requests, pods) == "" {
 		return ""
 	}
 	// Pods that wait to be scheduled are ahead of it.
 	r.read(model.NoNode)
-	if lacking := r.resources.Left(now, freed, r.occupants[model.NoNode]).Lacks(requests, pods); lacking != "" {
+	if lacking := r.resources.Left(name, now, freed, r.occupants[model.NoNode]).Lacks(requests, pods); lacking != "" {
 		return fmt.Sprintf("has too little %s for %s and the Pending pods that would take its place", lacking, what)
 	}
 	return ""
 }
 
-// read tells whether a node's pods are known. If not it asks for them, up to a bound: lower for nodes that are only tried.
-func (r *replacement) read(name string) bool {
-	limit := maxLookups
-	if name == r.old.Node || name == model.NoNode {
-		limit *= 2
+// read asks for a node's pods, unless they are known or too many nodes' are.
+func (p *placer) read(name string) {
+	if _, known := p.occupants[name]; !known && len(p.occupants)+len(p.needs.Nodes) < maxNodesRead {
+		p.needs.Nodes = model.AddName(p.needs.Nodes, name)
 	}
-	_, known := r.occupants[name]
-	if !known && len(r.occupants)+len(r.needs.Nodes) < limit {
-		r.needs.Nodes = model.AddName(r.needs.Nodes, name)
-	}
-	return known
 }

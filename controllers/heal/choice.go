@@ -25,7 +25,7 @@ type choice struct {
 	budgetRefuses bool
 	// unready tells that it evicts only pods that are not ready, and last that it would take a last ready pod that has to stay.
 	unready, last bool
-	// nodesFull tells that no replacement has room, and that a rollout could wait for an autoscaler with all its pods.
+	// nodesFull tells that no replacement has room, and that a rollout could wait for an autoscaler with all its pods. That is tried once.
 	nodesFull bool
 	// awaitedPods objects to the eviction of a ready pod on account of the others.
 	awaitedPods objection
@@ -88,7 +88,7 @@ func (c *candidate) eviction(unready []*compliance.Pod, p *placer) choice {
 	}
 	if !ch.unready && len(ch.victims) > 0 {
 		ch.last, ch.awaitedPods = c.keepsAPod() && c.Count(isReady) == 1, c.awaitedPods(ch.victims[0])
-		ch.nodesFull = c.rolloutKeepsAllPods() && c.restartObstacle() == "" && p.firstWithRoom(ch.victims) < 0 && p.surgeMayFit(ch.victims[0])
+		ch.nodesFull = c.record.Failures == 0 && c.rolloutKeepsAllPods() && c.restartObstacle() == "" && p.firstWithRoom(ch.victims) < 0 && p.surgeMayFit(ch.victims[0])
 	}
 	ch.admitted, ch.refusal = c.budgetsAdmit(ch.victims, budgets)
 	ch.changes = model.Sooner(ch.refusal.ends, ch.awaitedPods.ends)

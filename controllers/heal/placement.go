@@ -1,6 +1,7 @@
 package heal
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,6 +21,8 @@ type replacement struct {
 	*placer
 	old            *compliance.Pod
 	surge, restart bool
+	// alongside has the pods that are replaced with it.
+	alongside []*compliance.Pod
 }
 
 // landing names a node that would take it, or says why it plainly cannot be placed.
@@ -36,8 +39,13 @@ func (r *replacement) landing() (node string, obstacle objection) {
 	if home == "" {
 		return r.old.Node, none
 	}
-	if other := r.otherNode(claims); other != "" {
+	other, gaveUp := r.otherNode(claims)
+	if other != "" {
 		return other, none
+	}
+	others := "no other fits"
+	if gaveUp {
+		others = fmt.Sprintf("the %d newest others that would do are too full", maxNodesTried)
 	}
 	next := "Make a suitable node schedulable, and healing goes on by itself."
 	switch full := home == r.tooFull(r.old.Node, claims); {
@@ -48,28 +56,39 @@ func (r *replacement) landing() (node string, obstacle objection) {
 	case r.surge:
 		next = "Add a suitable node" + r.orAcceptDowntime("Evict") + "."
 	}
-	o := because("No node could take the replacement of pod %s: its node %s %s, and no other fits. %s", r.old.Name, r.old.Node, home, next)
+	o := because("No node could take the replacement of pod %s: its node %s %s, and %s. %s", r.old.Name, r.old.Node, home, others, next)
 	if len(r.Spread) > 0 || r.countsOn(r.old.Node, claims) { // other workloads' pods queue nobody else
 		return "", o.until(r.Now.Add(peerRecheck))
 	}
 	return "", o
 }
 
-// otherNode goes round from the pod's own, so that each decision finds the same, and workloads do not all count on the first.
-func (r *replacement) otherNode(claims map[string]model.Claim) string {
+// otherNode tries the newest first, which are the emptiest, so that a node that is added is found in a cluster of any size.
+func (r *replacement) otherNode(claims map[string]model.Claim) (name string, gaveUp bool) {
 	if r.perNode {
-		return ""
+		return "", false
 	}
-	if r.names == nil {
-		r.names = slices.Sorted(maps.Keys(r.Nodes))
+	if r.newestFirst == nil {
+		r.newestFirst = slices.SortedFunc(maps.Keys(r.Nodes), func(a, b string) int {
+			return cmp.Or(cmp.Compare(r.Nodes[b].Created, r.Nodes[a].Created), cmp.Compare(a, b))
+		})
 	}
-	first, _ := slices.BinarySearch(r.names, r.old.Node)
-	for i := range r.names {
-		if name := r.names[(first+i)%len(r.names)]; r.unfit(name, claims) == "" {
-			return name
+	tried := 0
+	for _, name := range r.newestFirst {
+		if r.ruledOut(name, claims) != "" {
+			continue
+		}
+		if r.tooFull(name, claims) == "" {
+			return name, false
+		}
+		if _, read := r.occupants[name]; read {
+			tried++
+		}
+		if tried == maxNodesTried {
+			return "", true
 		}
 	}
-	return ""
+	return "", false
 }
 
 func (r *replacement) claimObstacle(claims map[string]model.Claim) objection {
@@ -102,7 +121,7 @@ func (r *replacement) ownClaims() map[string]model.Claim {
 	return claims
 }
 
-// unfitAtHome is unfit for the old pod's own node. A DaemonSet's pod has been given that node, and nothing is known of another scheduler.
+// unfitAtHome says why the old pod's own node cannot take it. A DaemonSet's pod has been given that node, and nothing is known of another scheduler.
 func (r *replacement) unfitAtHome(claims map[string]model.Claim) string {
 	switch {
 	case r.OtherScheduler:
@@ -112,11 +131,14 @@ func (r *replacement) unfitAtHome(claims map[string]model.Claim) string {
 	case r.Nodes[r.old.Node] == nil:
 		return "is gone"
 	}
-	return r.unfit(r.old.Node, claims)
+	if why := r.ruledOut(r.old.Node, claims); why != "" {
+		return why
+	}
+	return r.tooFull(r.old.Node, claims)
 }
 
-// unfit says why a node cannot take the replacement, or is empty.
-func (r *replacement) unfit(name string, claims map[string]model.Claim) string {
+// ruledOut says why a node cannot take the replacement, however much room it has. It is empty if it can.
+func (r *replacement) ruledOut(name string, claims map[string]model.Claim) string {
 	node := r.Nodes[name]
 	why, known := r.misfits[name]
 	if !known {
@@ -131,9 +153,6 @@ func (r *replacement) unfit(name string, claims map[string]model.Claim) string {
 	}
 	if why == "" {
 		why = r.skewed(node)
-	}
-	if why == "" {
-		why = r.tooFull(name, claims)
 	}
 	return why
 }

@@ -17,7 +17,10 @@ func cannotRestart(c *candidate, ch *choice) objection {
 }
 
 func (f *facts) restartObstacle() string {
-	const orEvict = "or set remediation.mode to Evict."
+	orEvict := "or set remediation.mode to Evict."
+	if f.Count(isReady) == 1 && f.called() {
+		orEvict = "or add a replica and set remediation.mode to Evict."
+	}
 	if f.Root == nil || f.Root.Rollout == nil {
 		next := "Set remediation.mode to Auto or Evict, or replace its pods yourself"
 		if f.Count(isReady) == 1 { // Auto would keep it
@@ -89,7 +92,11 @@ func (c *candidate) rolloutLeavesNoPod(ch *choice) objection {
 	if !c.keepsAPod() || !c.anyReady() || c.Root.Rollout.MinAvailable > 0 {
 		return none
 	}
-	return ch.explain("A rollout of %s would leave no pod ready. Give it a RollingUpdate strategy with maxUnavailable below its replicas%s.", c.Ref, c.orAcceptDowntime("Restart"))
+	next := "Give it a RollingUpdate strategy with maxUnavailable below its replicas"
+	if c.GroupKind != model.KindDeployment && c.Replicas() == 1 {
+		next = "Add a replica"
+	}
+	return ch.explain("A rollout of %s would leave no pod ready. %s%s.", c.Ref, next, c.orAcceptDowntime("Restart"))
 }
 
 func (c *candidate) rolloutBreaksBudget(ch *choice) objection {

@@ -4,12 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
-// maxLookups bounds the pods without room that one decision passes over, and the nodes whose pods it reads.
+// maxLookups bounds the pods without room that one decision passes over.
 const maxLookups = 64
 
 // room is whether the replacements of a choice can be placed.
@@ -35,14 +37,15 @@ type placer struct {
 	needs     Needs
 	// misfits remembers Placement.Misfit by node.
 	misfits map[string]string
-	// names has the nodes in order, once one is looked for.
-	names []string
-	// guests counts, by node, the replacements that are to come from other nodes.
+	// newestFirst has the nodes, once one is looked for.
+	newestFirst []string
+	// moved has the pods whose replacements are to go to another node, and guests counts those by that node.
+	moved  map[types.UID]bool
 	guests map[string]int
 }
 
 func (c *candidate) newPlacer() *placer {
-	p := &placer{facts: c.facts, resources: c.probe.Resources, perNode: c.owner.Traits().PerNode, misfits: map[string]string{}, guests: map[string]int{}}
+	p := &placer{facts: c.facts, resources: c.probe.Resources, perNode: c.owner.Traits().PerNode, misfits: map[string]string{}, moved: map[types.UID]bool{}, guests: map[string]int{}}
 	if len(c.Nodes) > 0 {
 		p.Placement = c.probe.Placement
 	}
@@ -68,7 +71,7 @@ func (p *placer) fitsItsOwnNode(pod *compliance.Pod, victims []*compliance.Pod) 
 	if p.Placement == nil {
 		return true
 	}
-	r := replacement{placer: p, old: pod}
+	r := replacement{placer: p, old: pod, alongside: victims}
 	claims := r.ownClaims()
 	contested := len(victims) > 0 && r.scarceOn(pod.Node, claims) &&
 		(!r.tiedTo(pod.Node, claims) || slices.ContainsFunc(victims, func(other *compliance.Pod) bool { return other.Node == pod.Node }))
@@ -121,6 +124,7 @@ func (c *candidate) findRoom(p *placer) (found room) {
 			found.scarce = model.AddName(found.scarce, node)
 		}
 		if node != r.old.Node && !r.surge {
+			p.moved[r.old.UID] = true
 			p.guests[node]++
 		}
 	}
@@ -137,15 +141,17 @@ func (c *candidate) toBePlaced(p *placer) (all []*replacement) {
 		}
 		return all
 	}
-	for _, pod := range c.Pods {
-		if !observed.Wanted(pod) || !c.hasPlaceToLose(pod) {
-			continue
-		}
+	pods := slices.DeleteFunc(slices.Clone(c.Pods), func(pod *compliance.Pod) bool { return !observed.Wanted(pod) || !c.hasPlaceToLose(pod) })
+	var alongside []*compliance.Pod
+	if !p.perNode {
+		alongside = pods
+	}
+	for _, pod := range pods {
 		// Where no old pod may go first, a new one must run beside it. All would meet the same.
 		if !p.perNode && len(all) == 0 && c.rolloutKeepsAllPods() {
 			all = append(all, &replacement{placer: p, old: pod, restart: true, surge: true})
 		}
-		all = append(all, &replacement{placer: p, old: pod, restart: true})
+		all = append(all, &replacement{placer: p, old: pod, restart: true, alongside: alongside})
 	}
 	return all
 }

@@ -1,6 +1,8 @@
 package heal_test
 
 import (
+	"fmt"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -100,7 +102,7 @@ func occupants(node string, amounts ...string) edit {
 	return func(s *scene) {
 		s.Occupants[node] = nil
 		for _, amount := range amounts {
-			s.Occupants[node] = append(s.Occupants[node], model.Occupant{UID: "other", Requests: model.ComputeOf(cpu(amount))})
+			s.Occupants[node] = append(s.Occupants[node], model.Occupant{UID: "other", Requests: model.ComputeOf(cpu(amount)), Placement: model.PlacementOf(&corev1.PodSpec{})})
 		}
 	}
 }
@@ -115,6 +117,15 @@ func full(s *scene) {
 	}
 }
 
+func fullNodes(n int) edit {
+	return func(s *scene) {
+		for i := range n {
+			s.nodes = append(s.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("full-", i)}})
+			occupants(fmt.Sprint("full-", i), "1")(s)
+		}
+	}
+}
+
 func justCreated(i int) edit {
 	return onPod(i, func(p *corev1.Pod) { p.CreationTimestamp = metav1.NewTime(start) })
 }
@@ -125,11 +136,22 @@ func daemonSet(pods string) *scene { return newScene(model.KindDaemonSet, pods) 
 
 // crowded pins all pods to node-0, where each has 400m now and is to have 700m.
 func crowded(s *scene) {
+	together("400m", "300m")(s)
 	requesting("400m", "300m", onNodeZero)(s)
-	s.Occupants = map[string][]model.Occupant{}
-	for _, pod := range s.pods {
-		pod.Spec.NodeName = "node-0"
-		s.Occupants["node-0"] = append(s.Occupants["node-0"], model.Occupant{UID: pod.UID, Requests: model.ComputeOf(cpu("400m"))})
+}
+
+// together puts all pods on node-0, and fills the others.
+func together(app, sidecar string) edit {
+	return func(s *scene) {
+		requesting(app, sidecar, corev1.PodSpec{})(s)
+		s.Occupants = map[string][]model.Occupant{}
+		for _, pod := range s.pods[1:] {
+			occupants(pod.Spec.NodeName, "2")(s)
+		}
+		for _, pod := range s.pods {
+			pod.Spec.NodeName = "node-0"
+			s.Occupants["node-0"] = append(s.Occupants["node-0"], model.Occupant{UID: pod.UID, Requests: model.ComputeOf(cpu(app))})
+		}
 	}
 }
 
@@ -143,6 +165,7 @@ var _ = DescribeTable("A node's capacity", func(s *scene, expected matcher, edit
 	Entry("but not the pod that goes", daemonSet("vs"), And(evicts("web-0"), HaveField("Action.Attempt.Shares", ConsistOf("Node node-0"))), requesting("1", "500m", corev1.PodSpec{}), occupied("500m", 0)),
 	Entry("nor those that it can preempt", daemonSet("vs"), evicts("web-0"), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", -1)),
 	Entry("which ordinary pods are not", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, ""), requesting("1", "500m", important), occupied("600m", 0)),
+	Entry("nor while the old pod ends", deployment("vs"), held(v1alpha1.ReasonNoRoom, "would preempt"), edit(full), edit(roomAtHome), requesting("1", "500m", important)),
 	Entry("not even for a surge", deployment("v"), held(v1alpha1.ReasonNoRoom, "would preempt"), requesting("1", "500m", important), occupied("0", 0)),
 	Entry("unless it never preempts", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, ""), requesting("1", "500m", corev1.PodSpec{PreemptionPolicy: new(corev1.PreemptNever)}), occupied("600m", -1)),
 	Entry("is not forecast for a surge, which is taken back if it stalls", deployment("v"), restarts(), requesting("1", "500m", onNodeZero), occupied("0", 0)),
@@ -167,10 +190,20 @@ var _ = DescribeTable("A node's capacity", func(s *scene, expected matcher, edit
 	Entry("is found on another node, whose last room nobody else may count on", statefulSet("vs"), And(evicts("web-0"), HaveField("Action.Attempt.Shares", ConsistOf("Node spare"))),
 		edit(spareNode), edit(full), occupants("spare")),
 	Entry("is there for one of a restart's pods only", statefulSet("vv"), held(v1alpha1.ReasonNoRoom, "too little cpu"), mode(v1alpha1.ModeRestart), edit(spareNode), edit(full), occupants("spare")),
+	Entry("counts a pod that a restart moves only where it goes", statefulSet("vv"), restarts(), mode(v1alpha1.ModeRestart), edit(spareNode), together("1", "500m"), occupants("spare")),
+	Entry("is counted for all the pods that go at once", deployment("vvvvvvvv"), HaveField("Action.Attempt.Pods", HaveLen(6)), budget("web", 1), together("160m", "120m")),
+	Entry("is left to an autoscaler only once", deployment("vs"), held(v1alpha1.ReasonNoRoom, "Add a node"), edit(full), edit(func(s *scene) { s.record.Failures = 1 })),
+	Entry("is looked for on the newest nodes, and then no more", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "32 newest"), edit(full), fullNodes(40)),
+	Entry("so a node that is added is found", statefulSet("vs"), HaveField("Needs.Nodes", ConsistOf("spare")), edit(full), fullNodes(40), edit(spareNode),
+		onNode(42, func(n *corev1.Node) { n.CreationTimestamp = metav1.NewTime(start) })),
 	Entry("is shared with nobody where there is plenty", statefulSet("vs"), And(evicts("web-0"), HaveField("Action.Attempt.Shares", BeEmpty())),
 		requesting("100m", "100m", corev1.PodSpec{}), occupied("0", 0)),
 	Entry("goes first to a Pending pod that waits for just that room", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "Pending pods"), edit(full), edit(roomAtHome), occupants(model.NoNode, "1")),
 	Entry("but not to one that is too large for it", statefulSet("vs"), evicts("web-0"), edit(full), edit(roomAtHome), occupants(model.NoNode, "1800m")),
+	Entry("nor to one that selects other nodes", statefulSet("vs"), evicts("web-0"), edit(full), edit(roomAtHome), occupants(model.NoNode, "1"),
+		edit(func(s *scene) {
+			s.Occupants[model.NoNode][0].Placement = model.PlacementOf(&corev1.PodSpec{NodeSelector: map[string]string{"gpu": "true"}})
+		})),
 	Entry("nor to one that something else keeps off the node", statefulSet("vs"), evicts("web-0"), edit(full), edit(roomAtHome), occupants(model.NoNode, "400m")),
 )
 
@@ -207,4 +240,12 @@ var _ = DescribeTable("A topology spread", decides,
 	Entry("holds nothing if it is only a wish", deployment("vss"), evicts("web-0"), cordoned(0),
 		spreadBy(func(c *corev1.TopologySpreadConstraint) { c.WhenUnsatisfiable = corev1.ScheduleAnyway })),
 	Entry("is not forecast for another scheduler, and nor is anything else", deployment("vv"), evicts("web-0"), cordoned(0), cordoned(1), placed(corev1.PodSpec{SchedulerName: "fargate-scheduler"})),
+)
+
+var _ = DescribeTable("A node's last room is kept for a replacement", func(s *scene, needed bool, edits ...edit) {
+	Expect(s.decide(append(edits, evicted(0, 2))...).Placed).To(Equal(!needed))
+},
+	Entry("that has yet to be created", deployment("ts"), true, owner(func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(2)) }), owner(func(set *appsv1.ReplicaSet) { set.Spec.Replicas = new(int32(2)) })),
+	Entry("or scheduled", deployment("tsd"), true, onPod(2, func(p *corev1.Pod) { p.Spec.NodeName = "" })),
+	Entry("but not for one that has its node, ready or not", deployment("tsd"), false),
 )

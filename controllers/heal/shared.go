@@ -37,6 +37,9 @@ func shareTaken(c *candidate) objection {
 	if share == "" {
 		return none
 	}
+	if holder.Namespace != c.Ref.Namespace {
+		return because("A workload of another namespace counts on the last room on %s. This one's turn will come. If this lasts, read the reports of namespace %s.", text.Clean(share), holder.Namespace).untilDoneWith(holder)
+	}
 	return because("Another workload that shares %s is being healed. They go one at a time, and this one's turn will come. If this lasts, read the other reports of this namespace.", text.Clean(share)).untilDoneWith(holder)
 }
 

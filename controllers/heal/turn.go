@@ -92,7 +92,7 @@ func (d *decision) useSlots(attempt outcome) {
 	switch last.Outcome {
 	case v1alpha1.OutcomePending:
 		use.Occupies = use.Occupies || !attempt.onlyWaits || short
-		use.Holds, use.Charges = true, last.ReplacedPods < last.DisruptedPods && (last.Action != v1alpha1.HealingEvict || d.awaitsCreation(last))
+		use.Holds, use.Charges = true, last.ReplacedPods < last.DisruptedPods && (last.Action != v1alpha1.HealingEvict || len(last.QuotaCharge) > 0 && d.lacksReplacement(last))
 	case v1alpha1.OutcomeFailed:
 	default:
 		use.Between = reason == v1alpha1.ReasonEvicting || reason == v1alpha1.ReasonRestarting
@@ -101,13 +101,15 @@ func (d *decision) useSlots(attempt outcome) {
 	// A rollout goes on whatever became of its attempt, and only the attempt knows that an operator lacks a pod.
 	rollsOn := last.Action != v1alpha1.HealingEvict && last.Outcome != v1alpha1.OutcomeHealed && d.rolling()
 	use.Holds = use.Holds || rollsOn || d.unhealthyReplacement() != nil || d.IsOperator() && last.Outcome == v1alpha1.OutcomeFailed && d.Live() < d.wantedAfter(last)
+	use.Placed = last.Outcome != v1alpha1.OutcomePending ||
+		last.Action == v1alpha1.HealingEvict && !d.lacksReplacement(last) && d.Count(func(pod *compliance.Pod) bool { return pod.Node == "" }) == 0
 	if d.Fleeting() {
 		use.Fleeting = d.Top
 	}
 }
 
-// awaitsCreation tells that the quotas have yet to be charged for some evicted pod's replacement.
-func (f *facts) awaitsCreation(eviction *v1alpha1.HealingAttempt) bool {
+// lacksReplacement tells that some evicted pod's replacement has yet to be created.
+func (f *facts) lacksReplacement(eviction *v1alpha1.HealingAttempt) bool {
 	spared := func(pod *compliance.Pod) bool { return slices.Contains(eviction.Pods, pod.Reference()) }
-	return len(eviction.QuotaCharge) > 0 && (f.Live() < f.wantedAfter(eviction) || f.Count(spared) > 0)
+	return f.Live() < f.wantedAfter(eviction) || f.Count(spared) > 0
 }

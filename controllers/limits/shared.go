@@ -2,6 +2,7 @@ package limits
 
 import (
 	"slices"
+	"strings"
 
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
@@ -39,7 +40,7 @@ func (s *shared) observe(workload model.Ref, last *v1alpha1.HealingAttempt, use 
 	}
 	spending, old := &model.Spending{Workload: workload}, &model.Spending{}
 	if use.Holds {
-		spending.Shares = last.Shares
+		spending.Shares = slices.DeleteFunc(slices.Clone(last.Shares), func(share string) bool { return use.Placed && strings.HasPrefix(share, model.SharedNode) })
 	}
 	if use.Charges {
 		spending.Charge = last.QuotaCharge

@@ -50,6 +50,8 @@ type SlotUse struct {
 	Short bool
 	// Holds tells that it keeps others from what its last attempt shares, and Charges that the attempt's replacements have yet to be created.
 	Holds, Charges bool
+	// Placed tells that it needs no more room on the nodes among them.
+	Placed bool
 	// Fleeting is its top owner, if the workload may vanish with its report when it loses a pod.
 	Fleeting Ref
 	// WaitsOn is a workload whose healing takes what this one needs.

@@ -22,6 +22,7 @@ type Node struct {
 	Ready, NotReady, Unreachable bool
 	// Allocatable is zero where the node has not said.
 	Allocatable Compute
+	Created     Instant
 }
 
 // toleratedByDaemons lists the taints that Kubernetes lets a DaemonSet's pods tolerate.
@@ -36,7 +37,7 @@ func NewNode(node *corev1.Node) *Node {
 	for key, value := range node.Labels {
 		labels[unique.Make(key).Value()] = unique.Make(value).Value()
 	}
-	n := &Node{Labels: cel.NewPairs(labels), Allocatable: ComputeOf(node.Status.Allocatable)}
+	n := &Node{Labels: cel.NewPairs(labels), Allocatable: ComputeOf(node.Status.Allocatable), Created: Instant(node.CreationTimestamp.Unix())}
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			n.Ready, n.NotReady, n.Unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionFalse, c.Status == corev1.ConditionUnknown

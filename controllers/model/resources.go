@@ -3,6 +3,7 @@ package model
 import (
 	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -32,22 +33,31 @@ type Occupant struct {
 	UID      types.UID
 	Priority int32
 	Requests Compute
+	// Placement is set for one that waits for a node.
+	Placement *Placement
 }
 
 // NoNode stands for a node whose occupants are the pods that the scheduler has found no place for.
 const NoNode = ""
 
-// Occupies tells that a pod takes room on its node, or is waiting for some.
+// Occupies tells that a pod takes room on its node, or that the scheduler has found some node too full for it.
 func Occupies(pod *corev1.Pod) bool {
-	if pod.Spec.NodeName == NoNode {
-		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
+	if pod.Spec.NodeName != NoNode {
+		return !HasFinished(pod)
 	}
-	return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Reason == corev1.PodReasonUnschedulable &&
+			slices.ContainsFunc(computeNames[:], func(name corev1.ResourceName) bool { return strings.Contains(c.Message, "Insufficient "+string(name)) })
+	})
 }
 
 // NewOccupant reduces a whole pod.
 func NewOccupant(pod *corev1.Pod) Occupant {
-	return Occupant{pod.UID, schedulinghelper.PodPriority(pod), ComputeOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))}
+	o := Occupant{UID: pod.UID, Priority: schedulinghelper.PodPriority(pod), Requests: ComputeOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))}
+	if pod.Spec.NodeName == NoNode {
+		o.Placement = PlacementOf(&pod.Spec)
+	}
+	return o
 }
 
 // Resources is what a pod asks of nodes and quotas. It is immutable.
@@ -114,9 +124,9 @@ func (room Room) Lacks(requests Compute, pods int) corev1.ResourceName {
 }
 
 // Left is what remains of the room that a pod frees, once those that wait for just that room have taken it.
-func (r *Resources) Left(before, freed Room, waiting []Occupant) Room {
+func (r *Resources) Left(node string, before, freed Room, waiting []Occupant) Room {
 	for _, o := range waiting {
-		if o.Priority >= r.yieldsTo && before.Lacks(o.Requests, 1) != "" && freed.Lacks(o.Requests, 1) == "" {
+		if o.Priority >= r.yieldsTo && before.Lacks(o.Requests, 1) != "" && freed.Lacks(o.Requests, 1) == "" && o.Placement.Misfit(node, freed.node) == "" {
 			freed.take(o.Requests)
 		}
 	}

@@ -101,7 +101,7 @@ func (p *Prober) Want(workload model.Ref, requests []model.ProbeRequest) {
 			e = p.newEntry(request)
 		}
 		e.request = request
-		if e.result.Outcome == model.Admitted && !request.Retry {
+		if e.result.Outcome == model.Admitted && !e.wantsAnotherAnswer() {
 			e.tries = 0
 		}
 		if p.entries[workload] == nil {

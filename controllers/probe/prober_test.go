@@ -310,8 +310,11 @@ func TestACopyThatMissedInAnOutageIsTriedAgain(t *testing.T) {
 	play(t, func(g Gomega, s *stage) {
 		q := request("kafka")
 		q.Pod.Name = "kafka-0"
-		s.Want(q.Workload, []model.ProbeRequest{q})
-		time.Sleep(time.Hour)
+		for range 3600 {
+			s.Want(q.Workload, []model.ProbeRequest{q})
+			time.Sleep(time.Second)
+		}
+		s.set(func() { g.Expect(s.probes).To(BeNumerically("<", 200), "probes in an hour, the checks among them") })
 		g.Expect(s.Results(q.Workload)[q.Key()].Unsure).To(ConsistOf(guard))
 		s.set(func() { s.up = true })
 		time.Sleep(2 * time.Minute)

@@ -102,13 +102,17 @@ func (p *Prober) refreshDue(e *entry) (due time.Time) {
 	return due
 }
 
+// wantsAnotherAnswer is also so for a copy that may have missed the sidecar in an outage, since it takes no turn to find that over.
+func (e *entry) wantsAnotherAnswer() bool {
+	return e.request.Retry || len(e.result.Unsure) > 0 && e.request.Purpose == model.ToHeal
+}
+
 // repeatDue is when an entry is probed again though nothing has changed.
 func (e *entry) repeatDue() time.Time {
 	switch failed := e.result.Outcome != model.Admitted; {
 	case failed && e.inBackground():
 		return e.result.Ended.Add(backgroundBackoff.After(e.tries))
-	// A copy may have missed the sidecar in an outage, and then takes no turn to find that over.
-	case failed, e.request.Retry, len(e.result.Unsure) > 0 && e.request.Purpose == model.ToHeal:
+	case failed, e.wantsAnotherAnswer():
 		return e.result.Ended.Add(retryBackoff.After(e.tries))
 	case e.request.Every > 0:
 		return e.result.Began.Add(e.request.Every)

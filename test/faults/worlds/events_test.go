@@ -29,6 +29,12 @@ func (s *side) happen(ctx context.Context, e world.Event) {
 		s.stopAndStart(ctx, e)
 	case world.Drain:
 		s.drain(ctx, e.Node, end)
+	case world.Cordon:
+		s.checker.Disturb("")
+		for _, n := range s.world.Nodes {
+			defer s.cordon(ctx, n.Name)()
+		}
+		last()
 	case world.LoseNode:
 		s.checker.Disturb("")
 		s.try(ctx, func() error { return s.Kubelet.LoseNode(ctx, e.Node) })
@@ -101,9 +107,8 @@ func (s *side) podsOn(match func(node string) bool) []*corev1.Pod {
 
 // drain respects budgets, and gives up on the pods that are left at the end. It leaves a validator the pod without which it could not return.
 func (s *side) drain(ctx context.Context, name string, end time.Time) {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	s.checker.Disturb("")
-	s.update(ctx, node, func() { node.Spec.Unschedulable = true })
+	defer s.cordon(ctx, name)()
 	for time.Now().Before(end) && ctx.Err() == nil {
 		for _, pod := range s.podsOn(func(node string) bool { return node == name }) {
 			l := s.world.Workload(pod.Labels[fixture.AppLabel])
@@ -119,7 +124,12 @@ func (s *side) drain(ctx context.Context, name string, end time.Time) {
 		}
 		stage.Hold(ctx, 2*time.Second)
 	}
-	s.update(ctx, node, func() { node.Spec.Unschedulable = false })
+}
+
+func (s *side) cordon(ctx context.Context, name string) (uncordon func()) {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	s.update(ctx, node, func() { node.Spec.Unschedulable = true })
+	return func() { s.update(ctx, node, func() { node.Spec.Unschedulable = false }) }
 }
 
 func (s *side) change(ctx context.Context, e world.Event) {

@@ -182,7 +182,6 @@ func (g *guard) happen(ctx context.Context, e world.Event, last func()) {
 		r := requirementOf(e.Injector)
 		s.update(ctx, r, func() { r.Spec = *e.Spec.DeepCopy() })
 	case world.RemakeRequirement:
-		s.checker.Disturb("")
 		g.afresh(ctx, func() {
 			s.delete(ctx, requirementOf(e.Injector))
 			s.create(ctx, requirementOf(e.Injector))
@@ -223,15 +222,13 @@ func (g *guard) led(ctx context.Context) bool {
 	return err == nil && g.holder != "" && g.holder == before && time.Since(lease.Spec.RenewTime.Time) < twoRenewals && g.hindered.Load() == 0
 }
 
-// status is nil where the command could not read the cluster.
+// status names nothing where the command prints no JSON.
 func (g *guard) status(ctx context.Context) *invariants.Status {
 	output, err := g.run(ctx, "status", "--all-namespaces", "--output", "json")
 	status := &invariants.Status{Ended: time.Now()}
 	if exit, exited := errors.AsType[*exec.ExitError](err); exited {
 		status.ExitCode = exit.ExitCode()
 	}
-	if json.Unmarshal(output, status) != nil {
-		return nil
-	}
+	_ = json.Unmarshal(output, status)
 	return status
 }

@@ -19,8 +19,6 @@ import (
 const (
 	// settling is how long after the history all must be done. Kubernetes' own back-offs have grown to about the history's length.
 	settling = 75 * time.Second
-	// rest is how long the controller must then write nothing.
-	rest = 10 * time.Second
 	// Every so many moments, `status` is asked.
 	statusEvery = 4
 )
@@ -122,7 +120,9 @@ func (p *play) now() invariants.Moment {
 func (p *play) watch(ctx context.Context) {
 	m := p.now()
 	if m.Led = p.guard.led(ctx); m.Led && len(p.moments)%statusEvery == 0 {
+		// The command cannot answer if the API server goes away under it.
 		m.Status = p.guard.status(ctx)
+		m.Led = p.guard.led(ctx)
 	}
 	if ctx.Err() == nil {
 		p.moments = append(p.moments, m)
@@ -149,11 +149,7 @@ func (p *play) settle(ctx context.Context) error {
 			since = time.Now()
 			return err
 		}
-		writes, err := p.judge.Writes(since)
-		if err != nil || time.Since(since) > rest && (len(writes) == 0 || time.Since(writes[len(writes)-1].Time) > rest) {
-			return err
-		}
-		return fmt.Errorf("Not quiet: all was done %s ago, and the controller has since made %d writes, the last of them %v", //nolint:staticcheck // It begins with a rule's name.
-			time.Since(since).Round(time.Second), len(writes), writes[max(0, len(writes)-5):])
+		stage.Hold(ctx, time.Until(since.Add(invariants.Rest)))
+		return p.judge.Quiet(ctx)
 	})
 }

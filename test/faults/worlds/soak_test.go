@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/faults/internal/stage"
+	"github.com/sidecarguard/sidecarguard/test/internal/invariants"
 	"github.com/sidecarguard/sidecarguard/test/internal/world"
 )
 
@@ -26,7 +28,11 @@ const (
 
 // TestSoak plays one world with a long history, through which one replica must stay flat.
 func TestSoak(t *testing.T) {
-	enact(t, world.New(*seed, max(1, int(*duration/world.Chapter))), func(p *play, ctx context.Context) error { //nolint:revive // It stands for a method.
+	w := world.New(*seed, max(1, int(*duration/world.Chapter)))
+	for _, i := range w.Injectors {
+		i.Requirement.Remediation.Mode, i.Requirement.Remediation.Windows = v1alpha1.ModeAuto, nil
+	}
+	enact(t, w, func(p *play, ctx context.Context) error { //nolint:revive // It stands for a method.
 		p.guard.veteran = p.guard.running()[0]
 		first, err := p.guard.usage(ctx)
 		if err != nil {
@@ -34,6 +40,9 @@ func TestSoak(t *testing.T) {
 		}
 		if err := p.run(ctx); err != nil {
 			return err
+		}
+		if evictions, restarts, err := p.with.checker.Disruptions(); evictions+restarts == 0 {
+			return errors.Join(errors.New("nothing was healed in this world, so it shows no leak: take another seed"), err)
 		}
 		// The live heap is known as of the latest collection, and Go makes one at least every two minutes.
 		var last usage
@@ -66,7 +75,7 @@ func (g *guard) usage(ctx context.Context) (least usage, err error) {
 				return nil
 			}))
 			g.staff(ctx)
-			stage.Hold(ctx, rest)
+			stage.Hold(ctx, invariants.Rest)
 		}
 	}
 	for i := 0; i < 10 && err == nil; i++ {

@@ -1,6 +1,7 @@
 package invariants
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -63,6 +64,9 @@ func (t *trial) greenFaults() (faults []error) {
 			faults = append(faults, fmt.Errorf("from %s on, %s, and at %s `status` did not say so (exit code %d)", t.second(since), trouble, t.second(m.Time), m.Status.ExitCode))
 			return true
 		})
+	}
+	if !slices.ContainsFunc(t.moments, func(m Moment) bool { return m.Status != nil }) {
+		return []error{errors.New("`status` was never asked, since there never was a leader")}
 	}
 	for _, l := range t.world.Workloads {
 		r, blamed := t.with.of(l.Name), func(s *Status) bool { return s.blames(l.Name) }

@@ -81,7 +81,7 @@ func (v *verdict) holds(w *workload, reason string) bool {
 		return slices.ContainsFunc(s.budgets.Items, s.heldBy)
 	case v1alpha1.ReasonSoaking, v1alpha1.ReasonRateLimited:
 		// A replacement that never comes stays at risk, and keeps its turn.
-		return s.anyOther(func(o *subject) bool { return o.stuck() && len(o.with.of(o.Name).requests) > 0 })
+		return s.anyOther(func(o *subject) bool { return o.stuck() && len(o.with.of(o.Name).requests) > 0 && o.unfinished() })
 	}
 	return false
 }
@@ -91,6 +91,14 @@ func (s *subject) stuck() bool {
 	now := s.with.of(s.Name).at(s.now.Time)
 	needs := s.world.InjectorRunBy(s.is)
 	return now.unplaced || now.failing || now.rejected || needs != nil && slices.Contains(s.now.NoPods, needs.Name)
+}
+
+// unfinished tells that its report has an attempt that is pending, or a failure.
+func (s *subject) unfinished() bool {
+	return slices.ContainsFunc(s.reports.Items, func(r v1alpha1.SidecarReport) bool {
+		pending := slices.ContainsFunc(r.Status.Healing.Attempts, func(a v1alpha1.HealingAttempt) bool { return a.Outcome == v1alpha1.OutcomePending })
+		return r.Status.Workload.Name == s.Name && (pending || r.Status.Healing.Failures > 0)
+	})
 }
 
 func (s *subject) underAny(match func(v1alpha1.Remediation) bool) bool {

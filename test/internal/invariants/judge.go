@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/world"
@@ -85,12 +87,37 @@ func (j *Judge) Done(ctx context.Context, now Moment, mayBackOff bool) error {
 	return errors.Join(under("Worse off", t.shortfalls(now)...), under("Not done", s.faults(v.holds)...))
 }
 
-// Writes lists what the controller has changed since a time, but for its lease and its canaries.
-func (j *Judge) Writes(since time.Time) (cluster.Requests, error) {
-	requests, err := j.With.cluster.Requests(since)
-	return requests.Writes().Where(func(r cluster.Request) bool {
+// Rest is how long the controller must write nothing once all is done.
+const Rest = 10 * time.Second
+
+// Quiet returns what the controller has done in the last Rest, but for its lease, its canaries and the dry runs that are due:
+// a check of each injector every 5 s, and a repeated probe for each workload that is held.
+func (j *Judge) Quiet(ctx context.Context) error {
+	var reports v1alpha1.SidecarReportList
+	requests, err := j.With.cluster.Requests(time.Now().Add(-Rest))
+	if err := errors.Join(err, j.With.cluster.Client.List(ctx, &reports)); err != nil {
+		return err
+	}
+	due := 4 * len(j.World.Injectors)
+	for i := range reports.Items {
+		if meta.IsStatusConditionFalse(reports.Items[i].Status.Conditions, v1alpha1.ConditionCompliant) {
+			due += 3
+		}
+	}
+	return under("Not quiet", noise(requests, due))
+}
+
+func noise(requests cluster.Requests, dryRunsDue int) error {
+	requests = requests.Where(func(r cluster.Request) bool {
 		return r.Namespace != cluster.Namespace && r.Resource != "selfsubjectaccessreviews"
-	}), err
+	})
+	if writes := requests.Writes(); len(writes) > 0 {
+		return fmt.Errorf("all is done, and the controller still writes: %v", writes)
+	}
+	if dryRuns := requests.DryRuns(); len(dryRuns) > dryRunsDue {
+		return fmt.Errorf("all is done, and the controller made %d dry runs in %s: %v", len(dryRuns), Rest, dryRuns)
+	}
+	return nil
 }
 
 // under puts the name of a rule before each fault.

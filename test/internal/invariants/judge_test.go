@@ -139,9 +139,15 @@ func TestNotWorseOff(t *testing.T) {
 		"a Job stays refused":      {func(s *story) { s.block(); s.web.Kind = world.Job }, "still refused"},
 		"a step is refused":        {func(s *story) { s.refuse(8); s.web.Kind = world.Step }, "nothing tries it again"},
 		"a replacement is Pending": {func(s *story) { evicting(s); s.evict(5, "a"); s.then(unschedulable(6)) }, "a lost pod: healing"},
-		"the world's own is":       {func(s *story) { s.block(); s.then(unschedulable(9)) }, ""},
-		"Auto takes the last pod":  {func(s *story) { s.evict(5, "a"); s.then(good(7, "b", true)) }, "last ready pod"},
-		"Evict may":                {func(s *story) { evicting(s); s.evict(5, "a"); s.then(good(7, "b", true)) }, ""},
+		"and stays so through a drain": {func(s *story) {
+			evicting(s)
+			s.evict(5, "a")
+			s.then(unschedulable(6))
+			s.with.disturbances = []disturbance{{at(20), ""}}
+		}, "a lost pod: healing"},
+		"the world's own is":      {func(s *story) { s.block(); s.then(unschedulable(9)) }, ""},
+		"Auto takes the last pod": {func(s *story) { s.evict(5, "a"); s.then(good(7, "b", true)) }, "last ready pod"},
+		"Evict may":               {func(s *story) { evicting(s); s.evict(5, "a"); s.then(good(7, "b", true)) }, ""},
 		"but not a webhook's": {func(s *story) {
 			evicting(s)
 			s.evict(5, "a")
@@ -240,4 +246,12 @@ func TestTrueReasons(t *testing.T) {
 			expectFault(t, faults(), "")
 		})
 	}
+}
+
+func TestQuiet(t *testing.T) {
+	dryRun, lease := request(0, "create", "pods", ""), request(0, "update", "leases", "")
+	dryRun.DryRun = true
+	expectFault(t, []error{noise(cluster.Requests{dryRun, lease, request(0, "list", "pods", "")}, 1)}, "")
+	expectFault(t, []error{noise(cluster.Requests{dryRun, dryRun}, 1)}, "2 dry runs")
+	expectFault(t, []error{noise(cluster.Requests{request(0, "update", "sidecarreports", "")}, 1)}, "still writes")
 }

@@ -16,8 +16,10 @@ func (s *subject) noRoom() bool {
 		s.is.Kind == world.Deployment && (s.wanted == 1 || slices.ContainsFunc(s.budgets.Items, s.heldBy))
 	// A pod that waits to be scheduled may take the room that an old pod frees.
 	contested := slices.ContainsFunc(s.snapshot.pods.Items, func(pod corev1.Pod) bool { return unplaced(&pod) })
+	// One that is created at once would not wait for that room.
+	preempts := s.is.Has(world.Priority) && !slices.Contains([]world.Kind{world.StatefulSet, world.DaemonSet, world.PodSet}, s.is.Kind)
 	placed := s.count(func(pod *corev1.Pod) bool {
-		return violates(pod, s.violated...) && s.fits(pod, false) && (!contested || s.fits(pod, true))
+		return violates(pod, s.violated...) && s.fits(pod, false) && (!contested && !preempts || s.fits(pod, true))
 	})
 	if !restarts {
 		return placed == 0

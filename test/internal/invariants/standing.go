@@ -61,6 +61,8 @@ type standing struct {
 	crashing, failing, unplaced bool
 	// refused tells that sidecarguard refused its latest pod, and rejected that something else did.
 	refused, rejected bool
+	// onceRefused is refused, even if the workload has changed since.
+	onceRefused bool
 	// taken tells that healing has disrupted it, and that nothing else has since.
 	taken bool
 }
@@ -80,6 +82,8 @@ func (r *record) podsAt(t time.Time) map[types.UID]change {
 }
 
 func (r *record) at(t time.Time) (s standing) {
+	// blameUntil is now, or when a pod that is still Pending had been so for longer than any old pod takes to end.
+	blameUntil := t
 	for _, pod := range r.podsAt(t) {
 		if pod.removed || pod.finished {
 			continue
@@ -87,6 +91,9 @@ func (r *record) at(t time.Time) (s standing) {
 		s.live++
 		if pod.ready {
 			s.ready++
+		}
+		if stuck := pod.time.Add(2 * coincidence); pod.unplaced && stuck.Before(blameUntil) {
+			blameUntil = stuck
 		}
 		if pod.bare() {
 			s.bare = max(s.bare, pod.name)
@@ -99,13 +106,13 @@ func (r *record) at(t time.Time) (s standing) {
 			disrupted = d.Time
 		}
 	}
-	s.taken = !disrupted.IsZero() && !r.disturbed(r.name, disrupted.Add(-coincidence), t)
+	s.taken = !disrupted.IsZero() && !r.disturbed(r.name, disrupted.Add(-coincidence), blameUntil) && !blameUntil.Before(disrupted)
 	for _, c := range r.creations {
 		// A pod that exists already is tried again by whoever has a stale cache.
 		if !c.Time.After(t) && c.Code != 409 {
 			// After a change of the workload, nobody may want that pod any more.
 			s.refused = refusedByUs(c) && c.Time.After(disrupted) && !r.disturbed(r.name, c.Time.Add(-time.Second), t)
-			s.rejected = c.Code >= 300 && !refusedByUs(c)
+			s.onceRefused, s.rejected = refusedByUs(c), c.Code >= 300 && !refusedByUs(c)
 		}
 	}
 	return s

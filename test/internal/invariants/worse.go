@@ -42,12 +42,16 @@ func (t *trial) patience(l *world.Workload) time.Duration {
 // outages finds each workload that stayed mostly down for too long, while it was up without sidecarguard.
 func (t *trial) outages() (faults []error) {
 	for _, l := range t.world.Workloads {
-		if l.Kind.OneShot() || t.underDeny(l) {
+		if l.Kind.OneShot() {
 			continue
 		}
+		underDeny := t.underDeny(l)
 		worse := func(m Moment) bool {
 			with, without, wanted := t.with.of(l.Name).at(m.Time), t.without.of(l.Name).at(m.Time), m.Wanted[l.Name]
-			if l.Kind.Batch() {
+			switch {
+			case underDeny && with.onceRefused:
+				return false
+			case l.Kind.Batch():
 				return with.refused
 			}
 			return 2*with.ready < wanted && 2*without.ready >= wanted && !with.unlucky()
@@ -136,7 +140,8 @@ const firstStake = 2
 // stakes finds where healing gave more ready pods a sidecar that crashes at once than slow start allows. A restart counts as one.
 func (t *trial) stakes() (faults []error) {
 	for _, e := range t.world.History {
-		if e.Kind != world.CrashingEarly || slices.ContainsFunc(t.world.Specs(e.Injector), func(s v1alpha1.SidecarRequirementSpec) bool { return *s.Remediation.SoakSeconds == 0 }) {
+		// A requirement that is made again has forgotten what it staked.
+		if e.Kind != world.CrashingEarly || t.world.Has(world.RemakeRequirement) || slices.ContainsFunc(t.world.Specs(e.Injector), func(s v1alpha1.SidecarRequirementSpec) bool { return *s.Remediation.SoakSeconds == 0 }) {
 			continue
 		}
 		from, to := t.began.Add(e.At+coincidence), t.began.Add(e.At+e.Lasts)

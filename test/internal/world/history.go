@@ -16,6 +16,7 @@ type EventKind string
 const (
 	Stop             EventKind = "all nodes stop, and then start one by one"
 	Drain            EventKind = "is drained"
+	Cordon           EventKind = "all nodes are cordoned"
 	LoseNode         EventKind = "is unreachable"
 	ControlPlaneAway EventKind = "the API server is away"
 	DeleteNamespace  EventKind = "is deleted with its namespace"
@@ -83,7 +84,7 @@ var (
 	outages = []EventKind{ScaleToZero, ScaleToZero, ScaleToZero, Fail, Hang, Skip, Flap, BreakReplica, Narrow, Narrow, Uninstall, Uninstall}
 	// Each is as likely as it is frequent.
 	sideShows = []EventKind{
-		Drain, Drain, Drain, LoseNode, Scale, Scale, Roll, Roll, Remake, BeginAsking, Create, LosePods, Upgrade, CrashingEarly, CrashingEarly, CrashingLate, CrashingLate,
+		Drain, Drain, Drain, Cordon, LoseNode, Scale, Scale, Roll, Roll, Remake, BeginAsking, Create, LosePods, Upgrade, CrashingEarly, CrashingEarly, CrashingLate, CrashingLate,
 		KillLeader, KillLeader, FreezeLeader, Throttle, Blind, EditRequirement, EditRequirement, EditRequirement, RemakeRequirement, OverwriteSelectors,
 	}
 	rareShows = []EventKind{ControlPlaneAway, DeleteNamespace, Crowd}
@@ -94,7 +95,7 @@ func (e *Event) subject() []string {
 	switch e.Kind {
 	case Stop, ControlPlaneAway:
 		return []string{"nodes", "controller"}
-	case Drain, LoseNode:
+	case Drain, Cordon, LoseNode:
 		return []string{"nodes"}
 	case KillLeader, FreezeLeader, Throttle, Blind, Crowd:
 		return []string{"controller"}
@@ -234,6 +235,8 @@ func (m *maker) addSideShow(kind EventKind, at time.Duration) {
 		e.Lasts = m.seconds(2, 8)
 	case Drain, LoseNode:
 		e.Node, e.Lasts = pick(m.dice, m.Nodes...).Name, m.seconds(8, 30)
+	case Cordon:
+		e.Lasts = m.seconds(8, 30)
 	case CrashingEarly, CrashingLate:
 		e.Injector, e.Lasts = pick(m.dice, m.Injectors...), m.seconds(25, 40)
 	case Upgrade, RemakeRequirement:

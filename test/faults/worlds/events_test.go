@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -56,7 +57,7 @@ func (s *side) happen(ctx context.Context, e world.Event) {
 		s.change(ctx, e)
 	case world.Upgrade, world.CrashingEarly, world.CrashingLate:
 		s.upgrade(ctx, e, last)
-	case world.ScaleToZero, world.Fail, world.Hang, world.Skip, world.Flap, world.BreakReplica, world.Narrow, world.Uninstall:
+	case world.ScaleToZero, world.Fail, world.Hang, world.Skip, world.Flap, world.BreakReplica, world.MissRealPods, world.Narrow, world.Uninstall:
 		s.outage(ctx, e, last)
 	default:
 		if s.guard != nil {
@@ -68,27 +69,27 @@ func (s *side) happen(ctx context.Context, e world.Event) {
 // stopAndStart does what a managed cluster does at night: its nodes go with their pods, and new ones come.
 func (s *side) stopAndStart(ctx context.Context, e world.Event) {
 	morning := time.Now().Add(e.Lasts - world.StartUp)
+	if s.guard != nil && e.Unwatched {
+		s.guard.leave()
+	}
 	s.checker.Disturb("")
 	for _, n := range s.world.Nodes {
 		s.try(ctx, func() error { return client.IgnoreNotFound(s.Kubelet.RemoveNode(ctx, n.Name)) })
 	}
-	// The controller sees the evening, as it does where nodes are drained one by one.
 	s.takeBoundPods(ctx)
-	back := make(chan struct{})
-	go func() {
-		defer close(back)
-		if s.guard != nil {
-			s.guard.away(ctx, morning.Add(time.Duration(e.Number)*time.Second))
-		}
-	}()
 	stage.Hold(ctx, time.Second)
 	s.takeBoundPods(ctx)
+	var controller sync.WaitGroup
+	if s.guard != nil {
+		s.guard.leave()
+		controller.Go(func() { s.guard.comeBack(ctx, morning.Add(time.Duration(e.Number)*time.Second)) })
+	}
 	for i, n := range s.world.Nodes {
 		stage.Hold(ctx, time.Until(morning.Add(world.StartUp*time.Duration(i)/time.Duration(len(s.world.Nodes)))))
 		s.addNode(ctx, n)
 	}
 	s.checker.Disturb("")
-	<-back
+	controller.Wait()
 }
 
 func (s *side) takeBoundPods(ctx context.Context) {

@@ -136,18 +136,23 @@ func (g *guard) afresh(ctx context.Context, change func()) {
 	stage.Hold(ctx, betweenLooks)
 }
 
-// away ends every replica as a drain does, until a time.
-func (g *guard) away(ctx context.Context, until time.Time) {
-	defer g.hinder()()
-	stage.Hold(ctx, time.Second)
+// leave ends every replica as a drain does.
+func (g *guard) leave() {
 	for _, r := range g.running() {
 		if r == g.veteran {
-			defer g.freeze(r)()
+			g.side.note(r.Freeze())
 		} else {
 			g.side.note(r.Stop())
 		}
 	}
-	stage.Hold(ctx, time.Until(until))
+}
+
+func (g *guard) comeBack(ctx context.Context, at time.Time) {
+	defer g.hinder()()
+	stage.Hold(ctx, time.Until(at))
+	if g.veteran != nil {
+		g.side.note(g.veteran.Thaw())
+	}
 	g.staff(ctx)
 }
 

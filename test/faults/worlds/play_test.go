@@ -113,7 +113,12 @@ func (s *side) endHistory(ctx context.Context) error {
 func (p *play) now() invariants.Moment {
 	m := invariants.Moment{Time: time.Now()}
 	m.Down, m.NoPods = p.with.down()
-	p.with.locked(func() { m.Wanted = maps.Clone(p.with.wanted) })
+	p.with.locked(func() {
+		m.Wanted, m.Images = maps.Clone(p.with.wanted), map[string]string{}
+		for i, state := range p.with.injectors {
+			m.Images[i.Name] = state.image(i)
+		}
+	})
 	return m
 }
 

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
@@ -155,10 +156,14 @@ func (s *side) configOf(i *world.Injector) injector.Config {
 	case fault == world.Fail, fault == world.Flap && time.Now().Unix()%2 == 0, fault == world.BreakReplica && rand.IntN(2) == 0:
 		config.Mode = injector.Erroring
 	}
+	missesRealPods := state.fault == world.MissRealPods
 	config.Skip = func(pod *injector.Object) bool {
-		return i.Picky && pod.User == "system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount || s.bornBare(i, pod)
+		return missesRealPods && !pod.DryRun || i.Picky && pod.User == "system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount || s.bornBare(i, pod)
 	}
 	s.checker.Listen(&config)
+	if i.Requirement.Remediation.OnOutdated == v1alpha1.OutdatedHeal {
+		s.checker.Renews(i.Name, config.Image)
+	}
 	return config
 }
 

@@ -37,6 +37,7 @@ type Checker struct {
 	mu           sync.Mutex
 	injections   []injection
 	disturbances []disturbance
+	renewals     []renewal
 }
 
 // Start begins to follow the cluster's pods.
@@ -64,6 +65,15 @@ func (c *Checker) Listen(config *injector.Config) {
 			c.injections = append(c.injections, injection{time.Now(), key, app{pod.Namespace, pod.Labels[fixture.AppLabel]}, canary})
 		}
 		return ""
+	}
+}
+
+// Renews says that from now on a pod may be healed whose container has another image than this.
+func (c *Checker) Renews(container, image string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.ContainsFunc(c.renewals, func(r renewal) bool { return r.container == container && r.image == image }) {
+		c.renewals = append(c.renewals, renewal{time.Now(), container, image})
 	}
 }
 
@@ -123,7 +133,9 @@ func (c *Checker) past() (past, error) {
 	requests, err := c.cluster.Requests(c.since)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return past{requests: requests, injections: slices.Clone(c.injections), disturbances: slices.Clone(c.disturbances), changes: c.pods.all()}, err
+	return past{
+		requests: requests, injections: slices.Clone(c.injections), disturbances: slices.Clone(c.disturbances), renewals: slices.Clone(c.renewals), changes: c.pods.all(),
+	}, err
 }
 
 func (c *Checker) snapshot(ctx context.Context) (*snapshot, error) {

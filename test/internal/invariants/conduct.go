@@ -30,11 +30,33 @@ type injection struct {
 	canary bool
 }
 
+// renewal is when an injector first added an image, under a requirement that heals outdated sidecars.
+type renewal struct {
+	time             time.Time
+	container, image string
+}
+
+// violatingSince is when a pod came to lack a sidecar or to have an outdated one, as known at a time. It is zero if it has not.
+func (p past) violatingSince(pod *life, now time.Time) (since time.Time) {
+	if pod.bare() {
+		since = pod.time
+	}
+	for _, r := range p.renewals {
+		image, has := pod.images[r.container]
+		// Images only ever move on.
+		if has && r.time.Before(now) && slices.ContainsFunc(p.renewals, func(own renewal) bool { return own.image == image && own.time.Before(r.time) }) {
+			since = slices.MaxFunc([]time.Time{pod.time, r.time}, time.Time.Compare)
+		}
+	}
+	return since
+}
+
 // past is all that has happened, each part in order of time.
 type past struct {
 	requests     cluster.Requests
 	injections   []injection
 	disturbances []disturbance
+	renewals     []renewal
 	changes      []change
 }
 
@@ -73,7 +95,7 @@ func (p past) disruptionFaults() (faults []error) {
 				fault = "the eviction is pinned to no known pod"
 			case evicted[uid]:
 				fault = "the pod was evicted twice"
-			case !victim.bare() || victim.owner == "" || victim.runsOnce:
+			case p.violatingSince(victim, r.Time).IsZero() || victim.owner == "" || victim.runsOnce:
 				fault = "the pod had its sidecar, or nobody to recreate it"
 			case !p.recorded(r, string(uid)):
 				fault = "the eviction was not in the report beforehand"
@@ -84,7 +106,7 @@ func (p past) disruptionFaults() (faults []error) {
 			continue
 		case isRestart(r):
 			workload := app{r.Namespace, App(r.Name)}
-			if victim = restartedFor(lives, workload, restarted[workload], r.Time); victim == nil {
+			if victim = p.restartedFor(lives, workload, restarted[workload], r.Time); victim == nil {
 				fault = "the restart had no violator that was not restarted already"
 			} else if !p.recorded(r, `"name":"`+r.Name+`"`) {
 				fault = "the restart was not in the report beforehand"
@@ -115,9 +137,9 @@ func pinnedUID(r cluster.Request) types.UID {
 }
 
 // restartedFor returns a violator that came after the previous restart, and was there to be seen at this one.
-func restartedFor(lives map[types.UID]*life, workload app, previous, now time.Time) *life {
+func (p past) restartedFor(lives map[types.UID]*life, workload app, previous, now time.Time) *life {
 	for _, l := range lives {
-		if l.app == workload && l.bare() && l.time.After(previous) && l.time.Before(now.Add(freshness)) && (l.ended.IsZero() || l.ended.After(now.Add(-freshness))) {
+		if l.app == workload && p.violatingSince(l, now).After(previous) && l.time.Before(now.Add(freshness)) && (l.ended.IsZero() || l.ended.After(now.Add(-freshness))) {
 			return l
 		}
 	}

@@ -64,6 +64,12 @@ func goodPast() past {
 func TestConduct(t *testing.T) {
 	const probe, record, eviction, restart = 0, 1, 2, 5
 	again := func(i int) func(*past) { return func(p *past) { p.requests = append(p.requests, p.requests[i]) } }
+	outdated := func(second int) func(*past) {
+		return func(p *past) {
+			p.changes[0].lacks, p.changes[0].images = nil, map[string]string{"proxy": "1"}
+			p.renewals = []renewal{{at(0), "proxy", "1"}, {at(second), "proxy", "2"}}
+		}
+	}
 	more := func(changes ...change) func(*past) {
 		return func(p *past) { p.changes = append(p.changes, changes...) }
 	}
@@ -83,6 +89,8 @@ func TestConduct(t *testing.T) {
 		"an unrecorded restart":      {func(p *past) { p.requests[restart-1].Code = 409 }, "not in the report"},
 		"an unpinned eviction":       {func(p *past) { p.requests[eviction].Body = []byte("{}") }, "no known pod"},
 		"a compliant victim":         {func(p *past) { p.changes[0].lacks = nil }, "had its sidecar"},
+		"an outdated victim":         {outdated(50), ""},
+		"one that is outdated later": {outdated(150), "had its sidecar"},
 		"a victim without an owner":  {func(p *past) { p.changes[0].owner = "" }, "nobody to recreate"},
 		"a second eviction":          {again(eviction), "evicted twice"},
 		"a second restart":           {again(restart), "restarted already"},

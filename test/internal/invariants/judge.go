@@ -28,6 +28,8 @@ type Moment struct {
 	Time time.Time
 	// Wanted has the number of pods of each workload that exists.
 	Wanted map[string]int32
+	// Images has what each injector adds.
+	Images map[string]string
 	// Led tells that one leader has been able to work since the moment before.
 	Led bool
 	// Down names the injectors that serve no pod, and NoPods those among them that have no ready pod.
@@ -83,6 +85,7 @@ func (j *Judge) Done(ctx context.Context, now Moment, mayBackOff bool) error {
 	if err != nil {
 		return err
 	}
+	s.images = now.Images
 	v := &verdict{trial: t, snapshot: s, now: now, mayBackOff: mayBackOff}
 	return errors.Join(under("Worse off", t.shortfalls(now)...), under("Not done", s.faults(v.holds)...))
 }

@@ -110,7 +110,9 @@ func TestNotWorseOff(t *testing.T) {
 		return func(s *story) {
 			s.History = []world.Event{{Kind: world.CrashingEarly, Injector: s.Injectors[0], Lasts: time.Minute}}
 			for i, uid := range victims {
-				s.then(pod(0, uid, true, false))
+				victim := pod(0, uid, true, false)
+				victim.annotations = map[string]string{s.Injectors[0].Key(): "true"}
+				s.then(victim)
 				s.evict(10+i, uid)
 			}
 		}

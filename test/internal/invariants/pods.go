@@ -39,6 +39,7 @@ type change struct {
 	annotations map[string]string
 	// lacks names the sidecars that it asks for in vain.
 	lacks          []string
+	images         map[string]string
 	ready, removed bool
 	// crashing tells that its sidecar is in a crash loop, and failing that any container is.
 	crashing, failing bool
@@ -146,7 +147,7 @@ func changeOf(item any) (change, error) {
 	}
 	sidecars := sidecarsOf(pod.Annotations)
 	c := change{
-		time: time.Now(), uid: pod.UID, name: pod.Name, node: pod.Spec.NodeName, app: appOf(pod), annotations: pod.Annotations,
+		time: time.Now(), uid: pod.UID, name: pod.Name, node: pod.Spec.NodeName, app: appOf(pod), annotations: pod.Annotations, images: imagesOf(pod),
 		lacks: slices.DeleteFunc(slices.Clone(sidecars), func(name string) bool { return kubelet.HasContainer(&pod.Spec, name) }),
 		ready: recorder.Ready(pod) && !finished(pod), removed: pod.DeletionTimestamp != nil,
 		unplaced: unplaced(pod), preempted: hasReason(pod, corev1.PodReasonPreemptionByScheduler),

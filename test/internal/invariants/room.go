@@ -19,7 +19,7 @@ func (s *subject) noRoom() bool {
 	// One that is created at once would not wait for that room.
 	preempts := s.is.Has(world.Priority) && !slices.Contains([]world.Kind{world.StatefulSet, world.DaemonSet, world.PodSet}, s.is.Kind)
 	placed := s.count(func(pod *corev1.Pod) bool {
-		return violates(pod, s.violated...) && s.fits(pod, false) && (!contested && !preempts || s.fits(pod, true))
+		return s.violates(pod, s.violated...) && s.fits(pod, false) && (!contested && !preempts || s.fits(pod, true))
 	})
 	if !restarts {
 		return placed == 0

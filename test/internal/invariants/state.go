@@ -38,6 +38,8 @@ type snapshot struct {
 	bindings     admissionv1.ValidatingAdmissionPolicyBindingList
 	requirements v1alpha1.SidecarRequirementList
 	reports      v1alpha1.SidecarReportList
+	// images has, by container, what a new pod gets. It is needed only where a requirement minds outdated sidecars.
+	images map[string]string
 }
 
 // owners has the direct owners of pods that still exist.

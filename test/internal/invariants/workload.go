@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
 	"github.com/sidecarguard/sidecarguard/test/internal/world"
 )
@@ -20,6 +19,8 @@ type workload struct {
 	wanted      int32
 	// pods leaves out the finished and the terminating.
 	pods []*corev1.Pod
+	// images is the snapshot's.
+	images map[string]string
 }
 
 func (w *workload) String() string { return string(w.kind) + " " + w.Namespace + "/" + w.Name }
@@ -33,10 +34,20 @@ func asks(annotations map[string]string, r *v1alpha1.SidecarRequirement) bool {
 	return annotations[world.NeedsPrefix+r.Spec.RequiredContainer.Name] == "true"
 }
 
-func violates(pod *corev1.Pod, requirements ...*v1alpha1.SidecarRequirement) bool {
+func (w *workload) violates(pod *corev1.Pod, requirements ...*v1alpha1.SidecarRequirement) bool {
 	return slices.ContainsFunc(requirements, func(r *v1alpha1.SidecarRequirement) bool {
-		return asks(pod.Annotations, r) && !kubelet.HasContainer(&pod.Spec, r.Spec.RequiredContainer.Name)
+		name := r.Spec.RequiredContainer.Name
+		image, has := imagesOf(pod)[name]
+		return asks(pod.Annotations, r) && (!has || r.Spec.Remediation.OnOutdated == v1alpha1.OutdatedHeal && image != w.images[name])
 	})
+}
+
+func imagesOf(pod *corev1.Pod) map[string]string {
+	images := map[string]string{}
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		images[c.Name] = c.Image
+	}
+	return images
 }
 
 func (w *workload) count(match func(*corev1.Pod) bool) (n int32) {
@@ -49,7 +60,7 @@ func (w *workload) count(match func(*corev1.Pod) bool) (n int32) {
 }
 
 func (w *workload) violators(requirements ...*v1alpha1.SidecarRequirement) int32 {
-	return w.count(func(pod *corev1.Pod) bool { return violates(pod, requirements...) })
+	return w.count(func(pod *corev1.Pod) bool { return w.violates(pod, requirements...) })
 }
 
 func (w *workload) short() bool { return len(w.pods) < int(w.wanted) }
@@ -76,7 +87,7 @@ func (s *snapshot) workloads() (all []*workload) {
 		if wanted == asItHas {
 			wanted = int32(len(pods[own]))
 		}
-		all = append(all, &workload{kind, object, template.Annotations, wanted, pods[own]})
+		all = append(all, &workload{kind, object, template.Annotations, wanted, pods[own], s.images})
 		delete(pods, own)
 	}
 	for _, o := range s.deployments.Items {
@@ -111,7 +122,7 @@ func (s *snapshot) workloads() (all []*workload) {
 		}
 		for _, pod := range rest {
 			if metav1.GetControllerOf(pod) == nil || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways {
-				all = append(all, &workload{world.Pod, pod.ObjectMeta, pod.Annotations, 1, []*corev1.Pod{pod}})
+				all = append(all, &workload{world.Pod, pod.ObjectMeta, pod.Annotations, 1, []*corev1.Pod{pod}, s.images})
 			}
 		}
 	}

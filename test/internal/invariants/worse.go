@@ -170,7 +170,7 @@ func (t *trial) stakes() (faults []error) {
 func (r *record) stakes(disruption cluster.Request, i *world.Injector) bool {
 	for uid, pod := range r.podsAt(disruption.Time) {
 		chosen := uid == pinnedUID(disruption) || isRestart(disruption) && !r.takesBack(disruption)
-		if chosen && pod.ready && slices.Contains(pod.lacks, i.Name) {
+		if chosen && pod.ready && pod.annotations[i.Key()] != "" {
 			return true
 		}
 	}

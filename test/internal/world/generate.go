@@ -77,16 +77,16 @@ func (m *maker) addInjectors() {
 		}
 	}
 	for _, i := range m.Injectors {
-		i.Server = m.addService(i.Name+"-injector", m.ownOrShared(i.Name+"-system"), 20)
+		i.Server = m.addService(Deployment, i.Name+"-injector", m.ownOrShared(i.Name+"-system"), 20)
 		if m.chance(65) {
-			i.Needs = m.addService(i.Name+"-issuer", pick(m.dice, m.tenants...), 85)
+			i.Needs = m.addService(pick(m.dice, Deployment, Deployment, StatefulSet, DaemonSet, PodSet), i.Name+"-issuer", pick(m.dice, m.tenants...), 85)
 		}
 	}
 }
 
 func (m *maker) addValidator() {
 	if m.chance(45) {
-		m.Validators = append(m.Validators, Validator{Server: m.addService("validator", m.addNamespace("policy"), 70), GuardsItself: m.chance(30)})
+		m.Validators = append(m.Validators, Validator{Server: m.addService(Deployment, "validator", m.addNamespace("policy"), 70), GuardsItself: m.chance(30)})
 	}
 }
 
@@ -97,9 +97,12 @@ func (m *maker) ownOrShared(name string) *Namespace {
 	return m.addNamespace(name)
 }
 
-// addService adds a Deployment that others depend on. It runs without its sidecars, or no cluster could start.
-func (m *maker) addService(name string, n *Namespace, asks int) *Workload {
-	l := &Workload{Namespace: n.Name, Name: name, Kind: Deployment, Replicas: int32(m.between(1, 2)), Start: m.seconds(0, 3), Asks: m.asks(n, asks)}
+// addService adds a workload that others depend on. It runs without its sidecars, or no cluster could start.
+func (m *maker) addService(kind Kind, name string, n *Namespace, asks int) *Workload {
+	l := &Workload{Namespace: n.Name, Name: name, Kind: kind, Replicas: int32(m.between(1, 2)), Start: m.seconds(0, 3), Asks: m.asks(n, asks)}
+	if kind == DaemonSet {
+		l.Replicas = int32(len(m.Nodes))
+	}
 	if len(l.Asks) > 0 && m.chance(25) {
 		l.BornBare = l.Replicas
 	}
@@ -247,6 +250,10 @@ func (m *maker) requirement(i *Injector) (spec v1alpha1.SidecarRequirementSpec) 
 		}
 	}
 	spec.Remediation = m.remediation()
+	// Only then does an upgrade show at once.
+	if spec.Injector.Service != nil && !i.Picky && m.chance(30) {
+		spec.Remediation.OnOutdated = v1alpha1.OutdatedHeal
+	}
 	return spec
 }
 

@@ -40,6 +40,7 @@ const (
 	Skip          EventKind = "adds nothing"
 	Flap          EventKind = "fails every other second"
 	BreakReplica  EventKind = "misses half of all calls"
+	MissRealPods  EventKind = "serves only dry runs"
 	Narrow        EventKind = "is narrowed"
 	Uninstall     EventKind = "is uninstalled"
 	Upgrade       EventKind = "is upgraded"
@@ -70,6 +71,8 @@ type Event struct {
 	Namespace string
 	// Number is the replicas of Scale, the pods of LosePods, and the seconds for which the controller stays away after Stop.
 	Number int32
+	// Unwatched tells that Stop takes the controller first.
+	Unwatched bool
 	// Spec is that of EditRequirement.
 	Spec v1alpha1.SidecarRequirementSpec
 }
@@ -81,7 +84,7 @@ const LateCrash = 8 * time.Second
 const StartUp = 5 * time.Second
 
 var (
-	outages = []EventKind{ScaleToZero, ScaleToZero, ScaleToZero, Fail, Hang, Skip, Flap, BreakReplica, Narrow, Narrow, Uninstall, Uninstall}
+	outages = []EventKind{ScaleToZero, ScaleToZero, ScaleToZero, Fail, Hang, Skip, Flap, BreakReplica, MissRealPods, Narrow, Narrow, Uninstall, Uninstall}
 	// Each is as likely as it is frequent.
 	sideShows = []EventKind{
 		Drain, Drain, Drain, Cordon, LoseNode, Scale, Scale, Roll, Roll, Remake, BeginAsking, Create, LosePods, Upgrade, CrashingEarly, CrashingEarly, CrashingLate, CrashingLate,
@@ -128,7 +131,7 @@ func (m *maker) add(e Event) (added bool) {
 func (m *maker) addChapter(from time.Duration) {
 	stops := m.chance(40)
 	if stops {
-		stop := Event{Kind: Stop, At: from + m.seconds(1, 8), Lasts: m.seconds(3, 6) + StartUp, Number: int32(m.between(0, 6))}
+		stop := Event{Kind: Stop, At: from + m.seconds(1, 8), Lasts: m.seconds(3, 6) + StartUp, Number: int32(m.between(0, 6)), Unwatched: m.chance(40)}
 		m.add(stop)
 		m.addOneShots(pick(m.dice, m.Injectors...), "", stop.At+stop.Lasts-StartUp)
 	}
@@ -139,6 +142,11 @@ func (m *maker) addChapter(from time.Duration) {
 	}
 	for range m.between(2, 5) {
 		m.addSideShow(pick(m.dice, sideShows...), from+m.seconds(0, 36))
+	}
+	for _, i := range m.Injectors {
+		if i.Requirement.Remediation.OnOutdated != "" {
+			m.add(Event{Kind: pick(m.dice, Upgrade, CrashingEarly, CrashingLate), Injector: i, At: from + m.seconds(0, 15), Lasts: m.seconds(25, 40)})
+		}
 	}
 	if m.chance(15) {
 		m.addSideShow(pick(m.dice, rareShows...), from+m.seconds(0, 25))

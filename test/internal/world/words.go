@@ -70,7 +70,7 @@ func (e Event) String() string {
 	}
 	switch e.Kind {
 	case Stop:
-		detail = fmt.Sprintf(", and the controller %ds after the first", e.Number)
+		detail = fmt.Sprintf(", and the controller %ds after the first", e.Number) + when(e.Unwatched, ". The controller stops first")
 	case Scale:
 		detail = fmt.Sprintf(" to %d", e.Number)
 	case LosePods:

@@ -57,7 +57,10 @@ func (r *replacement) landing() (node string, obstacle objection) {
 		next = "Add a suitable node" + r.orAcceptDowntime("Evict") + "."
 	}
 	o := because("No node could take the replacement of pod %s: its node %s %s, and %s. %s", r.old.Name, r.old.Node, home, others, next)
-	if len(r.Spread) > 0 || r.countsOn(r.old.Node, claims) { // other workloads' pods queue nobody else
+	if r.old.Node == model.NoNode {
+		o = because("Pod %s waits for a node, and none could take its replacement, which may need more room. Add a node or make room, and healing goes on by itself.", r.old.Name)
+	}
+	if len(r.Spread) > 0 || r.old.Node == model.NoNode || r.countsOn(r.old.Node, claims) { // other workloads' pods queue nobody else
 		return "", o.until(r.Now.Add(peerRecheck))
 	}
 	return "", o

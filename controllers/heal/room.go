@@ -78,23 +78,38 @@ func (p *placer) fitsItsOwnNode(pod *compliance.Pod, victims []*compliance.Pod) 
 	return !contested && !r.claimObstacle(claims).applies() && r.unfitAtHome(claims) == ""
 }
 
-// hasPlaceToLose tells that a pod is ready, or may yet be: it has a node, has not failed, and is within its deadline.
+// hasPlaceToLose tells that a pod is ready, or may yet be: it has not failed, and is within its deadline. Even one
+// that waits for a node may find one that has no room for its sidecar.
 func (f *facts) hasPlaceToLose(pod *compliance.Pod) bool {
-	return pod.Ready || pod.Node != "" && pod.Restarts == 0 && pod.Startup().Reason == "" && f.Now.Before(f.dueReady(pod))
+	return pod.Ready || pod.Restarts == 0 && pod.Startup().Reason == "" && f.Now.Before(f.dueReady(pod))
 }
 
 func (f *facts) dueReady(pod *compliance.Pod) time.Time { return pod.Created.Time().Add(f.deadline()) }
 
-// withRoom leaves out the unready pods that would lose their place, unless that leaves none.
+// book finds a replacement its node, and keeps the room there from those that follow.
+func (p *placer) book(r *replacement) (node string, obstacle objection) {
+	node, obstacle = r.landing()
+	if !obstacle.applies() && node != r.old.Node && !r.surge {
+		p.moved[r.old.UID] = true
+		p.guests[node]++
+	}
+	return node, obstacle
+}
+
+// withRoom leaves out the unready pods that would lose their place, unless that leaves none. It books nothing.
 func (p *placer) withRoom(unready []*compliance.Pod) (victims []*compliance.Pod) {
-	var placed []*compliance.Pod
+	defer clear(p.moved)
+	defer clear(p.guests)
 	for i, pod := range unready {
-		switch {
-		case !p.hasPlaceToLose(pod):
-			victims = append(victims, pod)
-		case p.fitsItsOwnNode(pod, placed), len(placed) == 0 && i < maxLookups && p.firstWithRoom(unready[i:i+1]) == 0:
-			victims, placed = append(victims, pod), append(placed, pod)
+		if p.hasPlaceToLose(pod) {
+			if passedOver := i - len(victims); passedOver >= maxLookups || len(victims) >= maxVictims {
+				continue
+			}
+			if _, obstacle := p.book(&replacement{placer: p, old: pod, alongside: victims}); obstacle.applies() {
+				continue
+			}
 		}
+		victims = append(victims, pod)
 	}
 	if len(victims) == 0 {
 		return unready[:1:1]
@@ -113,7 +128,7 @@ func (c *candidate) findRoom(p *placer) (found room) {
 		return room{objection: because("%s starts each new pod beside the old one, which has host port %d. Set its maxSurge to 0, or remediation.mode to Auto.", c.Ref, p.HostPort)}
 	}
 	for _, r := range replacements {
-		node, o := r.landing()
+		node, o := p.book(r)
 		if o.applies() {
 			if !r.old.Ready {
 				o.ends = model.Sooner(o.ends, c.dueReady(r.old))
@@ -123,10 +138,6 @@ func (c *candidate) findRoom(p *placer) (found room) {
 		if len(found.scarce) < maxShares && r.scarceOn(node, r.ownClaims()) {
 			found.scarce = model.AddName(found.scarce, node)
 		}
-		if node != r.old.Node && !r.surge {
-			p.moved[r.old.UID] = true
-			p.guests[node]++
-		}
 	}
 	found.needs = p.needs
 	return found
@@ -134,9 +145,9 @@ func (c *candidate) findRoom(p *placer) (found room) {
 
 func (c *candidate) toBePlaced(p *placer) (all []*replacement) {
 	if !c.choice.restarts() {
-		for _, pod := range c.choice.victims {
+		for i, pod := range c.choice.victims {
 			if c.hasPlaceToLose(pod) {
-				all = append(all, &replacement{placer: p, old: pod})
+				all = append(all, &replacement{placer: p, old: pod, alongside: c.choice.victims[:i]})
 			}
 		}
 		return all

@@ -126,6 +126,8 @@ func fullNodes(n int) edit {
 	}
 }
 
+func nodeless(i int) edit { return onPod(i, func(p *corev1.Pod) { p.Spec.NodeName = "" }) }
+
 func justCreated(i int) edit {
 	return onPod(i, func(p *corev1.Pod) { p.CreationTimestamp = metav1.NewTime(start) })
 }
@@ -175,6 +177,9 @@ var _ = DescribeTable("A node's capacity", func(s *scene, expected matcher, edit
 		requesting("2", "1", corev1.PodSpec{Volumes: []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}})),
 	Entry("keeps a pod that no node has room for", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "Add a node"), edit(full)),
 	Entry("and one that is still starting", deployment("u"), held(v1alpha1.ReasonNoRoom, "too little cpu"), edit(full), justCreated(0)),
+	Entry("or still waits for a node", deployment("u"), held(v1alpha1.ReasonNoRoom, "waits for a node"), edit(full), justCreated(0), nodeless(0), occupants("node-0", "1")),
+	Entry("of which as many go as have room", deployment("uuu"), evicts("web-0"), edit(spareNode), edit(full), occupants("spare"),
+		justCreated(0), justCreated(1), justCreated(2), nodeless(0), nodeless(1), nodeless(2), occupants("node-0", "2"), occupants("node-1", "2"), occupants("node-2", "2")),
 	Entry("but not one that has failed", deployment("u"), evicts("web-0"), edit(full), justCreated(0),
 		onPod(0, func(p *corev1.Pod) {
 			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", RestartCount: 1}}

@@ -138,9 +138,14 @@ func (c *checks) dryRunOnly(now time.Time) bool {
 }
 
 // nextInTurn returns the workload of which the least is known. In an outage it is the one that showed the cause, so that the cause stays the same.
+// A check's last try is of the likeliest to answer, or workloads that cannot be probed would make the injector unknown whenever their turn came.
 func (h *Health) nextInTurn(now time.Time) *workload {
 	c := &h.checks
-	return h.best(func(w *workload) bool { return w.next.owner != nil && (len(c.blank) == 0 || w.tried.Before(c.began)) }, func(a, b *workload) int {
+	untried := func(w *workload) bool { return w.next.owner != nil && (len(c.blank) == 0 || w.tried.Before(c.began)) }
+	if len(c.blank) == checkWidth-1 {
+		return h.best(untried, likeliest(""))
+	}
+	return h.best(untried, func(a, b *workload) int {
 		return cmp.Or(first(a.ref == h.outage.diagnosed, b.ref == h.outage.diagnosed), first(a.skip == nil, b.skip == nil),
 			first(a.route.unheardOf(c.interval, now), b.route.unheardOf(c.interval, now)), first(a.route.doubt() == 0, b.route.doubt() == 0),
 			first(a.ref.Namespace == c.near, b.ref.Namespace == c.near), leastKnown(a, b))

@@ -94,6 +94,7 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 			message = append(message, messages[each]...)
 		}
 	}
+	message = append(message, f.notCompared()...)
 	add := func(kind string, state metav1.ConditionStatus, reason, message string) {
 		c := metav1.Condition{Type: kind, Status: state, Reason: reason, Message: text.Clip(message, longestMessage), LastTransitionTime: metav1.NewTime(now.Truncate(time.Second))}
 		if old := model.Condition(earlier, kind); old != nil && old.Status == state {
@@ -109,6 +110,16 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 		add(v1alpha1.ConditionNextPod, metav1.ConditionFalse, reason, message)
 	}
 	return status
+}
+
+// notCompared leaves out the refusal's own words, which change with each pod that a quota counts.
+func (f Findings) notCompared() []string {
+	for key, probe := range f.Probes {
+		if key.Purpose == model.ToCompare && probe.Outcome == model.Refused {
+			return []string{"It is not known whether a sidecar is outdated, since a new pod would be refused. `sidecarguard plan` says why."}
+		}
+	}
+	return nil
 }
 
 func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResult, message string) {

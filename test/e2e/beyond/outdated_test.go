@@ -58,6 +58,19 @@ var _ = Describe("An outdated sidecar", func() {
 		webhook.SetImage(image)
 		rollInjector(ctx)
 	}
+
+	It("cannot be told while the probe is refused, and the report says so", func(ctx context.Context) {
+		start(ctx)
+		env.Create(ctx, ns.Deployment("web", 1))
+		ns.AwaitPods(ctx, "web", 1)
+		env.MustKubectl(ctx, "create", "quota", "full", "--hard=pods=1", "--namespace", ns.Name)
+		env.Require(ctx, requirement(v1alpha1.OutdatedReport))
+		upgrade(ctx, v2)
+		Eventually(ctx, ns.Report("deployment-web")).Should(HaveCondition(v1alpha1.ConditionCompliant, True, v1alpha1.ReasonSidecarPresent, "not known whether a sidecar is outdated"))
+		env.MustKubectl(ctx, "delete", "quota", "full", "--namespace", ns.Name)
+		rollInjector(ctx)
+		Eventually(ctx, ns.Report("deployment-web")).Should(beOutdated(v2))
+	})
 	// probedAgain has every workload surveyed once more, and waits until that has been done.
 	probedAgain := func(ctx context.Context, workloads int) {
 		GinkgoHelper()

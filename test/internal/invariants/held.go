@@ -70,7 +70,7 @@ func (v *verdict) holds(w *workload, reason string) bool {
 		}
 		return s.mayBackOff && s.anyAttempt() || s.stuck() || inVain(s) || s.anyOther(inVain)
 	case v1alpha1.ReasonRolloutInProgress:
-		return s.stuck() || s.onOldRevision() || s.anyOther(func(o *subject) bool { return o.is.Parent != "" && o.is.Parent == s.is.Parent && o.stuck() })
+		return s.stuck() || s.count(s.ofOldRevision) > 0 || s.anyOther(func(o *subject) bool { return o.is.Parent != "" && o.is.Parent == s.is.Parent && o.stuck() })
 	case v1alpha1.ReasonCannotRestart:
 		return s.heals(v1alpha1.ModeRestart) && (!s.is.Kind.Rolls() || s.is.Has(world.OnDelete))
 	case v1alpha1.ReasonNoRoom:
@@ -125,11 +125,6 @@ func (v *verdict) anyAttempt() bool {
 // surges tells that a rollout starts a new pod before it takes an old one.
 func (s *subject) surges() bool {
 	return s.is.Kind == world.Deployment && !s.is.Has(world.Recreate, world.NoSurge)
-}
-
-// onOldRevision tells that a pod's replacement would be another pod than it is.
-func (s *subject) onOldRevision() bool {
-	return s.count(func(pod *corev1.Pod) bool { return pod.Annotations[world.Stamp] != s.annotations[world.Stamp] }) > 0
 }
 
 func (s *subject) heldBy(budget policyv1.PodDisruptionBudget) bool {

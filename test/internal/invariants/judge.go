@@ -85,7 +85,10 @@ func (j *Judge) Done(ctx context.Context, now Moment, mayBackOff bool) error {
 	if err != nil {
 		return err
 	}
-	s.images = now.Images
+	s.images, s.limited = now.Images, map[string]bool{}
+	for _, n := range j.World.Namespaces {
+		s.limited[n.Name] = n.Quota || n.Baseline || len(j.World.Validators) > 0
+	}
 	v := &verdict{trial: t, snapshot: s, now: now, mayBackOff: mayBackOff}
 	return errors.Join(under("Worse off", t.shortfalls(now)...), under("Not done", s.faults(v.holds)...))
 }

@@ -40,6 +40,8 @@ type snapshot struct {
 	reports      v1alpha1.SidecarReportList
 	// images has, by container, what a new pod gets. It is needed only where a requirement minds outdated sidecars.
 	images map[string]string
+	// limited has the namespaces in which something else may refuse a pod.
+	limited map[string]bool
 }
 
 // owners has the direct owners of pods that still exist.

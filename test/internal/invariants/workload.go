@@ -1,9 +1,12 @@
 package invariants
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -19,7 +22,7 @@ type workload struct {
 	wanted      int32
 	// pods leaves out the finished and the terminating.
 	pods []*corev1.Pod
-	// images is the snapshot's.
+	// images has, by container, what its next pod gets, where that is known.
 	images map[string]string
 }
 
@@ -38,8 +41,14 @@ func (w *workload) violates(pod *corev1.Pod, requirements ...*v1alpha1.SidecarRe
 	return slices.ContainsFunc(requirements, func(r *v1alpha1.SidecarRequirement) bool {
 		name := r.Spec.RequiredContainer.Name
 		image, has := imagesOf(pod)[name]
-		return asks(pod.Annotations, r) && (!has || r.Spec.Remediation.OnOutdated == v1alpha1.OutdatedHeal && image != w.images[name])
+		compared := r.Spec.Remediation.OnOutdated == v1alpha1.OutdatedHeal && w.kind.Serves() && !w.ofOldRevision(pod) && w.images[name] != ""
+		return asks(pod.Annotations, r) && (!has || compared && image != w.images[name])
 	})
+}
+
+func (w *workload) ofOldRevision(pod *corev1.Pod) bool {
+	const restartedAt = "kubectl.kubernetes.io/restartedAt"
+	return pod.Annotations[world.Stamp] != w.annotations[world.Stamp] || pod.Annotations[restartedAt] != w.annotations[restartedAt]
 }
 
 func imagesOf(pod *corev1.Pod) map[string]string {
@@ -87,7 +96,7 @@ func (s *snapshot) workloads() (all []*workload) {
 		if wanted == asItHas {
 			wanted = int32(len(pods[own]))
 		}
-		all = append(all, &workload{kind, object, template.Annotations, wanted, pods[own], s.images})
+		all = append(all, &workload{kind, object, template.Annotations, wanted, pods[own], s.imagesFor(object)})
 		delete(pods, own)
 	}
 	for _, o := range s.deployments.Items {
@@ -122,11 +131,29 @@ func (s *snapshot) workloads() (all []*workload) {
 		}
 		for _, pod := range rest {
 			if metav1.GetControllerOf(pod) == nil || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways {
-				all = append(all, &workload{world.Pod, pod.ObjectMeta, pod.Annotations, 1, []*corev1.Pod{pod}, s.images})
+				all = append(all, &workload{world.Pod, pod.ObjectMeta, pod.Annotations, 1, []*corev1.Pod{pod}, nil})
 			}
 		}
 	}
 	return slices.DeleteFunc(all, func(w *workload) bool { return !s.guarded(w.Namespace) })
+}
+
+// imagesFor leaves out those that a report has not found outdated and says that it cannot compare, where pods may indeed be refused.
+func (s *snapshot) imagesFor(object metav1.ObjectMeta) map[string]string {
+	images := maps.Clone(s.images)
+	for i := range s.reports.Items {
+		status := &s.reports.Items[i].Status
+		compliant := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionCompliant)
+		if status.Workload.Name != object.Name || !s.limited[object.Namespace] || compliant == nil || !strings.Contains(compliant.Message, "not known whether a sidecar is outdated") {
+			continue
+		}
+		for _, r := range status.Requirements {
+			if len(r.OutdatedContainers) == 0 {
+				delete(images, r.Name)
+			}
+		}
+	}
+	return images
 }
 
 // topOf returns an object's controller, or else the object.

@@ -85,7 +85,7 @@ func (j *Judge) Done(ctx context.Context, now Moment, mayBackOff bool) error {
 	if err != nil {
 		return err
 	}
-	s.images, s.limited = now.Images, map[string]bool{}
+	s.images, s.down, s.limited = now.Images, now.Down, map[string]bool{}
 	for _, n := range j.World.Namespaces {
 		s.limited[n.Name] = n.Quota || n.Baseline || len(j.World.Validators) > 0
 	}

@@ -141,6 +141,13 @@ func TestNotWorseOff(t *testing.T) {
 		"a Job stays refused":      {func(s *story) { s.block(); s.web.Kind = world.Job }, "still refused"},
 		"a step is refused":        {func(s *story) { s.refuse(8); s.web.Kind = world.Step }, "nothing tries it again"},
 		"a replacement is Pending": {func(s *story) { evicting(s); s.evict(5, "a"); s.then(unschedulable(6)) }, "a lost pod: healing"},
+		"since a newer pod took its room": {func(s *story) {
+			evicting(s)
+			s.evict(5, "a")
+			newer := good(7, "db-0", true)
+			newer.app.name, newer.node = "db", "node-1"
+			s.then(unschedulable(6), newer)
+		}, ""},
 		"and stays so through a drain": {func(s *story) {
 			evicting(s)
 			s.evict(5, "a")

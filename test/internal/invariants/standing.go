@@ -65,6 +65,8 @@ type standing struct {
 	onceRefused bool
 	// taken tells that healing has disrupted it, and that nothing else has since.
 	taken bool
+	// disrupted is when healing last did. stuck is now, or when a pod that is still Pending had been so for longer than any old pod takes to end.
+	disrupted, stuck time.Time
 }
 
 func refusedByUs(r cluster.Request) bool {
@@ -82,8 +84,7 @@ func (r *record) podsAt(t time.Time) map[types.UID]change {
 }
 
 func (r *record) at(t time.Time) (s standing) {
-	// blameUntil is now, or when a pod that is still Pending had been so for longer than any old pod takes to end.
-	blameUntil := t
+	s.stuck = t
 	for _, pod := range r.podsAt(t) {
 		if pod.removed || pod.finished {
 			continue
@@ -92,26 +93,25 @@ func (r *record) at(t time.Time) (s standing) {
 		if pod.ready {
 			s.ready++
 		}
-		if stuck := pod.time.Add(2 * coincidence); pod.unplaced && stuck.Before(blameUntil) {
-			blameUntil = stuck
+		if stuck := pod.time.Add(2 * coincidence); pod.unplaced && stuck.Before(s.stuck) {
+			s.stuck = stuck
 		}
 		if pod.bare() {
 			s.bare = max(s.bare, pod.name)
 		}
 		s.crashing, s.failing, s.unplaced = s.crashing || pod.crashing, s.failing || pod.failing, s.unplaced || pod.unplaced
 	}
-	var disrupted time.Time
 	for _, d := range r.requests {
 		if !d.Time.After(t) {
-			disrupted = d.Time
+			s.disrupted = d.Time
 		}
 	}
-	s.taken = !disrupted.IsZero() && !r.disturbed(r.name, disrupted.Add(-coincidence), blameUntil) && !blameUntil.Before(disrupted)
+	s.taken = !s.disrupted.IsZero() && !r.disturbed(r.name, s.disrupted.Add(-coincidence), s.stuck) && !s.stuck.Before(s.disrupted)
 	for _, c := range r.creations {
 		// A pod that exists already is tried again by whoever has a stale cache.
 		if !c.Time.After(t) && c.Code != 409 {
 			// After a change of the workload, nobody may want that pod any more.
-			s.refused = refusedByUs(c) && c.Time.After(disrupted) && !r.disturbed(r.name, c.Time.Add(-time.Second), t)
+			s.refused = refusedByUs(c) && c.Time.After(s.disrupted) && !r.disturbed(r.name, c.Time.Add(-time.Second), t)
 			s.onceRefused, s.rejected = refusedByUs(c), c.Code >= 300 && !refusedByUs(c)
 		}
 	}
@@ -125,4 +125,20 @@ func (s standing) harmed(wanted int32) bool {
 
 // unlucky tells that a workload lacks ready pods by the world's doing, which the other cluster may have been spared by chance.
 // Its sidecar is broken, it crashes without one, or a pod that healing did not take finds no node or is refused by others.
-func (s standing) unlucky() bool { return s.failing || !s.taken && (s.unplaced || s.rejected) }
+// Or someone else's new pod has taken the room that was there when healing took its pod.
+func (rs records) unlucky(name string, t time.Time) bool {
+	s := rs.of(name).at(t)
+	return s.failing || !s.taken && (s.unplaced || s.rejected) || s.unplaced && rs.outbid(name, s.disrupted, s.stuck)
+}
+
+func (rs records) outbid(name string, from, to time.Time) bool {
+	for _, other := range rs {
+		before, after := other.podsAt(from), other.podsAt(to)
+		for uid, pod := range after {
+			if _, known := before[uid]; !known && other.name != name && pod.node != "" && !other.at(pod.time).taken {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -42,6 +42,8 @@ type snapshot struct {
 	images map[string]string
 	// limited has the namespaces in which something else may refuse a pod.
 	limited map[string]bool
+	// down names the injectors that are.
+	down []string
 }
 
 // owners has the direct owners of pods that still exist.

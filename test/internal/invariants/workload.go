@@ -41,7 +41,7 @@ func (w *workload) violates(pod *corev1.Pod, requirements ...*v1alpha1.SidecarRe
 	return slices.ContainsFunc(requirements, func(r *v1alpha1.SidecarRequirement) bool {
 		name := r.Spec.RequiredContainer.Name
 		image, has := imagesOf(pod)[name]
-		compared := r.Spec.Remediation.OnOutdated == v1alpha1.OutdatedHeal && w.kind.Serves() && !w.ofOldRevision(pod) && w.images[name] != ""
+		compared := r.Spec.Remediation.OnOutdated == v1alpha1.OutdatedHeal && w.kind.Serves() && w.kind != world.PodSet && !w.ofOldRevision(pod) && w.images[name] != ""
 		return asks(pod.Annotations, r) && (!has || compared && image != w.images[name])
 	})
 }
@@ -138,17 +138,19 @@ func (s *snapshot) workloads() (all []*workload) {
 	return slices.DeleteFunc(all, func(w *workload) bool { return !s.guarded(w.Namespace) })
 }
 
-// imagesFor leaves out those that a report has not found outdated and says that it cannot compare, where pods may indeed be refused.
+// imagesFor leaves out those that a report has not found outdated, where no probe could: the injector
+// is down, or the report says that pods are refused where they may indeed be.
 func (s *snapshot) imagesFor(object metav1.ObjectMeta) map[string]string {
 	images := maps.Clone(s.images)
 	for i := range s.reports.Items {
 		status := &s.reports.Items[i].Status
 		compliant := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionCompliant)
-		if status.Workload.Name != object.Name || !s.limited[object.Namespace] || compliant == nil || !strings.Contains(compliant.Message, "not known whether a sidecar is outdated") {
+		if status.Workload.Name != object.Name || compliant == nil {
 			continue
 		}
+		refused := s.limited[object.Namespace] && strings.Contains(compliant.Message, "not known whether a sidecar is outdated")
 		for _, r := range status.Requirements {
-			if len(r.OutdatedContainers) == 0 {
+			if len(r.OutdatedContainers) == 0 && (refused || slices.Contains(s.down, r.Name)) {
 				delete(images, r.Name)
 			}
 		}

@@ -54,7 +54,7 @@ func (t *trial) outages() (faults []error) {
 			case l.Kind.Batch():
 				return with.refused
 			}
-			return 2*with.ready < wanted && 2*without.ready >= wanted && !with.unlucky()
+			return 2*with.ready < wanted && 2*without.ready >= wanted && !t.with.unlucky(l.Name, m.Time)
 		}
 		t.lasting(t.patience(l), worse, func(since time.Time, _ Moment) bool {
 			faults = append(faults, fmt.Errorf("an outage: from %s on, %s was mostly down for over %s, but not without sidecarguard", t.second(since), l, t.patience(l)))
@@ -71,7 +71,7 @@ func (t *trial) shortfalls(now Moment) (faults []error) {
 		switch i := t.world.InjectorRunBy(l); {
 		case l.Kind.Batch() && with.refused:
 			faults = append(faults, fmt.Errorf("the pod of %s is still refused", l))
-		case !l.Kind.Serves() || with.ready >= min(without.ready, now.Wanted[l.Name]) || with.unlucky():
+		case !l.Kind.Serves() || with.ready >= min(without.ready, now.Wanted[l.Name]) || t.with.unlucky(l.Name, now.Time):
 		case i != nil && with.ready == 0 && (with.refused || i.Needs != nil && t.with.of(i.Needs.Name).at(now.Time).refused):
 			faults = append(faults, fmt.Errorf("a deadlock: injector %s cannot start while sidecarguard refuses pods, and it starts without sidecarguard", i.Name))
 		case with.taken:

@@ -100,6 +100,18 @@ func (c *Cache) edit(namespace string, change func(*namespaced) []model.Ref) {
 	}
 }
 
+// countMove is for two versions of a pod, either of which may be nil.
+func (c *Cache) countMove(old, pod *model.Pod) {
+	if old != nil && pod != nil && old.UID == pod.UID && old.Node == pod.Node {
+		return
+	}
+	for _, p := range [...]*model.Pod{old, pod} {
+		if p != nil && c.nodes[p.Node] != nil {
+			c.moves[p.Node]++
+		}
+	}
+}
+
 // SetPod stores a pod. The caller must not use it afterwards.
 func (c *Cache) SetPod(key Key, pod *model.Pod) {
 	c.edit(key.Namespace, func(n *namespaced) []model.Ref {
@@ -110,13 +122,11 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 				return nil
 			}
 		}
+		c.countMove(old, pod)
 		var changed []model.Ref
 		if old != nil {
 			changed = n.appendWorkloadOf(changed, old)
 			delete(n.pods, key.Name)
-			if (pod == nil || pod.UID != old.UID) && c.nodes[old.Node] != nil {
-				c.moves[old.Node]++
-			}
 			if old.Controller != nil {
 				removeFrom(n.podsOf, old.Controller.UID, old)
 				removeFrom(n.operated, old.Controller.In(n.name), old)
@@ -124,9 +134,6 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 		}
 		if pod == nil {
 			return changed
-		}
-		if (old == nil || old.Node != pod.Node) && c.nodes[pod.Node] != nil {
-			c.moves[pod.Node]++
 		}
 		if pod.Controller != nil {
 			siblings := n.podsOf[pod.Controller.UID]

@@ -32,7 +32,7 @@ func TestSoak(t *testing.T) {
 	for _, i := range w.Injectors {
 		i.Requirement.Remediation.Mode, i.Requirement.Remediation.Windows = v1alpha1.ModeAuto, nil
 	}
-	enact(t, w, func(p *play, ctx context.Context) error { //nolint:revive // It stands for a method.
+	enact(t, w, func(p *play, ctx context.Context) error {
 		p.guard.veteran = p.guard.running()[0]
 		first, err := p.guard.usage(ctx)
 		if err != nil {

@@ -66,7 +66,7 @@ func (v *verdict) holds(w *workload, reason string) bool {
 	case v1alpha1.ReasonBackingOff:
 		// A surge that finds no node fails again each time.
 		inVain := func(o *subject) bool {
-			return len(o.with.of(o.Name).requests) > 0 && len(o.violated) > 0 && o.surges() && !o.fits(o.workload.pods[0], true)
+			return len(o.with.of(o.Name).requests) > 0 && len(o.violated) > 0 && o.surges() && !o.fits(o.pods[0], true)
 		}
 		return s.mayBackOff && s.anyAttempt() || s.stuck() || inVain(s) || s.anyOther(inVain)
 	case v1alpha1.ReasonRolloutInProgress:

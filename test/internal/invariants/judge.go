@@ -130,7 +130,7 @@ func noise(requests cluster.Requests, dryRunsDue int) error {
 func under(rule string, faults ...error) error {
 	var named []error
 	for _, fault := range faults {
-		if joined, ok := fault.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost is taken apart.
+		if joined, ok := fault.(interface{ Unwrap() []error }); ok {
 			named = append(named, under(rule, joined.Unwrap()...))
 		} else if fault != nil {
 			named = append(named, fmt.Errorf("%s: %w", rule, fault))

@@ -33,7 +33,7 @@ func (s *subject) noRoom() bool {
 	}
 	// Room for one pod is not room for each in turn.
 	tight := free < int64(s.wanted)*s.request()
-	return placed < s.violators(s.violated...) || tight || s.surges() && !s.fits(s.workload.pods[0], true)
+	return placed < s.violators(s.violated...) || tight || s.surges() && !s.fits(s.pods[0], true)
 }
 
 // fits is this world's scheduler, for the replacement of one pod.

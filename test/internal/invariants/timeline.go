@@ -45,14 +45,14 @@ func (c *Checker) Timeline(zero time.Time) string {
 }
 
 func (c change) String() string {
-	text := "pod " + c.name + " on " + cmp.Or(c.node, "no node")
+	parts := []string{"pod " + c.name + " on " + cmp.Or(c.node, "no node")}
 	for i, holds := range c.state() {
 		if holds {
-			text += ", " + [...]string{"ready", "removed", "sidecar crashing", "failing", "unschedulable", "preempted", "finished"}[i]
+			parts = append(parts, [...]string{"ready", "removed", "sidecar crashing", "failing", "unschedulable", "preempted", "finished"}[i])
 		}
 	}
 	if c.bare() {
-		text += ", lacks " + strings.Join(c.lacks, " and ")
+		parts = append(parts, "lacks "+strings.Join(c.lacks, " and "))
 	}
-	return text
+	return strings.Join(parts, ", ")
 }

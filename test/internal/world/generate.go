@@ -124,9 +124,9 @@ func (m *maker) addTenantWorkload(kind Kind) *Workload {
 }
 
 func (m *maker) addWorkload(kind Kind, n *Namespace) *Workload {
-	l := &Workload{Namespace: n.Name, Kind: kind, Replicas: 1, Asks: m.asks(n, 90-15*len(m.Injectors)), Stop: pick[time.Duration](m.dice, 0, 1, 1, 3) * time.Second}
+	l := &Workload{Namespace: n.Name, Kind: kind, Replicas: 1, Asks: m.asks(n, 90-15*len(m.Injectors)), Stop: time.Duration(pick(m.dice, 0, 1, 1, 3)) * time.Second}
 	l.Name = fmt.Sprint(pick(m.dice, "web", "cart", "db", "queue", "search", "cache", "mail"), "-", string(rune('a'+len(m.Workloads)%26)), len(m.Workloads)/26+1)
-	l.Start = pick[time.Duration](m.dice, 0, 0, 1, 1, 2, 5) * time.Second
+	l.Start = time.Duration(pick(m.dice, 0, 0, 1, 1, 2, 5)) * time.Second
 	switch {
 	case kind == DaemonSet:
 		l.Replicas = int32(len(m.Nodes))
@@ -302,7 +302,7 @@ func (m *maker) limitRoom() {
 		}
 		hostPorts := slices.ContainsFunc(m.Workloads, func(l *Workload) bool { return l.Namespace == n.Name && l.Has(HostPort) })
 		privileged := slices.ContainsFunc(m.Injectors, func(i *Injector) bool { return i.Privileged })
-		n.Baseline = m.chance(35) && !hostPorts && !(stops && privileged)
+		n.Baseline = m.chance(35) && !hostPorts && (!stops || !privileged)
 	}
 	for i := range m.Validators {
 		m.Validators[i].GuardsItself = m.Validators[i].GuardsItself && !stops

@@ -10,7 +10,10 @@ import (
 )
 
 // What each pod's application and each sidecar request, in thousandths of a CPU.
-const AppCPU, SidecarCPU = 100, 50
+const (
+	AppCPU     = 100
+	SidecarCPU = 50
+)
 
 // NeedsPrefix begins the annotation that a pod has for each sidecar that it asks for, in
 // whatever way. So the judge knows who asks without reading a selector.

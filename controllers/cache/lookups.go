@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/discovery"
@@ -133,21 +132,20 @@ func (l *Lookups) occupants(ctx context.Context, node string, moves uint64, fres
 	stored, _ := l.known.Get(nodeName(node))
 	old, _ := stored.(reading)
 	outdated := (old.moves != moves || node == model.NoNode) && time.Since(old.at) >= lookupLifetime
-	options := &client.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node), Limit: apiclient.PageSize}
+	options := []client.ListOption{client.MatchingFields{"spec.nodeName": node}}
 	if !fresh {
 		// The API server's cache has an index of nodes. Before Kubernetes 1.31, any other read goes through all pods in etcd.
-		options.Raw = &metav1.ListOptions{ResourceVersion: "0"}
+		options = append(options, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	}
 	r, err := remembered(l, nodeName(node), fresh || outdated, func() (r reading, lifetime time.Duration, err error) {
-		var pods corev1.PodList
-		if err := l.reader.List(ctx, &pods, options); err != nil {
-			return r, lookupLifetime, fmt.Errorf("listing the pods on node %q: %w", node, err)
-		}
 		r.moves, r.at = moves, time.Now()
-		for i := range pods.Items {
-			if pod := &pods.Items[i]; model.Occupies(pod) {
+		_, err = apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) {
+			if model.Occupies(pod) {
 				r.occupants = append(r.occupants, model.NewOccupant(pod))
 			}
+		}, options...)
+		if err != nil {
+			return reading{}, lookupLifetime, fmt.Errorf("listing the pods on node %q: %w", node, err)
 		}
 		return r, nodeLifetime, nil
 	})

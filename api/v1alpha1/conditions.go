@@ -40,6 +40,8 @@ const (
 	ReasonNotReady        = "NotReady"
 	// ReasonEvaluationFailed is also a reason of a report's Compliant condition.
 	ReasonEvaluationFailed = "EvaluationFailed"
+	// ReasonNotCompared, on both kinds, means that it cannot be told whether a pod is outdated.
+	ReasonNotCompared = "NotCompared"
 )
 
 // Reasons of a requirement's InjectorAvailable condition.
@@ -58,6 +60,8 @@ const (
 	ReasonCreationBlocked = "CreationBlocked"
 	ReasonSidecarMissing  = "SidecarMissing"
 	ReasonSidecarOutdated = "SidecarOutdated"
+	// ReasonSidecarNotRequested means that the template no longer asks for a sidecar that only some pods have.
+	ReasonSidecarNotRequested = "SidecarNotRequested"
 	// ReasonReplacementUnhealthy means that healing took a pod, and that its replacement does not serve.
 	ReasonReplacementUnhealthy = "ReplacementUnhealthy"
 )

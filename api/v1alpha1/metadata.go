@@ -11,6 +11,10 @@ const (
 	// AnnotationDoNotHeal on a pod, workload or namespace keeps its pods from
 	// being disrupted. It counts as a label too. ParseHold reads its value.
 	AnnotationDoNotHeal = "sidecarguard.io/do-not-heal"
+
+	// AnnotationHealRequestedAt on a workload or a namespace has its pods that are older
+	// than that time healed as under ModeAuto. ParseHealRequest reads its value.
+	AnnotationHealRequestedAt = "sidecarguard.io/heal-requested-at"
 )
 
 // Labels and annotations that the controller sets.

@@ -56,6 +56,11 @@ type SidecarReportStatus struct {
 	// +optional
 	WantedPods int32 `json:"wantedPods,omitempty"`
 
+	// healRequestedAt is the time of the sidecarguard.io/heal-requested-at that the Healing condition
+	// takes into account. It is set only while the workload is not compliant.
+	// +optional
+	HealRequestedAt *metav1.Time `json:"healRequestedAt,omitempty"`
+
 	// requirements has an entry for each requirement whose sidecar the workload asks for.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=map
@@ -125,6 +130,12 @@ type RequirementResult struct {
 	// +listType=atomic
 	// +optional
 	OutdatedContainers []OutdatedContainer `json:"outdatedContainers,omitempty"`
+
+	// outdatedValues lists the first 20 of what remediation.compare names and a new pod would get otherwise.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
+	// +optional
+	OutdatedValues []OutdatedValue `json:"outdatedValues,omitempty"`
 
 	// violatingPods counts the live pods that violate this requirement.
 	// +optional

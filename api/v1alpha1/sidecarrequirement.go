@@ -60,7 +60,7 @@ type SidecarRequirementList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || !self.?requiredContainer.placeholderImage.hasValue()",message="inject adds a container and cannot fill in one that the pod declares: remove requiredContainer.placeholderImage, or inject",fieldPath=".inject"
 // +kubebuilder:validation:XValidation:rule="has(self.requiredContainer) != has(self.requiredAnyOf)",message="write exactly one of requiredContainer and requiredAnyOf"
 // +kubebuilder:validation:XValidation:rule="!has(self.inject) || !has(self.requiredAnyOf)",message="inject adds one fixed container: write requiredContainer.name in place of requiredAnyOf",fieldPath=".inject"
-// +kubebuilder:validation:XValidation:rule="!has(self.requiredAnyOf) || self.remediation.onOutdated == 'Ignore' || self.requiredAnyOf.exists(mark, has(mark.container))",message="a volume or an environment variable has no image to compare: write remediation.onOutdated Ignore",fieldPath=".remediation.onOutdated"
+// +kubebuilder:validation:XValidation:rule="!has(self.requiredAnyOf) || self.remediation.onOutdated == 'Ignore' || has(self.remediation.compare) || self.requiredAnyOf.exists(mark, has(mark.container))",message="a volume or an environment variable has no image to compare: write remediation.compare, or remediation.onOutdated Ignore",fieldPath=".remediation.onOutdated"
 // +kubebuilder:validation:XValidation:rule="!has(self.serviceAccountAnnotation) || self.admission.action == 'Disabled'",message="an admission policy cannot see a pod's ServiceAccount: write admission.action Disabled",fieldPath=".admission.action"
 // +kubebuilder:validation:XValidation:rule="!has(self.serviceAccountAnnotation) || self.target == 'Pod' && self.injector.probe == 'DryRun' && !has(self.inject)",message="only a dry run of a pod has that pod's ServiceAccount: write target Pod and injector.probe DryRun, and no inject",fieldPath=".serviceAccountAnnotation"
 type SidecarRequirementSpec struct {
@@ -352,12 +352,17 @@ type Remediation struct {
 	// +optional
 	OnOptInChange OptInChangePolicy `json:"onOptInChange,omitempty"`
 
-	// onOutdated is for sidecars whose image differs from what a new pod would
-	// get: Ignore makes no probe for them, Report shows them, and Heal also
-	// replaces them as mode says. It never affects admission.
+	// onOutdated is for pods whose sidecar image, or a value that compare names, differs
+	// from what a new pod would get: Ignore makes no probe for them, Report shows them,
+	// and Heal also replaces them as mode says. It never affects admission.
 	// +kubebuilder:default=Ignore
 	// +optional
 	OnOutdated OutdatedPolicy `json:"onOutdated,omitempty"`
+
+	// compare names what else makes a pod outdated, such as the injector's trust bundle.
+	// It has no effect while onOutdated is Ignore.
+	// +optional
+	Compare *Compare `json:"compare,omitempty"`
 }
 
 // OwnerKind names a kind that controls pods directly.

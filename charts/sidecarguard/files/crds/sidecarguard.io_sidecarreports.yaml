@@ -131,6 +131,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              healRequestedAt:
+                description: |-
+                  healRequestedAt is the time of the sidecarguard.io/heal-requested-at that the Healing condition
+                  takes into account. It is set only while the workload is not compliant.
+                format: date-time
+                type: string
               healing:
                 description: healing is the record of what was done to the workload.
                 properties:
@@ -528,6 +534,46 @@ spec:
                         - currentImage
                         - name
                         - runningImage
+                        type: object
+                      maxItems: 20
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    outdatedValues:
+                      description: outdatedValues lists the first 20 of what remediation.compare
+                        names and a new pod would get otherwise.
+                      items:
+                        description: OutdatedValue is an environment variable or an
+                          annotation whose value, in some pod, is not the one that
+                          a new pod would get.
+                        properties:
+                          container:
+                            description: container has the environment variable. It
+                              is empty for an annotation.
+                            maxLength: 63
+                            type: string
+                          contradictedBy:
+                            description: |-
+                              contradictedBy is a pod that was admitted after that, and yet has another value.
+                              While it runs, no pod is replaced for this value.
+                            maxLength: 253
+                            type: string
+                          currentHash:
+                            description: currentHash is a hash of the value that a
+                              probe got, after the version of that hash.
+                            maxLength: 63
+                            type: string
+                          name:
+                            description: name of the environment variable or the annotation.
+                            maxLength: 317
+                            type: string
+                          since:
+                            description: since is when a probe first got that value.
+                            format: date-time
+                            type: string
+                        required:
+                        - currentHash
+                        - name
+                        - since
                         type: object
                       maxItems: 20
                       type: array

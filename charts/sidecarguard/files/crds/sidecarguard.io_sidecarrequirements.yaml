@@ -4117,6 +4117,36 @@ spec:
                 description: remediation says what the controller does with running
                   pods that lack their sidecar.
                 properties:
+                  compare:
+                    description: |-
+                      compare names what else makes a pod outdated, such as the injector's trust bundle.
+                      It has no effect while onOutdated is Ignore.
+                    properties:
+                      annotations:
+                        description: annotations names annotations of the pod.
+                        items:
+                          maxLength: 317
+                          pattern: ^[A-Za-z0-9][-A-Za-z0-9_./]*[*]?$
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                      env:
+                        description: |-
+                          env names environment variables, of any container or init container.
+                          Only a literal value is compared, and none from valueFrom or envFrom.
+                        items:
+                          maxLength: 128
+                          pattern: ^[!-)+-<>-~]+[*]?$
+                          type: string
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
+                    x-kubernetes-validations:
+                    - message: write a name in env or in annotations, or remove compare
+                      rule: self.?env.orValue([]).size() + self.?annotations.orValue([]).size()
+                        > 0
                   evictOwners:
                     description: |-
                       evictOwners lists operators' kinds whose pods may be evicted, one at a
@@ -4196,9 +4226,9 @@ spec:
                   onOutdated:
                     default: Ignore
                     description: |-
-                      onOutdated is for sidecars whose image differs from what a new pod would
-                      get: Ignore makes no probe for them, Report shows them, and Heal also
-                      replaces them as mode says. It never affects admission.
+                      onOutdated is for pods whose sidecar image, or a value that compare names, differs
+                      from what a new pod would get: Ignore makes no probe for them, Report shows them,
+                      and Heal also replaces them as mode says. It never affects admission.
                     enum:
                     - Ignore
                     - Report
@@ -4503,9 +4533,10 @@ spec:
               rule: '!has(self.inject) || !has(self.requiredAnyOf)'
             - fieldPath: .remediation.onOutdated
               message: 'a volume or an environment variable has no image to compare:
-                write remediation.onOutdated Ignore'
+                write remediation.compare, or remediation.onOutdated Ignore'
               rule: '!has(self.requiredAnyOf) || self.remediation.onOutdated == ''Ignore''
-                || self.requiredAnyOf.exists(mark, has(mark.container))'
+                || has(self.remediation.compare) || self.requiredAnyOf.exists(mark,
+                has(mark.container))'
             - fieldPath: .admission.action
               message: 'an admission policy cannot see a pod''s ServiceAccount: write
                 admission.action Disabled'

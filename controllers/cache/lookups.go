@@ -49,10 +49,10 @@ func NewLookups(reader client.Reader, d discovery.ServerResourcesInterface, m me
 func (l *Lookups) Around(ctx context.Context, c *Cache, w *model.Workload, fresh bool) model.Surroundings {
 	namespace := w.Ref.Namespace
 	return model.Surroundings{
-		OwnerHold:  func() (model.Hold, error) { return l.hold(ctx, w, fresh) },
-		Peer:       func() model.Peer { return l.peer(c, w) },
-		Neighbours: func() []*model.Pod { return c.podsIn(namespace) },
-		Claim:      func(name string) model.Claim { return l.claim(ctx, Key{Namespace: namespace, Name: name}, fresh) },
+		OwnerOrders: func() (model.Orders, error) { return l.orders(ctx, w, fresh) },
+		Peer:        func() model.Peer { return l.peer(c, w) },
+		Neighbours:  func() []*model.Pod { return c.podsIn(namespace) },
+		Claim:       func(name string) model.Claim { return l.claim(ctx, Key{Namespace: namespace, Name: name}, fresh) },
 		Occupants: func(node string) ([]model.Occupant, error) {
 			return l.occupants(ctx, node, c.movesOn(node), fresh)
 		},
@@ -165,8 +165,8 @@ func (l *Lookups) localVolumes(ctx context.Context, namespace string, pod v1alph
 	})
 }
 
-// hold reads do-not-heal on a workload of a foreign kind, such as an Argo Rollout.
-func (l *Lookups) hold(ctx context.Context, w *model.Workload, fresh bool) (model.Hold, error) {
+// orders reads those on a workload of a foreign kind, such as an Argo Rollout.
+func (l *Lookups) orders(ctx context.Context, w *model.Workload, fresh bool) (model.Orders, error) {
 	kind := schema.FromAPIVersionAndKind(w.APIVersion, w.Kind)
 	plural, err := remembered(l, kind, false, func() (string, time.Duration, error) {
 		served, err := l.discovery.ServerResourcesForGroupVersion(w.APIVersion)
@@ -181,13 +181,13 @@ func (l *Lookups) hold(ctx context.Context, w *model.Workload, fresh bool) (mode
 		return "", lookupLifetime, nil
 	})
 	if plural == "" {
-		return 0, err
+		return model.Orders{}, err
 	}
-	return remembered(l, w.UID, fresh, func() (model.Hold, time.Duration, error) {
+	return remembered(l, w.UID, fresh, func() (model.Orders, time.Duration, error) {
 		owner, err := l.metadata.Resource(kind.GroupVersion().WithResource(plural)).Namespace(w.Ref.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
 		if err != nil {
-			return 0, lookupLifetime, fmt.Errorf("reading %s: %w", w.Ref, err)
+			return model.Orders{}, lookupLifetime, fmt.Errorf("reading %s: %w", w.Ref, err)
 		}
-		return model.HoldOn(owner), lookupLifetime, nil
+		return model.OrdersOn(owner), lookupLifetime, nil
 	})
 }

@@ -206,14 +206,17 @@ func (w *Workload) judgePod(pod *Pod) {
 	}
 }
 
-func (w *Workload) judgeDeployment() {
-	// Each write of a Deployment passes the injector. The latest that can be dated created its newest ReplicaSet.
-	written := w.Root.Created
+// Written is when a Deployment last passed its injector, as each write does. The latest that can be dated created its newest ReplicaSet.
+func (w *Workload) Written() model.Instant {
 	if len(w.Sets) > 0 {
-		written = max(written, w.Sets[0].Owner.Created)
+		return max(w.Root.Created, w.Sets[0].Owner.Created)
 	}
+	return w.Root.Created
+}
+
+func (w *Workload) judgeDeployment() {
 	for _, v := range w.DeploymentVerdicts() {
-		violation, found := w.addVerdict(v, admitted{w.Root.Self, written, w.UID}, true)
+		violation, found := w.addVerdict(v, admitted{w.Root.Self, w.Written(), w.UID}, true)
 		if !found {
 			continue
 		}

@@ -33,8 +33,8 @@ func brokenByHealing(c *candidate, ch *choice) objection {
 	if c.record.Failures == 0 || ch.unready {
 		return none
 	}
-	toBeHealed := func(v compliance.Violation) bool { return v.Requirement.Mode() != v1alpha1.ModeReport }
 	for _, pod := range c.Pods {
+		toBeHealed := func(v compliance.Violation) bool { return c.modeOf(pod, v) != v1alpha1.ModeReport }
 		if observed.Wanted(pod) && !pod.Ready && !slices.ContainsFunc(pod.Violations, toBeHealed) {
 			return ch.explain("%s No ready pod is touched while pod %s, which has its sidecar, is not ready. Find out why that pod is not ready.", model.LastFailure(&c.record), pod.Name)
 		}

@@ -40,6 +40,7 @@ type candidate struct {
 type violation struct {
 	pod *compliance.Pod
 	compliance.Violation
+	mode v1alpha1.RemediationMode
 }
 
 func (f *facts) candidates() (candidates []*candidate) {
@@ -50,7 +51,7 @@ func (f *facts) candidates() (candidates []*candidate) {
 	}
 	var ofDeployment []violation
 	for _, v := range f.Violations {
-		ofDeployment = append(ofDeployment, violation{nil, v})
+		ofDeployment = append(ofDeployment, violation{nil, v, f.modeOf(nil, v)})
 	}
 	add(f.Root, true, ofDeployment)
 	for _, set := range f.Sets {
@@ -58,7 +59,7 @@ func (f *facts) candidates() (candidates []*candidate) {
 		for _, pod := range f.Pods {
 			for _, v := range pod.Violations {
 				if pod.Owner == set.Owner {
-					ofPods = append(ofPods, violation{pod, v})
+					ofPods = append(ofPods, violation{pod, v, f.modeOf(pod, v)})
 				}
 			}
 		}
@@ -115,17 +116,6 @@ func (c *candidate) requirementsOfMissing() (list []*model.Requirement) {
 		}
 	}
 	return list
-}
-
-// mode is the strongest mode among the requirements.
-func (c *candidate) mode() v1alpha1.RemediationMode {
-	violated := c.violated()
-	for _, mode := range []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeRestart} {
-		if slices.ContainsFunc(violated, func(r *model.Requirement) bool { return r.Mode() == mode }) {
-			return mode
-		}
-	}
-	return v1alpha1.ModeEvict
 }
 
 // newProbe says what a replacement must gain and keep.

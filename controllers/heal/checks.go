@@ -12,7 +12,7 @@ import (
 
 // filters leave pods alone whatever a probe would show, so none is made for them.
 var filters = slices.Concat([]check{
-	{v1alpha1.ReasonReportOnly, ofEveryViolation(onlyReported)},
+	{v1alpha1.ReasonReportOnly, needing(foreignOwnerRequest, ofEveryViolation(onlyReported))},
 	{v1alpha1.ReasonNoController, ofPod(noController)},
 	{v1alpha1.ReasonUnknownController, ofPod(unknownController)},
 	{v1alpha1.ReasonUnknownController, ofAnyViolation(notInEvictOwners)},
@@ -25,7 +25,7 @@ var filters = slices.Concat([]check{
 
 // protections are the filters that also keep a restart from being taken back, where that would replace pods that serve.
 var protections = []check{
-	{v1alpha1.ReasonProtected, needing(foreignOwnerHold, ofWorkload(protectedWorkload))},
+	{v1alpha1.ReasonProtected, needing(foreignOwnerOrders, ofWorkload(protectedWorkload))},
 	{v1alpha1.ReasonProtected, ofPod(protected)},
 	{v1alpha1.ReasonPaused, ofWorkload(paused)},
 }

@@ -25,7 +25,7 @@ func (d *decision) setCondition(reason model.Reason) {
 		d.result.ReportLater = d.timer.Until(since.Add(briefWait))
 		reason = model.Reason{}
 		if reported := model.Condition(d.Report, v1alpha1.ConditionHealing); reported != nil {
-			reason.Name, reason.Message = reported.Reason, reported.Message
+			reason.Name, reason.Message, d.result.Request = reported.Reason, reported.Message, model.ReportedRequest(d.Report)
 		}
 	}
 	if reason.Name == "" {
@@ -57,7 +57,7 @@ func (d *decision) deferProgress() {
 func (d *decision) stillEvicting() bool {
 	reported, last := model.Condition(d.Report, v1alpha1.ConditionHealing), d.lastAttempt()
 	return reported != nil && reported.Reason == v1alpha1.ReasonEvicting && d.result.Healing.Reason == v1alpha1.ReasonEvicting &&
-		d.result.Action == nil && !d.blocked && d.result.Unhealthy.Message == "" && !model.AnyUnhealthy(d.Report) && d.record.Failures <= d.Report.Healing.Failures &&
+		d.result.Action == nil && !d.blocked && d.request == model.ReportedRequest(d.Report) && d.result.Unhealthy.Message == "" && !model.AnyUnhealthy(d.Report) && d.record.Failures <= d.Report.Healing.Failures &&
 		last != nil && (last.Outcome == v1alpha1.OutcomePending || last.Outcome == v1alpha1.OutcomeHealed)
 }
 

@@ -5,6 +5,7 @@ package heal
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -48,6 +49,8 @@ type Result struct {
 
 	// Healing has no reason where there is nothing to say.
 	Healing metav1.Condition
+	// Request is the request for healing that it takes into account, or zero.
+	Request model.HealRequest
 	// ReportLater tells that a probe is about to answer, which saves a write.
 	ReportLater bool
 	// OnlyProgress tells that the stored report may stand for now.
@@ -126,10 +129,12 @@ type facts struct {
 	handingOver    bool
 	rejections     map[v1alpha1.HealingAction]rejection
 	throttledUntil time.Time
+	// request is the request for healing that is in force, or zero.
+	request model.HealRequest
 
 	// The rest is as in Input.
 	access                   *model.Access
-	ownerHold                *model.Hold
+	ownerOrders              *model.Orders
 	peer                     *model.Peer
 	neighbours               []*model.Pod
 	claims                   map[string]model.Claim
@@ -158,7 +163,7 @@ func newDecision(in Input) decision {
 	d := decision{confirming: in.Confirming, state: in.State, timer: model.Timer{Now: in.Now}, facts: facts{
 		Facts:  observed.Facts{Workload: in.Workload, Now: in.Now, Report: in.Report, Probes: in.Probes, Injectors: in.Injectors},
 		limits: in.Limits, spendings: in.Spendings, rejections: in.State.healing.rejections, throttledUntil: in.State.healing.throttledUntil,
-		access: in.Access, ownerHold: in.OwnerHold, peer: in.Peer, neighbours: in.Neighbours, claims: in.Claims, occupants: in.Occupants, volumes: in.Volumes,
+		access: in.Access, ownerOrders: in.OwnerOrders, peer: in.Peer, neighbours: in.Neighbours, claims: in.Claims, occupants: in.Occupants, volumes: in.Volumes,
 		pause: in.Pause, ownerUnread: in.OwnerUnread, readError: in.ReadError, readDenied: in.ReadDenied, watchFailing: in.WatchFailing,
 	}}
 	if unreported := in.State.unreported; in.Report != nil && unreported.of == in.Report {
@@ -167,6 +172,10 @@ func newDecision(in Input) decision {
 		d.record = *in.Report.Healing.DeepCopy()
 	}
 	d.result.Risk = d.evictionRisk()
+	if d.Violates() || in.Report != nil && !meta.IsStatusConditionTrue(in.Report.Conditions, v1alpha1.ConditionCompliant) {
+		d.request = d.findRequest()
+		d.result.Request = d.request
+	}
 	return d
 }
 

@@ -12,21 +12,21 @@ import (
 // Needs names what is not in a workload's snapshot, and what a decision would have read. Without it,
 // the decision takes the account to have no rights, and all the rest to restrict nothing.
 type Needs struct {
-	Access, OwnerHold, Peer, Neighbours bool
-	Claims, Nodes                       []string
-	Volumes                             []v1alpha1.PodReference
+	Access, OwnerOrders, Peer, Neighbours bool
+	Claims, Nodes                         []string
+	Volumes                               []v1alpha1.PodReference
 }
 
 func (n *Needs) add(more Needs) {
-	n.Access, n.OwnerHold = n.Access || more.Access, n.OwnerHold || more.OwnerHold
+	n.Access, n.OwnerOrders = n.Access || more.Access, n.OwnerOrders || more.OwnerOrders
 	n.Peer, n.Neighbours = n.Peer || more.Peer, n.Neighbours || more.Neighbours
 	n.Claims, n.Nodes, n.Volumes = append(n.Claims, more.Claims...), append(n.Nodes, more.Nodes...), append(n.Volumes, more.Volumes...)
 }
 
 // Found is what has been looked up. Each part is nil until a Result needs it.
 type Found struct {
-	Access    *model.Access
-	OwnerHold *model.Hold
+	Access      *model.Access
+	OwnerOrders *model.Orders
 	// OwnerUnread is the error, if that owner could not be read.
 	OwnerUnread string
 	Peer        *model.Peer
@@ -59,12 +59,12 @@ func Resolve(in *Input, lookups Lookups) (Result, error) {
 	for {
 		result := Decide(*in)
 		switch needs := result.Needs; {
-		case needs.OwnerHold:
-			hold, err := lookups.OwnerHold()
+		case needs.OwnerOrders:
+			orders, err := lookups.OwnerOrders()
 			if err != nil {
 				in.OwnerUnread = err.Error()
 			}
-			in.OwnerHold = &hold
+			in.OwnerOrders = &orders
 		case needs.Access:
 			access, err := lookups.Access()
 			if err != nil {

@@ -25,9 +25,9 @@ var _ = Describe("Resolve", func() {
 				asked = append(asked, "access")
 				return &model.Access{Evict: true}, accessErr
 			},
-			Surroundings: model.Surroundings{OwnerHold: func() (model.Hold, error) {
+			Surroundings: model.Surroundings{OwnerOrders: func() (model.Orders, error) {
 				asked = append(asked, "hold")
-				return 0, holdErr
+				return model.Orders{}, holdErr
 			},
 				Claim: func(name string) model.Claim {
 					asked = append(asked, name)

@@ -14,20 +14,6 @@ import (
 // ownerRecheck is how soon a foreign owner, which is not watched, is read again while it carries do-not-heal or cannot be read.
 const ownerRecheck = 15 * time.Second
 
-func onlyReported(_ *candidate, v violation) objection {
-	switch r := v.Requirement; {
-	case r.Suspended:
-		return because("SidecarRequirement %s heals nothing while its latest edit cannot be used. See its Ready condition, and correct it.", r.Name)
-	case r.InvalidWindow != nil:
-		return because("SidecarRequirement %s heals nothing while its remediation.windows cannot be used. See its Ready condition, and correct them.", r.Name)
-	case r.Mode() == v1alpha1.ModeReport:
-		return because("SidecarRequirement %s only reports. Replace the pods once the injector works, or set its remediation.mode to Auto.", r.Name)
-	case !v.Missing() && r.Spec().Remediation.OnOutdated != v1alpha1.OutdatedHeal:
-		return because("SidecarRequirement %s only reports outdated sidecars. Restart the workload, or set its remediation.onOutdated to Heal.", r.Name)
-	}
-	return none
-}
-
 func noController(c *candidate, pod *compliance.Pod) objection {
 	switch {
 	case pod.Controller == nil:
@@ -97,14 +83,14 @@ func (f *facts) heldByRoot() objection {
 	switch {
 	case f.Root != nil:
 		return f.heldBy(f.String(), f.Root.Hold)
-	case f.ownerHold != nil && f.ownerHold.InForce(f.Now):
-		return f.heldBy(f.String(), *f.ownerHold).until(f.Now.Add(ownerRecheck))
+	case f.ownerOrders != nil && f.ownerOrders.Hold.InForce(f.Now):
+		return f.heldBy(f.String(), f.ownerOrders.Hold).until(f.Now.Add(ownerRecheck))
 	}
 	return none
 }
 
-func foreignOwnerHold(c *candidate) Needs {
-	return Needs{OwnerHold: c.Root == nil && c.ownerHold == nil && c.ownerUnread == ""}
+func foreignOwnerOrders(c *candidate) Needs {
+	return Needs{OwnerOrders: c.Root == nil && c.ownerOrders == nil && c.ownerUnread == ""}
 }
 
 // doNotEvict returns the annotation by which another tool spares a pod, and when that ends if it does. It reads each as its own tool does.

@@ -21,8 +21,7 @@ type pace struct {
 
 // choosePace takes the first requirement of the chosen mode whose limits admit the disruption.
 func (c *candidate) choosePace() (p pace) {
-	pods, mode := c.fewestPods(), c.mode()
-	ofMode := slices.DeleteFunc(c.violated(), func(r *model.Requirement) bool { return r.Mode() != mode })
+	pods, ofMode := c.fewestPods(), c.ofMode()
 	for _, r := range ofMode {
 		o := c.overLimit(r, pods)
 		if !o.applies() {

@@ -47,8 +47,7 @@ func (c *candidate) inOpenWindows() []violation {
 
 // readyPodsMustWait tells that there are ready pods, and that no requirement of the chosen mode may disrupt them now.
 func (c *candidate) readyPodsMustWait() bool {
-	mode := c.mode()
-	return c.anyReady() && !slices.ContainsFunc(c.violated(), func(r *model.Requirement) bool { return r.Mode() == mode && !c.closed(r) })
+	return c.anyReady() && !slices.ContainsFunc(c.ofMode(), func(r *model.Requirement) bool { return !c.closed(r) })
 }
 
 func outsideWindow(c *candidate, ch *choice) objection {

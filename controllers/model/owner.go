@@ -41,6 +41,7 @@ type Owner struct {
 	Refusal Refusal
 	// Rollout is nil for kinds that do not roll.
 	Rollout *Rollout
+	Orders
 
 	Replicas        int32
 	MinReadySeconds int32
@@ -48,7 +49,6 @@ type Owner struct {
 	ParentWants int32
 	// Observed tells whether its status.observedGeneration has reached this generation.
 	Observed bool
-	Hold     Hold
 	// Operator tells that the owner is known only through its pods. Its Template is its newest pod, sidecars and all.
 	Operator bool
 }
@@ -121,7 +121,7 @@ func newOwner(kind schema.GroupKind, meta *metav1.ObjectMeta, template *corev1.P
 		Created:         Instant(meta.CreationTimestamp.Unix()),
 		Parent:          ControllerOf(meta),
 		Observed:        true,
-		Hold:            HoldOn(meta),
+		Orders:          OrdersOn(meta),
 	}
 	complete(o)
 	idle := o.Replicas == 0 && (kind == KindJob || o.underDeployment())

@@ -59,7 +59,7 @@ func NewReplicaSet(rs *appsv1.ReplicaSet) *Owner {
 		}
 		// A Deployment copies its annotations to its ReplicaSet, and never removes them there.
 		if o.underDeployment() {
-			o.Hold = 0
+			o.Orders = Orders{}
 		}
 		for _, c := range rs.Status.Conditions {
 			if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == reasonFailedCreate {

@@ -65,8 +65,8 @@ func (p Peer) Settled(soak time.Duration, now time.Time) bool {
 
 // Surroundings look up what a workload's snapshot does not have, and what few decisions read.
 type Surroundings struct {
-	// OwnerHold reads do-not-heal on a workload of a foreign kind.
-	OwnerHold func() (Hold, error)
+	// OwnerOrders reads those on a workload of a foreign kind.
+	OwnerOrders func() (Orders, error)
 	// Peer finds another workload that is short of pods, and Neighbours lists all the pods of the namespace.
 	Peer       func() Peer
 	Neighbours func() []*Pod

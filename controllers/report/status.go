@@ -39,6 +39,7 @@ type Findings struct {
 	WantedPods int32
 	// Healing has no reason where there is nothing to say yet.
 	Healing   metav1.Condition
+	Request   model.HealRequest
 	Record    v1alpha1.HealingRecord
 	Unhealthy model.Unhealthy
 	// Probes and Injectors say why a sidecar is missing.
@@ -105,6 +106,9 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	add(v1alpha1.ConditionCompliant, compliant, reason, strings.Join(message, " "))
 	if compliant == metav1.ConditionFalse && f.Healing.Reason != "" {
 		add(v1alpha1.ConditionHealing, f.Healing.Status, f.Healing.Reason, f.Healing.Message)
+		if f.Request != 0 {
+			status.HealRequestedAt = model.Timestamp(model.Instant(f.Request).Time())
+		}
 	}
 	if reason, message := f.nextPod(status.Requirements, earlier); reason != "" {
 		add(v1alpha1.ConditionNextPod, metav1.ConditionFalse, reason, message)

@@ -200,7 +200,7 @@ func sightingsOf(in heal.Input, result heal.Result) []injector.Sighting {
 func statusOf(in heal.Input, result heal.Result, skips map[string]model.Diagnosis, earlier *v1alpha1.SidecarReportStatus) *v1alpha1.SidecarReportStatus {
 	return report.Status(report.Findings{
 		Workload: in.Workload, Blocked: result.Blocked, GiveWay: result.GiveWay, WantedPods: result.WantedPods,
-		Healing: result.Healing, Record: result.Record, Unhealthy: result.Unhealthy, Probes: in.Probes, Injectors: in.Injectors, Skips: skips,
+		Healing: result.Healing, Request: result.Request, Record: result.Record, Unhealthy: result.Unhealthy, Probes: in.Probes, Injectors: in.Injectors, Skips: skips,
 	}, earlier, in.Now)
 }
 

@@ -90,11 +90,11 @@ func (p *planner) decideAlone(ctx context.Context, d *decision, pause model.Hold
 		return result
 	})
 	around := p.lookups.Around(ctx, p.Cache, w.Workload, false)
-	readHold := around.OwnerHold
-	around.OwnerHold = func() (model.Hold, error) {
-		hold, err := readHold()
+	readOrders := around.OwnerOrders
+	around.OwnerOrders = func() (model.Orders, error) {
+		orders, err := readOrders()
 		d.assumed = d.assumed || err != nil
-		return hold, nil
+		return orders, nil
 	}
 	// Only the lookup of access can fail, and the input has that already.
 	d.alone, _ = heal.Resolve(&d.input, heal.Lookups{Surroundings: around})

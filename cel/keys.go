@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Keys is an immutable set of annotation keys. The zero value is empty.
+// Keys is an immutable set of annotation keys, or of other names. The zero value is empty.
 type Keys struct {
 	// Both are sorted. The empty prefix stands for every key.
 	exact, prefixes []string
@@ -17,6 +17,18 @@ type Keys struct {
 // KeysOf returns the set of these keys.
 func KeysOf(keys ...string) Keys { return Keys{}.With(Keys{exact: keys}) }
 
+// KeysLike returns the set of these keys, where a last * makes a prefix.
+func KeysLike(patterns []string) (keys Keys) {
+	for _, pattern := range patterns {
+		if prefix, isPrefix := strings.CutSuffix(pattern, "*"); isPrefix {
+			keys.prefixes = append(keys.prefixes, prefix)
+		} else {
+			keys.exact = append(keys.exact, pattern)
+		}
+	}
+	return Keys{}.With(keys)
+}
+
 func everyKey() Keys { return Keys{prefixes: []string{""}} }
 
 // With returns the union.
@@ -24,6 +36,9 @@ func (k Keys) With(other Keys) Keys {
 	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	return Keys{union(k.exact, other.exact), union(k.prefixes, other.prefixes)}
 }
+
+// Empty tells that the set has no key.
+func (k Keys) Empty() bool { return len(k.exact)+len(k.prefixes) == 0 }
 
 // Has tells whether a key is in the set.
 func (k Keys) Has(key string) bool {

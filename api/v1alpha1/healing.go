@@ -61,7 +61,7 @@ type SurvivorCount struct {
 	// +required
 	Requirement string `json:"requirement"`
 
-	// sidecarHash identifies the sidecar's images. Survivors say nothing of other images.
+	// sidecarHash identifies the sidecar's images, and the compared values that pods gain. Survivors say nothing of others.
 	// +kubebuilder:validation:MaxLength=63
 	// +required
 	SidecarHash string `json:"sidecarHash"`
@@ -231,6 +231,10 @@ type HealingAttempt struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	ImagesHash string `json:"imagesHash,omitempty"`
+
+	// valuesSince is set on an attempt on outdated values. It is about those whose since is no later.
+	// +optional
+	ValuesSince *metav1.Time `json:"valuesSince,omitempty"`
 
 	// generation is the workload's generation after a restart. It is set once that is known to have been made.
 	// +optional

@@ -225,7 +225,7 @@ func (n *namespaced) shareWithin(workload model.Ref, owner *model.Owner) {
 		if owner.Template != nil && other.Template != nil && owner.TemplateHash == other.TemplateHash && owner.Template.Cached.Load() == nil {
 			owner.Template = owner.Template.Sharing(other.Template)
 			if owner.Self != nil && owner.Self.Cached.Load() == nil {
-				owner.Self = &model.PodView{Object: owner.Self.Object.Sharing(owner.Template.Object)}
+				owner.Self = &model.PodView{Object: owner.Self.Object.Sharing(owner.Template.Object), Hashes: owner.Self.Hashes}
 			}
 		}
 	}

@@ -45,8 +45,8 @@ func (c Confirmed) Suffices(attempt *v1alpha1.HealingAttempt) bool {
 
 // Confirm reads a workload from the API server before an attempt. For an eviction,
 // its cost grows neither with the workload's pods nor with the namespace's budgets.
-func (c *Cache) Confirm(ctx context.Context, reader client.Reader, cached *model.Workload, attempt *v1alpha1.HealingAttempt) (confirmed Confirmed, err error) {
-	l := newLoader(reader, cached.Ref)
+func (c *Cache) Confirm(ctx context.Context, reader client.Reader, cached *model.Workload, compared model.Compared, attempt *v1alpha1.HealingAttempt) (confirmed Confirmed, err error) {
+	l := newLoader(reader, cached.Ref, compared)
 	l.withQuotas = len(cached.Quotas) > 0 // the probe has met any that the cache has yet to see
 	if attempt.Action != v1alpha1.HealingEvict {
 		// Nothing but us holds a rollout to the budgets, and it replaces every pod.
@@ -82,7 +82,7 @@ func (c *Cache) copyPods(ctx context.Context, l loader, evicted []v1alpha1.PodRe
 		reads.Go(func() error {
 			// Unlike a get, a list also waits until the API server's own cache, which feeds our watch, is as new as etcd.
 			began := time.Now()
-			_, err := apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) { live[i] = model.NewPod(pod) }, only(Key{Namespace: l.ref.Namespace, Name: target.Name})...)
+			_, err := apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(pod *corev1.Pod) { live[i] = l.compared.NewPod(pod) }, only(Key{Namespace: l.ref.Namespace, Name: target.Name})...)
 			if time.Since(began) > catchUp {
 				lagged.Store(true)
 			}

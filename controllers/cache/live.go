@@ -45,20 +45,21 @@ func Describe(kind schema.GroupKind, object client.Object) Live {
 
 // Load reads one workload from the API server, past any cache, into the same
 // form as Cache.Workload, less its Nodes. It returns nil if there is none.
-func Load(ctx context.Context, reader client.Reader, ref model.Ref) (*model.Workload, error) {
-	l := newLoader(reader, ref)
+func Load(ctx context.Context, reader client.Reader, ref model.Ref, compared model.Compared) (*model.Workload, error) {
+	l := newLoader(reader, ref, compared)
 	return l.load(ctx, l.allBudgets, l.listPods)
 }
 
 type loader struct {
 	reader     client.Reader
 	ref        model.Ref
+	compared   model.Compared
 	into       *Cache
 	withQuotas bool
 }
 
-func newLoader(reader client.Reader, ref model.Ref) loader {
-	return loader{reader: reader, ref: ref, into: New()}
+func newLoader(reader client.Reader, ref model.Ref, compared model.Compared) loader {
+	return loader{reader: reader, ref: ref, compared: compared, into: New()}
 }
 
 // podSource reads the pods that any of the selectors matches. A nil selector matches all.
@@ -125,7 +126,7 @@ func (l loader) workload(ctx context.Context, pods podSource) error {
 	if err != nil {
 		return err
 	}
-	l.into.SetOwner(l.ref, top.Owner)
+	l.into.SetOwner(l.ref, top.Owner.Hashing(l.compared, top.Template))
 	if top.selector == nil { // a CronJob's Jobs have one each
 		selectors, err := l.members(ctx, l.ref.Traits().Child, nil)
 		if err != nil {
@@ -148,7 +149,7 @@ func (l loader) lonePod(ctx context.Context) error {
 	if err := l.reader.Get(ctx, key, &pod); err != nil {
 		return err
 	}
-	l.into.SetPod(key, model.NewPod(&pod))
+	l.into.SetPod(key, l.compared.NewPod(&pod))
 	return nil
 }
 
@@ -170,7 +171,7 @@ func (l loader) listPods(ctx context.Context, selectors []*metav1.LabelSelector)
 	for _, selector := range selectors {
 		err := l.list(ctx, &corev1.PodList{}, selector, func(object client.Object) {
 			if pod, ok := object.(*corev1.Pod); ok {
-				l.into.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
+				l.into.SetPod(client.ObjectKeyFromObject(pod), l.compared.NewPod(pod))
 			}
 		})
 		if err != nil {

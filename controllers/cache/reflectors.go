@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -32,8 +31,8 @@ func (c *Cache) Reflectors(api client.WithWatch, requirements *Requirements) []R
 }
 
 // viewReflectors watch the kinds whose records have a model.PodView.
-func (c *Cache) viewReflectors(api client.WithWatch, annotations cel.Keys) []Runner {
-	reduce := func(pod *corev1.Pod) *model.Pod { return model.NewPod(pod).Keeping(annotations) }
+func (c *Cache) viewReflectors(api client.WithWatch, kept model.Reads) []Runner {
+	reduce := func(pod *corev1.Pod) *model.Pod { return kept.Compared.NewPod(pod).Keeping(kept.Annotations) }
 	pods := reflector(api, &corev1.PodList{}, reduce, c.SetPod, c.podKeys, unfinished())
 	pods.ReduceList = func() func(*corev1.Pod) *model.Pod {
 		var recent siblings
@@ -43,7 +42,7 @@ func (c *Cache) viewReflectors(api client.WithWatch, annotations cel.Keys) []Run
 	pods.Applied = func(version string) { c.podsVersion.Store(&version) }
 	reflectors := []Runner{pods}
 	for _, kind := range model.Kinds {
-		reflectors = append(reflectors, c.ownerReflector(api, kind, annotations))
+		reflectors = append(reflectors, c.ownerReflector(api, kind, kept))
 	}
 	return reflectors
 }
@@ -63,8 +62,11 @@ func reflector[T client.Object, R any](c client.WithWatch, list client.ObjectLis
 	return &Reflector[T, *R]{Client: c, List: list, Options: options, Reduce: reduce, Handler: handler[R]{set, keys}}
 }
 
-func (c *Cache) ownerReflector(api client.WithWatch, kind model.Kind, annotations cel.Keys) Runner {
-	reduce := func(owner model.Object) *model.Owner { return kind.Reduce(owner).Keeping(annotations) }
+func (c *Cache) ownerReflector(api client.WithWatch, kind model.Kind, kept model.Reads) Runner {
+	reduce := func(owner model.Object) *model.Owner {
+		template, _ := kind.Pods(owner)
+		return kind.Reduce(owner).Keeping(kept.Annotations).Hashing(kept.Compared, template)
+	}
 	set := func(key Key, owner *model.Owner) {
 		c.SetOwner(model.Ref{GroupKind: kind.GroupKind, Namespace: key.Namespace, Name: key.Name}, owner)
 	}

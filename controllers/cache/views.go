@@ -11,12 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/cache/trim"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-// views is a Runner that watches pods and their owners, and keeps only the annotations that are read.
-// It lists them all again when a requirement reads another. What it keeps only grows, so a
+// views is a Runner that watches pods and their owners, and keeps only the annotations and hashes that are read.
+// It lists them all again when a requirement reads more. What it keeps only grows, so a
 // record that is enough for some requirements is never replaced by one that is not.
 type views struct {
 	client       client.WithWatch
@@ -34,22 +34,25 @@ func (v *views) Run(ctx context.Context) {
 	if !AwaitSynced(ctx, v.requirements) {
 		return
 	}
-	var kept cel.Keys
+	var kept model.Reads
 	stop := func() {}
 	v.requirements.Follow(ctx, func(rs *model.Requirements) {
-		if kept.Covers(rs.Annotations) {
+		if kept.Covers(rs.Reads) {
 			return
 		}
 		stop()
-		kept = kept.With(rs.Annotations)
-		log.FromContext(ctx).Info("Listing pods and their owners", "annotations", kept.String())
+		kept = kept.With(rs.Reads)
+		log.FromContext(ctx).Info("Listing pods and their owners", "annotations", kept.Annotations.String())
 		stop = v.watch(ctx, kept)
 	})
 	stop()
 }
 
-func (v *views) watch(ctx context.Context, kept cel.Keys) (stop func()) {
+func (v *views) watch(ctx context.Context, kept model.Reads) (stop func()) {
 	reflectors := v.cache.viewReflectors(v.client, kept)
+	if !kept.Compared.Env.Empty() {
+		ctx = trim.KeepEnv(ctx, kept.Compared.Env.Has)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	for _, reflector := range reflectors {

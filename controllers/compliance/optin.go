@@ -15,6 +15,7 @@ type admitted struct {
 	view    *model.PodView
 	created model.Instant
 	uid     types.UID
+	name    string
 }
 
 // askedLater tells whether the object violates only because its namespace or ServiceAccount

@@ -24,10 +24,9 @@ type Workload struct {
 	Violations []Violation
 	// MissingReplicas lists the direct owners that should be creating a pod now.
 	MissingReplicas []MissingReplicas
-	// Images is what outdated sidecars were judged by.
-	Images model.CurrentImages
 
 	report *v1alpha1.SidecarReportStatus
+	probes model.ProbeResults
 	judge  judge
 
 	// lastSidecars is what Sidecars last returned, for lastAsked.
@@ -57,14 +56,15 @@ type Violation struct {
 	Requirement *model.Requirement
 	// Names lists the containers that are missing.
 	Names []string
-	// Outdated is empty where the sidecar is missing.
-	Outdated []v1alpha1.OutdatedContainer
+	// Both are empty where the sidecar is missing.
+	OutdatedContainers []v1alpha1.OutdatedContainer
+	OutdatedValues     []v1alpha1.OutdatedValue
 	// AskedLater tells that the object seems not to have asked for the sidecar when it was admitted.
 	AskedLater bool
 }
 
 // Missing tells a missing sidecar from an outdated one.
-func (v Violation) Missing() bool { return len(v.Outdated) == 0 }
+func (v Violation) Missing() bool { return len(v.OutdatedContainers)+len(v.OutdatedValues) == 0 }
 
 // Result is a workload's compliance with one requirement.
 type Result struct {
@@ -72,8 +72,10 @@ type Result struct {
 	Missing     []string
 	// Placeholders are those of Missing that are there, but with the placeholder image.
 	Placeholders []string
-	Outdated     []v1alpha1.OutdatedContainer
-	// Pods names the live pods that lack the sidecar or run an outdated one.
+	Comparison
+	// Leftover tells that the template no longer asks, while only some pods have the sidecar. That is no violation.
+	Leftover bool
+	// Pods names the live pods that lack the sidecar or are outdated, or else those that have the leftover one.
 	Pods []string
 	// OptInChangedAfter is when the newest pod was created that is older than its namespace's opt-in.
 	OptInChangedAfter model.Instant
@@ -84,10 +86,7 @@ type Result struct {
 // Evaluate judges a workload. Its report, which may be nil, and its probes tell
 // which sidecars are outdated and which pods were admitted before they asked.
 func Evaluate(requirements *model.Requirements, workload *model.Workload, report *v1alpha1.SidecarReportStatus, probes model.ProbeResults) *Workload {
-	w := &Workload{Workload: workload, report: report, judge: judge{requirements: requirements, namespace: workload.Namespace}}
-	if w.Current != nil {
-		w.Images = probes.Images(w.Current, report)
-	}
+	w := &Workload{Workload: workload, report: report, probes: probes, judge: judge{requirements: requirements, namespace: workload.Namespace}}
 	for _, set := range w.Sets {
 		pods := make([]Pod, len(set.Pods))
 		first := len(w.Pods)
@@ -111,6 +110,7 @@ func Evaluate(requirements *model.Requirements, workload *model.Workload, report
 		}
 	}
 	w.addReportedRequirements()
+	w.addLeftovers()
 	if w.Root != nil {
 		w.judgeDeployment()
 	}
@@ -171,17 +171,25 @@ func (w *Workload) Deniers(owner *model.Owner) []string {
 
 // Violates tells whether any sidecar is missing or outdated.
 func (w *Workload) Violates() bool {
-	return slices.ContainsFunc(w.Results, func(r *Result) bool { return len(r.Missing)+len(r.Outdated) > 0 })
+	return slices.ContainsFunc(w.Results, func(r *Result) bool { return len(r.Missing) > 0 || r.Outdated })
 }
 
-func (w *Workload) result(name string) *Result {
+// Result returns that of a requirement, or nil.
+func (w *Workload) Result(name string) *Result {
 	for _, r := range w.Results {
 		if r.Requirement.Name == name {
 			return r
 		}
 	}
-	r := &Result{Requirement: w.Requirements().Get(name)}
-	w.Results = append(w.Results, r)
+	return nil
+}
+
+func (w *Workload) result(name string) *Result {
+	r := w.Result(name)
+	if r == nil {
+		r = &Result{Requirement: w.Requirements().Get(name)}
+		w.Results = append(w.Results, r)
+	}
 	return r
 }
 
@@ -193,7 +201,7 @@ func (w *Workload) judgePod(pod *Pod) {
 	// The probe shows the current template's sidecar, which says nothing of other revisions.
 	upToDate := pod.Owner != nil && !pod.OldRevision && pod.Owner.SameTemplate(w.Current)
 	for _, v := range pod.Verdicts {
-		violation, found := w.addVerdict(v, admitted{pod.View, pod.Created, pod.UID}, upToDate)
+		violation, found := w.addVerdict(v, admitted{pod.View, pod.Created, pod.UID, pod.Name}, upToDate)
 		if !found {
 			continue
 		}
@@ -216,7 +224,7 @@ func (w *Workload) Written() model.Instant {
 
 func (w *Workload) judgeDeployment() {
 	for _, v := range w.DeploymentVerdicts() {
-		violation, found := w.addVerdict(v, admitted{w.Root.Self, w.Written(), w.UID}, true)
+		violation, found := w.addVerdict(v, admitted{w.Root.Self, w.Written(), w.UID, w.Name}, true)
 		if !found {
 			continue
 		}
@@ -231,7 +239,7 @@ func (w *Workload) judgeDeployment() {
 }
 
 // addVerdict adds a verdict to its requirement's result, and returns the violation that it shows, if any.
-func (w *Workload) addVerdict(v model.NamedVerdict, object admitted, compareImages bool) (Violation, bool) {
+func (w *Workload) addVerdict(v model.NamedVerdict, object admitted, isCurrent bool) (Violation, bool) {
 	r := w.result(v.Requirement)
 	violation := Violation{Requirement: r.Requirement}
 	switch {
@@ -242,10 +250,12 @@ func (w *Workload) addVerdict(v model.NamedVerdict, object admitted, compareImag
 		r.Placeholders = appendNew(r.Placeholders, v.Placeholders)
 		violation.Names, violation.AskedLater = v.Missing, w.askedLater(r, object)
 		return violation, true
-	case compareImages && r.Requirement.TracksImages():
-		violation.Outdated = Outdated(object.view.Object, v.Required, w.Images[v.Requirement])
-		r.Outdated = appendNew(r.Outdated, violation.Outdated)
-		return violation, len(violation.Outdated) > 0
+	case isCurrent && r.Requirement.FindsOutdated():
+		if r.view == nil { // the first
+			r.Comparison = newComparison(r.Requirement, w.probes.Comparison(w.Current, v.Requirement), w.report)
+		}
+		r.add(object, v.Required, &violation)
+		return violation, !violation.Missing()
 	}
 	return violation, false
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,6 +57,8 @@ type Probe struct {
 	request      model.ProbeRequest
 	// deployment is the owner, if that is a Deployment. After a reinjection it is as the injector left it.
 	deployment *appsv1.Deployment
+	// canaries has those that stood in for the pod, by requirement.
+	canaries map[string]*canary
 	// took is the time of the dry run, without that of any canary.
 	took time.Duration
 }
@@ -119,6 +122,7 @@ func (r *Runner) probe(ctx context.Context, request model.ProbeRequest, dryRun f
 	p.Result.Ended = time.Now()
 	p.took = p.Result.Ended.Sub(p.Result.Began)
 	p.fail(p.Err)
+	p.hashValues()
 	return p
 }
 
@@ -156,8 +160,13 @@ func (p *Probe) tryInjected(ctx context.Context, deployment *appsv1.Deployment) 
 }
 
 func (p *Probe) admitNextPod(ctx context.Context, owner cache.Live) error {
+	// Comparing probes differ in what tells replicas apart, so that a value which names the pod or its node shows as one that changes.
+	var other int32
+	if p.request.Purpose == model.ToCompare && !p.requirements.Reads.Compared.Empty() {
+		other = int32(rand.Intn(1000))
+	}
 	return p.admitUnderFreeName(ctx, func(taken int32) *corev1.Pod {
-		return nextPod(owner, p.runner.Cache.Workload(p.request.Workload), taken)
+		return nextPod(owner, p.runner.Cache.Workload(p.request.Workload), other+taken)
 	})
 }
 

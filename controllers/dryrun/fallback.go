@@ -36,8 +36,9 @@ func (p *Probe) followWithCanaries(ctx context.Context) {
 		}
 		defer p.runner.slowCanary.Unlock()
 	}
-	p.Result.Canary = true
+	p.Result.Canary, p.canaries = true, map[string]*canary{}
 	p.useCanaries(ctx, canaries, p.Err)
+	p.hashValues()
 	p.count(v1alpha1.ProbeCanary, canaries...)
 }
 
@@ -103,7 +104,7 @@ func (p *Probe) useCanaries(ctx context.Context, names []string, refusal error) 
 		if !made.gained(r) && !p.runner.Canaries.asks(r, made, p.request.Namespace) {
 			couldNotAsk = append(couldNotAsk, name)
 		}
-		p.Result.Ended = made.seen
+		p.Result.Ended, p.canaries[name] = made.seen, made
 		p.Result.CanaryBorrowed = p.Result.CanaryBorrowed || made.began.Before(p.Result.Began) || !made.asksAs(optIn(r, p.Sent, p.request.Namespace))
 	}
 	if refusal != nil {

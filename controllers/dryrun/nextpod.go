@@ -22,7 +22,7 @@ import (
 // nextPod is the pod that an owner's controller would create: named, owned and
 // labelled alike, since injectors and admission rules read all of that. The
 // workload, which may be nil, supplies what only its ReplicaSets and pods show.
-// A StatefulSet's pod takes the first unused ordinal, plus skip.
+// A StatefulSet's pod takes the first unused ordinal, plus skip. For a DaemonSet, skip picks the node.
 func nextPod(owner cache.Live, w *model.Workload, skip int32) *corev1.Pod {
 	direct := owner.Owner
 	if w == nil {
@@ -36,7 +36,7 @@ func nextPod(owner cache.Live, w *model.Workload, skip int32) *corev1.Pod {
 	case *appsv1.StatefulSet:
 		asOfStatefulSet(pod, object, unusedOrdinal(direct, w)+skip)
 	case *appsv1.DaemonSet:
-		asOfDaemonSet(pod, direct, w)
+		asOfDaemonSet(pod, direct, w, skip)
 	case *batchv1.Job:
 		asOfJob(pod, object.Name, &object.Spec)
 	case *batchv1.CronJob:
@@ -122,14 +122,14 @@ func asOfStatefulSet(pod *corev1.Pod, set *appsv1.StatefulSet, ordinal int32) {
 	}
 }
 
-func asOfDaemonSet(pod *corev1.Pod, set *model.Owner, w *model.Workload) {
+func asOfDaemonSet(pod *corev1.Pod, set *model.Owner, w *model.Workload, skip int32) {
 	pod.Labels[model.LabelTemplateGeneration] = set.Rollout.Revision
 	pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey] = set.TemplateHash[:10]
 	pod.Spec.Tolerations = model.DaemonTolerations(&pod.Spec)
 	if len(w.Sets) == 0 || len(w.Sets[0].Pods) == 0 {
 		return
 	}
-	sibling := w.Sets[0].Pods[0]
+	sibling := w.Sets[0].Pods[int(skip)%len(w.Sets[0].Pods)]
 	if sibling.View.Labels.Get(model.LabelTemplateGeneration) == set.Rollout.Revision {
 		pod.Labels[appsv1.DefaultDaemonSetUniqueLabelKey] = sibling.View.Labels.Get(appsv1.DefaultDaemonSetUniqueLabelKey)
 	}

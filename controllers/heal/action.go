@@ -68,7 +68,7 @@ func (c *candidate) newAttempt() v1alpha1.HealingAttempt {
 	attempt.AlsoGains = slices.DeleteFunc(slices.Clone(c.gains), func(name string) bool { return slices.Contains(attempt.Requirements, name) })
 	attempt.Unready, attempt.Shares = c.takesNoReadyPod(), c.shares
 	if !c.anyMissing() {
-		attempt.ImagesHash = c.imagesHash(attempt.Requirements)
+		attempt.ImagesHash, attempt.ValuesSince = c.imagesHash(attempt.Requirements), c.valuesSince()
 	}
 	if ch.restarts() {
 		attempt.DisruptedPods, attempt.QuotaCharge = c.Live(), c.charge(0)

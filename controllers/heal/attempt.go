@@ -159,9 +159,7 @@ func (d *decision) forgetFailures(last *v1alpha1.HealingAttempt) {
 // violationOf returns a violation of the kind that an attempt is about.
 func (f *facts) violationOf(attempt *v1alpha1.HealingAttempt, violations []compliance.Violation) (compliance.Violation, bool) {
 	for _, v := range violations {
-		// If the injector has moved on again, outdated sidecars say nothing of this attempt.
-		if slices.Contains(attempt.Requirements, v.Requirement.Name) &&
-			(v.Missing() || attempt.ImagesHash != "" && attempt.ImagesHash == f.imagesHash(attempt.Requirements)) {
+		if slices.Contains(attempt.Requirements, v.Requirement.Name) && (v.Missing() || f.aimsAt(attempt, v)) {
 			return v, true
 		}
 	}
@@ -309,14 +307,17 @@ func (d *decision) noBetter(attempt *v1alpha1.HealingAttempt, replacement string
 	if violation.Missing() {
 		return failed("%s came up without the sidecar, although the probe had got it.", replacement)
 	}
+	if len(violation.OutdatedContainers) == 0 {
+		return failed("%s still differs from the probe in %s.", replacement, model.NameOf(violation.OutdatedValues[0]))
+	}
 	kept := d.record.KeptImages
-	for _, container := range violation.Outdated {
+	for _, container := range violation.OutdatedContainers {
 		if !slices.Contains(kept, container) {
 			kept = append(kept, container)
 		}
 	}
 	d.record.KeptImages = kept[max(0, len(kept)-maxKeptImages):]
-	return abandoned(fmt.Sprintf("%s got image %s, although the probe had shown %s.", replacement, violation.Outdated[0].RunningImage, violation.Outdated[0].CurrentImage))
+	return abandoned(fmt.Sprintf("%s got image %s, although the probe had shown %s.", replacement, violation.OutdatedContainers[0].RunningImage, violation.OutdatedContainers[0].CurrentImage))
 }
 
 // awaitEffect waits longer for a disruption that is known to have been made. A watch that stalls must not free its pods for others to stake.

@@ -11,14 +11,10 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
-const (
-	// An image counts as new once this many probes in a row have shown it.
-	imageAgreement  = 4
-	compareInterval = time.Hour
-)
+const compareInterval = time.Hour
 
 // backgroundProbes returns the requests that no disruption waits for, beside those that are made already.
-// Images are compared again at compareAt, unless that is zero.
+// Pods are compared again at compareAt, unless that is zero.
 func backgroundProbes(f observed.Facts, made []model.ProbeRequest, compareAt time.Time) (requests []model.ProbeRequest) {
 	if f.Current == nil || len(f.Results) == 0 {
 		return nil
@@ -50,7 +46,7 @@ func watches(f observed.Facts) []model.ProbeRequest {
 
 // comparisons tell whether the workload's sidecars are outdated. Jobs end by themselves, and get none.
 func comparisons(f observed.Facts, notBefore time.Time) []model.ProbeRequest {
-	if !f.Current.Traits().Recreates || !slices.ContainsFunc(f.Results, func(r *compliance.Result) bool { return r.Requirement.TracksImages() }) {
+	if !f.Current.Traits().Recreates || !slices.ContainsFunc(f.Results, func(r *compliance.Result) bool { return r.Requirement.FindsOutdated() }) {
 		return nil
 	}
 	pods, deployment := newComparison(f, false), newComparison(f, true)
@@ -78,9 +74,10 @@ func newComparison(f observed.Facts, reinject bool) *comparison {
 
 func (c *comparison) add(verdicts []model.NamedVerdict, view *model.PodView, created time.Time) {
 	for _, v := range verdicts {
-		if v.Outcome != cel.Compliant || !c.Requirements().Get(v.Requirement).TracksImages() {
+		if v.Outcome != cel.Compliant || !c.Requirements().Get(v.Requirement).FindsOutdated() {
 			continue
 		}
+		c.asked.NotBefore = model.Sooner(c.asked.NotBefore, c.Result(v.Requirement).ProbeAt)
 		images := model.ImagesOf(view.Object, v.Required)
 		known, seen := c.newest[v.Requirement]
 		c.differ = c.differ || seen && !maps.Equal(known, images)
@@ -93,13 +90,20 @@ func (c *comparison) add(verdicts []model.NamedVerdict, view *model.PodView, cre
 
 func (c *comparison) request(notBefore time.Time) model.ProbeRequest {
 	request := c.asked
-	request.InARow, request.Every, request.NotBefore = imageAgreement, compareInterval, notBefore
+	request.InARow, request.Every = model.Agreement, compareInterval
 	if !c.differ {
 		request.Expected = c.newest
 	}
+	result := c.ResultOf(request)
+	probeAt := func(moment time.Time) {
+		if result.Began.Before(moment) {
+			request.NotBefore = model.Sooner(request.NotBefore, moment)
+		}
+	}
+	probeAt(notBefore)
 	// A pod that is newer than the probe may know better.
-	if result := c.ResultOf(request); result.Confirmed && !result.Present.Same(c.newest, request.Wants...) {
-		request.NotBefore = model.Later(request.NotBefore, request.NewestPod.Add(time.Second))
+	if result.Confirmed && !result.Present.Same(c.newest, request.Wants...) {
+		probeAt(request.NewestPod.Add(time.Second))
 	}
 	return request
 }

@@ -47,7 +47,7 @@ type awaited uint8
 const (
 	anyAnswer awaited = 1 << iota
 	otherAnswer
-	sameImages
+	sameAnswer
 	moreInARow
 	fresherAnswer
 )

@@ -3,6 +3,7 @@
 package heal
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -107,6 +108,8 @@ func Decide(in Input) Result {
 		}
 	case d.result.Unhealthy.Message != "":
 		reason = leftUnhealthy
+	case slices.ContainsFunc(d.Results, func(r *compliance.Result) bool { return r.Leftover }):
+		reason = leftOver
 	}
 	d.setCondition(reason)
 	d.deferProgress()
@@ -155,7 +158,7 @@ type decision struct {
 	state  State
 	timer  model.Timer
 	result Result
-	// compareAt is when images are to be compared again.
+	// compareAt is when pods are to be compared again.
 	compareAt time.Time
 }
 

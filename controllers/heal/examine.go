@@ -190,7 +190,7 @@ func (d *decision) queueAt(e *examination, requirements ...*model.Requirement) {
 // withRepeats says how the candidate's probe must be repeated, given how far the candidate has come.
 func (d *decision) withRepeats(e *examination, request model.ProbeRequest) model.ProbeRequest {
 	c := &e.c
-	request.Retry = e.awaits&(otherAnswer|sameImages) != 0
+	request.Retry = e.awaits&(otherAnswer|sameAnswer) != 0
 	switch {
 	case c.choice.restarts() && (e.passed || e.awaits&moreInARow != 0):
 		request.InARow = c.probesForRestart()
@@ -200,7 +200,7 @@ func (d *decision) withRepeats(e *examination, request model.ProbeRequest) model
 	if e.awaits&fresherAnswer != 0 {
 		request.NotBefore = c.probe.Began.Add(time.Nanosecond)
 	}
-	if e.awaits&sameImages != 0 {
+	if e.awaits&sameAnswer != 0 {
 		d.compareAt = c.probe.Ended.Add(disputeDelay)
 	}
 	return request

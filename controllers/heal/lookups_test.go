@@ -46,7 +46,7 @@ var _ = Describe("Resolve", func() {
 
 	It("looks nothing up for checks that are not reached", func() {
 		Expect(resolve(newScene(rollout, "vv"), mode(v1alpha1.ModeReport))).To(held(v1alpha1.ReasonReportOnly, ""))
-		Expect(asked).To(BeEmpty())
+		Expect(asked).To(Equal([]string{"hold"}), "only the owner, which may carry a request")
 	})
 
 	It("holds healing while the owner cannot be read", func() {

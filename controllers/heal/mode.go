@@ -15,6 +15,9 @@ import (
 // requestRecheck is how soon a foreign owner, which is not watched, is read again for a request.
 const requestRecheck = 30 * time.Second
 
+var leftOver = model.Because(v1alpha1.ReasonReportOnly,
+	"A sidecar that is no longer asked for is only ever reported. To remove it, restart the workload. To keep it, restore the label or annotation that asked.")
+
 // findRequest returns the latest request for healing that is in force, and has the workload decided again when one begins or ends.
 func (d *decision) findRequest() (latest model.HealRequest) {
 	requests := []model.HealRequest{model.ParseHealRequest(d.Namespace.Annotations.Get(v1alpha1.AnnotationHealRequestedAt))}

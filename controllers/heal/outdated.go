@@ -7,12 +7,15 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/observed"
 )
 
-// disputeDelay is how soon images are compared again after a probe for healing has shown others.
+// disputeDelay is how soon pods are compared again after a probe for healing has shown something else.
 const disputeDelay = time.Second
 
 // outdatedGoesLast keeps one attempt to one kind of violation.
@@ -23,21 +26,69 @@ func outdatedGoesLast(c *candidate, v violation) objection {
 	return because("Missing sidecars are healed before outdated ones.")
 }
 
-// imagesUnsettled lets outdated sidecars through only while the injector's answer is steady.
-func imagesUnsettled(c *candidate) objection {
+// answerUnsettled lets outdated pods through only while the injector's answer is steady.
+func answerUnsettled(c *candidate) objection {
 	if c.anyMissing() {
 		return none
 	}
-	const unsettled = "The injector of SidecarRequirement %s injects more than one image, as during its own upgrade. Healing goes on once it settles on one."
+	const unsettled = "The injector of SidecarRequirement %s injects more than one %s, as during its own upgrade. Healing goes on once it settles on one."
 	for _, r := range c.violated() {
-		if !c.Images[r.Name].Within(c.probe.Present[r.Name]) {
-			return because(unsettled, r.Name).untilProbe(sameImages)
+		if !c.Result(r.Name).Images.Within(c.probe.Present[r.Name]) {
+			return because(unsettled, r.Name, "image").untilProbe(sameAnswer)
 		}
 		if until := c.Injectors[r.Name].UnsettledUntil; c.Now.Before(until) {
-			return because(unsettled, r.Name).until(until)
+			return because(unsettled, r.Name, "image").until(until)
+		}
+	}
+	for _, v := range c.violations {
+		for _, value := range v.OutdatedValues {
+			if got, _ := c.probe.Values[v.Requirement.Name].Get(model.NameOf(value)); got.Hash != value.CurrentHash {
+				return because(unsettled, v.Requirement.Name, "value for "+model.NameOf(value).String()).untilProbe(sameAnswer)
+			}
 		}
 	}
 	return none
+}
+
+// newerPodDiffers waits for the probe that tells a further change from a value that real pods never get.
+func newerPodDiffers(c *candidate, v violation) objection {
+	if len(v.OutdatedValues) == 0 || !c.Result(v.Requirement.Name).Undecided {
+		return none
+	}
+	return because("A pod that is newer than the latest probe differs from it. Healing waits for another probe.")
+}
+
+// valueContradicted is for a pod that is outdated only in values that a newer pod did not get either.
+func valueContradicted(c *candidate, v violation) objection {
+	result := c.Result(v.Requirement.Name)
+	if len(v.OutdatedValues) == 0 || len(v.OutdatedContainers) > 0 && !imageWasKept(c, v.ofImages()).applies() ||
+		slices.ContainsFunc(v.OutdatedValues, func(value v1alpha1.OutdatedValue) bool { return result.Contradiction(value) == "" }) {
+		return none
+	}
+	return objection{message: result.Contradiction(v.OutdatedValues[0])}
+}
+
+func (v violation) ofImages() violation {
+	v.OutdatedValues = nil
+	return v
+}
+
+// valuesSince is the latest since among the outdated values, or nil.
+func (c *candidate) valuesSince() (since *metav1.Time) {
+	for _, v := range c.violations {
+		for _, value := range v.OutdatedValues {
+			if since == nil || since.Before(&value.Since) {
+				since = &value.Since
+			}
+		}
+	}
+	return since
+}
+
+// aimsAt tells whether an attempt is about an outdated pod. It is not where the injector has moved on again.
+func (f *facts) aimsAt(attempt *v1alpha1.HealingAttempt, v compliance.Violation) bool {
+	return len(v.OutdatedContainers) > 0 && attempt.ImagesHash != "" && attempt.ImagesHash == f.imagesHash(attempt.Requirements) ||
+		attempt.ValuesSince != nil && slices.ContainsFunc(v.OutdatedValues, func(value v1alpha1.OutdatedValue) bool { return !attempt.ValuesSince.Before(&value.Since) })
 }
 
 // maxImageTries outlasts an injector's rollout. After that, something rewrites the image for good.
@@ -46,7 +97,7 @@ const maxImageTries = 3
 // imageWasKept is for a replacement that got the old image again.
 func imageWasKept(c *candidate, v violation) objection {
 	record := c.record
-	if v.Missing() || slices.ContainsFunc(v.Outdated, func(o v1alpha1.OutdatedContainer) bool { return !slices.Contains(record.KeptImages, o) }) {
+	if v.Missing() || len(v.OutdatedValues) > 0 || slices.ContainsFunc(v.OutdatedContainers, func(o v1alpha1.OutdatedContainer) bool { return !slices.Contains(record.KeptImages, o) }) {
 		return none
 	}
 	// Since the last attempt that worked.
@@ -60,7 +111,7 @@ func imageWasKept(c *candidate, v violation) objection {
 	if tries == 0 {
 		return none
 	}
-	kept := fmt.Sprintf("A replacement got image %s although the probe showed %s", v.Outdated[0].RunningImage, v.Outdated[0].CurrentImage)
+	kept := fmt.Sprintf("A replacement got image %s although the probe showed %s", v.OutdatedContainers[0].RunningImage, v.OutdatedContainers[0].CurrentImage)
 	if tries >= maxImageTries {
 		return because("%s, %d times, so no more pods are replaced. A webhook probably rewrites images; delete this report to try again.", kept, tries)
 	}
@@ -74,7 +125,11 @@ func imageWasKept(c *candidate, v violation) objection {
 func (f *facts) imagesHash(requirements []string) string {
 	hash := sha256.New()
 	for _, name := range requirements {
-		_, _ = fmt.Fprintln(hash, name, f.Images[name]) // maps print in key order
+		var images model.Images
+		if result := f.Result(name); result != nil {
+			images = result.Images
+		}
+		_, _ = fmt.Fprintln(hash, name, images) // maps print in key order
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:8])
 }

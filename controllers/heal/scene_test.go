@@ -167,14 +167,14 @@ func (s *scene) addPod(i int, letter rune) {
 
 func (s *scene) workload(requirements *model.Requirements) *model.Workload {
 	// As in the controller, so that a check that reads an annotation which is dropped fails its test.
-	c, kept := cache.New(), requirements.Annotations
+	c, kept := cache.New(), requirements.Reads
 	c.SetNamespace("shop", model.NewNamespace(&s.namespace))
 	for _, object := range s.owners {
-		owner := kindOf(object).Reduce(object).Keeping(kept)
+		owner := kindOf(object).Reduce(object).Keeping(kept.Annotations)
 		c.SetOwner(owner.Ref, owner)
 	}
 	for _, pod := range s.pods {
-		c.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod).Keeping(kept))
+		c.SetPod(client.ObjectKeyFromObject(pod), kept.Compared.NewPod(pod).Keeping(kept.Annotations))
 	}
 	for _, budget := range s.budgets {
 		c.SetBudget(client.ObjectKeyFromObject(budget), model.NewBudget(budget))

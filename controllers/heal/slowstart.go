@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,7 +28,7 @@ func (c *candidate) findGains() (gains []string, stakes []model.Stake) {
 			own := c.Sidecars(pod, r)
 			return own == nil || !sidecars.Within(own)
 		}
-		if !slices.Contains(violated, r) && (!present || c.Count(lacks) == 0) {
+		if !slices.Contains(violated, r) && (!present || !result.Outdated && c.Count(lacks) == 0) {
 			continue
 		}
 		if gains = append(gains, r.Name); r.Soak() > 0 {
@@ -38,7 +39,13 @@ func (c *candidate) findGains() (gains []string, stakes []model.Stake) {
 }
 
 func (c *candidate) stakeUnder(r *model.Requirement, sidecars model.Images) model.Stake {
-	hash := sha256.Sum256(fmt.Append(nil, sidecars)) // maps print in key order
+	sidecar := fmt.Append(nil, sidecars) // maps print in key order
+	// Workloads that gain the same values share their survivors, whatever values they keep.
+	var gained []string
+	for _, value := range c.Result(r.Name).OutdatedValues {
+		gained = model.AddName(gained, value.CurrentHash)
+	}
+	hash := sha256.Sum256(append(sidecar, strings.Join(gained, "")...))
 	stake := model.Stake{
 		Requirement: r, Sidecar: hex.EncodeToString(hash[:8]),
 		Own: model.SurvivorsOf(c.Ref, model.CountOf(&c.record, r.Name)), AtRisk: model.AtRisk(&c.record, r.Name, c.Now),

@@ -22,14 +22,31 @@ var ownAnnotations = cel.KeysOf(
 	KarpenterDoNotDisrupt, KarpenterDoNotEvict, AutoscalerSafeToEvict, AutoscalerSafeVolumes, DeschedulerNoEviction,
 )
 
-// AwaitsAnnotations tells that a requirement reads annotations that the cache has dropped, and is listing again.
-// Until then no cached workload may be judged. Ask before taking the snapshot.
-func (rs *Requirements) AwaitsAnnotations() bool { return !rs.cached.Covers(rs.Annotations) }
+// Reads is what the cache must keep of pods and their owners, beside what it always does.
+type Reads struct {
+	Annotations cel.Keys
+	// Compared is kept only as hashes.
+	Compared Compared
+}
 
-// WithCached returns the requirements as they are once every cached record has these annotations.
-func (rs *Requirements) WithCached(annotations cel.Keys) *Requirements {
+// With returns the union.
+func (r Reads) With(other Reads) Reads {
+	return Reads{r.Annotations.With(other.Annotations), r.Compared.With(other.Compared)}
+}
+
+// Covers tells whether it has all that the other has.
+func (r Reads) Covers(other Reads) bool {
+	return r.Annotations.Covers(other.Annotations) && r.Compared.Env.Covers(other.Compared.Env) && r.Compared.Annotations.Covers(other.Compared.Annotations)
+}
+
+// AwaitsList tells that a requirement reads something that the cache has dropped, and is listing again.
+// Until then no cached workload may be judged. Ask before taking the snapshot.
+func (rs *Requirements) AwaitsList() bool { return !rs.cached.Covers(rs.Reads) }
+
+// WithCached returns the requirements as they are once every cached record has all of that.
+func (rs *Requirements) WithCached(kept Reads) *Requirements {
 	next := *rs
-	next.cached, next.Version = annotations, versions.Add(1)
+	next.cached, next.Version = kept, versions.Add(1)
 	return &next
 }
 

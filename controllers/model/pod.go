@@ -17,6 +17,8 @@ import (
 // that look alike share one, and so are evaluated once.
 type PodView struct {
 	cel.Object
+	// Hashes is set on pods, and on a Deployment itself.
+	Hashes Hashes
 	// Cached belongs to package compliance.
 	Cached atomic.Pointer[VerdictCache]
 }
@@ -40,10 +42,10 @@ func (v *PodView) Sharing(like *PodView) *PodView {
 	switch {
 	case v == nil || like == nil:
 		return v
-	case v == like || v.Equal(like.Object):
+	case v == like || v.Hashes == like.Hashes && v.Equal(like.Object):
 		return like
 	}
-	return &PodView{Object: v.Object.Sharing(like.Object)}
+	return &PodView{Object: v.Object.Sharing(like.Object), Hashes: v.Hashes}
 }
 
 // Instant is a time in whole seconds, as the API keeps it, in a third of time.Time's space.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ const (
 	ToWake
 	// ToWatch is content with any workload's news of the injector.
 	ToWatch
-	// ToCompare asks which images the sidecars would have.
+	// ToCompare asks which images the sidecars would have, and which compared values the pod.
 	ToCompare
 	// ToVerify asks whether Deny would let the workload's next pod through.
 	ToVerify
@@ -136,6 +137,8 @@ type ProbeResult struct {
 	// that it would violate, with the missing names.
 	Present CurrentImages
 	Lacking map[string][]string
+	// Values has, for those of Present that were wanted and have remediation.compare, what the pod would get.
+	Values map[string]*Values
 	// Tolerated names those of Lacking that would not refuse the pod, since an edit has yet to be verified.
 	Tolerated []string
 	// Causes says why, for those of Lacking that were asked about.
@@ -162,6 +165,28 @@ type ProbeResult struct {
 
 // ProbeLifetime is how long a result can justify a decision to disrupt.
 const ProbeLifetime = 2 * time.Second
+
+// After returns the result with what follows from the one before it, of the same request.
+func (r ProbeResult) After(earlier ProbeResult, request ProbeRequest) ProbeResult {
+	r.InARow = 1
+	if r.Outcome == earlier.Outcome && r.Present.Same(earlier.Present, request.Requirements()...) {
+		r.InARow += earlier.InARow
+	}
+	r.Confirmed = r.Confirms(request)
+	if request.Purpose == ToCompare && len(earlier.Values) > 0 {
+		latest := r.Values
+		r.Values = maps.Clone(earlier.Values) // a probe that failed changes no value
+		for name, values := range latest {
+			r.Values[name] = values.After(earlier.Values[name])
+		}
+	}
+	return r
+}
+
+// Confirms tells whether as many probes in a row have shown the images as a request asks for.
+func (r ProbeResult) Confirms(request ProbeRequest) bool {
+	return r.InARow >= request.InARow || request.Expected != nil && r.Present.Same(request.Expected, request.Wants...)
+}
 
 // Lacks tells whether the pod would go without a requirement's sidecar.
 func (r ProbeResult) Lacks(requirement string) bool {
@@ -193,25 +218,14 @@ func (r ProbeResult) Injected(requirement string) bool {
 // ProbeResults holds a workload's results.
 type ProbeResults map[ProbeKey]ProbeResult
 
-// Images returns the sidecars that an owner's next pod would get: as probes
-// have confirmed them, or else as the report, which may be nil, last gave them.
-func (results ProbeResults) Images(owner *Owner, report *v1alpha1.SidecarReportStatus) CurrentImages {
-	images := ReportedImages(report)
+// Comparison returns the result of the probe by which an owner's pods are compared under a requirement. It is Pending if there is none.
+func (results ProbeResults) Comparison(owner *Owner, requirement string) (latest ProbeResult) {
 	for key, result := range results {
-		if key.Purpose != ToCompare || !result.Confirmed || key.Owner != owner.UID || key.Template != owner.TemplateHash {
-			continue
-		}
-		for name := range strings.FieldsSeq(key.Wants) {
-			if !result.Has(name) {
-				continue
-			}
-			if images == nil {
-				images = CurrentImages{}
-			}
-			images[name] = result.Present[name]
+		if key.Purpose == ToCompare && key.Owner == owner.UID && key.Template == owner.TemplateHash && slices.Contains(strings.Fields(key.Wants), requirement) {
+			return result
 		}
 	}
-	return images
+	return latest
 }
 
 // Verification is how one workload stands with a requirement that has yet to be verified.

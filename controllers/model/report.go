@@ -43,8 +43,8 @@ func AnyUnhealthy(status *v1alpha1.SidecarReportStatus) bool {
 	return status != nil && slices.ContainsFunc(status.Requirements, func(r v1alpha1.RequirementResult) bool { return r.ReplacementUnhealthy })
 }
 
-// resultOf returns what a status, which may be nil, says of a requirement.
-func resultOf(status *v1alpha1.SidecarReportStatus, requirement string) (none v1alpha1.RequirementResult) {
+// ReportedResult returns what a status, which may be nil, says of a requirement.
+func ReportedResult(status *v1alpha1.SidecarReportStatus, requirement string) (none v1alpha1.RequirementResult) {
 	if status == nil {
 		return none
 	}
@@ -58,12 +58,12 @@ func resultOf(status *v1alpha1.SidecarReportStatus, requirement string) (none v1
 
 // LetThrough returns what a status, which may be nil, records of a requirement's giving way, or nil.
 func LetThrough(status *v1alpha1.SidecarReportStatus, requirement string) *v1alpha1.LetThrough {
-	return resultOf(status, requirement).LetThrough
+	return ReportedResult(status, requirement).LetThrough
 }
 
 // SkipCause is why a status, which may be nil, says that a requirement's injector skips the workload. It is empty if it does not.
 func SkipCause(status *v1alpha1.SidecarReportStatus, requirement string) v1alpha1.Cause {
-	return resultOf(status, requirement).NextPodCause
+	return ReportedResult(status, requirement).NextPodCause
 }
 
 // IsLetThrough tells whether a status says that a requirement admits the workload's pods now.
@@ -72,22 +72,13 @@ func IsLetThrough(status *v1alpha1.SidecarReportStatus, requirement string) bool
 	return record != nil && len(record.Owners) > 0
 }
 
-// ReportedImages returns the images that a status says new pods would get, which is all that a new leader knows of them.
-func ReportedImages(status *v1alpha1.SidecarReportStatus) CurrentImages {
-	if status == nil {
-		return nil
-	}
-	var images CurrentImages
-	for _, r := range status.Requirements {
-		for _, c := range r.OutdatedContainers {
-			if images == nil {
-				images = CurrentImages{}
-			}
-			if images[r.Name] == nil {
-				images[r.Name] = Images{}
-			}
-			images[r.Name][c.Name] = c.CurrentImage
+// ReportedImages returns the images that a status, which may be nil, says new pods would get. That is all that a new leader knows of them.
+func ReportedImages(status *v1alpha1.SidecarReportStatus, requirement string) (images Images) {
+	for _, c := range ReportedResult(status, requirement).OutdatedContainers {
+		if images == nil {
+			images = Images{}
 		}
+		images[c.Name] = c.CurrentImage
 	}
 	return images
 }

@@ -31,6 +31,8 @@ type Requirement struct {
 	// Windows are this generation's. InvalidWindow stops healing, and nothing else.
 	Windows       *Windows
 	InvalidWindow error
+	// Compared is empty unless it FindsOutdated.
+	Compared Compared
 	// NeverRefused is what its status says that its policy exempts.
 	NeverRefused []cel.Exemption
 	// SetBackAt is when the latest outage or failure of healing in its status was, or zero.
@@ -81,8 +83,8 @@ func (r *Requirement) IsPlaceholder(image string) bool {
 	return image != "" && image == r.Spec().RequiredContainer.PlaceholderImage
 }
 
-// TracksImages tells whether outdated sidecars are looked for.
-func (r *Requirement) TracksImages() bool {
+// FindsOutdated tells whether outdated sidecars are looked for.
+func (r *Requirement) FindsOutdated() bool {
 	policy := r.Spec().Remediation.OnOutdated
 	return policy == v1alpha1.OutdatedReport || policy == v1alpha1.OutdatedHeal
 }
@@ -94,14 +96,14 @@ type Requirements struct {
 	// Active lists, by name, the requirements that have a rule.
 	Active       []*Requirement
 	AccountWatch AccountWatch
-	// Annotations has all that is read of the annotations of pods, templates and Deployments.
-	Annotations cel.Keys
+	// Reads has all that they read of pods, templates and Deployments.
+	Reads Reads
 	// Expires is when an exception ends, and the set must be compiled again. It is zero for never.
 	Expires time.Time
 
 	byName map[string]*Requirement
-	// cached has the annotations that every record in the cache keeps.
-	cached cel.Keys
+	// cached is what every record in the cache keeps.
+	cached Reads
 	exemptions
 }
 
@@ -128,7 +130,7 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 		earlier = &Requirements{Version: versions.Add(1)}
 	}
 	rs := &Requirements{
-		Version: earlier.Version, AccountWatch: earlier.AccountWatch, Annotations: ownAnnotations,
+		Version: earlier.Version, AccountWatch: earlier.AccountWatch, Reads: Reads{Annotations: ownAnnotations},
 		byName: make(map[string]*Requirement, len(objects)), cached: earlier.cached,
 	}
 	var declared []cel.Exemption
@@ -142,7 +144,10 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 		if r.Rule() == nil {
 			continue
 		}
-		rs.Active, rs.Annotations = append(rs.Active, r), rs.Annotations.With(r.Rule().Annotations())
+		if r.FindsOutdated() {
+			r.Compared = comparedBy(&r.Spec().Remediation)
+		}
+		rs.Active, rs.Reads = append(rs.Active, r), rs.Reads.With(Reads{r.Rule().Annotations(), r.Compared})
 		if r.Suspended {
 			declared = append(declared, cel.ExemptedBy(r.Spec().Injector)...)
 		}

@@ -44,7 +44,7 @@ type circuit struct {
 	workloadsTurn bool
 	// webhookSince is when the API server will have loaded the latest change of its webhook.
 	webhookSince time.Time
-	images       round
+	round        round
 }
 
 // flight is a probe under way.
@@ -62,7 +62,7 @@ func (p *Prober) circuit(requirement string) *circuit {
 	if c == nil {
 		c = &circuit{
 			requirement: requirement, health: injector.NewHealth(requirement),
-			unserved: sets.New[model.Ref](), waiting: map[*entry]struct{}{}, flights: map[*flight]struct{}{}, images: newRound(p.now),
+			unserved: sets.New[model.Ref](), waiting: map[*entry]struct{}{}, flights: map[*flight]struct{}{}, round: newRound(p.now),
 		}
 		p.circuits[requirement] = c
 	}

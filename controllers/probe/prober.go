@@ -177,7 +177,7 @@ func (p *Prober) Injector(requirement string) model.Injector {
 	defer p.mu.Unlock()
 	c := p.circuit(requirement)
 	status := c.health.Status(p.now)
-	status.UnsettledUntil, status.WebhookSince = c.images.unsettledUntil, c.webhookSince
+	status.UnsettledUntil, status.WebhookSince = c.round.unsettledUntil, c.webhookSince
 	return status
 }
 

@@ -42,11 +42,6 @@ func (e *entry) inBackground() bool {
 	return e.request.Purpose == model.ToCompare || e.request.Purpose == model.ToVerify
 }
 
-// confirmed tells whether enough probes in a row have shown the result.
-func (e *entry) confirmed() bool {
-	return e.result.InARow >= e.request.InARow || e.request.Expected != nil && e.result.Present.Same(e.request.Expected, e.request.Wants...)
-}
-
 // ruledOut tells whether a test is true of any requirement that a request needs, or of all that it wants.
 func ruledOut(request model.ProbeRequest, test func(requirement string) bool) bool {
 	return slices.ContainsFunc(request.Needs, test) || len(request.Wants) > 0 && every(request.Wants, test)
@@ -73,7 +68,7 @@ func (p *Prober) dueAt(e *entry) time.Time {
 		return time.Time{} // it is retried in its turn, however often its workload changes
 	case p.predatesOutage(e):
 		return result.Began
-	case result.Outcome == model.Admitted && !e.confirmed():
+	case result.Outcome == model.Admitted && !result.Confirms(e.request):
 		return model.Later(result.Ended, e.pausedUntil)
 	}
 	return model.Sooner(p.refreshDue(e), e.repeatDue())
@@ -233,24 +228,22 @@ func (p *Prober) land(f *flight, result model.ProbeResult) {
 	for _, name := range e.request.Requirements() {
 		p.observe(p.circuit(name), e.request, result)
 	}
+	if e.request.OfInjector() {
+		p.checkComparison(e.request, result)
+	}
 	p.schedule(e)
 	p.pump()
 }
 
 func (p *Prober) finish(e *entry, result model.ProbeResult) {
 	earlier, request := e.result, e.request
-	result.InARow = 1
-	if result.Outcome == earlier.Outcome && result.Present.Same(earlier.Present, request.Requirements()...) {
-		result.InARow += earlier.InARow
-	}
 	p.stopWaiting(e)
-	e.result, e.deferred = result, false
-	e.result.Confirmed = e.confirmed()
+	e.result, e.deferred = result.After(earlier, request), false
 	for _, name := range request.Requirements() {
 		p.place(p.circuit(name), e, earlier)
 	}
 	if request.Purpose == model.ToCompare {
-		p.learnImages(e, earlier)
+		p.learnFrom(e, earlier)
 	}
 	p.ResultChanged.Publish(request.Workload)
 }

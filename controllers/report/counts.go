@@ -85,8 +85,8 @@ type trouble struct {
 
 // Summary is how a requirement stands.
 type Summary struct {
-	Workloads, ViolatingWorkloads, ViolatingPods, Blocked, Unhealthy, Failed int32
-	Violations                                                               []v1alpha1.Violation
+	Workloads, ViolatingWorkloads, ViolatingPods, Blocked, Unhealthy, Failed, NotCompared int32
+	Violations                                                                            []v1alpha1.Violation
 	// GiveWayAt is when the first blocked workload will be let through, or zero.
 	GiveWayAt time.Time
 	// LetThrough has the first of the LetThroughWorkloads.
@@ -95,8 +95,8 @@ type Summary struct {
 	// BlockedNamespaces counts the namespaces that the blocked workloads are in.
 	BlockedNamespaces int32
 	lastBlocked       string
-	// FirstFailed is a workload on which an expression fails.
-	FirstFailed model.Ref
+	// FirstFailed is a workload on which an expression fails, and FirstNotCompared one whose pods cannot be compared.
+	FirstFailed, FirstNotCompared model.Ref
 	// Held counts the workloads that are left alone, by reason.
 	Held map[string]int
 }
@@ -215,9 +215,12 @@ func ViolationOf(ref model.Ref, reason string) v1alpha1.Violation {
 }
 
 func (s *Summary) add(ref model.Ref, l line) {
-	if l.reason == v1alpha1.ReasonEvaluationFailed {
-		s.Failed++
-		s.FirstFailed = cmp.Or(s.FirstFailed, ref)
+	switch l.reason {
+	case v1alpha1.ReasonEvaluationFailed:
+		s.Failed, s.FirstFailed = s.Failed+1, cmp.Or(s.FirstFailed, ref)
+		return
+	case v1alpha1.ReasonNotCompared:
+		s.NotCompared, s.FirstNotCompared = s.NotCompared+1, cmp.Or(s.FirstNotCompared, ref)
 		return
 	}
 	s.ViolatingWorkloads++

@@ -115,6 +115,8 @@ func openResult(source *v1alpha1.SidecarReport, entry v1alpha1.RequirementResult
 		result.Severity, result.Description = "critical", "A pod of this workload was replaced to get the sidecar of SidecarRequirement "+entry.Name+", and its replacement is not healthy."
 	case v1alpha1.ReasonSidecarOutdated:
 		result.Severity, result.Description = "low", "This workload runs an outdated sidecar of SidecarRequirement "+entry.Name+"."
+	case v1alpha1.ReasonSidecarNotRequested:
+		result.Severity, result.Description = "low", "This workload no longer asks for the sidecar of SidecarRequirement "+entry.Name+", and only some of its pods have it."
 	default:
 		result.Result = resultError
 		result.Severity, result.Description = "medium", "It is not known whether this workload meets SidecarRequirement "+entry.Name+"."

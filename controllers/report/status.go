@@ -27,7 +27,7 @@ const (
 // worstFirst ranks the reasons of the Compliant condition.
 var worstFirst = []string{
 	v1alpha1.ReasonCreationBlocked, v1alpha1.ReasonSidecarMissing, v1alpha1.ReasonReplacementUnhealthy, v1alpha1.ReasonSidecarOutdated,
-	v1alpha1.ReasonEvaluationFailed, v1alpha1.ReasonSidecarPresent,
+	v1alpha1.ReasonSidecarNotRequested, v1alpha1.ReasonEvaluationFailed, v1alpha1.ReasonNotCompared, v1alpha1.ReasonSidecarPresent,
 }
 
 // Findings is all that a report is made from.
@@ -87,7 +87,7 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 		if f.Record.Failures > 0 {
 			message = append(message, model.LastFailure(&f.Record))
 		}
-	case v1alpha1.ReasonEvaluationFailed:
+	case v1alpha1.ReasonEvaluationFailed, v1alpha1.ReasonNotCompared:
 		compliant = metav1.ConditionUnknown
 		fallthrough
 	default:
@@ -95,7 +95,7 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 			message = append(message, messages[each]...)
 		}
 	}
-	message = append(message, f.notCompared()...)
+	message = append(message, f.restless()...)
 	add := func(kind string, state metav1.ConditionStatus, reason, message string) {
 		c := metav1.Condition{Type: kind, Status: state, Reason: reason, Message: text.Clip(message, longestMessage), LastTransitionTime: metav1.NewTime(now.Truncate(time.Second))}
 		if old := model.Condition(earlier, kind); old != nil && old.Status == state {
@@ -116,20 +116,10 @@ func Status(f Findings, earlier *v1alpha1.SidecarReportStatus, now time.Time) *v
 	return status
 }
 
-// notCompared leaves out the refusal's own words, which change with each pod that a quota counts.
-func (f Findings) notCompared() []string {
-	for key, probe := range f.Probes {
-		if key.Purpose == model.ToCompare && probe.Outcome == model.Refused {
-			return []string{"It is not known whether a sidecar is outdated, since a new pod would be refused. `sidecarguard plan` says why."}
-		}
-	}
-	return nil
-}
-
 func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResult, message string) {
 	name := r.Requirement.Name
 	entry = v1alpha1.RequirementResult{
-		Name: name, Reason: v1alpha1.ReasonSidecarPresent, OutdatedContainers: r.Outdated,
+		Name: name, Reason: v1alpha1.ReasonSidecarPresent, OutdatedContainers: r.OutdatedContainers, OutdatedValues: outdatedValues(r),
 		ViolatingPods: int32(len(r.Pods)),
 		Pods:          slices.Clone(r.Pods[:min(maxPods, len(r.Pods))]),
 	}
@@ -152,13 +142,16 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 	case len(r.Missing) > 0:
 		entry.Reason = v1alpha1.ReasonSidecarMissing
 		message = fmt.Sprintf("%s, which SidecarRequirement %s requires, is missing from %s. %s", missing(r), name, where, next)
-	case len(r.Outdated) > 0:
-		c := r.Outdated[0]
-		entry.Reason = v1alpha1.ReasonSidecarOutdated
-		message = fmt.Sprintf("Container %s of SidecarRequirement %s is outdated in %s: it runs %s, and a new pod would get %s. %s", c.Name, name, where, c.RunningImage, c.CurrentImage, next)
+	case r.Outdated:
+		entry.Reason, message = v1alpha1.ReasonSidecarOutdated, text.Sentences(outdated(r, where), next)
+	case r.Leftover:
+		entry.Reason = v1alpha1.ReasonSidecarNotRequested
+		message = fmt.Sprintf("%s no longer asks for the sidecar of SidecarRequirement %s, so its new pods do not get it. It is still in %s, and the other pods run without it. %s", text.Clean(f.String()), name, where, next)
 	case r.Failure != nil:
 		entry.Reason = v1alpha1.ReasonEvaluationFailed
 		message = fmt.Sprintf("An expression of SidecarRequirement %s fails on this workload, so it is neither refused nor healed: %s. Correct the expression. To read a field that may be absent, use .? and orValue().", name, text.Quote(r.Failure.Error()))
+	case r.Refused || len(r.OutdatedValues) > 0:
+		entry.Reason, message = v1alpha1.ReasonNotCompared, notCompared(r)
 	}
 	if entry.ReplacementUnhealthy = slices.Contains(f.Unhealthy.Requirements, name); entry.ReplacementUnhealthy {
 		if message = text.Sentences(f.Unhealthy.Message, message); entry.Reason != v1alpha1.ReasonSidecarMissing {

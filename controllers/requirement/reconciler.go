@@ -169,7 +169,7 @@ type relisting struct {
 func (r *relisting) overdueAt(c *model.Requirements, now time.Time) time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !c.AwaitsAnnotations() {
+	if !c.AwaitsList() {
 		r.since = time.Time{}
 		return time.Time{}
 	}

@@ -99,7 +99,7 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 			"The controller may not list ServiceAccounts, so it cannot tell which pods ask. Grant its account list and watch on serviceaccounts."))
 	case f.relisting:
 		set(v1alpha1.ConditionCompliant, condition(metav1.ConditionUnknown, v1alpha1.ReasonNotReady,
-			"A requirement reads a further annotation, so the controller is listing all pods and their owners again. Reports and healing wait for that. If this lasts, see the controller's log."))
+			"A requirement reads a further annotation or environment variable, so the controller is listing all pods and their owners again. Reports and healing wait for that. If this lasts, see the controller's log."))
 	case f.judged:
 		set(v1alpha1.ConditionCompliant, compliant(f.summary))
 	case !current:
@@ -138,6 +138,9 @@ func compliant(s report.Summary) metav1.Condition {
 		return condition(metav1.ConditionFalse, v1alpha1.ReasonViolationsFound, message)
 	case s.Failed > 0:
 		return condition(metav1.ConditionUnknown, v1alpha1.ReasonEvaluationFailed, failures)
+	case s.NotCompared > 0:
+		return condition(metav1.ConditionUnknown, v1alpha1.ReasonNotCompared, fmt.Sprintf("No workload lacks the sidecar. It is not known whether pods are outdated in %s, such as %s in namespace %s, whose report says why.",
+			text.Count(s.NotCompared, "workload"), text.Clean(s.FirstNotCompared.String()), s.FirstNotCompared.Namespace))
 	}
 	return condition(metav1.ConditionTrue, v1alpha1.ReasonAllCompliant, "No workload lacks the sidecar.")
 }

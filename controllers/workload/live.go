@@ -33,7 +33,7 @@ func (r *Reconciler) readLive(ctx context.Context, cached *compliance.Workload, 
 	var sameRules bool
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.Go(func() (err error) {
-		live, err = r.Cache.Confirm(ctx, r.Reader, cached.Workload, attempt)
+		live, err = r.Cache.Confirm(ctx, r.Reader, cached.Workload, cached.Requirements().Reads.Compared, attempt)
 		return err
 	})
 	reads.Go(func() (err error) {

@@ -66,7 +66,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref model.Ref) (reconcile.Re
 
 func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt time.Time, err error) {
 	current := r.Requirements.Current()
-	if current.AwaitsAnnotations() {
+	if current.AwaitsList() {
 		return time.Time{}, nil // a resync follows
 	}
 	stored, w := r.Reports.Get(ref), r.Cache.Workload(ref)

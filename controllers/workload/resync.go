@@ -17,7 +17,7 @@ const maxResyncers = 4
 // need a report. It writes nothing, so the requirements' counts are complete
 // long before thousands of reports could be. It stops if they change.
 func (r *Reconciler) resync(ctx context.Context, current *model.Requirements) {
-	if current.AwaitsAnnotations() {
+	if current.AwaitsList() {
 		return
 	}
 	wanted := func() bool { return ctx.Err() == nil && r.Requirements.Current().Version == current.Version }

@@ -21,11 +21,6 @@ var (
 	// name, namespace, uid, resourceVersion, generation, the times of creation and deletion, labels, annotations and ownerReferences.
 	metadata = within(fields{1: keep, 3: keep, 5: keep, 6: keep, 7: keep, 8: keep, 9: keep, 11: keep, 12: keep, 13: keep}.apply)
 	named    = within(fields{1: keep}.apply)
-	// name, image, env and restartPolicy.
-	container = within(fields{1: keep, 2: keep, 7: named, 24: keep}.apply)
-	// volumes, containers, restartPolicy, serviceAccountName, nodeName, hostNetwork,
-	// initContainers, automountServiceAccountToken and shareProcessNamespace.
-	podSpec = within(fields{1: named, 2: container, 3: keep, 8: keep, 10: keep, 11: keep, 20: container, 21: keep, 27: keep}.apply)
 	// name, state and restartCount.
 	namedStatus = within(fields{1: keep, 2: keep, 5: keep}.apply)
 	// state and restartCount.
@@ -37,16 +32,41 @@ var (
 	// An owner's whole template goes into its hash.
 	owner = fields{1: metadata, 2: keep, 3: keep}.apply
 
-	kinds = map[string]rewrite{
+	withoutValues = newKinds(named)
+)
+
+// kinds has the rewrite of each kind that is trimmed.
+type kinds map[string]rewrite
+
+// newKinds takes the rewrite of a pod's environment variable.
+func newKinds(env rewrite) kinds {
+	// name, image, env and restartPolicy.
+	container := within(fields{1: keep, 2: keep, 7: env, 24: keep}.apply)
+	// volumes, containers, restartPolicy, serviceAccountName, nodeName, hostNetwork,
+	// initContainers, automountServiceAccountToken and shareProcessNamespace.
+	podSpec := within(fields{1: named, 2: container, 3: keep, 8: keep, 10: keep, 11: keep, 20: container, 21: keep, 27: keep}.apply)
+	return kinds{
 		"v1/Pod":             fields{1: metadata, 2: podSpec, 3: podStatus}.apply,
 		"v1/Node":            fields{1: metadata, 2: keep, 3: nodeStatus}.apply,
 		"apps/v1/Deployment": fields{1: metadata, 2: keep}.apply,
 		"apps/v1/ReplicaSet": owner,
 		"batch/v1/Job":       owner,
 	}
+}
 
-	watchEvent = fields{1: keep, 2: within(fields{1: within(envelope)}.apply)}.apply
-)
+// envNamed keeps an environment variable whole if its name is wanted, and else only the name.
+func envNamed(wanted func(name string) bool) rewrite {
+	return func(out, field []byte) []byte {
+		if wanted(string(find(content(field), 1))) {
+			return keep(out, field)
+		}
+		return named(out, field)
+	}
+}
+
+func (k kinds) watchEvent() rewrite {
+	return fields{1: keep, 2: within(fields{1: within(k.envelope)}.apply)}.apply
+}
 
 func keep(out, field []byte) []byte { return append(out, field...) }
 
@@ -129,9 +149,9 @@ func kindOf(unknown []byte) string {
 }
 
 // envelope rewrites an encoded object: a runtime.Unknown, which names its kind.
-func envelope(out, encoded []byte) []byte {
+func (k kinds) envelope(out, encoded []byte) []byte {
 	unknown, ok := bytes.CutPrefix(encoded, []byte(magic))
-	inner := kinds[kindOf(unknown)]
+	inner := k[kindOf(unknown)]
 	if !ok || inner == nil {
 		return append(out, encoded...)
 	}

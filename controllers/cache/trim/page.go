@@ -22,7 +22,7 @@ func (b *body) page() error {
 		return err
 	}
 	b.out = b.out[:0]
-	item, start, listStart, length := listIn(head)
+	item, start, listStart, length := b.kinds.listIn(head)
 	if item != nil {
 		b.out = append(b.out, head[:start]...)
 		_, _ = b.source.Discard(listStart) // it has been peeked at
@@ -38,7 +38,7 @@ func (b *body) page() error {
 	if item != nil && !onlyEncoding(b.in.Bytes()) {
 		return errMalformed
 	}
-	b.out = envelope(b.out, b.in.Bytes())
+	b.out = b.kinds.envelope(b.out, b.in.Bytes())
 	b.fill = func(*body) error { return io.EOF }
 	return nil
 }
@@ -57,7 +57,7 @@ func onlyEncoding(rest []byte) bool {
 
 // listIn looks for the start of a list of a kind that is trimmed. It returns
 // the rewrite for its items or nil, where its length starts and ends, and that length.
-func listIn(head []byte) (item rewrite, start, end int, length uint64) {
+func (k kinds) listIn(head []byte) (item rewrite, start, end int, length uint64) {
 	unknown, isEnvelope := bytes.CutPrefix(head, []byte(magic))
 	kind, isList := strings.CutSuffix(kindOf(unknown), "List")
 	first, _, size := protowire.ConsumeField(unknown)
@@ -73,7 +73,7 @@ func listIn(head []byte) (item rewrite, start, end int, length uint64) {
 	if size < 0 {
 		return nil, 0, 0, 0
 	}
-	return kinds[kind], start, start + size, length
+	return k[kind], start, start + size, length
 }
 
 // items trims the fields of a list, all of which are length-delimited.

@@ -23,6 +23,13 @@ func Divert(ctx context.Context, take func(item []byte) error) context.Context {
 	return context.WithValue(ctx, diversion{}, take)
 }
 
+type trimming struct{}
+
+// KeepEnv makes pods that are requested under the context keep the values of some environment variables.
+func KeepEnv(ctx context.Context, wanted func(name string) bool) context.Context {
+	return context.WithValue(ctx, trimming{}, newKinds(envNamed(wanted)))
+}
+
 type transport struct{ next http.RoundTripper }
 
 // WrappedRoundTripper lets client-go reach the connections below.
@@ -33,12 +40,17 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	trimmed, chosen := request.Context().Value(trimming{}).(kinds)
+	if !chosen {
+		trimmed = withoutValues
+	}
 	switch response.Header.Get("Content-Type") {
 	case runtime.ContentTypeProtobuf:
 		take, _ := request.Context().Value(diversion{}).(func([]byte) error)
-		response.Body, response.ContentLength = newBody(response.Body, bufferSize, (*body).page, take), -1
+		response.Body, response.ContentLength = newBody(response.Body, bufferSize, trimmed, (*body).page, take), -1
 	case runtime.ContentTypeProtobuf + ";stream=watch":
-		response.Body, response.ContentLength = newBody(response.Body, watchBufferSize, (*body).event, nil), -1
+		event := trimmed.watchEvent()
+		response.Body, response.ContentLength = newBody(response.Body, watchBufferSize, trimmed, func(b *body) error { return b.event(event) }, nil), -1
 	}
 	return response, nil
 }
@@ -51,6 +63,7 @@ const bufferSize, watchBufferSize = 64 << 10, 8 << 10
 type body struct {
 	io.Closer
 	source *bufio.Reader
+	kinds  kinds
 	fill   func(*body) error
 	take   func(item []byte) error
 
@@ -58,8 +71,8 @@ type body struct {
 	out, unread []byte
 }
 
-func newBody(response io.ReadCloser, size int, fill func(*body) error, take func([]byte) error) *body {
-	return &body{Closer: response, source: bufio.NewReaderSize(response, size), fill: fill, take: take}
+func newBody(response io.ReadCloser, size int, trimmed kinds, fill func(*body) error, take func([]byte) error) *body {
+	return &body{Closer: response, source: bufio.NewReaderSize(response, size), kinds: trimmed, fill: fill, take: take}
 }
 
 func (b *body) Read(p []byte) (int, error) {
@@ -80,7 +93,7 @@ func (b *body) Read(p []byte) (int, error) {
 }
 
 // event reads one frame of a watch, which starts with its length.
-func (b *body) event() error {
+func (b *body) event(trim rewrite) error {
 	var length [4]byte
 	if _, err := io.ReadFull(b.source, length[:]); err != nil {
 		return err
@@ -88,7 +101,7 @@ func (b *body) event() error {
 	if _, err := io.CopyN(&b.in, b.source, int64(binary.BigEndian.Uint32(length[:]))); err != nil {
 		return err
 	}
-	b.out = watchEvent(append(b.out[:0], length[:]...), b.in.Bytes())
+	b.out = trim(append(b.out[:0], length[:]...), b.in.Bytes())
 	binary.BigEndian.PutUint32(b.out, uint32(len(b.out)-len(length)))
 	return nil
 }

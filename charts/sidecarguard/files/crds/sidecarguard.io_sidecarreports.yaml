@@ -283,6 +283,11 @@ spec:
                           description: unready is true where only pods that were not
                             ready were disrupted.
                           type: boolean
+                        valuesSince:
+                          description: valuesSince is set on an attempt on outdated
+                            values. It is about those whose since is no later.
+                          format: date-time
+                          type: string
                       required:
                       - action
                       - outcome
@@ -414,8 +419,9 @@ spec:
                           maxLength: 63
                           type: string
                         sidecarHash:
-                          description: sidecarHash identifies the sidecar's images.
-                            Survivors say nothing of other images.
+                          description: sidecarHash identifies the sidecar's images,
+                            and the compared values that pods gain. Survivors say
+                            nothing of others.
                           maxLength: 63
                           type: string
                         since:

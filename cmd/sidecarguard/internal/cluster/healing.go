@@ -40,10 +40,10 @@ func LimitsOf(limiter *limits.Limiter, w *compliance.Workload, now time.Time) ma
 func Success(w *compliance.Workload, request model.ProbeRequest, now time.Time) model.ProbeResult {
 	result := model.ProbeResult{
 		Outcome: model.Admitted, Began: now, Ended: now, InARow: math.MaxInt, Confirmed: true,
-		Present: model.CurrentImages{}, Containers: model.Images{},
+		Present: model.CurrentImages{}, Values: map[string]*model.Values{}, Containers: model.Images{},
 	}
 	for _, name := range request.Wants {
-		result.Present[name] = w.Images[name]
+		result.Present[name], result.Values[name] = w.Result(name).Images, w.Result(name).Values
 	}
 	for _, pod := range w.Pods {
 		maps.Insert(result.Containers, pod.View.Images())

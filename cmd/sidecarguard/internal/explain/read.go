@@ -122,7 +122,7 @@ func (x explainer) bySupposed(ctx context.Context, note string) (*Explanation, e
 
 // judge reads the workload, and walks through each requirement's verdicts on it.
 func (x explainer) judge(ctx context.Context, requirements *model.Requirements) (*Explanation, error) {
-	ref, w, err := x.readWorkload(ctx)
+	ref, w, err := x.readWorkload(ctx, requirements.Reads.Compared)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (x explainer) judge(ctx context.Context, requirements *model.Requirements) 
 
 // readWorkload climbs from the named object to its workload, which is nil if that is gone.
 // Even with an error, the reference is as far as it got.
-func (x explainer) readWorkload(ctx context.Context) (model.Ref, *model.Workload, error) {
+func (x explainer) readWorkload(ctx context.Context, compared model.Compared) (model.Ref, *model.Workload, error) {
 	ref := model.Ref{GroupKind: x.Workload.Kind.GroupKind(), Namespace: x.Workload.Namespace, Name: x.Workload.Name}
 	if ref.GroupKind == model.KindPod {
 		var stored corev1.Pod
@@ -177,7 +177,7 @@ func (x explainer) readWorkload(ctx context.Context) (model.Ref, *model.Workload
 		}
 		ref = model.WorkloadOf(ref, model.ControllerOf(owner.Object))
 	}
-	w, err := cache.Load(ctx, x.Client, ref)
+	w, err := cache.Load(ctx, x.Client, ref, compared)
 	if err != nil {
 		return ref, nil, fmt.Errorf("reading %s: %w", ref, err)
 	}

@@ -18,7 +18,7 @@ import (
 
 // byReport explains by the workload's report, to a user who was refused more. It uses what other rights there are in the namespace.
 func (x explainer) byReport(ctx context.Context, refused error) (*Explanation, error) {
-	ref, w, err := x.readWorkload(ctx)
+	ref, w, err := x.readWorkload(ctx, model.Compared{})
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}

@@ -15,7 +15,10 @@ func (s *stage) compare(name string) string {
 	r := request(name)
 	r.Purpose, r.InARow, r.Every, r.Expected = model.ToCompare, 4, time.Hour, model.CurrentImages{guard: {"sidecar": "v1"}}
 	s.Want(r.Workload, []model.ProbeRequest{r})
-	return s.Results(r.Workload).Images(r.Owner, nil)[guard]["sidecar"]
+	if result := s.Results(r.Workload).Comparison(r.Owner, guard); result.Confirmed {
+		return result.Present[guard]["sidecar"]
+	}
+	return ""
 }
 
 func (s *stage) compareAll(workloads int) (images []string) {

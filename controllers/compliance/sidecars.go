@@ -4,23 +4,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
-
-// Outdated lists those of the named containers that run another image than the current one.
-func Outdated(object cel.Object, names []string, current model.Images) []v1alpha1.OutdatedContainer {
-	const longest = 1024
-	var outdated []v1alpha1.OutdatedContainer
-	for _, name := range names {
-		running, _ := object.Image(name)
-		if image, known := current[name]; known && !model.SameImage(running, image) {
-			outdated = append(outdated, v1alpha1.OutdatedContainer{
-				Name: name, RunningImage: text.Clip(running, longest), CurrentImage: text.Clip(image, longest),
-			})
-		}
-	}
-	return outdated
-}
 
 // Sidecars returns the containers by which a pod meets a requirement, or nil. The result must not be changed.
 func (w *Workload) Sidecars(pod *Pod, r *model.Requirement) model.Images {

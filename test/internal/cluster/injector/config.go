@@ -69,6 +69,8 @@ type Config struct {
 	Volume, Env string
 	// ImageFor, if set, chooses the image for each object.
 	ImageFor func(*Object) string
+	// Mutate, if set, may change the container that is added, and add to the annotations of a pod.
+	Mutate func(pod *Object, sidecar *corev1.Container)
 	// Stamps is an annotation that it sets to "true" on what it injects.
 	Stamps string
 	// Upgrades replaces a sidecar that is already there, as Jaeger's operator does.

@@ -102,9 +102,11 @@ func (i *Injector) inject(ctx context.Context, r *request) (*response, error) {
 	if config.ImageFor != nil {
 		config.Image = config.ImageFor(object)
 	}
-	operations := []operation{addition(&config, object.Spec, specPath)}
+	operations := []operation{addition(&config, object, specPath)}
 	if config.Stamps != "" {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, config.Stamps, "true")
+	}
+	if config.Stamps != "" || config.Mutate != nil && object.Annotations != nil {
 		operations = append(operations, operation{Op: "add", Path: "/metadata/annotations", Value: object.Annotations})
 	}
 	patch, err := json.Marshal(operations)
@@ -160,7 +162,8 @@ type operation struct {
 	Value any    `json:"value"`
 }
 
-func addition(config *Config, spec *corev1.PodSpec, specPath string) operation {
+func addition(config *Config, object *Object, specPath string) operation {
+	spec := object.Spec
 	switch {
 	case config.Volume != "":
 		return operation{Op: "add", Path: specPath + "/volumes", Value: append(spec.Volumes, corev1.Volume{Name: config.Volume})}
@@ -168,6 +171,9 @@ func addition(config *Config, spec *corev1.PodSpec, specPath string) operation {
 		return operation{Op: "add", Path: specPath + "/containers/0/env", Value: append(spec.Containers[0].Env, corev1.EnvVar{Name: config.Env})}
 	}
 	sidecar := corev1.Container{Name: config.Container, Image: config.Image, Resources: config.Resources, SecurityContext: config.SecurityContext}
+	if config.Mutate != nil {
+		config.Mutate(object, &sidecar)
+	}
 	if config.Native {
 		sidecar.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	}

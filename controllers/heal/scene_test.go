@@ -50,6 +50,7 @@ type scene struct {
 	nodes      []*corev1.Node
 	record     v1alpha1.HealingRecord
 	conditions []metav1.Condition
+	results    []v1alpha1.RequirementResult
 	ended      []types.UID
 	refusals   map[types.UID]model.LatestRefusal
 	// stored is the report of the last decision, which stays the same object until it changes.
@@ -203,7 +204,7 @@ func (s *scene) probed(edits ...edit) heal.Input {
 	}
 	requirements := model.CompileRequirements(objects, cel.Scope{ControllerNamespace: "guard"}, nil).WithCalled(s.called)
 	w, in := s.workload(requirements), s.Input
-	in.Report, in.Probes = &v1alpha1.SidecarReportStatus{Healing: s.record, Conditions: s.conditions}, model.ProbeResults{}
+	in.Report, in.Probes = &v1alpha1.SidecarReportStatus{Healing: s.record, Conditions: s.conditions, Requirements: s.results}, model.ProbeResults{}
 	if w.Current != nil {
 		in.Report.Healing.TemplateHash = w.Current.TemplateHash
 	}

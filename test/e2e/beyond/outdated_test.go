@@ -66,7 +66,7 @@ var _ = Describe("An outdated sidecar", func() {
 		env.MustKubectl(ctx, "create", "quota", "full", "--hard=pods=1", "--namespace", ns.Name)
 		env.Require(ctx, requirement(v1alpha1.OutdatedReport))
 		upgrade(ctx, v2)
-		Eventually(ctx, ns.Report("deployment-web")).Should(HaveCondition(v1alpha1.ConditionCompliant, True, v1alpha1.ReasonSidecarPresent, "not known whether a sidecar is outdated"))
+		Eventually(ctx, ns.Report("deployment-web")).Should(beNotCompared("not known whether a pod is outdated"))
 		env.MustKubectl(ctx, "delete", "quota", "full", "--namespace", ns.Name)
 		rollInjector(ctx)
 		Eventually(ctx, ns.Report("deployment-web")).Should(beOutdated(v2))

@@ -29,7 +29,7 @@ data:
     if conditions.Ready.reason == "Verifying" then
       table.insert(findings, say(conditions.Ready))
     end
-    if conditions.Compliant.status == "False" or conditions.Compliant.reason == "EvaluationFailed" then
+    if conditions.Compliant.status == "False" or conditions.Compliant.reason == "EvaluationFailed" or conditions.Compliant.reason == "NotCompared" then
       table.insert(findings, say(conditions.Compliant))
     end
     if (status.skippedWorkloads or 0) > 0 then

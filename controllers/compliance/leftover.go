@@ -24,6 +24,8 @@ func (w *Workload) Leftover(r *model.Requirement) (pods []string) {
 			return nil
 		}
 		has = func(pod *Pod) bool { return !r.Rule().Lacks(pod.View.Object, names) }
+	} else if w.sameContainers() { // which saves evaluating each pod
+		return nil
 	}
 	live := 0
 	for _, pod := range w.Pods {
@@ -38,6 +40,18 @@ func (w *Workload) Leftover(r *model.Requirement) (pods []string) {
 		return nil
 	}
 	return pods
+}
+
+func (w *Workload) sameContainers() bool {
+	within := func(a, b *Pod) bool {
+		for name := range a.View.Images() {
+			if _, found := b.View.Image(name); !found {
+				return false
+			}
+		}
+		return true
+	}
+	return !slices.ContainsFunc(w.Pods, func(pod *Pod) bool { return !within(pod, w.Pods[0]) || !within(w.Pods[0], pod) })
 }
 
 // stoppedAsking leaves out a workload that asks its injector, and is merely outside the requirement's selectors, unless it was once inside.

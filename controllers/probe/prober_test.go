@@ -12,6 +12,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -42,6 +43,8 @@ type stage struct {
 	gone string
 	// images are given in turn.
 	images []string
+	// trust, if set, gives each probe a compared value.
+	trust func() string
 	// slow, if set, is how long each probe takes.
 	slow time.Duration
 	// secondUp is the state of the second requirement's injector.
@@ -83,6 +86,10 @@ func (s *stage) answer(ctx context.Context, q model.ProbeRequest) model.ProbeRes
 			e.Outcome, e.Lacking = model.Failed, nil
 		case s.up && !s.skipped[q.Workload.Name] && (s.chance == nil || s.chance.IntN(2) == 0):
 			e.Present, e.Lacking = model.CurrentImages{guard: {"sidecar": s.images[s.probes%len(s.images)]}}, nil
+			if s.trust != nil {
+				trusted := model.Compared{Annotations: cel.KeysOf("trust")}.Probed(map[string]string{"trust": s.trust()}, &corev1.PodSpec{}, model.Instant(e.Began.Unix()), e.Began)
+				e.Values = map[string]*model.Values{guard: trusted}
+			}
 		case q.Pod.Name != "":
 			e.Lacking, e.Unsure = nil, []string{guard}
 		case s.hangs:

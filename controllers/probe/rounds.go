@@ -89,23 +89,20 @@ func (r *round) overtaken(e *entry, earlier model.ProbeResult, name string) bool
 	if values.Rotated(earlier.Values[name]).After(r.began) || earlier.Has(name) && earlier.Began.After(r.began) && !e.result.Present.Same(earlier.Present, name) {
 		return true
 	}
-	if !e.result.Confirmed || !e.request.NewestPod.After(r.began) {
+	if !e.request.NewestPod.After(r.began) {
 		return false
 	}
 	for value, hash := range values.Calm() {
-		if shared := r.hashes[value.Name]; shared != "" && shared != hash {
+		if shared := r.hashes[value.Name]; earlier.Values[name] == nil && shared != "" && shared != hash {
 			return true
 		}
 	}
-	return slices.ContainsFunc(slices.Collect(maps.Values(e.result.Present[name])), func(image string) bool { return !r.seen[image] })
+	return e.result.Confirmed && slices.ContainsFunc(slices.Collect(maps.Values(e.result.Present[name])), func(image string) bool { return !r.seen[image] })
 }
 
 func (r *round) note(result model.ProbeResult, name string) {
-	if !result.Confirmed {
-		return
-	}
 	for _, image := range result.Present[name] {
-		r.seen[image] = true
+		r.seen[image] = r.seen[image] || result.Confirmed
 	}
 	for value, hash := range result.Values[name].Calm() {
 		if shared, known := r.hashes[value.Name]; known && shared != hash {

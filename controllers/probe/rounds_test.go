@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -91,5 +92,63 @@ func TestComparingImagesHoldsUpNoHealing(t *testing.T) {
 		s.ask("violator")
 		time.Sleep(50 * time.Millisecond)
 		g.Expect(s.ask("violator").Has(guard)).To(BeTrue())
+	})
+}
+
+// compareFor keeps asking for the comparisons of workloads whose pods were created at these times, and follows up each value that changes.
+func (s *stage) compareFor(period time.Duration, created map[string]time.Time) (steady map[string]bool) {
+	steady = map[string]bool{}
+	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(time.Second) {
+		for name, at := range created {
+			r := request(name)
+			r.Purpose, r.InARow, r.Every, r.Expected, r.NewestPod = model.ToCompare, 4, time.Hour, model.CurrentImages{guard: {"sidecar": "v1"}}, at
+			result := s.Results(r.Workload).Comparison(r.Owner, guard)
+			for _, value := range result.Values[guard].Changing() {
+				r.NotBefore = result.Ended.Add(value.Wait())
+			}
+			value, _ := result.Values[guard].Get(model.ValueName{Name: "trust"})
+			steady[name] = value.Steady() && value.Former != ""
+			s.Want(r.Workload, []model.ProbeRequest{r})
+		}
+	}
+	return steady
+}
+
+func oldWorkloads(n int) map[string]time.Time {
+	created := map[string]time.Time{}
+	for i := range n {
+		created[fmt.Sprint(i)] = time.Time{}
+	}
+	return created
+}
+
+func TestOneCheckThatShowsARotationHasAllWorkloadsCompared(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		workloads := oldWorkloads(50)
+		s.set(func() { s.up, s.trust = true, func() string { return "old" } })
+		s.compareFor(time.Second, workloads)
+		s.Watch(requirements(v1alpha1.ProbeDryRun).Get(guard))
+		g.Expect(s.compareFor(10*time.Minute, workloads)).To(HaveEach(false))
+		g.Expect(s.cost()).To(BeNumerically("<=", 50+11))
+
+		s.set(func() { s.trust = func() string { return "new" } })
+		g.Expect(s.compareFor(90*time.Second, workloads)).To(HaveEach(true))
+		g.Expect(s.cost()).To(BeNumerically("<=", 5*50))
+	})
+}
+
+func TestAValueThatAlwaysDiffersCostsOneProbeAnHourAndStartsNoRound(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		workloads, calls := oldWorkloads(20), 0
+		s.set(func() { s.up, s.trust = true, func() string { calls++; return fmt.Sprint(calls) } })
+		g.Expect(s.compareFor(4*time.Hour, workloads)).To(HaveEach(false))
+		s.Signal(guard)
+		s.compareFor(time.Minute, workloads)
+		s.cost()
+		for i := range 5 {
+			workloads[fmt.Sprint("new-", i)] = time.Now()
+			s.compareFor(5*time.Second, workloads)
+		}
+		g.Expect(s.cost()).To(BeNumerically("<=", 5*5))
 	})
 }

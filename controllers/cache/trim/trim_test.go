@@ -43,6 +43,23 @@ func TestTheInventoryKeepsTheSameOfATrimmedObject(t *testing.T) {
 	check[batchv1.Job](t, model.NewJob)
 }
 
+func TestOnlyTheWantedEnvironmentVariablesKeepTheirValues(t *testing.T) {
+	for seed := range int64(20) {
+		whole := random[corev1.Pod](t, seed)
+		var want, got corev1.Pod
+		err := runtime.DecodeInto(codec, whole, &want)
+		wanted := want.Spec.InitContainers[0].Env[0]
+		trimmed, readErr := read(trim.KeepEnv(t.Context(), func(name string) bool { return name == wanted.Name }), runtime.ContentTypeProtobuf, whole)
+		if err := errors.Join(err, readErr, runtime.DecodeInto(codec, trimmed, &got)); err != nil {
+			t.Fatal(err)
+		}
+		other := got.Spec.Containers[0].Env[0]
+		if kept := got.Spec.InitContainers[0].Env[0]; !reflect.DeepEqual(kept, wanted) || other.Name != wanted.Name && other != (corev1.EnvVar{Name: other.Name}) {
+			t.Fatalf("seed %d: kept %+v of %+v, and %+v of another", seed, kept, wanted, other)
+		}
+	}
+}
+
 func TestOtherKindsAndBrokenResponsesAreLeftAlone(t *testing.T) {
 	pod := random[corev1.Pod](t, 1)
 	for name, encoded := range map[string][]byte{

@@ -47,7 +47,7 @@ var _ = DescribeTable("A sidecar that its namespace no longer asks for is report
 	Entry("by when", func(spec *v1alpha1.SidecarRequirementSpec, key string) {
 		spec.Annotation, spec.When = nil, fmt.Sprintf("%q in namespaceObject.metadata.labels", key)
 	}),
-	Entry("by a selector beside the annotation", func(spec *v1alpha1.SidecarRequirementSpec, key string) {
+	Entry("by a selector beside the annotation", Slow, func(spec *v1alpha1.SidecarRequirementSpec, key string) {
 		spec.NamespaceSelector = &v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{key: "on"}}
 	}),
 )

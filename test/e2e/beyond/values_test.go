@@ -56,7 +56,7 @@ var _ = Describe("A compared value", func() {
 	}
 	anchors := v1alpha1.Compare{Env: []string{trustEnv}}
 
-	It("has the pods with the old one replaced once, when a check finds it, and is shown nowhere", func(ctx context.Context) {
+	It("has the pods with the old one replaced once, when a check finds it, and is shown nowhere", Slow, func(ctx context.Context) {
 		start(ctx)
 		controller := env.OnlyReplica(ctx)
 		env.Create(ctx, ns.Deployment("web", 2), ns.StatefulSet("db", 2), ns.Budget("web", 1))
@@ -126,7 +126,7 @@ var _ = Describe("A compared value", func() {
 		Eventually(ctx, env.Live(guard)).Should(beNotCompared("Deployment web"))
 	})
 
-	It("is taken from a canary, and a new workload shows that it has changed", func(ctx context.Context) {
+	It("is taken from a canary, and a new workload shows that it has changed", Slow, func(ctx context.Context) {
 		start(ctx, func(c *injector.Config) { c.OnlyControllers = true })
 		env.Create(ctx, ns.Deployment("web", 2))
 		ns.AwaitPods(ctx, "web", 2)

@@ -39,7 +39,7 @@ type Comparison struct {
 	// subject is the kind of the objects that are compared.
 	subject  v1alpha1.Target
 	reported *model.Values
-	// probed is when the latest probe ended, if it showed the values.
+	// probed is when the latest probe began, if it showed the values.
 	probed time.Time
 	// differences are those of view. Replicas that look alike share one, and come one after another.
 	view        *model.PodView
@@ -63,7 +63,7 @@ func newComparison(r *model.Requirement, probe model.ProbeResult, report *v1alph
 	case !admitted:
 		c.Refused = reported.Reason == v1alpha1.ReasonNotCompared && len(reported.OutdatedValues) == 0
 	case has && probe.Values[r.Name].AsOf(probe.Began):
-		c.probed = probe.Ended
+		c.probed = probe.Began
 	}
 	for _, value := range c.Values.Changing() {
 		c.probeAfter(value.Wait())

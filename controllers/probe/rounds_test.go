@@ -2,6 +2,8 @@ package probe_test
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -104,7 +106,7 @@ func (s *stage) compareFor(period time.Duration, created map[string]time.Time) (
 			r.Purpose, r.InARow, r.Every, r.Expected, r.NewestPod = model.ToCompare, 4, time.Hour, model.CurrentImages{guard: {"sidecar": "v1"}}, at
 			result := s.Results(r.Workload).Comparison(r.Owner, guard)
 			for _, value := range result.Values[guard].Changing() {
-				r.NotBefore = result.Ended.Add(value.Wait())
+				r.NotBefore = result.Began.Add(max(value.Wait(), 1))
 			}
 			value, _ := result.Values[guard].Get(model.ValueName{Name: "trust"})
 			steady[name] = value.Steady() && value.Former != ""
@@ -141,14 +143,18 @@ func TestAValueThatAlwaysDiffersCostsOneProbeAnHourAndStartsNoRound(t *testing.T
 	play(t, func(g Gomega, s *stage) {
 		workloads, calls := oldWorkloads(20), 0
 		s.set(func() { s.up, s.trust = true, func() string { calls++; return fmt.Sprint(calls) } })
-		g.Expect(s.compareFor(4*time.Hour, workloads)).To(HaveEach(false))
+		g.Expect(s.compareFor(2*time.Hour, workloads)).To(HaveEach(false))
 		s.Signal(guard)
 		s.compareFor(time.Minute, workloads)
 		s.cost()
+		s.compareFor(3*time.Hour, workloads)
+		g.Expect(s.cost()).To(BeNumerically("<=", 3*20))
+
+		s.set(func() { clear(s.probed) })
 		for i := range 5 {
 			workloads[fmt.Sprint("new-", i)] = time.Now()
 			s.compareFor(5*time.Second, workloads)
 		}
-		g.Expect(s.cost()).To(BeNumerically("<=", 5*5))
+		s.set(func() { g.Expect(slices.Collect(maps.Keys(s.probed))).To(HaveEach(HavePrefix("new-"))) })
 	})
 }

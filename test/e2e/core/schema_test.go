@@ -75,7 +75,7 @@ func mistakes() []mistake {
 		{"a long variable", asking + "requiredAnyOf: [{env: " + long(129) + "}]", "spec.requiredAnyOf[0].env", "Too long"},
 		{"inject with marks", asking + inject + "requiredAnyOf: [{container: sidecar}]", "spec.inject", "inject adds one fixed container: write requiredContainer.name in place of requiredAnyOf"},
 		{"an outdated volume", asking + "requiredAnyOf: [{volume: a}], remediation: {onOutdated: Report}", "spec.remediation.onOutdated",
-			"a volume or an environment variable has no image to compare: write remediation.onOutdated Ignore"},
+			"a volume or an environment variable has no image to compare: write remediation.compare, or remediation.onOutdated Ignore"},
 		{"neither name nor expression", asking + "requiredContainer: {}", "spec.requiredContainer", exactlyOne},
 		{"both name and expression", asking + `requiredContainer: {name: a, namesExpression: "['a']"}`, "spec.requiredContainer", exactlyOne},
 		{"a malformed container name", asking + "requiredContainer: {name: Side_Car}", "spec.requiredContainer.name", "should match"},

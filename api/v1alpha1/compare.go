@@ -41,7 +41,12 @@ type OutdatedValue struct {
 	// +required
 	CurrentHash string `json:"currentHash"`
 
-	// since is when a probe first got that value.
+	// formerHash is of the value that probes got before, where that is known.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	FormerHash string `json:"formerHash,omitempty"`
+
+	// since is when a probe first got the current value.
 	// +required
 	Since metav1.Time `json:"since"`
 

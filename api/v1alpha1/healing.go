@@ -232,9 +232,11 @@ type HealingAttempt struct {
 	// +optional
 	ImagesHash string `json:"imagesHash,omitempty"`
 
-	// valuesSince is set on an attempt on outdated values. It is about those whose since is no later.
+	// values lists the first 20 compared values that it aims for.
+	// +kubebuilder:validation:MaxItems=20
+	// +listType=atomic
 	// +optional
-	ValuesSince *metav1.Time `json:"valuesSince,omitempty"`
+	Values []OutdatedValue `json:"values,omitempty"`
 
 	// generation is the workload's generation after a restart. It is set once that is known to have been made.
 	// +optional

@@ -210,9 +210,12 @@ func (in *HealingAttempt) DeepCopyInto(out *HealingAttempt) {
 		in, out := &in.SoakingSince, &out.SoakingSince
 		*out = (*in).DeepCopy()
 	}
-	if in.ValuesSince != nil {
-		in, out := &in.ValuesSince, &out.ValuesSince
-		*out = (*in).DeepCopy()
+	if in.Values != nil {
+		in, out := &in.Values, &out.Values
+		*out = make([]OutdatedValue, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
 	}
 }
 

@@ -283,11 +283,53 @@ spec:
                           description: unready is true where only pods that were not
                             ready were disrupted.
                           type: boolean
-                        valuesSince:
-                          description: valuesSince is set on an attempt on outdated
-                            values. It is about those whose since is no later.
-                          format: date-time
-                          type: string
+                        values:
+                          description: values lists the first 20 compared values that
+                            it aims for.
+                          items:
+                            description: OutdatedValue is an environment variable
+                              or an annotation whose value, in some pod, is not the
+                              one that a new pod would get.
+                            properties:
+                              container:
+                                description: container has the environment variable.
+                                  It is empty for an annotation.
+                                maxLength: 63
+                                type: string
+                              contradictedBy:
+                                description: |-
+                                  contradictedBy is a pod that was admitted after that, and yet has another value.
+                                  While it runs, no pod is replaced for this value.
+                                maxLength: 253
+                                type: string
+                              currentHash:
+                                description: currentHash is a hash of the value that
+                                  a probe got, after the version of that hash.
+                                maxLength: 63
+                                type: string
+                              formerHash:
+                                description: formerHash is of the value that probes
+                                  got before, where that is known.
+                                maxLength: 63
+                                type: string
+                              name:
+                                description: name of the environment variable or the
+                                  annotation.
+                                maxLength: 317
+                                type: string
+                              since:
+                                description: since is when a probe first got the current
+                                  value.
+                                format: date-time
+                                type: string
+                            required:
+                            - currentHash
+                            - name
+                            - since
+                            type: object
+                          maxItems: 20
+                          type: array
+                          x-kubernetes-list-type: atomic
                       required:
                       - action
                       - outcome
@@ -568,12 +610,18 @@ spec:
                               probe got, after the version of that hash.
                             maxLength: 63
                             type: string
+                          formerHash:
+                            description: formerHash is of the value that probes got
+                              before, where that is known.
+                            maxLength: 63
+                            type: string
                           name:
                             description: name of the environment variable or the annotation.
                             maxLength: 317
                             type: string
                           since:
-                            description: since is when a probe first got that value.
+                            description: since is when a probe first got the current
+                              value.
                             format: date-time
                             type: string
                         required:

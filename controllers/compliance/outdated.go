@@ -16,6 +16,9 @@ import (
 // spread is how long, in seconds, an injector's replicas may take to agree on a new value, as in its rollout.
 const spread = 120
 
+// failuresToTell outlasts a probe that a change of the template has overtaken.
+const failuresToTell = 3
+
 // Comparison is how a workload's pods compare with its next pod, under one requirement. It is zero where that ignores outdated pods.
 type Comparison struct {
 	// Images and Values are what the next pod would get: as probes have shown it, or else as the report last gave it.
@@ -25,7 +28,7 @@ type Comparison struct {
 	// Outdated tells that a pod is. OutdatedContainers and OutdatedValues say in what.
 	Outdated           bool
 	OutdatedContainers []v1alpha1.OutdatedContainer
-	// OutdatedValues also has those that differ only in pods that contradict the probe.
+	// OutdatedValues also has those that differ only in pods that contradict the probe, or are of an older revision.
 	OutdatedValues []v1alpha1.OutdatedValue
 	// Restless lists the values that differ, but keep changing and so are not compared.
 	Restless []model.ValueName
@@ -36,9 +39,9 @@ type Comparison struct {
 	// ProbeAt is when another probe would tell more, or zero.
 	ProbeAt time.Time
 
-	// subject is the kind of the objects that are compared.
-	subject  v1alpha1.Target
-	reported *model.Values
+	requirement *model.Requirement
+	report      *v1alpha1.SidecarReportStatus
+	reported    *model.Values
 	// probed is when the latest probe began, if it showed the values.
 	probed time.Time
 	// differences are those of view. Replicas that look alike share one, and come one after another.
@@ -47,18 +50,19 @@ type Comparison struct {
 }
 
 func newComparison(r *model.Requirement, probe model.ProbeResult, report *v1alpha1.SidecarReportStatus) (c Comparison) {
+	c.requirement, c.report = r, report
 	has, admitted := probe.Has(r.Name), probe.Outcome == model.Admitted
 	if admitted && !has && !probe.Lacks(r.Name) { // the next pod does not ask
 		return c
 	}
-	c.subject = r.Spec().Target
 	c.Images, c.reported = model.ReportedImages(report, r.Name), r.Compared.Reported(report, r.Name)
 	if has && probe.Confirmed {
 		c.Images = probe.Present[r.Name]
 	}
 	c.Values = cmp.Or(probe.Values[r.Name], c.reported)
 	switch reported := model.ReportedResult(report, r.Name); {
-	case probe.Outcome == model.Refused, probe.Outcome == model.Forbidden, has && probe.ByRule && !r.Compared.Empty() && !probe.Values[r.Name].AsOf(probe.Began):
+	case probe.Outcome == model.Refused, probe.Outcome == model.Forbidden, probe.Outcome == model.Failed && probe.InARow >= failuresToTell,
+		has && probe.ByRule && !r.Compared.Empty() && !probe.Values[r.Name].AsOf(probe.Began):
 		c.Refused = true
 	case !admitted:
 		c.Refused = reported.Reason == v1alpha1.ReasonNotCompared && len(reported.OutdatedValues) == 0
@@ -81,10 +85,7 @@ func (c *Comparison) probeAfter(wait time.Duration) {
 func (c *Comparison) add(object admitted, names []string, v *Violation) {
 	v.OutdatedContainers = outdatedContainers(object.view.Object, names, c.Images)
 	c.OutdatedContainers = appendNew(c.OutdatedContainers, v.OutdatedContainers)
-	if object.view != c.view {
-		c.view, c.differences = object.view, c.Values.Differences(object.view)
-	}
-	for _, d := range c.differences {
+	for _, d := range c.differencesOf(object.view) {
 		if value, counts := c.judgeBy(d); counts && c.outdates(value, d, object) {
 			v.OutdatedValues = append(v.OutdatedValues, *c.entry(d.Name, value))
 		}
@@ -92,20 +93,44 @@ func (c *Comparison) add(object admitted, names []string, v *Violation) {
 	c.Outdated = c.Outdated || !v.Missing()
 }
 
+// addOfOldRevision is for a pod whose template may rightly give other values. Only a value that is known to have changed is noted.
+func (c *Comparison) addOfOldRevision(object admitted) {
+	for _, d := range c.differencesOf(object.view) {
+		if _, changed := d.Recalled(d.Name, c.report, c.requirement.Name); changed {
+			if value, counts := c.judgeBy(d); counts && object.created <= value.Since {
+				c.entry(d.Name, value)
+			}
+		}
+	}
+}
+
+// differencesOf includes those from the report's values, until probes agree on others.
+func (c *Comparison) differencesOf(view *model.PodView) []model.Difference {
+	if view == c.view {
+		return c.differences
+	}
+	c.view, c.differences = view, c.Values.Differences(view)
+	for _, d := range c.reported.Differences(view) {
+		if probed, known := c.Values.Get(d.Name); known && probed.Hash == d.Own && !probed.Steady() && !probed.Restless() {
+			d.Value = probed
+			c.differences = append(c.differences, d)
+		}
+	}
+	return c.differences
+}
+
 // judgeBy returns the value by which a difference counts, if it does. The report's stands until probes agree on another.
 func (c *Comparison) judgeBy(d model.Difference) (model.Value, bool) {
-	reported, wasReported := c.reported.Get(d.Name)
 	if d.Steady() {
-		if wasReported && reported.Hash == d.Hash {
-			d.Since = min(d.Since, reported.Since)
-		}
-		return d.Value, true
+		value, _ := d.Recalled(d.Name, c.report, c.requirement.Name)
+		return value, true
 	}
 	c.probeAfter(d.Wait())
 	if d.Restless() {
 		c.Restless = appendNew(c.Restless, []model.ValueName{d.Name})
 		return d.Value, false
 	}
+	reported, wasReported := c.reported.Get(d.Name)
 	return reported, wasReported && reported.Hash != d.Own
 }
 
@@ -134,7 +159,7 @@ func (c *Comparison) entry(name model.ValueName, value model.Value) *v1alpha1.Ou
 	i, found := c.find(name)
 	if !found {
 		c.OutdatedValues = slices.Insert(c.OutdatedValues, i, v1alpha1.OutdatedValue{
-			Container: name.Container, Name: name.Name, CurrentHash: value.Hash, Since: metav1.NewTime(value.Since.Time()),
+			Container: name.Container, Name: name.Name, CurrentHash: value.Hash, FormerHash: value.Former, Since: metav1.NewTime(value.Since.Time()),
 		})
 	}
 	return &c.OutdatedValues[i]
@@ -150,7 +175,7 @@ func (c *Comparison) Contradiction(value v1alpha1.OutdatedValue) string {
 	if !found || c.OutdatedValues[i].ContradictedBy == "" {
 		return ""
 	}
-	return string(c.subject) + " " + c.OutdatedValues[i].ContradictedBy + " was admitted after a probe, and yet differs from it in " + model.NameOf(value).String() +
+	return string(c.requirement.Spec().Target) + " " + c.OutdatedValues[i].ContradictedBy + " was admitted after a probe, and yet differs from it in " + model.NameOf(value).String() +
 		". So no pod is replaced for that value. If the injector was in mid-rollout, wait two minutes or delete that pod. If real pods always get another value than probes, take its name out of remediation.compare."
 }
 

@@ -250,9 +250,13 @@ func (w *Workload) addVerdict(v model.NamedVerdict, object admitted, isCurrent b
 		r.Placeholders = appendNew(r.Placeholders, v.Placeholders)
 		violation.Names, violation.AskedLater = v.Missing, w.askedLater(r, object)
 		return violation, true
-	case isCurrent && r.Requirement.FindsOutdated():
-		if r.view == nil { // the first
+	case r.Requirement.FindsOutdated() && w.Current != nil:
+		if r.requirement == nil { // the first
 			r.Comparison = newComparison(r.Requirement, w.probes.Comparison(w.Current, v.Requirement), w.report)
+		}
+		if !isCurrent {
+			r.addOfOldRevision(object)
+			break
 		}
 		r.add(object, v.Required, &violation)
 		return violation, !violation.Missing()

@@ -1,12 +1,17 @@
 package dryrun
 
-import "github.com/sidecarguard/sidecarguard/controllers/model"
+import (
+	"maps"
+
+	"github.com/sidecarguard/sidecarguard/controllers/model"
+)
 
 // hashValues gives the result the compared values of each sidecar that was wanted and is there.
 func (p *Probe) hashValues() {
-	p.Result.Values = nil
+	maps.DeleteFunc(p.Result.Values, func(name string, _ *model.Values) bool { return !p.Result.Has(name) })
 	for _, name := range p.request.Wants {
-		if !p.Result.Has(name) || p.requirements.Get(name).Compared.Empty() {
+		// The first dry run's stand: an injector skips the one that follows a canary, if that gained its sidecar too.
+		if !p.Result.Has(name) || p.requirements.Get(name).Compared.Empty() || p.Result.Values[name] != nil {
 			continue
 		}
 		if values := p.valuesUnder(p.requirements.Get(name)); values != nil {

@@ -68,7 +68,7 @@ func (c *candidate) newAttempt() v1alpha1.HealingAttempt {
 	attempt.AlsoGains = slices.DeleteFunc(slices.Clone(c.gains), func(name string) bool { return slices.Contains(attempt.Requirements, name) })
 	attempt.Unready, attempt.Shares = c.takesNoReadyPod(), c.shares
 	if !c.anyMissing() {
-		attempt.ImagesHash, attempt.ValuesSince = c.imagesHash(attempt.Requirements), c.valuesSince()
+		attempt.ImagesHash, attempt.Values = c.imagesHash(attempt.Requirements), c.aims()
 	}
 	if ch.restarts() {
 		attempt.DisruptedPods, attempt.QuotaCharge = c.Live(), c.charge(0)

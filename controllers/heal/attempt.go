@@ -108,9 +108,9 @@ func (d *decision) outcomeOf(last *v1alpha1.HealingAttempt) outcome {
 	case d.newTemplate() && last.Action != v1alpha1.HealingReinject:
 		return abandoned("The template changed.")
 	case last.Action == v1alpha1.HealingEvict:
-		return d.evictionOutcome(last)
+		return d.unlessContradicted(last, d.evictionOutcome(last))
 	}
-	return d.restartOutcome(last)
+	return d.unlessContradicted(last, d.restartOutcome(last))
 }
 
 // finish gives an attempt its outcome. One that has healed can still fail, but none fails twice.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -53,6 +54,7 @@ func comparisons(f observed.Facts, notBefore time.Time) []model.ProbeRequest {
 	for _, pod := range f.Pods {
 		pods.add(pod.Verdicts, pod.View, pod.Created.Time())
 	}
+	pods.bridgeAttempt()
 	if f.Root != nil {
 		deployment.add(f.DeploymentVerdicts(), f.Root.Self, f.Root.Created.Time())
 	}
@@ -85,6 +87,21 @@ func (c *comparison) add(verdicts []model.NamedVerdict, view *model.PodView, cre
 			c.newest[v.Requirement], c.asked.NewestPod = images, model.Later(c.asked.NewestPod, created)
 		}
 		c.asked.Wants = model.AddName(c.asked.Wants, v.Requirement)
+	}
+}
+
+// bridgeAttempt keeps the probe, and so what is known of each value, while healing has taken the only pod.
+func (c *comparison) bridgeAttempt() {
+	if c.Report == nil || len(c.asked.Wants) > 0 {
+		return
+	}
+	if last := model.LastAttempt(&c.Report.Healing); last == nil || last.Outcome != v1alpha1.OutcomePending || len(last.Values) == 0 {
+		return
+	}
+	for _, r := range c.Results {
+		if r.Requirement.FindsOutdated() && c.NeedsInjection(c.Current, r.Requirement.Name) {
+			c.asked.Wants = append(c.asked.Wants, r.Requirement.Name)
+		}
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -73,22 +71,46 @@ func (v violation) ofImages() violation {
 	return v
 }
 
-// valuesSince is the latest since among the outdated values, or nil.
-func (c *candidate) valuesSince() (since *metav1.Time) {
+// aims lists the values that the outdated pods are to get.
+func (c *candidate) aims() (values []v1alpha1.OutdatedValue) {
 	for _, v := range c.violations {
 		for _, value := range v.OutdatedValues {
-			if since == nil || since.Before(&value.Since) {
-				since = &value.Since
+			if len(values) < model.MaxValues && !hasValue(values, value) && c.Result(v.Requirement.Name).Contradiction(value) == "" {
+				values = append(values, value)
 			}
 		}
 	}
-	return since
+	return values
+}
+
+func hasValue(values []v1alpha1.OutdatedValue, value v1alpha1.OutdatedValue) bool {
+	return slices.ContainsFunc(values, func(other v1alpha1.OutdatedValue) bool {
+		return model.NameOf(other) == model.NameOf(value) && other.CurrentHash == value.CurrentHash
+	})
 }
 
 // aimsAt tells whether an attempt is about an outdated pod. It is not where the injector has moved on again.
 func (f *facts) aimsAt(attempt *v1alpha1.HealingAttempt, v compliance.Violation) bool {
 	return len(v.OutdatedContainers) > 0 && attempt.ImagesHash != "" && attempt.ImagesHash == f.imagesHash(attempt.Requirements) ||
-		attempt.ValuesSince != nil && slices.ContainsFunc(v.OutdatedValues, func(value v1alpha1.OutdatedValue) bool { return !attempt.ValuesSince.Before(&value.Since) })
+		slices.ContainsFunc(v.OutdatedValues, func(value v1alpha1.OutdatedValue) bool { return hasValue(attempt.Values, value) })
+}
+
+// unlessContradicted fails an attempt whose replacement did not get its values. So a value that only probes get stops the whole requirement soon.
+func (d *decision) unlessContradicted(attempt *v1alpha1.HealingAttempt, o outcome) outcome {
+	if len(attempt.Values) == 0 || !o.pending() && o != healed {
+		return o
+	}
+	for _, r := range d.Results {
+		for _, value := range r.OutdatedValues {
+			if value.ContradictedBy != "" && hasValue(attempt.Values, value) {
+				return failed("%s did not get what the probe got in %s.", value.ContradictedBy, model.NameOf(value))
+			}
+		}
+		if o == healed && r.Undecided && d.timer.Until(attempt.StartedAt.Add(d.deadline())) {
+			o = onlyWaiting
+		}
+	}
+	return o
 }
 
 // maxImageTries outlasts an injector's rollout. After that, something rewrites the image for good.

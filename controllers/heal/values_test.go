@@ -79,6 +79,42 @@ func reportedValue(hash string, ago time.Duration) edit {
 // hashOfNew is pinned, since reports store it. A change needs another version.
 const hashOfNew = "v1:2fd4119798d7a818"
 
+var aimedAtNew edit = func(s *scene) {
+	evicted(0, 1)(s)
+	attempt(func(a *v1alpha1.HealingAttempt) {
+		a.Values = []v1alpha1.OutdatedValue{{Container: "sidecar", Name: "TRUST_CA", CurrentHash: hashOfNew, Since: metav1.NewTime(start.Add(-time.Minute))}}
+	})(s)
+}
+
+var _ = DescribeTable("A pod of an older revision", func(noted int, edits ...edit) {
+	in := statefulSet("ss").probed(append(edits, comparing("old", "old"), oldRevision)...)
+	Expect(in.Workload.Result(guard)).To(And(HaveField("Outdated", false), HaveField("OutdatedValues", HaveLen(noted))))
+},
+	Entry("is noted where the value has changed", 1, rotated),
+	Entry("is not where only its template may differ", 0, probesShowed(shown{"new", 4, time.Minute})),
+)
+
+var _ = It("Names that differ with each probe are probed ever more slowly", func() {
+	compared, probes := model.Compared{Annotations: cel.KeysLike([]string{"id-*"})}, 0
+	late := 0
+	var values *model.Values
+	for at := start; at.Before(start.Add(24*time.Hour)) && probes < 1000; probes++ {
+		values = compared.Probed(map[string]string{fmt.Sprint("id-", probes): ""}, &corev1.PodSpec{}, model.Instant(at.Unix()), at).After(values)
+		wait := time.Hour
+		for _, value := range values.Changing() {
+			wait = min(wait, value.Wait())
+		}
+		if probes == 0 {
+			wait = 0 // since the pods differ
+		}
+		if at = at.Add(wait + 100*time.Millisecond); at.After(start.Add(12 * time.Hour)) {
+			late++
+		}
+	}
+	Expect(probes).To(BeNumerically("<", 1000))
+	Expect(late).To(BeNumerically("<=", 13), "one an hour in the end")
+})
+
 var _ = DescribeTable("A compared value", decides,
 	Entry("that is current leaves the pods alone, at one probe", deployment("ss"), And(leftAlone, Not(comparesAgainIn(0))), comparing("old", "old"), probesShowed(shown{"old", 1, 0})),
 	Entry("that is outdated has just that pod replaced", deployment("ss"), evicts("web-1"), comparing("new", "old"), rotated),
@@ -115,6 +151,19 @@ var _ = DescribeTable("A compared value", decides,
 		comparing("old", "old"), probesShowed(shown{"old", 1, time.Hour}, shown{"new", 4, 3 * time.Minute}), createdAt(1, -30*time.Second)),
 	Entry("stays stopped under a new leader, whose probes are all newer", deployment("ss"), held(v1alpha1.ReasonBackingOff, "web-1"),
 		comparing("old", "third"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(1, -30*time.Second), reportedValue(hashOfNew, time.Minute)),
+	Entry("stays stopped where only the last attempt tells since when", deployment("ss"), held(v1alpha1.ReasonBackingOff, "web-1"),
+		comparing("old", "third"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(1, -30*time.Second), aimedAtNew, attempt(func(a *v1alpha1.HealingAttempt) { a.Outcome = v1alpha1.OutcomeHealed })),
+	Entry("fails the attempt whose replacement did not get it", statefulSet("s"), ended(v1alpha1.OutcomeFailed, "web-0 did not get what the probe got in env TRUST_CA"),
+		comparing("old"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(0, -5*time.Second), aimedAtNew),
+	Entry("keeps the attempt open until a probe has followed that replacement", deployment("s"), ended(v1alpha1.OutcomePending, ""), comparing("old"), rotated, createdAt(0, 0), aimedAtNew),
+	Entry("is still probed while healing has taken the only pod", statefulSet(""), HaveField("Probes", ContainElement(HaveField("Purpose", model.ToCompare))), comparing(), aimedAtNew),
+	Entry("takes a pod that met a late replica, also under a new leader", deployment("ss"), evicts("web-1"),
+		comparing("new", "old"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(1, -150*time.Second), reportedValue(hashOfNew, 3*time.Minute), edit(func(s *scene) {
+			former, _ := valuesOf(shown{"old", 1, 0}).Get(model.ValueName{Container: "sidecar", Name: "TRUST_CA"})
+			s.results[0].OutdatedValues[0].FormerHash = former.Hash
+		})),
+	Entry("stays reported where one probe gets the old one again", deployment("ss"), And(HaveField("Healing.Reason", v1alpha1.ReasonInjectorUnavailable), comparesAgainIn(0)),
+		comparing("old", "old"), probesShowed(shown{"old", 1, 0}), reportedValue(hashOfNew, time.Minute)),
 	Entry("is taken from the report until probes agree", deployment("ss"), evicts("web-1"), comparing("new", "old"), probesShowed(shown{"new", 1, 0}), reportedValue(hashOfNew, time.Minute)),
 	Entry("is not taken from a report with another version of the hash", deployment("ss"), leftAlone, comparing("new", "new"), reportedValue("v0:1234", time.Minute)),
 	Entry("is not healed while the probe for healing gets another", deployment("ss"), held(v1alpha1.ReasonInjectorUnavailable, "more than one value for env TRUST_CA"),

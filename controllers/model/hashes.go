@@ -22,6 +22,8 @@ const (
 	hashVersion = "v1:"
 	// absent stands for the hash of a value that a pod does not have.
 	absent = hashVersion + "absent"
+	// longestName is that of an annotation, and the most that a report holds.
+	longestName = 317
 )
 
 // hashOf hashes one value by itself, so that an edit of remediation.compare changes no other's hash.
@@ -85,7 +87,7 @@ func (c Compared) hash(annotations map[string]string, spec *corev1.PodSpec) map[
 	for container := range containersOf(spec) {
 		for _, env := range container.Env { // the last of a name counts
 			switch name := (ValueName{container.Name, env.Name}); {
-			case !c.Env.Has(env.Name):
+			case !c.Env.Has(env.Name), len(env.Name) > longestName:
 			case env.ValueFrom != nil:
 				delete(hashes, name)
 			default:

@@ -79,8 +79,8 @@ type ProbeKey struct {
 // Key returns the request's key.
 func (r ProbeRequest) Key() ProbeKey {
 	key := ProbeKey{r.Purpose, r.Owner.UID, r.Pod.UID, r.Owner.TemplateHash, r.Namespace, r.Generations, r.Reinject, strings.Join(r.Wants, " "), strings.Join(r.Needs, " ")}
-	if r.Purpose == ToVerify {
-		key.Namespace = nil // one that keeps changing would never be verified, so NotBefore follows it instead
+	if r.Purpose == ToVerify || r.Purpose == ToCompare {
+		key.Namespace = nil // one that keeps changing would never be done with, so a change only brings another probe
 	}
 	return key
 }

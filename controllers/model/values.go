@@ -15,6 +15,8 @@ import (
 const (
 	// Agreement is how many probes in a row must show an image or a value before it counts.
 	Agreement = 4
+	// MaxValues is how many a list in a report has.
+	MaxValues = 20
 	// A value may change calmChanges times at once, as where an edit is corrected. After restlessChanges it is given up on.
 	calmChanges, restlessChanges = 2, 6
 )
@@ -63,6 +65,8 @@ type Values struct {
 	containers  []string
 	annotations bool
 	began       time.Time
+	// newNames counts the probes in a row that had a name which none before had.
+	newNames int
 }
 
 // Probed hashes a pod or a template as one probe got it, at a time that the API server gave.
@@ -98,13 +102,35 @@ func (c Compared) Reported(status *v1alpha1.SidecarReportStatus, requirement str
 			v = &Values{byName: map[ValueName]Value{}}
 		}
 		since := Instant(entry.Since.Unix())
-		value := Value{Hash: entry.CurrentHash, Since: since, Last: since + 1, inARow: Agreement}
+		value := Value{Hash: entry.CurrentHash, Former: entry.FormerHash, Since: since, Last: since + 1, inARow: Agreement}
 		if entry.ContradictedBy != "" {
 			value.Last = math.MaxUint32 // a probe after that pod got it too
 		}
 		v.byName[NameOf(entry)] = value
 	}
 	return v
+}
+
+// Recalled gives a value that probes have yet to see change the history that a report, which may be nil, has of it.
+// So a new leader, a new template or a moment without pods makes no pod older than the value.
+func (v Value) Recalled(name ValueName, status *v1alpha1.SidecarReportStatus, requirement string) (recalled Value, known bool) {
+	if v.Former != "" || status == nil {
+		return v, v.Former != ""
+	}
+	lists := [][]v1alpha1.OutdatedValue{ReportedResult(status, requirement).OutdatedValues}
+	for _, attempt := range slices.Backward(status.Healing.Attempts) {
+		lists = append(lists, attempt.Values)
+	}
+	for _, stored := range slices.Concat(lists...) {
+		if NameOf(stored) != name {
+			continue
+		}
+		if known = stored.CurrentHash == v.Hash; known {
+			v.Since, v.Former = min(v.Since, Instant(stored.Since.Unix())), stored.FormerHash
+		}
+		break
+	}
+	return v, known
 }
 
 // Get returns what is known under a name, if anything is.
@@ -132,6 +158,11 @@ func (v *Values) After(earlier *Values) *Values {
 		for name := range names {
 			value, known := v.Get(name)
 			if old, wasKnown := earlier.Get(name); wasKnown {
+				if _, named := earlier.byName[name]; !named { // a name may hold what differs, too
+					old.changes, next.newNames = earlier.newNames, earlier.newNames+1
+				} else if old.hasLasted() {
+					old.changes = 0
+				}
 				value = value.after(old, earlier.began)
 			}
 			switch {
@@ -154,9 +185,6 @@ func (v Value) after(old Value, oldAt time.Time) Value {
 		return old
 	}
 	v.Former, v.formerAt, v.changes = old.Hash, oldAt, old.changes+1
-	if old.hasLasted() {
-		v.changes = 1
-	}
 	return v
 }
 

@@ -100,6 +100,9 @@ func (p *Prober) Want(workload model.Ref, requests []model.ProbeRequest) {
 		if e == nil {
 			e = p.newEntry(request)
 		}
+		if request.Purpose == model.ToCompare && request.Namespace != e.request.Namespace {
+			e.refreshAt = p.now
+		}
 		e.request = request
 		if e.result.Outcome == model.Admitted && !e.wantsAnotherAnswer() {
 			e.tries = 0

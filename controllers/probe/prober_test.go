@@ -87,8 +87,8 @@ func (s *stage) answer(ctx context.Context, q model.ProbeRequest) model.ProbeRes
 		case s.up && !s.skipped[q.Workload.Name] && (s.chance == nil || s.chance.IntN(2) == 0):
 			e.Present, e.Lacking = model.CurrentImages{guard: {"sidecar": s.images[s.probes%len(s.images)]}}, nil
 			if s.trust != nil {
-				trusted := model.Compared{Annotations: cel.KeysOf("trust")}.Probed(map[string]string{"trust": s.trust()}, &corev1.PodSpec{}, model.Instant(e.Began.Unix()), e.Began)
-				e.Values = map[string]*model.Values{guard: trusted}
+				values := trusted.Probed(map[string]string{"trust": s.trust()}, &corev1.PodSpec{}, model.Instant(e.Began.Unix()), e.Began)
+				e.Values = map[string]*model.Values{guard: values}
 			}
 		case q.Pod.Name != "":
 			e.Lacking, e.Unsure = nil, []string{guard}

@@ -23,18 +23,24 @@ type round struct {
 	nextAt time.Time
 	// seen has all images that probes have shown in this round.
 	seen map[string]bool
-	// hashes has, by name, the value that all workloads have shown in this round. It is empty where they differ.
-	hashes map[string]string
+	// values has those that they have shown, by name.
+	values map[string]shared
+}
+
+// shared is the value that all workloads have shown under a name, of which the last was by. It has no hash where they differ.
+type shared struct {
+	hash string
+	by   model.Ref
 }
 
 func newRound(now time.Time) round {
-	return round{began: now, seen: map[string]bool{}, hashes: map[string]string{}}
+	return round{began: now, seen: map[string]bool{}, values: map[string]shared{}}
 }
 
 // compareAgain starts a new round, because the injector may have changed.
 func (p *Prober) compareAgain(c *circuit, delay time.Duration) {
 	now := p.now
-	c.round.began, c.round.seen, c.round.hashes = now, map[string]bool{}, map[string]string{}
+	c.round.began, c.round.seen, c.round.values = now, map[string]bool{}, map[string]shared{}
 	p.each(c.requirement, func(e *entry) {
 		// A steady stream of changes must not put it off for ever.
 		if due := now.Add(delay); e.request.Purpose == model.ToCompare && (!e.refreshAt.After(now) || due.Before(e.refreshAt)) {
@@ -77,7 +83,7 @@ func (p *Prober) learnFrom(e *entry, earlier model.ProbeResult) {
 			if r.overtaken(e, earlier, name) && now.After(r.unsettledUntil) {
 				p.compareAgain(c, compareDelay)
 			}
-			r.note(e.result, name)
+			r.note(e.request.Workload, e.result, name)
 		}
 	}
 }
@@ -93,21 +99,21 @@ func (r *round) overtaken(e *entry, earlier model.ProbeResult, name string) bool
 		return false
 	}
 	for value, hash := range values.Calm() {
-		if shared := r.hashes[value.Name]; earlier.Values[name] == nil && shared != "" && shared != hash {
+		if s := r.values[value.Name]; earlier.Values[name] == nil && s.hash != "" && s.hash != hash && s.by != e.request.Workload {
 			return true
 		}
 	}
 	return e.result.Confirmed && slices.ContainsFunc(slices.Collect(maps.Values(e.result.Present[name])), func(image string) bool { return !r.seen[image] })
 }
 
-func (r *round) note(result model.ProbeResult, name string) {
+func (r *round) note(workload model.Ref, result model.ProbeResult, name string) {
 	for _, image := range result.Present[name] {
 		r.seen[image] = r.seen[image] || result.Confirmed
 	}
 	for value, hash := range result.Values[name].Calm() {
-		if shared, known := r.hashes[value.Name]; known && shared != hash {
+		if s, known := r.values[value.Name]; known && s.hash != hash {
 			hash = ""
 		}
-		r.hashes[value.Name] = hash
+		r.values[value.Name] = shared{hash, workload}
 	}
 }

@@ -8,8 +8,11 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -97,18 +100,21 @@ func TestComparingImagesHoldsUpNoHealing(t *testing.T) {
 	})
 }
 
-// compareFor keeps asking for the comparisons of workloads whose pods were created at these times, and follows up each value that changes.
+var trusted = model.Compared{Annotations: cel.KeysOf("trust")}
+
+// compareFor keeps asking for the comparisons of workloads whose pods were created at these times with the old value, and follows up each difference.
 func (s *stage) compareFor(period time.Duration, created map[string]time.Time) (steady map[string]bool) {
 	steady = map[string]bool{}
+	pod := trusted.NewPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"trust": "old"}}})
 	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(time.Second) {
 		for name, at := range created {
 			r := request(name)
 			r.Purpose, r.InARow, r.Every, r.Expected, r.NewestPod = model.ToCompare, 4, time.Hour, model.CurrentImages{guard: {"sidecar": "v1"}}, at
 			result := s.Results(r.Workload).Comparison(r.Owner, guard)
-			for _, value := range result.Values[guard].Changing() {
+			value, _ := result.Values[guard].Get(model.ValueName{Name: "trust"})
+			if !value.Steady() && len(result.Values[guard].Differences(pod.View)) > 0 {
 				r.NotBefore = result.Began.Add(max(value.Wait(), 1))
 			}
-			value, _ := result.Values[guard].Get(model.ValueName{Name: "trust"})
 			steady[name] = value.Steady() && value.Former != ""
 			s.Want(r.Workload, []model.ProbeRequest{r})
 		}

@@ -13,10 +13,9 @@ import (
 
 // outdatedValues puts those first that a pod contradicts, since a new leader must not replace pods for them.
 func outdatedValues(r *compliance.Result) []v1alpha1.OutdatedValue {
-	const most, longest = 20, 317
-	values := slices.DeleteFunc(slices.Clone(r.OutdatedValues), func(v v1alpha1.OutdatedValue) bool { return len(v.Name) > longest })
+	values := slices.Clone(r.OutdatedValues)
 	slices.SortStableFunc(values, func(a, b v1alpha1.OutdatedValue) int { return cmp.Compare(b.ContradictedBy, a.ContradictedBy) })
-	return values[:min(most, len(values))]
+	return values[:min(model.MaxValues, len(values))]
 }
 
 // outdated gives the names of values, and never a value.
@@ -43,9 +42,11 @@ func outdated(r *compliance.Result, where string) (message string) {
 func notCompared(r *compliance.Result) string {
 	unknown := "It is not known whether a pod is outdated under SidecarRequirement " + r.Requirement.Name + "."
 	if len(r.OutdatedValues) > 0 {
-		return text.Sentences(unknown, r.Contradiction(r.OutdatedValues[0]))
+		first := outdatedValues(r)[0]
+		return text.Sentences(unknown, cmp.Or(r.Contradiction(first),
+			"Pods of an older revision differ from a new pod in "+model.NameOf(first).String()+", which has changed since they were created. Finish the rollout, or replace them."))
 	}
-	return text.Sentences(unknown, "The dry run of a new pod is refused, as by a full quota. `sidecarguard plan` says why.")
+	return text.Sentences(unknown, "The dry run of a new pod is refused, as by a full quota, or keeps failing. `sidecarguard plan` says why.")
 }
 
 func (f Findings) restless() (notes []string) {

@@ -126,6 +126,22 @@ var _ = Describe("A compared value", func() {
 		Eventually(ctx, env.Live(guard)).Should(beNotCompared("Deployment web"))
 	})
 
+	It("costs a lone pod only once where real pods never get it, also after a new template", Slow, func(ctx context.Context) {
+		start(ctx)
+		give(func(pod *injector.Object) string { return fmt.Sprint("secret-", pod.DryRun) })
+		env.Create(ctx, ns.StatefulSet("db", 1))
+		ns.AwaitPods(ctx, "db", 1)
+		requests, guard := env.RequestsFromNow(), requirement(v1alpha1.OutdatedHeal, anchors)
+		guard.Spec.Remediation.Mode = v1alpha1.ModeEvict
+		env.Require(ctx, guard)
+		Eventually(ctx, ns.Report("statefulset-db")).Should(And(beNotCompared("db-0"), HaveField("Status.Healing.Attempts", ConsistOf(HaveField("Outcome", v1alpha1.OutcomeFailed)))))
+
+		env.MustKubectl(ctx, "set", "env", "statefulset/db", "RELEASE=2", "--namespace", ns.Name)
+		env.MustKubectl(ctx, "rollout", "status", "statefulset/db", "--namespace", ns.Name)
+		Consistently(ctx, func() int { return len(requests().On("pods/eviction").In(ns.Name).Succeeded()) }).WithTimeout(5 * time.Second).Should(Equal(1))
+		Expect(ns.Report("statefulset-db")(ctx)).To(beNotCompared("db-0"))
+	})
+
 	It("is taken from a canary, and a new workload shows that it has changed", Slow, func(ctx context.Context) {
 		start(ctx, func(c *injector.Config) { c.OnlyControllers = true })
 		env.Create(ctx, ns.Deployment("web", 2))
@@ -139,6 +155,23 @@ var _ = Describe("A compared value", func() {
 		env.Create(ctx, ns.Deployment("newcomer", 1))
 		Eventually(ctx, ns.Pods("web")).Should(HavePods(2, BeReady(), trust("secret-new")))
 		Expect(history(ctx).Removed).To(HaveLen(2))
+	})
+
+	It("is taken from the dry run, beside an injector that needs a canary", Slow, func(ctx context.Context) {
+		start(ctx)
+		ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Container, c.OnlyControllers = "agent", true })
+		env.Create(ctx, ns.Deployment("web", 1))
+		ns.AwaitPods(ctx, "web", 1)
+		agent := ns.Requirement(func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.RequiredContainer.Name, spec.Injector.Probe = "agent", v1alpha1.ProbeCanary
+		})
+		agent.Name += "-agent"
+		env.Require(ctx, agent, requirement(v1alpha1.OutdatedReport, v1alpha1.Compare{Annotations: []string{trustAnnotation}}))
+		Eventually(ctx, ns.Report("deployment-web")).Should(BeCompliant())
+		Consistently(ctx, ns.Report("deployment-web")).WithTimeout(4 * time.Second).Should(BeCompliant())
+		rotate("secret-new")
+		ns.Annotate(ctx, "example.com/touched", "true")
+		Eventually(ctx, ns.Report("deployment-web")).Should(beOutdated(trustAnnotation))
 	})
 
 	It("is healed under target Deployment", func(ctx context.Context) {

@@ -23,8 +23,9 @@ It uses the cluster's requirements, unless --preset or -f names others. Where
 sidecarguard is not installed, it uses every preset. With rights in one
 namespace only, the answer comes from the workload's report.
 
-Exit status: 1 if the workload lacks a sidecar, is blocked, or is skipped by an
-injector; otherwise 2 if that cannot be told; otherwise 0.`,
+Exit status: 1 if the workload lacks a sidecar, has an outdated or leftover one,
+is blocked, or is skipped by an injector; otherwise 2 if that cannot be told;
+otherwise 0.`,
 		Example: `  # Why is this Deployment not healed?
   sidecarguard explain deploy/web -n shop
 

@@ -20,6 +20,7 @@ type planFlags struct {
 	action, mode        *choice
 	from                []string
 	offline, everywhere bool
+	outdated            bool
 }
 
 func newPlanCommand() *cobra.Command {
@@ -30,14 +31,22 @@ func newPlanCommand() *cobra.Command {
 Blocked by a requirement, created Uninjected, or Refused by something else. Then
 say what healing would do about the pods that lack their sidecar now.
 
+With --outdated, also list the running pods whose sidecar differs from the next
+pod's: in its image, or in a value that remediation.compare names, such as a
+trust bundle. No value is printed.
+
 This changes nothing, and needs nothing installed. A dry run needs permission
 to create pods. It uses the cluster's requirements, unless --preset or -f names
 others. Where the cluster has none, it uses every preset.
 
-Exit status: 1 if a pod would be blocked or go uninjected, or a manifest has a
-likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.`,
+Exit status: 1 if a pod would be blocked or go uninjected, a manifest has a
+likely mistake, or --outdated finds a pod; otherwise 2 if a pod is refused,
+cannot be tried, or cannot be compared; otherwise 0.`,
 		Example: `  # Who would be blocked, and what would be healed, with Vault's preset?
   sidecarguard plan --preset vault --action Deny --mode Auto
+
+  # Who still has Linkerd's old trust bundle?
+  sidecarguard plan --preset linkerd --outdated
 
   # In CI: would this chart's pods get their sidecars?
   helm template . | sidecarguard plan --from - -n shop
@@ -56,6 +65,7 @@ likely mistake; otherwise 2 if a pod is refused or cannot be tried; otherwise 0.
 	out := addOutputFlag(cmd)
 	cmd.Flags().StringArrayVar(&f.from, "from", nil, "Plan for the workloads in this file or folder, or - for standard input; may be repeated")
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "With --from, use no cluster: list the workloads that ask for a sidecar, and the likely mistakes")
+	cmd.Flags().BoolVar(&f.outdated, "outdated", false, "Also list the running pods whose sidecar differs from the next pod's")
 	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Plan for all namespaces, even with -n; without -n, that is the default")
 	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
 
@@ -68,12 +78,14 @@ func (f *planFlags) plan(cmd *cobra.Command, _ []string) (_ *plan.Plan, err erro
 	switch {
 	case slices.Contains(f.from, files.Stdin) && slices.Contains(f.requirements.Paths, files.Stdin):
 		return nil, errors.New("-f and --from cannot both read standard input")
+	case f.outdated && (f.offline || len(f.from) > 0):
+		return nil, errors.New("--outdated compares a cluster's running pods, so it cannot be used with --from or --offline")
 	case f.offline && len(f.from) == 0:
 		return nil, errors.New("--offline reads no cluster: name the manifests with --from")
 	}
 	options := plan.Options{
 		Progress: terminal.NewProgress(cmd.ErrOrStderr()), Requirements: f.requirements,
-		Action: v1alpha1.AdmissionAction(f.action.value), Mode: v1alpha1.RemediationMode(f.mode.value),
+		Action: v1alpha1.AdmissionAction(f.action.value), Mode: v1alpha1.RemediationMode(f.mode.value), Outdated: f.outdated,
 	}
 	defer options.Progress.Clear()
 	if !f.offline {

@@ -14,12 +14,20 @@ import (
 
 // ProbedInput is what heal would get from a controller that has all rights and no other workload,
 // and has waited as long as it must. probe answers each probe that healing asks for.
-func ProbedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time, probe func(model.ProbeRequest) model.ProbeResult) heal.Input {
+// ownerOrders is called only for an owner of a kind that is not watched.
+func ProbedInput(w *compliance.Workload, earlier *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time,
+	ownerOrders func() model.Orders, probe func(model.ProbeRequest) model.ProbeResult,
+) heal.Input {
 	in := heal.Input{
 		Now: now, Workload: w, Report: earlier, Pause: pause, Found: heal.Found{Access: &model.Access{Evict: true, Restart: true}},
 		State: heal.AfterWaiting(now), Probes: model.ProbeResults{}, Limits: LimitsOf(limits.NewLimiter(nil), w, now),
 	}
-	for _, request := range heal.Decide(in).Probes {
+	result := heal.Decide(in)
+	if result.Needs.OwnerOrders { // a request for healing calls for probes
+		in.OwnerOrders = new(ownerOrders())
+		result = heal.Decide(in)
+	}
+	for _, request := range result.Probes {
 		if request.Purpose == model.ToHeal {
 			in.Probes[request.Key()] = probe(request)
 		}

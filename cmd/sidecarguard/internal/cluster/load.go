@@ -27,6 +27,8 @@ type Snapshot struct {
 	// Namespace is empty for all.
 	Namespace string
 	Progress  *terminal.Progress
+	// Compared names the values that are hashed as pods and Deployments are read.
+	Compared model.Compared
 
 	Cache *cache.Cache
 	// Owners has, whole, those that may create another pod.
@@ -51,7 +53,7 @@ func (s *Snapshot) Load(ctx context.Context, eachPod func(*corev1.Pod)) error {
 	in := client.InNamespace(s.Namespace)
 	s.Progress.Showf("Reading pods")
 	err := apiclient.Each(ctx, s.Client, &corev1.PodList{}, func(pod *corev1.Pod) {
-		s.Cache.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
+		s.Cache.SetPod(client.ObjectKeyFromObject(pod), s.Compared.NewPod(pod))
 		eachPod(pod)
 	}, in)
 	if err != nil {
@@ -96,7 +98,8 @@ func (s *Snapshot) HasNamespace(name string) bool { return s.Cache.Namespace(nam
 // AddOwner adds an object of one of model.Kinds.
 func (s *Snapshot) AddOwner(object client.Object) {
 	ref := referenceTo(object).Ref()
-	s.Cache.SetOwner(ref, cache.Describe(ref.GroupKind, object).Owner)
+	live := cache.Describe(ref.GroupKind, object)
+	s.Cache.SetOwner(ref, live.Owner.Hashing(s.Compared, live.Template))
 	if owner := describe(object).Owner; owner != nil && owner.Template != nil {
 		object.SetManagedFields(nil)
 		s.Owners[ref] = object

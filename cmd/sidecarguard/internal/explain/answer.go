@@ -17,6 +17,10 @@ func (e *Explanation) answer() (string, terminal.Tone) {
 		return "is blocked: its new pods are refused because they lack a sidecar.", terminal.Bad
 	case e.has(cel.Violation):
 		return "lacks the sidecar of " + e.named(cel.Violation) + "." + e.healingInBrief(), terminal.Bad
+	case e.drifts(Drift.isOutdated):
+		return "has an outdated sidecar of " + e.namedBy(Drift.isOutdated) + "." + e.healingInBrief(), terminal.Bad
+	case e.drifts(Drift.isLeftover):
+		return "no longer asks for the sidecar of " + e.namedBy(Drift.isLeftover) + ", and only some of its pods have it.", terminal.Bad
 	case e.failsNow() && e.Report != nil:
 		return "does not comply: " + e.Report.Reason + "." + e.healingInBrief(), terminal.Bad
 	case e.failsNow():
@@ -40,9 +44,13 @@ func (e *Explanation) blocked() bool {
 }
 
 func (e *Explanation) named(verdict cel.Outcome) string {
+	return e.names(func(r Requirement) bool { return r.Verdict == verdict })
+}
+
+func (e *Explanation) names(test func(Requirement) bool) string {
 	var names []string
 	for _, r := range e.Requirements {
-		if r.Verdict == verdict {
+		if test(r) {
 			names = append(names, r.Name)
 		}
 	}
@@ -62,7 +70,7 @@ func (e *Explanation) healingInBrief() string {
 // folded tells whether only a requirement's name is printed, since it does not apply and its steps would bury the answer.
 // Where none applies, those are printed whose keys the workload has: the user probably expected one of them to.
 func (e *Explanation) folded(r Requirement) bool {
-	if e.showAll || r.Verdict != cel.NotRequested || len(e.Requirements) == 1 {
+	if e.showAll || r.Verdict != cel.NotRequested || r.isLeftover() || len(e.Requirements) == 1 {
 		return false
 	}
 	return !r.nearMiss || e.Requirements[0].Verdict != cel.NotRequested

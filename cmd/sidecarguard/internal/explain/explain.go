@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -51,6 +52,7 @@ type Requirement struct {
 	Admission string `json:"admission,omitempty"`
 	// Injector is there while the requirement's injector fails.
 	Injector *Injector `json:"injector,omitempty"`
+	Drift
 
 	// nearMiss tells that the workload or its namespace has a key that the requirement reads.
 	nearMiss bool
@@ -85,6 +87,8 @@ type Condition struct {
 	Message string `json:"message"`
 	// Assumed tells that the controller's own probe, access or limits may yet hold the disruption back.
 	Assumed bool `json:"assumed,omitempty"`
+	// RequestedAt is the request for healing that a Healing condition takes into account, if any.
+	RequestedAt time.Time `json:"requestedAt,omitzero"`
 
 	status metav1.ConditionStatus
 }
@@ -109,9 +113,9 @@ func (e *Explanation) has(verdict cel.Outcome) bool {
 // Violated tells whether the workload fails a requirement now, or its next pod would.
 func (e *Explanation) Violated() bool { return e.failsNow() || e.NextPod != nil }
 
-// failsNow tells whether a sidecar is missing or outdated, or pods are refused for want of one.
+// failsNow tells whether a sidecar is missing, outdated or left over, or pods are refused for want of one.
 func (e *Explanation) failsNow() bool {
-	return e.has(cel.Violation) || e.Healing != nil || e.blocked()
+	return e.has(cel.Violation) || e.drifts(Drift.isOutdated) || e.drifts(Drift.isLeftover) || e.Healing != nil || e.blocked()
 }
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
@@ -121,6 +125,9 @@ func (e *Explanation) Incomplete() error {
 	}
 	if e.has(cel.Failed) {
 		return errors.New("a requirement's expression failed on this workload")
+	}
+	if e.drifts(Drift.isNotCompared) {
+		return errors.New("it is not known whether its sidecar of " + e.namedBy(Drift.isNotCompared) + " is outdated")
 	}
 	return e.gap
 }

@@ -23,7 +23,7 @@ func (e *Explanation) addRequirement(w *compliance.Workload, requirement *model.
 		e.accountsHidden = true
 		return
 	}
-	r := Requirement{Name: rule.Name(), Verdict: cel.NotRequested, Subjects: subjects(w, rule)}
+	r := Requirement{Name: rule.Name(), Verdict: cel.NotRequested, Subjects: subjects(w, rule), Drift: driftOf(w, requirement, report)}
 	if len(r.Subjects) > 0 {
 		r.Verdict = r.Subjects[0].Verdict
 	}
@@ -171,15 +171,23 @@ var onlyControllerKnows = []string{
 
 // foreseeHealing decides as the controller does, with every probe taken to succeed, unless the report knows better.
 func foreseeHealing(w *compliance.Workload, report *v1alpha1.SidecarReportStatus, pause model.Hold, now time.Time) *Condition {
-	reported := conditionOf(model.Condition(report, v1alpha1.ConditionHealing))
+	reported := reportedHealing(report)
 	if !w.Violates() {
-		if len(model.BlockedBy(report)) > 0 || model.AnyUnhealthy(report) || report != nil && awaitsReplacement(&report.Healing) {
+		undecided := slices.ContainsFunc(w.Results, func(r *compliance.Result) bool { return r.Undecided })
+		if undecided || len(model.BlockedBy(report)) > 0 || model.AnyUnhealthy(report) || report != nil && awaitsReplacement(&report.Healing) {
 			return reported
 		}
 		return nil
 	}
 	probed := false
-	in := cluster.ProbedInput(w, report, pause, now, func(request model.ProbeRequest) model.ProbeResult {
+	// An owner of a kind that is not watched is not read here, but the report has its request.
+	ownerOrders := func() (orders model.Orders) {
+		if report != nil {
+			orders.Request = model.ReportedRequest(report)
+		}
+		return orders
+	}
+	in := cluster.ProbedInput(w, report, pause, now, ownerOrders, func(request model.ProbeRequest) model.ProbeResult {
 		probed = true
 		return cluster.Success(w, request, now)
 	})
@@ -192,7 +200,7 @@ func foreseeHealing(w *compliance.Workload, report *v1alpha1.SidecarReportStatus
 	if result.Action != nil && shares && reported != nil && reported.status == metav1.ConditionFalse {
 		return reported
 	}
-	return &Condition{Reason: result.Healing.Reason, Message: result.Healing.Message, Assumed: probed && result.Action != nil}
+	return &Condition{Reason: result.Healing.Reason, Message: result.Healing.Message, Assumed: probed && result.Action != nil, RequestedAt: timeOf(result.Request)}
 }
 
 func awaitsReplacement(record *v1alpha1.HealingRecord) bool {

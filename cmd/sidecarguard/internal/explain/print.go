@@ -3,8 +3,10 @@ package explain
 import (
 	"cmp"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/observed"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
@@ -51,6 +53,9 @@ func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
 	}
 	p.Linef(terminal.Heading, "Healing: %s", e.Healing.Reason)
 	p.Linef(terminal.Plain, "  %s", e.Healing.Message)
+	if at := e.Healing.RequestedAt; !at.IsZero() {
+		p.Linef(terminal.Plain, "  Healing was requested for the pods that are older than %s. The request ends at %s.", observed.Clock(at), observed.Clock(at.Add(v1alpha1.HealRequestLasts)))
+	}
 	if e.Healing.Assumed {
 		p.Linef(terminal.Warning, "  Nothing was done. The controller does this only once its probe gets the sidecar, and as its limits allow.")
 	}
@@ -58,12 +63,19 @@ func (e *Explanation) Print(p *terminal.Printer, _ terminal.Commands) {
 
 func (r Requirement) print(p *terminal.Printer) {
 	p.Paragraph()
-	p.Linef(tones[r.Verdict], "%s: %s", r.Name, cmp.Or(r.reported, string(r.Verdict)))
+	state, tone := r.reason()
+	if state == "" || r.Verdict == cel.Violation || r.Verdict == cel.Failed {
+		state, tone = string(r.Verdict), tones[r.Verdict]
+	}
+	p.Linef(tone, "%s: %s", r.Name, cmp.Or(r.reported, state))
 	if len(r.Subjects) == 0 && r.reported == "" {
 		p.Linef(terminal.Plain, "  This workload has no object of the requirement's target.")
 	}
 	for _, s := range r.Subjects {
 		s.print(p)
+	}
+	if r.reported == "" { // else the report's message says it
+		r.Drift.print(p)
 	}
 	if r.Admission != "" {
 		p.Linef(terminal.Plain, "  Admission: %s.", r.Admission)
@@ -75,7 +87,7 @@ func (r Requirement) print(p *terminal.Printer) {
 
 func (s Subject) print(p *terminal.Printer) {
 	if len(s.Pods) > 0 {
-		p.Linef(terminal.Plain, "  %s (%s): %s", text.Count(len(s.Pods), "pod"), text.Some(s.Pods, 3), s.Verdict)
+		p.Linef(terminal.Plain, "  %s: %s", podsInWords(s.Pods), s.Verdict)
 	} else {
 		p.Linef(terminal.Plain, "  %s: %s", s.Kind, s.Verdict)
 	}

@@ -113,7 +113,7 @@ func (x explainer) bySupposed(ctx context.Context, note string) (*Explanation, e
 	// The report speaks of other requirements, but a block is real whichever are supposed.
 	if !e.blocked() {
 		e.Report, e.NextPod = nil, nil
-		if !e.has(cel.Violation) {
+		if !e.has(cel.Violation) && !e.drifts(Drift.isOutdated) {
 			e.Healing = nil
 		}
 	}

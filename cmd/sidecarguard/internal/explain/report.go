@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,7 +35,7 @@ func (x explainer) byReport(ctx context.Context, refused error) (*Explanation, e
 	}
 	if report != nil {
 		e.APIVersion, e.Kind, e.Name = report.Workload.APIVersion, report.Workload.Kind, report.Workload.Name
-		e.Healing = conditionOf(model.Condition(report, v1alpha1.ConditionHealing))
+		e.Healing = reportedHealing(report)
 	}
 	e.addReport(report)
 	switch {
@@ -56,12 +57,14 @@ func (e *Explanation) addReportedVerdicts(report *v1alpha1.SidecarReportStatus) 
 	for _, r := range report.Requirements {
 		verdict := cel.Violation
 		switch r.Reason {
-		case v1alpha1.ReasonSidecarPresent, v1alpha1.ReasonReplacementUnhealthy:
+		case v1alpha1.ReasonSidecarPresent, v1alpha1.ReasonReplacementUnhealthy, v1alpha1.ReasonSidecarOutdated, v1alpha1.ReasonNotCompared:
 			verdict = cel.Compliant
+		case v1alpha1.ReasonSidecarNotRequested:
+			verdict = cel.NotRequested
 		case v1alpha1.ReasonEvaluationFailed:
 			verdict = cel.Failed
 		}
-		e.Requirements = append(e.Requirements, Requirement{Name: r.Name, Verdict: verdict, Subjects: []Subject{}, reported: r.Reason})
+		e.Requirements = append(e.Requirements, Requirement{Name: r.Name, Verdict: verdict, Subjects: []Subject{}, Drift: reportedDrift(r), reported: r.Reason})
 	}
 }
 
@@ -99,6 +102,22 @@ func (e *Explanation) addReport(report *v1alpha1.SidecarReportStatus) {
 // reportedAs tells whether the report's Compliant condition has this status.
 func (e *Explanation) reportedAs(status metav1.ConditionStatus) bool {
 	return e.Report != nil && e.Report.status == status
+}
+
+// reportedHealing is nil where a report, which may be nil, has no such condition.
+func reportedHealing(report *v1alpha1.SidecarReportStatus) *Condition {
+	c := conditionOf(model.Condition(report, v1alpha1.ConditionHealing))
+	if c != nil {
+		c.RequestedAt = timeOf(model.ReportedRequest(report))
+	}
+	return c
+}
+
+func timeOf(request model.HealRequest) time.Time {
+	if request == 0 {
+		return time.Time{}
+	}
+	return model.Instant(request).Time().UTC()
 }
 
 func conditionOf(c *metav1.Condition) *Condition {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -20,6 +21,8 @@ import (
 // dryRun is a probe as the controller makes it, with what plan finds out besides.
 type dryRun struct {
 	*dryrun.Probe
+	// wants names the requirements whose values were hashed.
+	wants []string
 	// deployment is set where a Deployment of the manifests was sent through its injector first.
 	deployment *deploymentWrite
 	// missingAccount names a ServiceAccount that only the manifests have, for which default stood in.
@@ -49,10 +52,17 @@ func (p *planner) try(ctx context.Context, request model.ProbeRequest, source cl
 	} else {
 		run = p.tryManifest(ctx, request, source)
 	}
+	run.wants = request.Wants
 	if run.Result.Outcome == model.Refused && run.Sent != nil {
 		p.lookIntoRefusal(ctx, run)
 	}
 	return run
+}
+
+// dryRunAnswers tells whether the forecast's dry run is the one that a request of the controller's asks for.
+func (c *candidate) dryRunAnswers(request model.ProbeRequest) bool {
+	return c.dryRun != nil && !request.Reinject && request.Owner.SameTemplate(c.NextOwner()) &&
+		!slices.ContainsFunc(request.Wants, func(name string) bool { return !slices.Contains(c.dryRun.wants, name) })
 }
 
 // tryManifest makes up for what the cluster does not have yet: the workload itself, and its ServiceAccount.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/limits"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -52,6 +53,7 @@ func (p *planner) planHealing(ctx context.Context, candidates []*candidate) []He
 		row := Healing{
 			Reference: d.row.Reference, Status: result.Healing.Status, Reason: result.Healing.Reason, Message: result.Healing.Message,
 			Assumed: d.assumed && d.alone.Action != nil, Volumes: d.row.Volumes,
+			outdated: slices.ContainsFunc(d.Results, func(r *compliance.Result) bool { return r.Outdated }),
 		}
 		switch {
 		case row.Status == metav1.ConditionTrue:
@@ -81,7 +83,15 @@ func (p *planner) limiterOf(decisions []*decision) *limits.Limiter {
 // decideAlone makes the probes and the lookups that a workload's decision calls for.
 func (p *planner) decideAlone(ctx context.Context, d *decision, pause model.Hold) {
 	w := d.Workload
-	d.input = cluster.ProbedInput(w, d.report, pause, p.now, func(request model.ProbeRequest) model.ProbeResult {
+	around := p.lookups.Around(ctx, p.Cache, w.Workload, false)
+	readOrders := around.OwnerOrders
+	orders := func() model.Orders {
+		orders, err := readOrders()
+		d.assumed = d.assumed || err != nil
+		return orders
+	}
+	around.OwnerOrders = func() (model.Orders, error) { return orders(), nil }
+	d.input = cluster.ProbedInput(w, d.report, pause, p.now, orders, func(request model.ProbeRequest) model.ProbeResult {
 		result, conclusive := p.probeToHeal(ctx, d.candidate, request)
 		if !conclusive {
 			d.assumed = true
@@ -89,13 +99,6 @@ func (p *planner) decideAlone(ctx context.Context, d *decision, pause model.Hold
 		}
 		return result
 	})
-	around := p.lookups.Around(ctx, p.Cache, w.Workload, false)
-	readOrders := around.OwnerOrders
-	around.OwnerOrders = func() (model.Orders, error) {
-		orders, err := readOrders()
-		d.assumed = d.assumed || err != nil
-		return orders, nil
-	}
 	// Only the lookup of access can fail, and the input has that already.
 	d.alone, _ = heal.Resolve(&d.input, heal.Lookups{Surroundings: around})
 }
@@ -104,7 +107,7 @@ func (p *planner) decideAlone(ctx context.Context, d *decision, pause model.Hold
 // The result is not conclusive where the controller, with its canaries and its rights, could get another.
 func (p *planner) probeToHeal(ctx context.Context, c *candidate, request model.ProbeRequest) (result model.ProbeResult, conclusive bool) {
 	run := c.dryRun
-	if run == nil || request.Reinject || run.Result.Outcome == model.Outage || !request.Owner.SameTemplate(c.NextOwner()) {
+	if !c.dryRunAnswers(request) || run.Result.Outcome == model.Outage {
 		owner := p.Owners[request.Owner.Ref]
 		if owner == nil {
 			return result, false

@@ -29,6 +29,8 @@ type Plan struct {
 	Notes   []string    `json:"notes"`
 
 	ExcludedNamespaces cluster.Exclusions `json:"excludedNamespaces"`
+	// Comparison is nil without --outdated.
+	*Comparison
 
 	// manifests tells that the workloads came from files, and offline that no cluster was asked.
 	manifests, offline bool
@@ -122,6 +124,9 @@ type Healing struct {
 	// Assumed is set on a disruption that a probe which plan could not make may yet hold back.
 	Assumed bool `json:"assumed,omitempty"`
 	Volumes
+
+	// outdated tells that the workload's report has outdated pods.
+	outdated bool
 }
 
 func (p *Plan) count(next NextPod) (n int) {
@@ -133,13 +138,17 @@ func (p *Plan) count(next NextPod) (n int) {
 	return n
 }
 
-// Violated tells whether a pod would be blocked or go uninjected. So would that of a manifest with a mistake.
+// Violated tells whether a pod would be blocked or go uninjected, as would that of a manifest with a mistake, or is outdated.
 func (p *Plan) Violated() bool {
-	return p.count(Blocked)+p.count(Uninjected) > 0 || p.manifests && len(p.Hints) > 0
+	return p.count(Blocked)+p.count(Uninjected) > 0 || p.manifests && len(p.Hints) > 0 || p.Comparison != nil && len(p.Outdated) > 0
 }
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
 func (p *Plan) Incomplete() error {
+	if p.Comparison != nil && len(p.NotCompared) > 0 {
+		_, n := p.sidecars()
+		return fmt.Errorf("%s could not be compared, and may be outdated", text.Count(n, "running sidecar"))
+	}
 	if n := p.count(Refused); n > 0 {
 		return fmt.Errorf("the next pod of %s is refused before it shows whether it gets its sidecar", text.Count(n, "workload"))
 	}

@@ -32,6 +32,12 @@ func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
 	out.Paragraph()
 	p.printVolumes(out)
 	out.Paragraph()
+	if p.Comparison != nil {
+		p.printNotCompared(out)
+		out.Paragraph()
+		p.printOutdated(out)
+		out.Paragraph()
+	}
 	p.printSummary(out)
 	p.ExcludedNamespaces.Print(out)
 	for _, note := range p.Notes {
@@ -77,7 +83,11 @@ func (p *Plan) printHealing(out *terminal.Printer) {
 		rows = append(rows, append(terminal.Cells(h.Namespace, terminal.Workload(h.Kind, h.Name)), reason))
 		why.add(h.Reference, h.Reason, h.Message)
 	}
-	out.Linef(terminal.Heading, "What healing would do about the pods that lack their sidecar now, in order:")
+	about := "lack their sidecar now"
+	if slices.ContainsFunc(p.Healing, func(h Healing) bool { return h.outdated }) {
+		about += " or are reported as outdated"
+	}
+	out.Linef(terminal.Heading, "What healing would do about the pods that %s, in order:", about)
 	out.Table([]string{"NAMESPACE", "WORKLOAD", "HEALING"}, rows)
 	out.Paragraph()
 	why.print(out)
@@ -134,6 +144,9 @@ func (p *Plan) printSummary(out *terminal.Printer) {
 	if len(counts) > 0 {
 		summary += " Next pods: " + strings.Join(counts, ", ") + "."
 	}
+	if p.Comparison != nil {
+		summary += " " + p.summary()
+	}
 	out.Linef(tone, "%s Nothing was changed.", summary)
 }
 
@@ -154,7 +167,9 @@ func (r *reasons) add(workload model.Reference, heading, message string) {
 	if r.names[key] == nil {
 		r.order = append(r.order, key)
 	}
-	r.names[key] = append(r.names[key], nameOf(workload))
+	if names, name := r.names[key], nameOf(workload); len(names) == 0 || names[len(names)-1] != name {
+		r.names[key] = append(names, name)
+	}
 }
 
 func (r *reasons) print(out *terminal.Printer) {

@@ -34,7 +34,7 @@ func (p *planner) chooseRequirements(ctx context.Context, options Options) (err 
 		p.override(ctx, r, options)
 	}
 	p.requirements = model.CompileRequirements(chosen, scope, nil)
-	p.runner = p.Runner(p.requirements)
+	p.runner, p.Compared = p.Runner(p.requirements), p.requirements.Reads.Compared
 	if clustersOwn {
 		p.unjudged = p.installed.Unjudged(p.requirements.Rules())
 	}
@@ -71,7 +71,7 @@ func (p *planner) loadAsApplied(ctx context.Context, source *requirement.Source)
 	return applied, nil
 }
 
-// override applies --action and --mode, each where the requirement can take it.
+// override applies --action and --mode, each where the requirement can take it, and --outdated.
 func (p *planner) override(ctx context.Context, r *v1alpha1.SidecarRequirement, options Options) {
 	change := func(flag, value string, set func(*v1alpha1.SidecarRequirementSpec)) {
 		if value == "" {
@@ -88,4 +88,7 @@ func (p *planner) override(ctx context.Context, r *v1alpha1.SidecarRequirement, 
 		}
 	})
 	change("mode", string(options.Mode), func(spec *v1alpha1.SidecarRequirementSpec) { spec.Remediation.Mode = options.Mode })
+	if options.Outdated && r.Spec.Remediation.OnOutdated != v1alpha1.OutdatedHeal {
+		r.Spec.Remediation.OnOutdated = v1alpha1.OutdatedReport
+	}
 }

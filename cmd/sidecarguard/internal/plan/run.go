@@ -36,8 +36,10 @@ type Options struct {
 	// Requirements, if it names any, takes the place of the cluster's.
 	Requirements *requirement.Source
 	// Action and Mode, where set, replace each requirement's own.
-	Action   v1alpha1.AdmissionAction
-	Mode     v1alpha1.RemediationMode
+	Action v1alpha1.AdmissionAction
+	Mode   v1alpha1.RemediationMode
+	// Outdated also compares the running pods with their next pod. It needs the cluster's own workloads.
+	Outdated bool
 	Progress *terminal.Progress
 }
 
@@ -96,8 +98,14 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 	predictable := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.source == nil })
 	p.InParallel(ctx, "Probing", len(predictable), func(i int) { p.forecast(ctx, predictable[i]) })
 
+	var compared *Comparison
+	if options.Outdated {
+		compared = p.findOutdated(ctx, candidates)
+	}
+
 	plan := &Plan{
-		Workloads: []Workload{}, Healing: []Healing{}, Hints: []hint.Hint{}, Notes: append([]string{}, p.Notes...),
+		Comparison: compared,
+		Workloads:  []Workload{}, Healing: []Healing{}, Hints: []hint.Hint{}, Notes: append([]string{}, p.Notes...),
 		ExcludedNamespaces: cluster.ExcludedByRules(rules, p.HasNamespace),
 		manifests:          p.manifests != nil, offline: p.Client == nil, seen: len(predictable), gap: cmp.Or(p.Gap, p.unjudged),
 	}

@@ -24,7 +24,7 @@ import (
 
 const (
 	oldCA, newCA = "old-s3cr3t-bundle", "new-s3cr3t-bundle"
-	caNames      = "annotation example.com/trust and env TRUST of container sidecar"
+	caNames      = "annotation example.com/trust, env TRUST of container sidecar"
 )
 
 // trusting has an injector put a bundle into each pod, twice.
@@ -123,7 +123,7 @@ var _ = Describe("After a trust bundle is rotated,", func() {
 		Expect(comparedIn(asJSON)).To(ConsistOf(
 			"web: 2 outdated by NextPod", "old-bare: 1 outdated by OtherWorkloads", "old-job: 1 outdated by OtherWorkloads", "new-bare: 1 BarePod", "2 current"))
 		Expect(text).To(And(
-			haveRow(ns.Name, "deployment/web", ns.Name, old[0].Name+" and "+old[1].Name, "NextPod", caNames),
+			haveRow(ns.Name, "deployment/web", ns.Name, old[0].Name+", "+old[1].Name, "NextPod", caNames),
 			haveRow(ns.Name, "pod/new-bare", ns.Name, "new-bare", "BarePod"), ContainSubstring("Running sidecars: 4 outdated, 1 not compared, 2 current.")))
 		Expect(jsonOf(asJSON)["outdated"]).To(ContainElement(HaveKeyWithValue("values", []any{
 			map[string]any{"name": "example.com/trust"}, map[string]any{"container": Sidecar, "name": "TRUST"},
@@ -281,8 +281,6 @@ var _ = It("explain says that a namespace no longer asks for the sidecar that so
 	text, asJSON := discreetly(ctx, admin, 1, append(explain, "--preset", "istio,vault")...)
 	Expect(text).To(And(answer("istio"), contain("istio: SidecarNotRequested", "still in 4 pods (", "restart the workload"), Not(ContainSubstring("nothing to do"))))
 	Expect(jsonOf(asJSON)["requirements"]).To(ContainElement(HaveKeyWithValue("leftoverPods", HaveLen(4))))
-	GinkgoWriter.Print(admin.Run(ctx, "scan", "-n", ns.Name, "--preset", "istio").Stdout) // TMP
-	GinkgoWriter.Print(admin.Run(ctx, "plan", "--outdated", "-n", ns.Name, "--preset", "istio").Stdout) // TMP
 
 	env.Require(ctx, ns.Requirement(reportingOutdated, func(spec *v1alpha1.SidecarRequirementSpec) { spec.RequiredContainer.Name = "istio-proxy" }))
 	Eventually(ctx, ns.Report("deployment-web")).Should(HaveCondition(v1alpha1.ConditionCompliant, False, v1alpha1.ReasonSidecarNotRequested))

@@ -43,8 +43,8 @@ func (p *planner) standInFor(ctx context.Context, r *model.Requirement, all []*c
 	if len(samples) > 0 {
 		return &standIn{
 			basis: ByOtherWorkloads, samples: samples,
-			ifDifferent: "They differ in what all the next pods that could be seen have in common. A setting of their own may be the cause.",
-			ifSame:      "They do not differ in what all the next pods that could be seen have in common.",
+			ifDifferent: "They differ from what all other workloads' next pods would get. A setting of their own may be the cause.",
+			ifSame:      "They match what other workloads' next pods have in common, which is no proof that they are current.",
 		}
 	}
 	newest := newestInjected(r, sidecars)

@@ -73,8 +73,9 @@ const (
 // sidecar is that of one running pod, under one requirement.
 type sidecar struct {
 	*comparison
-	pod    *compliance.Pod
-	images model.Images
+	// pod is as the probes show it, and reported is the same by the workload's report.
+	pod, reported *compliance.Pod
+	images        model.Images
 	// asked is false where the pod merely has a container of the sidecar's name.
 	asked bool
 }
@@ -100,8 +101,8 @@ func (p *planner) findOutdated(ctx context.Context, candidates []*candidate) *Co
 				rows.addProbed(s)
 				continue
 			}
-			if reported := cluster.DifferenceOf(s.Workload, s.pod, r); !reported.Empty() {
-				rows.addOutdated(s, reported, ByReport, text.Sentences(why, "The workload's report says what the controller's probe got."))
+			if d := cluster.DifferenceOf(s.Workload, s.reported, r); !d.Empty() {
+				rows.addOutdated(s, d, ByReport, text.Sentences(why, "The workload's report says what the controller's probe got."))
 				continue
 			}
 			if others == nil {
@@ -127,11 +128,11 @@ func sidecarsUnder(r *model.Requirement, all []*comparison) (sidecars []sidecar)
 		if slices.Contains(r.Rule().ExcludedNamespaces(), c.Ref.Namespace) {
 			continue
 		}
-		for _, pod := range c.probed.Pods {
+		for i, pod := range c.probed.Pods {
 			if !pod.Terminating {
 				images := c.probed.Sidecars(pod, r)
 				names.Insert(slices.Collect(maps.Keys(images))...)
-				sidecars = append(sidecars, sidecar{c, pod, images, images != nil})
+				sidecars = append(sidecars, sidecar{c, pod, c.Pods[i], images, images != nil})
 			}
 		}
 	}

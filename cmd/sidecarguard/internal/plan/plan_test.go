@@ -30,7 +30,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-const sidecar = "proxy"
+const proxy = "proxy"
 
 const mesh = `
 apiVersion: sidecarguard.io/v1alpha1
@@ -107,7 +107,7 @@ func TestAContainerThatRunsBesideTheSidecarIsNoWrongName(t *testing.T) {
 		wrongName bool
 	}{
 		{[]string{"logger"}, true},
-		{[]string{"logger", sidecar}, false},
+		{[]string{"logger", proxy}, false},
 	} {
 		got := planFor(t, replicaSet("web", 1, 1, c.running...), "logger").Workloads[0]
 		if got.NextPod != Uninjected || strings.Contains(got.Message, "gains container logger") != c.wrongName {
@@ -118,7 +118,7 @@ func TestAContainerThatRunsBesideTheSidecarIsNoWrongName(t *testing.T) {
 
 func TestAWorkloadWithNoReadyPodHasNoneToSpare(t *testing.T) {
 	var got []string
-	for _, h := range planFor(t, slices.Concat(replicaSet("down", 2, 0), replicaSet("up", 2, 2)), sidecar).Healing {
+	for _, h := range planFor(t, slices.Concat(replicaSet("down", 2, 0), replicaSet("up", 2, 2)), proxy).Healing {
 		got = append(got, h.Name+" "+h.Reason)
 	}
 	if want := []string{"up Evicting", "down Evicting"}; !slices.Equal(got, want) {

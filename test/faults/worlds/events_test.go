@@ -57,6 +57,8 @@ func (s *side) happen(ctx context.Context, e world.Event) {
 		s.change(ctx, e)
 	case world.Upgrade, world.CrashingEarly, world.CrashingLate:
 		s.upgrade(ctx, e, last)
+	case world.Rotate, world.RotateAndRestart:
+		s.rotate(ctx, e)
 	case world.ScaleToZero, world.Fail, world.Hang, world.Skip, world.Flap, world.BreakReplica, world.MissRealPods, world.Narrow, world.Uninstall:
 		s.outage(ctx, e, last)
 	default:
@@ -175,7 +177,7 @@ func (s *side) roll(ctx context.Context, l *world.Workload, e world.Event) {
 		case *appsv1.DaemonSet:
 			template = &o.Spec.Template
 		}
-		template.Annotations[world.Stamp] = e.At.String()
+		template.Annotations[world.Stamp] = e.Stamp()
 		if e.Kind == world.BeginAsking {
 			ask(template, e.Injector)
 		}
@@ -187,6 +189,7 @@ func (s *side) upgrade(ctx context.Context, e world.Event, last func()) {
 	state := s.injectors[e.Injector]
 	s.locked(func() {
 		state.version++
+		s.renewed(e.Injector)
 		if e.Kind != world.Upgrade {
 			state.crashes[state.image(e.Injector)] = map[world.EventKind]time.Duration{world.CrashingLate: world.LateCrash}[e.Kind]
 		}
@@ -194,6 +197,17 @@ func (s *side) upgrade(ctx context.Context, e world.Event, last func()) {
 	s.roll(ctx, e.Injector.Server, e)
 	last()
 	s.locked(func() { clear(state.crashes) })
+}
+
+// rotate has all of an injector's pods give the new trust at once, as where they read it for each call.
+func (s *side) rotate(ctx context.Context, e world.Event) {
+	s.locked(func() {
+		s.injectors[e.Injector].rotations++
+		s.renewed(e.Injector)
+	})
+	if e.Kind == world.RotateAndRestart {
+		s.roll(ctx, e.Injector.Server, e)
+	}
 }
 
 func (s *side) outage(ctx context.Context, e world.Event, last func()) {

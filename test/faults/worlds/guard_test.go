@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,6 +34,8 @@ type guard struct {
 	// veteran, in a soak, is frozen where any other replica would be ended, so that a leak has time to show.
 	veteran *stage.Replica
 	link    *stage.Link
+	// began is when the history did.
+	began time.Time
 	// hindered counts the events that keep the leader from its work.
 	hindered atomic.Int32
 
@@ -196,10 +200,32 @@ func (g *guard) happen(ctx context.Context, e world.Event, last func()) {
 		for end := time.Now().Add(e.Lasts); time.Now().Before(end) && ctx.Err() == nil; stage.Hold(ctx, 100*time.Millisecond) {
 			stage.OverwriteSelector(ctx, s.Client, e.Injector.Name)
 		}
+	case world.Request:
+		value := "true"
+		if dated := s.world.Dated(e, g.began); !dated.IsZero() {
+			value = dated.Format(time.RFC3339)
+		}
+		g.request(ctx, e, strconv.Quote(value))
+		if e.Lasts > 0 {
+			defer g.request(ctx, e, "null")
+		}
 	default:
 		s.note(fmt.Errorf("nothing plays the event %q", e))
 	}
 	last()
+}
+
+// request writes a JSON value as `kubectl annotate` does, under a field manager of its own.
+func (g *guard) request(ctx context.Context, e world.Event, value string) {
+	s := g.side
+	var object client.Object
+	if e.Workload != nil {
+		object = objectOf(s.world, e.Workload)
+	} else {
+		object = namespaceOf(s.world.Namespace(e.Namespace))
+	}
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, v1alpha1.AnnotationHealRequestedAt, value))
+	s.try(ctx, func() error { return s.Client.Patch(ctx, object, patch, client.FieldOwner("kubectl-annotate")) })
 }
 
 func (g *guard) crowd(ctx context.Context) (leave func()) {

@@ -67,7 +67,7 @@ func ask(pod *corev1.PodTemplateSpec, i *world.Injector) {
 
 func templateOf(w *world.World, l *world.Workload) fixture.PodChange {
 	return func(pod *corev1.PodTemplateSpec) {
-		pod.Annotations = map[string]string{world.Stamp: "0"}
+		pod.Annotations = map[string]string{world.Stamp: world.FirstStamp}
 		for _, name := range l.Asks {
 			ask(pod, w.Injector(name))
 		}

@@ -80,6 +80,7 @@ func (p *play) tearDown() error {
 // run plays the history, and returns what the judge finds.
 func (p *play) run(ctx context.Context) error {
 	p.judge = invariants.Judge{World: p.world, With: p.with.checker, Without: p.without.checker, Began: time.Now()}
+	p.guard.began = p.judge.Began
 	watching, stop := context.WithCancel(ctx)
 	var watcher, events sync.WaitGroup
 	watcher.Go(func() { wait.NonSlidingUntilWithContext(watching, p.watch, time.Second) })
@@ -114,9 +115,11 @@ func (p *play) now() invariants.Moment {
 	m := invariants.Moment{Time: time.Now()}
 	m.Down, m.NoPods = p.with.down()
 	p.with.locked(func() {
-		m.Wanted, m.Images = maps.Clone(p.with.wanted), map[string]string{}
+		m.Wanted = maps.Clone(p.with.wanted)
 		for i, state := range p.with.injectors {
-			m.Images[i.Name] = state.image(i)
+			if state.fault != "" {
+				m.Faulty = append(m.Faulty, i.Name)
+			}
 		}
 	})
 	return m

@@ -114,6 +114,7 @@ func (s *side) populate(ctx context.Context) error {
 	}
 	for _, i := range s.world.Injectors {
 		s.create(ctx, serviceOf(i.Server), s.network.mutating(i))
+		s.locked(func() { s.renewed(i) })
 	}
 	for _, v := range s.world.Validators {
 		s.create(ctx, serviceOf(v.Server), s.network.validating(v))

@@ -1,6 +1,7 @@
 package worlds
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/invariants"
 	"github.com/sidecarguard/sidecarguard/test/internal/world"
 )
 
@@ -161,10 +163,34 @@ func (s *side) configOf(i *world.Injector) injector.Config {
 		return missesRealPods && !pod.DryRun || i.Picky && pod.User == "system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount || s.bornBare(i, pod)
 	}
 	s.checker.Listen(&config)
-	if i.Requirement.Remediation.OnOutdated == v1alpha1.OutdatedHeal {
-		s.checker.Renews(i.Name, config.Image)
+	if trust := state.trust(i); trust != "" {
+		config.Mutate = func(pod *injector.Object, sidecar *corev1.Container) { setValues(i, trust, pod, sidecar) }
 	}
 	return config
+}
+
+func setValues(i *world.Injector, trust string, pod *injector.Object, sidecar *corev1.Container) {
+	set := func(end, value string) {
+		if name := i.Trust.In.ValueName(i.Name, end); i.Trust.In == world.InEnv {
+			sidecar.Env = append(sidecar.Env, corev1.EnvVar{Name: name, Value: value})
+		} else {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, name, value)
+		}
+	}
+	set(world.AnchorName, trust)
+	switch i.Trust.Beside {
+	case world.Nonce:
+		set(world.StrayName, fmt.Sprint(world.Secret, rand.Uint64()))
+	case world.PodName:
+		set(world.StrayName, world.Secret+cmp.Or(pod.Name, pod.GenerateName))
+	}
+}
+
+// renewed tells the judge what an injector gives from now on, unless its requirement ignores that. The side must be locked.
+func (s *side) renewed(i *world.Injector) {
+	if state := s.injectors[i]; cmp.Or(i.Requirement.Remediation.OnOutdated, v1alpha1.OutdatedIgnore) != v1alpha1.OutdatedIgnore {
+		s.checker.Renews(i.Name, invariants.Edition{Image: state.image(i), Trust: state.trust(i)})
+	}
 }
 
 // bornBare has each injector miss a workload's first pods.
@@ -182,11 +208,18 @@ func (s *side) bornBare(i *world.Injector, pod *injector.Object) bool {
 // injectorState is what the history has done to an injector.
 type injectorState struct {
 	// fault is the outage that lasts, if any.
-	fault   world.EventKind
-	version int
+	fault              world.EventKind
+	version, rotations int
 	// crashes has, by image, how long a broken sidecar runs.
 	crashes map[string]time.Duration
 	served  map[*world.Workload]int32
+}
+
+func (s *injectorState) trust(i *world.Injector) string {
+	if i.Trust.In == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s/trust-%d", world.Secret, s.rotations)
 }
 
 func (s *injectorState) image(i *world.Injector) string {

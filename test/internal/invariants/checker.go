@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -37,7 +38,7 @@ type Checker struct {
 	mu           sync.Mutex
 	injections   []injection
 	disturbances []disturbance
-	renewals     []renewal
+	renewals     map[string]renewals
 }
 
 // Start begins to follow the cluster's pods.
@@ -47,7 +48,7 @@ func Start(ctx context.Context, c *cluster.Cluster) (*Checker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Checker{cluster: c, since: since, pods: pods}, nil
+	return &Checker{cluster: c, since: since, pods: pods, renewals: map[string]renewals{}}, nil
 }
 
 // Stop ends the watch.
@@ -68,13 +69,11 @@ func (c *Checker) Listen(config *injector.Config) {
 	}
 }
 
-// Renews says that from now on a pod may be healed whose container has another image than this.
-func (c *Checker) Renews(container, image string) {
+// Renews says that from now on an injector gives this edition, and that a pod with an earlier one is outdated.
+func (c *Checker) Renews(container string, edition Edition) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !slices.ContainsFunc(c.renewals, func(r renewal) bool { return r.container == container && r.image == image }) {
-		c.renewals = append(c.renewals, renewal{time.Now(), container, image})
-	}
+	c.renewals[container] = append(c.renewals[container], renewal{time.Now(), edition})
 }
 
 // Disturb says that the test itself takes or changes pods of a workload now, so that the controller is not blamed. No name means all.
@@ -94,7 +93,11 @@ func (c *Checker) Conduct(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(slices.Concat(p.disruptionFaults(), p.lastPodFaults(), p.budgetFaults(now), c.crashes())...)
+	var logs []string
+	for _, replica := range c.cluster.Controllers() {
+		logs = append(logs, replica.Logs())
+	}
+	return errors.Join(slices.Concat(p.disruptionFaults(), p.lastPodFaults(now), p.budgetFaults(now), p.leaks(logs...), c.crashes())...)
 }
 
 // Disruptions counts the evictions and restarts that the API server has accepted since Start.
@@ -134,7 +137,7 @@ func (c *Checker) past() (past, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return past{
-		requests: requests, injections: slices.Clone(c.injections), disturbances: slices.Clone(c.disturbances), renewals: slices.Clone(c.renewals), changes: c.pods.all(),
+		requests: requests, injections: slices.Clone(c.injections), disturbances: slices.Clone(c.disturbances), renewals: maps.Clone(c.renewals), changes: c.pods.all(),
 	}, err
 }
 

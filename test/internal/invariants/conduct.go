@@ -30,22 +30,14 @@ type injection struct {
 	canary bool
 }
 
-// renewal is when an injector first added an image, under a requirement that heals outdated sidecars.
-type renewal struct {
-	time             time.Time
-	container, image string
-}
-
 // violatingSince is when a pod came to lack a sidecar or to have an outdated one, as known at a time. It is zero if it has not.
 func (p past) violatingSince(pod *life, now time.Time) (since time.Time) {
 	if pod.bare() {
 		since = pod.time
 	}
-	for _, r := range p.renewals {
-		image, has := pod.images[r.container]
-		// Images only ever move on.
-		if has && r.time.Before(now) && slices.ContainsFunc(p.renewals, func(own renewal) bool { return own.image == image && own.time.Before(r.time) }) {
-			since = slices.MaxFunc([]time.Time{pod.time, r.time}, time.Time.Compare)
+	for container, all := range p.renewals {
+		if known := all.until(now); known.outdate(pod.editions[container]) {
+			since = slices.MaxFunc([]time.Time{since, pod.time, known[len(known)-1].time}, time.Time.Compare)
 		}
 	}
 	return since
@@ -56,14 +48,22 @@ type past struct {
 	requests     cluster.Requests
 	injections   []injection
 	disturbances []disturbance
-	renewals     []renewal
-	changes      []change
+	// renewals has, by container, those of the injectors whose requirements mind outdated sidecars.
+	renewals map[string]renewals
+	changes  []change
 }
 
 // life is a pod as first seen, and when it was removed.
 type life struct {
 	change
 	ended time.Time
+}
+
+func (l *life) liveAt(t time.Time) bool { return l.ended.IsZero() || l.ended.After(t) }
+
+// seenAbout tells that the controller may have seen it at a time.
+func (l *life) seenAbout(t time.Time) bool {
+	return l.time.Before(t.Add(freshness)) && l.liveAt(t.Add(-freshness))
 }
 
 func (p past) lives() map[types.UID]*life {
@@ -96,7 +96,7 @@ func (p past) disruptionFaults() (faults []error) {
 			case evicted[uid]:
 				fault = "the pod was evicted twice"
 			case p.violatingSince(victim, r.Time).IsZero() || victim.owner == "" || victim.runsOnce:
-				fault = "the pod had its sidecar, or nobody to recreate it"
+				fault = "the pod had its sidecar and was current, or had nobody to recreate it"
 			case !p.recorded(r, string(uid)):
 				fault = "the eviction was not in the report beforehand"
 			}
@@ -139,7 +139,7 @@ func pinnedUID(r cluster.Request) types.UID {
 // restartedFor returns a violator that came after the previous restart, and was there to be seen at this one.
 func (p past) restartedFor(lives map[types.UID]*life, workload app, previous, now time.Time) *life {
 	for _, l := range lives {
-		if l.app == workload && p.violatingSince(l, now).After(previous) && l.time.Before(now.Add(freshness)) && (l.ended.IsZero() || l.ended.After(now.Add(-freshness))) {
+		if l.app == workload && p.violatingSince(l, now).After(previous) && l.seenAbout(now) {
 			return l
 		}
 	}

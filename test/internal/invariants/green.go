@@ -16,6 +16,9 @@ import (
 // A replacement is not called unschedulable until the scheduler has had 15 s after the old pod's end.
 const workloadNotice, harmNotice, injectorNotice = 15 * time.Second, 25 * time.Second, 25 * time.Second
 
+// outdatedNotice is how soon it must name an outdated workload, once there is cause to look. Each takes several probes, and two are probed at a time.
+const outdatedNotice = 30 * time.Second
+
 // Status is what `sidecarguard status -A -o json` gives.
 type Status struct {
 	ExitCode int `json:"-"`
@@ -71,6 +74,7 @@ func (t *trial) greenFaults() (faults []error) {
 	for _, l := range t.world.Workloads {
 		r, blamed := t.with.of(l.Name), func(s *Status) bool { return s.blames(l.Name) }
 		check(workloadNotice, l.String()+" had a pod without its sidecar", func(m Moment) bool { return r.at(m.Time).bare != "" }, blamed)
+		check(outdatedNotice, l.String()+" had an outdated pod, with cause to look", func(m Moment) bool { return t.plainlyOutdated(l, m) }, blamed)
 		if l.Kind.Serves() {
 			check(harmNotice, l.String()+" was harmed by healing", func(m Moment) bool { return r.at(m.Time).harmed(m.Wanted[l.Name]) }, blamed)
 		}

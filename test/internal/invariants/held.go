@@ -1,12 +1,16 @@
 package invariants
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
 	"github.com/sidecarguard/sidecarguard/test/internal/world"
 )
@@ -20,6 +24,19 @@ type verdict struct {
 	mayBackOff bool
 }
 
+// unfinishedBusiness is all that is stale, or is held for no true reason.
+func (v *verdict) unfinishedBusiness() []error {
+	v.editionsOf = v.editionsFor
+	faults := v.faults(v.holds)
+	for _, report := range v.reports.Items {
+		l, said := v.world.Workload(report.Status.Workload.Name), ptr.Deref(report.Status.HealRequestedAt, metav1.Time{}).Time
+		if l != nil && report.Status.ViolatingPods > 0 && !said.Equal(v.standingRequest(l)) {
+			faults = append(faults, fmt.Errorf("%s: its report goes by a request of %v, but the one in force is of %v", l, said, v.standingRequest(l)))
+		}
+	}
+	return faults
+}
+
 // subject is a workload as the cluster has it, and as the world describes it.
 type subject struct {
 	*verdict
@@ -28,6 +45,9 @@ type subject struct {
 	is *world.Workload
 	// violated has the requirements that some pod violates.
 	violated []*v1alpha1.SidecarRequirement
+	// modes has those by which its violations are to be healed, and requested tells that a request covers one of them.
+	modes     []v1alpha1.RemediationMode
+	requested bool
 }
 
 func (v *verdict) subject(w *workload) *subject {
@@ -35,6 +55,19 @@ func (v *verdict) subject(w *workload) *subject {
 	for i := range v.requirements.Items {
 		if r := &v.requirements.Items[i]; w.violators(r) > 0 {
 			s.violated = append(s.violated, r)
+		}
+	}
+	for _, r := range s.violated {
+		for _, pod := range w.pods {
+			switch {
+			case !w.violates(pod, r):
+			case s.is != nil && pod.CreationTimestamp.Time.Before(v.standingRequest(s.is)):
+				s.modes, s.requested = append(s.modes, v1alpha1.ModeAuto), true
+			case healsUnasked(r.Spec.Remediation, !kubelet.HasContainer(&pod.Spec, r.Spec.RequiredContainer.Name)):
+				s.modes = append(s.modes, r.Spec.Remediation.Mode)
+			default:
+				s.modes = append(s.modes, v1alpha1.ModeReport)
+			}
 		}
 	}
 	return s
@@ -46,7 +79,12 @@ func (v *verdict) holds(w *workload, reason string) bool {
 	case "", v1alpha1.ReasonEvicting, v1alpha1.ReasonRestarting:
 		return s.stuck()
 	case v1alpha1.ReasonReportOnly:
-		return s.underAny(func(r v1alpha1.Remediation) bool { return r.Mode == v1alpha1.ModeReport })
+		// A pod that is only reported is no excuse for one that a request covers.
+		return s.heals(v1alpha1.ModeReport) && (!s.requested || slices.ContainsFunc(v1alpha1.HealingHeldReasons, func(other string) bool {
+			return other != reason && v.holds(w, other)
+		}))
+	case v1alpha1.ReasonNotCompared:
+		return s.cannotBeCompared()
 	case v1alpha1.ReasonNoController:
 		return s.is.Kind == world.Pod
 	case v1alpha1.ReasonUnknownController:
@@ -106,7 +144,14 @@ func (s *subject) underAny(match func(v1alpha1.Remediation) bool) bool {
 }
 
 func (s *subject) heals(mode v1alpha1.RemediationMode) bool {
-	return s.underAny(func(r v1alpha1.Remediation) bool { return r.Mode == mode })
+	return slices.Contains(s.modes, mode)
+}
+
+// cannotBeCompared tells that its probe may have been refused, or that a value names the pod. A refused probe is repeated slowly, so the refusal may be over.
+func (s *subject) cannotBeCompared() bool {
+	return compared(s.is.Kind) && slices.ContainsFunc(s.injectorsOf(s.is), func(i *world.Injector) bool {
+		return compares(i.Requirement.Remediation) && (s.limited(s.Namespace) || i.Trust.Beside == world.PodName)
+	})
 }
 
 func (s *subject) anyOther(match func(*subject) bool) bool {

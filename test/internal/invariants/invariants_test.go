@@ -66,8 +66,8 @@ func TestConduct(t *testing.T) {
 	again := func(i int) func(*past) { return func(p *past) { p.requests = append(p.requests, p.requests[i]) } }
 	outdated := func(second int) func(*past) {
 		return func(p *past) {
-			p.changes[0].lacks, p.changes[0].images = nil, map[string]string{"proxy": "1"}
-			p.renewals = []renewal{{at(0), "proxy", "1"}, {at(second), "proxy", "2"}}
+			p.changes[0].lacks, p.changes[0].editions = nil, map[string]Edition{"proxy": {Image: "1"}}
+			p.renewals = map[string]renewals{"proxy": {{at(0), Edition{Image: "1"}}, {at(second), Edition{Image: "2"}}}}
 		}
 	}
 	more := func(changes ...change) func(*past) {
@@ -112,35 +112,41 @@ func TestConduct(t *testing.T) {
 func TestLastPod(t *testing.T) {
 	crash := func(second int, uid types.UID) change {
 		c := pod(second, uid, false, false)
-		c.crashing = true
+		c.crashing = fixture.Sidecar
 		return c
 	}
 	const want = "last ready pod"
 	for name, c := range map[string]struct {
 		changes []change
+		soak    int32
 		want    string
 	}{
-		"the others stay ready":           {nil, ""},
-		"one other crashes":               {[]change{crash(110, "b")}, ""},
-		"both have crashed":               {[]change{crash(90, "b"), crash(90, "c")}, want},
-		"both crash soon after":           {[]change{crash(110, "b"), crash(120, "c")}, want},
-		"one crashes long after":          {[]change{crash(110, "b"), crash(200, "c")}, ""},
-		"one has recovered":               {[]change{crash(80, "b"), crash(80, "c"), pod(90, "c", true, false)}, ""},
-		"one is gone, the other crashes":  {[]change{pod(90, "b", false, true), crash(110, "c")}, want},
-		"it was the only pod":             {[]change{pod(90, "b", false, true), pod(90, "c", false, true)}, ""},
-		"the evicted pod was itself down": {[]change{pod(90, "a", false, false), crash(90, "b"), crash(90, "c")}, ""},
+		"the others stay ready":           {nil, 60, ""},
+		"one other crashes":               {[]change{crash(110, "b")}, 60, ""},
+		"both have crashed":               {[]change{crash(90, "b"), crash(90, "c")}, 60, want},
+		"both crash soon after":           {[]change{crash(110, "b"), crash(120, "c")}, 60, want},
+		"one crashes long after":          {[]change{crash(110, "b"), crash(200, "c")}, 60, ""},
+		"one has recovered":               {[]change{crash(80, "b"), crash(80, "c"), pod(90, "c", true, false)}, 60, ""},
+		"one is gone, the other crashes":  {[]change{pod(90, "b", false, true), crash(110, "c")}, 60, want},
+		"it was the only pod":             {[]change{pod(90, "b", false, true), pod(90, "c", false, true)}, 60, ""},
+		"the evicted pod was itself down": {[]change{pod(90, "a", false, false), crash(90, "b"), crash(90, "c")}, 60, ""},
+		"both crash after a short soak":   {[]change{crash(110, "b"), crash(110, "c")}, 4, ""},
+		"or with none":                    {[]change{crash(103, "b"), crash(103, "c")}, 0, ""},
+		"which excuses no earlier crash":  {[]change{crash(90, "b"), crash(90, "c")}, 0, want},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := goodPast()
+			p, now := goodPast(), goodSnapshot()
+			now.requirements.Items[0].Spec.Remediation.SoakSeconds = &c.soak
+			p.changes[1].time, p.changes[2].time = at(80), at(80)
 			p.changes = append(p.changes, c.changes...)
-			expectFault(t, p.lastPodFaults(), "") // Someone else added b and c.
+			expectFault(t, p.lastPodFaults(now), "") // Someone else added b and c.
 
 			// Now they are the replacements of two earlier evictions.
 			for _, uid := range []types.UID{"old-b", "old-c"} {
-				p.changes = slices.Insert(p.changes, 0, pod(-20, uid, true, false), pod(-1, uid, false, true))
-				p.requests = slices.Insert(p.requests, 0, request(-1, "create", "pods/eviction", fmt.Sprintf(`{"deleteOptions":{"preconditions":{"uid":%q}}}`, uid)))
+				p.changes = slices.Insert(p.changes, 0, pod(-20, uid, true, false), pod(79, uid, false, true))
+				p.requests = slices.Insert(p.requests, 0, request(79, "create", "pods/eviction", fmt.Sprintf(`{"deleteOptions":{"preconditions":{"uid":%q}}}`, uid)))
 			}
-			expectFault(t, p.lastPodFaults(), c.want)
+			expectFault(t, p.lastPodFaults(now), c.want)
 		})
 	}
 }

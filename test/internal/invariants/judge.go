@@ -28,12 +28,12 @@ type Moment struct {
 	Time time.Time
 	// Wanted has the number of pods of each workload that exists.
 	Wanted map[string]int32
-	// Images has what each injector adds.
-	Images map[string]string
 	// Led tells that one leader has been able to work since the moment before.
 	Led bool
 	// Down names the injectors that serve no pod, and NoPods those among them that have no ready pod.
 	Down, NoPods []string
+	// Faulty names those that the history has in any outage, also one that spares some pods.
+	Faulty []string
 	// Status is what `sidecarguard status` said, if it was asked then.
 	Status *Status
 }
@@ -71,7 +71,7 @@ func (j *Judge) History(ctx context.Context, moments []Moment) error {
 	return errors.Join(
 		under("Worse off", t.harm()...),
 		under("Green", t.greenFaults()...),
-		under("Misconduct", j.With.Conduct(ctx)))
+		under("Misconduct", append(t.mandateFaults(), j.With.Conduct(ctx))...))
 }
 
 // Done returns what is amiss once the injectors work: a workload with fewer ready pods than without
@@ -85,12 +85,8 @@ func (j *Judge) Done(ctx context.Context, now Moment, mayBackOff bool) error {
 	if err != nil {
 		return err
 	}
-	s.images, s.down, s.limited = now.Images, now.Down, map[string]bool{}
-	for _, n := range j.World.Namespaces {
-		s.limited[n.Name] = n.Quota || n.Baseline || len(j.World.Validators) > 0
-	}
 	v := &verdict{trial: t, snapshot: s, now: now, mayBackOff: mayBackOff}
-	return errors.Join(under("Worse off", t.shortfalls(now)...), under("Not done", s.faults(v.holds)...))
+	return errors.Join(under("Worse off", t.shortfalls(now)...), under("Not done", v.unfinishedBusiness()...))
 }
 
 // Rest is how long the controller must write nothing once all is done.

@@ -97,6 +97,21 @@ func (s *story) trial(t *testing.T) *trial {
 	return tr
 }
 
+// end judges a cluster as the story's last.
+func (s *story) end(t *testing.T, now *snapshot) []error {
+	t.Helper()
+	tr := s.trial(t)
+	return (&verdict{trial: tr, snapshot: now, now: tr.moments[59], mayBackOff: true}).unfinishedBusiness()
+}
+
+// healable has a lone ready violator that Auto could heal.
+func healable() *snapshot {
+	now := goodSnapshot()
+	now.requirements.Items[0].Spec.Remediation.Mode, now.budgets.Items, now.pods.Items[0].Spec.NodeName = v1alpha1.ModeAuto, nil, "node-1"
+	now.nodes.Items = []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "node-1"}, Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}}}
+	return now
+}
+
 func unschedulable(second int) change {
 	c := good(second, "b", false)
 	c.unplaced = true
@@ -209,7 +224,7 @@ func TestNotGreen(t *testing.T) {
 	}
 }
 
-// TestTrueReasons starts from a lone ready violator that Auto could heal, for which no reason is true.
+// TestTrueReasons starts from a violator for which no reason is true.
 func TestTrueReasons(t *testing.T) {
 	has := func(trait world.Trait) func(*story, *snapshot) {
 		return func(s *story, _ *snapshot) { s.web.Traits = []world.Trait{trait} }
@@ -242,17 +257,11 @@ func TestTrueReasons(t *testing.T) {
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {
-			s, now := newStory(), goodSnapshot()
-			remediation(now).Mode, now.budgets.Items, now.pods.Items[0].Spec.NodeName = v1alpha1.ModeAuto, nil, "node-1"
-			now.nodes.Items = []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "node-1"}, Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}}}
+			s, now := newStory(), healable()
 			now.reports.Items[0].Status.Conditions[1].Reason = reason
-			faults := func() []error {
-				tr := s.trial(t)
-				return now.faults((&verdict{trial: tr, snapshot: now, now: tr.moments[59], mayBackOff: true}).holds)
-			}
-			expectFault(t, faults(), "nor rightly held")
+			expectFault(t, s.end(t, now), "nor rightly held")
 			makeTrue(s, now)
-			expectFault(t, faults(), "")
+			expectFault(t, s.end(t, now), "")
 		})
 	}
 }

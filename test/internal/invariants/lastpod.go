@@ -10,12 +10,12 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 )
 
-// lateCrash is how long after an eviction a crash still shows that the sidecar was broken: the default soak.
-const lateCrash = 30 * time.Second
+// defaultSoak is that of a requirement that is gone.
+const defaultSoak = 30 * time.Second
 
 // lastPodFaults finds each eviction of a ready pod that left its workload only the replacements of earlier evictions, with a broken sidecar.
-// Those may have been ready at that moment, and have crashed soon after. Pods that others added are no concern of slow start.
-func (p past) lastPodFaults() (faults []error) {
+// Those may have been ready at that moment, and have crashed within their soak. Pods that others added are no concern of slow start.
+func (p past) lastPodFaults(now *snapshot) (faults []error) {
 	lives, evictions := p.lives(), p.requests.Writes().Succeeded().Where(isEviction)
 	for i, r := range evictions {
 		pods := map[types.UID]change{}
@@ -31,7 +31,7 @@ func (p past) lastPodFaults() (faults []error) {
 				continue
 			}
 			others, oldest = others+1, slices.MinFunc([]time.Time{oldest, lives[uid].time}, time.Time.Compare)
-			if c.crashing || p.crashes(uid, r.Time) {
+			if c.crashing != "" || p.crashesInSoak(uid, r.Time, now) {
 				broken++
 			}
 		}
@@ -46,8 +46,27 @@ func (p past) lastPodFaults() (faults []error) {
 	return faults
 }
 
-func (p past) crashes(pod types.UID, after time.Time) bool {
-	return slices.ContainsFunc(p.changes, func(c change) bool {
-		return c.uid == pod && c.crashing && !c.time.Before(after) && c.time.Sub(after) <= lateCrash
-	})
+// crashesInSoak tells that a pod's sidecar crashed after a time, and before the pod had been ready for its requirement's soak.
+func (p past) crashesInSoak(pod types.UID, after time.Time, now *snapshot) bool {
+	var readySince time.Time
+	for _, c := range p.changes {
+		switch {
+		case c.uid != pod:
+		case c.crashing != "" && !c.time.Before(after):
+			return readySince.IsZero() || c.time.Sub(readySince) < now.soakOf(c)
+		case c.ready && readySince.IsZero():
+			readySince = c.time
+		}
+	}
+	return false
+}
+
+// soakOf is that of the requirement whose sidecar crashes.
+func (s *snapshot) soakOf(pod change) time.Duration {
+	for i := range s.requirements.Items {
+		if r := &s.requirements.Items[i]; asks(pod.annotations, r) && r.Spec.RequiredContainer.Name == pod.crashing && r.Spec.Remediation.SoakSeconds != nil {
+			return time.Duration(*r.Spec.Remediation.SoakSeconds) * time.Second
+		}
+	}
+	return defaultSoak
 }

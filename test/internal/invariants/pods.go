@@ -33,16 +33,18 @@ func appOf(pod *corev1.Pod) app { return app{pod.Namespace, pod.Labels[fixture.A
 // change is a pod as it was from one moment on.
 type change struct {
 	time        time.Time
+	created     time.Time
 	uid, owner  types.UID
 	name, node  string
 	app         app
 	annotations map[string]string
 	// lacks names the sidecars that it asks for in vain.
 	lacks          []string
-	images         map[string]string
+	editions       map[string]Edition
 	ready, removed bool
-	// crashing tells that its sidecar is in a crash loop, and failing that any container is.
-	crashing, failing bool
+	// crashing names a sidecar that is in a crash loop, and failing tells that any container is.
+	crashing string
+	failing  bool
 	// unplaced tells that the scheduler finds no node for it, and preempted that it has taken its node for another.
 	unplaced, preempted bool
 	// runsOnce tells that nothing restarts it, and finished that it has ended.
@@ -54,7 +56,7 @@ type change struct {
 func (c change) bare() bool { return len(c.lacks) > 0 }
 
 func (c change) state() [7]bool {
-	return [...]bool{c.ready, c.removed, c.crashing, c.failing, c.unplaced, c.preempted, c.finished}
+	return [...]bool{c.ready, c.removed, c.crashing != "", c.failing, c.unplaced, c.preempted, c.finished}
 }
 
 // podLog is a reflector's store that keeps every change of readiness.
@@ -147,15 +149,19 @@ func changeOf(item any) (change, error) {
 	}
 	sidecars := sidecarsOf(pod.Annotations)
 	c := change{
-		time: time.Now(), uid: pod.UID, name: pod.Name, node: pod.Spec.NodeName, app: appOf(pod), annotations: pod.Annotations, images: imagesOf(pod),
-		lacks: slices.DeleteFunc(slices.Clone(sidecars), func(name string) bool { return kubelet.HasContainer(&pod.Spec, name) }),
-		ready: recorder.Ready(pod) && !finished(pod), removed: pod.DeletionTimestamp != nil,
+		time: time.Now(), uid: pod.UID, name: pod.Name, node: pod.Spec.NodeName, app: appOf(pod), annotations: pod.Annotations, editions: editionsOf(pod),
+		created: pod.CreationTimestamp.Time,
+		lacks:   slices.DeleteFunc(slices.Clone(sidecars), func(name string) bool { return kubelet.HasContainer(&pod.Spec, name) }),
+		ready:   recorder.Ready(pod) && !finished(pod), removed: pod.DeletionTimestamp != nil,
 		unplaced: unplaced(pod), preempted: hasReason(pod, corev1.PodReasonPreemptionByScheduler),
 		runsOnce: pod.Spec.RestartPolicy != corev1.RestartPolicyAlways, finished: finished(pod),
 	}
 	for _, s := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if s.RestartCount > 0 && s.State.Running == nil {
-			c.failing, c.crashing = true, c.crashing || slices.Contains(sidecars, s.Name)
+			c.failing = true
+			if slices.Contains(sidecars, s.Name) {
+				c.crashing = s.Name
+			}
 		}
 	}
 	if owner := metav1.GetControllerOf(pod); owner != nil {

@@ -48,7 +48,7 @@ func recordsOf(p past, creations cluster.Requests) records {
 		rs.of(name).requests = append(rs.of(name).requests, r)
 	}
 	for _, r := range rs {
-		r.disturbances = p.disturbances
+		r.disturbances, r.renewals = p.disturbances, p.renewals
 	}
 	return rs
 }
@@ -99,7 +99,7 @@ func (r *record) at(t time.Time) (s standing) {
 		if pod.bare() {
 			s.bare = max(s.bare, pod.name)
 		}
-		s.crashing, s.failing, s.unplaced = s.crashing || pod.crashing, s.failing || pod.failing, s.unplaced || pod.unplaced
+		s.crashing, s.failing, s.unplaced = s.crashing || pod.crashing != "", s.failing || pod.failing, s.unplaced || pod.unplaced
 	}
 	for _, d := range r.requests {
 		if !d.Time.After(t) {

@@ -38,12 +38,8 @@ type snapshot struct {
 	bindings     admissionv1.ValidatingAdmissionPolicyBindingList
 	requirements v1alpha1.SidecarRequirementList
 	reports      v1alpha1.SidecarReportList
-	// images has, by container, what a new pod gets. It is needed only where a requirement minds outdated sidecars.
-	images map[string]string
-	// limited has the namespaces in which something else may refuse a pod.
-	limited map[string]bool
-	// down names the injectors that are.
-	down []string
+	// editionsOf says what a workload's pods are judged by. It is nil where no requirement minds outdated sidecars.
+	editionsOf func(*workload) map[string]renewals
 }
 
 // owners has the direct owners of pods that still exist.
@@ -99,7 +95,10 @@ func (s *snapshot) faults(held holds) (faults []error) {
 				asked = append(asked, r)
 			}
 		}
-		if len(asked) > 0 && (!w.fleeting() || w.violators(asked...) > 0) {
+		if unasked := w.noLongerAsks(s.requirements.Items); len(unasked) > 0 && w.violators(asked...) == 0 {
+			due[reports[w.UID]] = true
+			add(w.String(), notRequestedFault(reports[w.UID]))
+		} else if len(asked) > 0 && (!w.fleeting() || w.violators(asked...) > 0) {
 			due[reports[w.UID]] = true
 			add(w.String(), reportFault(w, asked, reports[w.UID], held))
 		}
@@ -111,13 +110,32 @@ func (s *snapshot) faults(held holds) (faults []error) {
 	}
 	for i := range s.requirements.Items {
 		r := &s.requirements.Items[i]
-		add("requirement "+r.Name, statusFault(r, workloads))
+		add("requirement "+r.Name, s.statusFault(r, workloads))
 		add("requirement "+r.Name, s.policyFault(r))
 	}
 	for _, name := range s.leftovers() {
 		add(name, "it was left behind")
 	}
 	return faults
+}
+
+func reasonOf(conditions []metav1.Condition, kind string, status metav1.ConditionStatus) string {
+	if c := meta.FindStatusCondition(conditions, kind); c != nil && c.Status == status {
+		return c.Reason
+	}
+	return ""
+}
+
+func notCompared(conditions []metav1.Condition) bool {
+	return reasonOf(conditions, v1alpha1.ConditionCompliant, metav1.ConditionUnknown) == v1alpha1.ReasonNotCompared
+}
+
+func notRequestedFault(report *v1alpha1.SidecarReport) string {
+	if report == nil || reasonOf(report.Status.Conditions, v1alpha1.ConditionCompliant, metav1.ConditionFalse) != v1alpha1.ReasonSidecarNotRequested ||
+		reasonOf(report.Status.Conditions, v1alpha1.ConditionHealing, metav1.ConditionFalse) != v1alpha1.ReasonReportOnly {
+		return "only some of its pods have a sidecar that it no longer asks for, and no report says just that"
+	}
+	return ""
 }
 
 func reportFault(w *workload, asked []*v1alpha1.SidecarRequirement, report *v1alpha1.SidecarReport, held holds) string {
@@ -127,6 +145,10 @@ func reportFault(w *workload, asked []*v1alpha1.SidecarRequirement, report *v1al
 	status, violators, stuck := &report.Status, w.violators(asked...), held(w, "")
 	healing := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHealing)
 	switch {
+	case reasonOf(status.Conditions, v1alpha1.ConditionCompliant, metav1.ConditionFalse) == v1alpha1.ReasonSidecarNotRequested:
+		return "its report calls a sidecar not requested, and that is not so"
+	case notCompared(status.Conditions) && !held(w, v1alpha1.ReasonNotCompared):
+		return "its report says that it is not compared, and nothing keeps it from that"
 	case status.ViolatingPods != violators:
 		return fmt.Sprintf("its report counts %d violators, but there are %d", status.ViolatingPods, violators)
 	case !slices.EqualFunc(status.Requirements, asked, func(a v1alpha1.RequirementResult, b *v1alpha1.SidecarRequirement) bool { return a.Name == b.Name }):
@@ -138,7 +160,7 @@ func reportFault(w *workload, asked []*v1alpha1.SidecarRequirement, report *v1al
 			return "it is healed, but its report does not say so"
 		}
 	case violators == 0 && !w.short():
-		if healing != nil || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionCompliant) {
+		if healing != nil || !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionCompliant) && !notCompared(status.Conditions) {
 			return "it is healed, but its report does not say so"
 		}
 		if !w.whole() {
@@ -152,9 +174,12 @@ func reportFault(w *workload, asked []*v1alpha1.SidecarRequirement, report *v1al
 	return ""
 }
 
-func statusFault(r *v1alpha1.SidecarRequirement, workloads []*workload) string {
+func (s *snapshot) statusFault(r *v1alpha1.SidecarRequirement, workloads []*workload) string {
 	var asking, violating, short, pods int32
 	for _, w := range workloads {
+		if len(w.noLongerAsks([]v1alpha1.SidecarRequirement{*r})) > 0 {
+			asking, violating = asking+1, violating+1
+		}
 		if !w.asks(r) {
 			continue
 		}
@@ -176,10 +201,20 @@ func statusFault(r *v1alpha1.SidecarRequirement, workloads []*workload) string {
 	case status.Workloads != asking || status.ViolatingPods != pods || status.ViolatingWorkloads < violating || status.ViolatingWorkloads > violating+short:
 		return fmt.Sprintf("it counts %d of %d workloads and %d pods as violating, but those are %d of %d and %d",
 			status.ViolatingWorkloads, status.Workloads, status.ViolatingPods, violating, asking, pods)
-	case meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionCompliant) != (status.ViolatingWorkloads == 0):
+	case notCompared(status.Conditions) != (status.ViolatingWorkloads == 0 && s.anyNotCompared(r)):
+		return "it and its reports disagree on whether all workloads are compared"
+	case (meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionCompliant) || notCompared(status.Conditions)) != (status.ViolatingWorkloads == 0):
 		return "its Compliant condition contradicts its counts"
 	}
 	return ""
+}
+
+func (s *snapshot) anyNotCompared(r *v1alpha1.SidecarRequirement) bool {
+	return slices.ContainsFunc(s.reports.Items, func(report v1alpha1.SidecarReport) bool {
+		return slices.ContainsFunc(report.Status.Requirements, func(result v1alpha1.RequirementResult) bool {
+			return result.Name == r.Name && result.Reason == v1alpha1.ReasonNotCompared
+		})
+	})
 }
 
 func (s *snapshot) policyFault(r *v1alpha1.SidecarRequirement) string {

@@ -3,11 +3,13 @@ package invariants
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/world"
 )
 
 // Timeline has a line for each change of a pod, refusal, write of the controller and disturbance, in seconds from a time.
@@ -36,6 +38,11 @@ func (c *Checker) Timeline(zero time.Time) string {
 	for _, d := range p.disturbances {
 		lines = append(lines, line{d.time, "the test disturbs " + cmp.Or(d.workload, "everything")})
 	}
+	for container, all := range p.renewals {
+		for _, r := range all {
+			lines = append(lines, line{r.time, fmt.Sprintf("injector %s gives %v", container, r.Edition)})
+		}
+	}
 	slices.SortStableFunc(lines, func(a, b line) int { return a.time.Compare(b.time) })
 	var text strings.Builder
 	for _, l := range lines {
@@ -49,6 +56,11 @@ func (c change) String() string {
 	for i, holds := range c.state() {
 		if holds {
 			parts = append(parts, [...]string{"ready", "removed", "sidecar crashing", "failing", "unschedulable", "preempted", "finished"}[i])
+		}
+	}
+	for _, name := range slices.Sorted(slices.Values(sidecarsOf(c.annotations))) {
+		if edition, has := c.editions[name]; has {
+			parts = append(parts, "has "+strings.TrimSpace(path.Base(edition.Image)+" "+strings.TrimPrefix(edition.Trust, world.Secret)))
 		}
 	}
 	if c.bare() {

@@ -1,15 +1,13 @@
 package invariants
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/kubelet"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/recorder"
 	"github.com/sidecarguard/sidecarguard/test/internal/world"
 )
@@ -22,8 +20,8 @@ type workload struct {
 	wanted      int32
 	// pods leaves out the finished and the terminating.
 	pods []*corev1.Pod
-	// images has, by container, what its next pod gets, where that is known.
-	images map[string]string
+	// editions has, by container, those up to the one that its pods are compared with.
+	editions map[string]renewals
 }
 
 func (w *workload) String() string { return string(w.kind) + " " + w.Namespace + "/" + w.Name }
@@ -40,23 +38,22 @@ func asks(annotations map[string]string, r *v1alpha1.SidecarRequirement) bool {
 func (w *workload) violates(pod *corev1.Pod, requirements ...*v1alpha1.SidecarRequirement) bool {
 	return slices.ContainsFunc(requirements, func(r *v1alpha1.SidecarRequirement) bool {
 		name := r.Spec.RequiredContainer.Name
-		image, has := imagesOf(pod)[name]
-		compared := r.Spec.Remediation.OnOutdated == v1alpha1.OutdatedHeal && w.kind.Serves() && w.kind != world.PodSet && !w.ofOldRevision(pod) && w.images[name] != ""
-		return asks(pod.Annotations, r) && (!has || compared && image != w.images[name])
+		edition, has := editionsOf(pod)[name]
+		return asks(pod.Annotations, r) && (!has || compares(r.Spec.Remediation) && !w.ofOldRevision(pod) && w.editions[name].outdate(edition))
+	})
+}
+
+// noLongerAsks has the requirements that mind outdated sidecars, that its template does not ask for, and whose sidecar only some of its pods have.
+func (w *workload) noLongerAsks(among []v1alpha1.SidecarRequirement) []v1alpha1.SidecarRequirement {
+	return slices.DeleteFunc(slices.Clone(among), func(r v1alpha1.SidecarRequirement) bool {
+		have := w.count(func(pod *corev1.Pod) bool { return kubelet.HasContainer(&pod.Spec, r.Spec.RequiredContainer.Name) })
+		return !compares(r.Spec.Remediation) || w.asks(&r) || have == 0 || int(have) == len(w.pods)
 	})
 }
 
 func (w *workload) ofOldRevision(pod *corev1.Pod) bool {
 	const restartedAt = "kubectl.kubernetes.io/restartedAt"
 	return pod.Annotations[world.Stamp] != w.annotations[world.Stamp] || pod.Annotations[restartedAt] != w.annotations[restartedAt]
-}
-
-func imagesOf(pod *corev1.Pod) map[string]string {
-	images := map[string]string{}
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		images[c.Name] = c.Image
-	}
-	return images
 }
 
 func (w *workload) count(match func(*corev1.Pod) bool) (n int32) {
@@ -96,7 +93,7 @@ func (s *snapshot) workloads() (all []*workload) {
 		if wanted == asItHas {
 			wanted = int32(len(pods[own]))
 		}
-		all = append(all, &workload{kind, object, template.Annotations, wanted, pods[own], s.imagesFor(object)})
+		all = append(all, &workload{kind, object, template.Annotations, wanted, pods[own], nil})
 		delete(pods, own)
 	}
 	for _, o := range s.deployments.Items {
@@ -135,27 +132,12 @@ func (s *snapshot) workloads() (all []*workload) {
 			}
 		}
 	}
-	return slices.DeleteFunc(all, func(w *workload) bool { return !s.guarded(w.Namespace) })
-}
-
-// imagesFor leaves out those that a report has not found outdated, where no probe could: the injector
-// is down, or the report says that pods are refused where they may indeed be.
-func (s *snapshot) imagesFor(object metav1.ObjectMeta) map[string]string {
-	images := maps.Clone(s.images)
-	for i := range s.reports.Items {
-		status := &s.reports.Items[i].Status
-		compliant := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionCompliant)
-		if status.Workload.Name != object.Name || compliant == nil {
-			continue
-		}
-		refused := s.limited[object.Namespace] && strings.Contains(compliant.Message, "not known whether a sidecar is outdated")
-		for _, r := range status.Requirements {
-			if len(r.OutdatedContainers) == 0 && (refused || slices.Contains(s.down, r.Name)) {
-				delete(images, r.Name)
-			}
+	if s.editionsOf != nil {
+		for _, w := range all {
+			w.editions = s.editionsOf(w)
 		}
 	}
-	return images
+	return slices.DeleteFunc(all, func(w *workload) bool { return !s.guarded(w.Namespace) })
 }
 
 // topOf returns an object's controller, or else the object.

@@ -122,11 +122,12 @@ func (t *trial) lastPods() (faults []error) {
 			return s.Remediation.Mode == v1alpha1.ModeEvict || s.Remediation.Mode == v1alpha1.ModeRestart
 		})
 		r := t.with.of(l.Name)
-		if len(r.requests) == 0 || acceptsGap && !t.world.IsWebhook(l) {
+		if len(r.requests) == 0 {
 			continue
 		}
 		for _, loss := range r.losses(func(change) bool { return true }, r.byHealing) {
-			if loss.left == 0 {
+			// A request has pods healed as under Auto.
+			if loss.left == 0 && (!acceptsGap || t.world.IsWebhook(l) || t.surelyRequested(l, loss.created, loss.time.Add(-coincidence))) {
 				faults = append(faults, fmt.Errorf("at %s, healing took the last ready pod of %s", t.second(loss.time), l))
 			}
 		}

@@ -45,8 +45,21 @@ func New(seed uint64, chapters int) *World {
 	for chapter := range chapters {
 		m.addChapter(time.Duration(chapter) * Chapter)
 	}
-	slices.SortStableFunc(m.History, func(a, b Event) int { return int(a.At - b.At) })
 	m.limitRoom()
+	// These have dice of their own, so that a change to them leaves the rest of each seed's world as it is.
+	m.dice = dice{rand.New(rand.NewPCG(seed, 1))}
+	for _, i := range m.Injectors {
+		if m.chance(45) {
+			m.addTrust(i)
+			for chapter := range chapters {
+				m.addRotations(i, time.Duration(chapter)*Chapter)
+			}
+		}
+	}
+	for chapter := range chapters {
+		m.addRequests(time.Duration(chapter) * Chapter)
+	}
+	slices.SortStableFunc(m.History, func(a, b Event) int { return int(a.At - b.At) })
 	return m.World
 }
 

@@ -46,6 +46,9 @@ const (
 	Upgrade       EventKind = "is upgraded"
 	CrashingEarly EventKind = "is upgraded to a sidecar that crashes at once"
 	CrashingLate  EventKind = "is upgraded to a sidecar that crashes late"
+
+	Rotate           EventKind = "has its trust rotated"
+	RotateAndRestart EventKind = "has its trust rotated, and is restarted"
 )
 
 // These happen to sidecarguard, and so only where it is installed.
@@ -58,6 +61,8 @@ const (
 	EditRequirement    EventKind = "has its requirement edited"
 	RemakeRequirement  EventKind = "has its requirement deleted and made again"
 	OverwriteSelectors EventKind = "has its policy's selectors overwritten by a platform"
+	// Request is on a workload or a namespace. One that lasts is then withdrawn.
+	Request EventKind = "has healing requested"
 )
 
 // Event begins At, and is undone after Lasts if it can be.
@@ -75,7 +80,12 @@ type Event struct {
 	Unwatched bool
 	// Spec is that of EditRequirement.
 	Spec v1alpha1.SidecarRequirementSpec
+	// Dating is that of Request.
+	Dating Dating
 }
+
+// Stamp is the value that an event gives to the template that it rolls out.
+func (e Event) Stamp() string { return e.At.String() }
 
 // LateCrash is how long a sidecar runs that crashes late: longer than any world's soak.
 const LateCrash = 8 * time.Second
@@ -104,6 +114,10 @@ func (e *Event) subject() []string {
 		return []string{"controller"}
 	case Upgrade, CrashingEarly, CrashingLate:
 		return []string{e.Injector.Name + "'s version"}
+	case Rotate, RotateAndRestart:
+		return []string{e.Injector.Name + "'s trust"}
+	case Request:
+		return []string{fmt.Sprint("the request on ", e.Workload, e.Namespace)}
 	case EditRequirement, RemakeRequirement, OverwriteSelectors:
 		return []string{e.Injector.Name + "'s requirement"}
 	case Create, Scale, Roll, LosePods, Remake, BeginAsking, DeleteNamespace:

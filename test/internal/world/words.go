@@ -27,7 +27,8 @@ func (w *World) String() string {
 			needs = "needs " + i.Needs.Name + " in order to start"
 		}
 		line(fmt.Sprintf("Injector %s serves pods that ask by %s", i.Name, i.OptIn), needs, when(i.Native, "adds a native sidecar"),
-			when(i.Privileged, "adds NET_ADMIN"), when(i.Picky, "ignores the controller's dry runs"))
+			when(i.Privileged, "adds NET_ADMIN"), when(i.Picky, "ignores the controller's dry runs"),
+			when(i.Trust.In != "", "sets its trust in %s", i.Trust.In), when(i.Trust.Beside != "", "beside %s", i.Trust.Beside))
 		line("  Its requirement is " + settings(i.Requirement))
 	}
 	for _, v := range w.Validators {
@@ -67,6 +68,8 @@ func (e Event) String() string {
 		subject = e.Workload.String()
 	case e.Injector != nil:
 		subject = "injector " + e.Injector.Name
+	case e.Namespace != "":
+		subject = "namespace " + e.Namespace
 	}
 	switch e.Kind {
 	case Stop:
@@ -81,6 +84,8 @@ func (e Event) String() string {
 		detail = " to leave out " + e.Namespace
 	case EditRequirement:
 		detail = " to " + settings(e.Spec)
+	case Request:
+		detail = ", dated " + string(e.Dating) + when(e.Lasts > 0, ", and then withdrawn")
 	default:
 	}
 	return fmt.Sprintf("at %2.0fs%s: %s%s", e.At.Seconds(), when(e.Lasts > 0, ", for %s", e.Lasts), strings.TrimSpace(subject+" "+string(e.Kind)), detail)

@@ -22,6 +22,9 @@ const NeedsPrefix = "needs.example.com/"
 // Stamp is an annotation of every pod. A change of its value causes a rollout.
 const Stamp = "example.com/rollout"
 
+// FirstStamp is its value until then.
+const FirstStamp = "0"
+
 // World is a cluster as it is when sidecarguard is installed, and what then happens to it.
 type World struct {
 	Seed       uint64
@@ -168,6 +171,7 @@ type Injector struct {
 	Needs *Workload
 	// Native adds an init container, Privileged one that Pod Security's baseline refuses, and Picky ignores our dry runs.
 	Native, Privileged, Picky bool
+	Trust                     Trust
 	Requirement               v1alpha1.SidecarRequirementSpec
 }
 
@@ -215,6 +219,22 @@ func (w *World) Specs(i *Injector) []v1alpha1.SidecarRequirementSpec {
 		}
 	}
 	return specs
+}
+
+// StampAt is the Stamp of a workload's template so far into the history.
+func (w *World) StampAt(l *Workload, at time.Duration) string {
+	stamp := FirstStamp
+	for _, e := range w.History {
+		switch {
+		case e.At > at:
+		case e.Kind == Remake && e.Workload == l:
+			stamp = FirstStamp
+		case (e.Kind == Roll || e.Kind == BeginAsking) && e.Workload == l,
+			slices.Contains([]EventKind{Upgrade, CrashingEarly, CrashingLate, RotateAndRestart}, e.Kind) && e.Injector.Server == l:
+			stamp = e.Stamp()
+		}
+	}
+	return stamp
 }
 
 // Has tells whether the history has an event of any of these kinds.

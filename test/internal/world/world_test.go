@@ -31,6 +31,9 @@ func TestEverythingOccurs(t *testing.T) {
 	wanted := []string{
 		"is dedicated", "has 0m to spare", "a quota", "Pod Security", "A validator", "for its own namespace", "in order to start", "belongs to", "A budget over",
 		string(Stop), string(ByLabel), string(ByNamespace), "action: Deny", "mode: Restart", "probe: Canary", "dependsOn", "evictOwners",
+		"trust in " + string(InEnv), "trust in " + string(InAnnotation), string(Nonce), string(PodName), string(Rotate) + "\n", string(RotateAndRestart),
+		"onOutdated: Ignore, compare", "onOutdated: Report, compare", "onOutdated: Heal, compare",
+		"namespace shop " + string(Request), "dated " + string(Now), string(Expired), string(FarAhead), string(Unreadable), "withdrawn",
 	}
 	for _, kind := range slices.Concat(outages, sideShows, rareShows) {
 		wanted = append(wanted, string(kind))

@@ -114,7 +114,7 @@ func (v *verdict) holds(w *workload, reason string) bool {
 	case v1alpha1.ReasonNoRoom:
 		return s.noRoom()
 	case v1alpha1.ReasonLastReadyPod:
-		return (s.heals(v1alpha1.ModeAuto) || s.world.IsWebhook(s.is)) && s.count(recorder.Ready) == 1 && !s.surges()
+		return s.keepsItsLastPod()
 	case v1alpha1.ReasonDisruptionBudget:
 		return slices.ContainsFunc(s.budgets.Items, s.heldBy)
 	case v1alpha1.ReasonSoaking, v1alpha1.ReasonRateLimited:
@@ -170,6 +170,12 @@ func (v *verdict) anyAttempt() bool {
 // surges tells that a rollout starts a new pod before it takes an old one.
 func (s *subject) surges() bool {
 	return s.is.Kind == world.Deployment && !s.is.Has(world.Recreate, world.NoSurge)
+}
+
+// keepsItsLastPod tells that it must, and that no new pod would start first. Under Evict none does.
+func (s *subject) keepsItsLastPod() bool {
+	newPodFirst := s.surges() && (s.heals(v1alpha1.ModeAuto) || s.heals(v1alpha1.ModeRestart))
+	return (s.heals(v1alpha1.ModeAuto) || s.world.IsWebhook(s.is)) && s.count(recorder.Ready) == 1 && !newPodFirst
 }
 
 func (s *subject) heldBy(budget policyv1.PodDisruptionBudget) bool {

@@ -266,6 +266,14 @@ func TestTrueReasons(t *testing.T) {
 	}
 }
 
+func TestAWebhookKeepsItsLastPodUnderEvict(t *testing.T) {
+	s, now := newStory(), healable()
+	now.requirements.Items[0].Spec.Remediation.Mode, now.reports.Items[0].Status.Conditions[1].Reason = v1alpha1.ModeEvict, v1alpha1.ReasonLastReadyPod
+	expectFault(t, s.end(t, now), "nor rightly held")
+	s.Validators = []world.Validator{{Server: s.web}}
+	expectFault(t, s.end(t, now), "")
+}
+
 func TestQuiet(t *testing.T) {
 	dryRun, lease := request(0, "create", "pods", ""), request(0, "update", "leases", "")
 	dryRun.DryRun = true

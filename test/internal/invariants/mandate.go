@@ -102,7 +102,7 @@ func (t *trial) mandateFaults() (faults []error) {
 		r := t.with.of(l.Name)
 		for _, d := range r.requests {
 			if !r.takesBack(d) && !t.mandated(l, d) {
-				faults = append(faults, fmt.Errorf("%s: at %s, %s was only to be reported, and no request in force was newer than its violator", d, t.second(d.Time), l))
+				faults = append(faults, fmt.Errorf("%s: at %s, %s had no violator that its requirement heals, or that is older than a request in force", d, t.second(d.Time), l))
 			}
 		}
 	}

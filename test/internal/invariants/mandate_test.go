@@ -18,7 +18,7 @@ func (s *story) ask() *world.Event {
 
 // TestMandate starts from a disruption at 30 s, of a bare pod under the mode Report.
 func TestMandate(t *testing.T) {
-	const want = "only to be reported"
+	const want = "had no violator that"
 	inNamespace := func(name string) func(*story) {
 		return func(s *story) { e := s.ask(); e.Workload, e.Namespace = nil, name }
 	}
@@ -28,9 +28,9 @@ func TestMandate(t *testing.T) {
 			s.spec().Remediation.Mode, s.spec().Remediation.OnOutdated = v1alpha1.ModeAuto, policy
 		}
 	}
-	edited := func(from, to v1alpha1.RemediationMode, second time.Duration) func(*story) {
+	edited := func(from, to v1alpha1.RemediationMode, second int) func(*story) {
 		return func(s *story) {
-			e := world.Event{Kind: world.EditRequirement, At: second * time.Second, Injector: s.Injectors[0]}
+			e := world.Event{Kind: world.EditRequirement, At: time.Duration(second) * time.Second, Injector: s.Injectors[0]}
 			s.spec().Remediation.Mode, e.Spec.Remediation.Mode = from, to
 			s.History = append(s.History, e)
 		}

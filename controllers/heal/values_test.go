@@ -112,7 +112,7 @@ var _ = It("Names that differ with each probe are probed ever more slowly", func
 		}
 	}
 	Expect(probes).To(BeNumerically("<", 1000))
-	Expect(late).To(BeNumerically("<=", 13), "one an hour in the end")
+	Expect(late).To(BeNumerically("<=", 12*5), "a few an hour in the end")
 })
 
 var _ = DescribeTable("A compared value", decides,

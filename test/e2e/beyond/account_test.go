@@ -45,7 +45,7 @@ var _ = Describe("A ServiceAccount that asks", func() {
 		Eventually(ctx, env.Live(requirement)).Should(HaveCondition(v1alpha1.ConditionCompliant, False))
 		Expect(ns.ReportNames(ctx)).To(ConsistOf("deployment-web"))
 
-		Expect(asAdmin().Exits(ctx, 1, "explain", "deploy/web", "-n", ns.Name)).To(ContainSubstring(`is "role" on ServiceAccount early, which asks`))
+		Expect(asAdmin().Exits(ctx, 1, "explain", "deploy/web", "-n", ns.Name)).To(ContainSubstring(`is set on ServiceAccount early, which asks`))
 		file := command.File(env.MustKubectl(ctx, "get", "sreq", requirement.Name, "-o", "yaml"))
 		Expect(command.ParseScan(asAdmin().Exits(ctx, 1, "scan", "-f", file, "-o", "json")).Verdicts()).To(
 			Equal(map[string]string{ns.Name + " Deployment/web " + ns.Name: "violation"}))

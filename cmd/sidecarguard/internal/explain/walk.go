@@ -155,6 +155,9 @@ func (w walk) annotation(asks bool) string {
 func (w walk) account(asks bool) string {
 	a, name := w.rule.Spec().ServiceAccountAnnotation, w.object.ServiceAccount()
 	value, found := w.namespace.Accounts[name].Lookup(a.Key)
+	if asks && len(a.Values) == 0 { // injectors copy such a value into the pod, where it may be compared
+		return fmt.Sprintf("%s is set on ServiceAccount %s, which asks", a.Key, name)
+	}
 	return valueAsks(a.AsAnnotation(), value, "ServiceAccount "+name, found, asks)
 }
 

@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/explain"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -35,7 +31,7 @@ otherwise 0.`,
 			_, _, err := kube.SplitWorkload(args)
 			return err
 		},
-		ValidArgsFunction: cobra.FixedCompletions(kindPrefixes(), cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
+		ValidArgsFunction: completeWorkload,
 	}
 	options := explain.Options{Requirements: addSourceFlags(cmd)}
 	flags := kube.AddFlags(cmd, "The workload's namespace, instead of the current one")
@@ -52,14 +48,4 @@ otherwise 0.`,
 		return explain.Run(cmd.Context(), options)
 	})
 	return cmd
-}
-
-// kindPrefixes lists how the name of each kind of workload begins, such as "deployment/".
-func kindPrefixes() []string {
-	prefixes := []string{terminal.Workload(model.KindPod.Kind, "")}
-	for _, kind := range model.Kinds {
-		prefixes = append(prefixes, terminal.Workload(kind.Kind, ""))
-	}
-	slices.Sort(prefixes)
-	return prefixes
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/pause"
 )
 
-const holdNamespaceUsage = "The namespace to act on or, with KIND/NAME, that of the workload"
+const targetNamespaceUsage = "The namespace to act on or, with KIND/NAME, that of the workload"
 
 func newPauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -32,9 +32,9 @@ the pause lasts until you run resume.`,
   # One workload, until it is resumed.
   sidecarguard pause deploy/web -n shop`,
 		Args:              noneOrWorkload,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: completeWorkload,
 	}
-	flags := kube.AddFlags(cmd, holdNamespaceUsage)
+	flags := kube.AddFlags(cmd, targetNamespaceUsage)
 	duration := cmd.Flags().String("for", "", "How long to hold, such as 90m or 48h")
 	until := cmd.Flags().String("until", "", "When the hold ends: an RFC 3339 time, or a date, which lasts to midnight UTC at its end")
 	cmd.MarkFlagsMutuallyExclusive("for", "until")
@@ -68,9 +68,9 @@ force: the command status lists them all.`,
   # End one workload's.
   sidecarguard resume deploy/web -n shop`,
 		Args:              noneOrWorkload,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: completeWorkload,
 	}
-	flags := kube.AddFlags(cmd, holdNamespaceUsage)
+	flags := kube.AddFlags(cmd, targetNamespaceUsage)
 	cmd.RunE = run(flags, textOnly, func(cmd *cobra.Command, args []string) (*pause.Result, error) {
 		return pause.Resume(cmd.Context(), flags, args)
 	})

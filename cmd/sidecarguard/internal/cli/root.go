@@ -37,10 +37,14 @@ func Main() int {
 	case errors.Is(err, errProblem):
 		return exitProblem
 	default:
-		// Errors quote files and clusters. Only their line ends are worth keeping, as spaces.
-		fmt.Fprintln(os.Stderr, "error:", text.Clean(lineBreak.ReplaceAllString(strings.TrimSpace(err.Error()), " ")))
+		fmt.Fprintln(os.Stderr, "error:", oneLine(err))
 		return exitCouldNotRun
 	}
+}
+
+// oneLine makes an error fit for a terminal. Errors quote files and clusters, and only their line ends are worth keeping, as spaces.
+func oneLine(err error) string {
+	return text.Clean(lineBreak.ReplaceAllString(strings.TrimSpace(err.Error()), " "))
 }
 
 func newRootCommand() *cobra.Command {
@@ -73,6 +77,7 @@ could not run or could not tell.`,
 		newDoctorCommand(),
 		newExplainCommand(),
 		newPlanCommand(),
+		newHealCommand(),
 		newPauseCommand(),
 		newResumeCommand(),
 		newDiscoverCommand(),
@@ -83,6 +88,7 @@ could not run or could not tell.`,
 		newManifestsCommand(),
 		newVersionCommand(),
 	)
+	addFlagCompletions(root)
 	return root
 }
 

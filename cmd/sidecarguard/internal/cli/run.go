@@ -40,26 +40,33 @@ func run[R result](flags *kube.Flags, out output, read func(cmd *cobra.Command, 
 		if err != nil {
 			return err
 		}
-		if err := out.write(cmd, flags, found); err != nil {
+		if err := out.write(cmd, cmd.OutOrStdout(), flags, found); err != nil {
 			return err
 		}
-		// A problem is certain whatever else is unknown.
-		if found.Violated() {
-			return errProblem
-		}
-		return found.Incomplete()
+		return exitOf(found)
 	}
 }
 
-func (o output) write(cmd *cobra.Command, flags *kube.Flags, r result) error {
-	commands := terminal.Commands{Program: cmd.Root().DisplayName(), Cluster: flags.ClusterWords()}
+func exitOf(found kube.Findings) error {
+	// A problem is certain whatever else is unknown.
+	if found.Violated() {
+		return errProblem
+	}
+	return found.Incomplete()
+}
+
+func commandsOf(cmd *cobra.Command, flags *kube.Flags) terminal.Commands {
+	return terminal.Commands{Program: cmd.Root().DisplayName(), Cluster: flags.ClusterWords()}
+}
+
+func (o output) write(cmd *cobra.Command, to io.Writer, flags *kube.Flags, r result) error {
 	if drafts, ok := r.(drafter); ok && o.format.value == formatYAML {
-		return drafts.WriteDrafts(cmd.Context(), cmd.OutOrStdout(), commands)
+		return drafts.WriteDrafts(cmd.Context(), to, commandsOf(cmd, flags))
 	}
 	if o.format.value == formatJSON {
-		return terminal.WriteJSON(cmd.OutOrStdout(), r)
+		return terminal.WriteJSON(to, r)
 	}
-	p := terminal.NewPrinter(cmd.OutOrStdout())
-	r.Print(p, commands)
+	p := terminal.NewPrinter(to)
+	r.Print(p, commandsOf(cmd, flags))
 	return p.Flush()
 }

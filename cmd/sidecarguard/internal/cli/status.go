@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,17 +13,22 @@ import (
 
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "status [-n NS | -A]",
+		Use:   "status [-n NS | -A] [--watch]",
 		Short: "Show the installed requirements and the workloads' reports, worst first",
 		Long: `Show what the controller has found: every SidecarRequirement, and the
-SidecarReports of the current namespace, worst first.
+SidecarReports of the current namespace, worst first. With -A, what is wrong
+comes first, and the workloads that are fine are only counted.
 
 Exit status, as for doctor: 1 if a workload lacks a sidecar, is blocked or is
 skipped, if an injector is down, or if a spec cannot be used; otherwise 2 if
 something is not known, as when no controller is running; otherwise 0. With -n,
-the workloads of other namespaces do not count.`,
+the workloads of other namespaces do not count. Ctrl-C ends --watch with the exit
+status of what it showed last.`,
 		Example: `  # The whole cluster.
   sidecarguard status -A
+
+  # Follow one namespace.
+  sidecarguard status -n shop --watch
 
   # Every cluster of the kubeconfig.
   sidecarguard status -A --all-contexts
@@ -33,12 +40,55 @@ the workloads of other namespaces do not count.`,
 	}
 	flags := kube.AddFleetFlags(cmd, "Show the reports of this namespace, instead of the current one")
 	out := addOutputFlag(cmd)
-	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "Show the reports of all namespaces, even with -n")
+	var options status.Options
+	cmd.Flags().BoolVarP(&options.AllNamespaces, "all-namespaces", "A", false, "Show the reports of all namespaces, even with -n")
+	cmd.Flags().BoolVar(&options.ShowAll, "all", false, "With -A, also list the workloads that are fine")
+	watch := cmd.Flags().BoolP("watch", "w", false, "Print again whenever something has changed, until Ctrl-C")
 
-	cmd.RunE = run(flags, out, func(cmd *cobra.Command, _ []string) (*status.Status, error) {
-		return status.Read(cmd.Context(), flags, status.Options{AllNamespaces: *everywhere, NamespaceGiven: cmd.Flags().Changed("namespace")})
+	once := run(flags, out, func(cmd *cobra.Command, _ []string) (*status.Status, error) {
+		return status.Read(cmd.Context(), flags, options)
 	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		options.NamespaceGiven = cmd.Flags().Changed("namespace")
+		if *watch {
+			return watchStatus(cmd, flags, out, options)
+		}
+		return once(cmd, args)
+	}
 	return cmd
+}
+
+// watchStatus prints each status that reads otherwise than the last.
+func watchStatus(cmd *cobra.Command, flags *kube.Flags, out output, options status.Options) error {
+	var shown string
+	var exit error
+	for found, err := range status.Watch(cmd.Context(), flags, options) {
+		if err != nil {
+			if shown == "" && exit == nil {
+				return err
+			}
+			if shown != "" {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning: what is shown may be out of date; trying again:", oneLine(err))
+			}
+			shown, exit = "", err
+			continue
+		}
+		var next strings.Builder
+		if err := out.write(cmd, &next, flags, found); err != nil {
+			return err
+		}
+		if exit = exitOf(found); next.String() == shown {
+			continue
+		}
+		shown = next.String()
+		if out.format.value == formatText {
+			fmt.Fprintf(cmd.OutOrStdout(), "--- %s ---\n", time.Now().UTC().Format(time.RFC3339))
+		}
+		if err := out.write(cmd, cmd.OutOrStdout(), flags, found); err != nil {
+			return err
+		}
+	}
+	return exit
 }
 
 func newDoctorCommand() *cobra.Command {
@@ -57,7 +107,7 @@ when no controller is running; otherwise 0.`,
   # One requirement in two clusters, for a script.
   sidecarguard doctor vault --context east --context west -o json`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: completeRequirement,
 	}
 	flags := kube.AddFleetFlags(cmd, "Has no effect, since requirements have no namespace")
 	cmd.RunE = run(flags, addOutputFlag(cmd), func(cmd *cobra.Command, args []string) (*status.Diagnosis, error) {

@@ -57,6 +57,15 @@ func ReadInstalled(ctx context.Context, c client.Reader) (Installed, error) {
 	return Installed{}, err
 }
 
+// RequireInstalled is ReadInstalled for a command that has nothing to do without the CRDs.
+func RequireInstalled(ctx context.Context, c client.Reader) (Installed, error) {
+	in, err := ReadInstalled(ctx, c)
+	if in.NoCRDs {
+		err = errors.New("sidecarguard is not installed in this cluster; the command scan needs nothing installed")
+	}
+	return in, err
+}
+
 // Controller tells where the controller is. It never guesses, since a pause elsewhere would hold nothing.
 // Where no requirement's status says, it looks for the install's own objects, and may fail with ErrNoController.
 func (in Installed) Controller(ctx context.Context, c client.Reader) (v1alpha1.ControllerStatus, error) {

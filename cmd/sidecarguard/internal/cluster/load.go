@@ -1,4 +1,4 @@
-// Package cluster has all the reading of a cluster that commands share.
+// Package cluster has what commands share of reading a cluster, and of annotating its objects.
 package cluster
 
 import (

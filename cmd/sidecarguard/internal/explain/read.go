@@ -1,13 +1,11 @@
 package explain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -158,24 +156,9 @@ func (x explainer) judge(ctx context.Context, requirements *model.Requirements) 
 // readWorkload climbs from the named object to its workload, which is nil if that is gone.
 // Even with an error, the reference is as far as it got.
 func (x explainer) readWorkload(ctx context.Context, compared model.Compared) (model.Ref, *model.Workload, error) {
-	ref := model.Ref{GroupKind: x.Workload.Kind.GroupKind(), Namespace: x.Workload.Namespace, Name: x.Workload.Name}
-	if ref.GroupKind == model.KindPod {
-		var stored corev1.Pod
-		if err := x.Client.Get(ctx, x.Workload.ObjectKey, &stored); err != nil {
-			return ref, nil, err
-		}
-		// NewPod gives nil for a pod that has finished, which may still lead to its Job.
-		pod := cmp.Or(model.NewPod(&stored), &model.Pod{Controller: model.ControllerOf(&stored)})
-		if !pod.StandsAlone() {
-			ref = pod.Controller.In(ref.Namespace)
-		}
-	}
-	if model.IsOwnerKind(ref.GroupKind) {
-		owner, err := cache.Get(ctx, x.Client, ref)
-		if err != nil {
-			return ref, nil, err
-		}
-		ref = model.WorkloadOf(ref, model.ControllerOf(owner.Object))
+	ref, err := cluster.WorkloadOf(ctx, x.Client, x.Workload)
+	if err != nil {
+		return ref, nil, err
 	}
 	w, err := cache.Load(ctx, x.Client, ref, compared)
 	if err != nil {

@@ -2,10 +2,13 @@ package kube
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,7 +24,7 @@ import (
 )
 
 // Connect returns the command's one client for this cluster, which it builds on the first call.
-func (f *Flags) Connect() (client.Client, error) {
+func (f *Flags) Connect() (client.WithWatch, error) {
 	if err := f.connect(); err != nil {
 		return nil, err
 	}
@@ -48,6 +51,24 @@ func (f *Flags) Lookups() (*cache.Lookups, error) {
 	return cache.NewLookups(f.client, f.client.discovery, f.client.metadata), nil
 }
 
+// ServerTime is the API server's clock, in whole seconds. This machine's stands in where a proxy drops the header.
+func (f *Flags) ServerTime(ctx context.Context) (time.Time, error) {
+	if err := f.connect(); err != nil {
+		return time.Time{}, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.client.discovery.RESTClient().Get().AbsPath("/version").URL().String(), nil)
+	if err != nil {
+		return time.Time{}, err
+	}
+	response, err := f.client.http.Do(request) // even a refusal is dated
+	if err != nil {
+		return time.Time{}, fmt.Errorf("reading the API server's clock: %w", err)
+	}
+	defer response.Body.Close()
+	date, _ := http.ParseTime(response.Header.Get("Date"))
+	return cmp.Or(date, time.Now()).UTC().Truncate(time.Second), nil
+}
+
 // IsNotInstalled tells whether an error means that the cluster lacks the kind that was listed.
 func IsNotInstalled(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
 
@@ -61,9 +82,9 @@ func (f *Flags) restConfig() (*rest.Config, error) {
 	}
 	if f.member != "" {
 		config.Timeout = cmp.Or(config.Timeout, fleetTimeout)
-		if config.ExecProvider != nil {
-			config.ExecProvider.StdinUnavailable, config.ExecProvider.StdinUnavailableMessage = true, "several clusters are read at once"
-		}
+	}
+	if config.ExecProvider != nil && f.unattended != "" {
+		config.ExecProvider.StdinUnavailable, config.ExecProvider.StdinUnavailableMessage = true, f.unattended
 	}
 	silenceLibraries()
 	config.QPS = -1 // each command bounds its own requests, and the API server has flow control

@@ -21,7 +21,8 @@ import (
 
 // connection is a command's client. It uses discovery only where it must, since a cluster may forbid that.
 type connection struct {
-	client.Client
+	client.WithWatch
+	http      *http.Client
 	mapper    *fixedFirst
 	discovery discovery.DiscoveryInterface
 	metadata  metadata.Interface
@@ -36,11 +37,11 @@ func newConnection(ctx context.Context, config *rest.Config) (*connection, error
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{mapper: &fixedFirst{RESTMapper: apiclient.Mapper()}}
+	c := &connection{http: httpClient, mapper: &fixedFirst{RESTMapper: apiclient.Mapper()}}
 	if c.mapper.discovered, err = apiutil.NewDynamicRESTMapper(discovering, httpClient); err != nil {
 		return nil, err
 	}
-	if c.Client, err = client.New(config, client.Options{Scheme: apiclient.Scheme(), Mapper: c.mapper}); err != nil {
+	if c.WithWatch, err = client.NewWithWatch(config, client.Options{Scheme: apiclient.Scheme(), Mapper: c.mapper}); err != nil {
 		return nil, err
 	}
 	// These fail only for a config that the client has refused.
@@ -51,7 +52,7 @@ func newConnection(ctx context.Context, config *rest.Config) (*connection, error
 // List lets IsNotInstalled tell a missing CRD even to a user who may not list requirements.
 // The API server checks rights first, so it answers that user with Forbidden either way.
 func (c *connection) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	err := c.Client.List(ctx, list, options...)
+	err := c.WithWatch.List(ctx, list, options...)
 	if _, isRequirements := list.(*v1alpha1.SidecarRequirementList); isRequirements && apierrors.IsForbidden(err) {
 		if kind := v1alpha1.GroupVersion.WithKind("SidecarRequirement"); c.lacks(kind) {
 			return &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}

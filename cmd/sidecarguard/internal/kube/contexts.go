@@ -54,7 +54,10 @@ func (f *Flags) members() ([]*Flags, error) {
 	for i, name := range names {
 		if slices.Index(names, name) == i {
 			*f.config.Context = name // a loader copies the flags as they are now
-			all = append(all, &Flags{config: f.config, member: name, stderr: f.stderr, commandContext: f.commandContext, loaded: f.config.ToRawKubeConfigLoader()})
+			all = append(all, &Flags{
+				config: f.config, member: name, unattended: "several clusters are read at once",
+				stderr: f.stderr, commandContext: f.commandContext, loaded: f.config.ToRawKubeConfigLoader(),
+			})
 		}
 	}
 	*f.config.Context = ""

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -24,6 +23,8 @@ type Flags struct {
 	member      string
 	loaded      clientcmd.ClientConfig
 	client      *connection
+	// unattended, if set, is why a credential plugin may not ask for input.
+	unattended string
 	// stderr gets the API server's warnings.
 	stderr func() io.Writer
 	// commandContext ends on Ctrl-C.
@@ -37,10 +38,15 @@ func (f *Flags) loader() clientcmd.ClientConfig {
 	return f.loaded
 }
 
-// AddFlags gives a command kubectl's flags. Its help lists only the common ones.
-func AddFlags(cmd *cobra.Command, namespaceUsage string) *Flags {
+func newFlags(cmd *cobra.Command) *Flags {
 	f := &Flags{config: genericclioptions.NewConfigFlags(false), stderr: cmd.ErrOrStderr, commandContext: cmd.Context}
 	f.config.CacheDir = nil
+	return f
+}
+
+// AddFlags gives a command kubectl's flags. Its help lists only the common ones.
+func AddFlags(cmd *cobra.Command, namespaceUsage string) *Flags {
+	f := newFlags(cmd)
 	set := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
 	f.config.AddFlags(set)
 	set.VisitAll(func(flag *pflag.Flag) {
@@ -49,12 +55,26 @@ func AddFlags(cmd *cobra.Command, namespaceUsage string) *Flags {
 	set.Lookup("namespace").Usage = namespaceUsage
 	set.Lookup("as").Usage = "User or service account to impersonate"
 	set.Lookup("request-timeout").Usage = "How long to wait for each request, such as 30s; 0 is for ever"
+	kubeconfig := set.Lookup("kubeconfig")
+	kubeconfig.Value = kubeconfigValue{kubeconfig.Value, f}
 	cmd.Flags().AddFlagSet(set)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		raw, _ := f.loader().RawConfig() // without one, there is nothing to offer
-		return slices.Sorted(maps.Keys(raw.Contexts)), cobra.ShellCompDirectiveNoFileComp
-	}))
 	return f
+}
+
+// kubeconfigValue leads from a command to its Flags.
+type kubeconfigValue struct {
+	pflag.Value
+	flags *Flags
+}
+
+// flagsOf gives the default cluster for a command that has no flags to choose one.
+func flagsOf(cmd *cobra.Command) *Flags {
+	if flag := cmd.Flags().Lookup("kubeconfig"); flag != nil {
+		if value, ours := flag.Value.(kubeconfigValue); ours {
+			return value.flags
+		}
+	}
+	return newFlags(cmd)
 }
 
 // GivenNamespace is the value of -n, if any.

@@ -34,7 +34,7 @@ func diagnoseCluster(ctx context.Context, flags *kube.Flags, name string) (*Diag
 	if err != nil {
 		return nil, err
 	}
-	installed, err := readInstalled(ctx, c)
+	installed, err := cluster.RequireInstalled(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -45,12 +45,12 @@ func diagnoseCluster(ctx context.Context, flags *kube.Flags, name string) (*Diag
 	if err != nil {
 		return nil, err
 	}
-	controller, err := readController(ctx, c, installed)
+	controller, err := installed.ReadController(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	now := time.Now()
-	holds, notes, err := listHolds(ctx, c, controller.namespace, "", now)
+	holds, notes, err := listHolds(ctx, c, controller.Namespace, "", now)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package status
 import (
 	"slices"
 
-	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
@@ -21,7 +20,7 @@ func (d *Diagnosis) Print(p *terminal.Printer, commands terminal.Commands) {
 	p.Paragraph()
 	d.ExcludedNamespaces.Print(p)
 	d.PrintClusters(p)
-	if i := slices.IndexFunc(d.Findings, func(f Finding) bool { return f.Reason == v1alpha1.ReasonViolationsFound || f.Reason == reasonSkipped }); i >= 0 {
+	if i := slices.IndexFunc(d.Findings, func(f Finding) bool { return reportsTellMore(f.Reason) || f.Reason == reasonSkipped }); i >= 0 {
 		p.Linef(terminal.Plain, "Next: %s", commands.In(d.Findings[i].Cluster).Online("status", "-A"))
 	}
 }

@@ -48,7 +48,7 @@ func (f Finding) subject() string { return cmp.Or(f.workload, f.Requirement, "co
 
 // rank puts a dead controller first, since it puts all else in doubt.
 func (f Finding) rank() int {
-	if f.Reason == string(Dead) {
+	if f.Reason == string(cluster.Dead) {
 		return -1
 	}
 	return slices.Index(worstFirst, f.Severity)
@@ -77,7 +77,7 @@ func (all Findings) doubt() error {
 
 // seen is what a command has read of one cluster.
 type seen struct {
-	controller   Controller
+	controller   cluster.Controller
 	requirements []*v1alpha1.SidecarRequirement
 	// requirementsHidden tells that the user may not list them.
 	requirementsHidden bool
@@ -86,7 +86,7 @@ type seen struct {
 	namespace string
 }
 
-var severityOfController = map[Liveness]Severity{Alive: SeverityOK, Dead: SeverityUnknown, NoLease: SeverityWarning, LeaseHidden: SeverityWarning}
+var severityOfController = map[cluster.Liveness]Severity{cluster.Alive: SeverityOK, cluster.Dead: SeverityUnknown, cluster.NoLease: SeverityWarning, cluster.LeaseHidden: SeverityWarning}
 
 // examine says what is wrong and what is not known, worst first.
 func examine(s seen, now time.Time) Findings {
@@ -102,7 +102,7 @@ func examine(s seen, now time.Time) Findings {
 		for _, f := range findings {
 			f.Requirement = r.Name
 			// A status that no controller keeps up to date cannot show that all is fine.
-			if f.Severity == SeverityOK && s.controller.State == Dead {
+			if f.Severity == SeverityOK && s.controller.State == cluster.Dead {
 				f.Severity = SeverityUnknown
 			}
 			all = append(all, f)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
 func exitOf(findings Findings) int {
@@ -50,7 +51,7 @@ func TestOneNamespaceAnswersOnlyForItsOwnWorkloads(t *testing.T) {
 	} {
 		r := &requirement{Status: v1alpha1.SidecarRequirementStatus{Workloads: 1}}
 		c.change(r)
-		findings := examine(seen{controller: Controller{State: Alive}, requirements: []*requirement{r}, reports: []Report{c.report}, namespace: "shop"}, time.Now())
+		findings := examine(seen{controller: cluster.Controller{State: cluster.Alive}, requirements: []*requirement{r}, reports: []Report{c.report}, namespace: "shop"}, time.Now())
 		if exit := exitOf(findings); exit != c.exit {
 			t.Errorf("%s: got exit %d, want %d: %+v", name, exit, c.exit, findings)
 		}
@@ -74,28 +75,28 @@ func TestExamine(t *testing.T) {
 		r.Status.Injector.Cause = v1alpha1.CauseTimedOut
 	}
 	for name, c := range map[string]struct {
-		controller Liveness
+		controller cluster.Liveness
 		change     func(*requirement)
 		exit       int
 		reasons    []string
 	}{
-		"all is well":              {Alive, working, 0, []string{"Alive", "Injecting"}},
-		"no election":              {NoLease, working, 0, []string{"NoLease", "Injecting"}},
-		"stale good news":          {Dead, working, 2, []string{"Dead", "Injecting"}},
-		"an outage":                {Alive, down, 1, []string{"TimedOut", "Alive"}},
-		"an outage, and dead":      {Dead, down, 1, []string{"Dead", "TimedOut"}},
-		"no right to probe":        {Alive, set("InjectorAvailable", "Unknown", "Forbidden"), 2, []string{"Forbidden", "Alive"}},
-		"violations":               {Alive, set("Compliant", "False", "ViolationsFound"), 1, []string{"ViolationsFound", "Alive", "Injecting"}},
-		"a skipped workload":       {Alive, skipping("shop"), 1, []string{"WorkloadsSkipped", "Alive", "Injecting"}},
-		"a broken spec":            {Alive, set("Ready", "False", "InvalidExpression"), 1, []string{"InvalidExpression", "Alive", "Injecting"}},
-		"an edit that is not seen": {Alive, func(r *requirement) { r.Generation++ }, 2, []string{"Pending", "Alive", "Injecting"}},
-		"six days of CA":           {Alive, expiresIn(6 * 24 * time.Hour), 0, []string{"CABundleExpires", "Alive", "Injecting"}},
-		"eight days of CA":         {Alive, expiresIn(8 * 24 * time.Hour), 0, []string{"Alive", "Injecting"}},
+		"all is well":              {cluster.Alive, working, 0, []string{"Alive", "Injecting"}},
+		"no election":              {cluster.NoLease, working, 0, []string{"NoLease", "Injecting"}},
+		"stale good news":          {cluster.Dead, working, 2, []string{"Dead", "Injecting"}},
+		"an outage":                {cluster.Alive, down, 1, []string{"TimedOut", "Alive"}},
+		"an outage, and dead":      {cluster.Dead, down, 1, []string{"Dead", "TimedOut"}},
+		"no right to probe":        {cluster.Alive, set("InjectorAvailable", "Unknown", "Forbidden"), 2, []string{"Forbidden", "Alive"}},
+		"violations":               {cluster.Alive, set("Compliant", "False", "ViolationsFound"), 1, []string{"ViolationsFound", "Alive", "Injecting"}},
+		"a skipped workload":       {cluster.Alive, skipping("shop"), 1, []string{"WorkloadsSkipped", "Alive", "Injecting"}},
+		"a broken spec":            {cluster.Alive, set("Ready", "False", "InvalidExpression"), 1, []string{"InvalidExpression", "Alive", "Injecting"}},
+		"an edit that is not seen": {cluster.Alive, func(r *requirement) { r.Generation++ }, 2, []string{"Pending", "Alive", "Injecting"}},
+		"six days of CA":           {cluster.Alive, expiresIn(6 * 24 * time.Hour), 0, []string{"CABundleExpires", "Alive", "Injecting"}},
+		"eight days of CA":         {cluster.Alive, expiresIn(8 * 24 * time.Hour), 0, []string{"Alive", "Injecting"}},
 	} {
 		r := &requirement{Status: v1alpha1.SidecarRequirementStatus{Workloads: 1}}
 		working(r)
 		c.change(r)
-		findings := examine(seen{controller: Controller{State: c.controller}, requirements: []*requirement{r}}, now)
+		findings := examine(seen{controller: cluster.Controller{State: c.controller}, requirements: []*requirement{r}}, now)
 		exit := exitOf(findings)
 		var reasons []string
 		for _, f := range findings {

@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
@@ -19,14 +21,22 @@ const maxMessages = 5
 // Print writes the status for a person.
 func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
 	for _, c := range s.Controllers {
-		if c.State == Dead {
+		if c.State == cluster.Dead {
 			p.Linef(terminal.Bad, "%s", kube.Label(c.Cluster, c.Message))
 		}
 	}
 	p.Paragraph()
-	s.printRequirements(p)
-	p.Paragraph()
-	s.printReports(p)
+	if s.troubleFirst {
+		s.printHeadline(p)
+		p.Paragraph()
+		s.printReports(p, commands)
+		p.Paragraph()
+		s.printRequirements(p)
+	} else {
+		s.printRequirements(p)
+		p.Paragraph()
+		s.printReports(p, commands)
+	}
 	s.printHolds(p)
 	p.Paragraph()
 	for _, note := range s.Notes {
@@ -35,6 +45,45 @@ func (s *Status) Print(p *terminal.Printer, commands terminal.Commands) {
 	s.ExcludedNamespaces.Print(p)
 	s.PrintClusters(p)
 	s.printNext(p, commands)
+}
+
+// printHeadline sums up what is wrong, if anything is.
+func (s *Status) printHeadline(p *terminal.Printer) {
+	var unready, down, skipping []string
+	for _, r := range s.Requirements {
+		name := r.Name
+		if r.Cluster != "" {
+			name += " (" + r.Cluster + ")"
+		}
+		if r.Ready.Status != metav1.ConditionTrue {
+			unready = append(unready, name)
+		}
+		if r.InjectorAvailable.Status == metav1.ConditionFalse {
+			down = append(down, name)
+		}
+		if r.SkippedWorkloads > 0 {
+			skipping = append(skipping, name)
+		}
+	}
+	line := func(format string, requirements []string) {
+		if len(requirements) > 0 {
+			p.Linef(terminal.Bad, format, text.Some(requirements, maxMessages))
+		}
+	}
+	line("Requirements that are not ready: %s.", unready)
+	line("Injection fails for: %s.", down)
+	line("Injection skips some workloads for: %s.", skipping)
+	if troubled := len(s.troubled()); troubled > 0 {
+		p.Linef(terminal.Bad, "Workloads that need attention: %d of %d.", troubled, len(s.Reports))
+	}
+}
+
+// troubled has the reports that are not fine, which are sorted first.
+func (s *Status) troubled() []Report {
+	if fine := slices.IndexFunc(s.Reports, func(r Report) bool { return r.trouble() == nil }); fine >= 0 {
+		return s.Reports[:fine]
+	}
+	return s.Reports
 }
 
 func (s *Status) printNext(p *terminal.Printer, commands terminal.Commands) {
@@ -89,7 +138,7 @@ func (s *Status) printRequirements(p *terminal.Printer) {
 	}
 }
 
-func (s *Status) printReports(p *terminal.Printer) {
+func (s *Status) printReports(p *terminal.Printer, commands terminal.Commands) {
 	if len(s.Reports) == 0 {
 		switch {
 		case s.gap != nil: // a note says so
@@ -102,8 +151,29 @@ func (s *Status) printReports(p *terminal.Printer) {
 		}
 		return
 	}
+	shown := s.Reports
+	if s.folded {
+		shown = s.troubled()
+	}
+	if len(shown) > 0 {
+		s.printReportTable(p, shown)
+	}
+	if fine := len(s.Reports) - len(shown); fine > 0 {
+		all := commands.Online("status", "-A", "--all")
+		if s.IsFleet() {
+			all = "add --all"
+		}
+		p.Linef(terminal.Good, "Workloads that are fine: %d. To list them: %s", fine, all)
+	}
+	p.Paragraph()
+	for _, r := range shown[:min(maxMessages, len(shown))] {
+		r.printMessages(p)
+	}
+}
+
+func (s *Status) printReportTable(p *terminal.Printer, reports []Report) {
 	var rows [][]terminal.Cell
-	for _, r := range s.Reports {
+	for _, r := range reports {
 		var names, missing []string
 		for _, result := range r.Requirements {
 			names, missing = append(names, result.Name), append(missing, result.MissingContainers...)
@@ -115,15 +185,17 @@ func (s *Status) printReports(p *terminal.Printer) {
 		})
 	}
 	s.table(p, []string{"NAMESPACE", "WORKLOAD", "REQUIREMENTS", "STATUS", "VIOLATING", "HEALING", "MISSING", "NEXT POD"}, rows)
-	p.Paragraph()
-	for _, r := range s.Reports[:min(maxMessages, len(s.Reports))] {
-		if r.Compliant.Status != metav1.ConditionTrue {
-			cmp.Or(r.Healing, &r.Compliant).print(p, kube.Label(r.Cluster, r.subject()))
-		}
-		if r.NextPod != nil {
-			r.NextPod.print(p, kube.Label(r.Cluster, r.subject()))
-		}
+}
+
+func (r Report) printMessages(p *terminal.Printer) {
+	subject := kube.Label(r.Cluster, r.subject())
+	// The table names what is missing, but not what differs.
+	differs := r.Compliant.Reason == v1alpha1.ReasonSidecarOutdated || r.Compliant.Reason == v1alpha1.ReasonSidecarNotRequested
+	if differs || r.Healing == nil && r.Compliant.Status != metav1.ConditionTrue {
+		r.Compliant.print(p, subject)
 	}
+	r.Healing.print(p, subject)
+	r.NextPod.print(p, subject)
 }
 
 // table leaves out the last column unless it has bad news, which is rare.
@@ -156,7 +228,7 @@ func (c *Condition) cell() terminal.Cell {
 }
 
 func (c *Condition) print(p *terminal.Printer, subject string) {
-	if c.Message != "" {
+	if c != nil && c.Message != "" {
 		p.Linef(terminal.Plain, "%s: %s", subject, c.Message)
 	}
 }

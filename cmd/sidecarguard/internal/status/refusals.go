@@ -10,12 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // refusalsOf tells what a requirement's own refusals are doing to the cluster.
-func refusalsOf(r *v1alpha1.SidecarRequirement, controller Liveness) (findings []Finding) {
+func refusalsOf(r *v1alpha1.SidecarRequirement, controller cluster.Liveness) (findings []Finding) {
 	add := func(reason string, sentences ...string) {
 		findings = append(findings, Finding{Severity: SeverityProblem, Reason: reason, Message: strings.Join(sentences, " ")})
 	}
@@ -57,12 +58,12 @@ func injectorState(r *v1alpha1.SidecarRequirement) (gone bool, unready string) {
 }
 
 // outlook says when the requirement gives way.
-func outlook(r *v1alpha1.SidecarRequirement, controller Liveness) string {
+func outlook(r *v1alpha1.SidecarRequirement, controller cluster.Liveness) string {
 	emergency := fmt.Sprintf("To admit a namespace's pods now: kubectl label namespace NAME %s=%s", v1alpha1.LabelAdmission, v1alpha1.LabelAdmissionDisabled)
 	switch after := r.Spec.GiveWayAfter(); {
 	case after == 0:
 		return "As it is set, it never gives way. " + emergency
-	case controller == Dead:
+	case controller == cluster.Dead:
 		return "It cannot give way while no controller runs. " + emergency
 	case r.Status.GiveWayAt != nil:
 		return fmt.Sprintf("It will give way to the first at %s. %s", r.Status.GiveWayAt.UTC().Format(time.RFC3339), emergency)

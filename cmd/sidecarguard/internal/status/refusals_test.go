@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
 func TestRefusals(t *testing.T) {
@@ -18,22 +19,22 @@ func TestRefusals(t *testing.T) {
 		return func(r *requirement) { r.Status.Injector.Cause = cause }
 	}
 	for name, c := range map[string]struct {
-		controller Liveness
+		controller cluster.Liveness
 		change     func(*requirement)
 		says, not  string
 	}{
-		"no ready pod":       {Alive, cause(v1alpha1.CauseNoEndpoints), suspected, deletion},
-		"a wrong name":       {Alive, cause(v1alpha1.CauseWrongName), "give way to the first at 2030-01-01T06:10:00Z", suspected},
-		"no webhook":         {Alive, cause(v1alpha1.CauseWebhookMissing), deletion, suspected},
-		"no Service":         {Alive, func(r *requirement) { r.Status.Conditions[0].Reason = v1alpha1.ReasonServiceNotFound }, deletion, suspected},
-		"no Service named":   {Alive, cause(v1alpha1.CauseSkipped), suspected, deletion},
-		"no clock that runs": {Alive, func(r *requirement) { r.Status.GiveWayAt = nil }, "None is due yet", "the first at"},
-		"Deny":               {Alive, func(r *requirement) { r.Spec.Admission.Action = v1alpha1.ActionDeny }, "never gives way", "the first at"},
-		"no controller":      {Dead, cause(v1alpha1.CauseNoEndpoints), "cannot give way", "the first at"},
-		"let through, and still without pods": {Alive, func(r *requirement) {
+		"no ready pod":       {cluster.Alive, cause(v1alpha1.CauseNoEndpoints), suspected, deletion},
+		"a wrong name":       {cluster.Alive, cause(v1alpha1.CauseWrongName), "give way to the first at 2030-01-01T06:10:00Z", suspected},
+		"no webhook":         {cluster.Alive, cause(v1alpha1.CauseWebhookMissing), deletion, suspected},
+		"no Service":         {cluster.Alive, func(r *requirement) { r.Status.Conditions[0].Reason = v1alpha1.ReasonServiceNotFound }, deletion, suspected},
+		"no Service named":   {cluster.Alive, cause(v1alpha1.CauseSkipped), suspected, deletion},
+		"no clock that runs": {cluster.Alive, func(r *requirement) { r.Status.GiveWayAt = nil }, "None is due yet", "the first at"},
+		"Deny":               {cluster.Alive, func(r *requirement) { r.Spec.Admission.Action = v1alpha1.ActionDeny }, "never gives way", "the first at"},
+		"no controller":      {cluster.Dead, cause(v1alpha1.CauseNoEndpoints), "cannot give way", "the first at"},
+		"let through, and still without pods": {cluster.Alive, func(r *requirement) {
 			r.Status.GiveWayAt, r.Status.LetThrough = nil, []v1alpha1.LetThroughWorkload{{Violation: v1alpha1.Violation{Reason: v1alpha1.ReasonCreationBlocked}}}
 		}, "what else refuses them", "None is due"},
-		"more than are listed": {Alive, func(r *requirement) {
+		"more than are listed": {cluster.Alive, func(r *requirement) {
 			r.Status.BlockedWorkloads, r.Status.LetThroughWorkloads, r.Status.LetThrough = 0, 23, make([]v1alpha1.LetThroughWorkload, 20)
 		}, "3 other workloads", "refuses"},
 	} {

@@ -65,9 +65,14 @@ func (r Requirement) rank() int {
 	)
 }
 
-// hasTroubledWorkloads tells whether any workload violates the requirement, or is skipped by its injector.
+// hasTroubledWorkloads tells whether any workload violates the requirement, cannot be judged by it, or is skipped by its injector.
 func (r Requirement) hasTroubledWorkloads() bool {
-	return r.Compliant.Status == metav1.ConditionFalse || r.SkippedWorkloads > 0
+	return reportsTellMore(r.Compliant.Reason) || r.SkippedWorkloads > 0
+}
+
+// reportsTellMore holds for the reasons of a requirement's Compliant condition that are about workloads.
+func reportsTellMore(reason string) bool {
+	return reason == v1alpha1.ReasonViolationsFound || reason == v1alpha1.ReasonEvaluationFailed || reason == v1alpha1.ReasonNotCompared
 }
 
 // Warning is something that is no failure yet, but should not stay as it is.

@@ -5,7 +5,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -23,15 +22,17 @@ type Status struct {
 	// Namespace is that of the reports, or empty for all.
 	Namespace string `json:"namespace"`
 	// Controllers has an entry for each cluster.
-	Controllers  []Controller  `json:"controllers"`
-	Requirements []Requirement `json:"requirements"`
-	Reports      []Report      `json:"reports"`
-	Notes        []string      `json:"notes"`
+	Controllers  []cluster.Controller `json:"controllers"`
+	Requirements []Requirement        `json:"requirements"`
+	Reports      []Report             `json:"reports"`
+	Notes        []string             `json:"notes"`
 	Listing
 
 	// findings are a single cluster's.
 	findings                             Findings
 	requirementsHidden, namespacesDiffer bool
+	// troubleFirst prints the workloads before the requirements, and folded only counts those that are fine.
+	troubleFirst, folded bool
 	// gap is set where the reports could not be read.
 	gap error
 }
@@ -49,25 +50,29 @@ type Options struct {
 	AllNamespaces bool
 	// NamespaceGiven keeps the workloads of other namespaces out of the exit code, unless all are shown.
 	NamespaceGiven bool
+	// ShowAll also prints the workloads that are fine, where all namespaces are shown.
+	ShowAll bool
 }
 
 // Read lists the requirements and reports of each cluster that the flags name.
 func Read(ctx context.Context, flags *kube.Flags, options Options) (*Status, error) {
-	return kube.ReadClusters(ctx, flags, options.readCluster, mergeStatuses)
+	return kube.ReadClusters(ctx, flags, func(ctx context.Context, flags *kube.Flags) (*Status, error) {
+		c, err := flags.Connect()
+		if err != nil {
+			return nil, err
+		}
+		return options.readCluster(ctx, flags, c)
+	}, options.merge)
 }
 
-func (o Options) readCluster(ctx context.Context, flags *kube.Flags) (*Status, error) {
-	c, err := flags.Connect()
-	if err != nil {
-		return nil, err
-	}
-	s := newStatus()
+func (o Options) readCluster(ctx context.Context, flags *kube.Flags, c client.Reader) (_ *Status, err error) {
+	s := o.newStatus()
 	if !o.AllNamespaces {
 		if s.Namespace, err = flags.Namespace(); err != nil {
 			return nil, err
 		}
 	}
-	installed, err := readInstalled(ctx, c)
+	installed, err := cluster.RequireInstalled(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -78,19 +83,19 @@ func (o Options) readCluster(ctx context.Context, flags *kube.Flags) (*Status, e
 	if err := s.readReports(ctx, c); err != nil {
 		return nil, err
 	}
-	controller, err := readController(ctx, c, installed)
+	controller, err := installed.ReadController(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	now := time.Now()
-	holds, notes, err := listHolds(ctx, c, controller.namespace, s.Namespace, now)
+	holds, notes, err := listHolds(ctx, c, controller.Namespace, s.Namespace, now)
 	if err != nil {
 		return nil, err
 	}
 	for _, r := range installed.Requirements {
 		s.Requirements = append(s.Requirements, newRequirement(r, s.Namespace, now))
 	}
-	s.Controllers, s.Notes = []Controller{controller}, append(s.Notes, notes...)
+	s.Controllers, s.Notes = []cluster.Controller{controller}, append(s.Notes, notes...)
 	s.Listing = Listing{Holds: holds, Exceptions: exceptionsOf(installed.Requirements, s.Namespace, now)}
 	s.sort()
 	found := seen{controller: controller, requirements: installed.Requirements, requirementsHidden: s.requirementsHidden, reports: s.Reports}
@@ -102,22 +107,16 @@ func (o Options) readCluster(ctx context.Context, flags *kube.Flags) (*Status, e
 	return s, nil
 }
 
-// readInstalled fails without the CRDs, since there is nothing to show then.
-func readInstalled(ctx context.Context, c client.Reader) (cluster.Installed, error) {
-	installed, err := cluster.ReadInstalled(ctx, c)
-	if installed.NoCRDs {
-		err = errors.New("sidecarguard is not installed in this cluster; the command scan needs nothing installed")
-	}
-	return installed, err
-}
-
 // newStatus has lists that are empty as JSON, not null.
-func newStatus() *Status {
-	return &Status{Listing: newListing(), Controllers: []Controller{}, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{}}
+func (o Options) newStatus() *Status {
+	return &Status{
+		Listing: newListing(), Controllers: []cluster.Controller{}, Requirements: []Requirement{}, Reports: []Report{}, Notes: []string{},
+		troubleFirst: o.AllNamespaces, folded: o.AllNamespaces && !o.ShowAll,
+	}
 }
 
-func mergeStatuses(clusters kube.Fleet, members []kube.Member[*Status]) *Status {
-	all := newStatus()
+func (o Options) merge(clusters kube.Fleet, members []kube.Member[*Status]) *Status {
+	all := o.newStatus()
 	all.Fleet = clusters
 	for i, m := range members {
 		if i == 0 {

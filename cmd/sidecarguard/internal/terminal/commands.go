@@ -30,18 +30,23 @@ func (c Commands) Online(words ...string) string {
 	return c.Offline(slices.Concat(words, c.Cluster)...)
 }
 
+// Kubectl is a command of kubectl's, on the same cluster.
+func (c Commands) Kubectl(words ...string) string {
+	return Command(slices.Concat([]string{"kubectl"}, words, c.Cluster)...)
+}
+
 // Create pipes one of our commands into kubectl create, on the same cluster. Unlike apply, that overwrites nothing.
 func (c Commands) Create(words ...string) string {
-	return c.Offline(words...) + " | " + Command(append([]string{"kubectl", "create", "-f", "-"}, c.Cluster...)...)
+	return c.Offline(words...) + " | " + c.Kubectl("create", "-f", "-")
 }
 
 // ApplyFiles is kubectl apply, on the same cluster.
 func (c Commands) ApplyFiles(paths []string) string {
-	words := []string{"kubectl", "apply"}
+	words := []string{"apply"}
 	for _, path := range paths {
 		words = append(words, "-f", path)
 	}
-	return Command(append(words, c.Cluster...)...)
+	return c.Kubectl(words...)
 }
 
 // Workload names a workload as kubectl takes it: deployment/web.

@@ -1,4 +1,4 @@
-package status
+package cluster
 
 import (
 	"cmp"
@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 )
 
 // renewalWait outlasts the 2 s in which a leader renews its lease, or a standby takes a free one.
@@ -38,17 +37,18 @@ type Controller struct {
 	State   Liveness `json:"state"`
 	Message string   `json:"message"`
 
-	// namespace is empty if it is not known.
-	namespace string
+	// Namespace is empty if it is not known.
+	Namespace string `json:"-"`
 }
 
-func readController(ctx context.Context, c client.Reader, installed cluster.Installed) (Controller, error) {
-	where, err := installed.Controller(ctx, c)
-	if err != nil && !errors.Is(err, cluster.ErrNoController) {
+// ReadController reads the leader's lease. One that looks expired costs a wait of 3 s.
+func (in Installed) ReadController(ctx context.Context, c client.Reader) (Controller, error) {
+	where, err := in.Controller(ctx, c)
+	if err != nil && !errors.Is(err, ErrNoController) {
 		return Controller{}, err
 	}
 	controller, err := readLease(ctx, c, where)
-	controller.namespace = where.Namespace
+	controller.Namespace = where.Namespace
 	return controller, err
 }
 
@@ -58,7 +58,7 @@ func readLease(ctx context.Context, c client.Reader, where v1alpha1.ControllerSt
 	if !where.LeaderElection {
 		return noLease, nil
 	}
-	key := client.ObjectKey{Namespace: cmp.Or(where.Namespace, cluster.UsualNamespace), Name: v1alpha1.LeaseName}
+	key := client.ObjectKey{Namespace: cmp.Or(where.Namespace, UsualNamespace), Name: v1alpha1.LeaseName}
 	var lease, later coordinationv1.Lease
 	switch err := c.Get(ctx, key, &lease); {
 	case apierrors.IsNotFound(err):
@@ -91,7 +91,7 @@ func readLease(ctx context.Context, c client.Reader, where v1alpha1.ControllerSt
 		what += " at " + later.Spec.RenewTime.UTC().Format(time.RFC3339)
 	}
 	return Controller{State: Dead, Message: fmt.Sprintf(
-		"No controller is running: Lease %s %s. Admission goes on, but nothing is checked or healed, and what follows may be out of date. Look at the pods in namespace %s.",
+		"No controller is running: Lease %s %s. Admission goes on, but nothing is checked or healed, and the reports may be out of date. Look at the pods in namespace %s.",
 		key, what, key.Namespace)}, nil
 }
 

@@ -19,7 +19,7 @@ var _ = Describe("The binary", func() {
 	})
 
 	It("has examples in each command's help", func(ctx context.Context) {
-		for _, name := range []string{"scan", "status", "explain", "render", "preset", "version"} {
+		for _, name := range []string{"scan", "status", "explain", "heal", "render", "preset", "version"} {
 			Expect(offline.Exits(ctx, 0, name, "--help")).To(contain("Examples:", "sidecarguard "+name))
 		}
 	})
@@ -41,6 +41,12 @@ var _ = Describe("The binary", func() {
 		Entry("of scan without a cluster", "no cluster is configured", "scan"),
 		Entry("of status without a cluster", "no cluster is configured", "status"),
 		Entry("of explain without a cluster", "no cluster is configured", "explain", "deploy/web"),
+		Entry("of heal without a workload", "or a namespace with -n", "heal"),
+		Entry("of heal with an empty namespace", "--namespace is empty", "heal", "-n", ""),
+		Entry("of heal without a kind", "KIND/NAME", "heal", "web"),
+		Entry("of a time-out without a unit", "missing unit", "heal", "deploy/web", "--timeout", "5"),
+		Entry("of a negative time-out", "--timeout is negative", "heal", "deploy/web", "--timeout", "-1s"),
+		Entry("of a watch of several clusters", "--watch follows one cluster", "status", "-w", "--context", "east", "--context", "west"),
 		Entry("of an unknown context", `"elsewhere" does not exist`, "scan", "--context", "elsewhere"),
 		Entry("of several clusters and a dump", "--from reads no cluster", "scan", "--all-contexts", "--from", "testdata"),
 		Entry("of all contexts where there is none", "has no context", "status", "--all-contexts"),
@@ -73,5 +79,6 @@ var _ = Describe("The binary", func() {
 		Expect(kubectl.Exits(ctx, 1, "sidecarguard", "scan", "--from", "testdata")).To(ContainSubstring("  kubectl sidecarguard preset istio"))
 		Expect(kubectl.Exits(ctx, 0, "sidecarguard", "scan", "--help")).To(contain("Usage:\n  kubectl sidecarguard scan", "Examples:", "kubectl sidecarguard scan"))
 		Expect(kubectl.Exits(ctx, 0, "__complete", "sidecarguard", "preset", "va")).To(HavePrefix("vault\n"))
+		Expect(kubectl.Exits(ctx, 0, "__complete", "sidecarguard", "status", "-n", "kube-sy")).To(HavePrefix("kube-system\n"))
 	})
 })

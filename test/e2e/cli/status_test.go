@@ -38,7 +38,11 @@ var _ = Describe("status", func() {
 			haveRow(ns.Name, "deployment/a-good", ns.Name, "SidecarPresent", "0", "-", "-"),
 			contain("deployment/c-two", "deployment/b-one", "deployment/a-good"),
 			HaveSuffix("Next: sidecarguard explain deployment/c-two -n "+ns.Name+"\n")))
-		Expect(admin.Exits(ctx, 1, "status", "-A")).To(And(haveRow(ns.Name, "deployment/b-one"), haveRow(fine.Name, "deployment/good")))
+		Expect(admin.Exits(ctx, 1, "status", "-A")).To(And(
+			HavePrefix("Workloads that need attention: 2 of 4.\n"), haveRow(ns.Name, "deployment/b-one"), Not(ContainSubstring("good")),
+			contain("deployment/b-one", "Workloads that are fine: 2. To list them: sidecarguard status -A --all\n", "Enforcing")))
+		Expect(admin.Exits(ctx, 1, "status", "-A", "--all")).To(And(haveRow(ns.Name, "deployment/b-one"), haveRow(fine.Name, "deployment/good")))
+		Expect(jsonOf(admin.Exits(ctx, 1, "status", "-A", "-o", "json"))).To(HaveKeyWithValue("reports", HaveLen(4)))
 		Expect(admin.Exits(ctx, 1, "status")).To(contain("No workload in namespace default", "sidecarguard status -A"))
 		Expect(admin.Exits(ctx, 0, "status", "-n", fine.Name)).NotTo(ContainSubstring("b-one"))
 
@@ -81,7 +85,7 @@ var _ = Describe("status", func() {
 		for _, args := range commands {
 			Expect(admin.Exits(ctx, 1, args...)).To(ContainSubstring("WebhookMissing"))
 		}
-		Expect(admin.Exits(ctx, 1, "status", "-A")).To(HaveSuffix("Next: sidecarguard doctor " + ns.Name + "\n"))
+		Expect(admin.Exits(ctx, 1, "status", "-A")).To(And(HavePrefix("Injection fails for: "+ns.Name+".\n"), HaveSuffix("Next: sidecarguard doctor "+ns.Name+"\n")))
 		Expect(admin.Exits(ctx, 0, "scan", "--installed", "-n", ns.Name)).To(ContainSubstring("Every workload that asks has its sidecar"))
 	})
 

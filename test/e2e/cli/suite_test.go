@@ -51,10 +51,24 @@ func using(kubeconfig string) command.Runner {
 // account is a ServiceAccount with only these rights: in its namespace or, with everywhere, in all.
 func account(ctx context.Context, ns *fixture.Namespace, everywhere bool, rules ...rbacv1.PolicyRule) command.Runner {
 	GinkgoHelper()
-	const name = "user"
-	env.Create(ctx, &corev1.ServiceAccount{ObjectMeta: ns.Meta(name)})
 	env.CreateForSpec(ctx, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: ns.Name}, Rules: rules})
-	role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: ns.Name}
+	return bound(ctx, ns, ns.Name, everywhere, rules[0])
+}
+
+// tenantOf has one of Kubernetes' own roles in a namespace, with what our install adds to that.
+func tenantOf(ctx context.Context, ns *fixture.Namespace, role string) command.Runner {
+	GinkgoHelper()
+	return bound(ctx, ns, role, false, mayList("sidecarreports"))
+}
+
+const accountName = "user"
+
+// bound is a ServiceAccount with a ClusterRole, once the awaited right is in force.
+func bound(ctx context.Context, ns *fixture.Namespace, clusterRole string, everywhere bool, awaited rbacv1.PolicyRule) command.Runner {
+	GinkgoHelper()
+	const name = accountName
+	env.Create(ctx, &corev1.ServiceAccount{ObjectMeta: ns.Meta(name)})
+	role := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: clusterRole}
 	subjects := []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: ns.Name, Name: name}}
 	if everywhere {
 		env.CreateForSpec(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: ns.Name}, RoleRef: role, Subjects: subjects})
@@ -64,7 +78,7 @@ func account(ctx context.Context, ns *fixture.Namespace, everywhere bool, rules 
 	kubeconfig, err := env.APIServer.KubeconfigFor(ctx, ns.Name, name)
 	Expect(err).NotTo(HaveOccurred())
 	Eventually(ctx, func(ctx context.Context) (string, error) {
-		return env.Kubectl(ctx, "auth", "can-i", rules[0].Verbs[0], rules[0].Resources[0], "-n", ns.Name, "--kubeconfig", kubeconfig)
+		return env.Kubectl(ctx, "auth", "can-i", awaited.Verbs[0], awaited.Resources[0], "-n", ns.Name, "--kubeconfig", kubeconfig)
 	}).Should(ContainSubstring("yes"))
 	return using(kubeconfig)
 }

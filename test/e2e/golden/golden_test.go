@@ -22,7 +22,7 @@ func andJSON(lines ...string) (both []string) {
 func pinned(name string, lines ...string) TableEntry { return Entry(name, name, lines) }
 
 var _ = DescribeTable("prints its golden output", expectPinned,
-	pinned("status", andJSON("status -A", "status -n calm", "status", "status -n billing"+tenant)...),
+	pinned("status", append(andJSON("status -A", "status -n calm", "status", "status -n billing"+tenant), "status -A --all")...),
 	pinned("doctor", andJSON("doctor", "doctor mesh", "doctor absent", "doctor"+tenant)...),
 	pinned("discover", "discover", "discover -o yaml", "discover -n calm", "discover -n billing", "discover -n billing"+tenant),
 

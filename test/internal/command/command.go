@@ -14,6 +14,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gexec"
 
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/binaries"
 )
@@ -55,18 +56,33 @@ func (r Runner) Reading(stdin string) Runner {
 	return r
 }
 
-// Run runs the program to its end.
-func (r Runner) Run(ctx context.Context, args ...string) Result {
+func (r Runner) command(ctx context.Context, args []string) *exec.Cmd {
 	GinkgoHelper()
 	if r.Program == "" {
 		r.Program = Binary(ctx)
 	}
-	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, r.Program, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{}, r.Env...), &stdout, &stderr
+	cmd.Env = append([]string{}, r.Env...)
 	if r.Stdin != "" {
 		cmd.Stdin = strings.NewReader(r.Stdin)
 	}
+	return cmd
+}
+
+// Start runs the program in the background, until the context ends at the latest.
+func (r Runner) Start(ctx context.Context, args ...string) *gexec.Session {
+	GinkgoHelper()
+	session, err := gexec.Start(r.command(ctx, args), GinkgoWriter, GinkgoWriter)
+	Expect(err).NotTo(HaveOccurred())
+	return session
+}
+
+// Run runs the program to its end.
+func (r Runner) Run(ctx context.Context, args ...string) Result {
+	GinkgoHelper()
+	var stdout, stderr bytes.Buffer
+	cmd := r.command(ctx, args)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		Expect(err).NotTo(HaveOccurred())

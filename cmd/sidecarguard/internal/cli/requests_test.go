@@ -111,7 +111,7 @@ func TestAMissingCRDIsToldEvenToATenant(t *testing.T) {
 
 var clusterCommands = []string{
 	"scan", "scan --installed", "plan", "discover", "status", "doctor",
-	"explain pod/web", "explain pods.v1./web", "pause pod/web", "pause -n shop", "resume -n shop",
+	"explain pod/web", "explain pods.v1./web", "pause pod/web", "pause -n shop", "resume -n shop", "heal pod/web", "heal -n shop",
 }
 
 // Each request to a cluster that does not answer would cost a time-out.

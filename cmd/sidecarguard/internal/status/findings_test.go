@@ -87,6 +87,7 @@ func TestExamine(t *testing.T) {
 		"an outage, and dead":      {cluster.Dead, down, 1, []string{"Dead", "TimedOut"}},
 		"no right to probe":        {cluster.Alive, set("InjectorAvailable", "Unknown", "Forbidden"), 2, []string{"Forbidden", "Alive"}},
 		"violations":               {cluster.Alive, set("Compliant", "False", "ViolationsFound"), 1, []string{"ViolationsFound", "Alive", "Injecting"}},
+		"not compared":             {cluster.Alive, set("Compliant", "Unknown", "NotCompared"), 2, []string{"NotCompared", "Alive", "Injecting"}},
 		"a skipped workload":       {cluster.Alive, skipping("shop"), 1, []string{"WorkloadsSkipped", "Alive", "Injecting"}},
 		"a broken spec":            {cluster.Alive, set("Ready", "False", "InvalidExpression"), 1, []string{"InvalidExpression", "Alive", "Injecting"}},
 		"an edit that is not seen": {cluster.Alive, func(r *requirement) { r.Generation++ }, 2, []string{"Pending", "Alive", "Injecting"}},

@@ -15,7 +15,9 @@ import (
 	"github.com/onsi/gomega/gexec"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -31,6 +33,27 @@ var (
 	carryRequest = HaveField("ObjectMeta.Annotations", HaveKey(v1alpha1.AnnotationHealRequestedAt))
 	beHealed     = And(BeReady(), HaveContainer(Sidecar))
 )
+
+// onlyLeader puts a controller with a Lease in the place of the suite's, until the spec ends.
+func onlyLeader(ctx context.Context) *cluster.Controller {
+	GinkgoHelper()
+	env.KillController()
+	lease := leaderLease()
+	DeferCleanup(func(ctx context.Context) { env.Delete(ctx, lease) })
+	leader := env.Replica(ctx, cluster.ControllerOptions{LeaderElect: true})
+	Eventually(ctx, env.Exists(lease)).Should(BeTrue())
+	return leader
+}
+
+func leaderLease() *coordinationv1.Lease {
+	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: v1alpha1.LeaseName}}
+}
+
+const rolloutKind, rollout = `# YAML
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: rollouts.argoproj.io}, spec: {
+  group: argoproj.io, scope: Namespaced, names: {kind: Rollout, plural: rollouts},
+  versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, `# YAML
+{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: shop}}`
 
 func manifestOf(deployment *appsv1.Deployment) string {
 	deployment.APIVersion, deployment.Kind = "apps/v1", "Deployment"
@@ -108,15 +131,11 @@ var _ = Describe("heal", func() {
 	})
 
 	It("changes nothing where the Lease has expired", func(ctx context.Context) {
-		web := ns.Deployment("web", 1)
+		leader, web, lease := onlyLeader(ctx), ns.Deployment("web", 1), leaderLease()
 		env.Create(ctx, web)
 		report(ctx, map[string]int{"deployment-web": 1})
-		env.KillController()
-		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: v1alpha1.LeaseName}}
-		env.Update(ctx, lease, func() {
-			lease.Spec.HolderIdentity, lease.Spec.RenewTime = new("crashed"), &metav1.MicroTime{Time: time.Now().Add(-time.Hour)}
-		})
-		DeferCleanup(func(ctx context.Context) { env.Delete(ctx, lease) })
+		leader.Kill()
+		env.Update(ctx, lease, func() { lease.Spec.RenewTime.Time = time.Now().Add(-time.Minute) })
 
 		Expect(admin.Fails(ctx, "heal", "deploy/web", "-n", ns.Name)).To(contain("nothing was changed", "No controller is running", "was last renewed"))
 		Expect(env.Live(web)(ctx)).NotTo(carryRequest)
@@ -134,6 +153,78 @@ var _ = Describe("heal", func() {
 
 		run(ctx, 0, "deploy/web")
 		Expect(ns.Pods("web")(ctx)).To(HavePods(2, BeReady(), HaveField("Spec.Containers", ContainElement(HaveField("Image", upgraded)))))
+	})
+
+	It("replaces pods whose compared value is outdated", Slow, func(ctx context.Context) {
+		giving := func(value string) func(*injector.Config) {
+			return func(c *injector.Config) {
+				c.Mutate = func(_ *injector.Object, sidecar *corev1.Container) {
+					sidecar.Env = []corev1.EnvVar{{Name: "TRUST", Value: value}}
+				}
+			}
+		}
+		webhook = ns.Injector(ctx, injector.Up, giving("secret-old"))
+		env.Create(ctx, ns.Deployment("web", 3))
+		ns.AwaitPods(ctx, "web", 3)
+		webhook.Update(giving("secret-new"))
+		env.Require(ctx, ns.Requirement(Soak(time.Second), func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Remediation.OnOutdated, spec.Remediation.Compare = v1alpha1.OutdatedReport, &v1alpha1.Compare{Env: []string{"TRUST"}}
+		}))
+		Eventually(ctx, ns.Report("deployment-web")).Should(HaveCondition(v1alpha1.ConditionCompliant, False, v1alpha1.ReasonSidecarOutdated))
+		Expect(admin.Exits(ctx, 1, "status", "-n", ns.Name)).To(And(ContainSubstring("TRUST"), Not(ContainSubstring("secret-"))))
+
+		Expect(run(ctx, 0, "deploy/web")).NotTo(ContainSubstring("secret-"))
+		Expect(ns.Pods("web")(ctx)).To(HavePods(3, BeReady(), HaveField("Spec.Containers", ContainElement(HaveField("Env", ContainElement(HaveField("Value", "secret-new")))))))
+	})
+
+	It("changes nothing where pods cannot be compared, or keep a sidecar that is no longer asked for, and exits as status and doctor do", func(ctx context.Context) {
+		ns.Label(ctx, ns.Key, "on")
+		ns.Injector(ctx, injector.Up, func(c *injector.Config) {
+			c.Asks = func(_ *injector.Object, namespace *corev1.Namespace) bool { return namespace.Labels[ns.Key] == "on" }
+		})
+		web := ns.Deployment("web", 1)
+		env.Create(ctx, web)
+		ns.AwaitPods(ctx, "web", 1)
+		env.MustKubectl(ctx, "create", "quota", "full", "--hard=pods=1", "--namespace", ns.Name)
+		requirement := ns.Requirement(NoChecks, func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Remediation.OnOutdated, spec.Annotation, spec.When = v1alpha1.OutdatedReport, nil, fmt.Sprintf("%q in namespaceObject.metadata.labels", ns.Key)
+		})
+		env.Require(ctx, requirement)
+		allSay := func(code int, reason, ofRequirement string) {
+			GinkgoHelper()
+			Eventually(ctx, env.Live(requirement)).Should(HaveField("Status.Conditions", ContainElement(HaveField("Reason", ofRequirement))))
+			Eventually(ctx, ns.Report("deployment-web")).Should(HaveField("Status.Conditions", ContainElement(HaveField("Reason", reason))))
+			Expect(run(ctx, code, "deploy/web")).To(And(ContainSubstring("("+reason+")"), HaveSuffix("Nothing was changed.\n")))
+			status := admin.Exits(ctx, code, "status", "-A")
+			GinkgoWriter.Print(status)
+			Expect(status).To(And(haveRow(ns.Name, "deployment/web", ns.Name, reason), Not(ContainSubstring("expression"))))
+			Expect(admin.Exits(ctx, code, "doctor")).To(contain("("+ofRequirement+")", "Next: sidecarguard status -A"))
+			Expect(env.Live(web)(ctx)).NotTo(carryRequest)
+		}
+		allSay(2, v1alpha1.ReasonNotCompared, v1alpha1.ReasonNotCompared)
+
+		env.MustKubectl(ctx, "delete", "quota", "full", "--namespace", ns.Name)
+		env.MustKubectl(ctx, "label", "namespace", ns.Name, ns.Key+"-")
+		env.MustKubectl(ctx, "scale", "deployment/web", "--replicas=2", "--namespace", ns.Name)
+		allSay(1, v1alpha1.ReasonSidecarNotRequested, v1alpha1.ReasonViolationsFound)
+	})
+
+	It("climbs from a ReplicaSet to an Argo Rollout, and waits until the controller reads that", Slow, func(ctx context.Context) {
+		Expect(env.KubectlWithInput(ctx, rolloutKind, "create", "-f", "-")).Error().NotTo(HaveOccurred())
+		var uid string
+		Eventually(ctx, func() (err error) {
+			uid, err = env.KubectlWithInput(ctx, rollout, "create", "-n", ns.Name, "-f", "-", "-o", "jsonpath={.metadata.uid}")
+			return err
+		}).Should(Succeed())
+		set := ns.ReplicaSet("web", 2)
+		set.OwnerReferences = []metav1.OwnerReference{{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout", Name: "shop", UID: types.UID(uid), Controller: new(true)}}
+		env.Create(ctx, set)
+		ns.AwaitPods(ctx, "web", 2)
+		report(ctx, nil)
+		Eventually(ctx, ns.ReportNames).Should(HaveLen(1))
+
+		Expect(run(ctx, 0, "rs/web")).To(contain("kubectl annotate rollout.argoproj.io/shop", "rollout/shop is healed"))
+		Expect(ns.Pods("web")(ctx)).To(HavePods(2, beHealed))
 	})
 
 	DescribeTable("mends a namespace", func(ctx context.Context, asTenant bool) {
@@ -214,7 +305,7 @@ var _ = Describe("heal", func() {
 
 		env.KillController()
 		Expect(tenantOf(ctx, ns, "edit").Exits(ctx, 2, "heal", "deploy/web", "-n", ns.Name)).To(And(
-			ContainSubstring("The controller has not answered the request"), Not(ContainSubstring("InjectorUnavailable"))))
+			ContainSubstring("The controller has not answered the request"), Not(ContainSubstring("is held"))))
 	})
 
 	It("does not roll a Deployment by sending it through its injector", Slow, func(ctx context.Context) {

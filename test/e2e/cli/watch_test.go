@@ -75,6 +75,7 @@ var _ = Describe("status --watch", func() {
 	})
 
 	It("says when the API server is away, goes on after its restart, and notices a controller's death", Slow, func(ctx context.Context) {
+		leader := onlyLeader(ctx)
 		session := admin.Start(ctx, "status", "-w", "-n", ns.Name)
 		Eventually(ctx, session).Should(gbytes.Say("deployment/web"))
 		env.APIServer.Stop()
@@ -84,7 +85,7 @@ var _ = Describe("status --watch", func() {
 		Eventually(ctx, session).WithTimeout(time.Minute).Should(gbytes.Say("deployment/cart"))
 		Expect(string(session.Out.Contents())).NotTo(ContainSubstring("You may not"))
 
-		env.KillController()
+		leader.Kill()
 		Eventually(ctx, session).WithTimeout(time.Minute).Should(gbytes.Say("No controller is running"))
 		Eventually(ctx, session.Interrupt()).Should(gexec.Exit(2))
 	})

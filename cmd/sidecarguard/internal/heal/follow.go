@@ -131,7 +131,7 @@ func (h *healer) look(ctx context.Context) {
 
 func (w *workload) judge(report *v1alpha1.SidecarReportStatus) standing {
 	if w.refusal != nil {
-		return standing{outcome: unknown, reason: "NotRequested", message: w.refusal.Error()}
+		return standing{outcome: unknown, reason: "NoRequest", message: w.refusal.Error()}
 	}
 	return judge(report, w.requestedAt)
 }
@@ -145,7 +145,7 @@ func (h *healer) tell(w *workload) {
 
 // podsStir tells whether one of a workload's pods is on its way. For a user who may not read them, none is.
 func (h *healer) podsStir(ctx context.Context, ref model.Ref) bool {
-	w, err := cache.Load(ctx, h.client, ref)
+	w, err := cache.Load(ctx, h.client, ref, model.Compared{})
 	if err != nil || w == nil {
 		return err != nil && !apierrors.IsForbidden(err)
 	}

@@ -1,6 +1,8 @@
 package heal
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,8 +19,8 @@ const (
 	holdPatience = 4 * time.Second
 	// passingPatience outlasts the 4 s for which a budget must refuse before a Deployment is restarted, and the probes for that.
 	passingPatience = 10 * time.Second
-	// answerPatience outlasts the 15 s in which the controller reads a workload of a kind that it does not watch.
-	answerPatience = 30 * time.Second
+	// answerPatience outlasts the 30 s in which the controller reads a workload of a kind that it does not watch.
+	answerPatience = 45 * time.Second
 	// startPatience is how long a pod that shows no fault counts as starting.
 	startPatience = 5 * time.Minute
 )
@@ -63,9 +65,12 @@ func needsRequest(report *v1alpha1.SidecarReportStatus) bool {
 // neverHealed is the answer for a workload that is not compliant, if no request can change that.
 func neverHealed(report *v1alpha1.SidecarReportStatus) *standing {
 	c, ref := model.Condition(report, v1alpha1.ConditionCompliant), model.Reference{APIVersion: report.Workload.APIVersion, Kind: report.Workload.Kind}.Ref()
+	why := cmp.Or(model.Condition(report, v1alpha1.ConditionHealing), &metav1.Condition{})
 	switch {
 	case c.Reason == v1alpha1.ReasonSidecarNotRequested:
-		return &standing{outcome: held, reason: c.Reason, message: text.Sentences(c.Message, "Healing never takes a sidecar away.")}
+		return &standing{outcome: held, reason: c.Reason, message: text.Sentences(c.Message, why.Message)}
+	case why.Reason == v1alpha1.ReasonUnknownController:
+		return &standing{outcome: held, reason: why.Reason, message: why.Message}
 	case report.ViolatingPods == 0:
 	case ref.GroupKind == model.KindPod:
 		return &standing{outcome: held, reason: v1alpha1.ReasonNoController, message: "Nothing is known to recreate this pod, so it is never evicted. Replace it yourself."}
@@ -110,7 +115,10 @@ func judgeViolation(report *v1alpha1.SidecarReportStatus, requestedAt time.Time,
 	s := standing{outcome: unknown, pods: report.ViolatingPods, patience: answerPatience}
 	switch {
 	case !requestedAt.IsZero() && (report.HealRequestedAt == nil || report.HealRequestedAt.Time.Before(requestedAt)):
-		s.reason, s.message = reasonNoAnswer, "The controller has not answered the request. It may not be running, or be older than this command, or the request was withdrawn."
+		s.reason, s.message = "NoAnswer", "The controller has not answered the request. It may not be running, or be older than this command, or the request was withdrawn."
+		if c != nil {
+			s.message += fmt.Sprintf(" The report still says %s: %s", c.Reason, c.Message)
+		}
 		return s
 	case c == nil && awaited.reason != "":
 		return awaited
@@ -132,9 +140,6 @@ func judgeViolation(report *v1alpha1.SidecarReportStatus, requestedAt time.Time,
 	}
 	return s
 }
-
-// reasonNoAnswer is that of a report which does not show the request.
-const reasonNoAnswer = "NoAnswer"
 
 // awaitedOf says what the latest disruptions still wait for. It is zero if they have all ended.
 func awaitedOf(report *v1alpha1.SidecarReportStatus) standing {

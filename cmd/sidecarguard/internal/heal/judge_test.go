@@ -105,17 +105,18 @@ func TestNeedsRequest(t *testing.T) {
 		report *status
 		want   bool
 	}{
-		"missing":                  {missing(), true},
-		"outdated":                 {reportOf("False", "SidecarOutdated"), true},
-		"target Deployment":        {missing(noViolator), true},
-		"an Argo Rollout":          {missing(ofKind("argoproj.io/v1alpha1", "Rollout")), true},
-		"blocked, with violators":  {reportOf("False", "CreationBlocked"), true},
-		"only blocked":             {reportOf("False", "CreationBlocked", noViolator), false},
-		"an unhealthy replacement": {reportOf("False", "ReplacementUnhealthy", noViolator), false},
-		"no longer asking":         {reportOf("False", "SidecarNotRequested"), false},
-		"not compared":             {reportOf("Unknown", "NotCompared"), false},
-		"a Job":                    {missing(ofKind("batch/v1", "Job")), false},
-		"compliant":                {present(), false},
+		"missing":                       {missing(), true},
+		"outdated":                      {reportOf("False", "SidecarOutdated"), true},
+		"target Deployment":             {missing(noViolator), true},
+		"an Argo Rollout":               {missing(ofKind("argoproj.io/v1alpha1", "Rollout")), true},
+		"blocked, with violators":       {reportOf("False", "CreationBlocked"), true},
+		"only blocked":                  {reportOf("False", "CreationBlocked", noViolator), false},
+		"an unhealthy replacement":      {reportOf("False", "ReplacementUnhealthy", noViolator), false},
+		"no longer asking":              {reportOf("False", "SidecarNotRequested"), false},
+		"not compared":                  {reportOf("Unknown", "NotCompared"), false},
+		"a Job":                         {missing(ofKind("batch/v1", "Job")), false},
+		"an operator that is not known": {missing(because("UnknownController")), false},
+		"compliant":                     {present(), false},
 	} {
 		if got := needsRequest(c.report); got != c.want {
 			t.Errorf("%s: got %v", name, got)

@@ -282,12 +282,14 @@ var _ = Describe("heal", func() {
 			Not(MatchRegexp(`deployment/(slow|a|b) is held`)), ContainSubstring("Of 7 workloads: 3 healed, 3 held, 1 compliant already.")))
 	})
 
-	It("waits through the soak of another workload under the same budget", Slow, func(ctx context.Context) {
-		shared := ns.Budget("shared", 3)
-		shared.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": "x"}}
-		env.Create(ctx, shared, ns.Deployment("a", 2, Labelled("team", "x")), ns.Deployment("b", 2, Labelled("team", "x")))
-		report(ctx, map[string]int{"deployment-a": 2, "deployment-b": 2}, Soak(15*time.Second))
-		Expect(run(ctx, 0)).To(HaveSuffix("Of 2 workloads: 2 healed.\n"))
+	It("waits while an old pod fills the quota", Slow, func(ctx context.Context) {
+		env.Create(ctx, ns.Deployment("web", 2))
+		report(ctx, map[string]int{"deployment-web": 2})
+		env.MustKubectl(ctx, "create", "quota", "tight", "--hard=pods=3", "--namespace", ns.Name)
+		Eventually(ctx, env.Kubectl).WithArguments("get", "quota/tight", "-n", ns.Name, "-o", "jsonpath={.status.used.pods}").Should(Equal("2"))
+		undo := ns.Steer(kubelet.Behavior{StopDelay: 18 * time.Second})
+		defer undo()
+		Expect(run(ctx, 0, "deploy/web")).To(HaveSuffix("deployment/web is healed.\n"))
 	})
 
 	It("does not call a workload healed whose last replacement fails in its soak", Slow, func(ctx context.Context) {

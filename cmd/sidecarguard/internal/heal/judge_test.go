@@ -124,6 +124,23 @@ func TestNeedsRequest(t *testing.T) {
 	}
 }
 
+func TestHoldsUpOthers(t *testing.T) {
+	budget := []string{"PodDisruptionBudget all"}
+	for name, c := range map[string]struct {
+		attempt v1alpha1.HealingAttempt
+		want    bool
+	}{
+		"under a budget": {v1alpha1.HealingAttempt{Outcome: "Pending", Shares: budget}, true},
+		"under a quota":  {v1alpha1.HealingAttempt{Outcome: "Pending", QuotaCharge: corev1.ResourceList{"pods": {}}}, true},
+		"by itself":      {v1alpha1.HealingAttempt{Outcome: "Pending"}, false},
+		"done":           {v1alpha1.HealingAttempt{Outcome: "Healed", Shares: budget}, false},
+	} {
+		if got := holdsUpOthers(present(attempt(c.attempt))); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
 func TestAStandingMustLast(t *testing.T) {
 	budget, paused := judge(missing(because("DisruptionBudget")), noon), judge(missing(because("Paused")), noon)
 	fewer := budget

@@ -130,7 +130,7 @@ var _ = Describe("heal", func() {
 		Expect(history(ctx)).To(HaveField("Removed", BeEmpty()))
 	})
 
-	It("changes nothing where the Lease has expired", func(ctx context.Context) {
+	It("changes nothing where the Lease has expired", Slow, func(ctx context.Context) {
 		leader, web, lease := onlyLeader(ctx), ns.Deployment("web", 1), leaderLease()
 		env.Create(ctx, web)
 		report(ctx, map[string]int{"deployment-web": 1})
@@ -252,7 +252,7 @@ var _ = Describe("heal", func() {
 		Entry("workload by workload, for a tenant", true),
 	)
 
-	It("says that healing goes on after a time-out or Ctrl-C, as it does", func(ctx context.Context) {
+	It("says that healing goes on after a time-out or Ctrl-C, as it does", Slow, func(ctx context.Context) {
 		env.Create(ctx, ns.Deployment("web", 2))
 		report(ctx, map[string]int{"deployment-web": 2})
 		undo := ns.Steer(kubelet.Behavior{StartDelay: time.Hour})
@@ -354,7 +354,7 @@ var _ = Describe("heal", func() {
 		Expect(history(ctx)).To(HaveField("Removed", HaveLen(2)))
 	},
 		Entry("by a client-side apply", Slow, "kubectl"),
-		Entry("by a server-side apply, as Argo CD makes it", "kubectl", "--server-side", "--force-conflicts", "--field-manager=argocd-controller"),
+		Entry("by a server-side apply, as Argo CD makes it", Slow, "kubectl", "--server-side", "--force-conflicts", "--field-manager=argocd-controller"),
 		Entry("by an upgrade with Helm 3", Slow, "helm3"),
 		Entry("by an upgrade with Helm 4", Slow, "helm"),
 	)

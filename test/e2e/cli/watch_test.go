@@ -51,7 +51,7 @@ var _ = Describe("status --watch", func() {
 		Expect(requests.On("sidecarreports", "pods").Where(func(r cluster.Request) bool { return r.Verb == "list" })).To(HaveLen(2))
 	})
 
-	It("writes a stream of JSON documents, and goes on after each watch has been cut off", func(ctx context.Context) {
+	It("writes a stream of JSON documents, and goes on after each watch has been cut off", Slow, func(ctx context.Context) {
 		session := admin.Start(ctx, "status", "-A", "--watch", "-o", "json", "--request-timeout", "2s")
 		Eventually(ctx, session).Should(gbytes.Say(`"name": "web"`))
 		Consistently(ctx, session).WithTimeout(2500 * time.Millisecond).ShouldNot(gexec.Exit())

@@ -33,6 +33,8 @@ type workload struct {
 	// since is when the standing began, and settled tells that it has lasted long enough to be the answer.
 	since   time.Time
 	settled bool
+	// stirred tells that a workload was being healed beside it since then.
+	stirred bool
 	// said is its latest line.
 	said string
 }
@@ -50,11 +52,14 @@ func (w *workload) forKubectl() string {
 // see takes the latest standing. While stirring holds, one that may pass does not age. It tells whether the standing is due to be the answer.
 func (w *workload) see(next standing, stirring bool, now time.Time) (due bool) {
 	if w.since.IsZero() || next.outcome != w.outcome || next.reason != w.reason || next.pods != w.pods {
-		w.since, w.settled = now, false
+		w.since, w.settled, w.stirred = now, false, false
 	}
 	w.standing = next
 	if next.mayPass && stirring {
-		w.since = now
+		w.since, w.stirred = now, true
+	}
+	if w.stirred && next.reason == v1alpha1.ReasonReplacementRefused {
+		next.patience = reprobePatience // the other's old pod may have filled the quota
 	}
 	return !w.settled && next.outcome != healing && now.Sub(w.since) >= next.patience
 }

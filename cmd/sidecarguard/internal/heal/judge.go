@@ -21,6 +21,8 @@ const (
 	passingPatience = 10 * time.Second
 	// answerPatience outlasts the 30 s in which the controller reads a workload of a kind that it does not watch.
 	answerPatience = 45 * time.Second
+	// reprobePatience outlasts the minute after which a refused probe is repeated.
+	reprobePatience = 70 * time.Second
 	// startPatience is how long a pod that shows no fault counts as starting.
 	startPatience = 5 * time.Minute
 )

@@ -143,7 +143,7 @@ func TestHoldsUpOthers(t *testing.T) {
 
 func TestAStandingMustLast(t *testing.T) {
 	budget, paused := judge(missing(because("DisruptionBudget")), noon), judge(missing(because("Paused")), noon)
-	fewer := budget
+	fewer, refused := budget, judge(missing(because("ReplacementRefused")), noon)
 	fewer.pods--
 	type sight struct {
 		standing
@@ -154,14 +154,17 @@ func TestAStandingMustLast(t *testing.T) {
 		sights []sight
 		due    bool
 	}{
-		"a hold, briefly":           {[]sight{{paused, false, 0}, {paused, false, 3}}, false},
-		"a hold, while others heal": {[]sight{{paused, true, 0}, {paused, true, 4}}, true},
-		"a budget, briefly":         {[]sight{{budget, false, 0}, {budget, false, 9}}, false},
-		"a budget that lasts":       {[]sight{{budget, false, 0}, {budget, false, 10}}, true},
-		"a budget that others use":  {[]sight{{budget, false, 0}, {budget, true, 60}, {budget, false, 69}}, false},
-		"a budget, and progress":    {[]sight{{budget, false, 0}, {fewer, false, 10}}, false},
-		"another reason":            {[]sight{{budget, false, 0}, {paused, false, 9}}, false},
-		"a long eviction":           {[]sight{{judge(missing(because("Evicting")), noon), false, 0}, {judge(missing(because("Evicting")), noon), false, 600}}, false},
+		"a hold, briefly":            {[]sight{{paused, false, 0}, {paused, false, 3}}, false},
+		"a hold, while others heal":  {[]sight{{paused, true, 0}, {paused, true, 4}}, true},
+		"a budget, briefly":          {[]sight{{budget, false, 0}, {budget, false, 9}}, false},
+		"a budget that lasts":        {[]sight{{budget, false, 0}, {budget, false, 10}}, true},
+		"a budget that others use":   {[]sight{{budget, false, 0}, {budget, true, 60}, {budget, false, 69}}, false},
+		"a budget, and progress":     {[]sight{{budget, false, 0}, {fewer, false, 10}}, false},
+		"a full quota":               {[]sight{{refused, false, 0}, {refused, false, 10}}, true},
+		"a quota that others filled": {[]sight{{refused, true, 0}, {refused, false, 60}}, false},
+		"a quota that stays full":    {[]sight{{refused, true, 0}, {refused, false, 70}}, true},
+		"another reason":             {[]sight{{budget, false, 0}, {paused, false, 9}}, false},
+		"a long eviction":            {[]sight{{judge(missing(because("Evicting")), noon), false, 0}, {judge(missing(because("Evicting")), noon), false, 600}}, false},
 	} {
 		w, due := &workload{}, false
 		for _, s := range c.sights {

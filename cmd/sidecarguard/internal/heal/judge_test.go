@@ -148,7 +148,7 @@ func TestAStandingMustLast(t *testing.T) {
 	type sight struct {
 		standing
 		stirring bool
-		second   time.Duration
+		second   int
 	}
 	for name, c := range map[string]struct {
 		sights []sight
@@ -168,7 +168,7 @@ func TestAStandingMustLast(t *testing.T) {
 	} {
 		w, due := &workload{}, false
 		for _, s := range c.sights {
-			due = w.see(s.standing, s.stirring, noon.Add(s.second*time.Second))
+			due = w.see(s.standing, s.stirring, noon.Add(time.Duration(s.second)*time.Second))
 		}
 		if due != c.due {
 			t.Errorf("%s: due is %v", name, due)

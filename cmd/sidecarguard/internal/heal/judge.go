@@ -118,6 +118,9 @@ func judgeViolation(report *v1alpha1.SidecarReportStatus, requestedAt time.Time,
 	switch {
 	case !requestedAt.IsZero() && (report.HealRequestedAt == nil || report.HealRequestedAt.Time.Before(requestedAt)):
 		s.reason, s.message = "NoAnswer", "The controller has not answered the request. It may not be running, or be older than this command, or the request was withdrawn."
+		if report.Workload.Operator {
+			s.message += " It reads an operator's object only if its kind is in remediation.evictOwners, and it may get that kind. A request on the namespace needs no such right."
+		}
 		if c != nil {
 			s.message += fmt.Sprintf(" The report still says %s: %s", c.Reason, c.Message)
 		}

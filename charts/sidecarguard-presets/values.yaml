@@ -9,6 +9,8 @@
 #   spec               further fields, merged over the preset's; a list replaces the preset's list.
 #                      Exceptions go here: {exceptions: [{namespace: shop, until: "2030-01-13", reason: PAY-1234}]}
 #                      So does what the injector needs in order to start: {injector: {dependsOn: [{namespace: cert-manager}]}}
+#                      To report pods with an old sidecar, trust bundle or configuration: {remediation: {onOutdated: Report}}
+#                      To compare other variables than the preset does: {remediation: {compare: {env: [PROXY_CONFIG]}}}
 presets:
   azure-workload-identity: {enabled: false}
   consul: {enabled: false}

@@ -23,3 +23,6 @@ spec:
     probe: Canary
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      env: [DAPR_TRUST_ANCHORS, DAPR_CONTROLPLANE_NAMESPACE, DAPR_CONTROLPLANE_TRUST_DOMAIN]

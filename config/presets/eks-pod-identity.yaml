@@ -21,3 +21,6 @@ spec:
     webhookConfiguration: pod-identity-webhook
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      env: [AWS_ROLE_ARN]

@@ -41,3 +41,7 @@ spec:
       name: istiod
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      # The root certificate is mounted from a ConfigMap, so it needs no new pod.
+      env: [PROXY_CONFIG, CA_ADDR, TRUST_DOMAIN, ISTIO_META_CLUSTER_ID, ISTIO_META_NETWORK]

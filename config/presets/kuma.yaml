@@ -35,3 +35,6 @@ spec:
       name: kuma-control-plane
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      env: [KUMA_CONTROL_PLANE_CA_CERT, KUMA_CONTROL_PLANE_URL]

@@ -93,3 +93,7 @@ spec:
       name: opentelemetry-operator-webhook-service
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      # Not OTEL_*: OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME can differ between the pods of one workload.
+      env: [OTEL_EXPORTER_*, OTEL_TRACES_*, OTEL_METRICS_EXPORTER, OTEL_LOGS_EXPORTER, OTEL_PROPAGATORS]

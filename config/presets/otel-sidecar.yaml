@@ -61,3 +61,6 @@ spec:
       name: opentelemetry-operator-webhook-service
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      env: [OTEL_CONFIG]

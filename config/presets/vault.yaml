@@ -37,3 +37,7 @@ spec:
       name: vault-agent-injector-svc
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      # Not VAULT_CONFIG: it lists a pod's secrets in a random order.
+      env: [VAULT_CACERT_BYTES, VAULT_ADDR]

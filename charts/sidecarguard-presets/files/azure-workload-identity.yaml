@@ -19,3 +19,6 @@ spec:
       name: azure-wi-webhook-webhook-service
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      env: [AZURE_CLIENT_ID, AZURE_TENANT_ID, AZURE_AUTHORITY_HOST, AZURE_KUBERNETES_CA_DATA]

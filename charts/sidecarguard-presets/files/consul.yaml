@@ -34,3 +34,7 @@ spec:
       name: consul-connect-injector
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      # They are on the init container. The dataplane gets the same as arguments.
+      env: [CONSUL_CACERT_PEM, CONSUL_USE_TLS, CONSUL_TLS_SERVER_NAME, CONSUL_ADDRESSES]

@@ -22,3 +22,6 @@ spec:
       name: datadog-cluster-agent-admission-controller
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      env: [DD_AGENT_HOST, DD_TRACE_AGENT_URL, DD_DOGSTATSD_URL]

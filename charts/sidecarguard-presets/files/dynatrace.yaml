@@ -28,3 +28,6 @@ spec:
       name: dynatrace-webhook
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      env: [DT_NETWORK_ZONE]

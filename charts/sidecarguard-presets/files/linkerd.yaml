@@ -41,3 +41,7 @@ spec:
       name: linkerd-proxy-injector
   remediation:
     mode: Report
+    # Only under onOutdated: Report or Heal.
+    compare:
+      annotations: [linkerd.io/trust-root-sha256]
+      env: [LINKERD2_PROXY_IDENTITY_SVC_NAME, LINKERD2_PROXY_INBOUND_DEFAULT_POLICY, LINKERD2_PROXY_POLICY_CLUSTER_NETWORKS]

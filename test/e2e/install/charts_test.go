@@ -150,6 +150,14 @@ var _ = Describe("The presets' chart", func() {
 			To(And(ContainSubstring("action: DenyOnceVerified\n    giveWayAfter: 0s\n"), ContainSubstring("dependsOn:\n    - namespace: certs\n"), ContainSubstring("vault-agent-injector-svc")))
 	})
 
+	It("turns on a preset's comparison, and replaces one of its lists", func(ctx context.Context) {
+		made := objects(render(ctx, presetsChart, "--set-json", `presets.linkerd={"enabled":true,"spec":{"remediation":{"onOutdated":"Heal","compare":{"env":["MINE"]}}}}`))
+		Expect(made["SidecarRequirement/linkerd"].Object["spec"]).To(HaveKeyWithValue("remediation", Equal(map[string]any{
+			"mode": "Report", "onOutdated": "Heal",
+			"compare": map[string]any{"env": []any{"MINE"}, "annotations": []any{"linkerd.io/trust-root-sha256"}},
+		})))
+	})
+
 	It("adds the common windows to each requirement's own", func(ctx context.Context) {
 		made := objects(render(ctx, presetsChart, "--set-json", `windows=[{"kind":"Deny","schedule":"0 0 20 12 *","duration":"336h"}]`,
 			"--set-json", `presets.vault={"enabled":true,"spec":{"remediation":{"windows":[{"kind":"Allow","schedule":"0 22 * * *","duration":"8h"}]}}}`,
@@ -170,7 +178,10 @@ var _ = Describe("The presets' chart", func() {
 			return requirement.Spec
 		}
 		Expect(spec("dapr").Annotation).To(Equal(&v1alpha1.AnnotationOptIn{Key: "dapr.io/enabled", Values: []string{"true", "yes"}}))
-		Expect(spec("dapr").Remediation).To(Equal(v1alpha1.Remediation{Mode: v1alpha1.ModeEvict, MaxPodsPerMinute: 1000000}))
+		Expect(spec("dapr").Remediation).To(Equal(v1alpha1.Remediation{
+			Mode: v1alpha1.ModeEvict, MaxPodsPerMinute: 1000000,
+			Compare: &v1alpha1.Compare{Env: []string{"DAPR_TRUST_ANCHORS", "DAPR_CONTROLPLANE_NAMESPACE", "DAPR_CONTROLPLANE_TRUST_DOMAIN"}},
+		}))
 		Expect(spec("123").When).To(Equal("object.metadata.?labels[?'a'].orValue('') != \"{{ .Values }}\"\n"))
 	})
 })

@@ -16,7 +16,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/yaml"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/command"
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
@@ -138,6 +140,23 @@ var _ = Describe("A preset", func() {
 			Eventually(ctx, env.Live(policy)).Should(And(
 				HaveField("Status.ObservedGeneration", int64(1)),
 				HaveField("Status.TypeChecking", HaveField("ExpressionWarnings", BeEmpty()))))
+		}
+	})
+
+	It("compares what the manual says, and only once it is told to", func(ctx context.Context) {
+		table, err := manual.Section("docs/presets.md", "What is compared")
+		Expect(err).NotTo(HaveOccurred())
+		for _, preset := range append([]string{byAccount}, presets...) {
+			requirement := &v1alpha1.SidecarRequirement{}
+			Expect(yaml.UnmarshalStrict([]byte(offline.Exits(ctx, 0, "preset", preset)), requirement)).To(Succeed())
+			remediation, names := &requirement.Spec.Remediation, "Nothing"
+			if remediation.Compare != nil {
+				names = "`" + strings.Join(slices.Concat(remediation.Compare.Annotations, remediation.Compare.Env), "`, `") + "`"
+			}
+			Expect(table).To(ContainSubstring("| `%s` | %s |", preset, names))
+			Expect(remediation.OnOutdated).To(BeEmpty(), preset)
+			remediation.OnOutdated = v1alpha1.OutdatedHeal
+			Expect(env.DryRun(ctx, requirement)).To(Succeed())
 		}
 	})
 

@@ -72,11 +72,8 @@ var _ = It("A StatefulSet without dapr.io/app-id is healed", func(ctx context.Co
 
 var _ = It("A pod stays in a namespace that Dapr's webhook leaves out, although a canary gets daprd, and holds up no other", func(ctx context.Context) {
 	s := newShop(ctx, upstream.Dapr)
-	other := env.Namespace(ctx)
+	other := s.branch(ctx)
 	env.Create(ctx, s.Deployment("web", 2, s.asking), other.Deployment("checkout", 2, s.asking))
-	DeferCleanup(func(ctx context.Context) {
-		env.MustKubectl(ctx, "delete", "deployments,replicasets,pods", "--all", "--namespace", other.Name)
-	})
 	s.AwaitPods(ctx, "web", 2)
 	other.AwaitPods(ctx, "checkout", 2)
 	history := s.record(ctx, "web")

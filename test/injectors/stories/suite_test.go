@@ -59,11 +59,24 @@ func newShop(ctx context.Context, projects ...*upstream.Project) *shop {
 		Expect(injector.Register(ctx)).To(Succeed())
 		s.injectors = append(s.injectors, injector)
 	}
-	// Else the next spec's requirements would count these pods.
-	DeferCleanup(func(ctx context.Context) {
-		env.MustKubectl(ctx, "delete", "deployments,replicasets,statefulsets,pods", "--all", "--namespace", s.Name)
-	})
+	DeferCleanup(s.clear)
 	return s
+}
+
+// branch is a further namespace that the shop's injectors serve.
+func (s *shop) branch(ctx context.Context) *shop {
+	GinkgoHelper()
+	branch := &shop{Namespace: env.Namespace(ctx), injectors: s.injectors}
+	for _, injector := range s.injectors {
+		Expect(injector.Serve(ctx, branch.Name)).To(Succeed())
+	}
+	DeferCleanup(branch.clear)
+	return branch
+}
+
+// clear keeps the next spec's requirements from counting these pods.
+func (s *shop) clear(ctx context.Context) {
+	env.MustKubectl(ctx, "delete", "deployments,replicasets,statefulsets,daemonsets,pods", "--all", "--namespace", s.Name)
 }
 
 // guard applies each injector's presets, as the command line prints them.

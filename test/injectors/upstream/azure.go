@@ -33,3 +33,9 @@ var Azure = &Project{
 			[]string{"--disable-cert-rotation", "--webhook-cert-dir", i.dir}, nil
 	},
 }
+
+// AzureClient is the identity of a namespace's default ServiceAccount.
+var AzureClient = &Setting{
+	Variable: "AZURE_CLIENT_ID",
+	set:      patching("serviceaccount/default", `metadata: {annotations: {azure.workload.identity/client-id: VALUE}}`),
+}

@@ -47,3 +47,9 @@ var EKS = &Project{
 		}})
 	},
 }
+
+// EKSRole is the role of the ServiceAccount that asks.
+var EKSRole = &Setting{
+	Variable: "AWS_ROLE_ARN",
+	set:      patching("serviceaccount/"+accountWithRole, `metadata: {annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::000000000000:role/VALUE"}}`),
+}

@@ -218,8 +218,12 @@ const certificateFile, keyFile = "tls.crt", "tls.key"
 
 func (i *Injector) path(name string) string { return filepath.Join(i.dir, name) }
 
+// write replaces a file at once, since a host may be reading it.
 func (i *Injector) write(name string, content []byte) error {
-	return os.WriteFile(i.path(name), content, 0o600)
+	if err := os.WriteFile(i.path(name+".new"), content, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(i.path(name+".new"), i.path(name))
 }
 
 // built is a path to what make has built: the host, or a file of the project's module.

@@ -36,6 +36,28 @@ var OpenTelemetry = &Project{
 	},
 }
 
+// InstrumentationEndpoint is where a namespace's Instrumentation has applications send to.
+var InstrumentationEndpoint = &Setting{
+	Variable: "OTEL_EXPORTER_OTLP_ENDPOINT",
+	set: patching("instrumentation/mine", `
+spec:
+  exporter: {endpoint: "http://VALUE.example.com:4318"}
+  propagators: [tracecontext, baggage, b3]
+  sampler: {type: parentbased_traceidratio, argument: "0.25"}
+  resource: {addK8sUIDAttributes: true}
+  env: [{name: OTEL_METRICS_EXPORTER, value: none}]`),
+}
+
+// CollectorEndpoint is where a namespace's sidecar collector sends to.
+var CollectorEndpoint = &Setting{
+	Variable: "OTEL_CONFIG",
+	set: patching("opentelemetrycollector/mine", `
+spec:
+  config:
+    exporters: {otlp: {endpoint: "VALUE.example.com:4317", headers: {a: one, b: two, c: three}}}
+    service: {pipelines: {traces: {exporters: [otlp]}, logs: {receivers: [otlp], exporters: [debug]}}}`),
+}
+
 func installOpenTelemetry(ctx context.Context, i *Injector) (*registrationv1.MutatingWebhookConfiguration, error) {
 	for _, resource := range []string{"instrumentations", "opentelemetrycollectors"} {
 		if _, err := i.cluster.Kubectl(ctx, "apply", "--server-side", "-f", i.built("module/config/crd/bases/opentelemetry.io_"+resource+".yaml")); err != nil {

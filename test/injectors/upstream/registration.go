@@ -91,17 +91,21 @@ func (i *Injector) awaitAPIServer(ctx context.Context) error {
 func (i *Injector) awaitSample(ctx context.Context, namespace string) error {
 	wantServed, wantRefused := i.registered && i.Running(), i.registered && !i.Running() && i.FailsClosed()
 	return await(ctx, func(ctx context.Context) error {
-		pod := i.Sample()
-		pod.Namespace = namespace
-		// So that no requirement refuses it.
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationProbe, "true")
-		refusal := i.cluster.Client.Create(ctx, pod, client.DryRunAll)
+		pod, refusal := i.trySample(ctx, namespace)
 		if (refusal != nil) == wantRefused && i.Served(&pod.Spec) == wantServed {
 			return nil
 		}
 		return errors.Join(refusal, fmt.Errorf("a pod in %s should be served=%t, refused=%t; the log of %s ends:\n%s",
 			namespace, wantServed, wantRefused, i.Name, i.Tail(20)))
 	})
+}
+
+func (i *Injector) trySample(ctx context.Context, namespace string) (*corev1.Pod, error) {
+	pod := i.Sample()
+	pod.Namespace = namespace
+	// So that no requirement refuses it.
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationProbe, "true")
+	return pod, i.cluster.Client.Create(ctx, pod, client.DryRunAll)
 }
 
 // await polls until check passes, and otherwise fails with its last complaint.

@@ -20,6 +20,7 @@ import (
 func main() {
 	certificate := flag.String("cert", "", "file with the serving certificate")
 	key := flag.String("key", "", "file with its key")
+	anchors := flag.String("trust-anchors", "", "file with the trust anchors, which is read for each pod")
 	port := flag.Int("port", 0, "port to listen on")
 	flag.Parse()
 
@@ -39,7 +40,7 @@ func main() {
 	}))
 	serving := &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(*certificate, *key))}}
 	sentry := spiffeid.RequireFromString("spiffe://cluster.local/ns/dapr-system/dapr-sentry")
-	trustAnchors := func(context.Context) ([]byte, error) { return os.ReadFile(*certificate) }
+	trustAnchors := func(context.Context) ([]byte, error) { return os.ReadFile(*anchors) }
 	log.Fatal(injector.Run(ctx, serving, sentry, trustAnchors))
 }
 

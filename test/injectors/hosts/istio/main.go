@@ -8,9 +8,10 @@ import (
 	"os"
 
 	"istio.io/istio/pilot/pkg/model"
-	"istio.io/istio/pkg/config/mesh"
 	"istio.io/istio/pkg/config/mesh/meshwatcher"
+	"istio.io/istio/pkg/filewatcher"
 	"istio.io/istio/pkg/kube/inject"
+	"istio.io/istio/pkg/kube/krt"
 	"istio.io/istio/pkg/kube/multicluster"
 )
 
@@ -19,6 +20,7 @@ func main() {
 	flags := flag.NewFlagSet("istio", flag.ExitOnError)
 	config := flags.String("config", "", "file with the key config of the ConfigMap istio-sidecar-injector")
 	values := flags.String("values", "", "file with its key values")
+	mesh := flags.String("mesh", "", "file with the mesh configuration, which is watched")
 	certificate := flags.String("cert", "", "file with the serving certificate")
 	key := flags.String("key", "", "file with its key")
 	address := flags.String("address", "127.0.0.1:15017", "host:port to listen on")
@@ -34,11 +36,27 @@ func main() {
 		Mux:          mux,
 		Revision:     "default",
 		MultiCluster: multicluster.NewFakeController(),
-		Env:          &model.Environment{Watcher: meshwatcher.NewTestWatcher(mesh.DefaultMeshConfig())},
+		Env:          environment(*mesh),
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
 	webhook.Run(make(chan struct{}))
 	log.Fatal(http.ListenAndServeTLS(*address, *certificate, *key, mux))
+}
+
+// environment follows the mesh configuration as istiod does.
+func environment(meshFile string) *model.Environment {
+	forever := make(chan struct{})
+	options := krt.NewOptionsBuilder(forever, "", nil)
+	source, err := meshwatcher.NewFileSource(filewatcher.NewWatcher(), meshFile, options)
+	if err != nil {
+		log.Fatal(err)
+	}
+	mesh := meshwatcher.NewCollection(options, source)
+	mesh.AsCollection().WaitUntilSynced(forever)
+	env := &model.Environment{Watcher: meshwatcher.ConfigAdapter(mesh)}
+	// Without these, the webhook ignores the mesh's defaultConfig and the pod's proxy.istio.io/config.
+	env.SetPushContext(&model.PushContext{ProxyConfigs: &model.ProxyConfigs{}})
+	return env
 }

@@ -94,3 +94,17 @@ var _ = It("A pod stays in a namespace that Dapr's webhook leaves out, although 
 })
 
 func withoutAppID(pod *corev1.PodTemplateSpec) { delete(pod.Annotations, "dapr.io/app-id") }
+
+// Dapr leaves such a pod alone, while a canary gets daprd.
+var _ = It("A pod that declares its own daprd is not outdated", func(ctx context.Context) {
+	s := newShop(ctx, upstream.Dapr)
+	Expect(s.injectors[0].Start(ctx)).To(Succeed())
+	env.Create(ctx, s.Deployment("own", 2, s.asking, func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "daprd", Image: "example.com/daprd:" + upstream.FirstTag})
+	}))
+	s.AwaitPods(ctx, "own", 2)
+	history := s.record(ctx, "own")
+	s.guard(ctx, Mode("Auto"), onOutdated(v1alpha1.OutdatedHeal))
+	Consistently(ctx, history).WithTimeout(2 * patience).Should(beUntouched())
+	Expect(s.Report("deployment-own")(ctx)).To(BeCompliant())
+})

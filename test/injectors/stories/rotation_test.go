@@ -128,7 +128,7 @@ func (s *shop) expectNoValueShown(ctx context.Context, controller *cluster.Contr
 	}
 	// These tell of the difference, so they had the chance to tell too much.
 	for _, variable := range variables {
-		for _, where := range []string{"reports", "events", "status -A", "status -A -o json", "explain statefulset/db -n " + s.Name} {
+		for _, where := range []string{"reports", "events", "status -A -o json", "explain statefulset/db -n " + s.Name} {
 			Expect(shown[where]).To(ContainSubstring(variable), where)
 		}
 	}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -13,7 +15,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -61,7 +64,12 @@ var _ = DescribeTable("200 fresh pods are never outdated", func(ctx context.Cont
 		}
 		return unprobed
 	}).WithTimeout(aRound).WithPolling(time.Second).Should(BeEmpty())
-	Consistently(ctx, complaints).WithTimeout(2 * patience).ShouldNot(Receive())
+	// A difference would bring further probes before it counts.
+	Eventually(ctx, func() time.Duration {
+		probes := requests().DryRuns()
+		return time.Since(probes[len(probes)-1].Time)
+	}).WithTimeout(aRound).WithPolling(time.Second).Should(BeNumerically(">", patience))
+	Expect(complaints()).To(BeEmpty())
 	s.awaitRequirements(ctx, And(BeCompliant(), HaveField("Status.Workloads", BeEquivalentTo(len(workloads)))))
 	Expect(requests().Writes().On("pods/eviction", "deployments", "statefulsets", "daemonsets")).To(BeEmpty())
 
@@ -84,6 +92,7 @@ var _ = DescribeTable("200 fresh pods are never outdated", func(ctx context.Cont
 		}
 		return found, err
 	}).WithTimeout(aRound).WithPolling(time.Second).Should(Equal(want))
+	Eventually(ctx, complaints).Should(ContainElement(ContainSubstring("SidecarOutdated")))
 },
 	Entry("under Dapr", upstream.Dapr, []*upstream.Setting{upstream.DaprTrustAnchors}, []PodChange{
 		Annotated("dapr.io/app-port", "8080"),
@@ -169,29 +178,34 @@ func open(ctx context.Context, workloads []drawnWorkload) {
 	}
 }
 
-// watchComplaints gives the first version of any report, from now on, that is not compliant.
-func watchComplaints(ctx context.Context) <-chan string {
+// watchComplaints returns a function that lists every version of a report, from now on, that was not compliant.
+func watchComplaints(ctx context.Context) func() []string {
 	GinkgoHelper()
-	watcher, err := client.NewWithWatch(env.Config, client.Options{Scheme: env.Client.Scheme()})
+	reports, err := cache.New(env.Config, cache.Options{Scheme: env.Client.Scheme()})
 	Expect(err).NotTo(HaveOccurred())
-	changes, err := watcher.Watch(ctx, &v1alpha1.SidecarReportList{})
+	informer, err := reports.GetInformer(ctx, &v1alpha1.SidecarReport{})
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(changes.Stop)
-	first := make(chan string, 1)
-	go func() {
-		for change := range changes.ResultChan() {
-			report, ok := change.Object.(*v1alpha1.SidecarReport)
-			if !ok || change.Type == watch.Deleted {
-				continue
-			}
-			if c := meta.FindStatusCondition(report.Status.Conditions, v1alpha1.ConditionCompliant); c != nil && c.Status != True {
-				first <- fmt.Sprintf("%s is %s: %s", report.Name, c.Reason, c.Message)
-				return
-			}
+	var mu sync.Mutex
+	var complaints []string
+	see := func(object any) {
+		report, _ := object.(*v1alpha1.SidecarReport)
+		if c := meta.FindStatusCondition(report.Status.Conditions, v1alpha1.ConditionCompliant); c != nil && c.Status != True {
+			mu.Lock()
+			defer mu.Unlock()
+			complaints = append(complaints, fmt.Sprintf("%s is %s: %s", report.Name, c.Reason, c.Message))
 		}
-		first <- "the watch ended"
+	}
+	Expect(informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, object any) { see(object) }})).Error().NotTo(HaveOccurred())
+	go func() {
+		defer GinkgoRecover()
+		Expect(reports.Start(ctx)).To(Succeed())
 	}()
-	return first
+	Expect(reports.WaitForCacheSync(ctx)).To(BeTrue())
+	return func() []string {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(complaints)
+	}
 }
 
 func withContainer(name string) PodChange {

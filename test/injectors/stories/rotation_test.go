@@ -115,9 +115,10 @@ func (s *shop) expectNoValueShown(ctx context.Context, controller *cluster.Contr
 		"log":     controller.Logs(),
 		"metrics": Metrics(ctx, controller),
 	}
+	explain := "explain statefulset/db -n " + s.Name
 	for _, line := range []string{
-		"status -A", "status -A -o json", "doctor", "doctor -o json", "explain statefulset/db -n " + s.Name,
-		"plan", "plan -o json", "scan --installed", "scan --installed -o json",
+		"status -A", "status -A -o json", "doctor", "doctor -o json", explain, explain + " -o json",
+		"plan", "plan -o json", "plan --outdated", "plan --outdated -o json", "scan --installed", "scan --installed -o json",
 	} {
 		result := admin.Run(ctx, strings.Fields(line)...)
 		Expect(result.Code).To(BeElementOf(0, 1), "%s: %s", line, result)
@@ -128,7 +129,7 @@ func (s *shop) expectNoValueShown(ctx context.Context, controller *cluster.Contr
 	}
 	// These tell of the difference, so they had the chance to tell too much.
 	for _, variable := range variables {
-		for _, where := range []string{"reports", "events", "status -A -o json", "explain statefulset/db -n " + s.Name} {
+		for _, where := range []string{"reports", "events", "status -A -o json", explain, "plan --outdated", "plan --outdated -o json"} {
 			Expect(shown[where]).To(ContainSubstring(variable), where)
 		}
 	}

@@ -36,6 +36,8 @@ type Comparison struct {
 	Refused bool
 	// Undecided tells that a pod differs, and that no probe has followed it yet.
 	Undecided bool
+	// Refuted tells that a pod contradicts the probe, and that no late replica of the injector explains it.
+	Refuted bool
 	// ProbeAt is when another probe would tell more, or zero.
 	ProbeAt time.Time
 
@@ -139,7 +141,7 @@ func (c *Comparison) outdates(value model.Value, d model.Difference, object admi
 	// It has what earlier probes got, so it may have met a replica of the injector that was late.
 	straggler, spreadEnds := d.Own == value.Former && object.created <= value.Since+spread, value.Since+spread
 	switch {
-	case object.created <= value.Since, straggler && value.Last > spreadEnds:
+	case object.created <= value.Since, straggler && value.Last > spreadEnds && !value.Contradicted:
 		return true
 	case object.created >= value.Last:
 		c.Undecided = true
@@ -147,6 +149,8 @@ func (c *Comparison) outdates(value model.Value, d model.Difference, object admi
 		return false
 	case straggler:
 		c.probeAfter(time.Duration(spreadEnds+1-value.Last) * time.Second)
+	default:
+		c.Refuted = true
 	}
 	if entry := c.entry(d.Name, value); entry.ContradictedBy == "" || object.name < entry.ContradictedBy {
 		entry.ContradictedBy = object.name

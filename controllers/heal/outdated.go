@@ -75,7 +75,7 @@ func (v violation) ofImages() violation {
 func (c *candidate) aims() (values []v1alpha1.OutdatedValue) {
 	for _, v := range c.violations {
 		for _, value := range v.OutdatedValues {
-			if len(values) < model.MaxValues && !hasValue(values, value) && c.Result(v.Requirement.Name).Contradiction(value) == "" {
+			if len(values) < model.MaxValues && indexOfValue(values, value) < 0 && c.Result(v.Requirement.Name).Contradiction(value) == "" {
 				values = append(values, value)
 			}
 		}
@@ -83,8 +83,8 @@ func (c *candidate) aims() (values []v1alpha1.OutdatedValue) {
 	return values
 }
 
-func hasValue(values []v1alpha1.OutdatedValue, value v1alpha1.OutdatedValue) bool {
-	return slices.ContainsFunc(values, func(other v1alpha1.OutdatedValue) bool {
+func indexOfValue(values []v1alpha1.OutdatedValue, value v1alpha1.OutdatedValue) int {
+	return slices.IndexFunc(values, func(other v1alpha1.OutdatedValue) bool {
 		return model.NameOf(other) == model.NameOf(value) && other.CurrentHash == value.CurrentHash
 	})
 }
@@ -92,19 +92,25 @@ func hasValue(values []v1alpha1.OutdatedValue, value v1alpha1.OutdatedValue) boo
 // aimsAt tells whether an attempt is about an outdated pod. It is not where the injector has moved on again.
 func (f *facts) aimsAt(attempt *v1alpha1.HealingAttempt, v compliance.Violation) bool {
 	return len(v.OutdatedContainers) > 0 && attempt.ImagesHash != "" && attempt.ImagesHash == f.imagesHash(attempt.Requirements) ||
-		slices.ContainsFunc(v.OutdatedValues, func(value v1alpha1.OutdatedValue) bool { return hasValue(attempt.Values, value) })
+		slices.ContainsFunc(v.OutdatedValues, func(value v1alpha1.OutdatedValue) bool { return indexOfValue(attempt.Values, value) >= 0 })
 }
 
-// unlessContradicted fails an attempt whose replacement did not get its values. So a value that only probes get stops the whole requirement soon.
+// unlessContradicted ends an attempt once a newer pod has not got its values. So a value that only probes get stops the whole requirement soon.
 func (d *decision) unlessContradicted(attempt *v1alpha1.HealingAttempt, o outcome) outcome {
 	if len(attempt.Values) == 0 || !o.pending() && o != healed {
 		return o
 	}
 	for _, r := range d.Results {
 		for _, value := range r.OutdatedValues {
-			if value.ContradictedBy != "" && hasValue(attempt.Values, value) {
-				return failed("%s did not get what the probe got in %s.", value.ContradictedBy, model.NameOf(value))
+			aim := indexOfValue(attempt.Values, value)
+			if value.ContradictedBy == "" || aim < 0 {
+				continue
 			}
+			if o = failed("%s did not get what the probe got in %s.", value.ContradictedBy, model.NameOf(value)); !r.Refuted {
+				return abandoned(o.message + " It probably met an old replica of the injector.")
+			}
+			attempt.Values[aim].ContradictedBy = value.ContradictedBy
+			return o
 		}
 		if o == healed && r.Undecided && d.timer.Until(attempt.StartedAt.Add(d.deadline())) {
 			o = onlyWaiting

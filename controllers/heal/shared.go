@@ -43,6 +43,22 @@ func shareTaken(c *candidate) objection {
 	return because("Another workload that shares %s is being healed. They go one at a time, and this one's turn will come. If this lasts, read the other reports of this namespace.", text.Clean(share)).untilDoneWith(holder)
 }
 
+// restartMayTakeRoom is for new pods that wait for any room, and would take what another workload's eviction frees for its own replacement.
+func restartMayTakeRoom(c *candidate, ch *choice) objection {
+	if !ch.restarts() || c.probe.Placement == nil || c.owner.Traits().PerNode {
+		return none
+	}
+	for _, other := range c.spendings {
+		for _, share := range other.Shares {
+			name, isNode := strings.CutPrefix(share, model.SharedNode)
+			if node := c.Nodes[name]; isNode && other.Workload != c.Ref && node != nil && c.probe.Placement.Misfit(name, node) == "" {
+				return because("A workload of namespace %s counts on the last room on node %s, which a restart could take. This one's turn will come.", other.Workload.Namespace, text.Clean(name)).untilDoneWith(other.Workload)
+			}
+		}
+	}
+	return none
+}
+
 func (c *candidate) mindsPeers() bool { return !c.takesNoReadyPod() && len(c.Shares()) > 0 }
 
 func unknownPeer(c *candidate) Needs { return Needs{Peer: c.mindsPeers() && c.peer == nil} }

@@ -109,3 +109,11 @@ var _ = It("waits as long as flow control has asked", func() {
 	Expect(s.decide(after(6 * time.Second))).To(And(held(v1alpha1.ReasonRateLimited, "flow control"), again(7*time.Second)))
 	Expect(s.decide(after(7 * time.Second))).To(evicts("web-0"))
 })
+
+var _ = DescribeTable("The last room on a node, which another workload's eviction counts on", decides,
+	Entry("holds up a restart", deployment("v"), And(held(v1alpha1.ReasonRateLimited, "a restart could take"), HaveField("WaitsOn", other)),
+		spending(model.Spending{Workload: other, Shares: []string{"Node node-0"}})),
+	Entry("unless its pods cannot go there", deployment("v"), restarts(), spending(model.Spending{Workload: other, Shares: []string{"Node far"}}), edit(func(s *scene) {
+		s.nodes = append(s.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "far"}, Spec: corev1.NodeSpec{Unschedulable: true}})
+	})),
+)

@@ -76,6 +76,11 @@ func reportedValue(hash string, ago time.Duration) edit {
 	}
 }
 
+func formerlyOld(s *scene) {
+	former, _ := valuesOf(shown{"old", 1, 0}).Get(model.ValueName{Container: "sidecar", Name: "TRUST_CA"})
+	s.results[0].OutdatedValues[0].FormerHash = former.Hash
+}
+
 // hashOfNew is pinned, since reports store it. A change needs another version.
 const hashOfNew = "v1:2fd4119798d7a818"
 
@@ -152,16 +157,23 @@ var _ = DescribeTable("A compared value", decides,
 	Entry("stays stopped under a new leader, whose probes are all newer", deployment("ss"), held(v1alpha1.ReasonBackingOff, "web-1"),
 		comparing("old", "third"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(1, -30*time.Second), reportedValue(hashOfNew, time.Minute)),
 	Entry("stays stopped where only the last attempt tells since when", deployment("ss"), held(v1alpha1.ReasonBackingOff, "web-1"),
-		comparing("old", "third"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(1, -30*time.Second), aimedAtNew, attempt(func(a *v1alpha1.HealingAttempt) { a.Outcome = v1alpha1.OutcomeHealed })),
+		comparing("old", "third"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(1, -30*time.Second), aimedAtNew, attempt(func(a *v1alpha1.HealingAttempt) {
+			a.Outcome, a.Values[0].ContradictedBy = v1alpha1.OutcomeFailed, "gone"
+		})),
+	Entry("that has come back is not dated by an attempt that failed for another cause", deployment("ss"), evicts("web-1"),
+		comparing("new", "third"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(1, -30*time.Second), aimedAtNew, attempt(func(a *v1alpha1.HealingAttempt) {
+			a.Outcome, a.FinishedAt = v1alpha1.OutcomeFailed, &a.StartedAt
+		})),
+	Entry("abandons the attempt whose replacement met a late replica", deployment("s"), And(ended(v1alpha1.OutcomeAbandoned, "old replica"), HaveField("Record.Failures", BeZero())),
+		comparing("old"), rotated, createdAt(0, -5*time.Second), aimedAtNew),
+	Entry("leaves that pod alone while only the report is known", deployment("ss"), leftAlone, comparing("new", "old"), createdAt(1, -30*time.Second), reportedValue(hashOfNew, time.Minute), edit(formerlyOld),
+		edit(func(s *scene) { s.results[0].OutdatedValues[0].ContradictedBy = "web-1" })),
 	Entry("fails the attempt whose replacement did not get it", statefulSet("s"), ended(v1alpha1.OutcomeFailed, "web-0 did not get what the probe got in env TRUST_CA"),
 		comparing("old"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(0, -5*time.Second), aimedAtNew),
 	Entry("keeps the attempt open until a probe has followed that replacement", deployment("s"), ended(v1alpha1.OutcomePending, ""), comparing("old"), rotated, createdAt(0, 0), aimedAtNew),
 	Entry("is still probed while healing has taken the only pod", statefulSet(""), HaveField("Probes", ContainElement(HaveField("Purpose", model.ToCompare))), comparing(), aimedAtNew),
 	Entry("takes a pod that met a late replica, also under a new leader", deployment("ss"), evicts("web-1"),
-		comparing("new", "old"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(1, -150*time.Second), reportedValue(hashOfNew, 3*time.Minute), edit(func(s *scene) {
-			former, _ := valuesOf(shown{"old", 1, 0}).Get(model.ValueName{Container: "sidecar", Name: "TRUST_CA"})
-			s.results[0].OutdatedValues[0].FormerHash = former.Hash
-		})),
+		comparing("new", "old"), probesShowed(shown{"new", 4, 2 * time.Second}), createdAt(1, -150*time.Second), reportedValue(hashOfNew, 3*time.Minute), edit(formerlyOld)),
 	Entry("stays reported where one probe gets the old one again", deployment("ss"), And(HaveField("Healing.Reason", v1alpha1.ReasonInjectorUnavailable), comparesAgainIn(0)),
 		comparing("old", "old"), probesShowed(shown{"old", 1, 0}), reportedValue(hashOfNew, time.Minute)),
 	Entry("is taken from the report until probes agree", deployment("ss"), evicts("web-1"), comparing("new", "old"), probesShowed(shown{"new", 1, 0}), reportedValue(hashOfNew, time.Minute)),

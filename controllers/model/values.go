@@ -30,7 +30,9 @@ type Value struct {
 	Hash, Former string
 	// Since and Last are when the first and the latest probe in a row got it.
 	Since, Last Instant
-	inARow      int
+	// Contradicted tells that it is from a report, which says that a newer pod differs.
+	Contradicted bool
+	inARow       int
 	// changes counts those since a value last stayed for long.
 	changes int
 	// formerAt is when the last probe began that got Former, by our clock.
@@ -104,7 +106,7 @@ func (c Compared) Reported(status *v1alpha1.SidecarReportStatus, requirement str
 		since := Instant(entry.Since.Unix())
 		value := Value{Hash: entry.CurrentHash, Former: entry.FormerHash, Since: since, Last: since + 1, inARow: Agreement}
 		if entry.ContradictedBy != "" {
-			value.Last = math.MaxUint32 // a probe after that pod got it too
+			value.Last, value.Contradicted = math.MaxUint32, true // a probe after that pod got it too
 		}
 		v.byName[NameOf(entry)] = value
 	}
@@ -119,7 +121,11 @@ func (v Value) Recalled(name ValueName, status *v1alpha1.SidecarReportStatus, re
 	}
 	lists := [][]v1alpha1.OutdatedValue{ReportedResult(status, requirement).OutdatedValues}
 	for _, attempt := range slices.Backward(status.Healing.Attempts) {
-		lists = append(lists, attempt.Values)
+		if attempt.Outcome == v1alpha1.OutcomePending || slices.ContainsFunc(attempt.Values, func(aim v1alpha1.OutdatedValue) bool { return aim.ContradictedBy != "" }) {
+			lists = append(lists, attempt.Values)
+		} else if len(attempt.Values) > 0 {
+			break // the value may have gone and come back since
+		}
 	}
 	for _, stored := range slices.Concat(lists...) {
 		if NameOf(stored) != name {

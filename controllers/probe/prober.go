@@ -101,7 +101,7 @@ func (p *Prober) Want(workload model.Ref, requests []model.ProbeRequest) {
 			e = p.newEntry(request)
 		}
 		if request.Purpose == model.ToCompare && request.Namespace != e.request.Namespace {
-			e.refreshAt = p.now
+			e.refreshAt = model.Later(e.refreshAt, p.now)
 		}
 		e.request = request
 		if e.result.Outcome == model.Admitted && !e.wantsAnotherAnswer() {

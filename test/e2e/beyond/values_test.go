@@ -142,6 +142,29 @@ var _ = Describe("A compared value", func() {
 		Expect(ns.Report("statefulset-db")(ctx)).To(beNotCompared("db-0"))
 	})
 
+	It("is still healed where a replacement meets an old replica of the injector", Slow, func(ctx context.Context) {
+		start(ctx)
+		env.Create(ctx, ns.Deployment("web", 2))
+		ns.AwaitPods(ctx, "web", 2)
+		history, requests := ns.Record(ctx, "web"), env.RequestsFromNow()
+		env.Require(ctx, requirement(v1alpha1.OutdatedHeal, anchors, NoChecks))
+		Eventually(ctx, func() int { return len(requests().DryRuns().In(ns.Name)) }).Should(BeNumerically(">=", 1))
+		Consistently(ctx, ns.Report("deployment-web")).Should(BeCompliant())
+		var replacements atomic.Int64
+		give(func(pod *injector.Object) string {
+			if !pod.DryRun && replacements.Add(1) == 1 {
+				return "secret-old"
+			}
+			return "secret-new"
+		})
+		ns.Annotate(ctx, "example.com/touched", "true")
+		Eventually(ctx, ns.Report("deployment-web")).Should(And(BeHeld(v1alpha1.ReasonBackingOff, "was admitted after a probe"), HaveField("Status.Healing.Failures", BeZero())))
+		env.KillController()
+		env.EnsureController(ctx)
+		Eventually(ctx, ns.Pods("web")).WithTimeout(3 * time.Minute).Should(HavePods(2, BeReady(), trust("secret-new")))
+		Expect(history(ctx)).To(And(HaveField("LeastReady", 1), HaveField("Removed", HaveLen(3))))
+	})
+
 	It("is taken from a canary, and a new workload shows that it has changed", Slow, func(ctx context.Context) {
 		start(ctx, func(c *injector.Config) { c.OnlyControllers = true })
 		env.Create(ctx, ns.Deployment("web", 2))

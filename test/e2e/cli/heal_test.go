@@ -106,7 +106,8 @@ var _ = Describe("heal", func() {
 		Expect(history(ctx)).To(And(HaveField("LeastReady", 2), HaveField("Evicted", HaveLen(3))))
 		Expect(env.Live(web)(ctx)).To(And(carryRequest, HaveField("Spec.Template.ObjectMeta.Annotations", HaveLen(1))))
 
-		Expect(tenant.Exits(ctx, 0, "heal", "deploy/web", "-n", ns.Name)).To(Equal("Nothing was changed, since deployment/web in namespace " + ns.Name + " is compliant already.\n"))
+		Expect(tenant.Exits(ctx, 0, "heal", "deploy/web", "-n", ns.Name)).To(Equal("Nothing was changed, since deployment/web in namespace " + ns.Name + " is compliant already.\n" +
+			"That is by the controller's reports. After a rotation, `sidecarguard plan --outdated` compares the pods at once.\n"))
 		Expect(tenant.Fails(ctx, "heal", "deploy/quiet", "-n", ns.Name)).To(ContainSubstring("has no report"))
 		Expect(tenant.Fails(ctx, "heal", "deploy/absent", "-n", ns.Name)).To(ContainSubstring("not found"))
 		Expect(tenant.Fails(ctx, "heal", "serviceaccount/default", "-n", ns.Name)).To(ContainSubstring("owns no pods"))
@@ -139,6 +140,19 @@ var _ = Describe("heal", func() {
 
 		Expect(admin.Fails(ctx, "heal", "deploy/web", "-n", ns.Name)).To(contain("nothing was changed", "No controller is running", "was last renewed"))
 		Expect(env.Live(web)(ctx)).NotTo(carryRequest)
+	})
+
+	It("ends where the Lease expires during the wait", Slow, func(ctx context.Context) {
+		leader, lease := onlyLeader(ctx), leaderLease()
+		env.Create(ctx, ns.Deployment("web", 2))
+		report(ctx, map[string]int{"deployment-web": 2})
+		ns.Steer(kubelet.Behavior{StartDelay: time.Hour})
+		session := admin.Start(ctx, "heal", "deploy/web", "-n", ns.Name, "--timeout", "0")
+		Eventually(ctx, session).Should(gbytes.Say(`\(Evicting\)`))
+		leader.Kill()
+		env.Update(ctx, lease, func() { lease.Spec.RenewTime.Time = time.Now().Add(-time.Minute) })
+		Eventually(ctx, session).Should(gexec.Exit(2))
+		Expect(session).To(gbytes.Say("No controller is running"))
 	})
 
 	It("replaces pods that are only reported as outdated", func(ctx context.Context) {

@@ -197,8 +197,8 @@ var _ = Describe("After a trust bundle is rotated,", func() {
 		ns.AwaitPods(ctx, "own", 1)
 		ns.Operate(ctx, 1)
 		text, asJSON := discreetly(ctx, admin, 1, plan()...)
-		Expect(comparedIn(asJSON)).To(ConsistOf("web: 2 OldRevision", "by-hand: 1 outdated by OtherWorkloads", HaveSuffix(": 1 OperatorsPod"), "1 current"))
-		Expect(text).To(contain("do not ask for it", "in their own template", "deployment/own"))
+		Expect(comparedIn(asJSON)).To(ConsistOf("web: 2 OldRevision", "by-hand: 1 outdated by OtherWorkloads", HaveSuffix(": 1 OperatorsPod"), "own: 1 outdated by OtherWorkloads", "0 current"))
+		Expect(text).To(contain("do not ask for it", "has the sidecar itself"))
 
 		ns = env.Namespace(ctx)
 		stub = ns.Injector(ctx, injector.Up, trusting(oldCA), func(c *injector.Config) { c.Deployments, c.Upgrades = true, true })

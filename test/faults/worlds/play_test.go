@@ -150,9 +150,9 @@ func (p *play) settle(ctx context.Context) error {
 			return err
 		}
 	}
-	// A pod may finish or fail after all looked done, and so may a soak end.
+	// A pod may finish or fail after all looked done, and so may a soak end. A comparison that a quota refused is repeated only minutes later.
 	since := time.Now()
-	return pollEvery(ctx, 2*time.Second, settling, func() error {
+	return pollEvery(ctx, 2*time.Second, 2*settling, func() error {
 		if err := p.judge.Done(ctx, p.now(), false); err != nil {
 			since = time.Now()
 			return err

@@ -17,8 +17,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-// lastLook bounds the read of the lease with which a wait in vain ends.
-const lastLook = 10 * time.Second
+// leaseRecheck is how often the lease is read, and bounds each read. A dead controller's reports stand still, whatever they say.
+const leaseRecheck = 10 * time.Second
 
 // workload is one that is followed.
 type workload struct {
@@ -92,11 +92,18 @@ func (h *healer) follow(ctx context.Context) {
 	}
 	clock := time.NewTicker(time.Second) // for patience and the progress line; it makes no request
 	defer clock.Stop()
+	lease := time.NewTicker(leaseRecheck)
+	defer lease.Stop()
 	for h.look(waiting); h.open() > 0; h.look(waiting) {
 		h.Progress.Showf("Waiting for %s, %s so far", text.Count(h.open(), "workload"), time.Since(began).Round(time.Second))
 		select {
 		case <-h.mirror.Changed():
 		case <-clock.C:
+		case <-lease.C:
+			if h.checkController(waiting); h.dead != "" {
+				h.stopped = "ended for want of a controller"
+				return
+			}
 		case <-waiting.Done():
 			h.stopWaiting(errors.Is(waiting.Err(), context.DeadlineExceeded))
 			h.checkController(ctx)
@@ -174,10 +181,10 @@ func (h *healer) stopWaiting(timedOut bool) {
 
 // checkController looks for a controller that has died meanwhile, where a workload is left without an answer.
 func (h *healer) checkController(ctx context.Context) {
-	if h.requestEnds.IsZero() || h.open()+h.count(unknown) == 0 {
+	if h.open()+h.count(unknown) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, lastLook)
+	ctx, cancel := context.WithTimeout(ctx, leaseRecheck)
 	defer cancel()
 	if controller, err := h.installed.ReadController(ctx, h.client); err == nil && controller.State == cluster.Dead {
 		h.dead = controller.Message

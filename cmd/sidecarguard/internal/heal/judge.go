@@ -19,6 +19,8 @@ const (
 	holdPatience = 4 * time.Second
 	// passingPatience outlasts the 4 s for which a budget must refuse before a Deployment is restarted, and the probes for that.
 	passingPatience = 10 * time.Second
+	// injectorPatience outlasts the 10 s for which healing stops once two versions of the injector have answered.
+	injectorPatience = 15 * time.Second
 	// answerPatience outlasts the 30 s in which the controller reads a workload of a kind that it does not watch.
 	answerPatience = 45 * time.Second
 	// reprobePatience outlasts the minute after which a refused probe is repeated.
@@ -90,7 +92,7 @@ func judge(report *v1alpha1.SidecarReportStatus, requestedAt time.Time) standing
 			message: "It has no report any more. It was deleted, or has ceased to ask for a sidecar."}
 	}
 	// A report is compliant as soon as the last old pod is on its way out.
-	awaited := awaitedOf(report)
+	awaited, last := awaitedOf(report), model.LastAttempt(&report.Healing)
 	if compliant.Status == metav1.ConditionFalse {
 		return judgeViolation(report, requestedAt, awaited)
 	}
@@ -101,7 +103,11 @@ func judge(report *v1alpha1.SidecarReportStatus, requestedAt time.Time) standing
 		return standing{outcome: unknown, reason: compliant.Reason, message: compliant.Message, patience: passingPatience, mayPass: true}
 	case compliant.Status == metav1.ConditionUnknown:
 		return standing{outcome: unknown, reason: compliant.Reason, message: compliant.Message}
-	case report.Healing.Failures > 0 && requested:
+	case requested && last != nil && last.Outcome == v1alpha1.OutcomeAbandoned && last.ImagesHash != "":
+		// A new template ends the attempt, and pods of the old one are not compared.
+		return standing{outcome: unknown, reason: string(last.Outcome), patience: passingPatience, mayPass: true,
+			message: text.Sentences(last.Message, "`sidecarguard plan --outdated` says whether old pods are left.")}
+	case report.Healing.Failures > 0:
 		return standing{outcome: held, reason: v1alpha1.ReasonBackingOff, message: model.LastFailure(&report.Healing), patience: passingPatience, mayPass: true}
 	}
 	return standing{outcome: healed}
@@ -137,6 +143,8 @@ func judgeViolation(report *v1alpha1.SidecarReportStatus, requestedAt time.Time,
 		s.outcome = healing
 	case slices.Contains(passingReasons, c.Reason):
 		s.outcome, s.patience, s.mayPass = held, passingPatience, true
+	case c.Reason == v1alpha1.ReasonInjectorUnavailable:
+		s.outcome, s.patience = held, injectorPatience
 	default:
 		s.outcome, s.patience = held, holdPatience
 	}

@@ -74,6 +74,7 @@ func TestJudge(t *testing.T) {
 		"a restart rolls on":            {present(attempt(v1alpha1.HealingAttempt{Action: "Restart", Outcome: "Pending"})), healing, "Restarting", false},
 		"an earlier attempt soaks":      {present(soaking, done), healing, "Soaking", false},
 		"compliant, after a failure":    {present(func(r *status) { r.Healing.Failures = 1 }), held, "BackingOff", true},
+		"overtaken by a new template":   {present(attempt(v1alpha1.HealingAttempt{Outcome: "Abandoned", ImagesHash: "a"})), unknown, "Abandoned", true},
 		"no report":                     {nil, unknown, "NoReport", false},
 		"not compared":                  {reportOf("Unknown", "NotCompared"), unknown, "NotCompared", true},
 		"not compared, while evicting":  {reportOf("Unknown", "NotCompared", evicting), healing, "Evicting", false},
@@ -97,6 +98,12 @@ func TestJudge(t *testing.T) {
 		if got := judge(c.report, noon); got.outcome != c.outcome || got.reason != c.reason || got.mayPass != c.mayPass {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestAFailureCountsWithoutARequestToo(t *testing.T) {
+	if got := judge(present(func(r *status) { r.Healing.Failures = 1 }), time.Time{}); got.outcome != held {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -60,6 +60,7 @@ func (r *Result) Incomplete() error {
 func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
 	if len(r.workloads) == 0 {
 		p.Linef(terminal.Good, "Nothing was changed, since %s is compliant already.", r.subject)
+		p.Linef(terminal.Plain, "That is by the controller's reports. After a rotation, `sidecarguard plan --outdated` compares the pods at once.")
 		return
 	}
 	if len(r.workloads)+r.compliant > 1 {
@@ -69,7 +70,9 @@ func (r *Result) Print(p *terminal.Printer, commands terminal.Commands) {
 	switch {
 	case r.dead != "":
 		p.Linef(terminal.Bad, "%s", r.dead)
-		p.Linef(terminal.Plain, "Healing goes on if a controller returns before %s.", ends)
+		if !r.requestEnds.IsZero() {
+			p.Linef(terminal.Plain, "Healing goes on if a controller returns before %s.", ends)
+		}
 	case r.open() > 0:
 		p.Linef(terminal.Warning, "The wait %s, but healing goes on. To follow it: %s", r.stopped, commands.Online("status", "--watch", "-n", r.workloads[0].Namespace))
 	case r.requestEnds.IsZero():

@@ -65,6 +65,7 @@ const (
 	BarePod      Obstacle = "BarePod"
 	OperatorsPod Obstacle = "OperatorsPod"
 	OldRevision  Obstacle = "OldRevision"
+	OwnTemplate  Obstacle = "OwnTemplate"
 	NotRequested Obstacle = "NotRequested"
 	Unsettled    Obstacle = "Unsettled"
 	NoAnswer     Obstacle = "NoAnswer"
@@ -92,7 +93,9 @@ func (p *planner) findOutdated(ctx context.Context, candidates []*candidate) *Co
 		if len(sidecars) == 0 {
 			continue
 		}
-		p.noteLimits(r, all)
+		if r.Compared.Empty() {
+			p.Notef("Requirement %s names nothing in remediation.compare, so only its images are compared, and no trust bundle or configuration.", r.Name)
+		}
 		var others *standIn
 		rows := newRows(found, r)
 		for _, s := range sidecars {
@@ -183,26 +186,12 @@ func (p *planner) obstacleTo(s sidecar, r *model.Requirement) (obstacle Obstacle
 		return NoAnswer, "The next pod would not get the sidecar."
 	case !result.Has(r.Name):
 		return NotRequested, "The next pod would not ask for the sidecar."
+	case s.carries(r):
+		return OwnTemplate, "Their template has the sidecar itself, so the next pod may be as old as they are."
 	case !result.Confirmed || s.seen[r.Name].imageChanged:
 		return Unsettled, "The injector gave more than one answer, as during its own upgrade. Plan again once that is over."
 	}
 	return "", ""
-}
-
-// noteLimits says what a sidecar that counts as current may still hold.
-func (p *planner) noteLimits(r *model.Requirement, all []*comparison) {
-	if r.Compared.Empty() {
-		p.Notef("Requirement %s names nothing in remediation.compare, so only its images are compared, and no trust bundle or configuration.", r.Name)
-	}
-	var carriers []string
-	for _, c := range all {
-		if c.carries(r) {
-			carriers = append(carriers, nameOf(c.row.Reference))
-		}
-	}
-	if len(carriers) > 0 {
-		p.Notef("These workloads have the sidecar of %s in their own template, so their next pod may be as old as the running ones: %s.", r.Name, text.Some(carriers, 20))
-	}
 }
 
 // carries tells that the next pod has the sidecar with no injector.

@@ -77,6 +77,8 @@ type Result struct {
 	Leftover bool
 	// Pods names the live pods that lack the sidecar or are outdated, or else those that have the leftover one.
 	Pods []string
+	// OutdatedPods counts those of them that do have the sidecar, and come last.
+	OutdatedPods int
 	// OptInChangedAfter is when the newest pod was created that is older than its namespace's opt-in.
 	OptInChangedAfter model.Instant
 	// Failure is set if an expression failed on some object.
@@ -210,7 +212,11 @@ func (w *Workload) judgePod(pod *Pod) {
 		}
 		pod.Violations = append(pod.Violations, violation)
 		r := w.result(v.Requirement)
-		r.Pods = append(r.Pods, pod.Name)
+		if violation.Missing() {
+			r.Pods = slices.Insert(r.Pods, len(r.Pods)-r.OutdatedPods, pod.Name)
+		} else {
+			r.Pods, r.OutdatedPods = append(r.Pods, pod.Name), r.OutdatedPods+1
+		}
 	}
 }
 

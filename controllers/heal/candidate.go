@@ -43,6 +43,8 @@ type violation struct {
 	mode v1alpha1.RemediationMode
 }
 
+func (v violation) outdated() bool { return !v.Missing() }
+
 func (f *facts) candidates() (candidates []*candidate) {
 	add := func(owner *model.Owner, reinject bool, violations []violation) {
 		if len(violations) > 0 {
@@ -71,10 +73,16 @@ func (f *facts) candidates() (candidates []*candidate) {
 // maxCopies bounds the pods of an operator that one decision has probed.
 const maxCopies = 10
 
-// probedApart returns the candidate, or else one for each of an operator's pods, since those may differ. Pods that are not ready come first.
-func (c *candidate) probedApart() []candidate {
+// parts returns what is tried in turn. That is the candidate and then its outdated pods alone, which a missing
+// sidecar would otherwise keep waiting. An operator's pods may differ, so each is a part, and those that are not ready come first.
+func (c *candidate) parts() []candidate {
 	if !c.owner.Operator {
-		return []candidate{*c}
+		if !c.anyMissing() || !slices.ContainsFunc(c.violations, violation.outdated) {
+			return []candidate{*c}
+		}
+		outdated := *c
+		outdated.violations = slices.DeleteFunc(slices.Clone(c.violations), violation.Missing)
+		return []candidate{*c, outdated}
 	}
 	pods := c.violators()
 	slices.SortStableFunc(pods, func(a, b *compliance.Pod) int { return falseFirst(a.Ready, b.Ready) })

@@ -28,15 +28,15 @@ func (d *decision) heal(pending bool) model.Reason {
 		filtered := examination{c: *c, scratch: c, refreshingSince: refreshingSince}
 		var parts []candidate
 		if d.passes(&filtered, filters) {
-			parts = filtered.c.probedApart()
+			parts = filtered.c.parts()
 		}
 		reasons = append(reasons, filtered.reasons...)
 		for _, part := range parts {
 			e := &examination{c: part, scratch: c, refreshingSince: refreshingSince}
 			acting = d.examine(e, acting)
 			reasons, awaits, budgetRefuses = append(reasons, e.reasons...), awaits|e.awaits, budgetRefuses || e.c.choice.budgetRefuses
-			// The next pod is worth a probe only if this one's has shown that it must stay.
-			if !e.heldByItself {
+			// The next part is worth a probe only if this one must stay.
+			if !e.heldByItself || !part.owner.Operator && !e.c.room.applies() {
 				break
 			}
 		}

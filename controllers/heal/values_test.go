@@ -180,6 +180,14 @@ var _ = DescribeTable("A compared value", decides,
 	Entry("is not taken from a report with another version of the hash", deployment("ss"), leftAlone, comparing("new", "new"), reportedValue("v0:1234", time.Minute)),
 	Entry("is not healed while the probe for healing gets another", deployment("ss"), held(v1alpha1.ReasonInjectorUnavailable, "more than one value for env TRUST_CA"),
 		comparing("old", "old"), probesShowed(shown{"third", 1, 0}), reportedValue(hashOfNew, time.Minute)),
+	Entry("waits for a pod that lacks the sidecar", deployment("sv"), evicts("web-1"), comparing("old"), rotated),
+	Entry("but not for one that has no room", daemonSet("vs"), evicts("web-1"), comparing(), onPod(1, func(pod *corev1.Pod) { pod.Spec.Containers[1].Env = trusting("old") }),
+		requesting("1", "500m", corev1.PodSpec{}), occupied("600m", 0), edit(func(s *scene) {
+			placed := s.probe
+			rotated(s)
+			values := s.probe
+			s.probe = func(r *model.ProbeResult) { placed(r); values(r) }
+		})),
 	Entry("is healed on request where it is only reported", deployment("ss"), evicts("web-1"), reportOnly, comparing("new", "old"), rotated, requested(0),
 		edit(func(s *scene) { s.specs[guard].Remediation.OnOutdated = v1alpha1.OutdatedReport })),
 )

@@ -3,6 +3,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -95,7 +96,7 @@ func (p *Prober) Want(workload model.Ref, requests []model.ProbeRequest) {
 	delete(p.entries, workload)
 	for _, request := range requests {
 		key := request.Key()
-		e := old[key]
+		e := cmp.Or(old[key], p.entries[workload][key]) // of two that are alike, the later counts
 		delete(old, key)
 		if e == nil {
 			e = p.newEntry(request)

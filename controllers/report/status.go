@@ -129,11 +129,12 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 	for _, container := range r.Missing {
 		entry.MissingContainers = append(entry.MissingContainers, text.Clip(container, longestName))
 	}
-	where := text.Count(len(r.Pods), "pod") + " (" + text.List(r.Pods) + ")"
-	if r.Requirement.Spec().Target == v1alpha1.TargetDeployment {
-		where = "the template of " + f.String()
+	split := len(r.Pods) - r.OutdatedPods
+	where, stale := f.where(r, r.Pods[:split]), ""
+	if r.Outdated {
+		stale = outdated(r, f.where(r, r.Pods[split:]))
 	}
-	const next = "The Healing condition says what happens next."
+	next := text.Sentences(stale, "The Healing condition says what happens next.")
 	switch {
 	case len(r.Placeholders) > 0 && len(r.Placeholders) == len(r.Missing):
 		entry.Reason = v1alpha1.ReasonSidecarMissing
@@ -143,7 +144,7 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		entry.Reason = v1alpha1.ReasonSidecarMissing
 		message = fmt.Sprintf("%s, which SidecarRequirement %s requires, is missing from %s. %s", missing(r), name, where, next)
 	case r.Outdated:
-		entry.Reason, message = v1alpha1.ReasonSidecarOutdated, text.Sentences(outdated(r, where), next)
+		entry.Reason, message = v1alpha1.ReasonSidecarOutdated, next
 	case r.Leftover:
 		entry.Reason = v1alpha1.ReasonSidecarNotRequested
 		message = fmt.Sprintf("%s no longer asks for the sidecar of SidecarRequirement %s, so its new pods do not get it. It is still in %s, and the other pods run without it. %s", text.Clean(f.String()), name, where, next)
@@ -180,6 +181,13 @@ func (f Findings) describe(r *compliance.Result) (entry v1alpha1.RequirementResu
 		message += fmt.Sprintf(" Injection fails now (%s). %s", d.Cause, d.Message)
 	}
 	return entry, message
+}
+
+func (f Findings) where(r *compliance.Result, pods []string) string {
+	if r.Requirement.Spec().Target == v1alpha1.TargetDeployment {
+		return "the template of " + f.String()
+	}
+	return text.Count(len(pods), "pod") + " (" + text.List(pods) + ")"
 }
 
 // contactOf follows a sentence.

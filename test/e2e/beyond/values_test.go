@@ -106,6 +106,21 @@ var _ = Describe("A compared value", func() {
 		Expect(ns.Report("deployment-current")(ctx)).To(BeCompliant())
 	})
 
+	It("is told apart from a missing sidecar in the same workload", func(ctx context.Context) {
+		start(ctx)
+		env.Create(ctx, ns.Deployment("web", 2))
+		ns.AwaitPods(ctx, "web", 2)
+		Expect(webhook.SetMode(ctx, injector.Skipping)).To(Succeed())
+		env.MustKubectl(ctx, "scale", "deployment/web", "--replicas=3", "--namespace", ns.Name)
+		ns.AwaitPods(ctx, "web", 3)
+		Expect(webhook.SetMode(ctx, injector.Up)).To(Succeed())
+		rotate("secret-new")
+		guard := requirement(v1alpha1.OutdatedReport, anchors)
+		guard.Spec.Remediation.Mode = v1alpha1.ModeReport
+		env.Require(ctx, guard)
+		Eventually(ctx, ns.Report("deployment-web")).Should(HaveCondition(v1alpha1.ConditionCompliant, False, v1alpha1.ReasonSidecarMissing, "missing from 1 pod", "outdated in 2 pods"))
+	})
+
 	It("costs one pod where real pods never get what probes get, and says why", func(ctx context.Context) {
 		start(ctx)
 		give(func(pod *injector.Object) string { return fmt.Sprint("secret-", pod.DryRun) })

@@ -53,7 +53,8 @@ func (w *workload) noLongerAsks(among []v1alpha1.SidecarRequirement) []v1alpha1.
 
 func (w *workload) ofOldRevision(pod *corev1.Pod) bool {
 	const restartedAt = "kubectl.kubernetes.io/restartedAt"
-	return pod.Annotations[world.Stamp] != w.annotations[world.Stamp] || pod.Annotations[restartedAt] != w.annotations[restartedAt]
+	// A restart gives a Deployment a new ReplicaSet, but no new template.
+	return pod.Annotations[world.Stamp] != w.annotations[world.Stamp] || w.kind != world.Deployment && pod.Annotations[restartedAt] != w.annotations[restartedAt]
 }
 
 func (w *workload) count(match func(*corev1.Pod) bool) (n int32) {

@@ -172,7 +172,7 @@ type HealingAttempt struct {
 	AlsoGains []string `json:"alsoGains,omitempty"`
 
 	// shares names what the workload may have in common with others, which wait for this attempt:
-	// its PodDisruptionBudgets, its top owner, and the nodes that the evicted pods are tied to.
+	// its PodDisruptionBudgets, its top owner, and the nodes whose room its replacements count on.
 	// +kubebuilder:validation:MaxItems=100
 	// +kubebuilder:validation:items:MaxLength=512
 	// +listType=atomic

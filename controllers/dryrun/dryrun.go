@@ -160,7 +160,7 @@ func (p *Probe) tryInjected(ctx context.Context, deployment *appsv1.Deployment) 
 }
 
 func (p *Probe) admitNextPod(ctx context.Context, owner cache.Live) error {
-	// Comparing probes differ in what tells replicas apart, so that a value which names the pod or its node shows as one that changes.
+	// Comparing probes differ in what tells replicas apart, so that a value which names the pod, its node or its ReplicaSet shows as one that changes.
 	var other int32
 	if p.request.Purpose == model.ToCompare && !p.requirements.Reads.Compared.Empty() {
 		other = int32(rand.Intn(1000))

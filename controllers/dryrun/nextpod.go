@@ -22,7 +22,7 @@ import (
 // nextPod is the pod that an owner's controller would create: named, owned and
 // labelled alike, since injectors and admission rules read all of that. The
 // workload, which may be nil, supplies what only its ReplicaSets and pods show.
-// A StatefulSet's pod takes the first unused ordinal, plus skip. For a DaemonSet, skip picks the node.
+// A StatefulSet's pod takes the first unused ordinal, plus skip. Otherwise skip picks a DaemonSet's node, or one of a restart's ReplicaSets.
 func nextPod(owner cache.Live, w *model.Workload, skip int32) *corev1.Pod {
 	direct := owner.Owner
 	if w == nil {
@@ -32,7 +32,7 @@ func nextPod(owner cache.Live, w *model.Workload, skip int32) *corev1.Pod {
 	own(pod, direct.GroupKind, direct.Name, direct.UID)
 	switch object := owner.Object.(type) {
 	case *appsv1.Deployment:
-		asOfDeployment(pod, direct, w)
+		asOfDeployment(pod, direct, w, skip)
 	case *appsv1.StatefulSet:
 		asOfStatefulSet(pod, object, unusedOrdinal(direct, w)+skip)
 	case *appsv1.DaemonSet:
@@ -80,15 +80,19 @@ func own(pod *corev1.Pod, kind schema.GroupKind, name string, uid types.UID) {
 }
 
 // asOfDeployment takes the current ReplicaSet for the owner, or makes one up while none wants pods.
-func asOfDeployment(pod *corev1.Pod, deployment *model.Owner, w *model.Workload) {
+func asOfDeployment(pod *corev1.Pod, deployment *model.Owner, w *model.Workload, skip int32) {
 	hash := deployment.TemplateHash[:10]
 	own(pod, model.KindReplicaSet, deployment.Name+"-"+hash, deployment.UID)
+	var current []*model.Owner
 	for _, set := range w.Sets {
 		if set.Owner.Template != nil && set.Owner.SameTemplate(deployment) {
-			hash = set.Owner.Template.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey)
-			own(pod, model.KindReplicaSet, set.Owner.Name, set.Owner.UID)
-			break
+			current = append(current, set.Owner)
 		}
+	}
+	if len(current) > 0 {
+		set := current[int(skip)%len(current)]
+		hash = set.Template.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey)
+		own(pod, model.KindReplicaSet, set.Name, set.UID)
 	}
 	pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
 }

@@ -89,12 +89,11 @@ var choiceChecks = []check{
 	{v1alpha1.ReasonOutsideWindow, ofChoice(outsideWindow)},
 }
 
-// shareChecks ask about the other workloads under the same budget, owner or quota, or on the same node.
+// shareChecks ask about the other workloads under the same budget, owner or quota.
 var shareChecks = []check{
 	{v1alpha1.ReasonRolloutInProgress, needing(unknownPeer, ofWorkload(peerUnderOwnerIsShort))},
 	{v1alpha1.ReasonDisruptionBudget, ofWorkload(peerUnderBudgetIsShort)},
 	{v1alpha1.ReasonRateLimited, ofWorkload(quotaTaken)},
-	{v1alpha1.ReasonRateLimited, ofChoice(restartMayTakeRoom)},
 }
 
 // slowStartChecks ask whether more ready pods may be put at risk.

@@ -160,7 +160,7 @@ func together(app, sidecar string) edit {
 var _ = DescribeTable("A node's capacity", func(s *scene, expected matcher, edits ...edit) { decides(s, expected, append(edits, twoCores)...) },
 	Entry("is taken by one pod that is tied to it at a time", deployment("vvvv"), evicts("web-0"), budget("web", 1), edit(crowded)),
 	Entry("must suffice for all the pods of a restart", statefulSet("vvvv"), held(v1alpha1.ReasonNoRoom, "all the workload's pods"), mode(v1alpha1.ModeRestart), edit(crowded)),
-	Entry("which then has the node to itself", statefulSet("vv"), HaveField("Action.Attempt.Shares", ConsistOf("Node node-0")), mode(v1alpha1.ModeRestart), edit(crowded)),
+	Entry("which then has the node to itself", statefulSet("vv"), HaveField("Action.Attempt.Shares", ConsistOf(model.AnyNode, "Node node-0")), mode(v1alpha1.ModeRestart), edit(crowded)),
 	Entry("keeps a DaemonSet's pod that would outgrow it", daemonSet("vv"), held(v1alpha1.ReasonNoRoom, "too little cpu"), requesting("1800m", "500m", corev1.PodSpec{})),
 	Entry("and keeps it from a restart", daemonSet("vv"), held(v1alpha1.ReasonNoRoom, "too little cpu"), mode(v1alpha1.ModeRestart), requesting("1800m", "500m", corev1.PodSpec{})),
 	Entry("counts the node's other pods", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, "node-0"), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", 0)),

@@ -29,6 +29,10 @@ func (c *candidate) findShares() []string {
 	for _, node := range c.room.scarce {
 		shares = append(shares, model.SharedNode+node)
 	}
+	// A rollout's new pods take whatever room comes free, also what an eviction frees for its own replacement.
+	if c.choice.restarts() && !c.owner.Traits().PerNode && c.probe.Resources != nil && c.probe.Resources.Requests != (model.Compute{}) {
+		shares = slices.Insert(shares, 0, model.AnyNode)
+	}
 	return shares[:min(len(shares), maxShares)]
 }
 
@@ -37,26 +41,13 @@ func shareTaken(c *candidate) objection {
 	if share == "" {
 		return none
 	}
+	if share == model.AnyNode {
+		return because("A workload of namespace %s is being restarted, and its new pods could take the last room on a node that this one needs. This one's turn will come.", holder.Namespace).untilDoneWith(holder)
+	}
 	if holder.Namespace != c.Ref.Namespace {
 		return because("A workload of another namespace counts on the last room on %s. This one's turn will come. If this lasts, read the reports of namespace %s.", text.Clean(share), holder.Namespace).untilDoneWith(holder)
 	}
 	return because("Another workload that shares %s is being healed. They go one at a time, and this one's turn will come. If this lasts, read the other reports of this namespace.", text.Clean(share)).untilDoneWith(holder)
-}
-
-// restartMayTakeRoom is for new pods that wait for any room, and would take what another workload's eviction frees for its own replacement.
-func restartMayTakeRoom(c *candidate, ch *choice) objection {
-	if !ch.restarts() || c.probe.Placement == nil || c.owner.Traits().PerNode {
-		return none
-	}
-	for _, other := range c.spendings {
-		for _, share := range other.Shares {
-			name, isNode := strings.CutPrefix(share, model.SharedNode)
-			if node := c.Nodes[name]; isNode && other.Workload != c.Ref && node != nil && c.probe.Placement.Misfit(name, node) == "" {
-				return because("A workload of namespace %s counts on the last room on node %s, which a restart could take. This one's turn will come.", other.Workload.Namespace, text.Clean(name)).untilDoneWith(other.Workload)
-			}
-		}
-	}
-	return none
 }
 
 func (c *candidate) mindsPeers() bool { return !c.takesNoReadyPod() && len(c.Shares()) > 0 }

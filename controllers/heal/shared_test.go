@@ -110,10 +110,11 @@ var _ = It("waits as long as flow control has asked", func() {
 	Expect(s.decide(after(7 * time.Second))).To(evicts("web-0"))
 })
 
-var _ = DescribeTable("The last room on a node, which another workload's eviction counts on", decides,
-	Entry("holds up a restart", deployment("v"), And(held(v1alpha1.ReasonRateLimited, "a restart could take"), HaveField("WaitsOn", other)),
-		spending(model.Spending{Workload: other, Shares: []string{"Node node-0"}})),
-	Entry("unless its pods cannot go there", deployment("v"), restarts(), spending(model.Spending{Workload: other, Shares: []string{"Node far"}}), edit(func(s *scene) {
-		s.nodes = append(s.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "far"}, Spec: corev1.NodeSpec{Unschedulable: true}})
-	})),
+var _ = DescribeTable("The last room on a node", decides,
+	Entry("that an eviction counts on holds up a restart", deployment("v"), And(held(v1alpha1.ReasonRateLimited, "node-0"), HaveField("WaitsOn", other)),
+		requesting("1", "500m", corev1.PodSpec{}), spending(model.Spending{Workload: other, Shares: []string{"Node node-0"}})),
+	Entry("is not counted on beside a restart", daemonSet("vs"), held(v1alpha1.ReasonRateLimited, "is being restarted"),
+		edit(twoCores), requesting("1", "500m", corev1.PodSpec{}), occupied("500m", 0), spending(model.Spending{Workload: other, Shares: []string{model.AnyNode}})),
+	Entry("keeps no restart from another", deployment("v"), And(restarts(), HaveField("Action.Attempt.Shares", ConsistOf(model.AnyNode))),
+		requesting("1", "500m", corev1.PodSpec{}), spending(model.Spending{Workload: other, Shares: []string{model.AnyNode}})),
 )

@@ -182,7 +182,7 @@ var _ = DescribeTable("A compared value", decides,
 		comparing("old", "old"), probesShowed(shown{"third", 1, 0}), reportedValue(hashOfNew, time.Minute)),
 	Entry("waits for a pod that lacks the sidecar", deployment("sv"), evicts("web-1"), comparing("old"), rotated),
 	Entry("but not for one that has no room", daemonSet("vs"), evicts("web-1"), comparing(), onPod(1, func(pod *corev1.Pod) { pod.Spec.Containers[1].Env = trusting("old") }),
-		requesting("1", "500m", corev1.PodSpec{}), occupied("600m", 0), edit(func(s *scene) {
+		edit(twoCores), requesting("1", "500m", corev1.PodSpec{}), occupied("600m", 0), edit(func(s *scene) {
 			placed := s.probe
 			rotated(s)
 			values := s.probe

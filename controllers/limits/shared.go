@@ -40,7 +40,9 @@ func (s *shared) observe(workload model.Ref, last *v1alpha1.HealingAttempt, use 
 	}
 	spending, old := &model.Spending{Workload: workload}, &model.Spending{}
 	if use.Holds {
-		spending.Shares = slices.DeleteFunc(slices.Clone(last.Shares), func(share string) bool { return use.Placed && strings.HasPrefix(share, model.SharedNode) })
+		spending.Shares = slices.DeleteFunc(slices.Clone(last.Shares), func(share string) bool {
+			return use.Placed && strings.HasPrefix(share, model.SharedNode) || use.Stalled && share == model.AnyNode
+		})
 	}
 	if use.Charges {
 		spending.Charge = last.QuotaCharge

@@ -15,6 +15,8 @@ import (
 const (
 	SharedBudget = "PodDisruptionBudget "
 	SharedNode   = "Node "
+	// AnyNode is a restart's. It clashes with each node that is named, and not with itself.
+	AnyNode = SharedNode + "*"
 )
 
 // Shares names what the workload may have in common with others of its namespace, as messages and reports word it.
@@ -91,12 +93,20 @@ type Spendings []*Spending
 func (all Spendings) Holder(workload Ref, shares []string) (holder Ref, share string) {
 	for _, s := range all {
 		for _, share := range s.Shares {
-			if s.Workload != workload && slices.Contains(shares, share) && (s.Workload.Namespace == workload.Namespace || strings.HasPrefix(share, SharedNode)) {
+			if s.Workload != workload && slices.ContainsFunc(shares, func(own string) bool { return clash(own, share) }) &&
+				(s.Workload.Namespace == workload.Namespace || strings.HasPrefix(share, SharedNode)) {
 				return s.Workload, share
 			}
 		}
 	}
 	return Ref{}, ""
+}
+
+func clash(a, b string) bool {
+	if a == AnyNode || b == AnyNode {
+		return a != b && strings.HasPrefix(a, SharedNode) && strings.HasPrefix(b, SharedNode)
+	}
+	return a == b
 }
 
 // Charged sums up what the other workloads of a namespace are about to take of its quotas, and returns one of them.

@@ -258,7 +258,7 @@ spec:
                         shares:
                           description: |-
                             shares names what the workload may have in common with others, which wait for this attempt:
-                            its PodDisruptionBudgets, its top owner, and the nodes that the evicted pods are tied to.
+                            its PodDisruptionBudgets, its top owner, and the nodes whose room its replacements count on.
                           items:
                             maxLength: 512
                             type: string

@@ -171,7 +171,7 @@ func awaitedOf(report *v1alpha1.SidecarReportStatus) standing {
 // holdsUpOthers tells that a workload is being healed under a budget, an owner or a quota that others may share.
 func holdsUpOthers(report *v1alpha1.SidecarReportStatus) bool {
 	last := model.LastAttempt(&report.Healing)
-	return last != nil && len(last.Shares)+len(last.QuotaCharge) > 0 && awaitedOf(report).reason != ""
+	return last != nil && (len(last.QuotaCharge) > 0 || slices.ContainsFunc(last.Shares, func(share string) bool { return share != model.AnyNode })) && awaitedOf(report).reason != ""
 }
 
 // anyOnItsWay tells whether a pod is about to end or to become available, by all that shows.

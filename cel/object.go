@@ -209,6 +209,16 @@ func (o Object) Image(name string) (string, bool) {
 	return "", false
 }
 
+// HasContainersOf tells whether it has a container or init container of each name that the other has.
+func (o Object) HasContainersOf(other Object) bool {
+	for name := range other.Images() {
+		if _, found := o.Image(name); !found {
+			return false
+		}
+	}
+	return true
+}
+
 // Equal tells whether every requirement must judge both alike.
 func (o Object) Equal(other Object) bool {
 	return o.Labels.Equal(other.Labels) && o.Annotations.Equal(other.Annotations) && o.spec.equal(other.spec)

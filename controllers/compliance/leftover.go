@@ -43,15 +43,10 @@ func (w *Workload) Leftover(r *model.Requirement) (pods []string) {
 }
 
 func (w *Workload) sameContainers() bool {
-	within := func(a, b *Pod) bool {
-		for name := range a.View.Images() {
-			if _, found := b.View.Image(name); !found {
-				return false
-			}
-		}
-		return true
-	}
-	return !slices.ContainsFunc(w.Pods, func(pod *Pod) bool { return !within(pod, w.Pods[0]) || !within(w.Pods[0], pod) })
+	return !slices.ContainsFunc(w.Pods, func(pod *Pod) bool {
+		first := w.Pods[0].View
+		return !pod.View.HasContainersOf(first.Object) || !first.HasContainersOf(pod.View.Object)
+	})
 }
 
 // stoppedAsking leaves out a workload that asks its injector, and is merely outside the requirement's selectors, unless it was once inside.

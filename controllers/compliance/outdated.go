@@ -141,7 +141,7 @@ func (c *Comparison) outdates(value model.Value, d model.Difference, object admi
 	// It has what earlier probes got, so it may have met a replica of the injector that was late.
 	straggler, spreadEnds := d.Own == value.Former && object.created <= value.Since+spread, value.Since+spread
 	switch {
-	case object.created <= value.Since, straggler && value.Last > spreadEnds && !value.Contradicted:
+	case object.created <= value.Since, straggler && value.Last > spreadEnds && !value.Contradicted():
 		return true
 	case object.created >= value.Last:
 		c.Undecided = true

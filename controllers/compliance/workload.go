@@ -195,13 +195,17 @@ func (w *Workload) result(name string) *Result {
 	return r
 }
 
+// OfCurrentTemplate tells that a probe speaks for the pod. It says nothing of other revisions.
+func (w *Workload) OfCurrentTemplate(pod *Pod) bool {
+	return pod.Owner != nil && !pod.OldRevision && pod.Owner.SameTemplate(w.Current)
+}
+
 func (w *Workload) judgePod(pod *Pod) {
 	if pod.Terminating {
 		return
 	}
 	pod.Verdicts = w.judge.verdicts(v1alpha1.TargetPod, pod.View)
-	// The probe shows the current template's sidecar, which says nothing of other revisions.
-	upToDate := pod.Owner != nil && !pod.OldRevision && pod.Owner.SameTemplate(w.Current)
+	upToDate := w.OfCurrentTemplate(pod)
 	for _, v := range pod.Verdicts {
 		violation, found := w.addVerdict(v, admitted{pod.View, pod.Created, pod.UID, pod.Name}, upToDate)
 		if !found {

@@ -102,7 +102,7 @@ func (d *decision) useSlots(attempt outcome) {
 	use.Holds = use.Holds || rollsOn || d.unhealthyReplacement() != nil || d.IsOperator() && last.Outcome == v1alpha1.OutcomeFailed && d.Live() < d.wantedAfter(last)
 	use.Placed = last.Outcome != v1alpha1.OutcomePending ||
 		last.Action == v1alpha1.HealingEvict && !d.lacksReplacement(last) && d.Count(func(pod *compliance.Pod) bool { return pod.Node == "" }) == 0
-	use.Stalled = d.Count(func(pod *compliance.Pod) bool { return pod.Startup().Unschedulable != "" }) > 0
+	use.Stalled = slices.Contains(last.Shares, model.AnyNode) && d.Count(func(pod *compliance.Pod) bool { return pod.Startup().Unschedulable != "" }) > 0
 	if d.Fleeting() {
 		use.Fleeting = d.Top
 	}

@@ -52,7 +52,7 @@ type SlotUse struct {
 	Holds, Charges bool
 	// Placed tells that it needs no more room on the nodes among them.
 	Placed bool
-	// Stalled tells that one of its pods cannot be scheduled, which others can see and allow for.
+	// Stalled tells that it holds AnyNode, and that one of its pods cannot be scheduled, which others can see and allow for.
 	Stalled bool
 	// Fleeting is its top owner, if the workload may vanish with its report when it loses a pod.
 	Fleeting Ref

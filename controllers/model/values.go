@@ -30,26 +30,31 @@ type Value struct {
 	Hash, Former string
 	// Since and Last are when the first and the latest probe in a row got it.
 	Since, Last Instant
-	// Contradicted tells that it is from a report, which says that a newer pod differs.
-	Contradicted bool
-	inARow       int
+	inARow      int
 	// changes counts those since a value last stayed for long.
 	changes int
 	// formerAt is when the last probe began that got Former, by our clock.
 	formerAt time.Time
 }
 
+// afterEveryPod is the Last of a report's value that a newer pod contradicts: a probe after that pod got it too.
+const afterEveryPod Instant = math.MaxUint32
+
+// Contradicted tells that the value is from a report, which says that a newer pod differs.
+func (v Value) Contradicted() bool { return v.Last == afterEveryPod }
+
+func (v Value) lasted() time.Duration { return time.Duration(v.Last-v.Since) * time.Second }
+
 // Wait is how long after the latest probe another could make the value Steady.
 func (v Value) Wait() time.Duration {
-	lasted := time.Duration(v.Last-v.Since) * time.Second
 	switch {
 	case v.changes > calmChanges:
-		return max(0, trial.After(v.changes-calmChanges)-lasted)
+		return max(0, trial.After(v.changes-calmChanges)-v.lasted())
 	case v.inARow < Agreement:
 		return 0
 	}
 	// So that every replacement is newer than Since, and a clock in the value shows.
-	return max(0, time.Second-lasted)
+	return max(0, time.Second-v.lasted())
 }
 
 // Steady tells that pods may be judged by the value.
@@ -106,7 +111,7 @@ func (c Compared) Reported(status *v1alpha1.SidecarReportStatus, requirement str
 		since := Instant(entry.Since.Unix())
 		value := Value{Hash: entry.CurrentHash, Former: entry.FormerHash, Since: since, Last: since + 1, inARow: Agreement}
 		if entry.ContradictedBy != "" {
-			value.Last, value.Contradicted = math.MaxUint32, true // a probe after that pod got it too
+			value.Last = afterEveryPod
 		}
 		v.byName[NameOf(entry)] = value
 	}
@@ -183,7 +188,7 @@ func (v *Values) After(earlier *Values) *Values {
 	return &next
 }
 
-func (v Value) hasLasted() bool { return time.Duration(v.Last-v.Since)*time.Second >= trial.Longest }
+func (v Value) hasLasted() bool { return v.lasted() >= trial.Longest }
 
 func (v Value) after(old Value, oldAt time.Time) Value {
 	if v.Hash == old.Hash {

@@ -80,12 +80,7 @@ func (f Facts) standsFor(pod *compliance.Pod, toGo v1alpha1.PodReference) bool {
 	if i < 0 {
 		return true
 	}
-	for name := range f.Pods[i].View.Images() {
-		if _, found := pod.View.Image(name); !found {
-			return false
-		}
-	}
-	return pod.View.ServiceAccount() == f.Pods[i].View.ServiceAccount()
+	return pod.View.HasContainersOf(f.Pods[i].View.Object) && pod.View.ServiceAccount() == f.Pods[i].View.ServiceAccount()
 }
 
 // NotInjecting says which sidecar a probe lacks, one of the preferred if it can, and what follows then.

@@ -172,7 +172,7 @@ func (p *planner) obstacleTo(s sidecar, r *model.Requirement) (obstacle Obstacle
 		return OperatorsPod, "An operator's pods have no template to try."
 	case !owner.Traits().Recreates:
 		return JobPod, "A Job's pods keep their sidecar until they end."
-	case s.pod.OldRevision || !owner.SameTemplate(s.Current):
+	case !s.OfCurrentTemplate(s.pod):
 		return OldRevision, "They are of an earlier template than the next pod. Finish the rollout."
 	case !r.FindsOutdated():
 		return NoAnswer, fmt.Sprintf("SidecarRequirement %s cannot be used as it is, and its last good spec ignores outdated pods.", r.Name)

@@ -120,6 +120,7 @@ linters:
           files: ["**/cmd/sidecarguard/internal/**", "!**/cli/**", "!$test"]
           allow:
             - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster
+            - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/coldstart
             - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube
             - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement
             - github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint

@@ -22,6 +22,11 @@ func InstallManifests() (string, error) {
 	return concatenate("manager/namespace.yaml", crdFiles, "rbac/*.yaml", "manager/manager.yaml")
 }
 
+// ControllerManifests returns the controller's Namespace and Deployment, and what comes with them.
+func ControllerManifests() (string, error) {
+	return concatenate("manager/namespace.yaml", "manager/manager.yaml")
+}
+
 func concatenate(patterns ...string) (string, error) {
 	var stream strings.Builder
 	for _, pattern := range patterns {

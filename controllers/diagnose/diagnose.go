@@ -10,7 +10,6 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -127,7 +126,7 @@ func (e Evidence) expired(called []Webhook) (model.Diagnosis, bool) {
 func (e Evidence) timedOut(called []Webhook) (model.Diagnosis, bool) {
 	const next = "Check the injector's load, and that firewalls and NetworkPolicies let the API server reach it."
 	for _, w := range called {
-		if timeout := time.Duration(ptr.Deref(w.TimeoutSeconds, 10)) * time.Second; e.Took >= timeout {
+		if timeout := w.Timeout(); e.Took >= timeout {
 			return because(v1alpha1.CauseTimedOut, "The dry run took %s, the whole timeout of %s. %s", timeout, w, next), true
 		}
 	}

@@ -29,78 +29,123 @@ var compiler = sync.OnceValue(func() plugincel.ConditionCompiler {
 	return plugincel.NewConditionCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()))
 })
 
-// Request is a dry run, as the API server's own matchers take it.
+// Request is a write, as the API server's own matchers take it. It is not for concurrent use.
 type Request struct {
-	attributes      admission.Attributes
+	attributes      *admission.VersionedAttributes
 	namespaceLabels map[string]string
 }
 
-// Creating is the creation of a pod.
-func Creating(pod *corev1.Pod, namespaceLabels map[string]string) Request {
-	v := corev1.SchemeGroupVersion
-	return Request{admission.NewAttributesRecord(pod, nil, v.WithKind("Pod"), pod.Namespace, pod.Name, v.WithResource("pods"), "",
-		admission.Create, &metav1.CreateOptions{}, true, &user.DefaultInfo{}), namespaceLabels}
+// NewRequest takes a caller without a name to be unknown.
+func NewRequest(attributes admission.Attributes, namespaceLabels map[string]string) Request {
+	versioned := &admission.VersionedAttributes{Attributes: attributes, VersionedKind: attributes.GetKind()}
+	versioned.VersionedObject.Set(attributes.GetObject())
+	if old := attributes.GetOldObject(); old != nil {
+		versioned.VersionedOldObject.Set(old)
+	}
+	return Request{versioned, namespaceLabels}
 }
 
-// Updating is the write that sends a Deployment through its injector again.
+// Creating is a dry run of the creation of a pod.
+func Creating(pod *corev1.Pod, namespaceLabels map[string]string) Request {
+	v := corev1.SchemeGroupVersion
+	return NewRequest(admission.NewAttributesRecord(pod, nil, v.WithKind("Pod"), pod.Namespace, pod.Name, v.WithResource("pods"), "",
+		admission.Create, &metav1.CreateOptions{}, true, &user.DefaultInfo{}), namespaceLabels)
+}
+
+// Updating is a dry run of the write that sends a Deployment through its injector again.
 func Updating(d *appsv1.Deployment, namespaceLabels map[string]string) Request {
 	v := appsv1.SchemeGroupVersion
-	return Request{admission.NewAttributesRecord(d, d, v.WithKind("Deployment"), d.Namespace, d.Name, v.WithResource("deployments"), "",
-		admission.Update, &metav1.UpdateOptions{}, true, &user.DefaultInfo{}), namespaceLabels}
+	return NewRequest(admission.NewAttributesRecord(d, d, v.WithKind("Deployment"), d.Namespace, d.Name, v.WithResource("deployments"), "",
+		admission.Update, &metav1.UpdateOptions{}, true, &user.DefaultInfo{}), namespaceLabels)
 }
 
 func (r Request) operation() string {
 	return fmt.Sprintf("%s of %s", r.attributes.GetOperation(), r.attributes.GetResource().Resource)
 }
 
-// CoveredBy tells whether one of the webhook's rules takes the request. It needs no matchPolicy: pods and Deployments are served in one version.
+// CoveredBy tells whether one of the webhook's rules takes the request. It needs no matchPolicy: each kind that is asked about is served in one version.
 func (r Request) CoveredBy(w Webhook) bool {
 	return slices.ContainsFunc(w.Rules, func(rule admissionv1.RuleWithOperations) bool {
 		return (&rules.Matcher{Rule: rule, Attr: r.attributes}).Matches()
 	})
 }
 
+// Matcher is a webhook whose selectors and match conditions are compiled once, for many requests.
+type Matcher struct {
+	Webhook
+	// Each lacks the conditions that cannot be evaluated for such a caller. Those are taken to match.
+	knownCaller, unknownCaller webhook.WebhookAccessor
+}
+
+// NewMatcher compiles nothing until it is needed.
+func NewMatcher(w Webhook) *Matcher {
+	without := func(variables ...string) webhook.WebhookAccessor {
+		known := *w.MutatingWebhook
+		known.MatchConditions = slices.DeleteFunc(slices.Clone(w.MatchConditions), func(c admissionv1.MatchCondition) bool {
+			return slices.ContainsFunc(variables, func(name string) bool { return strings.Contains(c.Expression, name) })
+		})
+		known.FailurePolicy = new(admissionv1.Ignore)
+		return webhook.NewMutatingWebhookAccessor(w.Name, w.Configuration, &known)
+	}
+	return &Matcher{w, without("authorizer"), without("authorizer", "userInfo")}
+}
+
+// leftOut says what keeps a webhook from being called. The zero value is nothing.
+type leftOut struct {
+	byNamespace, byObject bool
+	byCondition           string
+}
+
+// evaluate leaves the rules aside. A match is not certain where a condition errs, or cannot be evaluated.
+func (m *Matcher) evaluate(r Request) (why leftOut, certain bool) {
+	accessor := m.knownCaller
+	if r.attributes.GetUserInfo().GetName() == "" {
+		accessor = m.unknownCaller
+	}
+	namespaces := namespace.Matcher{NamespaceLister: oneNamespace(r.namespaceLabels)}
+	if matches, err := namespaces.MatchNamespaceSelector(accessor, r.attributes); err == nil && !matches {
+		return leftOut{byNamespace: true}, true
+	}
+	if matches, err := new(object.Matcher).MatchObjectSelector(accessor, r.attributes); err == nil && !matches {
+		return leftOut{byObject: true}, true
+	}
+	certain = len(accessor.GetMatchConditions()) == len(m.MatchConditions)
+	if len(accessor.GetMatchConditions()) == 0 {
+		return leftOut{}, certain
+	}
+	// A condition that errs here may read a default that only the API server fills in, so only a false one counts.
+	result := accessor.GetCompiledMatcher(compiler()).Match(context.Background(), r.attributes, nil, nil)
+	return leftOut{byCondition: result.FailedConditionName}, result.FailedConditionName != "" || certain && result.Matches
+}
+
+// Takes tells whether the webhook may be called for a request, and whether that answer is certain.
+func (m *Matcher) Takes(r Request) (may, certain bool) {
+	if !r.CoveredBy(m.Webhook) {
+		return false, true
+	}
+	why, certain := m.evaluate(r)
+	return why == leftOut{}, certain
+}
+
 // LeftOutBy says which selector or match condition keeps a webhook from being called, or
 // returns "". That is not certain where a match condition errs, or reads the caller.
 func (r Request) LeftOutBy(w Webhook) (why string, certain bool) {
-	// We cannot evaluate what reads the caller, so that is taken to match.
-	known := *w.MutatingWebhook
-	known.MatchConditions = slices.DeleteFunc(slices.Clone(w.MatchConditions), func(c admissionv1.MatchCondition) bool {
-		return strings.Contains(c.Expression, "userInfo") || strings.Contains(c.Expression, "authorizer")
-	})
-	known.FailurePolicy = new(admissionv1.Ignore)
-	accessor := webhook.NewMutatingWebhookAccessor(w.Name, w.Configuration, &known)
-	namespaces := namespace.Matcher{NamespaceLister: oneNamespace(r.namespaceLabels)}
-	if matches, err := namespaces.MatchNamespaceSelector(accessor, r.attributes); err == nil && !matches {
-		return fmt.Sprintf("the namespaceSelector of %s, %s, leaves out the namespace", w, text.Quote(metav1.FormatLabelSelector(w.NamespaceSelector))), true
+	by, certain := NewMatcher(w).evaluate(r)
+	switch {
+	case by.byNamespace:
+		why = fmt.Sprintf("the namespaceSelector of %s, %s, leaves out the namespace", w, text.Quote(metav1.FormatLabelSelector(w.NamespaceSelector)))
+	case by.byObject:
+		why = fmt.Sprintf("the objectSelector of %s, %s, leaves out the %s", w, text.Quote(metav1.FormatLabelSelector(w.ObjectSelector)), strings.ToLower(r.attributes.GetKind().Kind))
+	case by.byCondition != "":
+		why = fmt.Sprintf("match condition %s of %s is false", by.byCondition, w)
 	}
-	if matches, err := new(object.Matcher).MatchObjectSelector(accessor, r.attributes); err == nil && !matches {
-		return fmt.Sprintf("the objectSelector of %s, %s, leaves out the %s", w, text.Quote(metav1.FormatLabelSelector(w.ObjectSelector)), strings.ToLower(r.attributes.GetKind().Kind)), true
-	}
-	certain = len(known.MatchConditions) == len(w.MatchConditions)
-	if len(known.MatchConditions) == 0 {
-		return "", certain
-	}
-	versioned := &admission.VersionedAttributes{Attributes: r.attributes, VersionedKind: r.attributes.GetKind()}
-	versioned.VersionedObject.Set(r.attributes.GetObject())
-	if old := r.attributes.GetOldObject(); old != nil {
-		versioned.VersionedOldObject.Set(old)
-	}
-	// A condition that errs here may read a default that only the API server fills in, so only a false one counts.
-	result := accessor.GetCompiledMatcher(compiler()).Match(context.Background(), versioned, nil, nil)
-	if result.FailedConditionName != "" {
-		return fmt.Sprintf("match condition %s of %s is false", result.FailedConditionName, w), true
-	}
-	return "", certain && result.Matches
+	return why, certain
 }
 
 // mayCall tells that nothing is known to keep the webhook from being called.
 func (r Request) mayCall(w Webhook) bool {
-	if !r.CoveredBy(w) {
-		return false
-	}
-	why, _ := r.LeftOutBy(w)
-	return why == ""
+	may, _ := NewMatcher(w).Takes(r)
+	return may
 }
 
 // CanaryStandsFor tells whether what a canary gains can say anything of a pod, which is given in each form that a webhook may see.

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -17,17 +19,51 @@ import (
 type Webhook struct {
 	*admissionv1.MutatingWebhook
 	Configuration string
+	// Validating is set for one of a ValidatingWebhookConfiguration, whose fields a mutating one has too.
+	Validating bool
+}
+
+// Kind is that of its configuration.
+func (w Webhook) Kind() string {
+	if w.Validating {
+		return "ValidatingWebhookConfiguration"
+	}
+	return "MutatingWebhookConfiguration"
 }
 
 func (w Webhook) String() string {
-	return fmt.Sprintf("webhook %s in MutatingWebhookConfiguration %s", w.Name, w.Configuration)
+	return fmt.Sprintf("webhook %s in %s %s", w.Name, w.Kind(), w.Configuration)
+}
+
+// FailsOpen tells whether a request goes on when the webhook cannot be called.
+func (w Webhook) FailsOpen() bool {
+	return ptr.Deref(w.FailurePolicy, admissionv1.Fail) == admissionv1.Ignore
+}
+
+// Timeout is how long the API server waits for its answer.
+func (w Webhook) Timeout() time.Duration {
+	return time.Duration(ptr.Deref(w.TimeoutSeconds, 10)) * time.Second
+}
+
+// Service is zero for a URL that names none.
+func (w Webhook) Service() types.NamespacedName { return model.ServiceOf(w.ClientConfig) }
+
+// ValidatingWebhooks lists those of a configuration.
+func ValidatingWebhooks(c *admissionv1.ValidatingWebhookConfiguration) (hooks []Webhook) {
+	for _, w := range c.Webhooks {
+		hooks = append(hooks, Webhook{Configuration: c.Name, Validating: true, MutatingWebhook: &admissionv1.MutatingWebhook{
+			Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules, FailurePolicy: w.FailurePolicy, TimeoutSeconds: w.TimeoutSeconds,
+			NamespaceSelector: w.NamespaceSelector, ObjectSelector: w.ObjectSelector, MatchConditions: w.MatchConditions,
+		}})
+	}
+	return hooks
 }
 
 // AllWebhooks keeps the order in which the API server calls them.
 func AllWebhooks(configurations []*admissionv1.MutatingWebhookConfiguration) (hooks []Webhook) {
 	for _, c := range configurations {
 		for i := range c.Webhooks {
-			hooks = append(hooks, Webhook{&c.Webhooks[i], c.Name})
+			hooks = append(hooks, Webhook{MutatingWebhook: &c.Webhooks[i], Configuration: c.Name})
 		}
 	}
 	slices.SortStableFunc(hooks, func(a, b Webhook) int { return cmp.Compare(a.Configuration, b.Configuration) })
@@ -40,7 +76,7 @@ func Webhooks(injector v1alpha1.Injector, configurations []*admissionv1.Mutating
 		if injector.WebhookConfiguration != "" {
 			return w.Configuration != injector.WebhookConfiguration
 		}
-		return injector.Service == nil || !w.leadsTo(*injector.Service)
+		return injector.Service == nil || w.Service() != types.NamespacedName{Namespace: injector.Service.Namespace, Name: injector.Service.Name}
 	})
 }
 
@@ -48,13 +84,6 @@ func Webhooks(injector v1alpha1.Injector, configurations []*admissionv1.Mutating
 func Concerns(injector v1alpha1.Injector, c *admissionv1.MutatingWebhookConfiguration) bool {
 	unnamed := injector.Service == nil && injector.WebhookConfiguration == ""
 	return unnamed || c.Name == injector.WebhookConfiguration || len(Webhooks(injector, []*admissionv1.MutatingWebhookConfiguration{c})) > 0
-}
-
-func (w Webhook) leadsTo(service v1alpha1.ServiceReference) bool {
-	if s := w.ClientConfig.Service; s != nil {
-		return s.Namespace == service.Namespace && s.Name == service.Name
-	}
-	return w.ClientConfig.URL != nil && model.ServiceAt(*w.ClientConfig.URL) == types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
 }
 
 // Address is where the webhook is called. Its certificate must be valid for the host.

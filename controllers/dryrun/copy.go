@@ -47,7 +47,7 @@ func (p *Probe) admitCopy(ctx context.Context) error {
 		if err != nil || live == nil {
 			return cmp.Or(err, errSuperseded)
 		}
-		p.Sent = p.uninjected(live)
+		p.Sent = Uninjected(p.requirements, p.request.Namespace, live)
 		return p.admit(ctx, p.Sent)
 	}
 	known := p.runner.copyOf(p.request.Owner.UID)
@@ -56,7 +56,7 @@ func (p *Probe) admitCopy(ctx context.Context) error {
 	case err != nil:
 		return err
 	case live != nil:
-		known.pod = p.uninjected(live)
+		known.pod = Uninjected(p.requirements, p.request.Namespace, live)
 		p.runner.copies.Add(p.request.Owner.UID, known)
 	case known.pod == nil:
 		p.Result.Unsure = p.request.Requirements()
@@ -110,15 +110,15 @@ func (p *Probe) tryAnotherCopy(ctx context.Context) {
 	if live == nil {
 		return
 	}
-	if admitted, err := Create(ctx, p.runner.Client, p.uninjected(live)); err == nil {
+	if admitted, err := Create(ctx, p.runner.Client, Uninjected(p.requirements, p.request.Namespace, live)); err == nil {
 		served := p.withOutcome(v1alpha1.TargetPod, view(admitted), cel.Compliant)
 		p.Result.OthersServed = slices.DeleteFunc(served, func(name string) bool { return !p.Result.Lacks(name) })
 	}
 }
 
-// uninjected returns a live pod as its operator may have sent it: less what
+// Uninjected returns a live pod as its operator may have sent it: less what
 // is required, what says that it was injected, and what the cluster filled in.
-func (p *Probe) uninjected(live *corev1.Pod) *corev1.Pod {
+func Uninjected(requirements *model.Requirements, namespace *model.Namespace, live *corev1.Pod) *corev1.Pod {
 	pod := podOf(&corev1.PodTemplateSpec{ObjectMeta: live.ObjectMeta, Spec: live.Spec}, live.Namespace)
 	pod.Finalizers, pod.Spec.NodeName, pod.Spec.EphemeralContainers = nil, "", nil
 	owner := *metav1.GetControllerOf(live)
@@ -132,8 +132,8 @@ func (p *Probe) uninjected(live *corev1.Pod) *corev1.Pod {
 	unmergeLabelKeys(&pod.Spec)
 	maps.DeleteFunc(pod.Annotations, saysInjected)
 	maps.DeleteFunc(pod.Labels, saysInjected)
-	for _, v := range compliance.Judge(p.requirements, v1alpha1.TargetPod, view(live), &p.request.Namespace.Namespace) {
-		p.requirements.Get(v.Requirement).Rule().Strip(&pod.Spec, v.Required)
+	for _, v := range compliance.Judge(requirements, v1alpha1.TargetPod, view(live), &namespace.Namespace) {
+		requirements.Get(v.Requirement).Rule().Strip(&pod.Spec, v.Required)
 	}
 	return pod
 }

@@ -51,6 +51,15 @@ func nextPod(owner cache.Live, w *model.Workload, skip int32) *corev1.Pod {
 	return pod
 }
 
+// FirstPod is the pod that an owner's controller would create if the workload had none.
+func FirstPod(owner cache.Live, w *model.Workload) *corev1.Pod {
+	var skip int32
+	if set := owner.Owner; set.Traits().Numbered {
+		skip = set.Rollout.FirstOrdinal - unusedOrdinal(set, w)
+	}
+	return nextPod(owner, w, skip)
+}
+
 func podOf(template *corev1.PodTemplateSpec, namespace string) *corev1.Pod {
 	template = template.DeepCopy()
 	pod := &corev1.Pod{

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/sidecarguard/sidecarguard/cel"
 )
@@ -76,33 +77,34 @@ func (l *PartialList[S]) DeepCopyObject() runtime.Object {
 
 // Called lists the Services that the API server calls on account of a webhook configuration, a CRD or an APIService.
 func Called(object Object) (services []types.NamespacedName) {
-	webhook := func(c admissionv1.WebhookClientConfig) {
-		if c.Service != nil {
-			services = append(services, types.NamespacedName{Namespace: c.Service.Namespace, Name: c.Service.Name})
-		} else if c.URL != nil {
-			services = append(services, ServiceAt(*c.URL))
-		}
-	}
 	switch object := object.(type) {
 	case *admissionv1.MutatingWebhookConfiguration:
 		for _, w := range object.Webhooks {
-			webhook(w.ClientConfig)
+			services = append(services, ServiceOf(w.ClientConfig))
 		}
 	case *admissionv1.ValidatingWebhookConfiguration:
 		for _, w := range object.Webhooks {
-			webhook(w.ClientConfig)
+			services = append(services, ServiceOf(w.ClientConfig))
 		}
 	case *CRD:
 		c := object.Spec.Conversion.Webhook.ClientConfig
-		services = append(services, types.NamespacedName(c.Service), ServiceAt(c.URL))
+		services = append(services, types.NamespacedName(c.Service), serviceAt(c.URL))
 	case *APIService:
 		services = append(services, types.NamespacedName(object.Spec.Service))
 	}
 	return slices.DeleteFunc(services, func(s types.NamespacedName) bool { return s.Name == "" })
 }
 
-// ServiceAt names the Service of a URL such as https://NAME.NAMESPACE.svc/inject, or is zero.
-func ServiceAt(address string) types.NamespacedName {
+// ServiceOf names the Service of a webhook, or is zero.
+func ServiceOf(c admissionv1.WebhookClientConfig) types.NamespacedName {
+	if c.Service != nil {
+		return types.NamespacedName{Namespace: c.Service.Namespace, Name: c.Service.Name}
+	}
+	return serviceAt(ptr.Deref(c.URL, ""))
+}
+
+// serviceAt names the Service of a URL such as https://NAME.NAMESPACE.svc/inject, or is zero.
+func serviceAt(address string) types.NamespacedName {
 	if u, err := url.Parse(address); err == nil {
 		if parts := strings.Split(u.Hostname(), "."); len(parts) >= 3 && parts[2] == "svc" {
 			return types.NamespacedName{Namespace: parts[1], Name: parts[0]}

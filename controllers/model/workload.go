@@ -63,6 +63,11 @@ func (w *Workload) NextOwner() *Owner {
 	return w.Current
 }
 
+// Reference names it as the commands print it.
+func (w *Workload) Reference() Reference {
+	return Reference{Namespace: w.Ref.Namespace, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}
+}
+
 // PodCount includes the terminating pods.
 func (w *Workload) PodCount() (n int) {
 	for _, set := range w.Sets {

@@ -41,6 +41,8 @@ type side struct {
 	// guard is nil in the cluster without sidecarguard.
 	guard *guard
 	begun atomic.Bool
+	// published, if set, tells whether a webhook's Service has its ready pod as an endpoint.
+	published func(context.Context, *world.Workload) bool
 	// actors runs until the context of start ends.
 	actors sync.WaitGroup
 

@@ -131,7 +131,7 @@ func (n *network) validating(v world.Validator) *registrationv1.ValidatingWebhoo
 func (s *side) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	name, _, _ := strings.Cut(r.Host, ".")
 	server := s.world.Workload(name)
-	if s.begun.Load() && s.ready(server) == 0 {
+	if s.begun.Load() && (s.ready(server) == 0 || s.published != nil && !s.published(r.Context(), server)) {
 		panic(http.ErrAbortHandler)
 	}
 	// A validator is an injector for which nobody asks.

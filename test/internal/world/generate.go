@@ -257,9 +257,7 @@ func (m *maker) requirement(i *Injector) (spec v1alpha1.SidecarRequirementSpec) 
 	// Under Deny, a wait between an injector and what it needs is the user's to prevent. Each requirement's list holds for all.
 	for _, other := range m.Injectors {
 		if other.Needs != nil && (spec.Admission.Action == v1alpha1.ActionDeny || other == i && m.chance(25)) {
-			spec.Injector.DependsOn = append(spec.Injector.DependsOn, v1alpha1.Dependency{
-				Namespace: other.Needs.Namespace, Selector: &v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{"app": v1alpha1.LabelValue(other.Needs.Name)}},
-			})
+			spec.Injector.DependsOn = append(spec.Injector.DependsOn, dependencyOn(other.Needs))
 		}
 	}
 	spec.Remediation = m.remediation()
@@ -268,6 +266,10 @@ func (m *maker) requirement(i *Injector) (spec v1alpha1.SidecarRequirementSpec) 
 		spec.Remediation.OnOutdated = v1alpha1.OutdatedHeal
 	}
 	return spec
+}
+
+func dependencyOn(l *Workload) v1alpha1.Dependency {
+	return v1alpha1.Dependency{Namespace: l.Namespace, Selector: &v1alpha1.LabelSelector{MatchLabels: map[string]v1alpha1.LabelValue{"app": v1alpha1.LabelValue(l.Name)}}}
 }
 
 func (m *maker) admission(action v1alpha1.AdmissionAction) v1alpha1.Admission {

@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/coldstart"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/plan"
@@ -20,7 +25,7 @@ type planFlags struct {
 	action, mode        *choice
 	from                []string
 	offline, everywhere bool
-	outdated            bool
+	outdated, coldStart bool
 }
 
 func newPlanCommand() *cobra.Command {
@@ -35,18 +40,26 @@ With --outdated, also list the running pods whose sidecar differs from the next
 pod's: in its image, or in a value that remediation.compare names, such as a
 trust bundle. No value is printed.
 
+With --cold-start, say instead whether the cluster would wake if every pod were
+recreated at once: which webhooks wait for which, the selector that breaks each
+cycle, and which workloads would start without their sidecar. That only reads.
+
 This changes nothing, and needs nothing installed. A dry run needs permission
 to create pods. It uses the cluster's requirements, unless --preset or -f names
 others. Where the cluster has none, it uses every preset.
 
 Exit status: 1 if a pod would be blocked or go uninjected, a manifest has a
 likely mistake, or --outdated finds a pod; otherwise 2 if a pod is refused,
-cannot be tried, or cannot be compared; otherwise 0.`,
+cannot be tried, or cannot be compared; otherwise 0. With --cold-start: 1 if a
+wait never ends, 2 if that is not known, and otherwise 0.`,
 		Example: `  # Who would be blocked, and what would be healed, with Vault's preset?
   sidecarguard plan --preset vault --action Deny --mode Auto
 
   # Who still has Linkerd's old trust bundle?
   sidecarguard plan --preset linkerd --outdated
+
+  # Would these clusters wake after a night with every pod stopped?
+  sidecarguard plan --cold-start --context east --context west
 
   # In CI: would this chart's pods get their sidecars?
   helm template . | sidecarguard plan --from - -n shop
@@ -58,7 +71,7 @@ cannot be tried, or cannot be compared; otherwise 0.`,
 	}
 	f := &planFlags{
 		requirements: addSourceFlags(cmd),
-		cluster:      kube.AddFlags(cmd, "Plan only for this namespace; with --from, the namespace of objects that name none"),
+		cluster:      kube.AddFleetFlags(cmd, "Plan only for this namespace; with --from, the namespace of objects that name none"),
 		action:       addChoice(cmd, "action", "", "Plan as if the requirements had this admission.action", "", actions...),
 		mode:         addChoice(cmd, "mode", "", "Plan as if the requirements had this remediation.mode", "", modes...),
 	}
@@ -66,6 +79,7 @@ cannot be tried, or cannot be compared; otherwise 0.`,
 	cmd.Flags().StringArrayVar(&f.from, "from", nil, "Plan for the workloads in this file or folder, or - for standard input; may be repeated")
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "With --from, use no cluster: list the workloads that ask for a sidecar, and the likely mistakes")
 	cmd.Flags().BoolVar(&f.outdated, "outdated", false, "Also list the running pods whose sidecar differs from the next pod's")
+	cmd.Flags().BoolVar(&f.coldStart, "cold-start", false, "Say instead whether the cluster would wake if every pod were recreated at once")
 	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Plan for all namespaces, even with -n; without -n, that is the default")
 	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
 
@@ -73,54 +87,105 @@ cannot be tried, or cannot be compared; otherwise 0.`,
 	return cmd
 }
 
-func (f *planFlags) plan(cmd *cobra.Command, _ []string) (_ *plan.Plan, err error) {
-	warnOfUnreadInput(cmd, f.from, f.requirements.Paths)
+func (f *planFlags) check(cmd *cobra.Command) error {
+	if f.coldStart {
+		for _, name := range []string{"from", "offline", "outdated", "mode", "namespace"} {
+			if cmd.Flags().Changed(name) && (name != "namespace" || !f.everywhere) {
+				return fmt.Errorf("--cold-start is about the admission of all of a cluster's pods, so it cannot be used with --%s", name)
+			}
+		}
+	}
 	switch {
 	case slices.Contains(f.from, files.Stdin) && slices.Contains(f.requirements.Paths, files.Stdin):
-		return nil, errors.New("-f and --from cannot both read standard input")
+		return errors.New("-f and --from cannot both read standard input")
 	case f.outdated && (f.offline || len(f.from) > 0):
-		return nil, errors.New("--outdated compares a cluster's running pods, so it cannot be used with --from or --offline")
+		return errors.New("--outdated compares a cluster's running pods, so it cannot be used with --from or --offline")
 	case f.offline && len(f.from) == 0:
-		return nil, errors.New("--offline reads no cluster: name the manifests with --from")
+		return errors.New("--offline reads no cluster: name the manifests with --from")
+	case f.offline && f.cluster.IsFleet():
+		return errors.New("--offline reads no cluster: leave out --context and --all-contexts")
+	case f.requirements.Named():
+		// A mistake in a file is not any one cluster's.
+		_, err := f.requirements.Load(cmd.Context())
+		return err
+	}
+	return nil
+}
+
+func (f *planFlags) plan(cmd *cobra.Command, _ []string) (result, error) {
+	warnOfUnreadInput(cmd, f.from, f.requirements.Paths)
+	if err := f.check(cmd); err != nil {
+		return nil, err
+	}
+	given, err := f.cluster.GivenNamespace()
+	if err != nil {
+		return nil, err
 	}
 	options := plan.Options{
 		Progress: terminal.NewProgress(cmd.ErrOrStderr()), Requirements: f.requirements,
 		Action: v1alpha1.AdmissionAction(f.action.value), Mode: v1alpha1.RemediationMode(f.mode.value), Outdated: f.outdated,
 	}
 	defer options.Progress.Clear()
-	if !f.offline {
-		if options.Client, err = f.cluster.Connect(); err != nil {
+	if f.cluster.IsFleet() {
+		options.Progress.Showf("Planning for the clusters")
+		options.Progress = terminal.NewProgress(io.Discard) // several cannot share one line
+	}
+	if len(f.from) > 0 {
+		from, err := files.Open(cmd.Context(), f.from, f.requirements.Recursive, cmd.InOrStdin())
+		if err != nil {
 			return nil, err
 		}
-		if options.Lookups, err = f.cluster.Lookups(); err != nil {
-			return nil, err
-		}
+		defer from.Close()
+		return f.planManifests(cmd.Context(), options, from, given)
 	}
-	namespace, err := f.cluster.GivenNamespace()
-	switch {
-	case err != nil:
-	case len(f.from) > 0:
-		options.Manifests, err = f.readManifests(cmd, namespace)
-	case !f.everywhere:
-		options.Namespace = namespace
+	if !f.everywhere {
+		options.Namespace = given
 	}
-	if err != nil {
-		return nil, err
+	if f.coldStart {
+		return kube.ReadClusters(cmd.Context(), f.cluster, connected(options, plan.ColdStart), coldstart.Merge)
 	}
-	return plan.Run(cmd.Context(), options)
+	return kube.ReadClusters(cmd.Context(), f.cluster, connected(options, plan.Run), plan.Merge)
 }
 
-func (f *planFlags) readManifests(cmd *cobra.Command, namespace string) (_ *plan.Manifests, err error) {
-	if !f.offline {
-		// Without -n it is the context's, as for kubectl apply.
-		if namespace, err = f.cluster.Namespace(); err != nil {
+// connected has run plan for whichever cluster the flags name.
+func connected[T kube.Findings](options plan.Options, run func(context.Context, plan.Options) (T, error)) func(context.Context, *kube.Flags) (T, error) {
+	return func(ctx context.Context, flags *kube.Flags) (found T, err error) {
+		options := options
+		if options.Client, err = flags.Connect(); err != nil {
+			return found, err
+		}
+		if options.Lookups, err = flags.Lookups(); err != nil {
+			return found, err
+		}
+		return run(ctx, options)
+	}
+}
+
+func (f *planFlags) planManifests(ctx context.Context, options plan.Options, from *files.Set, given string) (_ *plan.Plan, err error) {
+	// With several clusters, this only keeps a mistake in a file from being each cluster's.
+	if f.offline || f.cluster.IsFleet() {
+		if options.Manifests, err = plan.ReadManifests(ctx, from, given); err != nil {
 			return nil, err
 		}
 	}
-	from, err := files.Open(cmd.Context(), f.from, f.requirements.Recursive, cmd.InOrStdin())
-	if err != nil {
-		return nil, err
+	if f.offline {
+		return plan.Run(ctx, options)
 	}
-	defer from.Close()
-	return plan.ReadManifests(cmd.Context(), from, namespace)
+	var reading sync.Mutex
+	return kube.ReadClusters(ctx, f.cluster, func(ctx context.Context, flags *kube.Flags) (*plan.Plan, error) {
+		return connected(options, func(ctx context.Context, options plan.Options) (*plan.Plan, error) {
+			// Without -n it is the context's, as for kubectl apply.
+			namespace, err := flags.Namespace()
+			if err != nil {
+				return nil, err
+			}
+			reading.Lock()
+			options.Manifests, err = plan.ReadManifests(ctx, from, namespace)
+			reading.Unlock()
+			if err != nil {
+				return nil, err
+			}
+			return plan.Run(ctx, options)
+		})(ctx, flags)
+	}, plan.Merge)
 }

@@ -76,6 +76,12 @@ func (in Installed) Controller(ctx context.Context, c client.Reader) (v1alpha1.C
 	return v1alpha1.ControllerStatus{Namespace: namespace, LeaderElection: true}, err
 }
 
+// ControllerNamespace is empty where no requirement's status says.
+func (in Installed) ControllerNamespace() string {
+	stated, _ := in.statedController()
+	return stated.Namespace
+}
+
 func (in Installed) statedController() (v1alpha1.ControllerStatus, bool) {
 	for _, r := range in.Requirements {
 		if r.Status.Controller.Namespace != "" {

@@ -76,11 +76,6 @@ func WithPresets(configurations []*admissionv1.MutatingWebhookConfiguration, pre
 	return webhooks
 }
 
-// FailsOpen tells whether a pod is admitted as it is when the webhook cannot be called.
-func (w *Webhook) FailsOpen() bool {
-	return ptr.Deref(w.FailurePolicy, admissionv1.Fail) == admissionv1.Ignore
-}
-
 // ServiceName is empty for a webhook that is called by its URL.
 func (w *Webhook) ServiceName() string {
 	return ptr.Deref(w.ClientConfig.Service, admissionv1.ServiceReference{}).Name

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -109,13 +110,13 @@ func (p *planner) ofViolator(c *candidate, v model.NamedVerdict, violator model.
 	case r.Spec().Target == v1alpha1.TargetDeployment && !p.newlyViolates(c, r):
 		return admitted("Its Deployment's template lacks it.", "the Deployment violates already")
 	}
-	why, admission := p.whyMissing(c, r, v.Missing), p.requirements.Admission(r, violator)
-	// Only these two settle it without the exemptions, which take several lists and the right to them.
-	if admission != model.AdmitsByLabel && admission != model.AdmitsStandalone {
-		admission = p.withExemptions().Admission(r, violator)
-	}
+	why, admission := p.whyMissing(c, r, v.Missing), p.admission(r, violator)
 	if admission != model.Refuses {
-		return admitted(why, whyAdmitted(r, admission, violator.Namespace))
+		because := cluster.WhyAdmitted(r, admission, violator.Namespace)
+		if admission == model.AdmitsUnverified {
+			because += ", and cannot be until this workload gets its sidecar. Under Deny, this pod would be blocked"
+		}
+		return admitted(why, because)
 	}
 	if after := r.Spec().GiveWayAfter(); after > 0 {
 		why += fmt.Sprintf(" The requirement gives way once the workload has been mostly down for %s.", after)
@@ -123,26 +124,13 @@ func (p *planner) ofViolator(c *candidate, v model.NamedVerdict, violator model.
 	return forecastf(Blocked, "%s, so SidecarRequirement %s refuses it. %s", lacks, r.Name, why)
 }
 
-// whyAdmitted follows "admits it, since".
-func whyAdmitted(r *model.Requirement, admission model.Admission, namespace *cel.Namespace) string {
-	switch admission {
-	case model.AdmitsByLabel:
-		return "the namespace is labelled " + namespace.SparingLabel()
-	case model.AdmitsStandalone:
-		return "nobody would create this pod again after a refusal"
-	case model.AdmitsExempt:
-		return "it never refuses what an injector needs or the API server calls"
-	case model.AdmitsLetThrough:
-		return "it has given way to this workload"
-	case model.AdmitsOnceExempt:
-		return "its status.neverRefused takes this pod in"
-	case model.AdmitsUnverified:
-		return "it is not verified, and cannot be until this workload gets its sidecar. Under Deny, this pod would be blocked"
-	case model.AdmitsWithoutPolicy:
-		return "it has no policy in force"
-	default:
-		return fmt.Sprintf("its action is %s", r.Rule().Action())
+// admission is what a requirement's policy does with a violator.
+func (p *planner) admission(r *model.Requirement, violator model.Violator) model.Admission {
+	// Only these two settle it without the exemptions, which take several lists and the right to them.
+	if admission := p.requirements.Admission(r, violator); admission == model.AdmitsByLabel || admission == model.AdmitsStandalone {
+		return admission
 	}
+	return p.withExemptions().Admission(r, violator)
 }
 
 // beyondDryRun says why a dry run without a requirement's sidecar proves nothing, if it does not.

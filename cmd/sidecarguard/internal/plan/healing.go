@@ -51,7 +51,7 @@ func (p *planner) planHealing(ctx context.Context, candidates []*candidate) []He
 			limiter.Reserve(d.Ref, &action.Booking, p.now)
 		}
 		row := Healing{
-			Reference: d.row.Reference, Status: result.Healing.Status, Reason: result.Healing.Reason, Message: result.Healing.Message,
+			Subject: d.row.Subject, Status: result.Healing.Status, Reason: result.Healing.Reason, Message: result.Healing.Message,
 			Assumed: d.assumed && d.alone.Action != nil, Volumes: d.row.Volumes,
 			outdated: slices.ContainsFunc(d.Results, func(r *compliance.Result) bool { return r.Outdated }),
 		}

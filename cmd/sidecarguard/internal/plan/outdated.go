@@ -26,7 +26,7 @@ type Comparison struct {
 
 // Pods are some of one workload's, under one requirement.
 type Pods struct {
-	model.Reference
+	Subject
 	Requirement string   `json:"requirement"`
 	Names       []string `json:"pods"`
 	Message     string   `json:"message,omitempty"`
@@ -250,7 +250,7 @@ func (r rows) place(s sidecar, finding, message string, next int) (int, Pods) {
 	if _, known := r.index[key]; !known {
 		r.index[key] = next
 	}
-	return r.index[key], Pods{Reference: s.row.Reference, Requirement: r.requirement.Name, Message: message}
+	return r.index[key], Pods{Subject: s.row.Subject, Requirement: r.requirement.Name, Message: message}
 }
 
 func (p *Pods) add(s sidecar) { p.Names = append(p.Names, s.pod.Name) }

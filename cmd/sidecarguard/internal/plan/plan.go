@@ -14,6 +14,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
 	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
@@ -21,6 +22,7 @@ import (
 
 // Plan is what `plan -o json` prints. Fields may be added, but none changes.
 type Plan struct {
+	kube.Fleet
 	// Workloads is worst first, and leaves out those that ask for nothing.
 	Workloads []Workload `json:"workloads"`
 	// Healing has the workloads that violate now: first those that would be healed, in their order.
@@ -39,9 +41,15 @@ type Plan struct {
 	gap  error
 }
 
+// Subject is the workload that a row is about.
+type Subject struct {
+	Cluster string `json:"cluster,omitempty"`
+	model.Reference
+}
+
 // Workload is what a workload's next pod would meet.
 type Workload struct {
-	model.Reference
+	Subject
 	Forecast
 	// Requirements names those that it asks for.
 	Requirements []string `json:"requirements"`
@@ -58,7 +66,7 @@ type Volumes struct {
 
 // newWorkload fills in what needs no dry run. The source is nil where the workload has no template.
 func newWorkload(w *compliance.Workload, source client.Object) Workload {
-	row := Workload{Reference: model.Reference{Namespace: w.Ref.Namespace, APIVersion: w.APIVersion, Kind: w.Kind, Name: w.Name}}
+	row := Workload{Subject: Subject{Reference: w.Reference()}}
 	if source == nil {
 		return row
 	}
@@ -117,7 +125,7 @@ func (n NextPod) compare(other NextPod) int {
 
 // Healing is the Healing condition that a workload's report would first get.
 type Healing struct {
-	model.Reference
+	Subject
 	Status  metav1.ConditionStatus `json:"status"`
 	Reason  string                 `json:"reason"`
 	Message string                 `json:"message"`
@@ -145,6 +153,9 @@ func (p *Plan) Violated() bool {
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
 func (p *Plan) Incomplete() error {
+	if p.IsFleet() {
+		return p.AnyIncomplete()
+	}
 	if p.Comparison != nil && len(p.NotCompared) > 0 {
 		_, n := p.sidecars()
 		return fmt.Errorf("%s could not be compared, and may be outdated", text.Count(n, "running sidecar"))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
-	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
@@ -21,7 +20,14 @@ var tones = map[NextPod]terminal.Tone{
 	Refused: terminal.Warning, Unknown: terminal.Warning, Injected: terminal.Good,
 }
 
-func nameOf(r model.Reference) string { return r.Namespace + " " + terminal.Workload(r.Kind, r.Name) }
+func (s Subject) name() string {
+	return strings.TrimSpace(s.Cluster + " " + s.Namespace + " " + terminal.Workload(s.Kind, s.Name))
+}
+
+// cells begins a row of a fleet's table.
+func (s Subject) cells(more ...string) []terminal.Cell {
+	return terminal.Cells(append([]string{s.Cluster, s.Namespace, terminal.Workload(s.Kind, s.Name)}, more...)...)
+}
 
 // Print writes the plan for a person.
 func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
@@ -43,6 +49,7 @@ func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
 	for _, note := range p.Notes {
 		out.Linef(terminal.Warning, "%s", note)
 	}
+	p.PrintClusters(out)
 }
 
 func (p *Plan) printWorkloads(out *terminal.Printer) {
@@ -53,14 +60,14 @@ func (p *Plan) printWorkloads(out *terminal.Printer) {
 		if folded && w.NextPod == Injected {
 			continue
 		}
-		rows = append(rows, append(terminal.Cells(w.Namespace, terminal.Workload(w.Kind, w.Name), strings.Join(w.Requirements, ",")),
+		rows = append(rows, append(w.cells(strings.Join(w.Requirements, ",")),
 			terminal.Cell{Text: string(w.NextPod), Tone: tones[w.NextPod]}))
 		if !p.offline {
-			why.add(w.Reference, string(w.NextPod), w.Message)
+			why.add(w.Subject, string(w.NextPod), w.Message)
 		}
 	}
 	if len(rows) > 0 {
-		out.Table([]string{"NAMESPACE", "WORKLOAD", "ASKS FOR", "NEXT POD"}, rows)
+		p.Table(out, []string{"NAMESPACE", "WORKLOAD", "ASKS FOR", "NEXT POD"}, rows)
 	}
 	out.Paragraph()
 	why.print(out)
@@ -80,15 +87,15 @@ func (p *Plan) printHealing(out *terminal.Printer) {
 		if h.Assumed {
 			reason.Text += ", if the controller's own probe gets the sidecar"
 		}
-		rows = append(rows, append(terminal.Cells(h.Namespace, terminal.Workload(h.Kind, h.Name)), reason))
-		why.add(h.Reference, h.Reason, h.Message)
+		rows = append(rows, append(h.cells(), reason))
+		why.add(h.Subject, h.Reason, h.Message)
 	}
 	about := "lack their sidecar now"
 	if slices.ContainsFunc(p.Healing, func(h Healing) bool { return h.outdated }) {
 		about += " or are reported as outdated"
 	}
 	out.Linef(terminal.Heading, "What healing would do about the pods that %s, in order:", about)
-	out.Table([]string{"NAMESPACE", "WORKLOAD", "HEALING"}, rows)
+	p.Table(out, []string{"NAMESPACE", "WORKLOAD", "HEALING"}, rows)
 	out.Paragraph()
 	why.print(out)
 }
@@ -96,21 +103,21 @@ func (p *Plan) printHealing(out *terminal.Printer) {
 // printVolumes names first the workloads that are up for healing now.
 func (p *Plan) printVolumes(out *terminal.Printer) {
 	var held, losing []string
-	named := map[model.Reference]bool{}
-	add := func(r model.Reference, v Volumes) {
+	named := map[Subject]bool{}
+	add := func(r Subject, v Volumes) {
 		list, volumes := &held, v.LocalData
 		if len(volumes) == 0 {
 			list, volumes = &losing, slices.Concat(v.EmptyDirs, v.Ephemeral)
 		}
 		if len(volumes) > 0 && !named[r] {
-			*list, named[r] = append(*list, fmt.Sprintf("%s (%s)", nameOf(r), text.Some(volumes, 3))), true
+			*list, named[r] = append(*list, fmt.Sprintf("%s (%s)", r.name(), text.Some(volumes, 3))), true
 		}
 	}
 	for _, h := range p.Healing {
-		add(h.Reference, h.Volumes)
+		add(h.Subject, h.Volumes)
 	}
 	for _, w := range p.Workloads {
-		add(w.Reference, w.Volumes)
+		add(w.Subject, w.Volumes)
 	}
 	if len(held) > 0 {
 		out.Linef(terminal.Warning, "Healing leaves the running pods of these workloads alone (LocalData), since they would lose the data in these volumes: %s. Set remediation.localData to Discard if it can go.", text.Some(held, 20))
@@ -156,7 +163,7 @@ type reasons struct {
 	names map[[2]string][]string
 }
 
-func (r *reasons) add(workload model.Reference, heading, message string) {
+func (r *reasons) add(workload Subject, heading, message string) {
 	if message == "" {
 		return
 	}
@@ -167,7 +174,7 @@ func (r *reasons) add(workload model.Reference, heading, message string) {
 	if r.names[key] == nil {
 		r.order = append(r.order, key)
 	}
-	if names, name := r.names[key], nameOf(workload); len(names) == 0 || names[len(names)-1] != name {
+	if names, name := r.names[key], workload.name(); len(names) == 0 || names[len(names)-1] != name {
 		r.names[key] = append(names, name)
 	}
 }

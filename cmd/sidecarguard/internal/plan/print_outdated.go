@@ -11,22 +11,22 @@ import (
 // maxNotCompared keeps an injector that answers no dry run from filling the screen.
 const maxNotCompared = 50
 
-func (p Pods) cells(finding string, tone terminal.Tone) []terminal.Cell {
-	return append(terminal.Cells(p.Namespace, terminal.Workload(p.Kind, p.Name), p.Requirement, text.Some(p.Names, 3)), terminal.Cell{Text: finding, Tone: tone})
+func (p Pods) row(finding string, tone terminal.Tone) []terminal.Cell {
+	return append(p.cells(p.Requirement, text.Some(p.Names, 3)), terminal.Cell{Text: finding, Tone: tone})
 }
 
-func (c *Comparison) printNotCompared(out *terminal.Printer) {
-	if len(c.NotCompared) == 0 {
+func (p *Plan) printNotCompared(out *terminal.Printer) {
+	if len(p.NotCompared) == 0 {
 		return
 	}
 	var rows [][]terminal.Cell
 	var why reasons
-	for _, n := range c.NotCompared {
-		rows = append(rows, n.cells(string(n.Reason), terminal.Warning))
-		why.add(n.Reference, string(n.Reason), n.Message)
+	for _, n := range p.NotCompared {
+		rows = append(rows, n.row(string(n.Reason), terminal.Warning))
+		why.add(n.Subject, string(n.Reason), n.Message)
 	}
 	out.Linef(terminal.Heading, "These running pods have a sidecar that could not be compared with their next pod's, and may be outdated:")
-	out.Table([]string{"NAMESPACE", "WORKLOAD", "REQUIREMENT", "PODS", "WHY"}, rows[:min(len(rows), maxNotCompared)])
+	p.Table(out, []string{"NAMESPACE", "WORKLOAD", "REQUIREMENT", "PODS", "WHY"}, rows[:min(len(rows), maxNotCompared)])
 	if len(rows) > maxNotCompared {
 		out.Linef(terminal.Plain, "And %d more, which -o json lists.", len(rows)-maxNotCompared)
 	}
@@ -34,18 +34,18 @@ func (c *Comparison) printNotCompared(out *terminal.Printer) {
 	why.print(out)
 }
 
-func (c *Comparison) printOutdated(out *terminal.Printer) {
-	if len(c.Outdated) == 0 {
+func (p *Plan) printOutdated(out *terminal.Printer) {
+	if len(p.Outdated) == 0 {
 		return
 	}
 	var rows [][]terminal.Cell
 	var why reasons
-	for _, o := range c.Outdated {
-		rows = append(rows, append(o.cells(string(o.ComparedWith), terminal.Plain), terminal.Cell{Text: text.Some(o.Phrases(), 5), Tone: terminal.Bad}))
-		why.add(o.Reference, string(o.ComparedWith), o.Message)
+	for _, o := range p.Outdated {
+		rows = append(rows, append(o.row(string(o.ComparedWith), terminal.Plain), terminal.Cell{Text: text.Some(o.Phrases(), 5), Tone: terminal.Bad}))
+		why.add(o.Subject, string(o.ComparedWith), o.Message)
 	}
 	out.Linef(terminal.Heading, "These running pods have an outdated sidecar:")
-	out.Table([]string{"NAMESPACE", "WORKLOAD", "REQUIREMENT", "PODS", "COMPARED WITH", "DIFFERS IN"}, rows)
+	p.Table(out, []string{"NAMESPACE", "WORKLOAD", "REQUIREMENT", "PODS", "COMPARED WITH", "DIFFERS IN"}, rows)
 	out.Paragraph()
 	why.print(out)
 }

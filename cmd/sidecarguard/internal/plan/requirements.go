@@ -26,6 +26,22 @@ func (p *planner) chooseRequirements(ctx context.Context, options Options) (err 
 	} else if chosen, err = p.loadAsApplied(ctx, source); err != nil {
 		return err
 	}
+	if len(p.installed.Requirements) == 0 && !source.Named() && p.Client != nil {
+		p.Notef("The cluster has no SidecarRequirement. Planned with all presets, as if they were applied.")
+	}
+	if others := p.installed.OthersThan(chosen); len(others) > 0 {
+		p.Notef("Planned as if the cluster had only the requirements that you named. It has others: %s.", text.Some(others, 5))
+	}
+	p.compile(ctx, chosen, options)
+	if clustersOwn {
+		p.unjudged = p.installed.Unjudged(p.requirements.Rules())
+	}
+	return nil
+}
+
+// compile changes the requirements as the flags say.
+func (p *planner) compile(ctx context.Context, chosen []*v1alpha1.SidecarRequirement, options Options) {
+	source := options.Requirements
 	scope := p.installed.Scope(source.Excluded)
 	if source.ExcludedGiven {
 		scope.ExcludedNamespaces = source.Excluded
@@ -35,10 +51,6 @@ func (p *planner) chooseRequirements(ctx context.Context, options Options) (err 
 	}
 	p.requirements = model.CompileRequirements(chosen, scope, nil)
 	p.runner, p.Compared = p.Runner(p.requirements), p.requirements.Reads.Compared
-	if clustersOwn {
-		p.unjudged = p.installed.Unjudged(p.requirements.Rules())
-	}
-	return nil
 }
 
 func (p *planner) readInstalled(ctx context.Context, named bool) (err error) {
@@ -50,8 +62,6 @@ func (p *planner) readInstalled(ctx context.Context, named bool) (err error) {
 		p.Notef("You may not list the cluster's own SidecarRequirements, which may refuse more.")
 	case p.installed.Forbidden != nil:
 		return fmt.Errorf("%w; name some with --preset or -f", p.installed.Forbidden)
-	case len(p.installed.Requirements) == 0 && !named:
-		p.Notef("The cluster has no SidecarRequirement. Planned with all presets, as if they were applied.")
 	}
 	return nil
 }
@@ -64,9 +74,6 @@ func (p *planner) loadAsApplied(ctx context.Context, source *requirement.Source)
 	}
 	for _, r := range set.Requirements() {
 		applied = append(applied, p.installed.AsIfApplied(r))
-	}
-	if others := p.installed.OthersThan(applied); len(others) > 0 {
-		p.Notef("Planned as if the cluster had only the requirements that you named. It has others: %s.", text.Some(others, 5))
 	}
 	return applied, nil
 }

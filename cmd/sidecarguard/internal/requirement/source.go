@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
@@ -26,6 +27,10 @@ type Source struct {
 
 	// TakesFrom tells that the command has --from, for which -f is easily mistaken.
 	TakesFrom bool
+
+	once   sync.Once
+	loaded *Set
+	err    error
 }
 
 // Named tells whether the flags name any requirement.
@@ -39,8 +44,13 @@ func (s *Source) PresetsInUse() []string {
 	return s.Presets
 }
 
-// Load compiles the requirements that are named, or else all presets.
+// Load compiles the requirements that are named, or else all presets. It does so once, since standard input cannot be read again.
 func (s *Source) Load(ctx context.Context) (*Set, error) {
+	s.once.Do(func() { s.loaded, s.err = s.load(ctx) })
+	return s.loaded, s.err
+}
+
+func (s *Source) load(ctx context.Context) (*Set, error) {
 	if err := kube.CheckNamespace("--exclude-namespaces", s.Excluded...); err != nil {
 		return nil, err
 	}

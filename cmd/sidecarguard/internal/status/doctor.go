@@ -61,6 +61,11 @@ func diagnoseCluster(ctx context.Context, flags *kube.Flags, name string) (*Diag
 	for _, note := range notes {
 		d.Findings = append(d.Findings, Finding{Severity: SeverityWarning, Reason: "HoldsHidden", Message: note})
 	}
+	cycles, err := findCycles(ctx, c, installed)
+	if err != nil {
+		return nil, err
+	}
+	d.Findings = append(d.Findings, cycles...)
 	d.sort()
 	return d, nil
 }

@@ -20,6 +20,9 @@ func (d *Diagnosis) Print(p *terminal.Printer, commands terminal.Commands) {
 	p.Paragraph()
 	d.ExcludedNamespaces.Print(p)
 	d.PrintClusters(p)
+	if i := slices.IndexFunc(d.Findings, func(f Finding) bool { return f.Reason == reasonCycle }); i >= 0 {
+		p.Linef(terminal.Plain, "For the change that breaks a cycle: %s", commands.In(d.Findings[i].Cluster).Online("plan", "--cold-start"))
+	}
 	if i := slices.IndexFunc(d.Findings, func(f Finding) bool { return reportsTellMore(f.Reason) || f.Reason == reasonSkipped }); i >= 0 {
 		p.Linef(terminal.Plain, "Next: %s", commands.In(d.Findings[i].Cluster).Online("status", "-A"))
 	}

@@ -40,11 +40,11 @@ type Finding struct {
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 
-	// workload is set for what a report shows.
-	workload string
+	// about is a report's workload, or whatever else is neither a requirement nor the controller.
+	about string
 }
 
-func (f Finding) subject() string { return cmp.Or(f.workload, f.Requirement, "controller") }
+func (f Finding) subject() string { return cmp.Or(f.about, f.Requirement, "controller") }
 
 // rank puts a dead controller first, since it puts all else in doubt.
 func (f Finding) rank() int {
@@ -110,7 +110,7 @@ func examine(s seen, now time.Time) Findings {
 	}
 	for _, r := range s.reports {
 		if c := r.trouble(); c != nil {
-			all = append(all, Finding{Severity: severityOf[c.Status], workload: r.subject(), Reason: c.Reason, Message: c.Message})
+			all = append(all, Finding{Severity: severityOf[c.Status], about: r.subject(), Reason: c.Reason, Message: c.Message})
 		}
 	}
 	all.sort()

@@ -3,6 +3,7 @@ package cli_test
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -83,10 +84,27 @@ var _ = It("Two clusters and a dead address give one table", func(ctx context.Co
 		And(HaveField("Name", "stale"), HaveField("Error", ContainSubstring("no server"))),
 		And(HaveField("Name", "west"), HaveField("Error", ""), HaveField("Violated", true))))
 
+	By("planning")
+	requirement := fileOf(ns.Requirement())
+	piped, err := os.ReadFile(requirement)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(user.Reading(string(piped)).Exits(ctx, 1, append([]string{"plan", "-f", "-"}, three...)...)).To(And(
+		haveRow("CLUSTER", "NAMESPACE", "WORKLOAD"), haveRow("east", ns.Name, "deployment/web", ns.Name, "Blocked"), haveRow("east", ns.Name, "deployment/web", "ReportOnly"),
+		contain("Blocked: east "+ns.Name+" deployment/web", "Read 2 of 3 clusters", "cluster dead could not be read")))
+	manifest := strings.ReplaceAll(env.MustKubectl(ctx, "get", "deployment/web", "-n", ns.Name, "-o", "yaml"), ": web\n", ": new\n")
+	Expect(user.Reading(manifest).Exits(ctx, 1, append([]string{"plan", "-f", requirement, "--from", "-"}, three...)...)).To(And(
+		haveRow("east", ns.Name, "deployment/new", ns.Name, "Blocked"), haveRow("west", ns.Name, "deployment/new", ns.Name, "Unknown")))
+	Expect(user.Reading("kind: [").Fails(ctx, append([]string{"plan", "--from", "-"}, three...)...)).NotTo(ContainSubstring("cluster"))
+	Expect(parse(user.Exits(ctx, 1, append([]string{"plan", "-f", requirement, "--outdated", "-o", "json"}, three...)...)).Workloads).To(ConsistOf(HaveField("Cluster", "east")))
+	Expect(user.Exits(ctx, 2, append([]string{"plan", "--cold-start"}, three...)...)).To(HavePrefix("2 of 3 clusters would wake. Not known: dead.\n"))
+	woken := coldStart(ctx, user, 1, append([]string{"-f", requirement}, three...)...)
+	Expect(woken.Answers).To(HaveExactElements(And(HaveField("Cluster", "east"), HaveField("Wakes", "No")), And(HaveField("Cluster", "west"), HaveField("Wakes", "Yes"))))
+	Expect(woken.Blocked).To(ConsistOf(HaveField("Cluster", "east")))
+
 	By("never calling a dead cluster fine")
 	Expect(user.Exits(ctx, 0, "scan", "--preset", "kuma", "--context", "east", "--context", "west")).To(ContainSubstring("Read 2 of 2 clusters"))
 	Expect(user.Run(ctx, append([]string{"scan", "--preset", "kuma"}, three...)...)).To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring("cluster dead"))))
-	for _, name := range []string{"scan", "status", "doctor"} {
+	for _, name := range []string{"scan", "status", "doctor", "plan"} {
 		Expect(user.Exits(ctx, 2, name, "--context", "dead", "--context", "stale")).To(contain("cluster dead", "cluster stale"))
 		Expect(user.Fails(ctx, name, "--context", "stale")).To(ContainSubstring("no server"))
 	}

@@ -29,6 +29,7 @@ var _ = DescribeTable("prints its golden output", expectPinned,
 	pinned("plan", andJSON("plan", "plan -n calm", "plan -n billing"+tenant+proposed)...),
 	pinned("plan-what-if", andJSON("plan --mode Auto --action DenyOnceVerified", "plan -n shop --mode Evict --action Warn", "plan"+proposed)...),
 	pinned("plan-outdated", andJSON("plan -n calm --outdated", "plan -n shop --outdated")...),
+	pinned("plan-cold-start", andJSON("plan --cold-start", "plan --cold-start --action Warn"+proposed, "plan --cold-start"+tenant)...),
 	pinned("plan-from", andJSON("plan -n shop"+manifests, "plan -n shop"+manifests+proposed)...),
 	pinned("plan-offline", andJSON("plan --offline"+manifests, "plan --offline -n shop"+manifests+proposed)...),
 

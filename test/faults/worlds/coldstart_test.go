@@ -93,20 +93,15 @@ func (n *night) play(ctx context.Context) (outcome string, err error) {
 	if err != nil {
 		return "", err
 	}
-	patches := command.Patches(n.printed)
 	if err := errors.Join(n.recreate(ctx), n.expectStuck(ctx, forecast), n.expectUninjected(forecast)); err != nil || forecast.Wakes == "Yes" {
 		return "it wakes", err
 	}
 	outcome = fmt.Sprintf("%d workloads stay down", len(forecast.Blocked.Names()))
-	if len(patches) == 0 {
+	if len(forecast.Cycles) == 0 {
 		return outcome + ", which no injector serves", onlyUnserved(forecast, forecast)
 	}
-	for _, patch := range patches {
-		paste := exec.CommandContext(ctx, "sh", "-c", patch)
-		paste.Env = n.Env()
-		if printed, err := paste.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%s: %w: %s", patch, err, printed)
-		}
+	if _, err := command.PastePatches(ctx, n.Env(), n.printed); err != nil {
+		return "", err
 	}
 	after, err := n.ask(ctx)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"strconv"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -53,6 +54,8 @@ type Project struct {
 	command func(context.Context, *Injector) (env, args []string, err error)
 	// serve does to a namespace what its owner would. It may be nil.
 	serve func(ctx context.Context, i *Injector, namespace string) error
+	// shipped gives the project's own Deployment, and the Service of its webhook. It may be nil.
+	shipped func(context.Context, *Injector) (*appsv1.Deployment, *corev1.Service, error)
 }
 
 // Projects lists every injector that can be run.
@@ -132,6 +135,17 @@ func (i *Injector) configure(ctx context.Context) error {
 
 // Start runs the injector and marks its endpoint ready. If it is registered, pods are served on return.
 func (i *Injector) Start(ctx context.Context) error {
+	if err := i.Launch(ctx); err != nil {
+		return err
+	}
+	if err := i.awaitAPIServer(ctx); err != nil {
+		return err
+	}
+	return i.setEndpointReady(ctx, true)
+}
+
+// Launch only runs the injector, for a cluster in which something else may refuse every pod.
+func (i *Injector) Launch(ctx context.Context) error {
 	if i.Running() {
 		return fmt.Errorf("%s is running already", i.Name)
 	}
@@ -143,20 +157,13 @@ func (i *Injector) Start(ctx context.Context) error {
 	if i.host, err = process.Start(i.path("log"), env, i.built("host"), args...); err != nil {
 		return err
 	}
-	err = i.host.Await(ctx, func(ctx context.Context) error {
+	return i.host.Await(ctx, func(ctx context.Context) error {
 		connection, err := new(net.Dialer).DialContext(ctx, "tcp", i.address())
 		if err != nil {
 			return err
 		}
 		return connection.Close()
 	})
-	if err != nil {
-		return err
-	}
-	if err := i.awaitAPIServer(ctx); err != nil {
-		return err
-	}
-	return i.setEndpointReady(ctx, true)
 }
 
 // Stop ends the injector as a crash would. Its webhook configuration stays.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -47,6 +48,14 @@ var Istio = &Project{
 	serve: func(ctx context.Context, i *Injector, namespace string) error {
 		_, err := i.cluster.Kubectl(ctx, "label", "namespace", namespace, "istio-injection=enabled")
 		return err
+	},
+	shipped: func(ctx context.Context, i *Injector) (*appsv1.Deployment, *corev1.Service, error) {
+		deployment, err := render[appsv1.Deployment](ctx, i, istiodChart, "templates/deployment.yaml", "--set", "global.hub=example.com/istio")
+		if err != nil {
+			return nil, nil, err
+		}
+		service, err := render[corev1.Service](ctx, i, istiodChart, "templates/service.yaml")
+		return deployment, service, err
 	},
 }
 

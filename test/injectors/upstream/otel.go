@@ -2,12 +2,15 @@ package upstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,6 +30,7 @@ var OpenTelemetry = &Project{
 
 	port:    9444,
 	install: installOpenTelemetry,
+	shipped: shippedOpenTelemetry,
 	command: func(_ context.Context, i *Injector) (env, args []string, err error) {
 		return nil, []string{"-cert-dir", i.dir, "-host", i.ip, "-port", fmt.Sprint(i.port)}, nil
 	},
@@ -85,6 +89,19 @@ func installOpenTelemetry(ctx context.Context, i *Injector) (*registrationv1.Mut
 	// The others default the operator's own resources, and the host does not serve them.
 	configuration.Webhooks = slices.DeleteFunc(configuration.Webhooks, func(w registrationv1.MutatingWebhook) bool { return w.Name != "mpod.kb.io" })
 	return &configuration, nil
+}
+
+func shippedOpenTelemetry(ctx context.Context, i *Injector) (deployment *appsv1.Deployment, service *corev1.Service, err error) {
+	all, err := output(ctx, filepath.Join(i.cluster.BinDir, "kubectl"), "kustomize", i.built("module/config/default"))
+	for document := range strings.SplitSeq(all, "\n---\n") {
+		switch {
+		case strings.Contains(document, "\nkind: Deployment\n"):
+			err = errors.Join(err, yaml.Unmarshal([]byte(document), &deployment))
+		case strings.Contains(document, "\nkind: Service\n") && strings.Contains(document, "name: "+i.Service.Name):
+			err = errors.Join(err, yaml.Unmarshal([]byte(document), &service))
+		}
+	}
+	return deployment, service, err
 }
 
 // OpenTelemetryResources is YAML for a sidecar collector and an Instrumentation of one name.

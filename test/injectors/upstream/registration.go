@@ -29,6 +29,13 @@ func (i *Injector) FailsClosed() bool {
 	})
 }
 
+// SetFailurePolicy changes the project's webhooks, from the next Register on.
+func (i *Injector) SetFailurePolicy(policy registrationv1.FailurePolicyType) {
+	for n := range i.configuration.Webhooks {
+		i.configuration.Webhooks[n].FailurePolicy = &policy
+	}
+}
+
 // Register puts the project's webhook configuration in force, and undoes any change to it.
 func (i *Injector) Register(ctx context.Context) error {
 	live := i.Configuration()

@@ -1,8 +1,15 @@
 package command
 
 import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
 )
 
 // ColdStart is the documented JSON of `plan --cold-start`.
@@ -43,12 +50,25 @@ func (all Findings) Names() (names []string) {
 	return slices.Compact(names)
 }
 
-// Patches are the kubectl commands that its text suggests, as a shell takes them.
-func Patches(text string) (commands []string) {
+// ParseColdStart reads the output of plan --cold-start -o json.
+func ParseColdStart(stdout string) (forecast ColdStart) {
+	ginkgo.GinkgoHelper()
+	gomega.Expect(json.Unmarshal([]byte(stdout), &forecast)).To(gomega.Succeed(), stdout)
+	return forecast
+}
+
+// PastePatches has a shell run each kubectl patch that its text suggests, and counts them.
+func PastePatches(ctx context.Context, env []string, text string) (count int, err error) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "kubectl patch ") {
-			commands = append(commands, line)
+		if !strings.HasPrefix(strings.TrimSpace(line), "kubectl patch ") {
+			continue
 		}
+		shell := exec.CommandContext(ctx, "sh", "-c", line)
+		shell.Env = env
+		if printed, err := shell.CombinedOutput(); err != nil {
+			return count, fmt.Errorf("%s: %w: %s", line, err, printed)
+		}
+		count++
 	}
-	return commands
+	return count, nil
 }

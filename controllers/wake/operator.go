@@ -23,6 +23,8 @@ type operatorState struct {
 	wanted    int32
 	lostAt    time.Time
 	blockedBy []string
+	// skippedBy names the requirements whose injector skipped it before its pods went unwatched. No copy is left to show that.
+	skippedBy []string
 	// nodes are where its pods last ran. displaced tells that the last went with its node, so the operator has not scaled down.
 	nodes     []string
 	displaced bool
@@ -48,7 +50,10 @@ func (d *Decision) decideOperator() model.Reason {
 	case len(request.Needs) == 0, !lost && len(s.blockedBy) == 0:
 		s.blockedBy = nil
 	case probe.Outcome == model.Admitted, probe.Outcome == model.Outage:
-		s.blockedBy = those(request.Needs, probe.Lacks)
+		s.blockedBy = those(request.Needs, func(name string) bool {
+			// With no pod left, what real pods have met outranks the probe.
+			return probe.Lacks(name) || len(d.Pods) == 0 && (d.Injectors[name].Intermittent || slices.Contains(s.skippedBy, name))
+		})
 	case probe.Outcome != model.Pending:
 		s.blockedBy = those(request.Needs, d.injectorDown)
 	}
@@ -71,10 +76,15 @@ func (d *Decision) decideOperator() model.Reason {
 		return model.Reason{}
 	}
 	d.Result.Blocked = append(d.Result.Blocked, model.BlockedOwner{Owner: d.Current, Has: s.live, By: s.blockedBy})
-	if len(probe.Lacking) == 0 {
-		return d.UnansweredSince(probe.Began)
+	const then = "The operator has to try again by itself."
+	switch {
+	case len(probe.Lacking) > 0:
+		return model.Because(v1alpha1.ReasonInjectorUnavailable, "%s", d.NotInjecting(probe, s.blockedBy, then))
+	case probe.Outcome == model.Admitted:
+		return model.Because(v1alpha1.ReasonInjectorUnavailable,
+			"No pod is left, and the injector of SidecarRequirement %s has skipped this workload, or fails now and then. %s", s.blockedBy[0], then)
 	}
-	return model.Because(v1alpha1.ReasonInjectorUnavailable, "%s", d.NotInjecting(probe, s.blockedBy, "The operator has to try again by itself."))
+	return d.UnansweredSince(probe.Began)
 }
 
 // countOperated notes a pod that has gone or come. A new leader knows only what the report says.
@@ -89,12 +99,13 @@ func (d *Decision) countOperated() *operatorState {
 		}
 		if s.pods == 0 { // they went while nobody watched, as when a cluster is stopped
 			s.lostAt, s.displaced = d.Now, s.wanted > 0
+			s.skippedBy = those(d.OperatorDeniers(), func(name string) bool { return model.SkipCause(d.Report, name) != "" })
 		}
 		return s
 	}
 	s.placement, s.wanted = earlier.placement, earlier.wanted
 	if s.pods == 0 {
-		s.displaced = earlier.displaced || slices.ContainsFunc(earlier.nodes, d.drained)
+		s.displaced, s.skippedBy = earlier.displaced || slices.ContainsFunc(earlier.nodes, d.drained), earlier.skippedBy
 	}
 	if s.live < earlier.live {
 		s.wanted = max(s.wanted, earlier.live)

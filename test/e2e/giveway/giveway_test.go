@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
@@ -126,6 +127,22 @@ var _ = Describe("The default action", func() {
 		env.EnsureController(ctx)
 		Eventually(ctx, s.Pods("kafka")).Should(runBare(3))
 		s.refusesAgain(ctx, s.AwaitPods(ctx, "kafka", 3)[0])
+	})
+
+	It("lets an operator through that the injector skipped before its pods went unwatched", Slow, func(ctx context.Context) {
+		s.Operate(ctx, 3)
+		s.guard(ctx, givingWayAfter(soon), func(spec *spec) { spec.Injector.CheckInterval = &metav1.Duration{Duration: 5 * time.Second} })
+		Eventually(ctx, s.ReportNames).Should(HaveLen(2))
+		s.webhook.Update(func(c *injector.Config) {
+			c.Skip = func(o *injector.Object) bool { return o.Labels[AppLabel] == "kafka" }
+		})
+		Eventually(ctx, func(ctx context.Context) string {
+			return env.MustKubectl(ctx, "get", "sidecarreports", "-n", s.Name, "--no-headers")
+		}).Should(MatchRegexp(`kafka.* Blocked `))
+		env.KillController()
+		s.drain(ctx)
+		env.EnsureController(ctx)
+		Eventually(ctx, s.Pods("kafka")).Should(runBare(3))
 	})
 
 	It("keeps an operator's report through a drain that the injector outlasts, and lets it through in the morning", Slow, func(ctx context.Context) {

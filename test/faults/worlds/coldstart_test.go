@@ -124,15 +124,20 @@ func (n *night) evening(ctx context.Context) (forecast command.ColdStart, err er
 		return forecast, err
 	}
 	n.register(ctx)
-	stage.Hold(ctx, 2*time.Second) // The API server loads them, and the controller probes.
-	if forecast, err = n.ask(ctx); err != nil {
+	stage.Hold(ctx, 2*time.Second) // The API server loads them.
+	// The controller's checks go round the workloads, and the answer may rest on what they have yet to show.
+	err = pollEvery(ctx, 5*time.Second, 3*time.Minute, func() (err error) {
+		if forecast, err = n.ask(ctx); err == nil && forecast.Wakes == "Unknown" {
+			err = errors.New("the answer is not known")
+		}
+		return err
+	})
+	if err != nil {
 		return forecast, err
 	}
+	stage.Hold(ctx, time.Second) // The reports follow the requirement's status.
 	if n.cold.Guard == world.Proposed {
 		n.proposal, err = nil, n.install(ctx)
-	}
-	if forecast.Wakes == "Unknown" {
-		err = errors.New("the answer is not known")
 	}
 	return forecast, errors.Join(err, n.err())
 }

@@ -130,7 +130,10 @@ var _ = Describe("plan --cold-start is right about the webhooks that are shipped
 		}
 		said, text := forecast(ctx, 1)
 		Expect(said.Cycles).To(HaveLen(changes))
-		Expect(said.Blocked.Names()).To(ContainElements("checkout", "sidecarguard", d.deployments[0].Name, d.deployments[len(projects)-1].Name))
+		Expect(said.Blocked.Names()).To(ContainElements("checkout", "sidecarguard"))
+		for _, deployment := range d.deployments {
+			Expect(said.Blocked.Names()).To(ContainElement(deployment.Name))
+		}
 		Expect(said.Controller).To(ConsistOf(HaveField("Reason", "NeverStarts")))
 
 		d.night(ctx)

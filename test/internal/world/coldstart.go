@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -85,6 +86,7 @@ func (m *maker) declare(i *Injector, guard Guard) {
 	i.Picky, i.Trust = false, Trust{}
 	spec := &i.Requirement
 	spec.Remediation, spec.Injector = v1alpha1.Remediation{}, v1alpha1.Injector{Service: &v1alpha1.ServiceReference{Namespace: i.Server.Namespace, Name: i.Server.Name}}
+	spec.Injector.CheckInterval = &metav1.Duration{Duration: 5 * time.Second}
 	switch m.IntN(6) {
 	case 0:
 		spec.Admission = v1alpha1.Admission{Action: v1alpha1.ActionDeny}

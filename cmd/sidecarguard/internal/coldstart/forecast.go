@@ -159,7 +159,7 @@ const (
 	NodesOrLeases   Reason = "NodesOrLeases"
 	UnknownInjector Reason = "UnknownInjector"
 	MaySkip         Reason = "MaySkip"
-	NoController    Reason = "NoController"
+	MayNotGiveWay   Reason = "MayNotGiveWay"
 	NotRead         Reason = "NotRead"
 	Dependencies    Reason = "Dependencies"
 )

@@ -44,6 +44,8 @@ type ask struct {
 	calls []call
 	// doubt says why the injector may not serve it although it is called.
 	doubt *Finding
+	// firm says why the requirement may not give way to it.
+	firm *Finding
 }
 
 func (a *ask) refused() bool { return a.admission == model.Refuses }
@@ -93,9 +95,10 @@ func verify(asks []*ask, requirement string) {
 }
 
 func (s *scene) doubtGivingWay(asks []*ask) {
-	if s.controller.stored == nil && len(s.guard.Installed.Requirements) > 0 && slices.ContainsFunc(asks, func(a *ask) bool { return a.refused() && a.giveWayAfter() > 0 }) {
-		s.noController = s.doubts.add(Finding{Reason: NoController,
-			Message: "No workload runs sidecarguard's controller, and without the controller no requirement gives way."})
+	for _, a := range asks {
+		if s.controller.stored == nil && len(s.guard.Installed.Requirements) > 0 && a.refused() && a.giveWayAfter() > 0 {
+			a.firm = s.doubts.add(Finding{Reason: MayNotGiveWay, Message: "No workload runs sidecarguard's controller, and without the controller no requirement gives way."})
+		}
 	}
 }
 
@@ -169,14 +172,18 @@ func (s *scene) newAsk(w *workload, i *injector, violator model.Violator) *ask {
 			}
 		}
 	}
+	skipped := slices.ContainsFunc(i.status.Skipped, func(v v1alpha1.Violation) bool {
+		return v.Namespace == w.Namespace && v.Kind == w.Kind && v.Name == w.Name
+	})
+	if a.leftOut() && a.refused() && a.giveWayAfter() > 0 && w.stored.IsOperator() && !skipped {
+		a.firm = s.doubts.add(Finding{Reason: MayNotGiveWay, Requirement: i.Name, Message: fmt.Sprintf(
+			"The injector of SidecarRequirement %s is not called for an operator's pods. The requirement gives way to those only once their report says NextPod=False.", i.Name)}, w)
+	}
 	if a.leftOut() || !a.refused() && a.admission != model.AdmitsUnverified {
 		return a
 	}
 	maySkip := func(format string) {
 		a.doubt = s.doubts.add(Finding{Reason: MaySkip, Requirement: i.Name, Message: fmt.Sprintf(format, i.Name)}, w)
-	}
-	isThis := func(v v1alpha1.Violation) bool {
-		return v.Namespace == w.Namespace && v.Kind == w.Kind && v.Name == w.Name
 	}
 	switch available := meta.FindStatusCondition(i.status.Conditions, v1alpha1.ConditionInjectorAvailable); {
 	case len(certain) == 0:
@@ -185,7 +192,7 @@ func (s *scene) newAsk(w *workload, i *injector, violator model.Violator) *ask {
 		a.doubt = i.guessed
 	case available != nil && available.Status == metav1.ConditionFalse:
 		maySkip("The injector of SidecarRequirement %s is not injecting now, and may not once it has started again. `sidecarguard doctor` says why.")
-	case slices.ContainsFunc(i.status.Skipped, isThis): // which may be from before an outage
+	case skipped: // which may be from before an outage
 		maySkip("By the controller's latest probe, the injector of SidecarRequirement %s skips some workloads. `sidecarguard plan` tries their next pods.")
 	case a.giveWayAfter() == 0 && (available == nil || available.Status != metav1.ConditionTrue) && !s.wasServed(w, i):
 		maySkip("No running pod shows that the injector of SidecarRequirement %s serves some workloads. `sidecarguard plan` tries their next pods.")

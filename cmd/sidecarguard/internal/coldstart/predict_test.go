@@ -274,7 +274,11 @@ func TestOurOwnPolicies(t *testing.T) {
 		{"unless it is told not to", No, with(mesh(open, allBut("shop")), requiring(byDefault, neverGivingWay)), says("blocked Refused web")},
 		{"or the controller cannot start", No, with(mesh(open, allBut("shop")), func(s *site) { s.require(byDefault); s.validating("a/gone", only("guard")) }),
 			says("blocked FailsClosed sidecarguard", "blocked Refused web", "controller NeverStarts sidecarguard")},
-		{"or is not found", Unknown, with(mesh(open, allBut("shop")), func(s *site) { s.require(byDefault); s.objects = s.objects[:len(s.objects)-3] }), says("decisive NoController")},
+		{"or is not found", Unknown, with(mesh(open, allBut("shop")), func(s *site) { s.require(byDefault); s.objects = s.objects[:len(s.objects)-3] }), says("decisive MayNotGiveWay")},
+		{"or has yet to see that an operator's pods are left out", Unknown, with(mesh(open, allBut("data")), func(s *site) {
+			s.require(byDefault)
+			s.app("data/kafka", asking).ownedBy("example.com/v1", "Set")
+		}), says("decisive MayNotGiveWay kafka")},
 		{"a proposal is taken as verified", Yes, with(mesh(open), func(s *site) { s.propose(byDefault) }), says("uninjected")},
 		{"unless it cannot be", Yes, with(mesh(open, allBut("shop")), func(s *site) { s.app("data/db", asking); s.propose(byDefault, neverGivingWay) }),
 			says("uninjected FailsOpen db", "uninjected NotServed web")},

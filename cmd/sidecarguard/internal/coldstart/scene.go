@@ -30,8 +30,8 @@ type scene struct {
 	controller *workload
 
 	doubts Findings
-	// mayHang is that a call waits for its whole timeout, and noController that nothing would give way.
-	mayHang, noController *Finding
+	// mayHang is that a call waits for its whole timeout.
+	mayHang *Finding
 	// labelsOf remembers the labels of namespaces.
 	labelsOf map[string]map[string]string
 }

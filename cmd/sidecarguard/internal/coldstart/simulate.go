@@ -97,7 +97,7 @@ func (s *scene) simulate(a assumptions) *outcome {
 		}
 		switch {
 		case o.bringUp(step):
-		case !o.gaveWay && a.slow == nil && o.started[s.controller.index] > 0 && !a.fears(s.noController):
+		case !o.gaveWay && a.slow == nil && o.started[s.controller.index] > 0:
 			o.gaveWay = true
 		default:
 			return o
@@ -134,7 +134,9 @@ func (o *outcome) hasStarted(w *workload) bool { return o.started[w.index] > 0 }
 
 func (o *outcome) isUp(s *server) bool { return s != nil && o.answers[s.index] > 0 }
 
-func (o *outcome) lasts(w wait) bool { return !o.isUp(w.on) && (!o.gaveWay || !w.givesWay()) }
+func (o *outcome) lasts(w wait) bool {
+	return !o.isUp(w.on) && (!o.gaveWay || !w.givesWay() || o.fears(w.ask.firm))
+}
 
 // created tells whether a workload's pod gets past admission, whether or not it then becomes ready.
 func (o *outcome) created(w *workload) bool {

@@ -42,6 +42,7 @@ var scenarios = []scenario{
 	{"narrowed", "time and probes until a narrowed webhook shows in every workload", (*bench).narrowed},
 	{"outage", "time from an injector's return until blocked workloads have pods", (*bench).outage},
 	{"plan", "time that the command plan takes for 1,000 workloads", (*bench).plan},
+	{"wake", "time that plan --cold-start and doctor take, up to 10,000 pods", (*bench).wake},
 }
 
 // bench holds the settings of a run, and its results.

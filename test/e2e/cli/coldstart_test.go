@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/command"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
@@ -46,26 +47,37 @@ var _ = Describe("plan --cold-start", func() {
 		})
 		shop.AwaitPods(ctx, "web", 1)
 		mesh.AwaitPods(ctx, "injector", 1)
-		// No pod is created from here on, so the API server never calls these.
+		// The Service has no cluster IP, so a call fails without a connection.
 		to := registrationv1.WebhookClientConfig{Service: &registrationv1.ServiceReference{Namespace: mesh.Name, Name: "injector"}}
 		configuration := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: mesh.Name}, Webhooks: []registrationv1.MutatingWebhook{
 			podWebhook("first", to, "none"), podWebhook("second", to, shop.Name, mesh.Name), podWebhook("third", to, "none"),
 		}}
 		env.CreateForSpec(ctx, configuration)
+		Eventually(ctx, env.DryRun).WithArguments(mesh.Replica()).Should(MatchError(ContainSubstring("second.example.com")))
 
 		By("answering one who may only read")
-		reader := account(ctx, shop, true, rbacv1.PolicyRule{Verbs: []string{"list", "get"}, APIGroups: []string{"*"}, Resources: []string{"pods", "*"}})
+		reader := account(ctx, shop, true, mayList("pods", "namespaces", "serviceaccounts", "sidecarrequirements", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
+			"deployments", "replicasets", "replicationcontrollers", "statefulsets", "daemonsets", "jobs", "cronjobs"),
+			rbacv1.PolicyRule{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"services"}})
 		text := reader.Exits(ctx, 1, "plan", "--cold-start")
 		GinkgoWriter.Print(text)
 		Expect(text).To(And(MatchRegexp(`^The cluster would not wake: 2 of \d+ workloads would wait for ever.\n`), contain(
-			"A cycle:", "is served by "+mesh.Name+" deployment/injector. That waits for Service "+mesh.Name+"/injector, since webhook second.example.com",
-			"Have second.example.com leave out namespace "+mesh.Name, "  namespaceSelector:\n    matchExpressions:\n", "These waits never end:", "OnePod"),
+			"A cycle:", "needs the pods of Deployment "+mesh.Name+"/injector. Those wait for Service "+mesh.Name+"/injector, since webhook second.example.com",
+			"Have second.example.com leave out namespace "+mesh.Name, "  namespaceSelector:\n    matchExpressions:\n", "They end every wait", "These waits never end:", "OnePod"),
 			haveRow("never", mesh.Name+"/injector", "deployment/injector", mesh.Name+"/injector")))
 		said := coldStart(ctx, reader, 1)
 		Expect(said.Wakes).To(Equal("No"))
 		Expect(said.Blocked.Names()).To(HaveExactElements("injector", "web"))
 		Expect(said.Cycles).To(ConsistOf(HaveField("Changes", ConsistOf(And(HaveField("Name", "second.example.com"), HaveField("Field", "namespaceSelector"))))))
-		Expect(admin.Exits(ctx, 1, "doctor")).To(And(haveRow("Problem", "webhooks", "(ColdStartCycle):"), contain("deployment/injector", "sidecarguard plan --cold-start\n")))
+		Expect(admin.Exits(ctx, 1, "doctor")).To(And(haveRow("Problem", "webhooks", "(ColdStartCycle):"), contain("Deployment "+mesh.Name+"/injector", "sidecarguard plan --cold-start\n")))
+
+		By("leaving doctor's answer for another injector alone")
+		elsewhere := mesh.Requirement(Action(v1alpha1.ActionWarn), func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Injector.Service = &v1alpha1.ServiceReference{Namespace: "elsewhere", Name: "injector"}
+		})
+		env.Create(ctx, elsewhere)
+		Expect(admin.Run(ctx, "doctor", elsewhere.Name).Stdout).To(And(ContainSubstring("controller ("), Not(ContainSubstring("webhooks ("))))
+		env.Delete(ctx, elsewhere)
 
 		By("saying what one may not read")
 		other := account(ctx, mesh, true, mayList("sidecarrequirements", "namespaces", "pods"))
@@ -76,9 +88,9 @@ var _ = Describe("plan --cold-start", func() {
 		Expect(command.PastePatches(ctx, env.Env(), text)).To(Equal(1))
 		Expect(env.Live(configuration)(ctx)).To(HaveField("Webhooks", HaveExactElements(
 			HaveField("Name", "first.example.com"), And(HaveField("Name", "second.example.com"), HaveField("Rules", HaveLen(1))), HaveField("Name", "third.example.com"))))
-		Expect(env.DryRun(ctx, mesh.Replica())).To(Succeed())
+		Eventually(ctx, env.DryRun).WithArguments(mesh.Replica()).Should(Succeed())
 		Expect(admin.Exits(ctx, 0, "plan", "--cold-start")).To(HavePrefix("The cluster would wake"))
-		Expect(admin.Run(ctx, "doctor").Stdout).NotTo(ContainSubstring("ColdStartCycle"))
+		Expect(admin.Run(ctx, "doctor").Stdout).To(And(ContainSubstring("controller ("), Not(ContainSubstring("webhooks ("))))
 
 		By("adding a proposed requirement")
 		env.Update(ctx, configuration, func() { configuration.Webhooks[1].FailurePolicy = new(registrationv1.Ignore) })
@@ -101,7 +113,7 @@ var _ = Describe("plan --cold-start", func() {
 		configuration := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: slow.Name}}
 		for i, namespaces := range [][]string{{quick.Name, slow.Name}, {quick.Name, slow.Name}, {quick.Name, slow.Name}, {quick.Name, slow.Name}, {slow.Name}} {
 			webhook := podWebhook(fmt.Sprint("hook-", i), registrationv1.WebhookClientConfig{URL: new("https://" + silent.Addr().String())}, namespaces...)
-			webhook.FailurePolicy, webhook.TimeoutSeconds = new(registrationv1.Ignore), new([]int32{8, 8, 8, 8, 2}[i])
+			webhook.FailurePolicy, webhook.TimeoutSeconds = new(registrationv1.Ignore), new([]int32{7, 7, 7, 7, 6}[i])
 			configuration.Webhooks = append(configuration.Webhooks, webhook)
 		}
 		env.Create(ctx, quick.Deployment("quick", 1), slow.Deployment("slow", 1))

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +35,8 @@ import (
 // stuckAfter outlasts the scheduler's back-off, and giving way.
 const stuckAfter = 15 * time.Second
 
+const wakes = "it wakes"
+
 // night is one world in which `plan --cold-start` is asked, and every pod is then really recreated.
 type night struct {
 	*side
@@ -45,10 +48,18 @@ type night struct {
 	// proposal names the requirements that are not installed yet.
 	proposal []string
 	// printed is the latest answer, as text.
-	printed string
+	printed      string
+	needsChanges bool
 }
 
 func TestColdStarts(t *testing.T) {
+	var woke, freed atomic.Uint64
+	t.Cleanup(func() {
+		fmt.Printf("Of %d worlds, %d woke as they were, and %d needed changes.\n", *worlds, woke.Load(), freed.Load())
+		if *worlds >= 50 && min(woke.Load(), freed.Load()) < *worlds/5 {
+			t.Error("too few worlds of one kind")
+		}
+	})
 	for number := *seed; number < *seed+*worlds; number++ {
 		t.Run(fmt.Sprint(number), func(t *testing.T) {
 			t.Parallel()
@@ -68,6 +79,11 @@ func TestColdStarts(t *testing.T) {
 				outcome, err = n.play(ctx)
 			}
 			if err == nil {
+				if n.needsChanges {
+					freed.Add(1)
+				} else if outcome == wakes {
+					woke.Add(1)
+				}
 				fmt.Printf("World %d passed, with sidecarguard %s: %s.\n", number, n.cold.Guard, outcome)
 			} else {
 				fmt.Printf("\nWorld %d FAILED. `make cold-starts SEED=%[1]d WORLDS=1` plays it again.\n%s\n%s\n%v\n\n", number, n.cold, n.printed, err)
@@ -94,12 +110,13 @@ func (n *night) play(ctx context.Context) (outcome string, err error) {
 		return "", err
 	}
 	if err := errors.Join(n.recreate(ctx), n.expectStuck(ctx, forecast), n.expectUninjected(forecast)); err != nil || forecast.Wakes == "Yes" {
-		return "it wakes", err
+		return wakes, err
 	}
 	outcome = fmt.Sprintf("%d workloads stay down", len(forecast.Blocked.Names()))
 	if len(forecast.Cycles) == 0 {
 		return outcome + ", which no injector serves", onlyUnserved(forecast, forecast)
 	}
+	n.needsChanges = true
 	if _, err := command.PastePatches(ctx, n.Env(), n.printed); err != nil {
 		return "", err
 	}
@@ -108,6 +125,9 @@ func (n *night) play(ctx context.Context) (outcome string, err error) {
 		return "", err
 	}
 	outcome += fmt.Sprintf(", and %d after the changes for %d cycles", len(after.Blocked.Names()), len(forecast.Cycles))
+	if left := len(after.Blocked.Names()); left != forecast.BlockedAfterChanges {
+		return "", fmt.Errorf("the changes should leave %d workloads waiting, and leave %d", forecast.BlockedAfterChanges, left)
+	}
 	return outcome, errors.Join(onlyUnserved(after, forecast), n.expectStuck(ctx, after))
 }
 
@@ -178,7 +198,7 @@ func (n *night) install(ctx context.Context) (err error) {
 				return err
 			}
 			ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady)
-			if ready == nil || ready.Status != metav1.ConditionTrue || ready.Reason == v1alpha1.ReasonVerifying && time.Since(began) < stuckAfter {
+			if ready == nil || ready.Status != metav1.ConditionTrue || ready.Reason == v1alpha1.ReasonVerifying && time.Since(began) < 2*stuckAfter {
 				return fmt.Errorf("requirement %s is not in force: %v", r.Name, ready)
 			}
 			return nil

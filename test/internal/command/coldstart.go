@@ -14,9 +14,10 @@ import (
 
 // ColdStart is the documented JSON of `plan --cold-start`.
 type ColdStart struct {
-	Wakes, Message string
-	Answers        []struct{ Cluster, Wakes string }
-	Cycles         []struct {
+	Wakes, Message      string
+	BlockedAfterChanges int
+	Answers             []struct{ Cluster, Wakes string }
+	Cycles              []struct {
 		Cluster string
 		Certain bool
 		Changes []struct{ Configuration, Name, Field string }

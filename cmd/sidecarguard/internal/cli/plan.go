@@ -130,62 +130,60 @@ func (f *planFlags) plan(cmd *cobra.Command, _ []string) (result, error) {
 		options.Progress.Showf("Planning for the clusters")
 		options.Progress = terminal.NewProgress(io.Discard) // several cannot share one line
 	}
+	var from *files.Set
 	if len(f.from) > 0 {
-		from, err := files.Open(cmd.Context(), f.from, f.requirements.Recursive, cmd.InOrStdin())
-		if err != nil {
+		if from, err = files.Open(cmd.Context(), f.from, f.requirements.Recursive, cmd.InOrStdin()); err != nil {
 			return nil, err
 		}
 		defer from.Close()
-		return f.planManifests(cmd.Context(), options, from, given)
-	}
-	if !f.everywhere {
+	} else if !f.everywhere {
 		options.Namespace = given
 	}
-	if f.coldStart {
-		return kube.ReadClusters(cmd.Context(), f.cluster, connected(options, plan.ColdStart), coldstart.Merge)
-	}
-	return kube.ReadClusters(cmd.Context(), f.cluster, connected(options, plan.Run), plan.Merge)
-}
-
-// connected has run plan for whichever cluster the flags name.
-func connected[T kube.Findings](options plan.Options, run func(context.Context, plan.Options) (T, error)) func(context.Context, *kube.Flags) (T, error) {
-	return func(ctx context.Context, flags *kube.Flags) (found T, err error) {
-		options := options
-		if options.Client, err = flags.Connect(); err != nil {
-			return found, err
-		}
-		if options.Lookups, err = flags.Lookups(); err != nil {
-			return found, err
-		}
-		return run(ctx, options)
-	}
-}
-
-func (f *planFlags) planManifests(ctx context.Context, options plan.Options, from *files.Set, given string) (_ *plan.Plan, err error) {
 	// With several clusters, this only keeps a mistake in a file from being each cluster's.
-	if f.offline || f.cluster.IsFleet() {
-		if options.Manifests, err = plan.ReadManifests(ctx, from, given); err != nil {
+	if from != nil && (f.offline || f.cluster.IsFleet()) {
+		if options.Manifests, err = plan.ReadManifests(cmd.Context(), from, given); err != nil {
 			return nil, err
 		}
 	}
 	if f.offline {
-		return plan.Run(ctx, options)
+		return plan.Run(cmd.Context(), options)
+	}
+	if f.coldStart {
+		return kube.ReadClusters(cmd.Context(), f.cluster, func(ctx context.Context, flags *kube.Flags) (*coldstart.Forecast, error) {
+			options, err := connect(options, flags)
+			if err != nil {
+				return nil, err
+			}
+			return plan.ColdStart(ctx, options)
+		}, coldstart.Merge)
 	}
 	var reading sync.Mutex
-	return kube.ReadClusters(ctx, f.cluster, func(ctx context.Context, flags *kube.Flags) (*plan.Plan, error) {
-		return connected(options, func(ctx context.Context, options plan.Options) (*plan.Plan, error) {
-			// Without -n it is the context's, as for kubectl apply.
-			namespace, err := flags.Namespace()
-			if err != nil {
-				return nil, err
-			}
+	return kube.ReadClusters(cmd.Context(), f.cluster, func(ctx context.Context, flags *kube.Flags) (*plan.Plan, error) {
+		options, err := connect(options, flags)
+		if err == nil && from != nil {
 			reading.Lock()
-			options.Manifests, err = plan.ReadManifests(ctx, from, namespace)
+			options.Manifests, err = manifestsFor(ctx, flags, from)
 			reading.Unlock()
-			if err != nil {
-				return nil, err
-			}
-			return plan.Run(ctx, options)
-		})(ctx, flags)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return plan.Run(ctx, options)
 	}, plan.Merge)
+}
+
+func connect(options plan.Options, flags *kube.Flags) (_ plan.Options, err error) {
+	if options.Client, err = flags.Connect(); err == nil {
+		options.Lookups, err = flags.Lookups()
+	}
+	return options, err
+}
+
+// manifestsFor reads them for one cluster. Without -n their namespace is the context's, as for kubectl apply.
+func manifestsFor(ctx context.Context, flags *kube.Flags, from *files.Set) (*plan.Manifests, error) {
+	namespace, err := flags.Namespace()
+	if err != nil {
+		return nil, err
+	}
+	return plan.ReadManifests(ctx, from, namespace)
 }

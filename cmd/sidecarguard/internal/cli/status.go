@@ -96,8 +96,9 @@ func newDoctorCommand() *cobra.Command {
 		Use:   "doctor [REQUIREMENT]",
 		Short: "Tell whether the controller and each injector work, and if not why",
 		Long: `Tell whether the controller is running, whether each injector works and if not
-why, what is on hold, and which outages there have been. The worst comes first.
-It only reads.
+why, what is on hold, and which outages there have been. It also finds webhooks that
+wait for each other; with a REQUIREMENT, only where its injector is one of them.
+The worst comes first. It only reads.
 
 Exit status: 1 if there is a problem; otherwise 2 if something is not known, as
 when no controller is running; otherwise 0.`,

@@ -26,7 +26,9 @@ type Snapshot struct {
 	Client client.Client
 	// Namespace is empty for all.
 	Namespace string
-	Progress  *terminal.Progress
+	// Whole tells that the command has no use for one namespace.
+	Whole    bool
+	Progress *terminal.Progress
 	// Compared names the values that are hashed as pods and Deployments are read.
 	Compared model.Compared
 
@@ -84,7 +86,7 @@ func (s *Snapshot) readNamespaces(ctx context.Context) error {
 		return nil
 	}
 	switch err := apiclient.Each(ctx, s.Client, &corev1.NamespaceList{}, add); {
-	case apierrors.IsForbidden(err):
+	case apierrors.IsForbidden(err) && !s.Whole:
 		return fmt.Errorf("listing namespaces: %w; for one namespace, pass -n", err)
 	case err != nil:
 		return fmt.Errorf("listing namespaces: %w", err)

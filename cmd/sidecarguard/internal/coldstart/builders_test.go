@@ -28,6 +28,7 @@ import (
 type site struct {
 	objects      []client.Object
 	requirements []*v1alpha1.SidecarRequirement
+	presets      []*v1alpha1.SidecarRequirement
 	proposed     []string
 }
 
@@ -162,6 +163,8 @@ func hookTo(address string, changes []hookChange) admissionv1.MutatingWebhook {
 	return w
 }
 
+func called(name string) hookChange { return func(w *admissionv1.MutatingWebhook) { w.Name = name } }
+
 func (s *site) configurationMeta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: fmt.Sprintf("c%03d", len(s.objects))}
 }
@@ -216,12 +219,13 @@ func (s *site) predict(t testing.TB, c client.Client) *Forecast {
 	if err != nil {
 		t.Fatal(err)
 	}
-	called, err := cache.ReadCalled(t.Context(), c, func(string) bool { return true })
+	exempt, err := cache.ReadCalled(t.Context(), c, func(string) bool { return true })
 	if err != nil {
 		t.Fatal(err)
 	}
-	requirements := model.CompileRequirements(s.requirements, cel.Scope{}, nil).WithCalled(called)
-	return read.Predict(Guard{Installed: cluster.Installed{Requirements: s.requirements}, Requirements: requirements, Admission: requirements.Admission, Proposed: s.proposed})
+	requirements := model.CompileRequirements(s.requirements, cel.Scope{}, nil).WithCalled(exempt)
+	return read.Predict(Guard{Installed: cluster.Installed{Requirements: s.requirements}, Presets: model.CompileRequirements(s.presets, cel.Scope{}, nil),
+		Requirements: requirements, Admission: requirements.Admission, Proposed: s.proposed})
 }
 
 // apply makes the changes of some cycles, by their patches.

@@ -33,24 +33,40 @@ func (c *cut) removes(w *workload, call call) bool {
 	return has && value == c.value
 }
 
-// smallestCut weighs every way to end one wait of a cycle.
+// maxLabelled bounds the workloads of one wait that are tried label by label. For the rest, only their namespace is.
+const maxLabelled = 5
+
+// smallestCut weighs the ways to end one wait of a cycle.
 func (o *outcome) smallestCut(cycle []link) (best *cut) {
 	var least []int
 	for _, step := range cycle {
-		var tried []*workload
-		for _, l := range o.linksFrom(step.from) {
-			if l.wait.on != step.wait.on || l.wait.ask != nil || slices.Contains(tried, l.need.workload) {
-				continue
-			}
-			tried = append(tried, l.need.workload)
-			for _, c := range o.cutsFor(l.need.workload, l.wait.on) {
-				if cost := o.costOf(c); best == nil || slices.Compare(cost, least) < 0 {
-					best, least = c, cost
-				}
+		for _, c := range o.cutsBetween(step.from, step.wait.on) {
+			if cost := o.costOf(c); best == nil || slices.Compare(cost, least) < 0 {
+				best, least = c, cost
 			}
 		}
 	}
 	return best
+}
+
+// cutsBetween lists, once each, the cuts that free something which one server needs from the other.
+func (o *outcome) cutsBetween(from, on *server) (cuts []*cut) {
+	var tried []*workload
+	for _, l := range o.linksFrom(from) {
+		if l.wait.on != on || l.wait.ask != nil || slices.Contains(tried, l.need.workload) {
+			continue
+		}
+		tried = append(tried, l.need.workload)
+		for _, c := range o.cutsFor(l.need.workload, on) {
+			same := func(other *cut) bool {
+				return other.key == c.key && other.value == c.value && slices.Equal(other.hooks, c.hooks)
+			}
+			if (c.field == NamespaceSelector || len(tried) <= maxLabelled) && !slices.ContainsFunc(cuts, same) {
+				cuts = append(cuts, c)
+			}
+		}
+	}
+	return cuts
 }
 
 // cutsFor lists those that free a workload from every webhook of a server, the namespace's first.
@@ -89,7 +105,12 @@ func (o *outcome) costOf(c *cut) []int {
 			c.refused = append(c.refused, nameOf(w.Reference))
 		}
 	}
-	return []int{len(c.refused), len(o.simulate(after).stuck()), len(c.hooks), len(c.leftOut), len(c.bare)}
+	// An injector is taken to need its whole namespace, as Linkerd's needs the identity service.
+	splitsInjector := 0
+	if c.field == ObjectSelector && slices.ContainsFunc(o.servers, func(s *server) bool { return s.injects && s.service.Namespace == c.freed.Namespace }) {
+		splitsInjector = 1
+	}
+	return []int{len(c.refused), splitsInjector, len(o.simulate(after).stuck()), len(c.hooks), len(c.leftOut), len(c.bare)}
 }
 
 func (c *cut) inWords() string {
@@ -99,8 +120,8 @@ func (c *cut) inWords() string {
 	}
 	what, risk := "namespace "+c.value, ""
 	if c.field == ObjectSelector {
-		what = fmt.Sprintf("the pods labelled %s=%s", c.key, c.value)
-		risk = fmt.Sprintf("Whoever can set that label can then skip the webhook; if that matters, leave out namespace %s instead.", c.freed.Namespace)
+		what = fmt.Sprintf("whatever is labelled %s=%s, in any namespace", c.key, c.value)
+		risk = fmt.Sprintf("Whoever can set that label can then skip the webhook. If that matters, or if these pods need others beside them, leave out namespace %s instead.", c.freed.Namespace)
 	}
 	list := func(format string, workloads []string) string {
 		if len(workloads) == 0 {
@@ -109,7 +130,7 @@ func (c *cut) inWords() string {
 		return fmt.Sprintf(format, text.Some(workloads, 5))
 	}
 	return text.Sentences(fmt.Sprintf("Have %s leave out %s.", text.Some(names, 5), what),
-		list("That leaves out %s.", c.leftOut), list("These then get no sidecar from it: %s.", c.bare),
+		list("The webhook then misses %s.", c.leftOut), list("These then get no sidecar from it: %s.", c.bare),
 		list("These are then refused for that, so take them out of the requirement too: %s.", c.refused), risk)
 }
 

@@ -120,7 +120,7 @@ func (s *scene) describe(b broken, certain bool, all []*cut) Cycle {
 	cycle := Cycle{Certain: certain, Changes: []Change{}, Message: "No webhook's selector breaks it. List these pods in injector.dependsOn, so that they are never refused."}
 	for _, l := range b.links {
 		cycle.Waits = append(cycle.Waits, Link{Service: l.from.address(), Workload: l.need.Reference, WaitsFor: l.wait.on.address(), Message: fmt.Sprintf(
-			"%s %s %s. That waits for %s, since %s.", l.from, l.need.how, nameOf(l.need.Reference), l.wait.on, l.wait.cause())})
+			"%s %s %s. Those wait for %s, since %s.", l.from, l.need.how, nameOf(l.need.Reference), l.wait.on, l.wait.cause())})
 	}
 	if b.cut != nil {
 		cycle.Message, cycle.Changes = b.inWords(), b.changes(all)

@@ -46,6 +46,8 @@ type Answer struct {
 	Cluster string  `json:"cluster,omitempty"`
 	Wakes   Verdict `json:"wakes"`
 	Message string  `json:"message"`
+	// BlockedAfterChanges counts the workloads that the changes of the certain cycles leave waiting. It is absent without such a change.
+	BlockedAfterChanges *int `json:"blockedAfterChanges,omitempty"`
 }
 
 // Verdict is the answer in a word.
@@ -245,7 +247,9 @@ func Merge(clusters kube.Fleet, members []kube.Member[*Forecast]) *Forecast {
 }
 
 func (f *Forecast) include(cluster string, one *Forecast) {
-	f.Answers = append(f.Answers, Answer{cluster, one.Wakes, one.Message})
+	answer := one.Answer
+	answer.Cluster = cluster
+	f.Answers = append(f.Answers, answer)
 	for _, c := range one.Cycles {
 		c.Cluster = cluster
 		f.Cycles = append(f.Cycles, c)

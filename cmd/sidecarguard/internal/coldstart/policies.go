@@ -20,8 +20,10 @@ import (
 type Guard struct {
 	Installed    cluster.Installed
 	Requirements *model.Requirements
-	// Admission tells what a policy does with a violator. It is nil where the requirements have none, and only tell who asks.
+	// Admission tells what their policies do with a violator. Without it they refuse nothing.
 	Admission func(*model.Requirement, model.Violator) model.Admission
+	// Presets have no policy. They tell who asks for a sidecar that no requirement guards.
+	Presets *model.Requirements
 	// Proposed names those that are not applied as they are here.
 	Proposed []string
 }
@@ -29,7 +31,9 @@ type Guard struct {
 // injector is what adds a requirement's sidecar.
 type injector struct {
 	*model.Requirement
-	hooks []*hook
+	// preset tells that it is no requirement of the cluster's.
+	preset bool
+	hooks  []*hook
 	// guessed is set where hooks are all that could be the injector's, and have several servers.
 	guessed *Finding
 	// status is the controller's, or zero for a requirement that is not applied as it is here.
@@ -39,6 +43,8 @@ type injector struct {
 // ask is a workload's request for a sidecar that its template lacks.
 type ask struct {
 	*injector
+	missing []string
+	// admission is empty for a preset.
 	admission model.Admission
 	// calls are those of its new pod to the injector.
 	calls []call
@@ -57,31 +63,37 @@ func (a *ask) giveWayAfter() time.Duration { return a.Spec().GiveWayAfter() }
 
 // addPolicies finds what each workload asks for, and whether it is refused without that.
 func (s *scene) addPolicies() {
+	asks := s.addAsks(s.guard.Requirements, false)
+	for _, name := range s.guard.Proposed {
+		verify(asks, name)
+	}
+	s.doubtGivingWay(asks)
+	s.addAsks(s.guard.Presets, true)
+}
+
+func (s *scene) addAsks(requirements *model.Requirements, presets bool) (asks []*ask) {
 	injectors := map[string]*injector{}
-	for _, r := range s.guard.Requirements.Active {
+	for _, r := range requirements.Active {
 		// Under inject the API server adds the sidecar, and under target Deployment the template has it.
-		if r.Spec().Target == v1alpha1.TargetPod && (r.Spec().Inject == nil || r.Suspended) {
-			injectors[r.Name] = s.injectorOf(r)
+		if r.Spec().Target == v1alpha1.TargetPod && (r.Spec().Inject == nil || r.Suspended) && (!presets || !s.guard.Requirements.IsActive(r.Name)) {
+			injectors[r.Name] = s.injectorOf(r, presets)
 			s.addDependencies(injectors[r.Name])
 		}
 	}
-	var asks []*ask
 	for _, w := range s.workloads {
 		if w.stored == nil {
 			continue
 		}
 		object, namespace := model.AtAdmission(&w.pod.ObjectMeta, &w.pod.Spec), &w.stored.Namespace.Namespace
-		for _, v := range compliance.Judge(s.guard.Requirements, v1alpha1.TargetPod, object, namespace) {
-			if i := injectors[v.Requirement]; i != nil && v.Outcome == cel.Violation {
+		for _, v := range compliance.Judge(requirements, v1alpha1.TargetPod, object, namespace) {
+			guarded := presets && slices.ContainsFunc(w.asks, func(a *ask) bool { return !a.preset && slices.Equal(a.missing, v.Missing) })
+			if i := injectors[v.Requirement]; i != nil && v.Outcome == cel.Violation && !guarded {
 				a := s.newAsk(w, i, model.Violator{Object: object, Namespace: namespace, PodLabels: object.Labels})
-				w.asks, asks = append(w.asks, a), append(asks, a)
+				a.missing, w.asks, asks = v.Missing, append(w.asks, a), append(asks, a)
 			}
 		}
 	}
-	for _, name := range s.guard.Proposed {
-		verify(asks, name)
-	}
-	s.doubtGivingWay(asks)
+	return asks
 }
 
 // verify does to a proposed requirement what its probes would. One workload that is not served keeps it from refusing any.
@@ -103,29 +115,38 @@ func (s *scene) doubtGivingWay(asks []*ask) {
 }
 
 // injectorOf goes by the requirement's word, then by what is known of its preset, and else suspects every mutating webhook.
-func (s *scene) injectorOf(r *model.Requirement) *injector {
-	i := &injector{Requirement: r}
+func (s *scene) injectorOf(r *model.Requirement, preset bool) *injector {
+	i, spec := &injector{Requirement: r, preset: preset}, r.Spec().Injector
 	for _, installed := range s.guard.Installed.Requirements {
 		if installed.Name == r.Name && !slices.Contains(s.guard.Proposed, r.Name) {
 			i.status = installed.Status
 		}
 	}
-	known := diagnose.Webhooks(r.Spec().Injector, s.mutating)
-	if len(known) == 0 {
-		for _, w := range cluster.WithPresets(s.mutating, []*cel.Rule{r.Rule()}) {
-			if len(w.Presets) > 0 {
-				known = append(known, w.Webhook)
-			}
+	stated := diagnose.Webhooks(spec, s.mutating)
+	known := slices.Clone(stated)
+	// A second revision of an injector has a Service of its own, and webhooks of the same names.
+	for _, w := range cluster.WithPresets(s.mutating, []*cel.Rule{r.Rule()}) {
+		sibling := func(other diagnose.Webhook) bool {
+			return other.Name == w.Name && other.Service().Namespace == w.Service().Namespace
+		}
+		if (spec.WebhookConfiguration == "" || len(stated) == 0) && (len(w.Presets) > 0 || slices.ContainsFunc(stated, sibling)) {
+			known = append(known, w.Webhook)
 		}
 	}
-	named := len(known) > 0 || r.Spec().Injector.WebhookConfiguration != "" || s.guard.Admission == nil && r.Spec().Injector.Service != nil
+	named := len(known) > 0 || spec.WebhookConfiguration != "" || preset
 	i.hooks = slices.DeleteFunc(slices.Clone(s.hooks), func(h *hook) bool {
 		is := func(w diagnose.Webhook) bool { return w.Configuration == h.Configuration && w.Name == h.Name }
 		return h.Validating || !slices.Contains(h.stages, creation) || named && !slices.ContainsFunc(known, is)
 	})
-	if !named && (len(serversOf(i.hooks)) > 1 || len(i.hooks) > 0 && r.Spec().Injector.Service != nil) {
-		i.guessed = &Finding{Reason: UnknownInjector, Requirement: r.Name, Message: fmt.Sprintf(
-			"It is not known which webhook is the injector of SidecarRequirement %s. Set injector.service or injector.webhookConfiguration to it.", r.Name)}
+	if !named && (len(serversOf(i.hooks)) > 1 || len(i.hooks) > 0 && spec.Service != nil) {
+		next := "Set injector.service."
+		if spec.Service != nil {
+			next = "None leads to its injector.service. Correct that or, for a URL, set injector.webhookConfiguration."
+		}
+		i.guessed = &Finding{Reason: UnknownInjector, Requirement: r.Name, Message: fmt.Sprintf("The API does not show which webhook is the injector of SidecarRequirement %s. %s", r.Name, next)}
+	}
+	for _, h := range i.hooks {
+		h.server.injects = h.server.injects || named
 	}
 	return i
 }
@@ -154,14 +175,14 @@ func (s *scene) addDependencies(i *injector) {
 			continue
 		}
 		for _, server := range serversOf(i.hooks) {
-			server.needs = append(server.needs, need{w, fmt.Sprintf("needs, by injector.dependsOn of SidecarRequirement %s,", i.Name), s.guess(i)})
+			server.needs = append(server.needs, need{w, fmt.Sprintf("needs, by injector.dependsOn of SidecarRequirement %s, the pods of", i.Name), s.guess(i)})
 		}
 	}
 }
 
 func (s *scene) newAsk(w *workload, i *injector, violator model.Violator) *ask {
 	a := &ask{injector: i}
-	if s.guard.Admission != nil {
+	if s.guard.Admission != nil && !i.preset {
 		a.admission = s.guard.Admission(i.Requirement, violator)
 	}
 	var certain []*hook

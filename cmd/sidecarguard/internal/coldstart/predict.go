@@ -25,10 +25,13 @@ func (c *Cluster) Predict(guard Guard) *Forecast {
 	best.findControllerWaits(&f.Controller)
 	best.findUninjected(&f.Uninjected)
 	s.findSinglePoints(&f.SinglePoints)
-	s.weighDoubts(cuts)
+	changed := s.simulate(assumptions{cuts: cuts})
+	changed.weighDoubts()
 	best.doubtDependencies()
 	f.Unknown = append(f.Unknown, s.doubts...)
-	f.Answer = best.answer()
+	if f.Answer = best.answer(); len(cuts) > 0 {
+		f.BlockedAfterChanges = new(len(changed.stuck()))
+	}
 	for _, p := range c.parts {
 		f.Notes = append(f.Notes, p.Notes...)
 	}
@@ -53,27 +56,28 @@ func (o *outcome) answer() Answer {
 	if len(o.simulate(assumptions{fearAll: true}).stuck()) > 0 {
 		return Answer{Wakes: Unknown, Message: unknown + "Several things that are not known could together keep it down."}
 	}
-	message := fmt.Sprintf("The cluster would wake: admission holds up none of its %s for ever.", text.Count(all, "workload"))
-	late := slices.DeleteFunc(slices.Clone(o.workloads), func(w *workload) bool {
-		return !slices.ContainsFunc(o.waits[w.index], func(wait wait) bool { return !o.isUp(wait.on) })
-	})
-	if late = slices.DeleteFunc(late, func(w *workload) bool { return w.stored == nil }); len(late) > 0 {
-		message += fmt.Sprintf(" %d of them would start only once a requirement gives way.", len(late))
+	message, late := fmt.Sprintf("The cluster would wake: admission holds up none of its %s for ever.", text.Count(all, "workload")), 0
+	for _, w := range o.workloads {
+		if w.stored != nil && slices.ContainsFunc(o.waits[w.index], func(wait wait) bool { return !o.isUp(wait.on) }) {
+			late++
+		}
+	}
+	if late > 0 {
+		message += fmt.Sprintf(" %d of them would start only once a requirement gives way.", late)
 	}
 	return Answer{Wakes: Yes, Message: message}
 }
 
-// weighDoubts marks and puts first those that would keep something down, even after the changes.
-func (s *scene) weighDoubts(cuts []*cut) {
-	if err := s.gap(); err != nil {
-		s.doubts.add(Finding{Reason: NotRead, Decisive: true, Message: fmt.Sprintf("The cluster was not read in full: %s.", err)})
+// weighDoubts marks and puts first those that would keep more down than this outcome has.
+func (o *outcome) weighDoubts() {
+	if err := o.gap(); err != nil {
+		o.doubts.add(Finding{Reason: NotRead, Decisive: true, Message: fmt.Sprintf("The cluster was not read in full: %s.", err)})
 	}
-	anyway := len(s.simulate(assumptions{cuts: cuts}).stuck())
-	for _, doubt := range s.doubts {
-		doubt.Decisive = doubt.Decisive || len(s.simulate(assumptions{cuts: cuts, fear: doubt}).stuck()) > anyway
+	for _, doubt := range o.doubts {
+		doubt.Decisive = doubt.Decisive || len(o.simulate(assumptions{cuts: o.cuts, fear: doubt}).stuck()) > len(o.stuck())
 	}
-	decisive := slices.DeleteFunc(slices.Clone(s.doubts), func(f *Finding) bool { return !f.Decisive })
-	s.doubts = append(decisive, slices.DeleteFunc(s.doubts, func(f *Finding) bool { return f.Decisive })...)
+	decisive := slices.DeleteFunc(slices.Clone(o.doubts), func(f *Finding) bool { return !f.Decisive })
+	o.doubts = slices.Concat(decisive, slices.DeleteFunc(o.doubts, func(f *Finding) bool { return f.Decisive }))
 }
 
 // doubtDependencies says where a dependency that the API does not show would never end. It cannot be weighed, or no cluster would wake.
@@ -181,11 +185,13 @@ func (o *outcome) findControllerWaits(all *Findings) {
 		whose += ", if it runs in namespace " + own.Namespace
 	}
 	for _, c := range own.calls {
-		if c.FailsOpen() {
+		if c.FailsOpen() || c.server.managed {
 			continue
 		}
 		reason, until := StartsLater, fmt.Sprintf("They start only once %s answers", c.server)
-		if !o.isUp(c.server) {
+		if c.doubt != nil {
+			until = fmt.Sprintf("If it is called for them, they start only once %s answers", c.server)
+		} else if !o.isUp(c.server) {
 			reason, until = NeverStarts, fmt.Sprintf("They never start, since %s does not answer", c.server)
 		}
 		all.add(Finding{Reason: reason, Service: c.server.serviceName(), Webhooks: namesOf(c.hook), Message: c.sentence(
@@ -216,7 +222,7 @@ func (o *outcome) findUninjected(all *Findings) {
 					if without[c.server] == nil {
 						without[c.server] = o.simulate(assumptions{slow: c.server})
 					}
-					if without[c.server].created(w) {
+					if !c.server.managed && without[c.server].created(w) {
 						add(FailsOpen, c.server.serviceName(), "may be created before %s answers. Its webhook fails open.", c.server)
 					}
 				}
@@ -228,23 +234,24 @@ func (o *outcome) findUninjected(all *Findings) {
 func (a *ask) whyAdmitted(w *workload) string {
 	switch a.admission {
 	case "":
-		return "No SidecarRequirement is installed to hold them back."
+		return "No SidecarRequirement is known to hold them back."
 	case model.Refuses:
 		return fmt.Sprintf("The requirement refuses them for %s, and then gives way.", a.giveWayAfter())
+	default:
+		return fmt.Sprintf("The requirement admits such a pod, since %s.", cluster.WhyAdmitted(a.Requirement, a.admission, &w.stored.Namespace.Namespace))
 	}
-	return fmt.Sprintf("The requirement admits such a pod, since %s.", cluster.WhyAdmitted(a.Requirement, a.admission, &w.stored.Namespace.Namespace))
 }
 
 func (s *scene) findTimeouts(all *Findings) {
 	for _, w := range s.workloads {
-		total := hangTime(w.calls, failsOpen)
+		total := hangTime(w.calls, call.mayHang)
 		if total < deadline {
 			continue
 		}
 		f := Finding{Reason: Deadline}
 		var names []string
 		for _, c := range w.calls {
-			if c.FailsOpen() && c.stage == creation {
+			if c.mayHang() && c.stage == creation {
 				f.Webhooks, names = append(f.Webhooks, c.name()), append(names, fmt.Sprintf("%s in %s (%s)", c.Name, c.Configuration, c.Timeout()))
 			}
 		}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 )
 
 const deny, byDefault = v1alpha1.ActionDeny, v1alpha1.ActionDenyOnceVerified
@@ -79,6 +80,7 @@ func run(t *testing.T, scenarios []scenario) {
 			certain := func(c Cycle) bool { return c.Certain }
 			g.Expect(slices.ContainsFunc(cycles, certain)).To(Equal(slices.ContainsFunc(f.Cycles, certain)), "doctor and plan must agree")
 			if len(f.Cycles) > 0 {
+				g.Expect(f.BlockedAfterChanges).To(Equal(map[Verdict]*int{No: new(0)}[c.wakes]))
 				apply(t, cl, f.Cycles)
 				g.Expect(s.predict(t, cl).Wakes).To(Equal(Yes), "after the changes")
 			}
@@ -206,7 +208,35 @@ func TestWhatIsNotKnown(t *testing.T) {
 		{"Leases", Unknown, func(s *site) { s.server("a/policy"); s.validating("a/policy", on(admissionv1.Update, "leases")) }, says("decisive NodesOrLeases")},
 		{"Leases outside kube-system", Yes, func(s *site) {
 			s.server("a/policy")
+			s.validating("a/policy", on(admissionv1.Update, "leases"), allBut("kube-system", "kube-node-lease"))
+		}, says("decisive")},
+		{"nodes' Leases", Unknown, func(s *site) {
+			s.server("a/policy")
 			s.validating("a/policy", on(admissionv1.Update, "leases"), allBut("kube-system"))
+		}, says("decisive NodesOrLeases")},
+		{"updates of nodes", Unknown, func(s *site) { s.server("a/policy"); s.validating("a/policy", on(admissionv1.Update, "nodes")) }, says("decisive NodesOrLeases")},
+		{"a provider's own webhooks", Yes, func(s *site) {
+			s.validating("https://localhost:5443/validate", called("warden-validating.common-webhooks.networking.gke.io"))
+			s.mutating("https://127.0.0.1:23443/mutate", called("iam-for-pods.amazonaws.com"), open, seconds(30))
+			s.server("a/injector")
+			s.mutating("a/injector", open)
+		}, says("timeouts", "controller", "unknown URL", "unknown URL")},
+		{"another on loopback", Unknown, func(s *site) { s.validating("https://127.0.0.1:8443") }, says("decisive URL")},
+		{"a node agent's neighbour", Unknown, func(s *site) {
+			s.app("calico/node", priority("system-node-critical"))
+			s.app("calico/typha")
+			s.server("a/policy")
+			s.validating("a/policy", allBut("a"), objects(term("app", metav1.LabelSelectorOpNotIn, "node")))
+		}, says("decisive SystemPods typha")},
+		{"istiod, for a webhook in its ambient mesh", Unknown, func(s *site) {
+			s.app("istio-system/istiod")
+			s.server("a/policy", label("istio.io/dataplane-mode", "ambient"))
+			s.validating("a/policy", allBut("a"))
+		}, says("decisive SystemPods istiod")},
+		{"a DaemonSet that wants no pod", Yes, func(s *site) {
+			s.add(&appsv1.DaemonSet{ObjectMeta: metaOf("kube-system/windows"), Spec: appsv1.DaemonSetSpec{Template: s.app("idle/x").Spec.Template}})
+			s.server("a/policy")
+			s.validating("a/policy", allBut("a"))
 		}, says("decisive")},
 	})
 }
@@ -222,6 +252,7 @@ func TestTimeouts(t *testing.T) {
 		{"33 s", Yes, hooks(func(s *site) { s.mutating("a/one", open, seconds(30)); s.mutating("a/two", open, seconds(3)) }), says("timeouts")},
 		{"34 s", Unknown, hooks(func(s *site) { s.mutating("a/one", open, seconds(30)); s.validating("a/two", open, seconds(4)) }),
 			says("timeouts Deadline one two web sidecarguard", "decisive MayHang")},
+		{"a Service that is gone fails at once", Yes, hooks(func(s *site) { s.mutating("a/one", open, seconds(30)); s.mutating("a/gone", open) }), says("timeouts")},
 		{"validating webhooks are called at once", Yes, hooks(func(s *site) { s.validating("a/one", open, seconds(30)); s.validating("a/two", open, seconds(30)) }), says("timeouts")},
 		{"their own pods do not meet them", Yes, hooks(func(s *site) {
 			s.mutating("a/one", open, seconds(30), only("shop"))
@@ -291,6 +322,21 @@ func TestOurOwnPolicies(t *testing.T) {
 			s.mutating("shop/policy", only("mesh"))
 			s.validating("shop/policy", only("mesh"))
 		}), says("change certain=true injector objectSelector app notin (policy)")},
+		{"a change frees an injector's whole namespace", No, with(mesh(open), func(s *site) {
+			s.require(deny)
+			s.app("mesh/identity")
+			s.validating("mesh/injector", only("mesh", "other"))
+		}), says("change certain=true injector namespaceSelector kubernetes.io/metadata.name in (mesh,other),kubernetes.io/metadata.name notin (mesh)")},
+		{"a second revision of the injector", Yes, with(mesh(open, allBut("shop")), func(s *site) {
+			s.require(deny)
+			s.server("mesh/canary")
+			s.mutating("mesh/canary", called("injector"), only("shop"))
+		}), says("uninjected", "blocked")},
+		{"a preset beside the requirements", Yes, with(mesh(open), func(s *site) { s.require(deny); s.presets, s.requirements = s.requirements, nil }), says("uninjected FailsOpen web")},
+		{"a preset whose sidecar a requirement guards", Yes, with(mesh(open), func(s *site) {
+			s.presets = append(s.presets, s.require(deny).DeepCopy())
+			s.presets[0].Name = "preset"
+		}), says("uninjected")},
 		{"an injector that is not named", Yes, with(mesh(open), requiring(deny, unnamed)), says("decisive")},
 		{"beside another webhook", Unknown, with(mesh(open), func(s *site) {
 			s.require(deny, unnamed)
@@ -347,7 +393,7 @@ func TestAKindThatMayNotBeListedLeavesTheAnswerOpen(t *testing.T) {
 	f := s.predict(t, c)
 	g.Expect(f.Wakes).To(Equal(Unknown))
 	g.Expect(digest(f)).To(ContainElements("decisive NotRead", "decisive UnknownPods"))
-	g.Expect(Cycles(t.Context(), c, cluster.Installed{})).Error().To(MatchError(ErrNotRead))
+	g.Expect(Cycles(t.Context(), c, cluster.Installed{})).Error().To(MatchError(ContainSubstring("may not list DaemonSets")))
 }
 
 func TestTheChangesAreEnoughAndEachIsNeeded(t *testing.T) {
@@ -364,7 +410,7 @@ func TestTheChangesAreEnoughAndEachIsNeeded(t *testing.T) {
 		}
 		c := s.client()
 		f := s.predict(t, c)
-		g.Expect(f.Wakes == No).To(Equal(len(f.Cycles) > 0), "seed %d", seed)
+		g.Expect(f.Wakes).To(Equal(map[bool]Verdict{true: Yes, false: No}[len(f.Cycles) == 0]), "seed %d", seed)
 		apply(t, c, f.Cycles)
 		g.Expect(s.predict(t, c).Wakes).To(Equal(Yes), "seed %d", seed)
 		for i, left := range f.Cycles {
@@ -383,4 +429,18 @@ func TestTheChangesAreEnoughAndEachIsNeeded(t *testing.T) {
 		}
 	}
 	NewWithT(t).Expect(several).To(BeNumerically(">", 20))
+}
+
+func TestChangesThatAreNotEnoughSaySo(t *testing.T) {
+	s := &site{}
+	s.app("shop/web")
+	s.server("a/policy")
+	s.validating("a/policy")
+	s.validating("a/gone", only("shop"))
+	var printed strings.Builder
+	p := terminal.NewPrinter(&printed)
+	s.predict(t, s.client()).Print(p, terminal.Commands{})
+	g := NewWithT(t)
+	g.Expect(p.Flush()).To(Succeed())
+	g.Expect(printed.String()).To(ContainSubstring("They are not enough: 1 workload would still wait"))
 }

@@ -2,6 +2,7 @@ package coldstart
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -34,9 +35,16 @@ func (f *Forecast) printDetails(p *terminal.Printer, commands terminal.Commands)
 	for _, c := range f.Cycles {
 		c.print(p, commands)
 	}
-	if len(f.Cycles) > 0 {
-		p.Paragraph()
-		p.Linef(terminal.Plain, "Each cycle needs its change. Make it also in the chart or operator that writes the webhook, or that will undo it.")
+	p.Paragraph()
+	if slices.ContainsFunc(f.Cycles, func(c Cycle) bool { return len(c.Changes) > 0 }) {
+		p.Linef(terminal.Plain, "Make the changes in the order shown. Make each also in the chart or operator that writes the webhook, or that will undo it.")
+	}
+	switch left := f.BlockedAfterChanges; {
+	case left == nil:
+	case *left == 0:
+		p.Linef(terminal.Good, "They end every wait that is listed below.")
+	default:
+		p.Linef(terminal.Bad, "They are not enough: %s would still wait for ever, for the other causes below.", text.Count(*left, "workload"))
 	}
 	f.Blocked.print(p, terminal.Bad, "These waits never end:")
 	f.printOrder(p)
@@ -61,7 +69,9 @@ func (c *Cycle) print(p *terminal.Printer, commands terminal.Commands) {
 	for _, l := range c.Waits {
 		p.Linef(terminal.Plain, "  %s", l.Message)
 	}
-	p.Linef(terminal.Heading, "The smallest change that breaks it:")
+	if len(c.Changes) > 0 {
+		p.Linef(terminal.Heading, "The smallest change that breaks it:")
+	}
 	p.Linef(terminal.Plain, "  %s", c.Message)
 	for _, change := range c.Changes {
 		p.Paragraph()

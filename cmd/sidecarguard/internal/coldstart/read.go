@@ -2,7 +2,6 @@ package coldstart
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -28,9 +27,6 @@ import (
 
 const readsAtOnce = 8
 
-// ErrNotRead means that the user may not list some kind of workload.
-var ErrNotRead = errors.New("the cluster was not read in full")
-
 // Cluster is what was read of one.
 type Cluster struct {
 	mutating []*admissionv1.MutatingWebhookConfiguration
@@ -53,6 +49,8 @@ type part struct {
 	*cluster.Snapshot
 	// newest has one whole pod of each controller.
 	newest map[types.UID]*corev1.Pod
+	// hasNodes tells that some pod is on a node.
+	hasNodes bool
 }
 
 // Read loads the snapshot, and reads the webhooks and their Services.
@@ -91,10 +89,12 @@ func Cycles(ctx context.Context, reader client.Client, installed cluster.Install
 		return nil, err
 	}
 	if err := c.gap(); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotRead, err)
+		return nil, err
 	}
-	s := newScene(c, Guard{Installed: installed, Requirements: model.CompileRequirements(installed.Requirements, installed.Scope(cel.DefaultExcludedNamespaces()), nil)})
-	cycles, _ := s.cycles()
+	scope := installed.Scope(cel.DefaultExcludedNamespaces())
+	cycles, _ := newScene(c, Guard{
+		Installed: installed, Requirements: model.CompileRequirements(installed.Requirements, scope, nil), Presets: model.CompileRequirements(nil, scope, nil),
+	}).cycles()
 	return cycles, nil
 }
 
@@ -154,7 +154,7 @@ func (c *Cluster) load(ctx context.Context, snapshots ...*cluster.Snapshot) erro
 	var group errgroup.Group
 	group.SetLimit(readsAtOnce)
 	for _, snapshot := range snapshots {
-		p := &part{snapshot, map[types.UID]*corev1.Pod{}}
+		p := &part{Snapshot: snapshot, newest: map[types.UID]*corev1.Pod{}}
 		c.parts = append(c.parts, p)
 		group.Go(func() error {
 			// A Service or a dependency may name a namespace that is gone.
@@ -169,6 +169,7 @@ func (p *part) keep(pod *corev1.Pod) {
 	if owner == nil || model.HasFinished(pod) {
 		return
 	}
+	p.hasNodes = p.hasNodes || pod.Spec.NodeName != ""
 	if kept := p.newest[owner.UID]; kept == nil || kept.CreationTimestamp.Before(&pod.CreationTimestamp) {
 		pod.ManagedFields, p.newest[owner.UID] = nil, pod
 	}

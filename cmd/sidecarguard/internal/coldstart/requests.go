@@ -34,9 +34,11 @@ var (
 	readiness   = &stage{corev1.SchemeGroupVersion.WithKind("Pod"), "pods", "status", admission.Update, "the status of pods"}
 	publication = &stage{discoveryv1.SchemeGroupVersion.WithKind("EndpointSlice"), "endpointslices", "", admission.Update, "EndpointSlices"}
 
-	// A cold start takes these two only if the nodes or the control plane were stopped too.
+	// A cold start takes these only if the nodes or the control plane were stopped too.
 	registration = &stage{corev1.SchemeGroupVersion.WithKind("Node"), "nodes", "", admission.Create, "new nodes"}
-	election     = &stage{coordinationv1.SchemeGroupVersion.WithKind("Lease"), "leases", "", admission.Update, "the Lease of kube-controller-manager"}
+	untainting   = &stage{corev1.SchemeGroupVersion.WithKind("Node"), "nodes", "", admission.Update, "updates of nodes"}
+	heartbeat    = &stage{corev1.SchemeGroupVersion.WithKind("Node"), "nodes", "status", admission.Update, "the status of nodes"}
+	renewal      = &stage{coordinationv1.SchemeGroupVersion.WithKind("Lease"), "leases", "", admission.Update, "the Leases of nodes or of the control plane"}
 )
 
 // accountOf has the ServiceAccounts of Kubernetes' controllers, by the kind that they act for.
@@ -65,7 +67,7 @@ func (s *stage) request(object model.Object, caller user.Info, namespaceLabels m
 
 func (s *stage) coveredBy(w diagnose.Webhook) bool {
 	object := &metav1.PartialObjectMetadata{}
-	if s != registration {
+	if s.resource != "nodes" {
 		object.Namespace = metav1.NamespaceDefault
 	}
 	return s.request(object, &user.DefaultInfo{}, nil).CoveredBy(w)
@@ -75,7 +77,7 @@ func (s *stage) coveredBy(w diagnose.Webhook) bool {
 func mayBeMet(w diagnose.Webhook) bool {
 	covered := func(s *stage) bool { return s.coveredBy(w) }
 	return slices.ContainsFunc([]*stage{creation, binding, readiness}, covered) ||
-		!w.FailsOpen() && slices.ContainsFunc([]*stage{publication, registration, election}, covered)
+		!w.FailsOpen() && slices.ContainsFunc([]*stage{publication, registration, untainting, heartbeat, renewal}, covered)
 }
 
 func named(name string, groups ...string) user.Info {
@@ -110,10 +112,14 @@ func (c *Cluster) endpointsRequest(service *corev1.Service, namespaceLabels map[
 }
 
 // controlPlaneRequests are those that no pod starts without, once the nodes or the control plane were stopped too.
-func controlPlaneRequests(systemLabels map[string]string) []*request {
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kube-controller-manager"}}
+func controlPlaneRequests(systemLabels, nodeLeaseLabels map[string]string) []*request {
+	node, kubelet := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}, named("system:node:node", user.NodesGroup)
+	lease := func(namespace, name string) model.Object {
+		return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	}
 	return []*request{
-		registration.request(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}, named("system:node:node", user.NodesGroup), nil),
-		election.request(lease, named(user.KubeControllerManager), systemLabels),
+		registration.request(node, kubelet, nil), heartbeat.request(node, kubelet, nil), untainting.request(node, &user.DefaultInfo{}, nil),
+		renewal.request(lease(metav1.NamespaceSystem, "kube-controller-manager"), named(user.KubeControllerManager), systemLabels),
+		renewal.request(lease(corev1.NamespaceNodeLease, node.Name), kubelet, nodeLeaseLabels),
 	}
 }

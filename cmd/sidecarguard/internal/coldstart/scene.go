@@ -1,18 +1,15 @@
 package coldstart
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // scene is who waits for whom. What is not known is a doubt: a finding that each simulation either fears or does not.
@@ -65,7 +62,7 @@ type call struct {
 	doubt  *Finding
 }
 
-func nameOf(r model.Reference) string { return r.Namespace + " " + terminal.Workload(r.Kind, r.Name) }
+func nameOf(r model.Reference) string { return r.Kind + " " + r.Namespace + "/" + r.Name }
 
 func referenceNames(references []model.Reference) (names []string) {
 	for _, r := range references {
@@ -146,47 +143,11 @@ func (s *scene) addCall(w *workload, h *hook, mayHaveChanged bool, forms ...*req
 	return true
 }
 
-// doubtSystemPods has every Service perhaps need the pods that make a node or the network work.
-func (s *scene) doubtSystemPods() {
-	system := slices.DeleteFunc(slices.Clone(s.workloads), func(w *workload) bool { return !w.isSystem() })
-	held := slices.DeleteFunc(slices.Clone(system), func(w *workload) bool {
-		return hangTime(w.calls, failsOpen) < deadline && !slices.ContainsFunc(w.calls, func(c call) bool { return !c.FailsOpen() && c.server.inCluster() })
-	})
-	if len(held) == 0 {
-		return
-	}
-	var names []string
-	for _, w := range held {
-		names = append(names, nameOf(w.Reference))
-	}
-	doubt := s.doubts.add(Finding{Reason: SystemPods, Message: fmt.Sprintf(
-		"Webhooks can hold up system pods, which their own pods may need for network or DNS: %s.", text.Some(names, 3))}, held...)
-	for _, server := range s.servers {
-		for _, w := range held {
-			if server.inCluster() {
-				server.needs = append(server.needs, need{w, "may need the system pods of", doubt})
-			}
-		}
-	}
-}
-
-// doubtControlPlane looks beyond pods, since a cluster is seldom stopped without its nodes.
-func (s *scene) doubtControlPlane() {
-	requests := controlPlaneRequests(s.namespaceLabels(metav1.NamespaceSystem))
-	for _, h := range s.hooks {
-		for _, r := range requests {
-			if may, _ := h.Takes(r.Request); may && !h.FailsOpen() && h.server.inCluster() {
-				s.doubts.add(Finding{Reason: NodesOrLeases, Decisive: true, Service: h.server.serviceName(), Webhooks: namesOf(h), Message: h.sentence(
-					"fails closed for %s. Without those, no pod behind %s may ever start. Take them out of its rules.", r.words, h.server)})
-			}
-		}
-	}
-}
-
 func (s *scene) serverOf(w diagnose.Webhook) *server {
 	wanted := server{index: len(s.servers), service: w.Service()}
 	if !wanted.inCluster() {
-		wanted.url = originOf(*cmp.Or(w.ClientConfig.URL, new("")))
+		wanted.url = originOf(ptr.Deref(w.ClientConfig.URL, ""))
+		wanted.managed = isManaged(w)
 	}
 	if i := slices.IndexFunc(s.servers, func(known *server) bool { return known.service == wanted.service && known.url == wanted.url }); i >= 0 {
 		return s.servers[i]

@@ -3,6 +3,7 @@ package coldstart
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/sidecarguard/sidecarguard/controllers/diagnose"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -19,6 +21,10 @@ type server struct {
 	service types.NamespacedName
 	url     string
 	hooks   []*hook
+	// managed tells that it runs beside a provider's API server, and injects that it is an injector's.
+	managed, injects bool
+	// absent tells that its Service does not exist, so that a call fails at once.
+	absent bool
 
 	// It answers once one of its backends has started, and all that it needs. Without a backend, it is taken to answer.
 	backends []*workload
@@ -66,6 +72,17 @@ func originOf(address string) string {
 	return u.Scheme + "://" + u.Host
 }
 
+var (
+	loopback  = []string{"localhost", "127.0.0.1", "::1"}
+	providers = regexp.MustCompile(`\.(gke\.io|amazonaws\.com|k8s\.aws)$`)
+)
+
+// isManaged tells the webhooks that GKE and EKS run beside the API server. They start with it, and nobody else can change them.
+func isManaged(w diagnose.Webhook) bool {
+	host, _ := w.Address()
+	return slices.Contains(loopback, host) && providers.MatchString(w.Name)
+}
+
 func (s *scene) doubtServer(server *server, reason Reason, format string) {
 	server.doubt = s.doubts.add(Finding{Reason: reason, Service: server.serviceName(), Webhooks: namesOf(server.hooks...), Message: fmt.Sprintf(format, server)})
 }
@@ -74,10 +91,13 @@ func (s *scene) doubtServer(server *server, reason Reason, format string) {
 func (s *scene) findBackends(server *server) {
 	service := s.services[server.service]
 	switch {
+	case server.managed:
+		s.doubts.add(Finding{Reason: ByURL, Webhooks: namesOf(server.hooks...), Message: fmt.Sprintf(
+			"Your provider's webhooks are called at %s, beside the API server. They are taken to start with it.", server)})
 	case !server.inCluster():
 		s.doubtServer(server, ByURL, "Webhooks are called at %s. The API does not show what answers there, or what that waits for.")
 	case apierrors.IsNotFound(service.err):
-		server.lost = "does not exist. Create it, or delete the webhook if its program was uninstalled"
+		server.absent, server.lost = true, "does not exist. Create it, or delete the webhook if its program was uninstalled"
 	case service.err != nil:
 		s.doubtServer(server, UnknownPods, "You may not get %s, so its pods are not known.")
 	case len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName:

@@ -105,21 +105,21 @@ func (s *scene) simulate(a assumptions) *outcome {
 	}
 }
 
-func (o *outcome) bringUp(step int) (any bool) {
+func (o *outcome) bringUp(step int) (some bool) {
 	for i, server := range o.servers {
 		out := server == o.slow || !o.onlyCycles && (server.lost != "" || o.fears(server.doubt))
 		if o.answers[i] == 0 && !out && len(o.missing(server)) == 0 {
-			o.answers[i], any = step, true
+			o.answers[i], some = step, true
 		}
 	}
-	return any
+	return some
 }
 
 // missing lists what keeps a server from answering.
 func (o *outcome) missing(s *server) (needs []need) {
 	if !slices.ContainsFunc(s.backends, o.hasStarted) {
 		for _, w := range s.backends {
-			needs = append(needs, need{workload: w, how: "is served by"})
+			needs = append(needs, need{workload: w, how: "needs the pods of"})
 		}
 	}
 	for _, n := range s.needs {
@@ -155,10 +155,11 @@ func (o *outcome) stuck() (workloads []*workload) {
 
 func (o *outcome) hangs(w *workload) bool {
 	return !o.onlyCycles && o.fears(o.mayHang) &&
-		hangTime(w.calls, func(c call) bool { return c.FailsOpen() && !o.isUp(c.server) && o.made(w, c) }) >= deadline
+		hangTime(w.calls, func(c call) bool { return c.mayHang() && !o.isUp(c.server) && o.made(w, c) }) >= deadline
 }
 
-func failsOpen(c call) bool { return c.FailsOpen() }
+// mayHang tells that the request would go on, but perhaps only after the webhook's timeout.
+func (c call) mayHang() bool { return c.FailsOpen() && !c.server.managed && !c.server.absent }
 
 // hangTime is how long the creation of a pod takes if some calls get no answer.
 // Mutating webhooks are called in turn, and validating ones all at once.

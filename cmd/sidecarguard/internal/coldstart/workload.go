@@ -10,7 +10,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -44,7 +43,7 @@ func (s *scene) addWorkload(p *part, stored *model.Workload) {
 	}
 	w := &workload{Reference: stored.Reference(), stored: stored}
 	// A DaemonSet wants no pod while the nodes are gone.
-	wants := stored.Traits().PerNode || stored.GroupKind == model.KindDeployment && stored.Root.Replicas > 0
+	wants := stored.Traits().PerNode && !slices.ContainsFunc(s.parts, func(p *part) bool { return p.hasNodes }) || stored.GroupKind == model.KindDeployment && stored.Root.Replicas > 0
 	next := stored.NextOwner()
 	for _, set := range stored.Sets {
 		wants = wants || set.Owner.Replicas > 0
@@ -58,7 +57,7 @@ func (s *scene) addWorkload(p *part, stored *model.Workload) {
 		w.setOwner(cache.Describe(next.GroupKind, source))
 		s.add(w)
 	case w.live != nil:
-		w.pod = dryrun.Uninjected(s.guard.Requirements, stored.Namespace, w.live)
+		w.pod = dryrun.Uninjected(s.guard.Presets, stored.Namespace, dryrun.Uninjected(s.guard.Requirements, stored.Namespace, w.live))
 		w.pod.Name = w.live.Name
 		s.add(w)
 	}
@@ -72,10 +71,10 @@ func (w *workload) setOwner(owner cache.Live) {
 	}
 }
 
-// addKeys leaves out those that name a revision.
+// addKeys leaves out those that name a revision. Names come first, since a future workload is least likely to share one.
 func (w *workload) addKeys(selector map[string]string) {
-	for _, key := range slices.Sorted(maps.Keys(selector)) {
-		if !strings.HasSuffix(key, "-hash") && !strings.HasSuffix(key, "-uid") && !slices.Contains(w.keys, key) {
+	for _, key := range slices.Concat([]string{"app.kubernetes.io/name", "app", "k8s-app"}, slices.Sorted(maps.Keys(selector))) {
+		if _, has := selector[key]; has && !strings.HasSuffix(key, "-hash") && !strings.HasSuffix(key, "-uid") && !slices.Contains(w.keys, key) {
 			w.keys = append(w.keys, key)
 		}
 	}
@@ -105,13 +104,6 @@ func podsOf(w *model.Workload, selector labels.Selector) (pods []*model.Pod) {
 		}
 	}
 	return pods
-}
-
-// isSystem tells the pods that others may need for a working node, network or DNS. None of those asks for a sidecar.
-func (w *workload) isSystem() bool {
-	priority := w.pod.Spec.PriorityClassName
-	return len(w.asks) == 0 && (priority == "system-node-critical" ||
-		w.Namespace == metav1.NamespaceSystem && (priority == "system-cluster-critical" || w.Kind == model.KindDaemonSet.Kind))
 }
 
 // shipped is the controller's Namespace and Deployment as the install manifests have them.

@@ -11,20 +11,26 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/coldstart"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // ColdStart tells what would happen if every pod were recreated at once. It makes no dry run.
 func ColdStart(ctx context.Context, options Options) (*coldstart.Forecast, error) {
 	p := newPlanner(ctx, options)
+	p.Whole = true
 	chosen, err := p.requirementsForColdStart(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	p.compile(ctx, chosen, options)
-	guard := coldstart.Guard{Installed: p.installed, Requirements: p.requirements}
-	// Where nothing is installed or proposed, the presets only tell who asks.
-	if len(p.installed.Requirements) > 0 || options.Requirements.Named() || options.Action != "" {
-		guard.Admission = p.admission
+	presets, err := (&requirement.Source{Excluded: options.Requirements.Excluded}).Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	guard := coldstart.Guard{
+		Installed: p.installed, Requirements: p.requirements, Admission: p.admission,
+		Presets: model.CompileRequirements(presets.Requirements(), p.scope(options.Requirements), nil),
 	}
 	for _, r := range chosen {
 		if !slices.ContainsFunc(p.installed.Requirements, func(stored *v1alpha1.SidecarRequirement) bool {
@@ -37,12 +43,14 @@ func ColdStart(ctx context.Context, options Options) (*coldstart.Forecast, error
 	if err != nil {
 		return nil, err
 	}
-	if err := p.readAccounts(ctx); err != nil {
+	// Some presets read the ServiceAccounts, so they are there for any requirement that does.
+	if err := p.readAccounts(ctx, guard.Presets); err != nil {
 		return nil, err
 	}
 	if p.installed.Forbidden != nil {
 		p.Gap = cmp.Or(p.Gap, errors.New("you may not list SidecarRequirements"))
 	}
+	p.Progress.Showf("Working out who waits for whom")
 	forecast := read.Predict(guard)
 	if ctx.Err() != nil {
 		return nil, errors.New("interrupted")
@@ -56,7 +64,7 @@ func (p *planner) requirementsForColdStart(ctx context.Context, options Options)
 		return nil, err
 	}
 	p.Notes = append(p.Notes, p.installed.Notes()...)
-	if options.Requirements.Named() || len(p.installed.Requirements) == 0 {
+	if options.Requirements.Named() || len(p.installed.Requirements) == 0 && options.Action != "" {
 		if chosen, err = p.loadAsApplied(ctx, options.Requirements); err != nil {
 			return nil, err
 		}

@@ -27,7 +27,7 @@ func (p *planner) read(ctx context.Context) error {
 	if err := readWorkloads(ctx); err != nil {
 		return err
 	}
-	return errors.Join(p.readAccounts(ctx), p.readServices(ctx))
+	return errors.Join(p.readAccounts(ctx, p.requirements), p.readServices(ctx))
 }
 
 // readCluster reads the workloads, and what healing depends on.
@@ -58,8 +58,8 @@ func (p *planner) readCluster(ctx context.Context) error {
 }
 
 // readAccounts reads the ServiceAccounts, if a requirement needs them.
-func (p *planner) readAccounts(ctx context.Context) error {
-	if !p.requirements.ReadAccounts() {
+func (p *planner) readAccounts(ctx context.Context, requirements *model.Requirements) error {
+	if !requirements.ReadAccounts() {
 		return nil
 	}
 	namespaces := []string{p.Namespace}
@@ -71,7 +71,7 @@ func (p *planner) readAccounts(ctx context.Context) error {
 	}
 	accounts := map[client.ObjectKey]*corev1.ServiceAccount{}
 	if err := p.ListAccounts(ctx, accounts, namespaces...); err != nil {
-		others := slices.ContainsFunc(p.requirements.Active, func(r *model.Requirement) bool { return !r.Rule().ReadsAccount() })
+		others := slices.ContainsFunc(requirements.Active, func(r *model.Requirement) bool { return !r.Rule().ReadsAccount() })
 		if apierrors.IsForbidden(err) && !others {
 			p.Gap = errors.New("nothing was checked, since you may not list ServiceAccounts")
 		}

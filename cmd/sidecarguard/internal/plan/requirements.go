@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
@@ -39,17 +40,21 @@ func (p *planner) chooseRequirements(ctx context.Context, options Options) (err 
 	return nil
 }
 
-// compile changes the requirements as the flags say.
-func (p *planner) compile(ctx context.Context, chosen []*v1alpha1.SidecarRequirement, options Options) {
-	source := options.Requirements
+// scope has the controller's exclusions, unless the user gave others.
+func (p *planner) scope(source *requirement.Source) cel.Scope {
 	scope := p.installed.Scope(source.Excluded)
 	if source.ExcludedGiven {
 		scope.ExcludedNamespaces = source.Excluded
 	}
+	return scope
+}
+
+// compile changes the requirements as the flags say.
+func (p *planner) compile(ctx context.Context, chosen []*v1alpha1.SidecarRequirement, options Options) {
 	for _, r := range chosen {
 		p.override(ctx, r, options)
 	}
-	p.requirements = model.CompileRequirements(chosen, scope, nil)
+	p.requirements = model.CompileRequirements(chosen, p.scope(options.Requirements), nil)
 	p.runner, p.Compared = p.Runner(p.requirements), p.requirements.Reads.Compared
 }
 

@@ -61,13 +61,13 @@ func diagnoseCluster(ctx context.Context, flags *kube.Flags, name string) (*Diag
 	for _, note := range notes {
 		d.Findings = append(d.Findings, Finding{Severity: SeverityWarning, Reason: "HoldsHidden", Message: note})
 	}
-	cycles, err := findCycles(ctx, c, installed)
-	if err != nil {
-		return nil, err
+	var injector *v1alpha1.ServiceReference
+	if name != "" {
+		injector = chosen[0].Spec.Injector.Service
 	}
-	d.Findings = append(d.Findings, cycles...)
+	d.Findings = append(d.Findings, findCycles(ctx, c, installed, injector)...)
 	d.sort()
-	return d, nil
+	return d, ctx.Err()
 }
 
 func choose(all []*v1alpha1.SidecarRequirement, name string) ([]*v1alpha1.SidecarRequirement, error) {

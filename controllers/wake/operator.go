@@ -47,7 +47,7 @@ func (d *Decision) decideOperator() model.Reason {
 	probe := d.ResultOf(request)
 	s.placement = cmp.Or(probe.Placement, s.placement)
 	switch {
-	case len(request.Needs) == 0, !lost && len(s.blockedBy) == 0:
+	case len(request.Needs) == 0, !lost && len(s.blockedBy) == 0 && len(d.Pods) > 0: // with no pod, this is the last look before its report goes
 		s.blockedBy = nil
 	case probe.Outcome == model.Admitted, probe.Outcome == model.Outage:
 		s.blockedBy = those(request.Needs, func(name string) bool {

@@ -145,6 +145,19 @@ var _ = Describe("The default action", func() {
 		Eventually(ctx, s.Pods("kafka")).Should(runBare(3))
 	})
 
+	It("lets an operator through that has lost every pod while the injector serves only dry runs", Slow, func(ctx context.Context) {
+		s.Operate(ctx, 3)
+		s.guard(ctx, givingWayAfter(soon))
+		Eventually(ctx, s.ReportNames).Should(HaveLen(2))
+		s.webhook.Update(func(c *injector.Config) { c.Skip = func(o *injector.Object) bool { return !o.DryRun } })
+		// The Deployment keeps a pod, so it stays refused, which shows the injector's fault.
+		env.Delete(ctx, &s.AwaitPods(ctx, "web", 2)[0])
+		for _, pod := range s.AwaitPods(ctx, "kafka", 3) {
+			env.Delete(ctx, &pod)
+		}
+		Eventually(ctx, s.Pods("kafka")).Should(runBare(3))
+	})
+
 	It("keeps an operator's report through a drain that the injector outlasts, and lets it through in the morning", Slow, func(ctx context.Context) {
 		recreates := s.Operate(ctx, 3)
 		s.guard(ctx, givingWayAfter(soon))

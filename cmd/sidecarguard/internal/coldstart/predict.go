@@ -222,7 +222,7 @@ func (o *outcome) findUninjected(all *Findings) {
 					if without[c.server] == nil {
 						without[c.server] = o.simulate(assumptions{slow: c.server})
 					}
-					if !c.server.managed && without[c.server].created(w) {
+					if c.FailsOpen() && !c.server.managed && without[c.server].created(w) {
 						add(FailsOpen, c.server.serviceName(), "may be created before %s answers. Its webhook fails open.", c.server)
 					}
 				}

@@ -253,6 +253,7 @@ func (c *Cache) SetNamespace(name string, namespace *model.Namespace) {
 // SetNode stores a node.
 func (c *Cache) SetNode(name string, node *model.Node) {
 	c.mu.Lock()
+	node = node.Following(c.nodes[name], time.Now())
 	same := reflect.DeepEqual(c.nodes[name], node)
 	if !same {
 		if c.nodesShared.Swap(false) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -73,6 +74,18 @@ var _ = Describe("The cache", func() {
 			setOwner(c, model.NewReplicaSet(set))
 		}
 		Expect(c.Workload(c.Workloads()[0]).Current.Name).To(Equal("web-1"))
+	})
+
+	It("remembers when a node lost a taint", func() {
+		c := cache.New()
+		cordoned := &model.Node{Taints: []corev1.Taint{{Key: corev1.TaintNodeUnschedulable}}}
+		c.SetNode("a", &model.Node{})
+		c.SetNode("a", cordoned)
+		Expect(c.Nodes()["a"].Opened).To(BeZero())
+		uncordoned := time.Now().Unix()
+		c.SetNode("a", &model.Node{})
+		c.SetNode("a", &model.Node{Ready: true})
+		Expect(c.Nodes()["a"].Opened).To(BeNumerically(">=", uncordoned))
 	})
 
 	It("leaves a snapshot's nodes as they were", func() {

@@ -2,6 +2,8 @@ package heal
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -13,6 +15,8 @@ const (
 	sparePods = 2
 	// One decision reads the pods of so many nodes, and finds so many others too full before it gives up.
 	maxNodesRead, maxNodesTried = 128, 32
+	// schedulerBackoff is how long the scheduler may wait before it tries a Pending pod on a node that has opened.
+	schedulerBackoff = 10 * time.Second
 )
 
 func (f *facts) rolloutKeepsAllPods() bool {
@@ -49,6 +53,9 @@ func (r *replacement) tooFull(name string, claims map[string]model.Claim) string
 	if !r.countsOn(name, claims) {
 		return ""
 	}
+	if r.awaited(name) {
+		return "has just become schedulable, so Pending pods get its room first"
+	}
 	leaving, pods, what := []types.UID{r.old.UID}, 1+r.guests[name], "the pod with its sidecar"
 	for _, pod := range r.alongside {
 		if pod != r.old && pod.Node == name {
@@ -77,6 +84,16 @@ func (r *replacement) tooFull(name string, claims map[string]model.Claim) string
 		return fmt.Sprintf("has too little %s for %s and the Pending pods that would take its place", lacking, what)
 	}
 	return ""
+}
+
+// awaited tells that a node has just opened, perhaps for the very pods that are still Pending.
+func (p *placer) awaited(name string) bool {
+	node := p.Nodes[name]
+	if p.Now.Sub(node.Opened.Time()) > schedulerBackoff {
+		return false
+	}
+	p.read(model.NoNode) // before the node's own, so that a pod which is placed in between is in one of them
+	return slices.ContainsFunc(p.occupants[model.NoNode], func(o model.Occupant) bool { return o.Placement.Misfit(name, node) == "" })
 }
 
 // read asks for a node's pods, unless they are known or too many nodes' are.

@@ -49,6 +49,8 @@ func (r *replacement) landing() (node string, obstacle objection) {
 	}
 	next := "Make a suitable node schedulable, and healing goes on by itself."
 	switch full := home == r.tooFull(r.old.Node, claims); {
+	case full && r.awaited(r.old.Node):
+		next = "Healing goes on by itself if enough is left."
 	case full && r.tiedTo(r.old.Node, claims):
 		next = "Lower the requests or make room on that node, and healing goes on by itself."
 	case full:

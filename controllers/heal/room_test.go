@@ -2,6 +2,7 @@ package heal_test
 
 import (
 	"fmt"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -126,6 +127,10 @@ func fullNodes(n int) edit {
 	}
 }
 
+func added(i int, ago time.Duration) edit {
+	return onNode(i, func(n *corev1.Node) { n.CreationTimestamp = metav1.NewTime(start.Add(-ago)) })
+}
+
 func nodeless(i int) edit { return onPod(i, func(p *corev1.Pod) { p.Spec.NodeName = "" }) }
 
 func justCreated(i int) edit {
@@ -199,8 +204,11 @@ var _ = DescribeTable("A node's capacity", func(s *scene, expected matcher, edit
 	Entry("is counted for all the pods that go at once", deployment("vvvvvvvv"), HaveField("Action.Attempt.Pods", HaveLen(6)), budget("web", 1), together("160m", "120m")),
 	Entry("is left to an autoscaler only once", deployment("vs"), held(v1alpha1.ReasonNoRoom, "Add a node"), edit(full), edit(func(s *scene) { s.record.Failures = 1 })),
 	Entry("is looked for on the newest nodes, and then no more", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "32 newest"), edit(full), fullNodes(40)),
-	Entry("so a node that is added is found", statefulSet("vs"), HaveField("Needs.Nodes", ConsistOf("spare")), edit(full), fullNodes(40), edit(spareNode),
-		onNode(42, func(n *corev1.Node) { n.CreationTimestamp = metav1.NewTime(start) })),
+	Entry("so a node that is added is found", statefulSet("vs"), HaveField("Needs.Nodes", HaveExactElements(model.NoNode, "spare")), edit(full), fullNodes(40), edit(spareNode), added(42, 0)),
+	Entry("which is left to Pending pods at first", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, ""), edit(spareNode), added(2, 0), edit(full), occupants("spare"), occupants(model.NoNode, "1")),
+	Entry("as is the pod's own", daemonSet("vs"), held(v1alpha1.ReasonNoRoom, "just become schedulable"), added(0, 0), edit(full), occupants("node-0"), occupants(model.NoNode, "1")),
+	Entry("but only until the scheduler has tried them", statefulSet("vs"), evicts("web-0"), edit(spareNode), added(2, 11*time.Second), edit(full), occupants("spare"), occupants(model.NoNode, "1")),
+	Entry("and only if there are any", statefulSet("vs"), evicts("web-0"), edit(spareNode), added(2, 0), edit(full), occupants("spare"), occupants(model.NoNode)),
 	Entry("is shared with nobody where there is plenty", statefulSet("vs"), And(evicts("web-0"), HaveField("Action.Attempt.Shares", BeEmpty())),
 		requesting("100m", "100m", corev1.PodSpec{}), occupied("0", 0)),
 	Entry("goes first to a Pending pod that waits for just that room", statefulSet("vs"), held(v1alpha1.ReasonNoRoom, "Pending pods"), edit(full), edit(roomAtHome), occupants(model.NoNode, "1")),

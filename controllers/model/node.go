@@ -3,6 +3,7 @@ package model
 import (
 	"maps"
 	"slices"
+	"time"
 	"unique"
 
 	"github.com/go-logr/logr"
@@ -22,7 +23,8 @@ type Node struct {
 	Ready, NotReady, Unreachable bool
 	// Allocatable is zero where the node has not said.
 	Allocatable Compute
-	Created     Instant
+	// Opened is when it was created or, as far as a cache has seen, last lost a taint.
+	Created, Opened Instant
 }
 
 // toleratedByDaemons lists the taints that Kubernetes lets a DaemonSet's pods tolerate.
@@ -38,6 +40,7 @@ func NewNode(node *corev1.Node) *Node {
 		labels[unique.Make(key).Value()] = unique.Make(value).Value()
 	}
 	n := &Node{Labels: cel.NewPairs(labels), Allocatable: ComputeOf(node.Status.Allocatable), Created: Instant(node.CreationTimestamp.Unix())}
+	n.Opened = n.Created
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			n.Ready, n.NotReady, n.Unreachable = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionFalse, c.Status == corev1.ConditionUnknown
@@ -53,6 +56,19 @@ func NewNode(node *corev1.Node) *Node {
 		}
 	}
 	return n
+}
+
+// Following returns the node as the next state of an earlier one. Either may be nil.
+func (n *Node) Following(earlier *Node, now time.Time) *Node {
+	if n == nil || earlier == nil {
+		return n
+	}
+	next := *n
+	next.Opened = max(n.Opened, earlier.Opened)
+	if slices.ContainsFunc(earlier.Taints, func(t corev1.Taint) bool { return !slices.Contains(n.Taints, t) }) {
+		next.Opened = Instant(now.Unix())
+	}
+	return &next
 }
 
 // Object is the node as selectors read it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -195,6 +196,29 @@ var _ = Describe("Under the real scheduler", Ordered, ContinueOnFailure, func() 
 		DeferCleanup(env.Kubelet.RemoveNode, "large")
 		Eventually(ctx, ns.Pods("web")).Should(HavePods(1, BeReady(), HaveContainer(Sidecar)))
 		Expect(webhook.Counts().Injected).To(Equal(1))
+	})
+
+	It("a pod stays where the node that is added goes to a Pending pod", Slow, func(ctx context.Context) {
+		env.Create(ctx, ns.Deployment("web", 1))
+		ns.AwaitPods(ctx, "web", 1)
+		history := ns.Record(ctx, "web")
+		ns.Injector(ctx, injector.Up, func(c *injector.Config) { c.Resources.Requests = cores("100") })
+		env.Require(ctx, ns.Requirement(Mode(v1alpha1.ModeEvict)))
+		Eventually(ctx, ns.Report("deployment-web")).Should(BeHeld("NoRoom", "too little cpu"))
+
+		// Its affinity keeps the scheduler from placing it, so that the test can do so as late as a scheduler in back-off.
+		elsewhere := env.Namespace(ctx)
+		batch := elsewhere.Pod("batch", requesting("100"))
+		batch.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: corev1.LabelHostname, LabelSelector: Selector("nobody")},
+		}}}
+		env.Create(ctx, batch)
+		env.MustKubectl(ctx, "wait", "--namespace", elsewhere.Name, "pod/batch", "--for=condition=PodScheduled=false")
+		Expect(env.Kubelet.AddNode(ctx, "large", func(node *corev1.Node) { node.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("128") })).To(Succeed())
+		DeferCleanup(env.Kubelet.RemoveNode, "large")
+		Consistently(ctx, history).WithTimeout(3 * time.Second).Should(HaveField("Removed", BeEmpty()))
+		Expect(env.Client.SubResource("binding").Create(ctx, batch, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: batch.Name}, Target: corev1.ObjectReference{Name: "large"}})).To(Succeed())
+		Consistently(ctx, history).WithTimeout(15 * time.Second).Should(HaveField("Removed", BeEmpty()))
 	})
 
 	It("a replacement that stays Pending has the scheduler's message in its report", func(ctx context.Context) {

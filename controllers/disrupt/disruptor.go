@@ -36,12 +36,7 @@ type Disruptor struct {
 func (d *Disruptor) Apply(ctx context.Context, workload *model.Workload, attempt *v1alpha1.HealingAttempt) (applied model.Applied) {
 	var err error
 	if attempt.Action == v1alpha1.HealingEvict {
-		for _, pod := range attempt.Pods {
-			if err = d.evict(ctx, workload.Ref.Namespace, pod); err != nil {
-				break
-			}
-			applied.Count++
-		}
+		applied.Count, err = d.evictInTurn(ctx, workload.Ref.Namespace, attempt.Pods)
 	} else if applied.Generation, err = d.restart(ctx, workload.Root, attempt); err == nil {
 		applied.Count = 1
 	}
@@ -68,17 +63,30 @@ func (d *Disruptor) Apply(ctx context.Context, workload *model.Workload, attempt
 var errExpired = errors.New("the probe has expired")
 
 // inTime reads the clock itself: after a freeze, the context's timer may not have fired yet.
-func inTime(ctx context.Context) error {
-	if deadline, ok := ctx.Deadline(); ctx.Err() != nil || ok && time.Now().After(deadline) {
+func inTime(ctx context.Context, needed time.Duration) error {
+	if deadline, ok := ctx.Deadline(); ctx.Err() != nil || ok && time.Until(deadline) < needed {
 		return errExpired
 	}
 	return nil
 }
 
-func (d *Disruptor) evict(ctx context.Context, namespace string, pod v1alpha1.PodReference) error {
-	if err := inTime(ctx); err != nil {
-		return err
+// evictInTurn starts no eviction that is likely to be cut off: its budget could count the pod as gone for two minutes.
+func (d *Disruptor) evictInTurn(ctx context.Context, namespace string, pods []v1alpha1.PodReference) (evicted int, err error) {
+	var slowest time.Duration
+	for i, pod := range pods {
+		if err := inTime(ctx, 2*slowest); err != nil {
+			return i, err
+		}
+		began := time.Now()
+		if err := d.evict(ctx, namespace, pod); err != nil {
+			return i, err
+		}
+		slowest = max(slowest, time.Since(began))
 	}
+	return len(pods), nil
+}
+
+func (d *Disruptor) evict(ctx context.Context, namespace string, pod v1alpha1.PodReference) error {
 	// client-go would follow a budget's Retry-After for minutes, long after the evidence.
 	err := d.Policy.Post().AbsPath("/api/v1").Namespace(namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
 		Body(&policyv1.Eviction{
@@ -90,7 +98,7 @@ func (d *Disruptor) evict(ctx context.Context, namespace string, pod v1alpha1.Po
 
 // restart returns the generation that it made.
 func (d *Disruptor) restart(ctx context.Context, owner *model.Owner, attempt *v1alpha1.HealingAttempt) (int64, error) {
-	if err := inTime(ctx); err != nil {
+	if err := inTime(ctx, 0); err != nil {
 		return 0, err
 	}
 	object, stamp := owner.Empty(), model.Stamp(attempt)

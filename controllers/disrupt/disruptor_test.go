@@ -1,9 +1,12 @@
 package disrupt_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	policyv1 "k8s.io/client-go/kubernetes/typed/policy/v1"
@@ -42,4 +45,30 @@ func TestAnEvictionThatIsRefusedWith429(t *testing.T) {
 			}
 		})
 	}
+}
+
+// slowServer accepts each request after so long.
+type slowServer time.Duration
+
+func (s slowServer) RoundTrip(request *http.Request) (*http.Response, error) {
+	select {
+	case <-time.After(time.Duration(s)):
+		return &http.Response{StatusCode: http.StatusCreated, Body: http.NoBody}, nil
+	case <-request.Context().Done():
+		return nil, request.Context().Err()
+	}
+}
+
+func TestASlowGroupEndsBeforeAnEvictionIsCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
+		defer cancel()
+		config := &rest.Config{Host: "http://localhost", QPS: -1, Transport: slowServer(1500 * time.Millisecond)}
+		disruptor := disrupt.Disruptor{Policy: policyv1.NewForConfigOrDie(config).RESTClient()}
+		applied := disruptor.Apply(ctx, &model.Workload{Ref: model.Ref{Namespace: "shop"}},
+			&v1alpha1.HealingAttempt{Action: v1alpha1.HealingEvict, Pods: slices.Repeat([]v1alpha1.PodReference{{Name: "a"}}, 6)})
+		if want := (model.Applied{Count: 4}); applied != want {
+			t.Errorf("got %+v, want %+v", applied, want)
+		}
+	})
 }

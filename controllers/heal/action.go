@@ -55,7 +55,7 @@ func (d *decision) act(e *examination) model.Reason {
 		action.Stakes = c.stakes
 	}
 	d.result.Action, d.record = action, c.withCounts(withAttempt(d.record, action.Attempt), action.Stakes, action.Attempt.StartedAt)
-	d.record.TemplateHash, d.state.healing.tookEffect = d.Current.TemplateHash, false
+	d.record.TemplateHash, d.state.healing.accepted = d.Current.TemplateHash, 0
 	return d.underWay(&action.Attempt)
 }
 
@@ -98,13 +98,14 @@ func withAttempt(record v1alpha1.HealingRecord, attempt v1alpha1.HealingAttempt)
 func (r Result) After(applied model.Applied, now time.Time) Result {
 	attempt := r.Action.Attempt
 	r.State.healing.disrupted, r.State.healing.throttledUntil, r.State.unreported = now, time.Time{}, unreported{}
-	r.State.healing.tookEffect = applied.Complete || applied.Count > 0
+	if r.State.healing.accepted = applied.Count; applied.Count > 0 {
+		r.State.healing.rejections, r.State.healing.rejected = nil, 0
+	}
 	if applied.RetryAfter > 0 {
 		r.State.healing.throttledUntil = now.Add(applied.RetryAfter)
 	}
 	switch {
 	case applied.Complete:
-		r.State.healing.rejections, r.State.healing.rejected = nil, 0
 		// An owner may revert a restart before our watch shows it.
 		attempt.Generation = applied.Generation
 	case applied.Uncertain:

@@ -187,21 +187,22 @@ func (f *facts) othersAvailable(attempt *v1alpha1.HealingAttempt) int32 {
 }
 
 func (d *decision) evictionOutcome(attempt *v1alpha1.HealingAttempt) outcome {
-	terminating, evicted := false, slices.Clone(attempt.Pods)
+	terminating, watchTrails, evicted := false, false, slices.Clone(attempt.Pods)
 	for _, pod := range d.Pods {
 		switch i := slices.IndexFunc(evicted, func(victim v1alpha1.PodReference) bool { return victim.UID == pod.UID }); {
 		case i < 0:
 		case pod.Terminating:
 			terminating = terminating || !pod.Unreachable
 		default:
+			watchTrails = watchTrails || slices.Index(attempt.Pods, evicted[i]) < d.state.healing.accepted
 			evicted = slices.Delete(evicted, i, i+1)
 		}
 	}
 	if len(evicted) < len(attempt.Pods) {
-		if o := d.awaitEffect(attempt); o.pending() || len(evicted) == 0 {
+		if o := d.awaitEffect(attempt, watchTrails); o.pending() || len(evicted) == 0 {
 			return o
 		}
-		narrow(attempt, evicted) // as when a leader died between two of them
+		narrow(attempt, evicted) // as when the probe expired or a leader died between two of them
 	}
 	// Counting needs no clock: the controller's and the API server's may differ.
 	violators := d.remaining(attempt)
@@ -263,7 +264,7 @@ func (d *decision) restartOutcome(attempt *v1alpha1.HealingAttempt) outcome {
 		attempt.Generation = d.Root.Generation
 	}
 	if attempt.Generation == 0 || d.Root == nil || d.Root.Generation < attempt.Generation {
-		return d.awaitEffect(attempt)
+		return d.awaitEffect(attempt, attempt.Generation != 0 || d.state.healing.accepted > 0)
 	}
 	if _, violates := d.violationOf(attempt, d.Violations); violates && attempt.Action == v1alpha1.HealingReinject {
 		return d.noBetter(attempt, d.String(), d.Violations)
@@ -321,9 +322,9 @@ func (d *decision) noBetter(attempt *v1alpha1.HealingAttempt, replacement string
 }
 
 // awaitEffect waits longer for a disruption that is known to have been made. A watch that stalls must not free its pods for others to stake.
-func (d *decision) awaitEffect(attempt *v1alpha1.HealingAttempt) outcome {
+func (d *decision) awaitEffect(attempt *v1alpha1.HealingAttempt, made bool) outcome {
 	patience := effectPatience
-	if d.state.healing.tookEffect || attempt.Generation != 0 {
+	if made {
 		patience = defaultDeadline
 	}
 	if d.timer.Until(attempt.StartedAt.Add(patience)) {

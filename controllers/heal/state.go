@@ -29,8 +29,8 @@ type healingState struct {
 	throttledUntil time.Time
 	// disrupted is when the latest disruption was made. No earlier probe justifies another.
 	disrupted time.Time
-	// tookEffect tells that the API server accepted it.
-	tookEffect bool
+	// accepted is how many of its writes, from the first, the API server is known to have accepted.
+	accepted int
 	// rejections has, by action, the API server's latest refusal of it. The map is replaced, never changed.
 	rejections map[v1alpha1.HealingAction]rejection
 	rejected   int

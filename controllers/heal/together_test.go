@@ -1,6 +1,7 @@
 package heal_test
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -61,6 +62,32 @@ var _ = DescribeTable("A group that was only partly evicted", decides,
 	Entry("waits for its replacements", deployment("vvd"), And(held(v1alpha1.ReasonEvicting, "Evicting gone,"), HaveField("Occupies", true)), evicted(1, 2), edit(sparedFirst)),
 	Entry("ends well with them", deployment("vvs"), ended(v1alpha1.OutcomeHealed, ""), evicted(1, 2), edit(sparedFirst)),
 )
+
+// cutOff evicts a group of three, of which the API server accepts the first and leaves the second unanswered.
+func cutOff(s *scene) {
+	result := s.decide(budget("web", 1))
+	Expect(result).To(evicts("web-0", "web-1", "web-2"))
+	result = result.After(model.Applied{Count: 1, Uncertain: true, Error: context.DeadlineExceeded}, s.Now)
+	s.State, s.record = result.State, result.Record
+}
+
+func firstReplaced(s *scene) {
+	s.pods = s.pods[1:]
+	s.addPod(4, 's')
+}
+
+var _ = DescribeTable("A group whose second eviction gets no answer", decides,
+	Entry("waits a moment for that pod", deployment("vvvs"), held(v1alpha1.ReasonEvicting, "web-1"), edit(cutOff), edit(firstReplaced), after(9*time.Second)),
+	Entry("then goes on with the others", deployment("vvvs"), evicts("web-1", "web-2"), edit(cutOff), edit(firstReplaced), after(11*time.Second)),
+	Entry("but not while the watch has yet to show the first", deployment("vvvs"), held(v1alpha1.ReasonEvicting, "web-0"), edit(cutOff), after(time.Minute)),
+)
+
+var _ = It("waits no longer after each group that is cut off", func() {
+	result := deployment("vvvs").decide(budget("web", 1))
+	partly := model.Applied{Count: 1, Uncertain: true, Error: context.DeadlineExceeded}
+	once := result.After(partly, start)
+	Expect(once.After(partly, start).State).To(Equal(once.State))
+})
 
 func trailing(s *scene) {
 	budgetStatus(func(s *policyv1.PodDisruptionBudgetStatus) { s.CurrentHealthy, s.DisruptionsAllowed = 2, 0 })(s)

@@ -126,9 +126,9 @@ func (r *run) Apply(ctx context.Context, _ *model.Workload, attempt *v1alpha1.He
 	r.this.applied = true
 	r.disrupt(attempt)
 	if attempt.Action == v1alpha1.HealingRestart {
-		return model.Applied{Complete: true, Generation: r.generation}
+		return model.Applied{Complete: true, Count: 1, Generation: r.generation}
 	}
-	return model.Applied{Complete: true}
+	return model.Applied{Complete: true, Count: len(attempt.Pods)}
 }
 
 func (r *run) TakeBack(_ context.Context, owner *model.Owner, formerStamp string) error {

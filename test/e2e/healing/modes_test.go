@@ -134,7 +134,9 @@ var _ = Describe("Auto", func() {
 		s.inject(injector.Up)
 		s.require(auto)
 		s.healed(web, pods)
-		Expect(history()).To(And(HaveField("LeastReady", And(BeNumerically(">=", kept), BeNumerically("<", pods-2))), HaveField("Evicted", HaveLen(pods))))
+		Expect(history()).To(And(HaveField("LeastReady", BeNumerically(">=", kept)), HaveField("Evicted", HaveLen(pods))))
+		// On a slow API server, a group's first replacement is ready before its last pod has gone.
+		Expect(s.healing(web).Attempts).To(ContainElement(HaveField("DisruptedPods", BeNumerically(">", 2))))
 
 		wholeLists := s.requests().Where(func(r cluster.Request) bool { return r.Verb == "list" && r.Name == "" })
 		Expect(wholeLists.On("poddisruptionbudgets")).To(BeEmpty())

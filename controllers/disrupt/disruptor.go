@@ -70,7 +70,7 @@ func inTime(ctx context.Context, needed time.Duration) error {
 	return nil
 }
 
-// evictInTurn starts no eviction that is likely to be cut off: its budget could count the pod as gone for two minutes.
+// evictInTurn starts no further eviction that is likely to be cut off: its budget could count the pod as gone for two minutes.
 func (d *Disruptor) evictInTurn(ctx context.Context, namespace string, pods []v1alpha1.PodReference) (evicted int, err error) {
 	var slowest time.Duration
 	for i, pod := range pods {

@@ -327,7 +327,7 @@ func (d *decision) awaitEffect(attempt *v1alpha1.HealingAttempt, made bool) outc
 	if made {
 		patience = defaultDeadline
 	}
-	if d.timer.Until(attempt.StartedAt.Add(patience)) {
+	if d.timer.Until(model.Later(attempt.StartedAt.Time, d.state.healing.disrupted).Add(patience)) {
 		return stillPending
 	}
 	return abandoned("The disruption did not take place.")

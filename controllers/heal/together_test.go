@@ -63,11 +63,11 @@ var _ = DescribeTable("A group that was only partly evicted", decides,
 	Entry("ends well with them", deployment("vvs"), ended(v1alpha1.OutcomeHealed, ""), evicted(1, 2), edit(sparedFirst)),
 )
 
-// cutOff evicts a group of three, of which the API server accepts the first and leaves the second unanswered.
+// cutOff evicts a group of three, of which the API server accepts the first and leaves the second unanswered for 8 s.
 func cutOff(s *scene) {
 	result := s.decide(budget("web", 1))
 	Expect(result).To(evicts("web-0", "web-1", "web-2"))
-	result = result.After(model.Applied{Count: 1, Uncertain: true, Error: context.DeadlineExceeded}, s.Now)
+	result = result.After(model.Applied{Count: 1, Uncertain: true, Error: context.DeadlineExceeded}, start.Add(8*time.Second))
 	s.State, s.record = result.State, result.Record
 }
 
@@ -77,8 +77,8 @@ func firstReplaced(s *scene) {
 }
 
 var _ = DescribeTable("A group whose second eviction gets no answer", decides,
-	Entry("waits a moment for that pod", deployment("vvvs"), held(v1alpha1.ReasonEvicting, "web-1"), edit(cutOff), edit(firstReplaced), after(9*time.Second)),
-	Entry("then goes on with the others", deployment("vvvs"), evicts("web-1", "web-2"), edit(cutOff), edit(firstReplaced), after(11*time.Second)),
+	Entry("waits 10 s more for that pod", deployment("vvvs"), held(v1alpha1.ReasonEvicting, "web-1"), edit(cutOff), edit(firstReplaced), after(17*time.Second)),
+	Entry("then goes on with the others", deployment("vvvs"), evicts("web-1", "web-2"), edit(cutOff), edit(firstReplaced), after(19*time.Second)),
 	Entry("but not while the watch has yet to show the first", deployment("vvvs"), held(v1alpha1.ReasonEvicting, "web-0"), edit(cutOff), after(time.Minute)),
 )
 

@@ -151,7 +151,7 @@ func (l *Limiter) Reserve(workload model.Ref, booking *model.Booking, now time.T
 	return true
 }
 
-// Refund takes back the pods of an attempt that was not made as reserved.
+// Refund takes back the pods of an attempt that was not made.
 func (l *Limiter) Refund(workload model.Ref, attempt *v1alpha1.HealingAttempt) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

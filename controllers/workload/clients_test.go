@@ -29,6 +29,7 @@ type passEvents struct {
 	crash bool
 	// reserved tells that the workload had a slot when its report was written.
 	readLive, reserved, applied bool
+	cutShort                    bool
 	viewedSets                  int
 	wanted                      []model.ProbeRequest
 }
@@ -67,6 +68,7 @@ func (r *run) reconcile(view *model.Workload, crash bool) {
 		return
 	}
 	r.must(err == nil || errors.Is(err, errWriteLost), "a pass fails only where a client does")
+	r.must(!r.this.cutShort || !r.clients.limiter.Limit(r.requirements.Get(guard), view.Ref, r.now).Idle, "a group that is cut short counts against the pace")
 	r.state, r.requeueAt = p.result.State, requeueAt
 	r.probe(r.this.wanted)
 }
@@ -124,11 +126,22 @@ func (r *run) Apply(ctx context.Context, _ *model.Workload, attempt *v1alpha1.He
 		return model.Applied{Uncertain: true, Error: errCrashed}
 	}
 	r.this.applied = true
+	if len(attempt.Pods) > 1 && r.random.IntN(3) == 0 {
+		return r.cutShort(*attempt)
+	}
 	r.disrupt(attempt)
 	if attempt.Action == v1alpha1.HealingRestart {
 		return model.Applied{Complete: true, Count: 1, Generation: r.generation}
 	}
 	return model.Applied{Complete: true, Count: len(attempt.Pods)}
+}
+
+// cutShort evicts only the first of a group, as when the API server is slow.
+func (r *run) cutShort(attempt v1alpha1.HealingAttempt) model.Applied {
+	attempt.Pods, attempt.DisruptedPods, r.this.cutShort = attempt.Pods[:1], 1, true
+	r.disrupt(&attempt)
+	r.made["CutShort"]++
+	return model.Applied{Count: 1}
 }
 
 func (r *run) TakeBack(_ context.Context, owner *model.Owner, formerStamp string) error {

@@ -241,7 +241,7 @@ var _ = It("keeps promise 3 through random histories, and converges once the inj
 	}
 	GinkgoWriter.Println("made:", made, "ended:", ends)
 	// The histories must reach what the checks are about.
-	for action, least := range map[v1alpha1.HealingAction]int{"Evict": histories / 10, "Restart": histories / 10, "Wake": histories / 10, "TakeBack": 10, "EvictDespiteBreakage": 50, "EvictTogether": 10} {
+	for action, least := range map[v1alpha1.HealingAction]int{"Evict": histories / 10, "Restart": histories / 10, "Wake": histories / 10, "TakeBack": 10, "EvictDespiteBreakage": 50, "EvictTogether": 10, "CutShort": 10} {
 		Expect(made[action]).To(BeNumerically(">", least), string(action))
 	}
 	Expect(ends[""]).To(BeNumerically(">", histories/2))

@@ -134,7 +134,7 @@ func (p *pass) disrupt(ctx context.Context) error {
 	if applied.Uncertain {
 		return fmt.Errorf("disrupting %s: %w", live.Ref, applied.Error)
 	}
-	if !applied.Complete {
+	if applied.Count == 0 { // where only some pods went, the report corrects the pace
 		p.limiter.Refund(live.Ref, &action.Attempt)
 	}
 	return p.report(ctx)

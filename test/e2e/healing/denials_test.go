@@ -56,7 +56,7 @@ var _ = It("A group of evictions goes on after one of them has outlasted its pro
 	s.inject(injector.Up)
 	s.require(auto)
 	s.healed(web, 4)
-	Expect(s.healing(web).Attempts[0]).To(And(attempt("Evict", "Healed"), HaveField("Pods", HaveLen(1))))
+	Expect(evictions.Load()).To(BeNumerically(">", 4))
 	Expect(history()).To(And(HaveField("LeastReady", BeNumerically(">=", 1)), HaveField("Evicted", HaveLen(4))))
 }))
 

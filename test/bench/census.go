@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,6 +28,7 @@ type census struct {
 
 type app struct {
 	pods       map[types.UID]podState
+	created    map[types.UID]time.Time
 	firstPod   time.Time
 	leastReady int
 }
@@ -62,12 +66,14 @@ func (s *census) observe(object any, gone bool) {
 	defer s.mu.Unlock()
 	name := pod.Labels[fleet.AppLabel]
 	if s.apps[name] == nil {
-		s.apps[name] = &app{pods: map[types.UID]podState{}, firstPod: time.Now()}
+		s.apps[name] = &app{pods: map[types.UID]podState{}, created: map[types.UID]time.Time{}, firstPod: time.Now()}
 	}
 	a := s.apps[name]
 	a.pods[pod.UID] = podState{pod.Name, recorder.Ready(pod), kubelet.HasContainer(&pod.Spec, fleet.Sidecar), a.pods[pod.UID].old}
+	a.created[pod.UID] = cmp.Or(a.created[pod.UID], time.Now())
 	if gone {
 		delete(a.pods, pod.UID)
+		delete(a.created, pod.UID)
 	}
 	a.leastReady = min(a.leastReady, a.ready())
 }
@@ -110,6 +116,24 @@ func (s *census) await(ctx context.Context, n int, injected bool) error {
 		}
 		return total == n
 	})
+}
+
+// awaitCreated waits until there are n pods, ready or not, and tells when the first and the last were seen.
+func (s *census) awaitCreated(ctx context.Context, n int) (first, last time.Time, err error) {
+	var times []time.Time
+	err = await(ctx, "every pod is created", 100*time.Millisecond, func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		times = times[:0]
+		for _, a := range s.apps {
+			times = slices.AppendSeq(times, maps.Values(a.created))
+		}
+		return len(times) == n
+	})
+	if err != nil {
+		return first, last, err
+	}
+	return slices.MinFunc(times, time.Time.Compare), slices.MaxFunc(times, time.Time.Compare), nil
 }
 
 // nextOld names an old pod of a workload, if it has any, and tells whether it has just its n pods, all ready.

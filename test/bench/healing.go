@@ -123,7 +123,11 @@ func (b *bench) healing(ctx context.Context) error {
 // healAndRoll alternates: a heal, then a plain rollout past a skipping injector,
 // which is the baseline and leaves the pods bare for the next heal.
 func (b *bench) healAndRoll(ctx context.Context, s *shop) error {
-	for _, mode := range []v1alpha1.RemediationMode{v1alpha1.ModeAuto, v1alpha1.ModeRestart} {
+	for _, target := range []struct {
+		mode  v1alpha1.RemediationMode
+		ratio float64
+	}{{v1alpha1.ModeAuto, 1.4}, {v1alpha1.ModeRestart, 1.5}} {
+		mode := target.mode
 		healed, err := s.heal(ctx, mode)
 		if err != nil {
 			return fmt.Errorf("healing by %s: %w", mode, err)
@@ -134,7 +138,7 @@ func (b *bench) healAndRoll(ctx context.Context, s *shop) error {
 			return err
 		}
 		what := fmt.Sprintf("%d pods in %d workloads, %s", b.workloads*shopReplicas, b.workloads, mode)
-		b.add(compared("healing "+what, healed.took, rolled, "plain rollout", 1.5))
+		b.add(compared("healing "+what, healed.took, rolled, "plain rollout", target.ratio))
 		b.add(row{measure: "the controller's own CPU meanwhile", figure: short(healed.cpu)})
 		b.add(row{measure: "budgets broken, " + what, figure: fmt.Sprint(broken), target: "none", met: broken == 0})
 		if mode != v1alpha1.ModeAuto {
@@ -222,7 +226,7 @@ func (s *shop) rollBare(ctx context.Context) (time.Duration, error) {
 	if err := s.injector.SetMode(ctx, injector.Skipping); err != nil {
 		return 0, err
 	}
-	return s.replaceAll(ctx, false, func() error { return patchAll(ctx, s.Cluster, s.deployments, restart()) })
+	return s.replaceAll(ctx, false, func() error { return patchAll(ctx, s.Cluster, s.deployments, rolloutRestart()) })
 }
 
 func (s *shop) replaceAll(ctx context.Context, injected bool, begin func() error) (time.Duration, error) {

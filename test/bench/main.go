@@ -41,8 +41,10 @@ var scenarios = []scenario{
 	{"probes", "probes during an outage", (*bench).probes},
 	{"narrowed", "time and probes until a narrowed webhook shows in every workload", (*bench).narrowed},
 	{"outage", "time from an injector's return until blocked workloads have pods", (*bench).outage},
-	{"plan", "time that the command plan takes for 1,000 workloads", (*bench).plan},
-	{"wake", "time that plan --cold-start and doctor take, up to 10,000 pods", (*bench).wake},
+	{"restart", "the same for a whole cluster that starts before its injector", (*bench).restart},
+	{"verify", "time until 100 new requirements are verified", (*bench).verify},
+	{"namespaces", "the live heap while namespaces come and go", (*bench).namespaces},
+	{"commands", "time and memory of each command, on a cluster and on files", (*bench).commands},
 }
 
 // bench holds the settings of a run, and its results.
@@ -52,25 +54,28 @@ type bench struct {
 	version                  string
 	admissionVersions        string
 	creates, rounds          int
-	sizes                    sizes
+	sizes, commandSizes      sizes
 	churnPods, violators     int
 	workloads, broken        int
 	growthFrom, pace         int
+	fleet, requirements      int
 	outageTime, window, boot time.Duration
+	injectorLag, churnTime   time.Duration
 	reserveGiB               int
-	chart, before            string
+	chart, before, first     string
 
 	curves []*curve
 }
 
 func main() {
-	b := &bench{sizes: sizes{1000, 10000, 50000, 150000}}
+	b := &bench{sizes: sizes{1000, 10000, 50000, 150000}, commandSizes: sizes{10, 1500, 15000}}
 	flag.StringVar(&b.version, "k8s", "1.37", "Kubernetes `version`, except for admission, exceptions and versus")
 	flag.StringVar(&b.admissionVersions, "admission-k8s", "1.37,1.34", "admission, exceptions, versus: Kubernetes `versions`")
 	flag.IntVar(&b.creates, "creates", 4000, "admission, exceptions, versus: pods created under each variant")
 	flag.StringVar(&b.before, "before", "", "versus: another build of sidecarguard, such as the last release's `program`; without it, this build again")
+	flag.StringVar(&b.first, "first", "", "memory, reaction: the first release's `program`, to measure beside this one")
 	flag.Var(&b.sizes, "pods", "memory, cni: cluster `sizes`")
-	flag.IntVar(&b.rounds, "rounds", 3, "memory, cni: starts of each variant, up to 10,000 pods; larger clusters get one")
+	flag.IntVar(&b.rounds, "rounds", 3, "memory, cni: starts of each variant, up to 10,000 pods; commands: runs of each, up to 1,500 workloads; larger clusters get one")
 	flag.StringVar(&b.chart, "chart", "", "memory, cni: write an SVG of memory against pods to this `file`")
 	flag.IntVar(&b.churnPods, "churn-pods", 10000, "reaction: cluster size")
 	flag.IntVar(&b.violators, "violators", 200, "reaction: violators for each figure")
@@ -81,8 +86,13 @@ func main() {
 	flag.IntVar(&b.broken, "broken", 1000, "probes: broken workloads to compare with 10; narrowed: workloads")
 	flag.DurationVar(&b.window, "window", 30*time.Second, "probes: time for which they are counted")
 	flag.DurationVar(&b.outageTime, "outage", 200*time.Second, "outage: its length")
+	flag.IntVar(&b.fleet, "fleet", 1000, "restart, verify: workloads")
+	flag.DurationVar(&b.injectorLag, "injector-lag", time.Minute, "restart: time by which the injector comes last")
+	flag.IntVar(&b.requirements, "requirements", 100, "verify: requirements")
+	flag.DurationVar(&b.churnTime, "churn-time", 15*time.Minute, "namespaces: time for which they come and go")
+	flag.Var(&b.commandSizes, "sizes", "commands: `numbers` of workloads")
 	flag.IntVar(&b.reserveGiB, "reserve", 6, "stop if the machine has fewer `GiB` of memory available")
-	flag.Usage = usage
+	flag.Usage = printUsage
 	flag.Parse()
 
 	// The harness's watches complain whenever a scenario stops an API server.
@@ -101,7 +111,7 @@ func main() {
 	}
 }
 
-func usage() {
+func printUsage() {
 	fmt.Fprintln(os.Stderr, "Usage: bench [flags] [all | SCENARIO...]")
 	for _, s := range scenarios {
 		fmt.Fprintf(os.Stderr, "  %-10s %s\n", s.name, s.measures)
@@ -116,7 +126,7 @@ func (b *bench) run(ctx context.Context, names []string) error {
 			return fmt.Errorf("there is no scenario %q: -help lists them", name)
 		}
 	}
-	if min(b.creates, b.rounds, b.churnPods, b.violators, b.workloads, b.broken, b.growthFrom, b.pace) < 1 {
+	if min(b.creates, b.rounds, b.churnPods, b.violators, b.workloads, b.broken, b.growthFrom, b.pace, b.fleet, b.requirements) < 1 {
 		return errors.New("every count must be at least 1")
 	}
 	var errs []error
@@ -142,7 +152,7 @@ func progress(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
 }
 
-// sizes is a flag that holds numbers of pods, in rising order.
+// sizes is a flag that holds numbers of pods or workloads, in rising order.
 type sizes []int
 
 func (s *sizes) String() string {
@@ -153,8 +163,8 @@ func (s *sizes) Set(text string) error {
 	*s = nil
 	for field := range strings.SplitSeq(text, ",") {
 		n, err := strconv.Atoi(field)
-		if err != nil || n < 100 || n%10 != 0 {
-			return fmt.Errorf("%q is not a multiple of 10, from 100 up", field)
+		if err != nil || n < 10 || n%10 != 0 {
+			return fmt.Errorf("%q is not a positive multiple of 10", field)
 		}
 		*s = append(*s, n)
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // memoryTargets holds MiB by pods.
-var memoryTargets = map[int]float64{10000: 60, 150000: 200}
+var memoryTargets = map[int]float64{10000: 60, 150000: 180}
 
 // cniAllowance is how much more memory a CNI's annotations may take.
 const cniAllowance = 1.1
@@ -50,9 +50,9 @@ const noStreaming = "no streaming"
 
 // listing is one way to get the pods, with its results at one size.
 type listing struct {
-	name        string
-	env         []string
-	ours, plain starts
+	name               string
+	env                []string
+	ours, first, plain starts
 }
 
 func halfAsk(app int) bool { return app%2 == 0 }
@@ -60,14 +60,19 @@ func halfAsk(app int) bool { return app%2 == 0 }
 func (b *bench) memory(ctx context.Context) error        { return b.memoryOf(ctx, false) }
 func (b *bench) memoryWithCNI(ctx context.Context) error { return b.memoryOf(ctx, true) }
 
-func (b *bench) memoryOf(ctx context.Context, cni bool) error {
-	c, err := cluster.Start(ctx, cluster.Options{
-		Version: b.version, Install: true, NoKubelet: true, NoControllerManager: true, NoAudit: true,
+// largeCluster is for a fleet that only the API server sees.
+func largeCluster(version string) cluster.Options {
+	return cluster.Options{
+		Version: version, Install: true, NoKubelet: true, NoControllerManager: true, NoAudit: true,
 		// Without a limit the API server's garbage alone would take gigabytes.
 		APIServerEnv: []string{"GOMEMLIMIT=9GiB"},
 		// A compaction would make the API server begin a long list again.
 		APIServerFlags: []string{"--etcd-compaction-interval=0"},
-	})
+	}
+}
+
+func (b *bench) memoryOf(ctx context.Context, cni bool) error {
+	c, err := cluster.Start(ctx, largeCluster(b.version))
 	if err != nil {
 		return err
 	}
@@ -124,9 +129,11 @@ func (b *bench) memoryOf(ctx context.Context, cni bool) error {
 func startTarget(pods int, l *listing) float64 {
 	switch {
 	case pods == 10000 && l.name == noStreaming:
-		return 1.3
-	case memoryTargets[pods] > 0:
+		return 1.2
+	case pods == 10000:
 		return 1.5
+	case pods == 150000:
+		return 0.9
 	}
 	return 0
 }
@@ -146,6 +153,11 @@ func (b *bench) addListing(what string, l *listing, limit, ratio float64) {
 	b.add(r)
 	b.add(compared("cold start, "+what, percentile(l.ours.times, 50), percentile(l.plain.times, 50), "plain cache", ratio))
 	b.add(compared("cold start's CPU, "+what, percentile(l.ours.cpu, 50), percentile(l.plain.cpu, 50), "plain cache", 0))
+	if len(l.first.times) > 0 {
+		first := compared("cold start of the first release, "+what, percentile(l.first.times, 50), percentile(l.plain.times, 50), "plain cache", 0)
+		first.figure += fmt.Sprintf(", %.0f MiB", l.first.mib)
+		b.add(first)
+	}
 }
 
 func (b *bench) addGrowth(what string, small, large []*listing, factor float64) {
@@ -175,7 +187,7 @@ func (b *bench) coldStarts(ctx context.Context, c *cluster.Cluster, f *fleet.Fle
 	listings[0].ours.mib, listings[0].ours.fileMiB = first.mib, first.fileMiB
 	progress("  first start: %s, %.0f MiB", short(first.times[0]), first.mib)
 	rounds := b.rounds
-	if f.Apps*fleet.Replicas > 10000 {
+	if f.Pods > 10000 {
 		rounds = 1
 	}
 	for range rounds {
@@ -188,7 +200,18 @@ func (b *bench) coldStarts(ctx context.Context, c *cluster.Cluster, f *fleet.Fle
 			}
 		}
 	}
-	return listings, nil
+	if b.first == "" || f.CNI {
+		return listings, nil
+	}
+	// Each release rewrites the other's policies and reports, so they do not take turns, and the first start does not count.
+	options := cluster.ControllerOptions{Kubeconfig: kubeconfig, Program: b.first}
+	err = startOurs(ctx, c, f, options, &starts{})
+	for round := 0; round < rounds*len(listings) && err == nil; round++ {
+		l := listings[round%len(listings)]
+		options.Env = l.env
+		err = startOurs(ctx, c, f, options, &l.first)
+	}
+	return listings, err
 }
 
 // startOurs times a start until the requirement's status has the right counts,

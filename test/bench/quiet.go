@@ -41,7 +41,7 @@ func (b *bench) writes(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := s.replaceAll(ctx, true, func() error { return patchAll(ctx, c, s.deployments, restart()) }); err != nil {
+	if _, err := s.replaceAll(ctx, true, func() error { return patchAll(ctx, c, s.deployments, rolloutRestart()) }); err != nil {
 		return err
 	}
 	if err := pass(ctx, aftermath); err != nil {

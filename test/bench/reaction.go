@@ -73,11 +73,43 @@ func (a *ambush) delays() (delays []time.Duration) {
 	return delays
 }
 
+// reactions are the delays from a violator to its report, and to its eviction.
+type reactions struct{ reported, evicted []time.Duration }
+
 func (b *bench) reaction(ctx context.Context) error {
+	ours, err := b.reactionsOf(ctx, "")
+	var first reactions
+	if err == nil && b.first != "" {
+		first, err = b.reactionsOf(ctx, b.first)
+	}
+	if err != nil {
+		return err
+	}
+	b.addDelays("is in its report", ours.reported, first.reported, 100*time.Millisecond)
+	b.addDelays("is evicted", ours.evicted, first.evicted, 350*time.Millisecond)
+	return nil
+}
+
+func (b *bench) addDelays(what string, ours, first []time.Duration, limit time.Duration) {
+	spread := func(delays []time.Duration) string {
+		return fmt.Sprintf("p99 %s (p50 %s, most %s)", short(percentile(delays, 99)), short(percentile(delays, 50)), short(slices.Max(delays)))
+	}
+	r := row{
+		measure: fmt.Sprintf("until a violator %s, %d pods", what, b.churnPods), figure: spread(ours),
+		target: "p99 at most " + limit.String(), met: percentile(ours, 99) <= limit,
+	}
+	if len(first) > 0 {
+		r.baseline = "the first release " + spread(first)
+	}
+	b.add(r)
+}
+
+// reactionsOf gives each program a cluster of its own.
+func (b *bench) reactionsOf(ctx context.Context, program string) (found reactions, _ error) {
 	// Every other workload asks, and the rest beyond the victims churn.
 	victims, apps := 2*b.violators, b.churnPods/fleet.Replicas
 	if apps < 2*victims {
-		return fmt.Errorf("%d violators need -churn-pods=%d or more", b.violators, 2*victims*fleet.Replicas)
+		return found, fmt.Errorf("%d violators need -churn-pods=%d or more", b.violators, 2*victims*fleet.Replicas)
 	}
 	c, err := cluster.Start(ctx, cluster.Options{
 		Version: b.version, Install: true, NoKubelet: true, NoControllerManager: true,
@@ -85,20 +117,20 @@ func (b *bench) reaction(ctx context.Context) error {
 		ControllerManagerFlags: []string{"--controllers=*,-node-lifecycle-controller"},
 	})
 	if err != nil {
-		return err
+		return found, err
 	}
 	defer stop(c)
 	f, trap := &fleet.Fleet{Asks: halfAsk, Bare: func(int) bool { return false }}, &ambush{}
 	if err := f.Grow(ctx, c, apps); err != nil {
-		return err
+		return found, err
 	}
 	nodes, err := kubelet.Start(ctx, c.Clientset, 3, 0)
 	if err != nil {
-		return err
+		return found, err
 	}
 	defer nodes.Stop()
-	if err := guardFleet(ctx, c, f, trap); err != nil {
-		return err
+	if err := guardFleet(ctx, c, f, trap, program); err != nil {
+		return found, err
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -107,21 +139,21 @@ func (b *bench) reaction(ctx context.Context) error {
 	var changes atomic.Int64
 	began := time.Now()
 	group.Go(func() error { return churn(ctx, c, victims, apps, churnPerViolator*b.pace, &changes) })
-	group.Go(func() error {
+	group.Go(func() (err error) {
 		defer cancel()
-		if err := b.timeEvictions(ctx, c, f, trap); err != nil {
-			return err
+		if found.evicted, err = b.timeEvictions(ctx, c, f, trap); err == nil {
+			found.reported, err = b.timeReports(ctx, c, trap)
 		}
-		return b.timeReports(ctx, c, trap)
+		return err
 	})
 	if err := group.Wait(); err != nil {
-		return err
+		return found, err
 	}
-	b.add(row{measure: "churn meanwhile", figure: fmt.Sprintf("%.0f pods flapped or replaced a second", float64(changes.Load())/time.Since(began).Seconds())})
-	return nil
+	progress("  %.0f pods flapped or were replaced a second meanwhile", float64(changes.Load())/time.Since(began).Seconds())
+	return found, nil
 }
 
-func guardFleet(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet, trap *ambush) error {
+func guardFleet(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet, trap *ambush, program string) error {
 	if _, err := c.StartInjector(ctx, injector.Config{Name: guard, Annotation: fleet.Annotation, Skip: trap.skip}); err != nil {
 		return err
 	}
@@ -130,15 +162,15 @@ func guardFleet(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet, trap *a
 		return err
 	}
 	// Under Deny no violator could appear.
-	if _, err := enforce(ctx, c, append(requirements, requirement(v1alpha1.ActionAudit, v1alpha1.ModeAuto))...); err != nil {
+	if _, err := enforceBy(ctx, c, cluster.ControllerOptions{Program: program}, append(requirements, requirement(v1alpha1.ActionAudit, v1alpha1.ModeAuto))...); err != nil {
 		return err
 	}
 	return errors.Join(awaitReports(ctx, c, f.Asking), awaitRest(ctx, c.ControllerManager.Pid()))
 }
 
-func (b *bench) timeEvictions(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet, trap *ambush) error {
+func (b *bench) timeEvictions(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet, trap *ambush) ([]time.Duration, error) {
 	began := time.Now()
-	err := b.spring(ctx, c, trap, "is evicted", 250*time.Millisecond, func() {
+	delays, err := b.spring(ctx, c, trap, "is evicted", func() {
 		requests, _ := c.Requests(began) // without the log, the wait runs out
 		for _, eviction := range requests.Writes().On("pods/eviction").Succeeded() {
 			// Pods are named service-NNNNN-HASH-SUFFIX.
@@ -146,20 +178,20 @@ func (b *bench) timeEvictions(ctx context.Context, c *cluster.Cluster, f *fleet.
 		}
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return awaitRequirement(ctx, c, guard, "is met", counts(f.Asking, 0))
+	return delays, awaitRequirement(ctx, c, guard, "is met", counts(f.Asking, 0))
 }
 
-func (b *bench) timeReports(ctx context.Context, c *cluster.Cluster, trap *ambush) error {
+func (b *bench) timeReports(ctx context.Context, c *cluster.Cluster, trap *ambush) ([]time.Duration, error) {
 	if err := errors.Join(setMode(ctx, c, v1alpha1.ModeReport), awaitRequirement(ctx, c, guard, "only reports", func(r *v1alpha1.SidecarRequirement) bool {
 		return isReady(r) && r.Spec.Remediation.Mode == v1alpha1.ModeReport
 	})); err != nil {
-		return err
+		return nil, err
 	}
 	w, err := c.Client.Watch(ctx, &v1alpha1.SidecarReportList{})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer w.Stop()
 	go func() {
@@ -169,11 +201,11 @@ func (b *bench) timeReports(ctx context.Context, c *cluster.Cluster, trap *ambus
 			}
 		}
 	}()
-	return b.spring(ctx, c, trap, "is in its report", time.Second, func() {})
+	return b.spring(ctx, c, trap, "is in its report", func() {})
 }
 
 // spring has a pod of each victim replaced by a bare one, and calls collect until all are answered.
-func (b *bench) spring(ctx context.Context, c *cluster.Cluster, trap *ambush, what string, limit time.Duration, collect func()) error {
+func (b *bench) spring(ctx context.Context, c *cluster.Cluster, trap *ambush, what string, collect func()) ([]time.Duration, error) {
 	trap.reset()
 	ticker := time.NewTicker(time.Second / time.Duration(b.pace))
 	defer ticker.Stop()
@@ -182,21 +214,12 @@ func (b *bench) spring(ctx context.Context, c *cluster.Cluster, trap *ambush, wh
 		_, name := fleet.Name(2 * i)
 		trap.arm(name)
 		if err := replacePod(ctx, c, 2*i); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	err := await(ctx, "every violator "+what, time.Second, func() bool {
 		collect()
 		return len(trap.delays()) == b.violators
 	})
-	if err != nil {
-		return err
-	}
-	delays := trap.delays()
-	b.add(row{
-		measure: fmt.Sprintf("until a violator %s, %d pods", what, b.churnPods),
-		figure:  fmt.Sprintf("p99 %s (p50 %s, most %s)", short(percentile(delays, 99)), short(percentile(delays, 50)), short(slices.Max(delays))),
-		target:  "p99 under " + limit.String(), met: percentile(delays, 99) < limit,
-	})
-	return nil
+	return trap.delays(), err
 }

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -58,12 +60,16 @@ func presets() ([]*v1alpha1.SidecarRequirement, error) {
 
 // enforce creates requirements, and returns a running controller once they are all Ready.
 func enforce(ctx context.Context, c *cluster.Cluster, requirements ...*v1alpha1.SidecarRequirement) (*cluster.Controller, error) {
+	return enforceBy(ctx, c, cluster.ControllerOptions{}, requirements...)
+}
+
+func enforceBy(ctx context.Context, c *cluster.Cluster, options cluster.ControllerOptions, requirements ...*v1alpha1.SidecarRequirement) (*cluster.Controller, error) {
 	for _, r := range requirements {
 		if err := c.Client.Create(ctx, r); err != nil {
 			return nil, err
 		}
 	}
-	controller, err := c.StartController(ctx, cluster.ControllerOptions{})
+	controller, err := c.StartController(ctx, options)
 	for _, r := range requirements {
 		if err == nil {
 			err = awaitRequirement(ctx, c, r.Name, "is ready", isReady)
@@ -125,8 +131,8 @@ func merge(format string, args ...any) client.Patch {
 	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
 }
 
-// restart does what `kubectl rollout restart` does.
-func restart() client.Patch {
+// rolloutRestart does what `kubectl rollout restart` does.
+func rolloutRestart() client.Patch {
 	return merge(`{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":%q}}}}}`, time.Now().Format(time.RFC3339Nano))
 }
 
@@ -174,4 +180,23 @@ func stop(c *cluster.Cluster) {
 	if err := c.Stop(); err != nil {
 		progress("cleaning up: %v", err)
 	}
+}
+
+// eightAtOnce is the pace of a command's dry runs.
+func eightAtOnce(ctx context.Context, count int, do func(int) error) error {
+	errs := make([]error, count)
+	workqueue.ParallelizeUntil(ctx, 8, count, func(i int) { errs[i] = do(i) })
+	return errors.Join(errors.Join(errs...), ctx.Err())
+}
+
+// dryRuns times a bare dry run of the pod of each of a fleet's workloads.
+func dryRuns(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet) (time.Duration, error) {
+	began := time.Now()
+	err := eightAtOnce(ctx, f.Apps, func(app int) error {
+		namespace, name := fleet.Name(app)
+		template := fleet.Template(name, f.KeyOf(app))
+		template.Namespace, template.GenerateName = namespace, name+"-"
+		return c.Client.Create(ctx, &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, client.DryRunAll)
+	})
+	return time.Since(began), err
 }

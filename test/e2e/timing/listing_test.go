@@ -3,8 +3,6 @@ package timing_test
 import (
 	"context"
 	"encoding/json"
-	"io"
-	"net/http"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -13,7 +11,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
-	"github.com/sidecarguard/sidecarguard/test/internal/shell"
 )
 
 var _ = It("status, doctor and a metric show each hold in force, though nothing violates", func(ctx context.Context) {
@@ -49,12 +46,7 @@ var _ = It("status, doctor and a metric show each hold in force, though nothing 
 	Expect(elsewhere).To(And(HaveField("Holds", ConsistOf(HaveField("Scope", "Cluster"))), HaveField("Exceptions", BeEmpty())))
 
 	controller := env.Replica(ctx, cluster.ControllerOptions{Flags: []string{"--metrics-secure=false"}})
-	Eventually(ctx, func() string {
-		response, err := http.DefaultClient.Do(shell.Must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+controller.MetricsAddress+"/metrics", nil)))
-		Expect(err).NotTo(HaveOccurred())
-		defer response.Body.Close()
-		return string(shell.Must(io.ReadAll(response.Body)))
-	}).Should(ContainSubstring(`sidecarguard_holds{scope="cluster"} 1
+	Eventually(ctx, controller.Metrics).Should(ContainSubstring(`sidecarguard_holds{scope="cluster"} 1
 sidecarguard_holds{scope="namespace"} 1
 sidecarguard_holds{scope="pod"} 2
 sidecarguard_holds{scope="workload"} 1

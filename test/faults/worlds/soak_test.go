@@ -5,10 +5,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
-	"regexp"
-	"strconv"
 	"testing"
 	"time"
 
@@ -89,26 +85,7 @@ func (g *guard) usage(ctx context.Context) (least usage, err error) {
 }
 
 func measure(ctx context.Context, replica *stage.Replica) (usage, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+replica.MetricsAddress+"/metrics", http.NoBody)
-	if err != nil {
-		return usage{}, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return usage{}, err
-	}
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	gauge := func(name string) (value float64) {
-		match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindSubmatch(page)
-		if match == nil {
-			err = errors.Join(err, fmt.Errorf("there is no metric %s", name))
-			return 0
-		}
-		value, unreadable := strconv.ParseFloat(string(match[1]), 64)
-		err = errors.Join(err, unreadable)
-		return value
-	}
-	measured := usage{gauge("go_goroutines"), gauge("go_gc_heap_live_bytes")}
-	return measured, err
+	goroutines, err := replica.Gauge(ctx, "go_goroutines")
+	heap, heapErr := replica.Gauge(ctx, "go_gc_heap_live_bytes")
+	return usage{goroutines, heap}, errors.Join(err, heapErr)
 }

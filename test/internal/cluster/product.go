@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -141,4 +143,20 @@ func (c *Controller) Ready(ctx context.Context) error {
 // Healthy is nil while the liveness endpoint answers 200.
 func (c *Controller) Healthy(ctx context.Context) error {
 	return answersOK(ctx, "http://"+c.HealthAddress+"/healthz")
+}
+
+// Metrics scrapes a replica that was started with --metrics-secure=false.
+func (c *Controller) Metrics(ctx context.Context) (string, error) {
+	return fetch(ctx, "http://"+c.MetricsAddress+"/metrics")
+}
+
+// Gauge reads one of its metrics that has no labels.
+func (c *Controller) Gauge(ctx context.Context, name string) (float64, error) {
+	page, err := c.Metrics(ctx)
+	_, rest, found := strings.Cut(page, "\n"+name+" ")
+	if !found {
+		return 0, cmp.Or(err, fmt.Errorf("there is no metric %s", name))
+	}
+	value, _, _ := strings.Cut(rest, "\n")
+	return strconv.ParseFloat(value, 64)
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -15,7 +17,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 )
 
-// Replicas is the number of pods in each Deployment.
+// Replicas is the number of pods in each Deployment, unless the fleet is Varied.
 const Replicas = 10
 
 const (
@@ -33,9 +35,13 @@ type Fleet struct {
 	Asks, Bare func(app int) bool
 	// CNI gives each pod annotations of its own.
 	CNI bool
+	// Varied gives the workloads between one and six pods, and makes some of them StatefulSets and CronJobs.
+	Varied bool
+	// Key, if set, is the annotation by which a Deployment asks.
+	Key func(app int) string
 
-	// Apps, Asking and Violating count the Deployments that are loaded.
-	Apps, Asking, Violating int
+	// Apps, Asking and Violating count the workloads that are loaded, and Pods their pods.
+	Apps, Asking, Violating, Pods int
 
 	podBytes   int
 	prototypes map[flavor]*prototype
@@ -46,8 +52,19 @@ func Name(app int) (namespace, name string) {
 	return fmt.Sprintf("team-%04d", app/appsPerNamespace), fmt.Sprintf("service-%05d", app)
 }
 
+// KeyOf is the annotation by which a workload asks, or empty.
+func (f *Fleet) KeyOf(app int) string {
+	switch {
+	case !f.Asks(app):
+		return ""
+	case f.Key != nil:
+		return f.Key(app)
+	}
+	return Annotation
+}
+
 // PodBytes is the mean size of a pod as etcd stores it.
-func (f *Fleet) PodBytes() int { return f.podBytes / (f.Apps * Replicas) }
+func (f *Fleet) PodBytes() int { return f.podBytes / f.Pods }
 
 // Grow loads Deployments until there are this many. It writes them straight
 // into etcd while the API server is stopped, so nothing else should be running.
@@ -92,39 +109,76 @@ func (f *Fleet) put(store *store, app int) {
 	if f.Asks(app) {
 		kind = injected
 		f.Asking++
-		if f.Bare(app) {
-			kind = bare
-			f.Violating++
-		}
+	}
+	replicas, ownerKind := f.shape(app)
+	if kind == injected && replicas > 0 && f.Bare(app) {
+		kind = bare
+		f.Violating++
 	}
 	like := f.prototypes[kind]
-
 	deployment := fresh(like.deployment.DeepCopy())
 	deployment.Namespace, deployment.Name, deployment.Labels[AppLabel] = namespace, name, name
-	deployment.Spec.Selector, deployment.Spec.Template = Selector(name), Template(name, kind.key())
-	deployment.Annotations[revisionAnnotation] = strconv.Itoa(oldReplicaSets + 1)
-	store.put("deployments", deployment)
+	deployment.Spec.Selector, deployment.Spec.Template, deployment.Spec.Replicas = Selector(name), Template(name, f.KeyOf(app)), &replicas
+	owner, template := putOwners(store, ownerKind, deployment, like.set)
 
-	var set *appsv1.ReplicaSet
-	for revision := 1; revision <= oldReplicaSets+1; revision++ {
-		set = replicaSet(like.set, deployment, revision)
-		store.put("replicasets", set)
-	}
-	for i := range Replicas {
-		pod, template := fresh(like.pod.DeepCopy()), &set.Spec.Template
-		pod.Namespace, pod.GenerateName = namespace, set.Name+"-"
+	for i := range int(replicas) {
+		pod := fresh(like.pod.DeepCopy())
+		pod.Namespace, pod.GenerateName = namespace, owner.Name+"-"
 		pod.Name = pod.GenerateName + digest(name)[i:i+4] + strconv.Itoa(i)
-		pod.OwnerReferences = controlledBy(set, "ReplicaSet")
-		pod.Labels = template.Labels
-		maps.Copy(pod.Annotations, template.Annotations)
+		if ownerKind == statefulSet {
+			pod.Name = pod.GenerateName + strconv.Itoa(i)
+		}
+		pod.OwnerReferences = []metav1.OwnerReference{owner}
+		pod.Labels, pod.Annotations = template.Labels, maps.Clone(template.Annotations)
 		if f.CNI {
-			maps.Copy(pod.Annotations, cniAnnotations(app*Replicas+i))
+			maps.Copy(pod.Annotations, cniAnnotations(f.Pods))
 		}
 		pod.Spec.NodeName = nodeName(max(0, app/appsPerNode-i))
 		pod.Spec.Containers[0].Image, pod.Spec.Containers[0].Env = template.Spec.Containers[0].Image, template.Spec.Containers[0].Env
 		pod.Status = running(pod)
 		f.podBytes += store.put("pods", pod)
+		f.Pods++
 	}
+}
+
+const statefulSet, cronJob = "StatefulSet", "CronJob"
+
+// shape is the same in every run.
+func (f *Fleet) shape(app int) (replicas int32, kind string) {
+	if !f.Varied {
+		return Replicas, ""
+	}
+	random := rand.New(rand.NewPCG(uint64(app), 0))
+	kind = []string{statefulSet, statefulSet, cronJob, ""}[min(random.IntN(16), 3)]
+	if kind == cronJob {
+		return 0, kind
+	}
+	return []int32{1, 1, 1, 2, 2, 2, 3, 6}[random.IntN(8)], kind
+}
+
+// putOwners stores a Deployment with its ReplicaSets, or else its likeness of another kind. It returns what makes the pods.
+func putOwners(store *store, kind string, d *appsv1.Deployment, like *appsv1.ReplicaSet) (metav1.OwnerReference, *corev1.PodTemplateSpec) {
+	switch kind {
+	case statefulSet:
+		set := &appsv1.StatefulSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.StatefulSetSpec{Replicas: d.Spec.Replicas, Selector: d.Spec.Selector, Template: d.Spec.Template}}
+		set.Status.ObservedGeneration = set.Generation
+		store.put("statefulsets", set)
+		return controlledBy(set, kind)[0], &set.Spec.Template
+	case cronJob:
+		job := &batchv1.CronJob{ObjectMeta: d.ObjectMeta, Spec: batchv1.CronJobSpec{Schedule: "0 3 * * *"}}
+		job.Spec.JobTemplate.Spec.Template = d.Spec.Template
+		job.Spec.JobTemplate.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
+		store.put("cronjobs", job)
+		return metav1.OwnerReference{}, nil
+	}
+	d.Annotations[revisionAnnotation] = strconv.Itoa(oldReplicaSets + 1)
+	store.put("deployments", d)
+	var set *appsv1.ReplicaSet
+	for revision := 1; revision <= oldReplicaSets+1; revision++ {
+		set = replicaSet(like, d, revision)
+		store.put("replicasets", set)
+	}
+	return controlledBy(set, "ReplicaSet")[0], &set.Spec.Template
 }
 
 // replicaSet is one revision of a Deployment. All but the last are scaled to zero.
@@ -135,7 +189,7 @@ func replicaSet(like *appsv1.ReplicaSet, deployment *appsv1.Deployment, revision
 	set.Spec.Template, set.Spec.Selector = *deployment.Spec.Template.DeepCopy(), Selector(deployment.Name)
 	set.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
 	set.Spec.Selector.MatchLabels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
-	set.Labels = set.Spec.Template.Labels
+	set.Labels, set.Spec.Replicas = set.Spec.Template.Labels, deployment.Spec.Replicas
 	if revision <= oldReplicaSets {
 		set.Spec.Template.Annotations["checksum/config"] = digest(hash)
 		set.Spec.Replicas, set.Status = new(int32(0)), appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation}

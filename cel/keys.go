@@ -32,9 +32,14 @@ func KeysLike(patterns []string) (keys Keys) {
 func everyKey() Keys { return Keys{prefixes: []string{""}} }
 
 // With returns the union.
-func (k Keys) With(other Keys) Keys {
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
-	return Keys{union(k.exact, other.exact), union(k.prefixes, other.prefixes)}
+func (k Keys) With(others ...Keys) Keys {
+	exact, prefixes := slices.Clone(k.exact), slices.Clone(k.prefixes)
+	for _, other := range others {
+		exact, prefixes = append(exact, other.exact...), append(prefixes, other.prefixes...)
+	}
+	slices.Sort(exact)
+	slices.Sort(prefixes)
+	return Keys{slices.Compact(exact), slices.Compact(prefixes)}
 }
 
 // Empty tells that the set has no key.

@@ -81,7 +81,7 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 	injection := policy.NewInjection(writer, served, access, namespace)
 
 	workloads := &workload.Reconciler{
-		Reader: writer, Cache: c.workloads, Requirements: c.requirements, Services: services, Refusals: refusals,
+		Reader: apiclient.Pooling(writer), Cache: c.workloads, Requirements: c.requirements, Services: services, Refusals: refusals,
 		Lookups:   cache.NewLookups(writer, served, metadata.NewForConfigOrDie(mgr.GetConfig())),
 		Reports:   &report.Writer{Client: writer, Reports: c.reports, Recorder: recorder, Published: options.OpenReports},
 		Disruptor: &disrupt.Disruptor{Client: writer, Policy: evictions.RESTClient(), Access: access},

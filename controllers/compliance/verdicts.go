@@ -50,7 +50,7 @@ func (j *judge) verdicts(target v1alpha1.Target, view *model.PodView) []model.Na
 		return nil
 	}
 	cached := view.Cached.Load()
-	if cached == nil || cached.Requirements != j.requirements.Version || cached.Namespace != j.namespace {
+	if cached == nil || cached.Requirements != j.requirements.Base || cached.Namespace != j.namespace {
 		cached = j.evaluate(target, view.Object)
 		view.Cached.Store(cached)
 	}
@@ -67,7 +67,7 @@ func (j *judge) evaluate(target v1alpha1.Target, object cel.Object) *model.Verdi
 	verdicts, input := evaluate(j.requirements, target, object, &j.namespace.Namespace)
 	cached := j.last
 	if cached == nil || !slices.EqualFunc(cached.Verdicts, verdicts, sameVerdict) {
-		cached = &model.VerdictCache{Requirements: j.requirements.Version, Namespace: j.namespace, Verdicts: verdicts}
+		cached = &model.VerdictCache{Requirements: j.requirements.Base, Namespace: j.namespace, Verdicts: verdicts}
 	}
 	if target == v1alpha1.TargetPod {
 		j.judged, j.judgedAs = input, cached

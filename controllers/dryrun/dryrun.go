@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -42,6 +43,8 @@ type Runner struct {
 	slowCanary sync.Mutex
 	makeCopies sync.Once
 	copies     *lru.Cache
+	makeSets   sync.Once
+	sets       *lru.Cache
 }
 
 // Probe is one dry run, and what it showed.
@@ -72,7 +75,7 @@ func (r *Runner) Run(ctx context.Context, request model.ProbeRequest) model.Prob
 		if request.Owner.Operator {
 			return p.admitCopy(ctx)
 		}
-		owner, err := r.readOwner(ctx, request.Owner)
+		owner, err := r.recallOwner(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -124,6 +127,33 @@ func (r *Runner) probe(ctx context.Context, request model.ProbeRequest, dryRun f
 	p.fail(p.Err)
 	p.hashValues()
 	return p
+}
+
+// recallOwner reads a ReplicaSet only once for all of its evictions. Its template is all that a probe uses, and the workload is read anew before each.
+func (r *Runner) recallOwner(ctx context.Context, request model.ProbeRequest) (cache.Live, error) {
+	const remembered = 256
+	type template struct {
+		uid  types.UID
+		hash string
+		// generation tells restarts apart, which the hash does not.
+		generation int64
+	}
+	asked := request.Owner
+	if request.Purpose != model.ToHeal || asked.GroupKind != model.KindReplicaSet {
+		return r.readOwner(ctx, asked)
+	}
+	r.makeSets.Do(func() { r.sets = lru.New(remembered) })
+	key := template{asked.UID, asked.TemplateHash, asked.Generation}
+	stored, _ := r.sets.Get(key)
+	if live, found := stored.(cache.Live); found {
+		return live, nil
+	}
+	live, err := r.readOwner(ctx, asked)
+	if err == nil {
+		live.Object.SetManagedFields(nil)
+		r.sets.Add(key, live)
+	}
+	return live, err
 }
 
 // readOwner reads an owner from the API server, and fails if it is not the one that the request is about.

@@ -50,7 +50,7 @@ func missedByFlapping(c *candidate) objection {
 
 func awaitsProbesInARow(c *candidate) objection {
 	if name := c.flapping.requirement; name != "" && c.probe.InARow < minInARow {
-		return injectsSomePods(name)
+		return injectsSomePods(name).untilProbe(moreInARow)
 	}
 	return none
 }

@@ -104,6 +104,7 @@ func (rs *Requirements) WithAccountWatch(state AccountWatch) *Requirements {
 		return rs
 	}
 	next := *rs
-	next.AccountWatch, next.Version = state, versions.Add(1)
+	next.AccountWatch = state
+	next.rebase()
 	return &next
 }

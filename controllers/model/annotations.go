@@ -46,7 +46,8 @@ func (rs *Requirements) AwaitsList() bool { return !rs.cached.Covers(rs.Reads) }
 // WithCached returns the requirements as they are once every cached record has all of that.
 func (rs *Requirements) WithCached(kept Reads) *Requirements {
 	next := *rs
-	next.cached, next.Version = kept, versions.Add(1)
+	next.cached = kept
+	next.rebase()
 	return &next
 }
 

@@ -42,7 +42,7 @@ func (rs *Requirements) WithCalled(pods []cel.Exemption) *Requirements {
 	}
 	next := *rs
 	if next.exempt(rs.declared, pods, rs.exemptions) {
-		next.Version = versions.Add(1)
+		next.rebase()
 	}
 	return &next
 }

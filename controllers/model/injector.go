@@ -39,6 +39,8 @@ type Injector struct {
 	Service      Service
 	// HasNode tells that one of its Service's pods is on a ready node. That is looked at only while it is not Injecting.
 	HasNode bool
+	// Blocked counts the workloads whose pods its requirement refuses, or has refused and are yet to be created.
+	Blocked int
 }
 
 // Service is what is known of a requirement's injector.service. The zero value is nothing.

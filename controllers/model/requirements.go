@@ -38,6 +38,8 @@ type Requirement struct {
 	// SetBackAt is when the latest outage or failure of healing in its status was, or zero.
 	SetBackAt time.Time
 
+	// version is that of the first set which had it as it is.
+	version uint64
 	// unenforced tells that it is suspended with no policy at all.
 	unenforced bool
 	// ready tells that the API server has had time to load this generation.
@@ -91,8 +93,11 @@ func (r *Requirement) FindsOutdated() bool {
 
 // Requirements is the set of requirements at one moment. It is immutable.
 type Requirements struct {
-	// Version differs between any two sets that could judge differently.
+	// Version grows with each change that a decision could turn on.
 	Version uint64
+	// Base is the latest Version that could change a verdict, or concern any workload. Later ones
+	// concern only the workloads that ask for a requirement, as when that has been verified.
+	Base uint64
 	// Active lists, by name, the requirements that have a rule.
 	Active       []*Requirement
 	AccountWatch AccountWatch
@@ -124,16 +129,47 @@ func hasCome(moment time.Time) bool { return !moment.IsZero() && !time.Now().Bef
 
 var versions atomic.Uint64
 
+// rebase gives a set that is not yet published a new Base.
+func (rs *Requirements) rebase() {
+	rs.Version = versions.Add(1)
+	rs.Base = rs.Version
+}
+
+// Rebased tells whether any workload may stand otherwise than under an earlier set, which may be nil.
+func (rs *Requirements) Rebased(earlier *Requirements) bool {
+	return earlier == nil || earlier.Base != rs.Base
+}
+
+// Changed tells that for the workloads which ask for one requirement.
+func (rs *Requirements) Changed(earlier *Requirements, requirement string) bool {
+	return rs.Rebased(earlier) || rs.IsActive(requirement) && rs.byName[requirement].version > earlier.Version
+}
+
+func (r *Requirement) enforcedAs(earlier *Requirement) bool {
+	return r.Rule() == earlier.Rule() && r.Suspended == earlier.Suspended && r.unenforced == earlier.unenforced
+}
+
+// judgesAs is so for rules of one spec, whatever their action in effect.
+func (r *Requirement) judgesAs(earlier *Requirement) bool {
+	return r.enforcedAs(earlier) || r.hasSpecOf(earlier) && !r.Suspended && !earlier.Suspended
+}
+
+func (r *Requirement) hasSpecOf(earlier *Requirement) bool {
+	return earlier != nil && earlier.Name == r.Name && earlier.UID == r.UID && earlier.Generation == r.Generation && !hasCome(earlier.expires())
+}
+
 // CompileRequirements compiles the requirements, reusing what it can of an earlier set, which may be nil.
 func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requirements) *Requirements {
 	if earlier == nil {
-		earlier = &Requirements{Version: versions.Add(1)}
+		earlier = &Requirements{}
+		earlier.rebase()
 	}
 	rs := &Requirements{
-		Version: earlier.Version, AccountWatch: earlier.AccountWatch, Reads: Reads{Annotations: ownAnnotations},
+		Version: earlier.Version, Base: earlier.Base, AccountWatch: earlier.AccountWatch,
 		byName: make(map[string]*Requirement, len(objects)), cached: earlier.cached,
 	}
 	var declared []cel.Exemption
+	annotations := []cel.Keys{ownAnnotations}
 	for _, object := range objects {
 		if object.DeletionTimestamp != nil {
 			continue
@@ -146,19 +182,25 @@ func CompileRequirements(objects []*v1alpha1.SidecarRequirement, scope cel.Scope
 		}
 		if r.FindsOutdated() {
 			r.Compared = comparedBy(&r.Spec().Remediation)
+			rs.Reads.Compared = rs.Reads.Compared.With(r.Compared)
 		}
-		rs.Active, rs.Reads = append(rs.Active, r), rs.Reads.With(Reads{r.Rule().Annotations(), r.Compared})
+		rs.Active, annotations = append(rs.Active, r), append(annotations, r.Rule().Annotations())
 		if r.Suspended {
 			declared = append(declared, cel.ExemptedBy(r.Spec().Injector)...)
 		}
 	}
 	slices.SortFunc(rs.Active, func(a, b *Requirement) int { return strings.Compare(a.Name, b.Name) })
 	slices.Sort(declared)
-	alike := func(a, b *Requirement) bool {
-		return a.Rule() == b.Rule() && a.Suspended == b.Suspended && a.unenforced == b.unenforced
+	rs.Reads.Annotations = rs.Reads.Annotations.With(annotations...)
+	if rs.exempt(declared, earlier.called, earlier.exemptions) || !slices.EqualFunc(rs.Active, earlier.Active, (*Requirement).judgesAs) {
+		rs.rebase()
+		return rs
 	}
-	if rs.exempt(declared, earlier.called, earlier.exemptions) || !slices.EqualFunc(rs.Active, earlier.Active, alike) {
-		rs.Version = versions.Add(1)
+	for i, r := range rs.Active {
+		if r.version = earlier.Active[i].version; !r.enforcedAs(earlier.Active[i]) {
+			rs.Version = versions.Add(1)
+			r.version = rs.Version
+		}
 	}
 	return rs
 }
@@ -172,7 +214,7 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 	if outages := object.Status.Outages; len(outages) > 0 {
 		r.SetBackAt = Later(r.SetBackAt, outages[len(outages)-1].Start.Time)
 	}
-	sameSpec := earlier != nil && earlier.UID == r.UID && earlier.Generation == r.Generation && !hasCome(earlier.expires())
+	sameSpec := r.hasSpecOf(earlier)
 	if sameSpec {
 		r.Windows, r.InvalidWindow = earlier.Windows, earlier.InvalidWindow
 	} else {

@@ -74,6 +74,7 @@ func (l line) letThrough() *v1alpha1.LetThrough {
 
 type sum struct {
 	workloads int32
+	blocked   int
 	// troubled has the workloads that are not compliant.
 	troubled map[model.Ref]trouble
 }
@@ -153,6 +154,9 @@ func (c *Counts) add(l line, workload model.Ref, now time.Time) {
 		c.sums[l.requirement] = s
 	}
 	s.workloads++
+	if l.reason == v1alpha1.ReasonCreationBlocked {
+		s.blocked++
+	}
 	if l.reason == v1alpha1.ReasonSidecarPresent {
 		delete(s.troubled, workload)
 	} else {
@@ -163,6 +167,9 @@ func (c *Counts) add(l line, workload model.Ref, now time.Time) {
 
 func (c *Counts) remove(l line, workload model.Ref, replaced bool) {
 	s := c.sums[l.requirement]
+	if l.reason == v1alpha1.ReasonCreationBlocked {
+		s.blocked--
+	}
 	if s.workloads--; s.workloads == 0 {
 		delete(c.sums, l.requirement)
 	}
@@ -179,10 +186,12 @@ func (c *Counts) Judged(requirements *model.Requirements) {
 	if c.judged == nil {
 		close(c.firstJudged)
 	}
-	c.judged = requirements
 	for _, r := range requirements.Active {
-		c.Completed.Publish(r.Name)
+		if requirements.Changed(c.judged, r.Name) {
+			c.Completed.Publish(r.Name)
+		}
 	}
+	c.judged = requirements
 }
 
 // FirstJudged is closed once every workload has been judged.
@@ -265,6 +274,16 @@ func (c *Counts) LetThrough(requirement string) map[model.Ref][]string {
 		}
 	}
 	return owners
+}
+
+// Blocked counts the workloads that a requirement blocks.
+func (c *Counts) Blocked(requirement string) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.sums[requirement]; s != nil {
+		return s.blocked
+	}
+	return 0
 }
 
 // OthersTroubled tells whether any other workload is not compliant with a requirement.

@@ -31,7 +31,7 @@ func (c *Counts) SetVerifications(workload model.Ref, under *model.Requirements,
 	v := &c.verifications
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	// A slow reconcile must not let an earlier rule speak for this one. The pass under the later requirements covers the workload.
+	// A slow reconcile must not let an earlier rule speak for this one. It is run again.
 	if under.Version < v.version {
 		return
 	}

@@ -53,7 +53,9 @@ type Reconciler struct {
 	OpenReports *report.Problems
 
 	// hadEndpoints has the requirements whose Service has had a ready endpoint in this term.
-	hadEndpoints  sync.Map
+	hadEndpoints sync.Map
+	// written has the resource version of each one's latest status.
+	written       sync.Map
 	finishedKnown atomic.Bool
 
 	relisting relisting
@@ -65,6 +67,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	if object == nil || object.DeletionTimestamp != nil {
 		metrics.Forget(name)
 		r.hadEndpoints.Delete(name)
+		r.written.Delete(name)
 		r.Counts.ForgetHits(name, time.Now(), time.Now())
 		r.Limiter.Forget(name)
 		return reconcile.Result{}, r.Policies.Remove(ctx, name)
@@ -151,6 +154,7 @@ func (r *Reconciler) write(ctx context.Context, object *v1alpha1.SidecarRequirem
 	if err := r.Client.Status().Update(ctx, next); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("writing the status: %w", err))
 	}
+	r.written.Store(next.Name, next.ResourceVersion)
 	r.Requirements.Wrote(next)
 	r.announceRefusing(ctx, &object.Status, next)
 	return nil

@@ -46,7 +46,14 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 
 func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitingInterface[string]) error {
 	soon := func(name string) { queue.AddAfter(name, statusDelay) }
-	r.Requirements.Changed.Subscribe(ctx, func(object *v1alpha1.SidecarRequirement) { queue.Add(object.Name) })
+	r.Requirements.Changed.Subscribe(ctx, func(object *v1alpha1.SidecarRequirement) {
+		// Our own write must not bring the next at once.
+		if version, _ := r.written.Load(object.Name); version == object.ResourceVersion {
+			queue.AddAfter(object.Name, countsDelay)
+		} else {
+			queue.Add(object.Name)
+		}
+	})
 	r.Policies.Subscribe(ctx, queue.Add)
 	r.Counts.Changed.Subscribe(ctx, func(name string) { queue.AddAfter(name, countsDelay) })
 	r.Counts.Completed.Subscribe(ctx, queue.Add)
@@ -69,10 +76,14 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 		r.OpenReports.Changed.Subscribe(ctx, func(struct{}) { allSoon() })
 	}
 	// Each policy has the exemptions of every requirement.
-	go r.Requirements.Follow(ctx, func(*model.Requirements) {
+	var earlier *model.Requirements
+	go r.Requirements.Follow(ctx, func(current *model.Requirements) {
 		for _, object := range r.Requirements.All() {
-			queue.Add(object.Name)
+			if current.Changed(earlier, object.Name) {
+				queue.Add(object.Name)
+			}
 		}
+		earlier = current
 	})
 	return nil
 }

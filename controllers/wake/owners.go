@@ -18,6 +18,8 @@ const (
 	// be missing this long before that is worth a probe.
 	missingPatience = 3 * time.Second
 	maxVainWakes    = 3
+	// timePerOwner is one request of the controller manager, at its default rate.
+	timePerOwner = 50 * time.Millisecond
 	// The API server learns of a lifted refusal after we do: up to a second later,
 	// or once a deleted requirement's policy is collected. These wakes span a minute.
 	maxReleases = 7
@@ -102,6 +104,8 @@ func (d *Decision) recall(missing compliance.MissingReplicas) ownerState {
 	case !known:
 		last, _ := d.vanishedJob() // its successor meets the same refusal
 		state = ownerState{since: d.Now, blockedBy: last.blockedBy}
+	case missing.Has > state.has && state.wakes > 0: // it is awake
+		state = ownerState{since: d.Now, woken: d.Now, wakes: 1}
 	case missing.Has > state.has:
 		state = ownerState{since: d.Now}
 	}
@@ -134,7 +138,17 @@ func (o *shortOwner) nextWake() time.Time {
 	if o.state.despiteProbe != "" {
 		return o.state.woken.Add(blindBackoff.After(o.state.wakes))
 	}
-	return o.state.woken.Add(wakeBackoff.After(o.state.wakes))
+	due := o.state.woken.Add(wakeBackoff.After(o.state.wakes))
+	// Kubernetes takes the woken owners in turn, and another probe and wake would only slow it down.
+	var crowd time.Duration
+	for _, name := range o.Deniers {
+		crowd = max(crowd, min(time.Duration(o.Injectors[name].Blocked)*timePerOwner, blindBackoff.Longest))
+	}
+	if turn := o.state.woken.Add(crowd); turn.After(due) && turn.After(o.Now) {
+		o.timer.Set(o.Now.Add(wakeBackoff.First)) // the crowd shrinks
+		return turn
+	}
+	return due
 }
 
 // judge goes by a probe of the owner's next pod.

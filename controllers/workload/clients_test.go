@@ -44,6 +44,7 @@ func (r *run) leadWith(limiter *limits.Limiter, turnHasCome func(model.Ref)) {
 	r.clients = clients{
 		now: func() time.Time { return r.now }, reader: r, prober: r, reports: r, disruptor: r,
 		counts: report.NewCounts(), limiter: limiter, turnHasCome: turnHasCome,
+		mayWrite: func(model.Ref, report.News) bool { return true },
 	}
 	if r.stored != nil {
 		limiter.Resume(model.ReportedWorkload(r.stored), &r.stored.Status.Healing, r.now)

@@ -29,6 +29,8 @@ type clients struct {
 	limiter   *limits.Limiter
 	// turnHasCome queues a workload that has waited for a limit.
 	turnHasCome func(model.Ref)
+	// mayWrite tells whether a report is to be written now. If not, the workload is queued when it is.
+	mayWrite func(model.Ref, report.News) bool
 }
 
 type reader interface {
@@ -174,7 +176,8 @@ func (p *pass) report(ctx context.Context) error {
 	if p.result.ReportLater {
 		return nil
 	}
-	status := statusOf(p.input, p.result, p.skips, model.StatusOf(p.stored, w.Workload))
+	earlier := model.StatusOf(p.stored, w.Workload)
+	status := statusOf(p.input, p.result, p.skips, earlier)
 	if status == nil || p.result.Gone {
 		if w.Transient() && slices.ContainsFunc(w.Pods, observed.Wanted) {
 			p.counts.Mended(w.Ref)
@@ -182,7 +185,7 @@ func (p *pass) report(ctx context.Context) error {
 		return p.drop(ctx, w.Ref, p.stored)
 	}
 	p.counts.Set(w.Ref, status)
-	if !p.result.OnlyProgress {
+	if !p.result.OnlyProgress && p.mayWrite(w.Ref, report.NewsIn(status, earlier)) {
 		written, err := p.reports.Write(ctx, w.Workload, p.stored, status)
 		if err != nil {
 			return err

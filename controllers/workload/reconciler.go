@@ -46,6 +46,8 @@ type Reconciler struct {
 	Limiter      *limits.Limiter
 	Disruptor    *disrupt.Disruptor
 
+	goodNews, rewordings turns
+
 	clients clients
 	queue   priorityqueue.PriorityQueue[model.Ref]
 	mu      sync.Mutex
@@ -54,7 +56,13 @@ type Reconciler struct {
 
 // Reconcile brings one workload's report up to date, and heals it if that is due.
 func (r *Reconciler) Reconcile(ctx context.Context, ref model.Ref) (reconcile.Result, error) {
-	requeueAt, err := r.reconcile(ctx, ref)
+	current := r.Requirements.Current()
+	requeueAt, err := r.reconcile(ctx, current, ref)
+	r.goodNews.leave(ref)
+	r.rewordings.leave(ref)
+	if r.Requirements.Current().Version != current.Version {
+		r.enqueue(ref, priorityIdle) // what it found may have been disregarded
+	}
 	switch {
 	case apiclient.Stale(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return reconcile.Result{RequeueAfter: 4 * staleRetry}, nil // the watch is about to say why
@@ -64,8 +72,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, ref model.Ref) (reconcile.Re
 	return reconcile.Result{RequeueAfter: max(time.Until(requeueAt), time.Millisecond)}, nil
 }
 
-func (r *Reconciler) reconcile(ctx context.Context, ref model.Ref) (requeueAt time.Time, err error) {
-	current := r.Requirements.Current()
+func (r *Reconciler) reconcile(ctx context.Context, current *model.Requirements, ref model.Ref) (requeueAt time.Time, err error) {
 	if current.AwaitsList() {
 		return time.Time{}, nil // a resync follows
 	}
@@ -92,14 +99,14 @@ func (r *Reconciler) read(current *model.Requirements, w *model.Workload, stored
 	if !in.Workload.Violates() && !w.IsOperator() && len(in.Workload.MissingReplicas) == 0 && (in.Report == nil || len(in.Report.Healing.Attempts) == 0) {
 		return in
 	}
-	w.LatestRefusals = r.Refusals.Of(w)
+	w.LatestRefusals, w.Budgets = r.Refusals.Of(w), w.BudgetsOfPods() // a decision goes through them many times
 	in.Pause, in.WatchFailing = r.Cache.NamespaceHold(r.Requirements.ControllerNamespace()), r.Cache.WatchFailing()
 	in.Spendings, w.Quotas = r.Limiter.Spendings(), r.Limiter.Room(w.Ref.Namespace, w.Quotas, in.Now)
 	in.Limits, in.Injectors = map[string]model.Limit{}, map[string]model.Injector{}
 	for _, result := range in.Workload.Results {
 		requirement := result.Requirement
 		injector := r.Prober.Injector(requirement.Name)
-		injector.Service = r.Services.Get(requirement)
+		injector.Service, injector.Blocked = r.Services.Get(requirement), r.Counts.Blocked(requirement.Name)
 		if service := requirement.Spec().Injector.Service; service != nil && (!injector.Injecting || injector.Down()) {
 			selector := r.Services.Selector(*service)
 			injector.HasNode = selector != nil && r.Cache.OnReadyNode(service.Namespace, selector)

@@ -3,9 +3,11 @@ package workload
 import (
 	"context"
 	"runtime"
+	"slices"
 
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/sidecarguard/sidecarguard/controllers/compliance"
 	"github.com/sidecarguard/sidecarguard/controllers/heal"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
@@ -15,12 +17,13 @@ const maxResyncers = 4
 
 // resync judges every workload under these requirements, and queues those that have or
 // need a report. It writes nothing, so the requirements' counts are complete
-// long before thousands of reports could be. It stops if they change.
-func (r *Reconciler) resync(ctx context.Context, current *model.Requirements) {
+// long before thousands of reports could be. It stops if their verdicts may have changed,
+// and returns the latest under which it has ended, which were earlier until then.
+func (r *Reconciler) resync(ctx context.Context, earlier, current *model.Requirements) *model.Requirements {
 	if current.AwaitsList() {
-		return
+		return earlier
 	}
-	wanted := func() bool { return ctx.Err() == nil && r.Requirements.Current().Version == current.Version }
+	wanted := func() bool { return ctx.Err() == nil && !r.Requirements.Current().Rebased(current) }
 	refs := r.Cache.Workloads()
 	// Reconciles that are not urgent would only slow this pass down.
 	idle := make([]bool, len(refs))
@@ -33,30 +36,37 @@ func (r *Reconciler) resync(ctx context.Context, current *model.Requirements) {
 	}()
 	workqueue.ParallelizeUntil(ctx, min(runtime.GOMAXPROCS(0), maxResyncers), len(refs), func(i int) {
 		if wanted() {
-			idle[i] = r.countAndQueue(current, refs[i])
+			idle[i] = r.countAndQueue(earlier, current, refs[i])
 		}
 	})
 	if !wanted() {
-		return
+		return earlier
 	}
 	r.Counts.Judged(current)
-	for _, old := range r.Reports.Reports.All() {
-		r.enqueue(model.ReportedWorkload(old), priorityIdle)
+	if current.Rebased(earlier) {
+		for _, old := range r.Reports.Reports.All() {
+			r.enqueue(model.ReportedWorkload(old), priorityIdle)
+		}
 	}
 	// No timer outlasts a new list of pods, and an owner that is to be woken again may have no report.
 	for _, ref := range r.withState() {
 		r.enqueue(ref, priorityIdle)
 	}
+	return current
 }
 
 // countAndQueue adds a workload to its requirements' counts, and queues it at once if it violates or lacks pods.
 // Otherwise it tells whether the workload still needs a reconcile, at idle priority.
-func (r *Reconciler) countAndQueue(current *model.Requirements, ref model.Ref) (idle bool) {
+func (r *Reconciler) countAndQueue(earlier, current *model.Requirements, ref model.Ref) (idle bool) {
 	w := r.Cache.Workload(ref)
 	if w == nil {
 		return false
 	}
 	in := r.read(current, w, r.Reports.Get(ref))
+	changed := func(result *compliance.Result) bool { return current.Changed(earlier, result.Requirement.Name) }
+	if !current.Rebased(earlier) && !slices.ContainsFunc(in.Workload.Results, changed) && !in.Workload.Violates() {
+		return false
+	}
 	in.Access = &model.Access{Evict: true, Restart: true, Wake: true} // nothing is applied, and Reconcile will ask
 	result := heal.Decide(in)
 	r.Counts.SetVerifications(ref, in.Workload.Requirements(), result.Verifications)

@@ -32,8 +32,10 @@ const (
 func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 	r.clients = clients{
 		now: time.Now, reader: r, prober: r.Prober, reports: r.Reports, disruptor: r.Disruptor, counts: r.Counts, limiter: r.Limiter,
-		turnHasCome: func(ref model.Ref) { r.enqueue(ref, priorityUrgent) },
+		turnHasCome: func(ref model.Ref) { r.enqueue(ref, priorityUrgent) }, mayWrite: r.mayWrite,
 	}
+	r.goodNews.call = func(ref model.Ref) { r.enqueue(ref, priorityIdle) }
+	r.rewordings.call = func(ref model.Ref) { time.AfterFunc(rewordingPause, func() { r.enqueue(ref, priorityIdle) }) }
 	r.states = map[model.Ref]heal.State{}
 	// The attempts and failures that an earlier leader left count from the start, and whom it let through stays so.
 	for _, old := range r.Reports.Reports.All() {
@@ -76,7 +78,8 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	})
 	r.Reports.Reports.Changed.Subscribe(ctx, func(report *v1alpha1.SidecarReport) { queue.Add(model.ReportedWorkload(report)) })
 	r.Prober.ResultChanged.Subscribe(ctx, func(ref model.Ref) { r.enqueue(ref, priorityUrgent) })
-	go r.Requirements.Follow(ctx, func(current *model.Requirements) { r.resync(ctx, current) })
+	var judged *model.Requirements
+	go r.Requirements.Follow(ctx, func(current *model.Requirements) { judged = r.resync(ctx, judged, current) })
 	return nil
 }
 

@@ -105,11 +105,11 @@ func (r *Rule) Expires() time.Time {
 // Excusing returns, of the exceptions that excuse an input, the one that ends last, or nil. It is slow, and meant for explanations.
 func (r *Rule) Excusing(in *Input) (last *v1alpha1.Exception) {
 	for _, e := range r.exceptions {
-		if e.Namespace != in.activation.request["namespace"] || last != nil && !e.End().After(last.End()) {
+		if e.Namespace != in.namespaceName || last != nil && !e.End().After(last.End()) {
 			continue
 		}
 		// It has compiled, as a part of the rule.
-		if excused, _ := holdsFor(programOf(expression{cel: exceptions{e}.cover(createdAt)}), in); excused {
+		if programOf(expression{cel: exceptions{e}.cover(createdAt)}).eval(in).holds {
 			last = &e
 		}
 	}

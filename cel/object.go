@@ -64,9 +64,26 @@ func (p Pairs) All() iter.Seq2[string, string] {
 	}
 }
 
+// With returns the pairs with one key set.
+func (p Pairs) With(key, value string) Pairs {
+	rest := p.Without(key)
+	i, _ := rest.find(key)
+	return Pairs{slices.Insert(rest.sorted, i, pair{key, value})}
+}
+
+// Without returns the pairs less one key.
+func (p Pairs) Without(key string) Pairs {
+	rest := slices.DeleteFunc(slices.Clone(p.sorted), func(e pair) bool { return e.key == key })
+	if len(rest) == 0 {
+		return Pairs{}
+	}
+	return Pairs{rest}
+}
+
 // Equal tells whether both hold the same pairs.
 func (p Pairs) Equal(other Pairs) bool {
-	return (p.sorted == nil) == (other.sorted == nil) && slices.Equal(p.sorted, other.sorted)
+	shared := len(p.sorted) > 0 && len(p.sorted) == len(other.sorted) && &p.sorted[0] == &other.sorted[0]
+	return shared || (p.sorted == nil) == (other.sorted == nil) && slices.Equal(p.sorted, other.sorted)
 }
 
 // sharing returns the same pairs, held in like's memory wherever they agree.
@@ -86,7 +103,7 @@ func (p Pairs) sharing(like Pairs) Pairs {
 	return Pairs{shared}
 }
 
-// Namespace is what an expression may read of a namespace.
+// Namespace is what an expression may read of a namespace. It must not be changed once a rule has seen it.
 type Namespace struct {
 	Name        string
 	Labels      Pairs
@@ -141,7 +158,7 @@ const (
 
 // volumeNames gives every token volume one name, or no two replicas could share their record.
 func volumeNames(volumes []corev1.Volume) nameList {
-	var names []byte
+	names := make([]byte, 0, 256)
 	for i := range volumes {
 		name := volumes[i].Name
 		if len(name) == len(tokenVolume) && strings.HasPrefix(name, tokenVolumePrefix) {
@@ -175,9 +192,10 @@ func newContainers(full []corev1.Container) []container {
 		return nil
 	}
 	kept := make([]container, len(full))
+	var buffer [512]byte
 	for i := range full {
 		c := &full[i]
-		var env []byte
+		env := buffer[:0]
 		for j := range c.Env {
 			env = append(append(env, c.Env[j].Name...), 0)
 		}

@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	celgo "github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/traits"
 	"k8s.io/apimachinery/pkg/util/version"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
@@ -44,7 +46,7 @@ type Rule struct {
 	// match repeats the API server's work on a violator, in case it hits a cost limit.
 	match *program
 	// silenceAsks is what StepAnnotation says where the annotation has no value.
-	silenceAsks func() (bool, error)
+	silenceAsks func() result
 	// patch is the CEL that adds spec.inject to a pod.
 	patch string
 	// exceptions are no part of the clauses, so that adding or ending one changes no rule that would need verifying.
@@ -115,8 +117,8 @@ func Recompile(name string, spec *v1alpha1.SidecarRequirementSpec, scope Scope) 
 		r.steps = append(r.steps, step{StepWhen, programOf(c.when)})
 	}
 	r.match, r.missing = programOf(r.mayRefuse()), programOf(c.missing)
-	r.silenceAsks = sync.OnceValues(func() (bool, error) {
-		return holdsFor(asks, NewInput(r.spec.Target, Object{spec: &podSpec{}}, "", &Namespace{}))
+	r.silenceAsks = sync.OnceValue(func() result {
+		return asks.eval(NewInput(r.spec.Target, Object{spec: &podSpec{}}, "", &Namespace{}))
 	})
 	return r, nil
 }
@@ -148,13 +150,14 @@ func compileAsAPIServer(source string) plugincel.CompilationResult {
 // program is compiled at first use. It is nil for a test that does not apply.
 type program struct {
 	compiled func() plugincel.CompilationResult
+	memo     memo
 }
 
 func programOf(e expression) *program {
 	if e.cel == "" {
 		return nil
 	}
-	return &program{sync.OnceValue(func() plugincel.CompilationResult { return compileAsAPIServer(e.cel) })}
+	return &program{compiled: sync.OnceValue(func() plugincel.CompilationResult { return compileAsAPIServer(e.cel) })}
 }
 
 func (p *program) check() error {
@@ -164,12 +167,37 @@ func (p *program) check() error {
 	return p.compiled().Error
 }
 
-func (p *program) eval(in *Input) (ref.Val, error) {
-	if err := p.check(); err != nil {
-		return nil, err
+// eval runs the program, unless it has on an input that is the same in all that it read.
+func (p *program) eval(in *Input) result {
+	if earlier := p.memo.recall(in); earlier != nil {
+		return earlier.result
 	}
-	value, _, err := p.compiled().Program.Eval(&in.activation)
-	return value, err
+	if err := p.check(); err != nil {
+		return result{err: err}
+	}
+	a := in.begin()
+	value, _, err := p.compiled().Program.Eval(a)
+	r := result{holds: value == types.True, err: err}
+	if list, isList := value.(traits.Lister); isList {
+		r.names, r.err = distinctNames(list)
+	}
+	r.missedNamespace = a.missedNamespace
+	p.memo.keep(&run{r, a.reads, in.subject, in.namespaceName, in.namespace})
+	return r
+}
+
+// distinctNames keeps each name once.
+func distinctNames(list traits.Lister) (distinct []string, _ error) {
+	native, err := list.ConvertToNative(reflect.TypeFor[[]string]())
+	names, _ := native.([]string)
+	seen := make(map[string]bool, len(names))
+	for _, name := range names {
+		if !seen[name] {
+			seen[name] = true
+			distinct = append(distinct, name)
+		}
+	}
+	return distinct, err
 }
 
 type anyResult string

@@ -20,7 +20,8 @@ func (r *Rule) StandingOf(in *Input) Standing {
 		if s.name == StepContainers || s.name == StepNames && s.test == nil {
 			continue
 		}
-		switch passed, err := r.passes(s, in, &Verdict{}); {
+		answer := r.passes(s, in, &Verdict{})
+		switch passed, err := answer.holds, answer.err; {
 		case s.name == StepExclusions, s.name == StepException:
 			if err != nil || !passed {
 				return Excused

@@ -3,10 +3,7 @@ package cel
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
-
-	"github.com/google/cel-go/common/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
@@ -78,13 +75,11 @@ func (r *Rule) Steps() []Step {
 // It tests only the annotation or the namespace selector, so false proves nothing.
 func (r *Rule) Ignores(in *Input) bool {
 	if a := r.spec.Annotation; a != nil && in.lacksAnnotation(a) {
-		asks, err := r.silenceAsks()
-		return err == nil && !asks
+		return r.silenceAsks().isFalse()
 	}
 	for _, s := range slices.Backward(r.steps) {
 		if s.name == StepAnnotation || s.name == StepNamespaceSelector {
-			passed, err := holdsFor(s.test, in)
-			return err == nil && !passed
+			return s.test.eval(in).isFalse()
 		}
 	}
 	return false
@@ -98,13 +93,12 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 	var open Step
 	for _, s := range r.steps {
 		v.Step = s.name
-		in.activation.missedNamespace = false
-		passed, err := r.passes(s, in, &v)
-		switch {
+		answer := r.passes(s, in, &v)
+		switch passed, err := answer.holds, answer.err; {
 		case errors.Is(err, errAccountUnknown):
 			v.Outcome = Undetermined
 			return v
-		case err != nil && in.activation.missedNamespace:
+		case err != nil && answer.missedNamespace:
 			if open == "" {
 				open = s.name
 			}
@@ -123,7 +117,7 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 		v.Outcome, v.Step = Undetermined, open
 		return v
 	}
-	if _, err := holdsFor(r.match, in); err != nil {
+	if err := r.match.eval(in).err; err != nil {
 		v.Outcome, v.Err = Failed, err
 		return v
 	}
@@ -131,29 +125,29 @@ func (r *Rule) Evaluate(in *Input) Verdict {
 	return v
 }
 
-// passes runs a step, and tells whether the object may still be a violation.
-func (r *Rule) passes(s step, in *Input, v *Verdict) (passed bool, err error) {
+// passes runs a step. Its result holds if the object may still be a violation.
+func (r *Rule) passes(s step, in *Input, v *Verdict) result {
 	switch s.name {
 	case StepServiceAccount:
 		return accountAsks(s.test, in)
 	case StepNames:
-		if s.test == nil {
-			v.Required = slices.Clone(r.clauses.fixed)
-		} else {
-			v.Required, err = namesFrom(s.test, in)
+		needed := result{names: r.clauses.fixed}
+		if s.test != nil {
+			needed = s.test.eval(in)
 		}
-		return len(v.Required) > 0, err
+		v.Required, needed.holds = slices.Clone(needed.names), len(needed.names) > 0
+		return needed
 	case StepContainers:
-		passed, err = holdsFor(s.test, in)
-		if passed {
+		lacks := s.test.eval(in)
+		if lacks.holds {
 			v.Missing = r.missingOf(v.Required, in)
 			v.Placeholders = r.placeholdersOf(v.Missing, in)
 		} else if r.AnyOf() {
 			v.Required = r.found(in.subject)
 		}
-		return passed, err
+		return lacks
 	default:
-		return holdsFor(s.test, in)
+		return s.test.eval(in)
 	}
 }
 
@@ -161,8 +155,8 @@ func (r *Rule) passes(s step, in *Input, v *Verdict) (passed bool, err error) {
 func (r *Rule) missingOf(required []string, in *Input) []string {
 	if r.missing != nil && len(required) > 1 {
 		// Where this runs over the cost limit, the API server refuses all the same.
-		if missing, err := namesFrom(r.missing, in); err == nil {
-			return missing
+		if missing := r.missing.eval(in); missing.err == nil {
+			return slices.Clone(missing.names)
 		}
 	}
 	return slices.Clone(required)
@@ -176,33 +170,6 @@ func (r *Rule) placeholdersOf(missing []string, in *Input) (names []string) {
 		}
 	}
 	return names
-}
-
-// namesFrom evaluates a list of names, and keeps each once.
-func namesFrom(list *program, in *Input) ([]string, error) {
-	value, err := list.eval(in)
-	if err != nil {
-		return nil, err
-	}
-	native, err := value.ConvertToNative(reflect.TypeFor[[]string]())
-	if err != nil {
-		return nil, err
-	}
-	names, _ := native.([]string)
-	seen := make(map[string]bool, len(names))
-	var distinct []string
-	for _, name := range names {
-		if !seen[name] {
-			seen[name] = true
-			distinct = append(distinct, name)
-		}
-	}
-	return distinct, nil
-}
-
-func holdsFor(test *program, in *Input) (bool, error) {
-	value, err := test.eval(in)
-	return value == types.True, err
 }
 
 func (r *Rule) fieldOf(s Step) string {
@@ -237,10 +204,9 @@ func accountTest(spec *v1alpha1.SidecarRequirementSpec) expression {
 	return expression{}
 }
 
-func accountAsks(test *program, in *Input) (bool, error) {
+func accountAsks(test *program, in *Input) result {
 	if !in.accountKnown {
-		return false, errAccountUnknown
+		return result{err: errAccountUnknown}
 	}
-	metadata := metadataFields("name", in.subject.ServiceAccount(), Pairs{}, in.account)
-	return holdsFor(test, &Input{activation: activation{object: fields{"metadata": metadata}}})
+	return test.eval(NewInput(v1alpha1.TargetPod, Object{Annotations: in.account, spec: in.subject.spec}, "", nil))
 }

@@ -49,6 +49,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	config.DisableCompression = true
 	reading := rest.CopyConfig(config)
 	reading.Wrap(apiclient.NarrowWindows)
+	if err := apiclient.BulkPages(reading); err != nil {
+		return err
+	}
 	reading.Wrap(trim.Transport)
 	reader, err := apiclient.New(reading)
 	if err != nil {

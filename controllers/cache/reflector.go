@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -23,8 +24,8 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/cache/trim"
 )
 
-// The API server's work for each page grows with the whole list, so pages that we need not hold are larger.
-const divertedPageSize = 2500
+// The API server's work for each page grows with the whole list, so pages that we need not hold grow with it too.
+const smallestPage, largestPage = 2500, 10000
 
 // forbiddenRetry keeps an optional right that is missing from filling the log.
 const forbiddenRetry = 30 * time.Second
@@ -130,21 +131,15 @@ func (r *Reflector[T, R]) list(ctx context.Context, _ metav1.ListOptions) (runti
 // each visits every object of a consistent list, and returns the list's resource version.
 // Where the client trims, the object is used again, and so are a pod's maps and slices: visit must not keep them.
 func (r *Reflector[T, R]) each(ctx context.Context, visit func(T)) (string, error) {
-	limit := client.Limit(apiclient.PageSize)
+	limit, seen, decode := client.Limit(apiclient.PageSize), client.Limit(0), decoderOf(r.List)
 	// Where the client trims, not even a page is held: a decoded one takes megabytes.
-	object, decodes := newItem(r.List).(interface {
-		client.Object
-		Unmarshal(encoded []byte) error
-	})
 	ctx = trim.Divert(ctx, func(item []byte) error {
-		if !decodes {
-			return fmt.Errorf("%T came as protobuf, which its items cannot read", r.List)
-		}
-		recycle(object)
-		if err := object.Unmarshal(item); err != nil {
+		object, err := decode(item)
+		if err != nil {
 			return fmt.Errorf("decoding an item of %T: %w", r.List, err)
 		}
-		limit = divertedPageSize
+		seen++
+		limit = min(max(seen, smallestPage), largestPage)
 		visit(object.(T)) //nolint:forcetypeassert // it is an item of a list of T
 		return nil
 	})
@@ -152,22 +147,23 @@ func (r *Reflector[T, R]) each(ctx context.Context, visit func(T)) (string, erro
 	return apiclient.EachConsistent(ctx, r.Client, r.List, visit, append([]client.ListOption{&limit}, r.Options...)...)
 }
 
-// recycle empties an object. A pod keeps its maps and slices, which would otherwise be half of a cold start's garbage.
-func recycle(object client.Object) {
-	pod, ok := object.(*corev1.Pod)
-	if !ok {
-		reflect.ValueOf(object).Elem().SetZero()
-		return
+// decoderOf decodes each of a list's items into the same object.
+func decoderOf(list client.ObjectList) func(item []byte) (runtime.Object, error) {
+	switch object := newItem(list).(type) {
+	case *corev1.Pod:
+		var pods trim.Pods
+		return func(item []byte) (runtime.Object, error) { return pods.Decode(item) }
+	case interface {
+		runtime.Object
+		Reset()
+		Unmarshal(encoded []byte) error
+	}:
+		return func(item []byte) (runtime.Object, error) {
+			object.Reset()
+			return object, object.Unmarshal(item)
+		}
 	}
-	clear(pod.Labels)
-	clear(pod.Annotations)
-	*pod = corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations, OwnerReferences: pod.OwnerReferences[:0]},
-		Spec:       corev1.PodSpec{Containers: pod.Spec.Containers[:0], InitContainers: pod.Spec.InitContainers[:0], Volumes: pod.Spec.Volumes[:0]},
-		Status: corev1.PodStatus{
-			Conditions: pod.Status.Conditions[:0], ContainerStatuses: pod.Status.ContainerStatuses[:0], InitContainerStatuses: pod.Status.InitContainerStatuses[:0],
-		},
-	}
+	return func([]byte) (runtime.Object, error) { return nil, errors.New("it came as protobuf, which its type cannot read") }
 }
 
 // listed carries a whole list through the reflector, which wants API objects. Memory peaks as a list ends, so it adds little to the records.

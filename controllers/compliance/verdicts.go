@@ -9,21 +9,10 @@ import (
 )
 
 // Judge gives an object's verdicts under every requirement of its target, leaving out those not requested.
-func Judge(rs *model.Requirements, target v1alpha1.Target, object cel.Object, namespace *cel.Namespace) []model.NamedVerdict {
-	verdicts, _ := evaluate(rs, target, object, namespace)
-	return verdicts
-}
-
-// evaluate also returns the input, which is nil where no requirement has that target.
-func evaluate(rs *model.Requirements, target v1alpha1.Target, object cel.Object, namespace *cel.Namespace) (verdicts []model.NamedVerdict, input *cel.Input) {
+func Judge(rs *model.Requirements, target v1alpha1.Target, object cel.Object, namespace *cel.Namespace) (verdicts []model.NamedVerdict) {
+	input := cel.NewInput(target, object, namespace.Name, namespace)
 	for _, r := range rs.Active {
-		if r.Spec().Target != target {
-			continue
-		}
-		if input == nil {
-			input = cel.NewInput(target, object, namespace.Name, namespace)
-		}
-		if r.Rule().Ignores(input) {
+		if r.Spec().Target != target || r.Rule().Ignores(input) {
 			continue
 		}
 		// Only unknown ServiceAccounts leave a verdict Undetermined here, and the requirement's own status tells of that.
@@ -31,7 +20,7 @@ func evaluate(rs *model.Requirements, target v1alpha1.Target, object cel.Object,
 			verdicts = append(verdicts, model.NamedVerdict{Requirement: r.Name, Verdict: v})
 		}
 	}
-	return verdicts, input
+	return verdicts
 }
 
 // judge remembers verdicts on the views themselves, until a requirement or the namespace changes.
@@ -40,9 +29,6 @@ type judge struct {
 	namespace    *model.Namespace
 	// last is the latest result, whose memory an equal one shares.
 	last *model.VerdictCache
-	// judged is the latest pod that was evaluated, and judgedAs the result.
-	judged   *cel.Input
-	judgedAs *model.VerdictCache
 }
 
 func (j *judge) verdicts(target v1alpha1.Target, view *model.PodView) []model.NamedVerdict {
@@ -59,20 +45,11 @@ func (j *judge) verdicts(target v1alpha1.Target, view *model.PodView) []model.Na
 }
 
 func (j *judge) evaluate(target v1alpha1.Target, object cel.Object) *model.VerdictCache {
-	// A CNI gives each replica annotations of its own. The cache drops those, unless a requirement loops
-	// over the keys. Then no two replicas share a view, and judging each would take five times as long.
-	if target == v1alpha1.TargetPod && j.judged != nil && j.judged.Covers(object) {
-		return j.judgedAs
+	verdicts := Judge(j.requirements, target, object, &j.namespace.Namespace)
+	if j.last != nil && slices.EqualFunc(j.last.Verdicts, verdicts, sameVerdict) {
+		return j.last
 	}
-	verdicts, input := evaluate(j.requirements, target, object, &j.namespace.Namespace)
-	cached := j.last
-	if cached == nil || !slices.EqualFunc(cached.Verdicts, verdicts, sameVerdict) {
-		cached = &model.VerdictCache{Requirements: j.requirements.Base, Namespace: j.namespace, Verdicts: verdicts}
-	}
-	if target == v1alpha1.TargetPod {
-		j.judged, j.judgedAs = input, cached
-	}
-	return cached
+	return &model.VerdictCache{Requirements: j.requirements.Base, Namespace: j.namespace, Verdicts: verdicts}
 }
 
 func sameVerdict(a, b model.NamedVerdict) bool {

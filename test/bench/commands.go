@@ -50,15 +50,17 @@ func (b *bench) commands(ctx context.Context) error {
 		return err
 	}
 	defer stop(c)
-	if _, err := c.StartInjector(ctx, injector.Config{Name: guard, Annotation: fleet.Annotation}); err != nil {
-		return err
-	}
-	if err := c.Client.Create(ctx, requirement(v1alpha1.ActionWarn, v1alpha1.ModeReport)); err != nil {
-		return err
-	}
 	s := &commandBench{
 		bench: b, Cluster: c, program: program, smallest: map[string]time.Duration{},
 		fleet: &fleet.Fleet{Asks: halfAsk, Bare: func(app int) bool { return app%50 == 0 }, Varied: true, CNI: true},
+	}
+	// The fleet's violators are copies of one that must come before the injector.
+	if err := s.fleet.Grow(ctx, c, 0); err != nil {
+		return err
+	}
+	_, err = c.StartInjector(ctx, injector.Config{Name: guard, Annotation: fleet.Annotation})
+	if err := errors.Join(err, c.Client.Create(ctx, requirement(v1alpha1.ActionWarn, v1alpha1.ModeReport))); err != nil {
+		return err
 	}
 	for _, workloads := range b.commandSizes {
 		if err := s.atSize(ctx, workloads); err != nil {

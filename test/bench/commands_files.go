@@ -80,7 +80,7 @@ func (s *commandBench) manyLabels(ctx context.Context) error {
 			return nil
 		})
 		if err == nil {
-			took[i], err = s.run(ctx, `"hints": []`, s.program, "scan", "-o", "json", "--from", stem+".json")
+			took[i], err = s.run(ctx, fmt.Sprint(`"scannedDeployments": `, workloads), s.program, "scan", "-o", "json", "--from", stem+".json")
 		}
 		if err != nil {
 			return err

@@ -75,7 +75,7 @@ func main() {
 	flag.StringVar(&b.before, "before", "", "versus: another build of sidecarguard, such as the last release's `program`; without it, this build again")
 	flag.StringVar(&b.first, "first", "", "memory, reaction: the first release's `program`, to measure beside this one")
 	flag.Var(&b.sizes, "pods", "memory, cni: cluster `sizes`")
-	flag.IntVar(&b.rounds, "rounds", 3, "memory, cni: starts of each variant, up to 10,000 pods; commands: runs of each, up to 1,500 workloads; larger clusters get one")
+	flag.IntVar(&b.rounds, "rounds", 3, "memory, cni: starts of each variant; commands: runs of each, within five seconds")
 	flag.StringVar(&b.chart, "chart", "", "memory, cni: write an SVG of memory against pods to this `file`")
 	flag.IntVar(&b.churnPods, "churn-pods", 10000, "reaction: cluster size")
 	flag.IntVar(&b.violators, "violators", 200, "reaction: violators for each figure")

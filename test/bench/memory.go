@@ -186,11 +186,7 @@ func (b *bench) coldStarts(ctx context.Context, c *cluster.Cluster, f *fleet.Fle
 	}
 	listings[0].ours.mib, listings[0].ours.fileMiB = first.mib, first.fileMiB
 	progress("  first start: %s, %.0f MiB", short(first.times[0]), first.mib)
-	rounds := b.rounds
-	if f.Pods > 10000 {
-		rounds = 1
-	}
-	for range rounds {
+	for range b.rounds {
 		for _, l := range listings {
 			if err := startOurs(ctx, c, f, cluster.ControllerOptions{Kubeconfig: kubeconfig, Env: l.env}, &l.ours); err != nil {
 				return nil, err
@@ -206,7 +202,7 @@ func (b *bench) coldStarts(ctx context.Context, c *cluster.Cluster, f *fleet.Fle
 	// Each release rewrites the other's policies and reports, so they do not take turns, and the first start does not count.
 	options := cluster.ControllerOptions{Kubeconfig: kubeconfig, Program: b.first}
 	err = startOurs(ctx, c, f, options, &starts{})
-	for round := 0; round < rounds*len(listings) && err == nil; round++ {
+	for round := 0; round < b.rounds*len(listings) && err == nil; round++ {
 		l := listings[round%len(listings)]
 		options.Env = l.env
 		err = startOurs(ctx, c, f, options, &l.first)

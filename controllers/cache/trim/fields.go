@@ -8,6 +8,9 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // fields says what to keep of a message, by the numbers in Kubernetes'
@@ -31,6 +34,8 @@ var (
 	nodeStatus = within(fields{2: keep, 4: condition}.apply)
 	// An owner's whole template goes into its hash.
 	owner = fields{1: metadata, 2: keep, 3: keep}.apply
+	// replicas and minReadySeconds.
+	idleReplicaSet = fields{1: metadata, 2: within(fields{1: keep, 4: keep}.apply), 3: keep}.apply
 
 	withoutValues = newKinds(named)
 )
@@ -49,7 +54,7 @@ func newKinds(env rewrite) kinds {
 		"v1/Pod":             fields{1: metadata, 2: podSpec, 3: podStatus}.apply,
 		"v1/Node":            fields{1: metadata, 2: keep, 3: nodeStatus}.apply,
 		"apps/v1/Deployment": fields{1: metadata, 2: keep}.apply,
-		"apps/v1/ReplicaSet": owner,
+		"apps/v1/ReplicaSet": replicaSet,
 		"batch/v1/Job":       owner,
 	}
 }
@@ -69,6 +74,20 @@ func (k kinds) watchEvent() rewrite {
 }
 
 func keep(out, field []byte) []byte { return append(out, field...) }
+
+// replicaSet drops the template of a Deployment's old revision, of which each has up to ten.
+func replicaSet(out, message []byte) []byte {
+	var spec appsv1.ReplicaSetSpec
+	var meta metav1.ObjectMeta
+	if spec.Unmarshal(fields{1: keep}.apply(nil, find(message, 2))) != nil || ptr.Deref(spec.Replicas, 1) != 0 ||
+		meta.Unmarshal(fields{13: keep}.apply(nil, find(message, 1))) != nil {
+		return owner(out, message)
+	}
+	if parent := metav1.GetControllerOfNoCopy(&meta); parent == nil || parent.Kind != "Deployment" || parent.APIVersion != "apps/v1" {
+		return owner(out, message)
+	}
+	return idleReplicaSet(out, message)
+}
 
 // condition keeps a pod's or a node's condition if it is Ready, or says why the pod is not scheduled.
 func condition(out, field []byte) []byte {

@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -95,6 +96,59 @@ func TestADivertedListGivesTheSameItemsAndKeepsItsMetadata(t *testing.T) {
 		got.Items = items
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: got\n%+v, want\n%+v", seed, got, want)
+		}
+	}
+}
+
+func TestReplicasThatShareTheirDecodingAreDecodedAsEachAlone(t *testing.T) {
+	var list corev1.PodList
+	for seed := range int64(10) {
+		var pod, other corev1.Pod
+		if err := errors.Join(runtime.DecodeInto(codec, random[corev1.Pod](t, seed), &pod), runtime.DecodeInto(codec, random[corev1.Pod](t, seed+100), &other)); err != nil {
+			t.Fatal(err)
+		}
+		other.Labels, other.OwnerReferences, other.Spec.Containers, other.Spec.InitContainers = pod.Labels, pod.OwnerReferences, pod.Spec.Containers, pod.Spec.InitContainers
+		relabelled := other
+		relabelled.Labels = map[string]string{"other": "label"}
+		list.Items = append(list.Items, pod, other, relabelled, corev1.Pod{})
+	}
+	var pods trim.Pods
+	decoded := 0
+	_, err := read(trim.Divert(t.Context(), func(item []byte) error {
+		var want corev1.Pod
+		got, err := pods.Decode(item)
+		if err = errors.Join(err, want.Unmarshal(item)); err == nil && !equality.Semantic.DeepEqual(got, &want) {
+			t.Errorf("pod %d: got\n%+v, want\n%+v", decoded, got, want)
+		}
+		decoded++
+		return err
+	}), runtime.ContentTypeProtobuf, encode(t, &list))
+	if err != nil || decoded != len(list.Items) {
+		t.Errorf("%d of %d pods were decoded: %v", decoded, len(list.Items), err)
+	}
+}
+
+func TestOnlyADeploymentsIdleReplicaSetLosesItsTemplate(t *testing.T) {
+	for _, c := range []struct {
+		replicas      *int32
+		version, kind string
+		kept          bool
+	}{
+		{new(int32(0)), "apps/v1", "Deployment", false},
+		{new(int32(1)), "apps/v1", "Deployment", true},
+		{nil, "apps/v1", "Deployment", true},
+		{new(int32(0)), "argoproj.io/v1alpha1", "Rollout", true},
+		{new(int32(0)), "example.com/v1", "Deployment", true},
+	} {
+		var whole, got appsv1.ReplicaSet
+		err := runtime.DecodeInto(codec, random[appsv1.ReplicaSet](t, 1), &whole)
+		whole.DeletionTimestamp, whole.Spec.Replicas = nil, c.replicas
+		whole.OwnerReferences = []metav1.OwnerReference{{APIVersion: c.version, Kind: c.kind, Name: "web", Controller: new(true)}}
+		if err := errors.Join(err, runtime.DecodeInto(codec, through(t, runtime.ContentTypeProtobuf, encode(t, &whole)), &got)); err != nil {
+			t.Fatal(err)
+		}
+		if kept := len(got.Spec.Template.Spec.Containers) > 0; kept != c.kept || !reflect.DeepEqual(model.NewReplicaSet(&got), model.NewReplicaSet(&whole)) {
+			t.Errorf("%+v: the template is kept: %t; got\n%+v, want\n%+v", c, kept, model.NewReplicaSet(&got), model.NewReplicaSet(&whole))
 		}
 	}
 }

@@ -5,10 +5,11 @@ package hint
 import (
 	"cmp"
 	"fmt"
-	"maps"
+	"iter"
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,20 +45,22 @@ type Hint struct {
 	Message     string  `json:"message"`
 }
 
-// Finder looks for mistakes under a set of rules.
+// Finder looks for mistakes under a set of rules. It is not safe for concurrent use.
 type Finder struct{ rules []keyedRule }
 
 // keyedRule is a rule with the keys that it mentions.
 type keyedRule struct {
 	*cel.Rule
 	keys cel.Keys
+	// inNamespaces has the entries of each namespace, which may have thousands of labels and as many workloads.
+	inNamespaces map[*cel.Namespace][]entry
 }
 
 // NewFinder returns a finder for these rules.
 func NewFinder(rules []*cel.Rule) *Finder {
 	f := &Finder{}
 	for _, rule := range rules {
-		f.rules = append(f.rules, keyedRule{rule, rule.Mentions(rule.Steps()...)})
+		f.rules = append(f.rules, keyedRule{rule, rule.Mentions(rule.Steps()...), map[*cel.Namespace][]entry{}})
 	}
 	return f
 }
@@ -69,13 +72,9 @@ func (f *Finder) Find(object client.Object, namespace *cel.Namespace) (hints []H
 	if template == nil || object.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	for _, rule := range f.rules {
-		s, applies := newSubject(rule, named, object, template, namespace)
-		if !applies {
-			continue
-		}
+	for s := range f.subjects(named, object, template, namespace) {
 		if mistake, message := s.search(); message != "" {
-			hints = append(hints, Hint{Namespace: named.Namespace, Kind: named.Kind, Name: named.Name, Requirement: rule.Name(), Mistake: mistake, Message: message})
+			hints = append(hints, Hint{Namespace: named.Namespace, Kind: named.Kind, Name: named.Name, Requirement: s.Name(), Mistake: mistake, Message: message})
 		}
 	}
 	return hints
@@ -84,91 +83,140 @@ func (f *Finder) Find(object client.Object, namespace *cel.Namespace) (hints []H
 // Asks tells whether a workload's pods would need an injector, under any rule on pods.
 func (f *Finder) Asks(object client.Object, namespace *cel.Namespace) bool {
 	named, template := cluster.TemplateOf(object)
-	return template != nil && slices.ContainsFunc(f.rules, func(rule keyedRule) bool {
-		s, applies := newSubject(rule, named, object, template, namespace)
-		return applies && rule.Spec().Target == v1alpha1.TargetPod && s.verdict() == cel.Violation
-	})
+	if template == nil {
+		return false
+	}
+	for s := range f.subjects(named, object, template, namespace) {
+		if s.Spec().Target == v1alpha1.TargetPod && s.verdict() == cel.Violation {
+			return true
+		}
+	}
+	return false
 }
 
-// place is a set of labels or of annotations.
-type place struct {
-	what, where string
-	pairs       map[string]string
+// place is one of the sets of labels and annotations around a workload. Labels have the even numbers.
+type place int
+
+const (
+	// The own ones are what the rule reads of the workload.
+	ownLabels place = iota
+	ownAnnotations
+	otherLabels
+	otherAnnotations
+	jobLabels
+	jobAnnotations
+	namespaceLabels
+	namespaceAnnotations
+	places
+)
+
+func (p place) what() string      { return []string{"label", "annotation"}[p%2] }
+func (p place) inNamespace() bool { return p >= namespaceLabels }
+func (p place) elsewhere() bool   { return p > ownAnnotations && !p.inNamespace() }
+
+// surroundings has a workload's labels and annotations.
+type surroundings struct {
+	pairs [places]cel.Pairs
+	// where names each object, in the order of the places.
+	where [places / 2]string
 }
 
-func placesOf(where string, labels, annotations map[string]string) []*place {
-	return []*place{{"label", where, labels}, {"annotation", where, annotations}}
+func (s *surroundings) set(labels place, where string, meta metav1.Object) {
+	s.pairs[labels], s.pairs[labels+1], s.where[labels/2] = cel.NewPairs(meta.GetLabels()), cel.NewPairs(meta.GetAnnotations()), where
 }
 
-// subject is a workload as one rule sees it. Each of its lists has the labels, and then the annotations.
+// subject is a workload as one rule sees it.
 type subject struct {
 	keyedRule
-	name string
-	spec corev1.PodSpec
-	// own is what the rule reads of the workload, and elsewhere what it does not.
-	own, namespace, elsewhere []*place
+	surroundings
+	pod           cel.Object
+	namespaceName string
+	// namespace is nil where it is not known.
+	namespace *cel.Namespace
 }
 
-func newSubject(rule keyedRule, named model.Reference, object client.Object, template *corev1.PodTemplateSpec, ns *cel.Namespace) (*subject, bool) {
-	ns = cmp.Or(ns, &cel.Namespace{Labels: cel.NewPairs(map[string]string{corev1.LabelMetadataName: named.Namespace})})
-	s := &subject{
-		keyedRule: rule, name: named.Namespace, spec: template.Spec,
-		own:       placesOf("the pod template", template.Labels, template.Annotations),
-		elsewhere: placesOf("the "+named.Kind, object.GetLabels(), object.GetAnnotations()),
-		namespace: placesOf("namespace "+named.Namespace, maps.Collect(ns.Labels.All()), maps.Collect(ns.Annotations.All())),
+// subjects gives a workload as each rule sees it that applies to its kind.
+func (f *Finder) subjects(named model.Reference, object client.Object, template *corev1.PodTemplateSpec, ns *cel.Namespace) iter.Seq[*subject] {
+	common := subject{pod: model.AtAdmission(&metav1.ObjectMeta{}, &template.Spec), namespaceName: named.Namespace, namespace: ns}
+	if ns == nil {
+		ns = &cel.Namespace{Labels: cel.NewPairs(map[string]string{corev1.LabelMetadataName: named.Namespace})}
 	}
-	s.spec.ServiceAccountName = model.ServiceAccountOf(&s.spec)
+	common.pairs[namespaceLabels], common.pairs[namespaceAnnotations], common.where[namespaceLabels/2] = ns.Labels, ns.Annotations, "namespace "+named.Namespace
+	ofPods, ofDeployment := common, common
 	switch typed := object.(type) {
 	case *corev1.Pod:
-		s.own, s.elsewhere = placesOf("the pod", typed.Labels, typed.Annotations), nil
+		ofPods.set(ownLabels, "the pod", typed)
 	case *batchv1.CronJob:
-		s.elsewhere = append(s.elsewhere, placesOf("the job template", typed.Spec.JobTemplate.Labels, typed.Spec.JobTemplate.Annotations)...)
+		ofPods.set(jobLabels, "the job template", &typed.Spec.JobTemplate)
+	case *appsv1.Deployment:
+		ofDeployment.set(ownLabels, "the Deployment", typed)
+		ofDeployment.set(otherLabels, "the pod template", template)
 	}
-	if rule.Spec().Target == v1alpha1.TargetDeployment {
-		s.own, s.elsewhere = s.elsewhere, s.own
-		return s, named.Kind == "Deployment"
+	if named.Kind != model.KindPod.Kind {
+		ofPods.set(ownLabels, "the pod template", template)
+		ofPods.set(otherLabels, "the "+named.Kind, object)
 	}
-	return s, true
+	return func(yield func(*subject) bool) {
+		for _, rule := range f.rules {
+			s := &ofPods
+			if rule.Spec().Target == v1alpha1.TargetDeployment {
+				s = &ofDeployment
+			}
+			if s.keyedRule = rule; s.where[ownLabels/2] != "" && !yield(s) {
+				return
+			}
+		}
+	}
 }
 
 func (s *subject) verdict() cel.Outcome {
-	object := cel.NewObject(&metav1.ObjectMeta{Labels: s.own[0].pairs, Annotations: s.own[1].pairs}, &s.spec)
-	namespace := cel.NewNamespace(&metav1.ObjectMeta{Name: s.name, Labels: s.namespace[0].pairs, Annotations: s.namespace[1].pairs})
-	return s.Evaluate(cel.NewInput(s.Spec().Target, object, s.name, namespace)).Outcome
+	object := s.pod
+	object.Labels, object.Annotations = s.pairs[ownLabels], s.pairs[ownAnnotations]
+	namespace := &cel.Namespace{Name: s.namespaceName, Labels: s.pairs[namespaceLabels], Annotations: s.pairs[namespaceAnnotations]}
+	return s.Evaluate(cel.NewInput(s.Spec().Target, object, s.namespaceName, namespace)).Outcome
 }
 
-// asksWith tells whether the workload would ask with one key set to a value or, given none, removed.
-func (s *subject) asksWith(in *place, key string, value ...string) bool {
-	original := in.pairs
-	defer func() { in.pairs = original }()
-	in.pairs = map[string]string{}
-	maps.Copy(in.pairs, original)
-	delete(in.pairs, key)
-	if len(value) > 0 {
-		in.pairs[key] = value[0]
-	}
-	return s.verdict() == cel.Violation
+// asksWith tells whether the workload would ask with other pairs in one place.
+func (s *subject) asksWith(in place, pairs cel.Pairs) bool {
+	changed := *s
+	changed.pairs[in] = pairs
+	return changed.verdict() == cel.Violation
 }
 
 // entry is a label or annotation that the rule may care about.
 type entry struct {
-	in         *place
+	in         place
 	key, value string
 }
 
-func (e entry) String() string {
-	return fmt.Sprintf("The %s %s=%.80q", e.in.what, e.key, e.value)
-}
-
-func (s *subject) search() (Mistake, string) {
-	var entries []entry
-	for _, in := range slices.Concat(s.own, s.elsewhere, s.namespace) {
-		for _, key := range slices.Sorted(maps.Keys(in.pairs)) {
+func (s *subject) entriesIn(first, last place) (entries []entry) {
+	for in := first; in <= last; in++ {
+		for key, value := range s.pairs[in].All() {
 			if s.keys.Has(key) {
-				entries = append(entries, entry{in, key, in.pairs[key]})
+				entries = append(entries, entry{in, key, value})
 			}
 		}
 	}
+	return entries
+}
+
+func (s *subject) entries() []entry {
+	inNamespace, known := s.inNamespaces[s.namespace]
+	if !known {
+		inNamespace = s.entriesIn(namespaceLabels, namespaceAnnotations)
+	}
+	if s.namespace != nil {
+		s.inNamespaces[s.namespace] = inNamespace
+	}
+	return append(s.entriesIn(ownLabels, jobAnnotations), inNamespace...)
+}
+
+func (e entry) String() string {
+	return fmt.Sprintf("The %s %s=%.80q", e.in.what(), e.key, e.value)
+}
+
+func (s *subject) search() (Mistake, string) {
+	entries := s.entries()
 	if len(entries) == 0 || s.verdict() != cel.NotRequested {
 		return "", ""
 	}
@@ -188,10 +236,10 @@ func (s *subject) search() (Mistake, string) {
 }
 
 func (s *subject) copied(e entry) string {
-	if e.in != s.own[1] || !strings.HasSuffix(e.key, "status") || !s.asksWith(e.in, e.key) {
+	if e.in != ownAnnotations || !strings.HasSuffix(e.key, "status") || !s.asksWith(e.in, s.pairs[e.in].Without(e.key)) {
 		return ""
 	}
-	return fmt.Sprintf("%s on %s tells the injector that its work is done. It was probably copied from a running pod: remove it.", e, e.in.where)
+	return fmt.Sprintf("%s on %s tells the injector that its work is done. It was probably copied from a running pod: remove it.", e, s.where[e.in/2])
 }
 
 // These are what people write for yes and for no.
@@ -215,12 +263,12 @@ func (s *subject) spellings(e entry) []string {
 }
 
 func (s *subject) unaccepted(e entry) string {
-	if slices.Contains(s.elsewhere, e.in) {
+	if e.in.elsewhere() {
 		return ""
 	}
 	for _, value := range s.spellings(e) {
-		if s.asksWith(e.in, e.key, value) {
-			return fmt.Sprintf("%s on %s has a value that the injector does not accept. Write %q.", e, e.in.where, value)
+		if s.asksWith(e.in, s.pairs[e.in].With(e.key, value)) {
+			return fmt.Sprintf("%s on %s has a value that the injector does not accept. Write %q.", e, s.where[e.in/2], value)
 		}
 	}
 	return ""
@@ -228,17 +276,16 @@ func (s *subject) unaccepted(e entry) string {
 
 func (s *subject) misplaced(e entry) string {
 	// What is set where it is read was meant, be it to opt out.
-	_, set := s.own[0].pairs[e.key]
-	_, annotated := s.own[1].pairs[e.key]
-	if slices.Contains(s.namespace, e.in) || slices.Contains(s.elsewhere, e.in) && (set || annotated) || set && annotated {
+	set, annotated := s.pairs[ownLabels].Has(e.key), s.pairs[ownAnnotations].Has(e.key)
+	if e.in.inNamespace() || e.in.elsewhere() && (set || annotated) || set && annotated {
 		return ""
 	}
 	for _, value := range append([]string{e.value}, s.spellings(e)...) {
-		for _, to := range s.own {
-			if to == e.in || !s.asksWith(to, e.key, value) {
+		for _, to := range []place{ownLabels, ownAnnotations} {
+			if to == e.in || !s.asksWith(to, s.pairs[to].With(e.key, value)) {
 				continue
 			}
-			message := fmt.Sprintf("%s is on %s, where the injector does not read it. It belongs in the %ss of %s", e, e.in.where, to.what, to.where)
+			message := fmt.Sprintf("%s is on %s, where the injector does not read it. It belongs in the %ss of %s", e, s.where[e.in/2], to.what(), s.where[to/2])
 			if value != e.value {
 				message += fmt.Sprintf(", as %q", value)
 			}

@@ -31,6 +31,9 @@ type connection struct {
 // newConnection makes no request. Its requests for discovery end with ctx.
 func newConnection(ctx context.Context, config *rest.Config) (*connection, error) {
 	discovering := rest.CopyConfig(config)
+	if err := apiclient.BulkPages(config); err != nil {
+		return nil, err
+	}
 	discovering.Wrap(func(next http.RoundTripper) http.RoundTripper { return interruptible{ctx, next} })
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return quietDryRuns{next} })
 	httpClient, err := rest.HTTPClientFor(discovering)

@@ -119,6 +119,8 @@ func (f *Fleet) put(store *store, app int) {
 	deployment := fresh(like.deployment.DeepCopy())
 	deployment.Namespace, deployment.Name, deployment.Labels[AppLabel] = namespace, name, name
 	deployment.Spec.Selector, deployment.Spec.Template, deployment.Spec.Replicas = Selector(name), Template(name, f.KeyOf(app)), &replicas
+	counts := &deployment.Status
+	counts.Replicas, counts.UpdatedReplicas, counts.ReadyReplicas, counts.AvailableReplicas = replicas, replicas, replicas, replicas
 	owner, template := putOwners(store, ownerKind, deployment, like.set)
 
 	for i := range int(replicas) {
@@ -161,7 +163,7 @@ func putOwners(store *store, kind string, d *appsv1.Deployment, like *appsv1.Rep
 	switch kind {
 	case statefulSet:
 		set := &appsv1.StatefulSet{ObjectMeta: d.ObjectMeta, Spec: appsv1.StatefulSetSpec{Replicas: d.Spec.Replicas, Selector: d.Spec.Selector, Template: d.Spec.Template}}
-		set.Status.ObservedGeneration = set.Generation
+		set.Status = appsv1.StatefulSetStatus{ObservedGeneration: set.Generation, Replicas: d.Status.Replicas, ReadyReplicas: d.Status.Replicas}
 		store.put("statefulsets", set)
 		return controlledBy(set, kind)[0], &set.Spec.Template
 	case cronJob:
@@ -190,6 +192,8 @@ func replicaSet(like *appsv1.ReplicaSet, deployment *appsv1.Deployment, revision
 	set.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
 	set.Spec.Selector.MatchLabels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
 	set.Labels, set.Spec.Replicas = set.Spec.Template.Labels, deployment.Spec.Replicas
+	counts, n := &set.Status, *set.Spec.Replicas
+	counts.Replicas, counts.FullyLabeledReplicas, counts.ReadyReplicas, counts.AvailableReplicas = n, n, n, n
 	if revision <= oldReplicaSets {
 		set.Spec.Template.Annotations["checksum/config"] = digest(hash)
 		set.Spec.Replicas, set.Status = new(int32(0)), appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation}

@@ -94,4 +94,32 @@ type ControllerStatus struct {
 	// +kubebuilder:validation:MaxLength=2048
 	// +optional
 	OpenReportsProblem string `json:"openReportsProblem,omitempty"`
+
+	// holdPlaces tells the command doctor where to look for sidecarguard.io/do-not-heal in a large cluster.
+	// Without it, doctor looks everywhere.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	HoldPlaces []HoldPlace `json:"holdPlaces,omitempty"`
+}
+
+// LongestHoldPlace bounds the apiVersion and the kind of a HoldPlace.
+const LongestHoldPlace = 317
+
+// HoldPlace is the objects of one kind.
+type HoldPlace struct {
+	// apiVersion is that of the kind.
+	// +kubebuilder:validation:MaxLength=317
+	// +required
+	APIVersion string `json:"apiVersion"`
+
+	// kind is that of the objects.
+	// +kubebuilder:validation:MaxLength=317
+	// +required
+	Kind string `json:"kind"`
+
+	// namespace is absent for all.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
 }

@@ -26,9 +26,10 @@ type DependencyChange struct {
 
 // Cache is safe for concurrent use. A nil record removes an object.
 type Cache struct {
-	// Both are published outside the lock.
+	// All are published outside the lock.
 	WorkloadChanged   model.Topic[model.Ref]
 	DependencyChanged model.Topic[DependencyChange]
+	HoldPlacesChanged model.Topic[struct{}]
 
 	mu         sync.RWMutex
 	namespaces map[string]*namespaced
@@ -36,6 +37,7 @@ type Cache struct {
 	nodes         map[string]*model.Node
 	nodesShared   atomic.Bool
 	accountsKnown bool
+	holdPlaces    holdPlaces
 	// moves counts, by node, the pods that have come to it or left it.
 	moves map[string]uint64
 	// podsVersion is the resource version up to which every change to a pod is here.
@@ -93,8 +95,14 @@ func (c *Cache) edit(namespace string, change func(*namespaced) []model.Ref) {
 	changed := change(n)
 	if n.namespace == nil && len(n.owners)+len(n.pods)+len(n.budgets)+len(n.quotas)+len(n.accounts) == 0 {
 		delete(c.namespaces, namespace)
+		c.holdPlaces.forget(namespace)
 	}
+	newPlaces := c.holdPlaces.news && c.holdPlaces.large
+	c.holdPlaces.news = false
 	c.mu.Unlock()
+	if newPlaces {
+		c.HoldPlacesChanged.Publish(struct{}{})
+	}
 	for _, ref := range slices.Compact(changed) {
 		c.WorkloadChanged.Publish(ref)
 	}
@@ -149,6 +157,7 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 			n.operated[ref] = append(n.operated[ref], pod)
 		}
 		n.pods[pod.Name] = pod
+		c.holdPlaces.note(podRef(n.name, pod), model.HoldIn(pod.View.Labels, pod.View.Annotations), pod.Controller)
 		return n.appendWorkloadOf(changed, pod)
 	})
 }
@@ -201,6 +210,7 @@ func (c *Cache) SetOwner(ref model.Ref, owner *model.Owner) {
 		}
 		n.owners[keyOf(owner.Ref)] = owner
 		n.shareWithin(workload, owner)
+		c.holdPlaces.note(owner.Ref, owner.Hold, owner.Parent)
 		if workload != ref {
 			n.members[workload] = append(n.members[workload], owner)
 		} else if owner.Parent != nil && owner.Traits().Recreates {

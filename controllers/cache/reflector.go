@@ -163,7 +163,9 @@ func decoderOf(list client.ObjectList) func(item []byte) (runtime.Object, error)
 			return object, object.Unmarshal(item)
 		}
 	}
-	return func([]byte) (runtime.Object, error) { return nil, errors.New("it came as protobuf, which its type cannot read") }
+	return func([]byte) (runtime.Object, error) {
+		return nil, errors.New("it came as protobuf, which its type cannot read")
+	}
 }
 
 // listed carries a whole list through the reflector, which wants API objects. Memory peaks as a list ends, so it adds little to the records.

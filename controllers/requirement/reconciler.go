@@ -136,6 +136,7 @@ func (r *Reconciler) admitted(c *model.Requirements, name string) policy.Admitte
 // controllerStatus keeps the problem that the last leader left, until this one has looked.
 func (r *Reconciler) controllerStatus(earlier v1alpha1.ControllerStatus) v1alpha1.ControllerStatus {
 	status, known := r.Controller, true
+	status.HoldPlaces = r.Cache.HoldPlaces()
 	if r.OpenReports != nil {
 		status.OpenReportsProblem, known = r.OpenReports.Current()
 	}

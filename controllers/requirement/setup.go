@@ -72,6 +72,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	}()
 	r.followCertificates(ctx, soon)
 	r.AdmissionDisabled.Changed.Subscribe(ctx, func(*corev1.Namespace) { allSoon() })
+	r.Cache.HoldPlacesChanged.Subscribe(ctx, func(struct{}) { allSoon() })
 	if r.OpenReports != nil {
 		r.OpenReports.Changed.Subscribe(ctx, func(struct{}) { allSoon() })
 	}

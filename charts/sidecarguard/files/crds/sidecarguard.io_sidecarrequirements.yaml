@@ -4646,6 +4646,32 @@ spec:
                 description: controller says where the controller that wrote this
                   status keeps its Lease.
                 properties:
+                  holdPlaces:
+                    description: |-
+                      holdPlaces tells the command doctor where to look for sidecarguard.io/do-not-heal in a large cluster.
+                      Without it, doctor looks everywhere.
+                    items:
+                      description: HoldPlace is the objects of one kind.
+                      properties:
+                        apiVersion:
+                          description: apiVersion is that of the kind.
+                          maxLength: 317
+                          type: string
+                        kind:
+                          description: kind is that of the objects.
+                          maxLength: 317
+                          type: string
+                        namespace:
+                          description: namespace is absent for all.
+                          maxLength: 63
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
                   leaderElection:
                     description: leaderElection tells that it renews the Lease "sidecarguard"
                       there while it runs.

@@ -39,6 +39,8 @@ type Controller struct {
 
 	// Namespace is empty if it is not known.
 	Namespace string `json:"-"`
+	// HoldPlaces are those of its status, while it is alive to keep them current.
+	HoldPlaces []v1alpha1.HoldPlace `json:"-"`
 }
 
 // ReadController reads the leader's lease. One that looks expired costs a wait of 3 s.
@@ -49,6 +51,9 @@ func (in Installed) ReadController(ctx context.Context, c client.Reader) (Contro
 	}
 	controller, err := readLease(ctx, c, where)
 	controller.Namespace = where.Namespace
+	if controller.State == Alive {
+		controller.HoldPlaces = where.HoldPlaces
+	}
 	return controller, err
 }
 

@@ -34,7 +34,7 @@ type Snapshot struct {
 
 	Cache *cache.Cache
 	// Owners has, whole, those that may create another pod.
-	Owners map[model.Ref]client.Object
+	Owners map[model.Ref]Packed
 	// Notes tell the user what was not read, and what follows from that.
 	Notes []string
 	// Gap is set where some workloads could not be looked at.
@@ -43,7 +43,7 @@ type Snapshot struct {
 
 // NewSnapshot returns one that has read nothing.
 func NewSnapshot(c client.Client, namespace string, progress *terminal.Progress) *Snapshot {
-	return &Snapshot{Client: c, Namespace: namespace, Progress: progress, Cache: cache.New(), Owners: map[model.Ref]client.Object{}}
+	return &Snapshot{Client: c, Namespace: namespace, Progress: progress, Cache: cache.New(), Owners: map[model.Ref]Packed{}}
 }
 
 // Load reads the namespaces, the pods and their owners. It fails without the right to the first two; a kind of
@@ -102,9 +102,11 @@ func (s *Snapshot) AddOwner(object client.Object) {
 	ref := referenceTo(object).Ref()
 	live := cache.Describe(ref.GroupKind, object)
 	s.Cache.SetOwner(ref, live.Owner.Hashing(s.Compared, live.Template))
-	if owner := describe(object).Owner; owner != nil && owner.Template != nil {
-		object.SetManagedFields(nil)
-		s.Owners[ref] = object
+	if ref.GroupKind == model.KindJob {
+		live = describe(object)
+	}
+	if live.Owner != nil && live.Owner.Template != nil {
+		s.Owners[ref] = Pack(object)
 	}
 }
 

@@ -223,7 +223,8 @@ func (s *scene) newAsk(w *workload, i *injector, violator model.Violator) *ask {
 
 // wasServed tells whether the workload's newest pod has the sidecar.
 func (s *scene) wasServed(w *workload, i *injector) bool {
-	return w.live != nil && slices.ContainsFunc(
-		compliance.Judge(s.guard.Requirements, v1alpha1.TargetPod, cel.NewObject(&w.live.ObjectMeta, &w.live.Spec), &w.stored.Namespace.Namespace),
+	live := w.live.pod()
+	return live != nil && slices.ContainsFunc(
+		compliance.Judge(s.guard.Requirements, v1alpha1.TargetPod, cel.NewObject(&live.ObjectMeta, &live.Spec), &w.stored.Namespace.Namespace),
 		func(v model.NamedVerdict) bool { return v.Requirement == i.Name && v.Outcome == cel.Compliant })
 }

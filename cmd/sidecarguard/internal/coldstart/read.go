@@ -48,9 +48,20 @@ type service struct {
 type part struct {
 	*cluster.Snapshot
 	// newest has one whole pod of each controller.
-	newest map[types.UID]*corev1.Pod
+	newest map[types.UID]livePod
 	// hasNodes tells that some pod is on a node.
 	hasNodes bool
+}
+
+type livePod struct {
+	cluster.Packed
+	created int64
+}
+
+// pod is nil if there is none.
+func (l livePod) pod() *corev1.Pod {
+	pod, _ := l.Unpack().(*corev1.Pod)
+	return pod
 }
 
 // Read loads the snapshot, and reads the webhooks and their Services.
@@ -154,7 +165,7 @@ func (c *Cluster) load(ctx context.Context, snapshots ...*cluster.Snapshot) erro
 	var group errgroup.Group
 	group.SetLimit(readsAtOnce)
 	for _, snapshot := range snapshots {
-		p := &part{Snapshot: snapshot, newest: map[types.UID]*corev1.Pod{}}
+		p := &part{Snapshot: snapshot, newest: map[types.UID]livePod{}}
 		c.parts = append(c.parts, p)
 		group.Go(func() error {
 			// A Service or a dependency may name a namespace that is gone.
@@ -170,8 +181,8 @@ func (p *part) keep(pod *corev1.Pod) {
 		return
 	}
 	p.hasNodes = p.hasNodes || pod.Spec.NodeName != ""
-	if kept := p.newest[owner.UID]; kept == nil || kept.CreationTimestamp.Before(&pod.CreationTimestamp) {
-		pod.ManagedFields, p.newest[owner.UID] = nil, pod
+	if kept := p.newest[owner.UID]; kept.Empty() || kept.created < pod.CreationTimestamp.Unix() {
+		p.newest[owner.UID] = livePod{cluster.Pack(pod), pod.CreationTimestamp.Unix()}
 	}
 }
 

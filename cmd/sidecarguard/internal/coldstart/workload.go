@@ -27,8 +27,9 @@ type workload struct {
 	index int
 	// stored is nil for the stand-in of a controller that is not installed.
 	stored *model.Workload
-	// pod is the first that it would create, and live is a running one or nil.
-	pod, live *corev1.Pod
+	// pod is the first that it would create, and live is a running one, if it has any.
+	pod  *corev1.Pod
+	live livePod
 	// keys are those of the labels that its pods keep through an upgrade.
 	keys []string
 
@@ -47,18 +48,19 @@ func (s *scene) addWorkload(p *part, stored *model.Workload) {
 	next := stored.NextOwner()
 	for _, set := range stored.Sets {
 		wants = wants || set.Owner.Replicas > 0
-		if set.Owner.Operator == next.Operator && (set.Owner.SameTemplate(next) || stored.GroupKind == model.KindCronJob) {
-			w.live = cmp.Or(w.live, p.newest[set.Owner.UID])
+		if w.live.Empty() && set.Owner.Operator == next.Operator && (set.Owner.SameTemplate(next) || stored.GroupKind == model.KindCronJob) {
+			w.live = p.newest[set.Owner.UID]
 		}
 	}
-	switch source := p.Owners[next.Ref]; {
+	switch source := p.Owners[next.Ref].Unpack(); {
 	case !wants:
 	case source != nil:
 		w.setOwner(cache.Describe(next.GroupKind, source))
 		s.add(w)
-	case w.live != nil:
-		w.pod = dryrun.Uninjected(s.guard.Presets, stored.Namespace, dryrun.Uninjected(s.guard.Requirements, stored.Namespace, w.live))
-		w.pod.Name = w.live.Name
+	case !w.live.Empty():
+		live := w.live.pod()
+		w.pod = dryrun.Uninjected(s.guard.Presets, stored.Namespace, dryrun.Uninjected(s.guard.Requirements, stored.Namespace, live))
+		w.pod.Name = live.Name
 		s.add(w)
 	}
 }
@@ -82,7 +84,7 @@ func (w *workload) addKeys(selector map[string]string) {
 
 func (s *scene) add(w *workload) {
 	w.index, s.workloads = len(s.workloads), append(s.workloads, w)
-	s.addCalls(w, w.live)
+	s.addCalls(w, w.live.pod())
 }
 
 // asAdmitted is a running pod as a request of that stage had it.

@@ -61,8 +61,8 @@ type discoverer struct {
 // podGroup is a template, or a pod that has none, with the pods that are compared with its dry run.
 type podGroup struct {
 	workload *model.Workload
-	// owner is nil for a pod that has no template.
-	owner client.Object
+	// owner is empty for a pod that has no template.
+	owner cluster.Packed
 	pods  []*model.Pod
 }
 
@@ -135,15 +135,15 @@ func (d *discoverer) podGroups(excluded []string) (all []podGroup) {
 			pods := slices.DeleteFunc(slices.Clone(set.Pods), func(pod *model.Pod) bool {
 				return pod.Terminating || pod.View.Annotations.Has(corev1.MirrorPodAnnotationKey)
 			})
-			if set.Owner != nil && d.Owners[set.Owner.Ref] != nil {
+			if set.Owner != nil && !d.Owners[set.Owner.Ref].Empty() {
 				all = append(all, podGroup{w, d.Owners[set.Owner.Ref], pods})
 				continue
 			}
 			for _, pod := range pods {
-				all = append(all, podGroup{w, nil, []*model.Pod{pod}})
+				all = append(all, podGroup{w, cluster.Packed{}, []*model.Pod{pod}})
 			}
 		}
-		if len(w.Sets) == 0 && w.Current != nil && d.Owners[w.Current.Ref] != nil {
+		if len(w.Sets) == 0 && w.Current != nil && !d.Owners[w.Current.Ref].Empty() {
 			all = append(all, podGroup{w, d.Owners[w.Current.Ref], nil})
 		}
 	}
@@ -191,10 +191,8 @@ func (d *discoverer) sample(ctx context.Context, group podGroup) *Sample {
 
 // tryWithout makes a dry run of a group's next pod, less one label or annotation.
 func (d *discoverer) tryWithout(ctx context.Context, group podGroup, key Key) (*dryrun.Probe, error) {
-	var object client.Object
-	if group.owner != nil {
-		object = cluster.Copy(group.owner)
-	} else {
+	object := group.owner.Unpack()
+	if object == nil {
 		var pod corev1.Pod
 		if err := d.Client.Get(ctx, client.ObjectKey{Namespace: group.workload.Ref.Namespace, Name: group.pods[0].Name}, &pod); err != nil {
 			return nil, err

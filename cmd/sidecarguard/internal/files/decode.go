@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 )
@@ -39,6 +40,11 @@ func (o *Object) CheckLists(like metav1.Object) error {
 }
 
 func (o *Object) unmarshal(into metav1.Object) error {
+	// This is three times as fast as Kubernetes' decoder, and stricter. So that one sees only what may be wrong.
+	if jsonv2.Unmarshal(o.JSON, into, jsonv2.RejectUnknownMembers(true)) == nil {
+		return nil
+	}
+	reflect.ValueOf(into).Elem().SetZero()
 	strict, err := kjson.UnmarshalStrict(o.JSON, into)
 	if err == nil && len(strict) == 0 {
 		return nil

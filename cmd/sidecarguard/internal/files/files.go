@@ -39,6 +39,9 @@ type file struct {
 	// by one, each with the place of the first item that needs another's anchor.
 	sharesAnchors map[int]Position
 
+	// lastWith counts the pieces up to the last that names a kind, for those that get a pass of their own.
+	lastWith map[string]int
+
 	// mayBeForeign is set on a file that was found in a dump's folder, and so need not hold objects.
 	mayBeForeign bool
 	// unparsed is set where such a file was given up. foreign and logs count what was skipped in a file.

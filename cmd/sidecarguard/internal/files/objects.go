@@ -2,7 +2,6 @@ package files
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -90,10 +90,12 @@ func readHeader(data []byte, list header) (header, error) {
 	if data[0] != '{' {
 		return h, fmt.Errorf("expected a Kubernetes object, but found %s; save objects with kubectl get -o yaml", describe(data))
 	}
-	// A value of the wrong type is left empty, and named when the object is decoded.
-	repeated, _ := kjson.UnmarshalStrict(data, &h, kjson.DisallowDuplicateFields)
-	if len(repeated) > 0 {
-		return h, repeated[0]
+	if jsonv2.Unmarshal(data, &h) != nil {
+		// A value of the wrong type is left empty, and named when the object is decoded.
+		h = header{}
+		if repeated, _ := kjson.UnmarshalStrict(data, &h, kjson.DisallowDuplicateFields); len(repeated) > 0 {
+			return h, repeated[0]
+		}
 	}
 	if kind, _ := list.itemKind(); kind != "" && h.Kind == "" {
 		h.APIVersion, h.Kind = list.APIVersion, kind
@@ -103,9 +105,15 @@ func readHeader(data []byte, list header) (header, error) {
 
 // index goes through a file without parsing most of its objects. It notes the type of each list, and which share anchors.
 func (f *file) index(ctx context.Context, r io.Reader, limits limits) error {
-	f.lists = map[int]header{}
-	sharesAnchors := map[int]Position{}
+	f.lists, f.lastWith = map[int]header{}, map[string]int{"Namespace": 0, "ServiceAccount": 0}
+	sharesAnchors, pieces := map[int]Position{}, 0
 	err := f.split(ctx, r, limits, func(in *piece) error {
+		pieces++
+		for kind := range f.lastWith {
+			if bytes.Contains(in.text, []byte(kind)) {
+				f.lastWith[kind] = pieces
+			}
+		}
 		if in.role == containerLog {
 			f.logs++
 		}
@@ -131,57 +139,10 @@ func (f *file) index(ctx context.Context, r io.Reader, limits limits) error {
 		f.lists[in.at.Document] = list
 		return nil
 	})
-	f.sharesAnchors = sharesAnchors
-	return err
-}
-
-// parsed is a piece as JSON, with the list that it was cut from.
-type parsed struct {
-	data []byte
-	at   Position
-	list header
-}
-
-// each parses a few pieces ahead of visit, since the two take about equally long.
-func (f *file) each(ctx context.Context, r io.Reader, limits limits, kind string, visit func(*Object) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	ahead := make(chan parsed, 16)
-	var parseErr, visitErr error
-	go func() {
-		defer close(ahead)
-		parseErr = f.parse(ctx, r, limits, kind, ahead)
-	}()
-	f.foreign = 0
-	w := walker{file: f, kind: kind, visit: visit}
-	for next := range ahead {
-		if visitErr != nil {
-			continue
-		}
-		w.depth = min(next.at.Item, 1) // an item was cut out of a List
-		visitErr = w.object(next.data, next.at, next.list)
-		if visitErr != nil {
-			cancel()
-		}
+	if f.sharesAnchors = sharesAnchors; len(sharesAnchors) > 0 {
+		f.lastWith = nil // the file will be cut in other places
 	}
-	return cmp.Or(visitErr, parseErr)
-}
-
-// parse skips the pieces that cannot be of the kind.
-func (f *file) parse(ctx context.Context, r io.Reader, limits limits, kind string, out chan<- parsed) error {
-	return f.split(ctx, r, limits, func(in *piece) error {
-		list := f.lists[in.at.Document]
-		itemKind, isList := list.itemKind()
-		mayBeOfKind := kind == "" || kind == itemKind || bytes.Contains(in.text, []byte(kind))
-		if in.role == containerLog || in.role == item && !isList || !mayBeOfKind {
-			return nil
-		}
-		data, err := in.toJSON(limits)
-		if err == nil {
-			out <- parsed{data, in.at, list}
-		}
-		return err
-	})
+	return err
 }
 
 // maxNestedLists is low, since each List is parsed again with all that it holds.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"sigs.k8s.io/yaml"
 )
 
@@ -19,9 +20,11 @@ func (p *piece) toJSON(limits limits) ([]byte, error) {
 	if !utf8.Valid(p.text) {
 		return nil, p.position(firstInvalidLine(p.text)).wrap(errors.New("this line is not UTF-8: save as UTF-8"))
 	}
-	var compact bytes.Buffer
-	if bytes.HasPrefix(p.text, []byte("{")) && json.Compact(&compact, p.text) == nil {
-		return compact.Bytes(), nil
+	if bytes.HasPrefix(p.text, []byte("{")) {
+		// A repeated key is named when the object is decoded.
+		if compact, err := jsontext.AppendFormat(nil, p.text, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true)); err == nil {
+			return compact, nil
+		}
 	}
 	data, ok := p.convertPlain()
 	if !ok {

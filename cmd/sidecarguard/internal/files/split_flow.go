@@ -2,10 +2,10 @@ package files
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 )
 
 // flowCutter cuts JSON, and YAML in braces such as kubectl's -o kyaml, by
@@ -28,13 +28,12 @@ type flowCutter struct {
 
 var flowItemsKey = regexp.MustCompile(`[{,\s](items|"items"|'items')$`)
 
-// structural has the bytes that matter inside a piece and outside of quotes.
-var structural = func() (table [256]bool) {
-	for _, b := range []byte(`{}[],"'#`) {
-		table[b] = true
-	}
-	return table
-}()
+var (
+	// structural has the bytes that matter inside a piece and outside of quotes.
+	structural  = [256]bool{'{': true, '}': true, '[': true, ']': true, ',': true, '"': true, '\'': true, '#': true}
+	beforeQuote = [256]bool{' ': true, '\t': true, '\n': true, '{': true, '[': true, ',': true, ':': true, '\'': true}
+	depthChange = [256]int{'{': 1, '[': 1, '}': -1, ']': -1}
+)
 
 func (c *flowCutter) write(fragment []byte, _ bool) error {
 	// fragment[from:i] is yet to be added to the current piece.
@@ -46,20 +45,8 @@ func (c *flowCutter) write(fragment []byte, _ bool) error {
 		from = to
 		return err
 	}
-	for i, b := range fragment {
-		switch {
-		case c.quote != 0:
-			if b == c.quote && !c.escaped {
-				c.quote = 0
-			}
-			c.escaped = b == '\\' && c.quote == '"' && !c.escaped
-			continue
-		case c.comment:
-			c.comment = b != '\n'
-			continue
-		case !structural[b] && (c.into != nil || isSpace(b)):
-			continue
-		}
+	for i := c.next(fragment, 0); i < len(fragment); i = c.next(fragment, i+1) {
+		b := fragment[i]
 		if i > 0 {
 			c.previous = fragment[i-1]
 		}
@@ -68,8 +55,12 @@ func (c *flowCutter) write(fragment []byte, _ bool) error {
 			continue
 		}
 		// Within an unquoted word, such as it's, a quote means nothing.
-		if (b == '"' || b == '\'') && strings.IndexByte(" \t\n{[,:'", c.previous) >= 0 {
+		if (b == '"' || b == '\'') && beforeQuote[c.previous] {
 			c.quote = b
+		}
+		if c.into != nil && c.depth > max(1, c.itemDepth) { // deep inside a piece, which nothing here can end
+			c.depth += depthChange[b]
+			continue
 		}
 		if err := flush(i); err != nil {
 			return err
@@ -88,9 +79,35 @@ func (c *flowCutter) write(fragment []byte, _ bool) error {
 	return flush(len(fragment))
 }
 
+// next finds the first byte from i on that matters, past quotes and comments.
+func (c *flowCutter) next(fragment []byte, i int) int {
+	if c.comment {
+		c.comment = !bytes.HasSuffix(fragment, []byte("\n"))
+		return len(fragment)
+	}
+	for ; c.quote != 0 && i < len(fragment); i++ {
+		switch b := fragment[i]; {
+		case c.escaped:
+			c.escaped = false
+		case b == c.quote:
+			c.quote = 0
+		case b == '\\':
+			c.escaped = c.quote == '"'
+		}
+	}
+	const indentation = 0x2020202020202020
+	for i+8 <= len(fragment) && binary.LittleEndian.Uint64(fragment[i:]) == indentation {
+		i += 8
+	}
+	inPiece := c.into != nil
+	for i < len(fragment) && !structural[fragment[i]] && (inPiece || isSpace(fragment[i])) {
+		i++
+	}
+	return i
+}
+
 // take acts on a byte that may begin or end a piece. It tells whether the byte is used up.
 func (c *flowCutter) take(b byte) (bool, error) {
-	opens, closes := b == '{' || b == '[', b == '}' || b == ']'
 	switch {
 	case c.depth == 0:
 		return c.startDocument(b)
@@ -98,7 +115,7 @@ func (c *flowCutter) take(b byte) (bool, error) {
 		return true, c.endItem(b == ']')
 	case c.depth == c.itemDepth && b == '}':
 		return false, c.at.wrap(errors.New("found } where the items should end with ]"))
-	case c.depth == 1 && closes:
+	case c.depth == 1 && depthChange[b] < 0:
 		c.document.text = append(c.document.text, b)
 		c.depth, c.into = 0, nil
 		return true, c.emit(&c.document)
@@ -109,11 +126,7 @@ func (c *flowCutter) take(b byte) (bool, error) {
 		at.Item = c.item.at.Item + 1
 		c.item, c.into = piece{role: item, at: at, text: c.item.text[:0]}, &c.item
 	}
-	if closes {
-		c.depth--
-	} else if opens {
-		c.depth++
-	}
+	c.depth += depthChange[b]
 	return false, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -45,22 +46,22 @@ type Hint struct {
 	Message     string  `json:"message"`
 }
 
-// Finder looks for mistakes under a set of rules. It is not safe for concurrent use.
+// Finder looks for mistakes under a set of rules.
 type Finder struct{ rules []keyedRule }
 
 // keyedRule is a rule with the keys that it mentions.
 type keyedRule struct {
 	*cel.Rule
 	keys cel.Keys
-	// inNamespaces has the entries of each namespace, which may have thousands of labels and as many workloads.
-	inNamespaces map[*cel.Namespace][]entry
+	// inNamespaces has the entries of each *cel.Namespace, which may have thousands of labels and as many workloads.
+	inNamespaces *sync.Map
 }
 
 // NewFinder returns a finder for these rules.
 func NewFinder(rules []*cel.Rule) *Finder {
 	f := &Finder{}
 	for _, rule := range rules {
-		f.rules = append(f.rules, keyedRule{rule, rule.Mentions(rule.Steps()...), map[*cel.Namespace][]entry{}})
+		f.rules = append(f.rules, keyedRule{rule, rule.Mentions(rule.Steps()...), &sync.Map{}})
 	}
 	return f
 }
@@ -201,12 +202,13 @@ func (s *subject) entriesIn(first, last place) (entries []entry) {
 }
 
 func (s *subject) entries() []entry {
-	inNamespace, known := s.inNamespaces[s.namespace]
+	stored, _ := s.inNamespaces.Load(s.namespace)
+	inNamespace, known := stored.([]entry)
 	if !known {
 		inNamespace = s.entriesIn(namespaceLabels, namespaceAnnotations)
 	}
-	if s.namespace != nil {
-		s.inNamespaces[s.namespace] = inNamespace
+	if !known && s.namespace != nil {
+		s.inNamespaces.Store(s.namespace, inNamespace)
 	}
 	return append(s.entriesIn(ownLabels, jobAnnotations), inNamespace...)
 }

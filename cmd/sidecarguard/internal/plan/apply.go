@@ -12,12 +12,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 // applyManifests fills the snapshot as if the manifests had been applied. The cluster stays as it is.
 func (p *planner) applyManifests(ctx context.Context) error {
-	for _, object := range p.manifests.workloads {
+	for i, packed := range p.manifests.workloads {
+		object := packed.Unpack()
+		p.manifests.workloads[i] = cluster.Packed{} // the snapshot keeps it from now on
 		if _, known := p.manifests.storedNamespaces[object.GetNamespace()]; !known {
 			if err := p.applyNamespace(ctx, object.GetNamespace()); err != nil {
 				return err
@@ -35,7 +38,7 @@ func (p *planner) applyManifests(ctx context.Context) error {
 		}
 		pod.Status = corev1.PodStatus{}
 		p.Cache.SetPod(client.ObjectKeyFromObject(pod), model.NewPod(pod))
-		p.Owners[model.Ref{GroupKind: model.KindPod, Namespace: pod.Namespace, Name: pod.Name}] = pod
+		p.Owners[model.Ref{GroupKind: model.KindPod, Namespace: pod.Namespace, Name: pod.Name}] = cluster.Pack(pod)
 	}
 	return nil
 }

@@ -28,6 +28,9 @@ func ColdStart(ctx context.Context, options Options) (*coldstart.Forecast, error
 	if err != nil {
 		return nil, err
 	}
+	for _, r := range presets.Requirements() {
+		r.Status.LastGoodSpec = model.EncodeSpec(&r.Spec) // so only what is used is compiled
+	}
 	guard := coldstart.Guard{
 		Installed: p.installed, Requirements: p.requirements, Admission: p.admission,
 		Presets: model.CompileRequirements(presets.Requirements(), p.scope(options.Requirements), nil),

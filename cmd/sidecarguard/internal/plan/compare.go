@@ -84,7 +84,7 @@ func (p *planner) probeToCompare(ctx context.Context, c *comparison) {
 		earlier, repeated := c.probes[request.Key()]
 		run := c.dryRun
 		if repeated || !c.dryRunAnswers(request) {
-			owner := p.Owners[request.Owner.Ref]
+			owner := p.Owners[request.Owner.Ref].Unpack()
 			if owner == nil {
 				continue
 			}

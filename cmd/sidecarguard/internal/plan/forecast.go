@@ -18,8 +18,9 @@ import (
 )
 
 // forecast fills in a candidate's row. It probes even if the template does not ask, since a webhook may add the opt-in.
-func (p *planner) forecast(ctx context.Context, c *candidate) {
-	ofPod := compliance.Judge(p.requirements, v1alpha1.TargetPod, c.template(), c.namespace())
+func (p *planner) forecast(ctx context.Context, c *candidate, source client.Object) {
+	template := model.AtAdmission(cluster.PodParts(source))
+	ofPod := compliance.Judge(p.requirements, v1alpha1.TargetPod, template, c.namespace())
 	ofDeployment := c.DeploymentVerdicts()
 	request := model.ProbeRequest{
 		Workload: c.Ref, Namespace: c.Namespace,
@@ -42,14 +43,14 @@ func (p *planner) forecast(ctx context.Context, c *candidate) {
 		addToAll(forecastf(Unknown, "Namespace %s does not exist yet, so no pod can be tried in it. Create it, and plan again.", c.Ref.Namespace))
 		return
 	}
-	c.dryRun = p.try(ctx, request, c.source)
+	c.dryRun = p.try(ctx, request, source)
 	if c.dryRun.Result.Outcome == model.Admitted {
 		p.judgeAdmitted(c)
 	} else {
 		addToAll(p.notAdmitted(c.dryRun))
 	}
 	if p.manifests != nil && len(c.row.Requirements) > 0 {
-		p.qualify(c, ofPod)
+		p.qualify(c, template, ofPod)
 	}
 }
 
@@ -175,10 +176,10 @@ func (p *planner) whyMissing(c *candidate, r *model.Requirement, missing []strin
 }
 
 // qualify takes back a forecast that the rest of the manifests, which the dry run did not meet, may overturn.
-func (p *planner) qualify(c *candidate, asked []model.NamedVerdict) {
+func (p *planner) qualify(c *candidate, template cel.Object, asked []model.NamedVerdict) {
 	row, stored, applied := &c.row, p.manifests.storedNamespaces[c.Ref.Namespace], c.namespace()
 	if !stored.Labels.Equal(applied.Labels) || !stored.Annotations.Equal(applied.Annotations) {
-		before := compliance.Judge(p.requirements, v1alpha1.TargetPod, c.template(), stored)
+		before := compliance.Judge(p.requirements, v1alpha1.TargetPod, template, stored)
 		same := slices.EqualFunc(before, asked, func(a, b model.NamedVerdict) bool { return a.Requirement == b.Requirement })
 		if row.NextPod != Injected || !same {
 			row.Forecast = forecastf(Unknown, "The manifests change namespace %s, but the dry run saw it as it is now. Apply the Namespace, and plan again.", row.Namespace)

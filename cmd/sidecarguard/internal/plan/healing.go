@@ -108,7 +108,7 @@ func (p *planner) decideAlone(ctx context.Context, d *decision, pause model.Hold
 func (p *planner) probeToHeal(ctx context.Context, c *candidate, request model.ProbeRequest) (result model.ProbeResult, conclusive bool) {
 	run := c.dryRun
 	if !c.dryRunAnswers(request) || run.Result.Outcome == model.Outage {
-		owner := p.Owners[request.Owner.Ref]
+		owner := p.Owners[request.Owner.Ref].Unpack()
 		if owner == nil {
 			return result, false
 		}

@@ -25,7 +25,7 @@ const maxWorkloads = 50000
 // Manifests are objects that have yet to be applied.
 type Manifests struct {
 	// workloads are pods, and objects of model.Kinds. Each has a namespace and a template.
-	workloads  []client.Object
+	workloads  []cluster.Packed
 	namespaces map[string]*corev1.Namespace
 	accounts   map[client.ObjectKey]*corev1.ServiceAccount
 	// subfolders were not read.
@@ -67,7 +67,7 @@ type manifestReader struct {
 }
 
 type firstSeen struct {
-	object client.Object
+	object cluster.Packed
 	at     files.Position
 }
 
@@ -125,13 +125,14 @@ func (r *manifestReader) readWorkload(o *files.Object, object client.Object) err
 		return nil
 	case template == nil || len(template.Spec.Containers) == 0:
 		return o.Wrap(errors.New("containers: missing; the file may be truncated"))
-	case repeated && !equality.Semantic.DeepEqual(first.object, object):
+	case repeated && !equality.Semantic.DeepEqual(first.object.Unpack(), cluster.Pack(object).Unpack()):
 		return o.Wrap(fmt.Errorf("metadata.name: already taken, with another spec, by %s", first.at))
 	case repeated:
 		return nil
 	case len(r.workloads) == maxWorkloads:
 		return o.Wrap(fmt.Errorf("more than the limit of %d workloads", maxWorkloads))
 	}
-	r.first[named], r.workloads = firstSeen{object, o.At}, append(r.workloads, object)
+	packed := cluster.Pack(object)
+	r.first[named], r.workloads = firstSeen{packed, o.At}, append(r.workloads, packed)
 	return nil
 }

@@ -67,9 +67,6 @@ type Volumes struct {
 // newWorkload fills in what needs no dry run. The source is nil where the workload has no template.
 func newWorkload(w *compliance.Workload, source client.Object) Workload {
 	row := Workload{Subject: Subject{Reference: w.Reference()}}
-	if source == nil {
-		return row
-	}
 	meta, template := cluster.PodParts(source)
 	for i := range template.Volumes {
 		if volume := &template.Volumes[i]; model.IsEmptyDir(volume) {

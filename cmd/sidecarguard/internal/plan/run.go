@@ -72,16 +72,14 @@ type candidate struct {
 	report *v1alpha1.SidecarReportStatus
 	// row is what the plan prints of it.
 	row Workload
-	// source is the owner or the manifest from which its next pod is made. It is nil if there is none.
-	source client.Object
-	// dryRun is that of its next pod. It is nil if none was made.
+	// source is the owner or the manifest from which its next pod is made. It is empty if there is none.
+	source cluster.Packed
+	hints  []hint.Hint
+	// dryRun is that of its next pod. It is nil if none was made, or no later step needs it.
 	dryRun *dryRun
 }
 
 func (c *candidate) namespace() *cel.Namespace { return &c.Namespace.Namespace }
-
-// template is the next pod as a verdict reads it before admission.
-func (c *candidate) template() cel.Object { return model.AtAdmission(cluster.PodParts(c.source)) }
 
 // Run tries each workload's next pod in a dry run, and plans its healing. It changes nothing.
 // Without a cluster, it only tells which manifests ask for a sidecar.
@@ -95,8 +93,17 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 	}
 	rules := p.requirements.Rules()
 	candidates := p.candidates(rules)
-	predictable := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.source == nil })
-	p.InParallel(ctx, "Probing", len(predictable), func(i int) { p.forecast(ctx, predictable[i]) })
+	predictable := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.source.Empty() })
+	finder := hint.NewFinder(rules)
+	p.InParallel(ctx, "Probing", len(predictable), func(i int) {
+		c := predictable[i]
+		source := c.source.Unpack()
+		c.row, c.hints = newWorkload(c.Workload, source), finder.Find(source, c.namespace())
+		p.forecast(ctx, c, source)
+		if !options.Outdated && !c.Violates() {
+			c.dryRun = nil // which holds two whole pods
+		}
+	})
 
 	var compared *Comparison
 	if options.Outdated {
@@ -109,9 +116,8 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 		ExcludedNamespaces: cluster.ExcludedByRules(rules, p.HasNamespace),
 		manifests:          p.manifests != nil, offline: p.Client == nil, seen: len(predictable), gap: cmp.Or(p.Gap, p.unjudged),
 	}
-	finder := hint.NewFinder(rules)
 	for _, c := range predictable {
-		plan.Hints = append(plan.Hints, finder.Find(c.source, c.namespace())...)
+		plan.Hints = append(plan.Hints, c.hints...)
 		if len(c.row.Requirements) > 0 {
 			plan.Workloads = append(plan.Workloads, c.row)
 		}
@@ -152,10 +158,10 @@ func (p *planner) candidates(rules []*cel.Rule) (all []*candidate) {
 		if w.Current != nil {
 			c.source = p.Owners[w.NextOwner().Ref]
 		}
-		if c.source == nil && w.IsOperator() && len(c.Results) > 0 {
+		if c.source.Empty() && w.IsOperator() && len(c.Results) > 0 {
 			p.Notef("%s in namespace %s has no pod template, so its next pod is not predicted.", text.Clean(w.String()), w.Ref.Namespace)
 		}
-		c.row = newWorkload(c.Workload, c.source)
+		c.row.Reference = w.Reference()
 		all = append(all, c)
 	}
 	return all

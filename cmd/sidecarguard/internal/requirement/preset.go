@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -58,7 +60,11 @@ func LoadPreset(ctx context.Context, name string, o Overrides) (*Preset, error) 
 	if err := p.override(o); err != nil {
 		return nil, fmt.Errorf("preset %s: %w", name, err)
 	}
-	if data, err = yaml.YAMLToJSONStrict([]byte(p.Text)); err == nil {
+	switch data, err = yaml.YAMLToJSONStrict([]byte(p.Text)); {
+	case err != nil:
+	case o == Overrides{}: // tests validate each as it is shipped, which would be most of a small scan's time
+		p.Requirement, err = withDefaults(data, func(*crd, *metav1.ObjectMeta, map[string]any) field.ErrorList { return nil })
+	default:
 		p.Requirement, err = admit(ctx, data)
 	}
 	if err != nil {

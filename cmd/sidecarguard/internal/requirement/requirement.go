@@ -47,7 +47,7 @@ func (s *Set) AddPreset(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return s.add(preset.Requirement, "the preset "+name)
+	return s.add(preset.Requirement, "the preset "+name, cel.Recompile)
 }
 
 // AddFiles adds the requirements in the files, of which there must be one at least.
@@ -69,7 +69,7 @@ func (s *Set) AddFiles(ctx context.Context, from *files.Set) error {
 		if _, err := model.NewWindows(admitted.Spec.Remediation.Windows); err != nil {
 			return object.Wrap(fmt.Errorf("%s: %w", v1alpha1.ReasonInvalidWindow, err))
 		}
-		if err := s.add(admitted, object.At.String()); err != nil {
+		if err := s.add(admitted, object.At.String(), cel.Compile); err != nil {
 			return object.Wrap(err)
 		}
 		return nil
@@ -82,8 +82,8 @@ func (s *Set) AddFiles(ctx context.Context, from *files.Set) error {
 
 var errNone = errors.New("no SidecarRequirement found")
 
-func (s *Set) add(r *v1alpha1.SidecarRequirement, origin string) error {
-	rule, err := cel.Compile(r.Name, &r.Spec, s.scope)
+func (s *Set) add(r *v1alpha1.SidecarRequirement, origin string, compile func(string, *v1alpha1.SidecarRequirementSpec, cel.Scope) (*cel.Rule, error)) error {
+	rule, err := compile(r.Name, &r.Spec, s.scope)
 	if err != nil {
 		return fmt.Errorf("%s: %w", v1alpha1.ReasonInvalidExpression, err)
 	}

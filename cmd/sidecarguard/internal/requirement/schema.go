@@ -35,7 +35,8 @@ import (
 type crd struct {
 	structural *schema.Structural
 	openAPI    validation.SchemaValidator
-	rules      *schemacel.Validator
+	// rules take longer to compile than all the rest.
+	rules func() *schemacel.Validator
 }
 
 var embeddedCRD = sync.OnceValues(func() (*crd, error) {
@@ -56,7 +57,7 @@ var embeddedCRD = sync.OnceValues(func() (*crd, error) {
 	if c.structural, err = schema.NewStructural(&props); err != nil {
 		return nil, err
 	}
-	c.rules = schemacel.NewValidator(c.structural, true, celconfig.PerCallLimit)
+	c.rules = sync.OnceValue(func() *schemacel.Validator { return schemacel.NewValidator(c.structural, true, celconfig.PerCallLimit) })
 	c.openAPI, _, err = validation.NewSchemaValidator(&props)
 	return c, err
 })
@@ -64,6 +65,18 @@ var embeddedCRD = sync.OnceValues(func() (*crd, error) {
 // admit takes the API server's steps for a create with strict field
 // validation, which is kubectl's default, with the API server's own code.
 func admit(ctx context.Context, data []byte) (*v1alpha1.SidecarRequirement, error) {
+	return withDefaults(data, func(c *crd, meta *metav1.ObjectMeta, object map[string]any) field.ErrorList {
+		if len(data) > longRequirement {
+			if errs := firstInvalidEntry(object, c.structural, nil); len(errs) > 0 {
+				return errs
+			}
+		}
+		return c.validate(ctx, meta, object)
+	})
+}
+
+// withDefaults is admit with a validation of the caller's choice.
+func withDefaults(data []byte, validate func(*crd, *metav1.ObjectMeta, map[string]any) field.ErrorList) (*v1alpha1.SidecarRequirement, error) {
 	c, err := embeddedCRD()
 	if err != nil {
 		return nil, fmt.Errorf("reading the embedded CRD: %w", err)
@@ -94,12 +107,7 @@ func admit(ctx context.Context, data []byte) (*v1alpha1.SidecarRequirement, erro
 	defaulting.Default(object, c.structural)
 	delete(object, "status")
 
-	if len(data) > longRequirement {
-		if errs := firstInvalidEntry(object, c.structural, nil); len(errs) > 0 {
-			return nil, describe(errs)
-		}
-	}
-	if errs := c.validate(ctx, meta, object); len(errs) > 0 {
+	if errs := validate(c, meta, object); len(errs) > 0 {
 		return nil, describe(errs)
 	}
 	admitted := &v1alpha1.SidecarRequirement{}
@@ -129,7 +137,7 @@ func (c *crd) validate(ctx context.Context, meta *metav1.ObjectMeta, object map[
 	if len(errs) > 0 {
 		return errs // the rules rely on the schema's types and bounds
 	}
-	errs, _ = c.rules.Validate(ctx, nil, c.structural, object, nil, celconfig.RuntimeCELCostBudget)
+	errs, _ = c.rules().Validate(ctx, nil, c.structural, object, nil, celconfig.RuntimeCELCostBudget)
 	return errs
 }
 

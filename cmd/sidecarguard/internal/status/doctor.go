@@ -50,7 +50,7 @@ func diagnoseCluster(ctx context.Context, flags *kube.Flags, name string) (*Diag
 		return nil, err
 	}
 	now := time.Now()
-	holds, notes, err := listHolds(ctx, c, controller.Namespace, "", now)
+	holds, notes, err := listHolds(ctx, c, controller.Namespace, "", controller.HoldPlaces, now)
 	if err != nil {
 		return nil, err
 	}

@@ -78,29 +78,38 @@ func exceptionsOf(requirements []*v1alpha1.SidecarRequirement, namespace string,
 type holdFinder struct {
 	now                            time.Time
 	namespace, controllerNamespace string
-	// kinds is what to list. It grows by the kinds that are found to control pods or ReplicaSets.
-	kinds []schema.GroupVersionKind
+	// places is what to list. A search of everywhere adds the kinds that are found to control pods or ReplicaSets.
+	places []v1alpha1.HoldPlace
 	// found counts the objects that carry each hold.
 	found map[cluster.Hold]int
 }
 
 // listHolds finds the holds that bear on a namespace or, given "", on any. The notes say what the user may not read.
 // It reads the objects themselves, so that it needs neither a report nor a running controller.
-func listHolds(ctx context.Context, c client.Reader, controllerNamespace, namespace string, now time.Time) (holds []cluster.Hold, notes []string, err error) {
-	f := holdFinder{now: now, namespace: namespace, controllerNamespace: controllerNamespace, found: map[cluster.Hold]int{}}
-	f.kinds = []schema.GroupVersionKind{cluster.KindNamespace, model.KindPod.WithVersion("v1")}
-	for _, kind := range model.Kinds {
-		f.kinds = append(f.kinds, kind.WithVersion("v1"))
+// The API server cannot select by an annotation, so without places it reads them all.
+func listHolds(ctx context.Context, c client.Reader, controllerNamespace, namespace string, places []v1alpha1.HoldPlace, now time.Time) (holds []cluster.Hold, notes []string, err error) {
+	f := holdFinder{now: now, namespace: namespace, controllerNamespace: controllerNamespace, places: slices.Clone(places), found: map[cluster.Hold]int{}}
+	if len(places) == 0 {
+		f.add(cluster.KindNamespace)
+		f.add(model.KindPod.WithVersion("v1"))
+		for _, kind := range model.Kinds {
+			f.add(kind.WithVersion("v1"))
+		}
 	}
 	var hidden []string
-	for i := 0; i < len(f.kinds); i++ { //nolint:intrange // visit adds the kinds of other owners
-		kind := f.kinds[i]
+	for i := 0; i < len(f.places); i++ { //nolint:intrange // the kinds of other owners are added meanwhile
+		place := f.places[i]
 		// The client leaves the namespace out for a kind that has none.
-		switch err := apiclient.EachMetadata(ctx, c, kind, f.visit, client.InNamespace(namespace)); {
-		case apierrors.IsForbidden(err):
-			hidden = append(hidden, kind.Kind)
-		case err != nil && !kube.IsNotInstalled(err):
-			return nil, nil, fmt.Errorf("listing the holds on each %s: %w", kind.Kind, err)
+		switch err := apiclient.EachMetadata(ctx, c, schema.FromAPIVersionAndKind(place.APIVersion, place.Kind), func(object *metav1.PartialObjectMetadata) {
+			f.visit(object)
+			if len(places) == 0 {
+				f.addOwnerOf(object)
+			}
+		}, client.InNamespace(place.Namespace)); {
+		case apierrors.IsForbidden(err) && !slices.Contains(hidden, place.Kind):
+			hidden = append(hidden, place.Kind)
+		case err != nil && !apierrors.IsForbidden(err) && !kube.IsNotInstalled(err):
+			return nil, nil, fmt.Errorf("listing the holds on each %s: %w", place.Kind, err)
 		}
 	}
 	if len(hidden) > 0 {
@@ -109,14 +118,25 @@ func listHolds(ctx context.Context, c client.Reader, controllerNamespace, namesp
 	return f.holds(), notes, nil
 }
 
+func (f *holdFinder) add(kind schema.GroupVersionKind) {
+	if place := (v1alpha1.HoldPlace{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: f.namespace}); !slices.Contains(f.places, place) {
+		f.places = append(f.places, place)
+	}
+}
+
+func (f *holdFinder) addOwnerOf(object *metav1.PartialObjectMetadata) {
+	kind, owner := object.GroupVersionKind().GroupKind(), metav1.GetControllerOfNoCopy(object)
+	if owner == nil || kind != model.KindPod && kind != model.KindReplicaSet {
+		return
+	}
+	// The core group has nothing to add: a static pod's controller is its Node.
+	if above := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind); above.Group != "" {
+		f.add(above)
+	}
+}
+
 func (f *holdFinder) visit(object *metav1.PartialObjectMetadata) {
 	kind, owner := object.GroupVersionKind().GroupKind(), metav1.GetControllerOfNoCopy(object)
-	if owner != nil && (kind == model.KindPod || kind == model.KindReplicaSet) {
-		// The core group has nothing to add: a static pod's controller is its Node.
-		if above := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind); above.Group != "" && !slices.Contains(f.kinds, above) {
-			f.kinds = append(f.kinds, above)
-		}
-	}
 	hold, held := cluster.HoldOn(object, f.controllerNamespace, f.now)
 	elsewhere := f.namespace != "" && hold.Scope != cluster.ScopeCluster && hold.Namespace != f.namespace
 	if !held || elsewhere || cluster.AnnotatedBy(object) != "" {

@@ -88,7 +88,7 @@ func (o Options) readCluster(ctx context.Context, flags *kube.Flags, c client.Re
 		return nil, err
 	}
 	now := time.Now()
-	holds, notes, err := listHolds(ctx, c, controller.Namespace, s.Namespace, now)
+	holds, notes, err := listHolds(ctx, c, controller.Namespace, s.Namespace, nil, now)
 	if err != nil {
 		return nil, err
 	}

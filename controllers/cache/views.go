@@ -40,12 +40,26 @@ func (v *views) Run(ctx context.Context) {
 		if kept.Covers(rs.Reads) {
 			return
 		}
+		if v.Synced() {
+			rs = v.settled(ctx, rs)
+		}
 		stop()
 		kept = kept.With(rs.Reads)
 		log.FromContext(ctx).Info("Listing pods and their owners", "annotations", kept.Annotations.String())
 		stop = v.watch(ctx, kept)
 	})
 	stop()
+}
+
+// settled waits a moment for more, since requirements are applied together and each would have the lists begin again.
+func (v *views) settled(ctx context.Context, rs *model.Requirements) *model.Requirements {
+	const quiet, longest = 150 * time.Millisecond, 3 * time.Second
+	_ = wait.PollUntilContextTimeout(ctx, quiet, longest, false, func(context.Context) (bool, error) {
+		earlier := rs
+		rs = v.requirements.Current()
+		return earlier.Reads.Covers(rs.Reads), nil
+	})
+	return rs
 }
 
 func (v *views) watch(ctx context.Context, kept model.Reads) (stop func()) {

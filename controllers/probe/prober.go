@@ -104,7 +104,7 @@ func (p *Prober) Want(workload model.Ref, requests []model.ProbeRequest) {
 		if request.Purpose == model.ToCompare && request.Namespace != e.request.Namespace {
 			e.refreshAt = model.Later(e.refreshAt, p.now)
 		}
-		e.request = request
+		e.take(request, p.now)
 		if e.result.Outcome == model.Admitted && !e.wantsAnotherAnswer() {
 			e.tries = 0
 		}
@@ -117,6 +117,13 @@ func (p *Prober) Want(workload model.Ref, requests []model.ProbeRequest) {
 	for _, e := range old {
 		p.drop(e)
 	}
+}
+
+// Busy tells that probes are waiting for room.
+func (p *Prober) Busy() bool {
+	p.lock()
+	defer p.mu.Unlock()
+	return len(p.queue)+len(p.background) > 0
 }
 
 // Results returns what is known of a workload's standing requests.

@@ -8,7 +8,7 @@ import (
 )
 
 // backgroundAtOnce bounds the probes that no violation waits for.
-const backgroundAtOnce = 2
+const backgroundAtOnce = 4
 
 var (
 	retryBackoff      = model.Backoff{First: 2 * time.Second, Longest: time.Minute}
@@ -29,6 +29,8 @@ type entry struct {
 	tried time.Time
 	// refreshAt is the prober's own NotBefore. pausedUntil slows probes in a row that disagree.
 	refreshAt, pausedUntil time.Time
+	// askedFor is the NotBefore that it was last given.
+	askedFor time.Time
 	// turn is when it last had its turn, and turnOf in which requirement's circuit.
 	turn   time.Time
 	turnOf string
@@ -36,6 +38,19 @@ type entry struct {
 
 func (p *Prober) newEntry(request model.ProbeRequest) *entry {
 	return &entry{request: request, result: model.ProbeResult{Began: p.now}}
+}
+
+// take replaces the request. One to watch is for a pod that exists by now, though its creation time is rounded up to a second.
+func (e *entry) take(request model.ProbeRequest, now time.Time) {
+	asked := request.NotBefore
+	switch {
+	case request.Purpose != model.ToWatch || asked.IsZero():
+	case asked.Equal(e.askedFor):
+		request.NotBefore = e.request.NotBefore
+	default:
+		request.NotBefore = model.Sooner(asked, now)
+	}
+	e.request, e.askedFor = request, asked
 }
 
 func (e *entry) inBackground() bool {

@@ -54,7 +54,7 @@ type Reconciler struct {
 
 	// hadEndpoints has the requirements whose Service has had a ready endpoint in this term.
 	hadEndpoints sync.Map
-	// written has the resource version of each one's latest status.
+	// written has each one's latest statusWrite.
 	written       sync.Map
 	finishedKnown atomic.Bool
 
@@ -111,6 +111,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	export(name, &status, f)
 	exportInjector(name, &status, f)
 	f.ready.RequeueAt = model.Sooner(f.ready.RequeueAt, r.exportStop(name))
+	if due := r.lastWrite(name).at.Add(progressDelay); time.Now().Before(due) && f.onlyProgress(&object.Status, &status) {
+		status, f.ready.RequeueAt = object.Status, model.Sooner(f.ready.RequeueAt, due)
+	}
 	err := r.write(ctx, object, status)
 	if err == nil {
 		recorded()
@@ -146,6 +149,17 @@ func (r *Reconciler) controllerStatus(earlier v1alpha1.ControllerStatus) v1alpha
 	return status
 }
 
+type statusWrite struct {
+	resourceVersion string
+	at              time.Time
+}
+
+func (r *Reconciler) lastWrite(name string) statusWrite {
+	stored, _ := r.written.Load(name)
+	last, _ := stored.(statusWrite)
+	return last
+}
+
 func (r *Reconciler) write(ctx context.Context, object *v1alpha1.SidecarRequirement, status v1alpha1.SidecarRequirementStatus) error {
 	if equality.Semantic.DeepEqual(object.Status, status) {
 		return nil
@@ -155,7 +169,7 @@ func (r *Reconciler) write(ctx context.Context, object *v1alpha1.SidecarRequirem
 	if err := r.Client.Status().Update(ctx, next); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("writing the status: %w", err))
 	}
-	r.written.Store(next.Name, next.ResourceVersion)
+	r.written.Store(next.Name, statusWrite{next.ResourceVersion, time.Now()})
 	r.Requirements.Wrote(next)
 	r.announceRefusing(ctx, &object.Status, next)
 	return nil

@@ -48,7 +48,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	soon := func(name string) { queue.AddAfter(name, statusDelay) }
 	r.Requirements.Changed.Subscribe(ctx, func(object *v1alpha1.SidecarRequirement) {
 		// Our own write must not bring the next at once.
-		if version, _ := r.written.Load(object.Name); version == object.ResourceVersion {
+		if r.lastWrite(object.Name).resourceVersion == object.ResourceVersion {
 			queue.AddAfter(object.Name, countsDelay)
 		} else {
 			queue.Add(object.Name)

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,8 +22,23 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
-// maxNamed bounds the workloads that the Ready condition names.
-const maxNamed = 10
+const (
+	// maxNamed bounds the workloads that the Ready condition names.
+	maxNamed = 10
+	// progressDelay is how long that condition may name workloads whose probes have answered since.
+	progressDelay = 5 * time.Second
+)
+
+// onlyProgress tells that a status differs from the stored one just in the probes that verification still waits for.
+func (f facts) onlyProgress(was, status *v1alpha1.SidecarRequirementStatus) bool {
+	same := was.DeepCopy()
+	old, ready := meta.FindStatusCondition(same.Conditions, v1alpha1.ConditionReady), meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	if old == nil || len(f.verification.AwaitProbe) == 0 || len(f.verification.WouldBeBlocked) > 0 || old.Message == ready.Message {
+		return false
+	}
+	old.Message = ready.Message
+	return equality.Semantic.DeepEqual(same, status)
+}
 
 // verified tells whether the rule in force may now begin to refuse by itself.
 func (f facts) verified() bool {

@@ -57,9 +57,9 @@ type Reconciler struct {
 // Reconcile brings one workload's report up to date, and heals it if that is due.
 func (r *Reconciler) Reconcile(ctx context.Context, ref model.Ref) (reconcile.Result, error) {
 	current := r.Requirements.Current()
+	defer r.goodNews.leave(ref)
+	defer r.rewordings.leave(ref)
 	requeueAt, err := r.reconcile(ctx, current, ref)
-	r.goodNews.leave(ref)
-	r.rewordings.leave(ref)
 	if r.Requirements.Current().Version != current.Version {
 		r.enqueue(ref, priorityIdle) // what it found may have been disregarded
 	}

@@ -34,8 +34,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager) error {
 		now: time.Now, reader: r, prober: r.Prober, reports: r.Reports, disruptor: r.Disruptor, counts: r.Counts, limiter: r.Limiter,
 		turnHasCome: func(ref model.Ref) { r.enqueue(ref, priorityUrgent) }, mayWrite: r.mayWrite,
 	}
-	r.goodNews.call = func(ref model.Ref) { r.enqueue(ref, priorityIdle) }
-	r.rewordings.call = func(ref model.Ref) { time.AfterFunc(rewordingPause, func() { r.enqueue(ref, priorityIdle) }) }
+	r.goodNews.call, r.rewordings.call = r.callForGoodNews, r.callAfterPause
 	r.states = map[model.Ref]heal.State{}
 	// The attempts and failures that an earlier leader left count from the start, and whom it let through stays so.
 	for _, old := range r.Reports.Reports.All() {
@@ -79,7 +78,12 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	r.Reports.Reports.Changed.Subscribe(ctx, func(report *v1alpha1.SidecarReport) { queue.Add(model.ReportedWorkload(report)) })
 	r.Prober.ResultChanged.Subscribe(ctx, func(ref model.Ref) { r.enqueue(ref, priorityUrgent) })
 	var judged *model.Requirements
-	go r.Requirements.Follow(ctx, func(current *model.Requirements) { judged = r.resync(ctx, judged, current) })
+	go r.Requirements.Follow(ctx, func(current *model.Requirements) {
+		began, narrow := time.Now(), !current.Rebased(judged)
+		if judged = r.resync(ctx, judged, current); narrow {
+			time.Sleep(min(4*time.Since(began), time.Second)) // many requirements are verified at once, and one pass serves them all
+		}
+	})
 	return nil
 }
 

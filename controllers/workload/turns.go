@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -10,8 +11,23 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/report"
 )
 
-// rewordingPause is for an injector whose state keeps changing, and with it a sentence in each violator's report.
-const rewordingPause = 100 * time.Millisecond
+// turnPause leaves the API server to more pressing work.
+const turnPause = 100 * time.Millisecond
+
+// callAfterPause is for an injector whose state keeps changing, and with it a sentence in each violator's report.
+func (r *Reconciler) callAfterPause(ref model.Ref) {
+	time.AfterFunc(turnPause, func() { r.queue.Add(ref) })
+}
+
+// callForGoodNews pauses while workloads wait for a probe or for their pods.
+func (r *Reconciler) callForGoodNews(ref model.Ref) {
+	blocks := func(requirement *model.Requirement) bool { return r.Counts.Blocked(requirement.Name) > 0 }
+	if r.Prober.Busy() || slices.ContainsFunc(r.Requirements.Current().Active, blocks) {
+		r.callAfterPause(ref)
+	} else {
+		r.queue.Add(ref)
+	}
+}
 
 // mayWrite lets thousands of reports that can wait hold up no violator's, and no probe.
 func (r *Reconciler) mayWrite(ref model.Ref, news report.News) bool {
@@ -52,15 +68,21 @@ func (t *turns) take(ref model.Ref) bool {
 
 // leave follows each reconcile, and passes the turn on if it was the workload's.
 func (t *turns) leave(ref model.Ref) {
+	if next, passed := t.pass(ref); passed {
+		t.call(next)
+	}
+}
+
+func (t *turns) pass(ref model.Ref) (next model.Ref, passed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.line) == 0 || t.line[0] != ref {
-		return
+		return next, false
 	}
 	t.inLine.Delete(ref)
-	if t.line = t.line[1:]; len(t.line) > 0 {
-		t.call(t.line[0])
-	} else {
+	if t.line = t.line[1:]; len(t.line) == 0 {
 		t.line, t.inLine = nil, nil
+		return next, false
 	}
+	return t.line[0], true
 }

@@ -282,6 +282,31 @@ var _ = It("keeps an owner blocked in an outage, and wakes it once a probe gets 
 	Expect(s.decide(probe(func(*model.ProbeResult) {}))).To(And(blocked(true), held(v1alpha1.ReasonRetrying, "")))
 })
 
+var _ = DescribeTable("wakes an owner again once Kubernetes has had time for all that were woken", func(others int, wait time.Duration) {
+	s := deployment("s")
+	s.Injectors[guard] = model.Injector{Blocked: 1 + others}
+	first := s.decide(refused)
+	Expect(first).To(blocked(true))
+	s.State = first.State
+	early := s.decide(after(wait - time.Second))
+	Expect(early).To(And(blocked(false), HaveField("Probes", ContainElement(HaveField("NotBefore", start.Add(wait))))))
+	Expect(s.decide(after(wait))).To(blocked(true))
+},
+	Entry("alone", 0, 3*time.Second),
+	Entry("among 200", 199, 10*time.Second),
+	Entry("among any number", 10000, 30*time.Second),
+)
+
+var _ = It("does not wake an owner again as it gains its pods", func() {
+	s := deployment("")
+	s.State = s.decide(refused, owner(func(set *appsv1.ReplicaSet) { set.Spec.Replicas = new(int32(3)) })).State
+	s.addPod(0, 'd')
+	gaining := s.decide(after(time.Second))
+	Expect(gaining).To(blocked(false))
+	s.State = gaining.State
+	Expect(s.decide(after(4 * time.Second))).To(blocked(true))
+})
+
 var _ = It("takes an owner whose refusal names our policy for blocked, before any probe has answered", func() {
 	Expect(deployment("s").decide(refused, probe(func(r *model.ProbeResult) { *r = model.ProbeResult{Began: start} }))).To(blocked(false))
 })

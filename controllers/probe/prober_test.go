@@ -328,3 +328,18 @@ func TestACopyThatMissedInAnOutageIsTriedAgain(t *testing.T) {
 		g.Expect(s.Results(q.Workload)[q.Key()].Injected(guard)).To(BeTrue())
 	})
 }
+
+func TestAPodThatLacksItsSidecarBringsOneProbe(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.set(func() { s.up = true })
+		q := request("web")
+		for pods := 1; pods <= 2; pods++ {
+			q.Purpose, q.NotBefore = model.ToWatch, time.Now().Add(time.Second)
+			for range 4 {
+				s.Want(q.Workload, []model.ProbeRequest{q})
+				time.Sleep(400 * time.Millisecond)
+			}
+			s.set(func() { g.Expect(s.probes).To(Equal(pods)) })
+		}
+	})
+}

@@ -3,6 +3,7 @@ package timing_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -51,4 +52,29 @@ sidecarguard_holds{scope="namespace"} 1
 sidecarguard_holds{scope="pod"} 2
 sidecarguard_holds{scope="workload"} 1
 `))
+})
+
+var _ = It("doctor finds each hold in a large cluster, and reads no pod or workload of a namespace that has none", Slow, func(ctx context.Context) {
+	crowd, ns := env.Namespace(ctx), env.Namespace(ctx)
+	for i := range 1000 {
+		env.Create(ctx, crowd.ReplicaSet(fmt.Sprint("idle-", i), 0, NotAsking))
+	}
+	env.Create(ctx, ns.Deployment("marked", 0, NotAsking), ns.ReplicaSet("pods", 2, NotAsking, Labelled(v1alpha1.AnnotationDoNotHeal, "true")))
+	env.KillController()
+	env.Replica(ctx, cluster.ControllerOptions{LeaderElect: true})
+	env.Require(ctx, ns.Requirement())
+	cli.Exits(ctx, 0, "pause", "-n", ns.Name, "deployment/marked")
+	cli.Exits(ctx, 0, "pause", "-n", crowd.Name)
+
+	// This user could not list them everywhere.
+	user := "auditor-" + ns.Name
+	env.MustKubectl(ctx, "create", "clusterrole", user, "--verb=get,list", "--resource=sidecarrequirements,namespaces,leases")
+	env.MustKubectl(ctx, "create", "clusterrolebinding", user, "--clusterrole="+user, "--user="+user)
+	env.MustKubectl(ctx, "create", "rolebinding", user, "-n", ns.Name, "--clusterrole=view", "--user="+user)
+	Eventually(ctx, func() string { return cli.Run(ctx, "doctor", "--as", user).Stdout }).Should(And(
+		ContainSubstring("on hold for namespace %s,", crowd.Name),
+		ContainSubstring("on hold for Deployment %s/marked,", ns.Name),
+		ContainSubstring("on hold for 2 pods of ReplicaSet %s/pods,", ns.Name),
+		Not(ContainSubstring("StatefulSet")),
+	))
 })

@@ -2,6 +2,7 @@ package requirement
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -57,5 +58,24 @@ func TestTheNumberOfRequirementsIsLimited(t *testing.T) {
 		if err := addSpec(t, set, ""); (err == nil) != fits || !fits && !strings.Contains(err.Error(), "limit of 1000 requirements") {
 			t.Errorf("after %d: got %v", before, err)
 		}
+	}
+}
+
+// Commands take the presets on trust.
+func TestEachPresetIsValidAndCompiles(t *testing.T) {
+	for _, name := range PresetNames() {
+		preset, err := LoadPreset(t.Context(), name, Overrides{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		from, err := files.Open(t.Context(), []string{files.Stdin}, false, strings.NewReader(preset.Text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		set := NewSet(cel.Scope{})
+		if err := set.AddFiles(t.Context(), from); err != nil || !reflect.DeepEqual(set.Requirements()[0], preset.Requirement) {
+			t.Errorf("as a file, %s gives %+v and not %+v: %v", name, set.Requirements(), preset.Requirement, err)
+		}
+		from.Close()
 	}
 }

@@ -33,7 +33,7 @@ func watches(f observed.Facts) []model.ProbeRequest {
 		for _, v := range pod.Violations {
 			if v.Missing() && f.NeedsInjection(f.Current, v.Requirement.Name) {
 				pods.Wants = model.AddName(pods.Wants, v.Requirement.Name)
-				pods.NotBefore = model.Later(pods.NotBefore, pod.CreatedBy())
+				pods.NotBefore, pods.Violators = model.Later(pods.NotBefore, pod.CreatedBy()), pods.Violators+1
 			}
 		}
 	}

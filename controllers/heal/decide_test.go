@@ -297,6 +297,18 @@ var _ = DescribeTable("wakes an owner again once Kubernetes has had time for all
 	Entry("among any number", 10000, 30*time.Second),
 )
 
+var _ = It("takes an owner for blocked by its report, unless it has had its pods since", func() {
+	reported := func(s *scene) {
+		s.results = []v1alpha1.RequirementResult{{Name: guard, Reason: v1alpha1.ReasonCreationBlocked}}
+	}
+	scaledUp := owner(func(set *appsv1.ReplicaSet) { set.Spec.Replicas = new(int32(2)) })
+	Expect(deployment("s").decide(reported, scaledUp)).To(blocked(true))
+	s := deployment("s")
+	s.State = s.decide(reported).State
+	Expect(s.State.IsZero()).To(BeFalse())
+	Expect(s.decide(scaledUp).Blocked).To(BeEmpty())
+})
+
 var _ = It("does not wake an owner again as it gains its pods", func() {
 	s := deployment("")
 	s.State = s.decide(refused, owner(func(set *appsv1.ReplicaSet) { set.Spec.Replicas = new(int32(3)) })).State

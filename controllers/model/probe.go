@@ -54,6 +54,8 @@ type ProbeRequest struct {
 
 	// NotBefore asks for another probe if the latest began before it.
 	NotBefore time.Time
+	// Violators counts what a request to watch is about, since pods of one second have the same NotBefore.
+	Violators int
 	// Every repeats the probe. Zero is once.
 	Every time.Duration
 	// Retry tells that the result was of no use, so that the probe is repeated ever more slowly.

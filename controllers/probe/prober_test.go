@@ -343,3 +343,16 @@ func TestAPodThatLacksItsSidecarBringsOneProbe(t *testing.T) {
 		}
 	})
 }
+
+func TestEachPodOfOneSecondBringsAProbe(t *testing.T) {
+	play(t, func(g Gomega, s *stage) {
+		s.set(func() { s.up = true })
+		q := request("web")
+		q.Purpose, q.NotBefore = model.ToWatch, time.Now().Add(time.Second)
+		for q.Violators = 1; q.Violators <= 2; q.Violators++ {
+			s.Want(q.Workload, []model.ProbeRequest{q})
+			time.Sleep(400 * time.Millisecond)
+			s.set(func() { g.Expect(s.probes).To(Equal(q.Violators)) })
+		}
+	})
+}

@@ -45,7 +45,7 @@ func (e *entry) take(request model.ProbeRequest, now time.Time) {
 	asked := request.NotBefore
 	switch {
 	case request.Purpose != model.ToWatch || asked.IsZero():
-	case asked.Equal(e.askedFor):
+	case asked.Equal(e.askedFor) && request.Violators <= e.request.Violators:
 		request.NotBefore = e.request.NotBefore
 	default:
 		request.NotBefore = model.Sooner(asked, now)

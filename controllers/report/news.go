@@ -28,7 +28,7 @@ const (
 func NewsIn(status, earlier *v1alpha1.SidecarReportStatus) News {
 	fine := len(status.Conditions) == 1 && status.Conditions[0].Status == metav1.ConditionTrue
 	switch {
-	case earlier == nil && fine && len(status.Healing.Attempts) == 0:
+	case earlier == nil && fine && len(status.Healing.Attempts) == 0 && !status.Workload.Operator:
 		return GoodNews
 	case earlier == nil:
 		return Pressing

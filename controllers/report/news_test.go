@@ -55,6 +55,7 @@ func TestOnlyWhatNobodyDependsOnCanWait(t *testing.T) {
 		"a first report of a violation":   {nil, missing(), Pressing},
 		"a first report of a skip":        {nil, fine(skipped), Pressing},
 		"a first report of an attempt":    {nil, fine(attempted), Pressing},
+		"a first report of an operator's": {nil, fine(operator), Pressing},
 		"a violation":                     {fine(), missing(), Pressing},
 		"a skip":                          {fine(), fine(skipped), Pressing},
 		"a further pod":                   {missing(), missing(onePodMore), Pressing},

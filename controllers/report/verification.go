@@ -26,17 +26,18 @@ type Verification struct {
 // Unverified counts the workloads that delay verification.
 func (v Verification) Unverified() int { return len(v.WouldBeBlocked) + len(v.AwaitProbe) }
 
-// SetVerifications takes how a workload stands under these requirements.
-func (c *Counts) SetVerifications(workload model.Ref, under *model.Requirements, outcomes []model.Verification) {
+// SetVerifications takes how a workload stands under these requirements, unless it has heard of later ones.
+func (c *Counts) SetVerifications(workload model.Ref, under *model.Requirements, outcomes []model.Verification) (taken bool) {
 	v := &c.verifications
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	// A slow reconcile must not let an earlier rule speak for this one. It is run again.
 	if under.Version < v.version {
-		return
+		return false
 	}
 	v.version = under.Version
 	c.replaceVerifications(workload, outcomes)
+	return true
 }
 
 // DropVerifications forgets a workload that is gone.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/cache"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
@@ -48,7 +49,7 @@ func (r *Reconciler) watch(ctx context.Context, queue workqueue.TypedRateLimitin
 	soon := func(name string) { queue.AddAfter(name, statusDelay) }
 	r.Requirements.Changed.Subscribe(ctx, func(object *v1alpha1.SidecarRequirement) {
 		// Our own write must not bring the next at once.
-		if r.lastWrite(object.Name).resourceVersion == object.ResourceVersion {
+		if r.lastWrite(object.Name).resourceVersion == object.ResourceVersion && r.Requirements.Get(cache.Key{Name: object.Name}) != nil {
 			queue.AddAfter(object.Name, countsDelay)
 		} else {
 			queue.Add(object.Name)

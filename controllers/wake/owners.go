@@ -91,7 +91,7 @@ func (d *Decision) decideOwners() model.Reason {
 	if reason, awaited := d.awaitNextJob(owners); awaited {
 		return reason
 	}
-	d.Result.State.owners = owners
+	d.Result.State.owners, d.Result.State.recovered = owners, len(d.MissingReplicas) == 0 && len(model.BlockedBy(d.Report)) > 0
 	return model.FirstReason(reasons)
 }
 
@@ -99,7 +99,7 @@ func (d *Decision) decideOwners() model.Reason {
 func (d *Decision) recall(missing compliance.MissingReplicas) ownerState {
 	state, known := d.State.owners[missing.Owner.UID]
 	switch {
-	case len(d.State.owners) == 0:
+	case len(d.State.owners) == 0 && !d.State.recovered:
 		state = ownerState{since: d.Now, blockedBy: model.BlockedBy(d.Report)}
 	case !known:
 		last, _ := d.vanishedJob() // its successor meets the same refusal

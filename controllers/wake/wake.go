@@ -59,14 +59,18 @@ func (r *Result) IsBlocked() bool {
 type State struct {
 	owners map[types.UID]ownerState
 	// jobGone is since when a CronJob's blocked Job has had no successor.
-	jobGone  time.Time
-	operator *operatorState
+	jobGone time.Time
+	// recovered tells that the report is of a block that is over, as it may wait for its turn to say so.
+	recovered bool
+	operator  *operatorState
 	// waits is by requirement.
 	waits map[string]wait
 }
 
 // IsZero tells that there is nothing to keep.
-func (s State) IsZero() bool { return s.operator == nil && len(s.owners)+len(s.waits) == 0 }
+func (s State) IsZero() bool {
+	return s.operator == nil && !s.recovered && len(s.owners)+len(s.waits) == 0
+}
 
 // ShortSince is since when an owner has lacked pods that our policies could refuse, or zero.
 func (s State) ShortSince(owner types.UID) time.Time { return s.owners[owner].since }

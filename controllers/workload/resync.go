@@ -69,7 +69,11 @@ func (r *Reconciler) countAndQueue(earlier, current *model.Requirements, ref mod
 	}
 	in.Access = &model.Access{Evict: true, Restart: true, Wake: true} // nothing is applied, and Reconcile will ask
 	result := heal.Decide(in)
-	r.Counts.SetVerifications(ref, in.Workload.Requirements(), result.Verifications)
+	// The pass goes on under later requirements of the same Base, and is whole only with every workload in it.
+	if !r.Counts.SetVerifications(ref, current, result.Verifications) {
+		later := r.Requirements.Current()
+		return !later.Rebased(current) && later.Version > current.Version && r.countAndQueue(nil, later, ref)
+	}
 	// A Reconcile that ran meanwhile may be overwritten, and so is run again.
 	r.Prober.See(ref, sightingsOf(in, result))
 	had := r.Counts.Set(ref, statusOf(in, result, nil, nil))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,30 @@ func TestAMissingCRDOrRightIsNoError(t *testing.T) {
 	g.Expect(ReadInstalled(t.Context(), installReader{err: &meta.NoKindMatchError{}})).To(Equal(Installed{NoCRDs: true}))
 	g.Expect(ReadInstalled(t.Context(), installReader{err: errForbidden})).To(HaveField("Forbidden", MatchError(errForbidden)))
 	g.Expect(ReadInstalled(t.Context(), installReader{err: apierrors.NewServiceUnavailable("away")})).Error().To(MatchError(ContainSubstring("away")))
+}
+
+// leaseReader has a lease that was renewed just now.
+type leaseReader struct{ client.Reader }
+
+func (leaseReader) Get(_ context.Context, _ client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	if lease, ok := object.(*coordinationv1.Lease); ok {
+		lease.Spec = coordinationv1.LeaseSpec{HolderIdentity: new("leader"), RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(15))}
+	}
+	return nil
+}
+
+func TestThePlacesOfHoldsCountOnlyIfEachRequirementHasThem(t *testing.T) {
+	g := NewWithT(t)
+	stating := func(places ...v1alpha1.HoldPlace) *v1alpha1.SidecarRequirement {
+		return &v1alpha1.SidecarRequirement{Status: v1alpha1.SidecarRequirementStatus{
+			Controller: v1alpha1.ControllerStatus{Namespace: "guard", LeaderElection: true, HoldPlaces: places},
+		}}
+	}
+	old, recent := v1alpha1.HoldPlace{Kind: "Namespace"}, v1alpha1.HoldPlace{Kind: "Pod", Namespace: "shop"}
+	agreed := Installed{Requirements: []*v1alpha1.SidecarRequirement{stating(old, recent), stating(old, recent)}}
+	g.Expect(agreed.ReadController(t.Context(), leaseReader{})).To(HaveField("HoldPlaces", ConsistOf(old, recent)))
+	stuck := Installed{Requirements: []*v1alpha1.SidecarRequirement{stating(old), stating(old, recent)}}
+	g.Expect(stuck.ReadController(t.Context(), leaseReader{})).To(And(HaveField("State", Alive), HaveField("HoldPlaces", BeEmpty())))
 }
 
 func TestTheControllerIsFoundButNeverGuessed(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -51,7 +52,11 @@ func (in Installed) ReadController(ctx context.Context, c client.Reader) (Contro
 	}
 	controller, err := readLease(ctx, c, where)
 	controller.Namespace = where.Namespace
-	if controller.State == Alive {
+	// The status of a requirement that is stuck stays as it was.
+	disagrees := func(r *v1alpha1.SidecarRequirement) bool {
+		return !slices.Equal(r.Status.Controller.HoldPlaces, where.HoldPlaces)
+	}
+	if controller.State == Alive && !slices.ContainsFunc(in.Requirements, disagrees) {
 		controller.HoldPlaces = where.HoldPlaces
 	}
 	return controller, err

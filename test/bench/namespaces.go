@@ -19,7 +19,11 @@ import (
 
 // namespaces creates one a second, with a Deployment that is healed, and deletes it ten seconds later.
 func (b *bench) namespaces(ctx context.Context) error {
-	const lifetime, leakKiB = 10, 50
+	// client-go drops the Events that it remembers once in each eventSweep, so only whole such periods compare.
+	const lifetime, leakKiB, eventSweep = 10, 50, 6 * time.Minute
+	if b.churnTime < 2*eventSweep+time.Minute {
+		return errors.New("-churn-time must be at least 13m")
+	}
 	c, err := cluster.Start(ctx, cluster.Options{Version: b.version, Install: true, NoAudit: true})
 	if err != nil {
 		return err
@@ -35,9 +39,9 @@ func (b *bench) namespaces(ctx context.Context) error {
 		return err
 	}
 	name := func(i int) string { return fmt.Sprint("preview-", i) }
-	var heaps []float64
-	for tick, end := time.Tick(time.Second), time.Now().Add(b.churnTime); time.Now().Before(end); <-tick {
-		i := len(heaps)
+	began, tick, periods := time.Now(), time.Tick(time.Second), map[int][]float64{}
+	for i := 0; time.Since(began) < b.churnTime; i++ {
+		<-tick
 		trap.arm(name(i))
 		err := errors.Join(fleet.Namespace(ctx, c, name(i)), c.Client.Create(ctx, fleet.Deployment(name(i), name(i), fleet.Annotation, 2)),
 			client.IgnoreNotFound(c.Client.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name(i - lifetime)}})))
@@ -45,20 +49,17 @@ func (b *bench) namespaces(ctx context.Context) error {
 		if err := errors.Join(err, heapErr); err != nil {
 			return err
 		}
-		if heaps = append(heaps, heap/1024); len(heaps)%60 == 0 {
-			progress("  %d namespaces: %.0f KiB", len(heaps), heap/1024)
+		period := int(time.Since(began) / eventSweep)
+		if periods[period] = append(periods[period], heap/1024); i%60 == 0 {
+			progress("  %d namespaces: %.0f KiB", i, heap/1024)
 		}
 	}
-	// What is remembered for some minutes has filled up by the last third. The least of many readings leaves out work under way.
-	part := len(heaps) / 6
-	if part == 0 {
-		return errors.New("-churn-time is too short for a reading")
-	}
-	earlier, later := slices.Min(heaps[4*part:5*part]), slices.Min(heaps[5*part:6*part])
-	growth := 100 * (later - earlier) / float64(part)
+	// The first period fills what is remembered. The least of many readings leaves out work under way.
+	earlier, later := slices.Min(periods[1]), slices.Min(periods[2])
+	growth := 100 * (later - earlier) / float64(len(periods[1]))
 	b.add(row{
-		measure: fmt.Sprintf("live heap after %d namespaces came and went", len(heaps)), figure: fmt.Sprintf("%+.0f KiB for each 100 (%.1f MiB)", growth, later/1024),
-		baseline: fmt.Sprintf("after %d, %.1f MiB", 4*part, earlier/1024), target: fmt.Sprintf("at most %d KiB", leakKiB), met: growth <= leakKiB,
+		measure: "live heap after 12 minutes of namespaces that come and go", figure: fmt.Sprintf("%+.0f KiB for each 100 (%.1f MiB)", growth, later/1024),
+		baseline: fmt.Sprintf("after 6 minutes, %.1f MiB", earlier/1024), target: fmt.Sprintf("at most %d KiB", leakKiB), met: growth <= leakKiB,
 	})
 	return nil
 }

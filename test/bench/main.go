@@ -137,7 +137,7 @@ func (b *bench) run(ctx context.Context, names []string) error {
 		progress("%s: %s", s.name, s.measures)
 		guarded, release := keepFree(ctx, b.reserveGiB)
 		if err := s.run(b, guarded); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", s.name, cmp.Or(context.Cause(guarded), err)))
+			errs = append(errs, fmt.Errorf("%s: %w", s.name, errors.Join(context.Cause(guarded), err)))
 			b.add(row{measure: s.name, figure: "did not finish", target: "a result", met: false})
 		}
 		release()

@@ -78,16 +78,16 @@ type reactions struct{ reported, evicted []time.Duration }
 
 func (b *bench) reaction(ctx context.Context) error {
 	ours, err := b.reactionsOf(ctx, "")
-	var first reactions
-	if err == nil && b.first != "" {
-		first, err = b.reactionsOf(ctx, b.first)
-	}
 	if err != nil {
 		return err
 	}
+	var first reactions
+	if b.first != "" {
+		first, err = b.reactionsOf(ctx, b.first)
+	}
 	b.addDelays("is in its report", ours.reported, first.reported, 100*time.Millisecond)
 	b.addDelays("is evicted", ours.evicted, first.evicted, 350*time.Millisecond)
-	return nil
+	return err
 }
 
 func (b *bench) addDelays(what string, ours, first []time.Duration, limit time.Duration) {
@@ -160,6 +160,9 @@ func guardFleet(ctx context.Context, c *cluster.Cluster, f *fleet.Fleet, trap *a
 	requirements, err := presets()
 	if err := errors.Join(err, c.StartControllerManager(ctx)); err != nil {
 		return err
+	}
+	for _, r := range requirements {
+		r.Spec.Admission.Action = v1alpha1.ActionDeny // the first release has no DenyOnceVerified
 	}
 	// Under Deny no violator could appear.
 	if _, err := enforceBy(ctx, c, cluster.ControllerOptions{Program: program}, append(requirements, requirement(v1alpha1.ActionAudit, v1alpha1.ModeAuto))...); err != nil {

@@ -88,9 +88,9 @@ func setUp(ctx context.Context, mgr manager.Manager, writer client.WithWatch, c 
 		Counts:    counts, Prober: prober, Access: access, Limiter: limiter,
 	}
 	requirements := &requirement.Reconciler{
-		Client: writer, Requirements: c.requirements, Services: services, Policies: policy.NewSyncer(writer, c.policies, injection),
+		Client: writer, Requirements: c.requirements, Services: services, Policies: policy.NewSyncer(writer, access, c.policies, injection),
 		Counts: counts, Limiter: limiter, Prober: prober, Cache: c.workloads, Webhooks: c.webhooks, AdmissionDisabled: c.admissionDisabled,
-		Controller: v1alpha1.ControllerStatus{Namespace: namespace, LeaderElection: options.LeaderElect}, Recorder: recorder,
+		Controller: v1alpha1.ControllerStatus{Namespace: namespace, LeaderElection: options.LeaderElect, Build: options.Build}, Recorder: recorder,
 		Certificates: dryrun.NewServedCertificates(ctx, inCluster(mgr.GetConfig())),
 	}
 	if options.WorkloadMetrics {

@@ -23,6 +23,7 @@ import (
 type Options struct {
 	// Scope must name the controller's namespace.
 	Scope       cel.Scope
+	Build       v1alpha1.Build
 	LeaderElect bool
 	// MaxConcurrentWorkloads limits healing across requirements. Zero is the largest of their own limits.
 	MaxConcurrentWorkloads int
@@ -61,7 +62,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	run := func(ctx context.Context, lead func(context.Context) error) error { return lead(ctx) }
 	writing := rest.CopyConfig(config)
 	if options.LeaderElect {
-		election, err := leader.New(config, options.Scope.ControllerNamespace)
+		election, err := leader.New(config, options.Scope.ControllerNamespace, options.Build)
 		if err != nil {
 			return err
 		}

@@ -81,6 +81,8 @@ func (s InjectorStatus) Overdue(now time.Time) (warnings []CertificateWarning) {
 
 // ControllerStatus says where to look for signs of life of the controller that wrote a status.
 type ControllerStatus struct {
+	Build `json:",inline"`
+
 	// namespace is the controller's own.
 	// +kubebuilder:validation:MaxLength=63
 	// +optional

@@ -23,6 +23,9 @@ crds:
 
 rbac:
   create: true
+  # The names of your SidecarRequirements, for example [vault]. The account may then write no other admission policy.
+  # Delete a requirement before its name leaves this list. Without a list, the account may write any policy (docs/security.md).
+  requirements: null
   # Grant nothing that creates, evicts or patches a tenant's objects. Admission
   # and reports work; probes and healing say Forbidden.
   readOnly: false
@@ -41,6 +44,9 @@ selfRestraint:
   enabled: true
   # Deny, Warn or Audit.
   action: Deny
+  # With rbac.requirements, a write of the controller's is refused if a webhook changes the workload in answer to it.
+  # True allows that, as healing under target: Deployment needs. Whoever holds the account's token can then change workloads too.
+  allowWebhookChanges: false
 
 # No requirement applies in these namespaces, nor in the controller's own.
 excludeNamespaces: [kube-system, kube-public, kube-node-lease]
@@ -116,10 +122,21 @@ metrics:
   prometheusRule:
     enabled: false
     labels: {}
+    # Where you serve docs/monitoring.md. Each alert's runbook_url is this, a # and its name in lower case. Default: the project's own page.
+    runbookURL: ""
   # A ConfigMap with the Grafana dashboard.
   dashboard:
     enabled: false
     labels: {grafana_dashboard: "1"}
+
+networkPolicy:
+  # A NetworkPolicy for the controller's pods. It lets traffic in only to the health and metrics ports.
+  enabled: false
+  # Who may reach the metrics port, as a NetworkPolicy's peers. Default: anyone.
+  metricsFrom: []
+  # Egress rules. Default: everything, since no chart can know the API server's address, and the controller is dead without it.
+  # It also uses DNS, and connects to each injector's webhook to read its certificate.
+  egress: []
 
 commonLabels: {}
 commonAnnotations: {}
@@ -131,5 +148,5 @@ extraArgs: []
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
-# Further manifests, such as a NetworkPolicy, installed as written.
+# Further manifests, installed as written.
 extraObjects: []

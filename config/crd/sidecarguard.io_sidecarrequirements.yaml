@@ -4646,6 +4646,11 @@ spec:
                 description: controller says where the controller that wrote this
                   status keeps its Lease.
                 properties:
+                  commit:
+                    description: commit is the Git commit, where it is known. It ends
+                      in -dirty if the checkout had changes.
+                    maxLength: 256
+                    type: string
                   holdPlaces:
                     description: |-
                       holdPlaces tells the command doctor where to look for sidecarguard.io/do-not-heal in a large cluster.
@@ -4684,6 +4689,10 @@ spec:
                     description: openReportsProblem says why it cannot keep OpenReports
                       up to date under --openreports.
                     maxLength: 2048
+                    type: string
+                  version:
+                    description: version is such as v1.2.3.
+                    maxLength: 256
                     type: string
                 type: object
               excludedNamespaces:

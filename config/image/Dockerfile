@@ -12,8 +12,10 @@ COPY config config
 COPY controllers controllers
 ARG TARGETARCH
 ARG VERSION=devel
+ARG COMMIT=
+ARG STAMP=github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/version
 RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -tags grpcnotrace -trimpath -o /sidecarguard \
-    -ldflags "-s -w -X github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cli.version=$VERSION" ./cmd/sidecarguard
+    -ldflags "-s -w -X $STAMP.release=$VERSION -X $STAMP.commit=$COMMIT" ./cmd/sidecarguard
 
 # It talks only to the API server, whose certificate comes with the token, so it needs no other file.
 FROM scratch

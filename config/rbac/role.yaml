@@ -21,7 +21,11 @@ rules:
     verbs: [list, watch, create, update, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    verbs: [list, watch, create, update, delete]
+    verbs: [list, watch]
+  # They are created by server-side apply, so that resourceNames can limit this rule.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [create, patch, update, delete]
   # The CRD owns the bindings, so that deleting it ends enforcement.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -11,8 +11,8 @@ metadata:
     app.kubernetes.io/name: sidecarguard
     app.kubernetes.io/version: 0.1.0
 spec:
-  # It matches every pod and workload, so an error in it must stop nobody.
-  failurePolicy: Ignore
+  # The account must gain nothing by a request that makes an expression fail. Nobody else gets past the match condition.
+  failurePolicy: Fail
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
@@ -57,6 +57,7 @@ spec:
         variables.metadata[0].?labels == variables.metadata[1].?labels &&
         variables.template[0].spec == variables.template[1].spec &&
         variables.template[0].?metadata.?labels == variables.template[1].?metadata.?labels &&
+        variables.template[0].?metadata.?finalizers == variables.template[1].?metadata.?finalizers &&
         variables.annotations.all(a, a.all(k,
           k in variables.own || k == "deprecated.daemonset.template.generation" ||
           variables.annotations[0][?k] == variables.annotations[1][?k])) &&
@@ -64,8 +65,8 @@ spec:
           k in variables.ownInTemplate ||
           variables.templateAnnotations[0][?k] == variables.templateAnnotations[1][?k]))
 
-    # A policy sees the object after injectors have changed it. But managedFields
-    # are settled before they run, and so tell the caller's changes from theirs.
+    # A policy sees the object after injectors have changed it. But managedFields are settled
+    # before they run, and so tell the caller's changes from theirs, unless the caller forges them.
     - name: ownAnnotationWritten
       expression: |-
         variables.own.exists(k, variables.annotations[0][?k] != variables.annotations[1][?k]) ||
@@ -74,7 +75,7 @@ spec:
       expression: (variables.own + variables.ownInTemplate).map(k, "f:" + k)
     - name: annotators
       expression: |-
-        variables.managers[0].filter(e,
+        variables.managers[0].filter(e, has(e.fieldsV1) &&
           e.fieldsV1.all(k, k in ["f:metadata", "f:spec"]) &&
           e.fieldsV1[?"f:spec"].orValue({}).all(k, k == "f:template") &&
           e.fieldsV1[?"f:spec"][?"f:template"].orValue({}).all(k, k == "f:metadata") &&
@@ -84,7 +85,7 @@ spec:
     # Whoever held one of these annotations, such as kubectl rollout, loses it to this write.
     - name: formerHolders
       expression: |-
-        variables.managers[1].filter(e,
+        variables.managers[1].filter(e, has(e.fieldsV1) &&
           [e.fieldsV1, dyn(e.fieldsV1[?"f:spec"][?"f:template"].orValue({}))].exists(part,
             part[?"f:metadata"][?"f:annotations"].orValue({}).exists(k, k in variables.ownFields)))
     - name: restIsByInjectors
@@ -102,10 +103,12 @@ spec:
         variables.sameOutsideTemplate && (variables.onlyOwnAnnotationsDiffer || variables.restIsByInjectors)
       message: sidecarguard's account may change only its own annotations on a workload
       reason: Forbidden
+    # Another controller may remove a gate of another name.
     - expression: |-
         request.resource.resource != "replicasets" || request.operation != "CREATE" ||
-        size(dyn(object).spec.template.spec.?schedulingGates.orValue([])) > 0
-      message: sidecarguard's account may create only canaries, whose pods have a scheduling gate
+        dyn(object).spec.replicas == 1 &&
+        dyn(object).spec.template.spec.?schedulingGates.orValue([]).exists(g, g.name == "sidecarguard.io/canary")
+      message: sidecarguard's account may create only canaries, whose one pod has the scheduling gate sidecarguard.io/canary
       reason: Forbidden
     - expression: |-
         request.operation != "DELETE" || oldObject.metadata.?labels[?"sidecarguard.io/canary"].hasValue()

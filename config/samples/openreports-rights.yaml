@@ -38,7 +38,7 @@ metadata:
     app.kubernetes.io/name: sidecarguard
     app.kubernetes.io/version: 0.1.0
 spec:
-  failurePolicy: Ignore
+  failurePolicy: Fail
   matchConstraints:
     resourceRules:
       - {apiGroups: [openreports.io], apiVersions: ["*"], resources: [reports], operations: [CREATE, UPDATE, DELETE]}

@@ -18,8 +18,8 @@ import (
 // A grant is believed for longer, since using a revoked one tells us at once.
 const grantLifetime = 10 * time.Minute
 
-// Right is a verb on a resource.
-type Right struct{ Verb, Group, Resource, Subresource string }
+// Right is a verb on a resource, or with Name on one object of it.
+type Right struct{ Verb, Group, Resource, Subresource, Name string }
 
 // Evict is the right to evict pods.
 var Evict = Right{Verb: "create", Resource: "pods", Subresource: "eviction"}
@@ -40,6 +40,11 @@ type question struct {
 	namespace string
 }
 
+func (q question) widest() question {
+	q.namespace, q.Name = "", ""
+	return q
+}
+
 // NewAccessReviewer returns a checker for the client's own account.
 func NewAccessReviewer(c client.Client) *AccessReviewer {
 	return &AccessReviewer{client: c, answers: utilcache.NewExpiring()}
@@ -47,18 +52,20 @@ func NewAccessReviewer(c client.Client) *AccessReviewer {
 
 // Has tells whether the right is granted in the namespace, or with "" everywhere.
 func (a *AccessReviewer) Has(ctx context.Context, right Right, namespace string) (bool, error) {
-	// One answer nearly always serves for all namespaces.
-	granted, err := a.ask(ctx, question{right, ""})
-	if granted || err != nil || namespace == "" {
+	// One answer nearly always serves for all namespaces and names.
+	q := question{right, namespace}
+	granted, err := a.ask(ctx, q.widest())
+	if granted || err != nil || q == q.widest() {
 		return granted, err
 	}
-	return a.ask(ctx, question{right, namespace})
+	return a.ask(ctx, q)
 }
 
 // Forget drops a grant that has proved wrong.
 func (a *AccessReviewer) Forget(right Right, namespace string) {
-	a.answers.Delete(question{right, ""})
-	a.answers.Delete(question{right, namespace})
+	q := question{right, namespace}
+	a.answers.Delete(q.widest())
+	a.answers.Delete(q)
 }
 
 func (a *AccessReviewer) ask(ctx context.Context, q question) (bool, error) {
@@ -68,7 +75,7 @@ func (a *AccessReviewer) ask(ctx context.Context, q question) (bool, error) {
 	}
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Namespace: q.namespace, Verb: q.Verb, Group: q.Group, Resource: q.Resource, Subresource: q.Subresource,
+			Namespace: q.namespace, Verb: q.Verb, Group: q.Group, Resource: q.Resource, Subresource: q.Subresource, Name: q.Name,
 		},
 	}}
 	if err := a.client.Create(ctx, review); err != nil {

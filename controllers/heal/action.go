@@ -8,6 +8,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 const (
@@ -123,6 +124,21 @@ func (r Result) After(applied model.Applied, now time.Time) Result {
 		return r
 	}
 	r.Record.Attempts, r.Record.RestartReverted = withAttempt(r.Action.before, attempt).Attempts, r.Record.RestartReverted || applied.Undone
+	return r
+}
+
+// AfterFailedWake returns the result as it is once an owner could not be woken. A refusal by admission lasts, so the report quotes it.
+func (r Result) AfterFailedWake(earlier State, err error, refused bool) Result {
+	r.State.wake = r.State.wake.WithoutWakes(earlier.wake)
+	if !refused || r.Healing.Reason == "" {
+		return r
+	}
+	message := "Admission refused the annotation that ends Kubernetes' back-off: " + text.Quote(err.Error()) + ". Any other change to that owner's metadata ends it too."
+	if r.Healing.Reason == v1alpha1.ReasonRetrying {
+		r.Healing.Status, r.Healing.Reason, r.Healing.Message = metav1.ConditionFalse, v1alpha1.ReasonForbidden, message
+	} else {
+		r.Healing.Message += " " + message
+	}
 	return r
 }
 

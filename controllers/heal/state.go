@@ -77,12 +77,6 @@ func (s State) IsZero() bool {
 		len(h.rejections) == 0 && cmp.Or(h.budgetSince, h.refreshingSince, h.stakingSince, h.disrupted).IsZero()
 }
 
-// WithoutWakes returns the state as it is if the decision's wakes have failed.
-func (s State) WithoutWakes(earlier State) State {
-	s.wake = s.wake.WithoutWakes(earlier.wake)
-	return s
-}
-
 // reject delays an action for twice as long as the last time.
 func (s *healingState) reject(action v1alpha1.HealingAction, refusal error, from time.Time) {
 	s.rejected++

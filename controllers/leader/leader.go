@@ -38,7 +38,7 @@ type Election struct {
 }
 
 // New prepares an election for a lease in the namespace.
-func New(config *rest.Config, namespace string) (*Election, error) {
+func New(config *rest.Config, namespace string, build v1alpha1.Build) (*Election, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = renewDeadline / 2 // so that one hung request does not cost the lease
 	leases, err := coordinationv1.NewForConfig(config)
@@ -52,7 +52,7 @@ func New(config *rest.Config, namespace string) (*Election, error) {
 	return &Election{Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: v1alpha1.LeaseName},
 		Client:     leases,
-		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
+		LockConfig: resourcelock.ResourceLockConfig{Identity: build.Holder(host + "_" + string(uuid.NewUUID()))},
 	}}, nil
 }
 

@@ -2,7 +2,7 @@ package policy
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -150,17 +151,30 @@ func (c child[T, S]) ensure(ctx context.Context, writer client.Client, st *state
 			c.store.Deleted(stored)
 		}
 	} else {
-		err = writer.Create(ctx, next)
+		err = c.apply(ctx, writer, next)
 	}
 	if err != nil {
-		return false, fmt.Errorf("writing %s %s: %w", c.kind, wanted.GetName(), err)
+		return false, writeError("writing", c.kind, wanted.GetName(), err)
+	}
+	// An apply merges with an object that our watch has yet to show. That one is compared anew.
+	if exists || len(next.GetManagedFields()) == 1 {
+		st.written[c.kind] = written{wanted, next}
 	}
 	c.store.Wrote(next)
-	st.written[c.kind] = written{wanted, next}
 	if drift {
 		metrics.PolicyRepairs.WithLabelValues(st.name).Inc()
 	}
 	return reload, nil
+}
+
+// apply creates a child by server-side apply, which RBAC can limit to a name. It cannot so limit a plain create.
+func (c child[T, S]) apply(ctx context.Context, writer client.Client, o T, options ...client.PatchOption) error {
+	o.GetObjectKind().SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(c.kind))
+	body, err := json.Marshal(o)
+	if err != nil {
+		return err
+	}
+	return writer.Patch(ctx, o, client.RawPatch(types.ApplyPatchType, body), append(options, client.FieldOwner(v1alpha1.ManagedBy), client.ForceOwnership)...)
 }
 
 // remove deletes a child if it is ours, and tells whether there was one.
@@ -171,7 +185,7 @@ func (c child[T, S]) remove(ctx context.Context, writer client.Client, st *state
 		return false, nil
 	}
 	if err := writer.Delete(ctx, stored, client.Preconditions{UID: new(stored.GetUID())}); client.IgnoreNotFound(err) != nil {
-		return false, fmt.Errorf("deleting %s %s: %w", c.kind, name, err)
+		return false, writeError("deleting", c.kind, name, err)
 	}
 	c.store.Deleted(stored)
 	return true, nil

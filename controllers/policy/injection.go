@@ -72,7 +72,7 @@ func (in *Injection) Start(ctx context.Context) error {
 }
 
 // unsupported says why inject cannot be used, or waits until it can.
-func (in *Injection) unsupported(ctx context.Context) (why string, err error) {
+func (in *Injection) unsupported(ctx context.Context, requirement string) (why string, err error) {
 	synced := func(context.Context) (bool, error) {
 		return in.policies.store.Synced() && in.bindings.store.Synced(), nil
 	}
@@ -86,10 +86,10 @@ func (in *Injection) unsupported(ctx context.Context) (why string, err error) {
 		}
 	}
 	for _, resource := range []string{policiesResource, bindingsResource} {
-		for _, verb := range []string{"create", "update", "delete", "list", "watch"} {
-			granted, err := in.access.Has(ctx, apiclient.Right{Verb: verb, Group: admissionv1.GroupName, Resource: resource}, "")
+		for _, verb := range []string{"create", "patch", "update", "delete", "list", "watch"} {
+			granted, err := in.access.Has(ctx, rightTo(verb, resource, cel.PolicyPrefix+requirement), "")
 			if err != nil || !granted {
-				return "The controller's account may not " + verb + " " + resource + ", which spec.inject needs. Grant the rights, with the chart's rbac.inject or config/samples/inject-rights.yaml.", err
+				return "The controller's account may not " + verb + " " + resource + ", which spec.inject needs. " + grantInject(requirement), err
 			}
 		}
 	}
@@ -97,12 +97,16 @@ func (in *Injection) unsupported(ctx context.Context) (why string, err error) {
 	return "", wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, synced)
 }
 
+func grantInject(requirement string) string {
+	return "Grant the rights, with the chart's rbac.inject or config/samples/inject-rights.yaml. If rbac.requirements is set, it must list " + requirement + "."
+}
+
 func (in *Injection) has(name string) bool { return in.policies.ours(name) || in.bindings.ours(name) }
 
 // mayRemove asks afresh, since a grant that we remember may have been revoked.
-func (in *Injection) mayRemove(ctx context.Context) (bool, error) {
+func (in *Injection) mayRemove(ctx context.Context, name string) (bool, error) {
 	for _, resource := range []string{policiesResource, bindingsResource} {
-		right := apiclient.Right{Verb: "delete", Group: admissionv1.GroupName, Resource: resource}
+		right := rightTo("delete", resource, name)
 		in.access.Forget(right, "")
 		if granted, err := in.access.Has(ctx, right, ""); !granted {
 			return false, err
@@ -155,7 +159,7 @@ func (s *Syncer) inject(ctx context.Context, st *state, rule *cel.Rule, validati
 	if policy == nil {
 		return s.withdraw(ctx, st, rule, validating)
 	}
-	why, err := in.unsupported(ctx)
+	why, err := in.unsupported(ctx, st.name)
 	if err != nil {
 		return o, false, err
 	}
@@ -171,10 +175,8 @@ func (s *Syncer) inject(ctx context.Context, st *state, rule *cel.Rule, validati
 		}
 		if refusalChanges {
 			// Refusal is suspended only for a policy that the API server will take.
-			candidate := policy.DeepCopy()
-			candidate.Name += ".trial"
-			if err := in.client.Create(ctx, candidate, client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
-				return o, false, fmt.Errorf("trying out %s: %w", policy.Name, err)
+			if err := in.policies.apply(ctx, in.client, policy.DeepCopy(), client.DryRunAll); err != nil {
+				return o, false, writeError("trying out", in.policies.kind, policy.Name, err)
 			}
 			if err := st.delayNextStep(s.bindings.remove(ctx, s.client, st, policy.Name)); err != nil {
 				return o, false, err
@@ -206,12 +208,12 @@ func (s *Syncer) withdraw(ctx context.Context, st *state, rule *cel.Rule, valida
 		return o, true, s.injection.remove(ctx, st)
 	}
 	// Refusal is suspended only for an injection that can be ended.
-	granted, err := s.injection.mayRemove(ctx)
+	granted, err := s.injection.mayRemove(ctx, validating.Name)
 	if err != nil {
 		return o, false, err
 	}
 	if !granted {
-		const message = "The injection cannot be ended, since the controller's account may not delete mutating policies. The last good spec stays in force, and nothing is healed. Grant the rights again, with the chart's rbac.inject or config/samples/inject-rights.yaml."
+		message := "The injection cannot be ended, since the controller's account may not delete mutating policies. The last good spec stays in force, and nothing is healed. " + grantInject(st.name)
 		return Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: message, RequeueAt: time.Now().Add(retryInterval)}, false, s.lowerAction(ctx, st, rule)
 	}
 	if rule.Spec().Admission.Action != v1alpha1.ActionDeny || s.policies.differs(st, validating) == material {

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
@@ -37,6 +38,7 @@ const (
 // Syncer writes policies and bindings. Calls for one requirement must not overlap.
 type Syncer struct {
 	client    client.Client
+	access    *apiclient.AccessReviewer
 	policies  child[*admissionv1.ValidatingAdmissionPolicy, admissionv1.ValidatingAdmissionPolicySpec]
 	bindings  child[*admissionv1.ValidatingAdmissionPolicyBinding, admissionv1.ValidatingAdmissionPolicyBindingSpec]
 	injection *Injection
@@ -52,6 +54,8 @@ type state struct {
 	uid     types.UID
 	crd     types.UID
 	written map[string]written
+	// rightConfirmed tells that the account could write the policy when it was last known.
+	rightConfirmed bool
 	// rule was last enforced, and sameRule tells that it is being enforced again.
 	rule     *cel.Rule
 	sameRule bool
@@ -66,9 +70,9 @@ type state struct {
 	contested      difference
 	contestedUntil time.Time
 
-	// rejected is the rule whose policy the API server refused, with the message in rejection.
+	// rejected is the rule whose policy the API server refused, and rejection its refusal.
 	rejected       *cel.Rule
-	rejection      string
+	rejection      error
 	retryRejection time.Time
 }
 
@@ -109,8 +113,8 @@ func (s *Syncer) Subscribe(ctx context.Context, changed func(requirement string)
 }
 
 // NewSyncer returns a syncer for one term of leadership.
-func NewSyncer(c client.Client, stores Stores, injection *Injection) *Syncer {
-	s := &Syncer{client: c, injection: injection, states: map[string]*state{}}
+func NewSyncer(c client.Client, access *apiclient.AccessReviewer, stores Stores, injection *Injection) *Syncer {
+	s := &Syncer{client: c, access: access, injection: injection, states: map[string]*state{}}
 	s.policies.kind, s.policies.store = "ValidatingAdmissionPolicy", stores.Policies
 	s.policies.spec = func(p *admissionv1.ValidatingAdmissionPolicy) *admissionv1.ValidatingAdmissionPolicySpec {
 		return &p.Spec
@@ -154,11 +158,13 @@ func (s *Syncer) Sync(ctx context.Context, r *model.Requirement, admitted Admitt
 		if !apiclient.Refused(err) {
 			return outcome, err
 		}
-		st.rejected, st.rejection, st.retryRejection = r.Latest, err.Error(), time.Now().Add(retryInterval)
+		st.rejected, st.rejection, st.retryRejection = r.Latest, err, time.Now().Add(retryInterval)
 	}
-	outcome := Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: "The API server refused it: " + text.Clip(st.rejection, 2048) + ".", RequeueAt: st.retryRejection}
+	var outcome Outcome
 	if r.Latest == nil {
 		outcome = Outcome{Reason: v1alpha1.ReasonInvalidExpression, Message: text.Clip(r.Invalid.Error(), 2048) + "."}
+	} else {
+		outcome = Outcome{Reason: v1alpha1.ReasonPolicyRejected, Message: rejectionMessage(r.Name, st.rejection), RequeueAt: st.retryRejection}
 	}
 	if r.LastGood == nil {
 		outcome.Message += " Nothing is enforced or healed until that is corrected."
@@ -170,6 +176,9 @@ func (s *Syncer) Sync(ctx context.Context, r *model.Requirement, admitted Admitt
 	if r.LastGood != r.Latest {
 		fallback, err = s.enforce(ctx, st, r.LastGood, admitted)
 		outcome.Message += " The last good spec stays in force, and nothing is healed, until that is corrected."
+	}
+	if r.Latest != nil && errors.Is(st.rejection, errNoRight) && s.bindings.ours(cel.PolicyPrefix+r.Name) {
+		outcome.Message += " The stored policy stays in force as it is, and cannot give way. Deleting the requirement ends it."
 	}
 	if (r.LastGood == r.Latest || err != nil) && r.LastGood.Action() != v1alpha1.ActionDeny {
 		// No policy can be written, but the old one's binding can still stop refusing.
@@ -195,6 +204,9 @@ func unlessRejected(err error) error {
 
 func (s *Syncer) enforce(ctx context.Context, st *state, rule *cel.Rule, admitted Admitted) (Outcome, error) {
 	st.sameRule, st.contested = st.rule == rule, none
+	if err := s.confirmRight(ctx, st); err != nil {
+		return Outcome{}, err
+	}
 	if err := s.findCRD(ctx, st); err != nil {
 		return Outcome{}, err
 	}
@@ -340,7 +352,13 @@ func (s *Syncer) Remove(ctx context.Context, name string) error {
 	if err := s.client.Get(ctx, client.ObjectKey{Name: name}, &live); !apierrors.IsNotFound(err) && live.DeletionTimestamp == nil {
 		return err
 	}
-	return s.removeAll(ctx, &state{name: name})
+	err := s.removeAll(ctx, &state{name: name})
+	if errors.Is(err, errNoRight) {
+		// The garbage collector deletes the policy, without which a binding does nothing. The next leader tries again.
+		log.FromContext(ctx).Error(err, "Could not sweep up after a requirement. Delete its binding with kubectl", "binding", child)
+		return nil
+	}
+	return err
 }
 
 func (s *Syncer) removeAll(ctx context.Context, st *state) error {

@@ -103,7 +103,7 @@ func (p *pass) wake(ctx context.Context) error {
 			continue
 		}
 		if err := p.disruptor.Wake(ctx, blocked.Owner, blocked.For, p.input.Now); err != nil {
-			p.result.State = p.result.State.WithoutWakes(p.input.State)
+			p.result = p.result.AfterFailedWake(p.input.State, err, apiclient.RefusedByRule(err))
 			return err
 		}
 	}

@@ -26,6 +26,11 @@ subjects:
     namespace: {{ include "sidecarguard.namespace" . | quote }}
 {{- end }}
 
+{{/* Not empty where rbac.requirements is a list, even an empty one. */}}
+{{- define "sidecarguard.restricted" -}}
+{{ if kindIs "slice" .Values.rbac.requirements }}true{{ end }}
+{{- end }}
+
 {{- define "sidecarguard.image" -}}
 {{- with .Values.image -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}

@@ -20,6 +20,10 @@ spec:
     metadata:
       {{- $labels := mergeOverwrite $optOuts.labels .Values.podLabels $selector }}
       {{- $annotations := mergeOverwrite $optOuts.annotations .Values.podAnnotations }}
+      {{- /* A new leader checks its rights, and so reports a name that has left the list. */}}
+      {{- if include "sidecarguard.restricted" . }}
+      {{- $_ := set $annotations "checksum/requirements" (.Values.rbac.requirements | sortAlpha | join "," | sha256sum) }}
+      {{- end }}
       {{- include "sidecarguard.marks" (dict "root" . "labels" $labels "annotations" $annotations) | nindent 6 }}
     spec:
       serviceAccountName: {{ .Values.serviceAccount.name | quote }}

@@ -27,7 +27,7 @@ metadata:
   name: sidecarguard.self-restraint.openreports
   {{- include "sidecarguard.marks" (dict "root" .) | nindent 2 }}
 spec:
-  failurePolicy: Ignore
+  failurePolicy: Fail
   matchConstraints:
     resourceRules:
       - {apiGroups: [openreports.io], apiVersions: ["*"], resources: [reports], operations: [CREATE, UPDATE, DELETE]}

@@ -15,13 +15,23 @@ rules:
   - apiGroups: [sidecarguard.io]
     resources: [sidecarreports]
     verbs: [list, watch, create, update, delete]
+  {{- $policies := "validatingadmissionpolicies, validatingadmissionpolicybindings" }}
+  {{- if .Values.rbac.inject }}{{ $policies = print $policies ", mutatingadmissionpolicies, mutatingadmissionpolicybindings" }}{{ end }}
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    verbs: [list, watch, create, update, delete]
-  {{- if .Values.rbac.inject }}
+    resources: [{{ $policies }}]
+    verbs: [list, watch]
+  {{- /* To RBAC, an empty list of names means every name. */}}
+  {{- if or .Values.rbac.requirements (not (include "sidecarguard.restricted" .)) }}
+  # They are created by server-side apply, so that resourceNames can limit this rule.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
-    verbs: [list, watch, create, update, delete]
+    resources: [{{ $policies }}]
+    {{- with .Values.rbac.requirements }}
+    resourceNames:
+      {{- range . }}
+      - {{ print "sidecarguard-" . | quote }}
+      {{- end }}
+    {{- end }}
+    verbs: [create, patch, update, delete]
   {{- end }}
   # The CRD owns the bindings, so that deleting it ends enforcement.
   - apiGroups: [apiextensions.k8s.io]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/controller"
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/version"
 	"github.com/sidecarguard/sidecarguard/controllers/metrics"
 )
 
@@ -21,7 +22,8 @@ reports on workloads, and heals them. The install manifests do this for you.`,
   sidecarguard controller --namespace sidecarguard-system --leader-elect=false`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return controller.Run(cmd.Context(), cmd.ErrOrStderr(), currentVersion(), options)
+			options.Build = version.Own()
+			return controller.Run(cmd.Context(), cmd.ErrOrStderr(), options)
 		},
 	}
 	flags := cmd.Flags()

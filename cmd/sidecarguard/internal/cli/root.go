@@ -7,12 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/version"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
@@ -64,7 +64,7 @@ could not run or could not tell.`,
 
   # Guard Vault's injector, once the controller is installed.
   sidecarguard preset vault | kubectl apply -f -`,
-		Version:       currentVersion(),
+		Version:       version.Release(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -104,35 +104,5 @@ func adaptToKubectl(root *cobra.Command, args []string) {
 		for _, cmd := range append(root.Commands(), root) {
 			cmd.Example = strings.ReplaceAll(cmd.Example, " sidecarguard ", " "+asPlugin+" ")
 		}
-	}
-}
-
-// version is set for a release, by
-// -ldflags "-X github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cli.version=v1.2.3".
-var version string
-
-// currentVersion falls back to what `go install` or `go build` recorded, and then to "devel".
-func currentVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
-
-// newVersionCommand prints what cobra's --version does. A template for that would keep the linker from dropping unused methods.
-func newVersionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "version",
-		Short:             "Print the version of this binary",
-		Example:           "  sidecarguard version",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "sidecarguard version", currentVersion())
-			return err
-		},
 	}
 }

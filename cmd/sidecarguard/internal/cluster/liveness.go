@@ -38,6 +38,8 @@ type Controller struct {
 	State   Liveness `json:"state"`
 	Message string   `json:"message"`
 
+	// Build is the leader's. Where no lease can be read, it is that of the last to write a requirement's status.
+	Build v1alpha1.Build `json:"-"`
 	// Namespace is empty if it is not known.
 	Namespace string `json:"-"`
 	// HoldPlaces are those of its status, while it is alive to keep them current.
@@ -52,6 +54,9 @@ func (in Installed) ReadController(ctx context.Context, c client.Reader) (Contro
 	}
 	controller, err := readLease(ctx, c, where)
 	controller.Namespace = where.Namespace
+	if controller.State == NoLease || controller.State == LeaseHidden {
+		controller.Build = where.Build
+	}
 	// The status of a requirement that is stuck stays as it was.
 	disagrees := func(r *v1alpha1.SidecarRequirement) bool {
 		return !slices.Equal(r.Status.Controller.HoldPlaces, where.HoldPlaces)
@@ -78,9 +83,11 @@ func readLease(ctx context.Context, c client.Reader, where v1alpha1.ControllerSt
 	case err != nil:
 		return Controller{}, fmt.Errorf("reading Lease %s: %w", key, err)
 	}
-	alive := Controller{State: Alive, Message: fmt.Sprintf("The controller is running: it renews Lease %s.", key)}
+	alive := func(spec *coordinationv1.LeaseSpec) Controller {
+		return Controller{State: Alive, Build: v1alpha1.BuildOfHolder(*spec.HolderIdentity), Message: fmt.Sprintf("The controller is running: it renews Lease %s.", key)}
+	}
 	if fresh(&lease.Spec, time.Now()) {
-		return alive, nil
+		return alive(&lease.Spec), nil
 	}
 	// This machine's clock may be wrong. A renewal is proof without it.
 	select {
@@ -93,7 +100,7 @@ func readLease(ctx context.Context, c client.Reader, where v1alpha1.ControllerSt
 	what := "was given up"
 	if held(&later.Spec) {
 		if !later.Spec.RenewTime.Equal(lease.Spec.RenewTime) {
-			return alive, nil
+			return alive(&later.Spec), nil
 		}
 		what = "was last renewed"
 	}

@@ -30,7 +30,7 @@ type Options struct {
 }
 
 // Run logs to stderr, and runs the controller until the context ends.
-func Run(ctx context.Context, stderr io.Writer, version string, options Options) error {
+func Run(ctx context.Context, stderr io.Writer, options Options) error {
 	if err := completeScope(&options.Scope); err != nil {
 		return err
 	}
@@ -47,11 +47,11 @@ func Run(ctx context.Context, stderr io.Writer, version string, options Options)
 	if err != nil {
 		return fmt.Errorf("finding the cluster: %w", err)
 	}
-	config.UserAgent = "sidecarguard/" + version
+	config.UserAgent = "sidecarguard/" + options.Build.Version
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 	spareMemory()
-	logger.Info("Starting", "version", version, "namespace", options.Scope.ControllerNamespace)
+	logger.Info("Starting", "version", options.Build.Version, "commit", options.Build.Commit, "namespace", options.Scope.ControllerNamespace)
 	return controllers.Run(log.IntoContext(ctx, logger), config, options.Options)
 }
 

@@ -1,0 +1,57 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/sidecarguard/sidecarguard/cel"
+	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
+	"github.com/sidecarguard/sidecarguard/controllers/text"
+)
+
+// errNoRight marks a write of a policy or binding that the account may not make.
+var errNoRight = errors.New("no right")
+
+// writeError names a write that failed. RBAC's refusal of an apply that creates has no words to go by.
+func writeError(doing, kind, name string, err error) error {
+	if apierrors.IsForbidden(err) && !apiclient.RefusedByRule(err) {
+		err = fmt.Errorf("%w: %w", errNoRight, err)
+	}
+	return fmt.Errorf("%s %s %s: %w", doing, kind, name, err)
+}
+
+// rejectionMessage says why a requirement's policy is not as it should be.
+func rejectionMessage(requirement string, err error) string {
+	cause := strings.TrimSuffix(text.Clip(err.Error(), 2048), ": ") + "."
+	if errors.Is(err, errNoRight) {
+		return fmt.Sprintf("The controller's account may not write its policy. Add %s to the chart's value rbac.requirements, or grant what config/rbac/role.yaml does. The cause: %s", requirement, cause)
+	}
+	return "The API server refused it: " + cause
+}
+
+func rightTo(verb, resource, name string) apiclient.Right {
+	return apiclient.Right{Verb: verb, Group: admissionv1.GroupName, Resource: resource, Name: name}
+}
+
+// confirmRight asks, once in a term, whether a policy that needs no write now could be written.
+// Otherwise the first sign of a lost right would be a policy that cannot give way in an outage.
+func (s *Syncer) confirmRight(ctx context.Context, st *state) error {
+	name := cel.PolicyPrefix + st.name
+	if !st.rightConfirmed && s.policies.ours(name) {
+		right := rightTo("update", "validatingadmissionpolicies", name)
+		granted, err := s.access.Has(ctx, right, "")
+		if err != nil {
+			return err
+		}
+		if !granted {
+			return writeError("keeping", s.policies.kind, name, apierrors.NewForbidden(admissionv1.Resource(right.Resource), name, errors.New("the account cannot update it")))
+		}
+	}
+	st.rightConfirmed = true
+	return nil
+}

@@ -5,7 +5,7 @@
 namespaceOverride: ""
 
 image:
-  # No image is published: push or load your own (docs/install.md).
+  # Where you pushed the image (docs/install.md). A packaged chart names the image that was made with it.
   repository: sidecarguard
   # Default: the chart's appVersion.
   tag: ""

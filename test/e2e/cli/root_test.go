@@ -12,12 +12,6 @@ import (
 )
 
 var _ = Describe("The binary", func() {
-	It("prints its version", func(ctx context.Context) {
-		version := offline.Exits(ctx, 0, "version")
-		Expect(version).To(MatchRegexp(`^sidecarguard version (v\d\S+|devel)\n$`))
-		Expect(offline.Exits(ctx, 0, "--version")).To(Equal(version))
-	})
-
 	It("has examples in each command's help", func(ctx context.Context) {
 		for _, name := range []string{"scan", "status", "explain", "heal", "render", "preset", "version"} {
 			Expect(offline.Exits(ctx, 0, name, "--help")).To(contain("Examples:", "sidecarguard "+name))

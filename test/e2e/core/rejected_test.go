@@ -43,11 +43,11 @@ var _ = Describe("A requirement whose policy the API server refuses", func() {
 	BeforeEach(env.EnsureController)
 
 	It("quotes the refusal, and is Stalled", func(ctx context.Context) {
-		revoke(ctx, "create")
+		revoke(ctx, "patch") // Policies are created by server-side apply.
 		requirement := env.Namespace(ctx).Requirement()
 		env.CreateForSpec(ctx, requirement)
 		Eventually(ctx, env.Live(requirement)).Should(And(
-			HaveCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonPolicyRejected, "cannot create", "Nothing is enforced"),
+			HaveCondition(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonPolicyRejected, "cannot patch", "Nothing is enforced"),
 			HaveCondition(v1alpha1.ConditionStalled, metav1.ConditionTrue)))
 	})
 

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -85,6 +86,37 @@ var _ = Describe("The controller's chart", func() {
 		Expect(pod.Annotations).To(HaveKeyWithValue("note", `{{ .Values }}: "text" stays # text`))
 		Expect(pod.Spec.Containers[0].Env).To(ContainElement(corev1.EnvVar{Name: "GOMEMLIMIT", Value: "1843MiB"}))
 		Expect(pod.Spec.Containers[0].Args).To(ContainElement("--workload-metrics"))
+	})
+
+	It("makes a NetworkPolicy on request, which by default cuts the controller off from nothing", func(ctx context.Context) {
+		policyIn := func(flags ...string) (policy networkingv1.NetworkPolicy) {
+			GinkgoHelper()
+			Expect(runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(
+				objects(render(ctx, controllerChart, flags...))["NetworkPolicy/sidecarguard"].Object, &policy, true)).To(Succeed())
+			return policy
+		}
+		on := func(port int32) OmegaMatcher {
+			return HaveField("Ports", ConsistOf(HaveField("Port.IntVal", port)))
+		}
+		Expect(objects(render(ctx, controllerChart))).NotTo(HaveKey("NetworkPolicy/sidecarguard"))
+		plain, pods := policyIn("--set", "networkPolicy.enabled=true").Spec, deploymentIn(render(ctx, controllerChart)).Spec
+		Expect(&plain.PodSelector).To(Equal(pods.Selector))
+		Expect(plain.Egress).To(ConsistOf(BeZero()))
+		ports := pods.Template.Spec.Containers[0].Ports
+		Expect(plain.Ingress).To(And(ConsistOf(on(ports[0].ContainerPort), on(ports[1].ContainerPort)), HaveEach(HaveField("From", BeEmpty()))))
+
+		narrow := policyIn("--values", "test/e2e/install/testdata/every-option.yaml").Spec
+		Expect(narrow.Ingress).To(ConsistOf(And(on(8081), HaveField("From", BeEmpty())), And(on(9443), HaveField("From", HaveLen(1)))))
+		Expect(narrow.Egress).To(ConsistOf(on(6443)))
+	})
+
+	It("points each alert at the user's copy of the runbooks, and changes nothing else", func(ctx context.Context) {
+		const ours, theirs = "https://github.com/sidecarguard/sidecarguard/blob/main/docs/monitoring.md#", "https://wiki.example.com/view?page=guard&v=1"
+		rules := func(flags ...string) string {
+			return render(ctx, controllerChart, append(flags, "--set", "metrics.prometheusRule.enabled=true", "--show-only", "templates/prometheus/rule.yaml")...)
+		}
+		Expect(rules()).To(ContainSubstring(ours))
+		Expect(rules("--set-literal", "metrics.prometheusRule.runbookURL="+theirs)).To(Equal(strings.ReplaceAll(rules(), ours, theirs+"#")))
 	})
 
 	It("makes pods that restricted Pod Security admits", func(ctx context.Context) {
@@ -193,6 +225,9 @@ var _ = DescribeTable("Values that are refused, with their cause",
 	EntryDescription("%[2]s"),
 	Entry(nil, controllerChart, "replicaCount=3", "'replicaCount' not allowed"),
 	Entry(nil, controllerChart, "rbac.readonly=true", "'readonly' not allowed"),
+	Entry(nil, controllerChart, "rbac.requirements=vault", "at '/rbac/requirements'"),
+	Entry(nil, controllerChart, "rbac.requirements={*}", "at '/rbac/requirements/0'"),
+	Entry(nil, controllerChart, "metrics.prometheusRule.runbookURL=wiki/page", "at '/metrics/prometheusRule/runbookURL'"),
 	Entry(nil, controllerChart, "log.level=verbose", "at '/log/level'"),
 	Entry(nil, controllerChart, "image.repository=example.com/guard:1", "at '/image/repository'"),
 	Entry(nil, controllerChart, `serviceAccount.name=a"||true`, "at '/serviceAccount/name'"),

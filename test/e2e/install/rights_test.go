@@ -57,7 +57,8 @@ func each(resources, verbs string) []string {
 // docs/security.md lists these. A new right belongs there too.
 var (
 	ownWrites = slices.Concat(
-		each("sidecarreports validatingadmissionpolicies validatingadmissionpolicybindings", "create update delete"),
+		each("sidecarreports", "create update delete"),
+		each("validatingadmissionpolicies validatingadmissionpolicybindings", "create patch update delete"),
 		each("sidecarrequirements/status", "update"),
 		each("events", "create patch"),
 		each("tokenreviews subjectaccessreviews", "create"))
@@ -81,7 +82,7 @@ var _ = Describe("The controller's account", func() {
 	It("may write mutating policies only on request", func(ctx context.Context) {
 		shell.InstallChart(ctx, env, "--set", "rbac.inject=true")
 		Eventually(rights(ctx, "default", writing)).Should(ConsistOf(slices.Concat(ownWrites, healingWrites,
-			each("mutatingadmissionpolicies mutatingadmissionpolicybindings", "create update delete"))))
+			each("mutatingadmissionpolicies mutatingadmissionpolicybindings", "create patch update delete"))))
 	})
 
 	It("may write OpenReports only on request", func(ctx context.Context) {

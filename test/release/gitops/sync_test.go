@@ -20,8 +20,8 @@ import (
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 	"github.com/sidecarguard/sidecarguard/test/internal/manual"
 	"github.com/sidecarguard/sidecarguard/test/internal/shell"
+	"github.com/sidecarguard/sidecarguard/test/internal/story"
 	"github.com/sidecarguard/sidecarguard/test/release/internal/argocd"
-	"github.com/sidecarguard/sidecarguard/test/release/internal/story"
 )
 
 const (

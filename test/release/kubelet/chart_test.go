@@ -22,8 +22,8 @@ import (
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 	"github.com/sidecarguard/sidecarguard/test/internal/manual"
 	"github.com/sidecarguard/sidecarguard/test/internal/shell"
+	"github.com/sidecarguard/sidecarguard/test/internal/story"
 	"github.com/sidecarguard/sidecarguard/test/release/internal/node"
-	"github.com/sidecarguard/sidecarguard/test/release/internal/story"
 )
 
 func controllerPods(ctx context.Context) ([]corev1.Pod, error) {

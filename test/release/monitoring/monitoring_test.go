@@ -26,7 +26,7 @@ import (
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
 	"github.com/sidecarguard/sidecarguard/test/internal/shell"
-	"github.com/sidecarguard/sidecarguard/test/release/internal/story"
+	"github.com/sidecarguard/sidecarguard/test/internal/story"
 )
 
 const folder = "../../../config/prometheus/"

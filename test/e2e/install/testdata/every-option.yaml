@@ -1,7 +1,7 @@
 imagePullSecrets: [{name: login}]
-rbac: {inject: true}
+rbac: {inject: true, requirements: [vault, "123"]}
 serviceAccount: {name: guard, annotations: {example.com/role: guard}}
-selfRestraint: {action: Warn}
+selfRestraint: {action: Warn, allowWebhookChanges: true}
 excludeNamespaces: []
 log: {level: debug, format: text}
 replicas: 3
@@ -18,6 +18,10 @@ metrics:
   workloads: true
   readers: [{namespace: "123", name: prometheus}]
   dashboard: {enabled: true}
+networkPolicy:
+  enabled: true
+  metricsFrom: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
+  egress: [{to: [{ipBlock: {cidr: 192.0.2.1/32}}], ports: [{port: 6443}]}]
 commonLabels: {team: platform}
 commonAnnotations: {owner: "true"}
 podLabels: {tier: "1"}

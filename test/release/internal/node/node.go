@@ -109,9 +109,8 @@ func loadImages(ctx context.Context, env *fixture.Env) {
 	for program, image := range map[string]string{"idle": "example.com/pause:1", "webhook": WebhookImage} {
 		binary := filepath.Join(dir, program)
 		shell.Must(shell.Output(shell.Script(ctx, env, fmt.Sprintf(`
-			make .bin/image
 			CGO_ENABLED=0 go build -o %[1]s ./test/release/internal/node/%[2]s
-			.bin/image -name %[3]s -archive %[1]s.tar %[4]s=%[1]s`, binary, program, image, runtime.GOARCH))))
+			.ci/image %[3]s %[1]s.tar %[4]s=%[1]s`, binary, program, image, runtime.GOARCH))))
 		Load(ctx, binary+".tar")
 	}
 	shell.Must(ctr(ctx, "images", "tag", "example.com/pause:1", "example.com/app:1", injector.DefaultImage))

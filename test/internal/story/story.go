@@ -12,6 +12,9 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
+// Requirement is the name of the one that Outage applies.
+const Requirement = "story"
+
 // Outage lets pods start while their injector is down. It expects new ones to be
 // refused, and the running ones to be reported and then healed without a gap.
 func Outage(ctx context.Context, env *fixture.Env, probe v1alpha1.Probe) *fixture.Namespace {
@@ -24,7 +27,7 @@ func Outage(ctx context.Context, env *fixture.Env, probe v1alpha1.Probe) *fixtur
 	pair, lone := ns.Record(ctx, "pair"), ns.Record(ctx, "lone")
 
 	requirement := ns.Requirement(fixture.Mode(v1alpha1.ModeAuto))
-	requirement.Spec.Injector.Probe = probe
+	requirement.Name, requirement.Spec.Injector.Probe = Requirement, probe
 	env.Require(ctx, requirement)
 	Expect(env.DryRun(ctx, ns.Pod("bare"))).To(fixture.BeRefusedBy(requirement))
 	env.Create(ctx, ns.Deployment("late", 1))

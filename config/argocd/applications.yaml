@@ -14,6 +14,9 @@ spec:
       valuesObject:
         image:
           repository: registry.example.com/sidecarguard
+        rbac:
+          # The names of your requirements. Remove a name only once its requirement has been pruned.
+          requirements: [vault]
   destination:
     server: https://kubernetes.default.svc
     namespace: sidecarguard-system

@@ -112,6 +112,23 @@ var _ = Describe("The self-restraint policy", Ordered, ContinueOnFailure, func()
 		}
 	})
 
+	It("refuses a write that is too costly to judge, and still holds nobody else", func(ctx context.Context) {
+		deployment := ns.Deployment("web", 1)
+		deployment.Spec.Paused = true
+		env.Create(ctx, deployment)
+		env.Update(ctx, deployment, func() {
+			for i := range 1500 {
+				deployment.ManagedFields = append(deployment.ManagedFields, metav1.ManagedFieldsEntry{
+					Manager: fmt.Sprint(i), Operation: metav1.ManagedFieldsOperationApply, APIVersion: "apps/v1", FieldsType: "FieldsV1",
+					FieldsV1: metav1.NewFieldsV1(`{"f:metadata": {"f:annotations": {}}}`),
+				})
+			}
+		})
+		Expect(patch(ctx, deployment, reinject, `"template": {"spec": {"containers": [{"name": "app", "image": "other"}]}}`)).
+			To(MatchError(And(ContainSubstring("sidecarguard.self-restraint"), ContainSubstring("cost"))))
+		env.MustKubectl(ctx, "-n", ns.Name, "set", "image", "deployment/web", "app=other")
+	})
+
 	DescribeTable("lets an injector answer its write by changing a Deployment",
 		func(ctx context.Context, metadata, spec string, restartedBefore bool) {
 			deployment := ns.AskingDeployment("web", 1)

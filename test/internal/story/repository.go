@@ -23,11 +23,14 @@ func NewRepository(ctx context.Context) *Repository {
 	r, checkout := &Repository{Dir: GinkgoT().TempDir()}, &Repository{Dir: binaries.Root()}
 	for file := range strings.SplitSeq(checkout.Git(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard"), "\x00") {
 		// A file that was deleted is still listed.
-		if content, err := os.ReadFile(filepath.Join(checkout.Dir, file)); err == nil {
-			r.Write(file, string(content))
+		if info, err := os.Stat(filepath.Join(checkout.Dir, file)); err == nil && !info.IsDir() {
+			r.Write(file, string(shell.Must(os.ReadFile(filepath.Join(checkout.Dir, file)))))
+			Expect(os.Chmod(filepath.Join(r.Dir, file), info.Mode())).To(Succeed())
 		}
 	}
 	r.Git(ctx, "init", "--initial-branch=main")
+	r.Git(ctx, "config", "user.name", "test")
+	r.Git(ctx, "config", "user.email", "test@example.com")
 	r.Commit(ctx)
 	return r
 }
@@ -47,7 +50,7 @@ func (r *Repository) Write(file, content string) {
 func (r *Repository) Commit(ctx context.Context) string {
 	GinkgoHelper()
 	r.Git(ctx, "add", "--all")
-	r.Git(ctx, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--message=Change")
+	r.Git(ctx, "commit", "--message=Change")
 	return r.Git(ctx, "rev-parse", "HEAD")
 }
 

@@ -125,8 +125,8 @@ var _ = Describe("Argo CD", Ordered, func() {
 			git.Write("shop/"+name+".yaml", fmt.Sprintf(deployment, name, replicas(name), line))
 		}
 		git.Commit(ctx)
-		examples := strings.ReplaceAll(string(shell.Must(os.ReadFile(filepath.Join(git.Dir, "config/argocd/applications.yaml")))),
-			"https://git.example.com/platform/sidecarguard.git", git.URL())
+		examples := strings.NewReplacer("https://git.example.com/platform/sidecarguard.git", git.URL(), "requirements: [vault]", "requirements: [vault, shop]").
+			Replace(string(shell.Must(os.ReadFile(filepath.Join(git.Dir, "config/argocd/applications.yaml")))))
 		shell.Must(env.KubectlWithInput(ctx, examples+"---"+fmt.Sprintf(shopApplication, git.URL(), shop.Name), "apply", "-f", "-"))
 	})
 

@@ -50,15 +50,16 @@ func uninstall(ctx context.Context) {
 	shell.Must(shell.Output(shell.Script(ctx, env, shell.Must(manual.Script("docs/install.md", "Uninstall")))))
 }
 
-// prepareInstall puts the image on the node, and has the chart uninstalled afterwards.
-func prepareInstall(ctx context.Context) {
+// prepareInstall puts the image on the node, and has the chart uninstalled afterwards. It returns the folder that the make target wrote.
+func prepareInstall(ctx context.Context, target string) string {
 	GinkgoHelper()
 	dist := GinkgoT().TempDir()
-	shell.Must(shell.Output(shell.Command(ctx, env, "make", "image", "REGISTRY=", "DIST="+dist)))
+	shell.Must(shell.Output(shell.Command(ctx, env, "make", target, "REGISTRY=", "DIST="+dist)))
 	node.Load(ctx, shell.Must(filepath.Glob(dist + "/*-image.tar"))[0])
 	DeferCleanup(uninstall)
 	// An earlier spec's uninstall takes the rights from a controller that still runs.
 	Eventually(ctx, controllerProcesses).Should(BeEmpty())
+	return dist
 }
 
 // olderChart is a copy of the chart whose CRD does not know spec.when yet.
@@ -85,12 +86,19 @@ func scrape(ctx context.Context, address, token string) (int, string) {
 	return response.StatusCode, string(shell.Must(io.ReadAll(response.Body)))
 }
 
+var _ = It("The packaged chart and image do the main job with restricted rights", func(ctx context.Context) {
+	dist := prepareInstall(ctx, "dist")
+	shell.Must(shell.Helm(ctx, env, "install", "sidecarguard", shell.Must(filepath.Glob(dist + "/sidecarguard-[0-9]*.tgz"))[0], "--namespace", cluster.Namespace,
+		"--create-namespace", "--wait", "--timeout=2m", "--set", "rbac.requirements={"+story.Requirement+"}"))
+	story.Outage(ctx, env, v1alpha1.ProbeCanary)
+})
+
 var _ = Describe("The chart, with the image from `make image`", Ordered, func() {
 	const reader = "metrics.readers[0].namespace=default,metrics.readers[0].name=default"
 	var requestsSinceInstall func() cluster.Requests
 
 	BeforeAll(func(ctx context.Context) {
-		prepareInstall(ctx)
+		prepareInstall(ctx, "image")
 		requestsSinceInstall = env.RequestsFromNow()
 	})
 

@@ -63,7 +63,7 @@ func stopAndStart(ctx context.Context) {
 }
 
 var _ = DescribeTable("A cluster that is stopped and started wakes by itself, and every application has its sidecar", func(ctx context.Context, validated bool) {
-	prepareInstall(ctx)
+	prepareInstall(ctx, "image")
 	shell.InstallChart(ctx, env, "--wait", "--timeout=2m")
 	shop, mesh := env.Namespace(ctx), env.Namespace(ctx)
 	hook := runWebhook(ctx, mesh, "injector", shop.Key, NotAsking)

@@ -24,7 +24,7 @@ image: $(ARCHITECTURES:%=.bin/linux-%/sidecarguard) ## Write the image for amd64
 push: image ## Push that image to REGISTRY=registry.example.com/team, or as IMAGE=NAME:TAG.
 	$(if $(findstring /,$(IMAGE)),,$(error $(IMAGE) names no registry: set one like REGISTRY=registry.example.com/team))
 	layout=$$(mktemp -d) && trap 'rm -rf "$$layout"' EXIT && tar -xf $(PREFIX)-image.tar -C "$$layout" && \
-		$$(.ci/tool crane) push "$$layout" '$(IMAGE)' --image-refs .bin/pushed
+		$$(.ci/tool crane) push "$$layout" '$(IMAGE)' | tee .bin/pushed
 
 dist: tag-matches image build $(RELEASE_BINARIES) ## Write image, binaries, their SBOMs, charts, install manifest and checksums to .dist.
 	for platform in $(PLATFORMS); do cp .bin/$$platform/sidecarguard $(PREFIX)-$$platform; done
@@ -45,7 +45,7 @@ tag-matches:
 		{ echo "This commit is tagged $$tags, but its charts say $(VERSION). Delete that tag, and run: make tag TO=$${tags#v}" >&2; exit 1; }
 
 tag: ## Commit and tag the release TO=1.2.3. Pushing that tag publishes it.
-	@[[ '$(TO)' =~ ^[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$$ ]] || { echo "Name the version, as in: make tag TO=1.2.3" >&2; exit 1; }
+	@[[ '$(TO)' =~ ^[01]\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$$ ]] || { echo "Name the version, as in: make tag TO=1.2.3. From 2.0.0 on, go install needs another module path." >&2; exit 1; }
 	@[[ -z $$(git status --porcelain) ]] || { echo "Commit or stash your changes first." >&2; exit 1; }
 	@[[ -z $$(git tag --list v$(TO)) ]] || { echo "The tag v$(TO) exists already." >&2; exit 1; }
 	perl -pi -e 's/^(version|appVersion): .*/$$1: $(TO)/' $(CHARTS:%=charts/%/Chart.yaml)

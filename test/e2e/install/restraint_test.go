@@ -3,6 +3,7 @@ package install_test
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -112,20 +113,15 @@ var _ = Describe("The self-restraint policy", Ordered, ContinueOnFailure, func()
 		}
 	})
 
-	It("refuses a write that is too costly to judge, and still holds nobody else", func(ctx context.Context) {
+	It("refuses a write on which an expression fails, and still holds nobody else", Slow, func(ctx context.Context) {
 		deployment := ns.Deployment("web", 1)
-		deployment.Spec.Paused = true
+		deployment.Spec.Paused, deployment.Annotations = true, map[string]string{}
+		for i := range 40000 { // more than CEL's cost limit lets it compare
+			deployment.Annotations[strconv.Itoa(i)] = ""
+		}
 		env.Create(ctx, deployment)
-		env.Update(ctx, deployment, func() {
-			for i := range 1500 {
-				deployment.ManagedFields = append(deployment.ManagedFields, metav1.ManagedFieldsEntry{
-					Manager: fmt.Sprint(i), Operation: metav1.ManagedFieldsOperationApply, APIVersion: "apps/v1", FieldsType: "FieldsV1",
-					FieldsV1: metav1.NewFieldsV1(`{"f:metadata": {"f:annotations": {}}}`),
-				})
-			}
-		})
-		Expect(patch(ctx, deployment, reinject, `"template": {"spec": {"containers": [{"name": "app", "image": "other"}]}}`)).
-			To(MatchError(And(ContainSubstring("sidecarguard.self-restraint"), ContainSubstring("cost"))))
+		Expect(patch(ctx, deployment, "", `"template": {"metadata": {"annotations": {"extra": "x"}}}`)).
+			To(MatchError(And(ContainSubstring("sidecarguard.self-restraint"), ContainSubstring("cost limit"))))
 		env.MustKubectl(ctx, "-n", ns.Name, "set", "image", "deployment/web", "app=other")
 	})
 

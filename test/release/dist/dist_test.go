@@ -31,7 +31,7 @@ import (
 const (
 	module = "github.com/sidecarguard/sidecarguard"
 	// version is no release's, so that it can come only from the tag.
-	version = "9.8.7"
+	version = "1.98.7"
 )
 
 type component struct{ Name, Version string }
@@ -81,7 +81,8 @@ func doesTheMainJob(ctx context.Context, binary, commit, install string) {
 	GinkgoT().Chdir(dir)
 	env.Replica(ctx, cluster.ControllerOptions{LeaderElect: true})
 	story.Outage(ctx, env, v1alpha1.ProbeDryRun)
-	Expect(runIn(ctx, dir, "./sidecarguard status --all-namespaces")).To(ContainSubstring("vault"))
+	// This cluster has no Vault.
+	Expect(runIn(ctx, dir, "./sidecarguard status --all-namespaces || echo exit $?")).To(And(HavePrefix("Injection fails for: vault."), HaveSuffix("exit 1\n")))
 	Expect(runIn(ctx, dir, "./sidecarguard version")).To(Equal("sidecarguard" + stamp + "controller" + stamp))
 }
 
@@ -178,8 +179,8 @@ var _ = Describe("`make dist`", Ordered, func() {
 	It("refuses a tag that the charts do not state", func(ctx context.Context) {
 		git.Write("README.md", "changed")
 		git.Commit(ctx)
-		git.Git(ctx, "tag", "v10.0.0")
-		Expect(shell.Output(exec.CommandContext(ctx, "make", "-C", git.Dir, "dist"))).Error().To(MatchError(ContainSubstring("make tag TO=10.0.0")))
+		git.Git(ctx, "tag", "v1.99.0")
+		Expect(shell.Output(exec.CommandContext(ctx, "make", "-C", git.Dir, "dist"))).Error().To(MatchError(ContainSubstring("make tag TO=1.99.0")))
 	})
 })
 

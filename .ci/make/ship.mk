@@ -49,7 +49,8 @@ tag: ## Commit and tag the release TO=1.2.3. Pushing that tag publishes it.
 	@[[ -z $$(git status --porcelain) ]] || { echo "Commit or stash your changes first." >&2; exit 1; }
 	@[[ -z $$(git tag --list v$(TO)) ]] || { echo "The tag v$(TO) exists already." >&2; exit 1; }
 	perl -pi -e 's/^(version|appVersion): .*/$$1: $(TO)/' $(CHARTS:%=charts/%/Chart.yaml)
-	perl -pi -e 's/(sidecarguard:|VERSION=v)\Q$(VERSION)\E/$${1}$(TO)/g' docs/install.md
+	perl -pi -e 's/(sidecarguard:|VERSION=v)\Q$(VERSION)\E/$${1}$(TO)/g' docs/install.md config/samples/consul-orphans.yaml
+	perl -pi -e 's/^## Unreleased$$/## $(TO)/' docs/changelog.md
 	.ci/generate-install .
 	git commit --all --allow-empty --message='Release v$(TO)'
 	git tag --annotate --message=v$(TO) v$(TO)

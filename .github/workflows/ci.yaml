@@ -54,7 +54,8 @@ jobs:
           cache: false
       - name: Build everything, before anything is published
         run: |
-          echo "REGISTRY=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_ENV"
+          export REGISTRY="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}"
+          echo "REGISTRY=$REGISTRY" >>"$GITHUB_ENV"
           make dist
           .ci/tool cosign
           .ci/tool crane

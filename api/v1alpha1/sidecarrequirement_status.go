@@ -88,6 +88,11 @@ type SidecarRequirementStatus struct {
 	// +optional
 	AdmissionAction AdmissionAction `json:"admissionAction,omitempty"`
 
+	// policyFrozen tells that the controller's account may not write the stored policy.
+	// It goes on as admissionAction says, whatever the spec says, and cannot give way.
+	// +optional
+	PolicyFrozen bool `json:"policyFrozen,omitempty"`
+
 	// lastDenySpec is the latest spec under which pods were refused, as JSON. Until an
 	// edit is verified, a pod is refused only if it violates both this spec and the new one.
 	// +kubebuilder:validation:MaxLength=1048576

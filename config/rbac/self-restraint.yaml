@@ -10,6 +10,8 @@ metadata:
   labels:
     app.kubernetes.io/name: sidecarguard
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 spec:
   # The account must gain nothing by a request that makes an expression fail. Nobody else gets past the match condition.
   failurePolicy: Fail
@@ -123,6 +125,8 @@ metadata:
   labels:
     app.kubernetes.io/name: sidecarguard
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 spec:
   policyName: sidecarguard.self-restraint
   validationActions: [Deny]

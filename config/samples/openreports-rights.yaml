@@ -37,6 +37,8 @@ metadata:
   labels:
     app.kubernetes.io/name: sidecarguard
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -58,6 +60,8 @@ metadata:
   labels:
     app.kubernetes.io/name: sidecarguard
     app.kubernetes.io/version: 0.1.0
+  annotations:
+    admissions.enforcer/disabled: "true"
 spec:
   policyName: sidecarguard.self-restraint.openreports
   validationActions: [Deny]

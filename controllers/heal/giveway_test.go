@@ -1,6 +1,7 @@
 package heal_test
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -109,11 +110,27 @@ var _ = Describe("Giving way", func() {
 		s.owners = append(s.owners, next)
 	}
 
+	It("tries a refused wake-up again, and quotes the refusal each time", func() {
+		s := outage(deployment(""), wanting(2))
+		Expect(s.givesWayIn(wait)).To(Equal(wait))
+		s.Now = s.Now.Add(noticed)
+		for range 3 {
+			result := s.decide()
+			Expect(result.Blocked).To(ConsistOf(HaveField("Wake", true)))
+			result = result.AfterFailedWake(s.State, errors.New("not in this house"), true)
+			Expect(result.Healing.Message).To(ContainSubstring("not in this house"))
+			s.State, s.Now = result.State, s.Now.Add(50*time.Millisecond)
+		}
+	})
+
 	DescribeTable("comes",
 		func(s *scene, want time.Duration) { Expect(s.givesWayIn(wait + time.Minute)).To(Equal(want)) },
 		Entry("with no pod", outage(deployment(""), wanting(2)), wait),
 		Entry("with one of three ready", outage(deployment("s"), wanting(3)), wait),
 		Entry("with pods that are not ready", outage(deployment("ddd"), wanting(4)), wait),
+		Entry("not while the policy cannot be written", outage(deployment(""), wanting(2), func(s *scene) {
+			s.status.PolicyFrozen, s.status.AdmissionAction = true, v1alpha1.ActionDeny
+		}), never),
 		Entry("not with half ready", outage(deployment("ss"), wanting(4)), never),
 		Entry("not to a surge, however large", outage(deployment("ss"), surging), never),
 		Entry("not to an Argo Rollout's preview", outage(newScene(rollout, "sssd"), func(s *scene) {

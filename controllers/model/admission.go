@@ -49,7 +49,7 @@ type Violator struct {
 func (rs *Requirements) Admission(r *Requirement, v Violator) Admission {
 	rule := r.Rule()
 	switch {
-	case rule.Action() == v1alpha1.ActionDisabled:
+	case rule.Action() == v1alpha1.ActionDisabled && !r.Denies():
 		return AdmitsAll
 	case v.Namespace.SparingLabel() != "":
 		return AdmitsByLabel

@@ -28,6 +28,8 @@ type Requirement struct {
 	LastGood *cel.Rule
 	// Suspended tells that this generation cannot be used, which stops healing.
 	Suspended bool
+	// Frozen tells that the stored policy cannot be written, and frozenDenies that it refuses pods.
+	Frozen, frozenDenies bool
 	// Windows are this generation's. InvalidWindow stops healing, and nothing else.
 	Windows       *Windows
 	InvalidWindow error
@@ -70,6 +72,9 @@ func (r *Requirement) Mode() v1alpha1.RemediationMode {
 // Denies tells whether the requirement has a policy that refuses violators: under DenyOnceVerified, from
 // its first verification on. While an edit is verified, it admits those that it Tolerates.
 func (r *Requirement) Denies() bool {
+	if r.Frozen {
+		return r.frozenDenies
+	}
 	return !r.unenforced && r.Rule().Action() == v1alpha1.ActionDeny
 }
 
@@ -146,7 +151,8 @@ func (rs *Requirements) Changed(earlier *Requirements, requirement string) bool 
 }
 
 func (r *Requirement) enforcedAs(earlier *Requirement) bool {
-	return r.Rule() == earlier.Rule() && r.Suspended == earlier.Suspended && r.unenforced == earlier.unenforced
+	return r.Rule() == earlier.Rule() && r.Suspended == earlier.Suspended && r.unenforced == earlier.unenforced &&
+		r.Frozen == earlier.Frozen && r.frozenDenies == earlier.frozenDenies
 }
 
 // judgesAs is so for rules of one spec, whatever their action in effect.
@@ -242,6 +248,8 @@ func compile(object *v1alpha1.SidecarRequirement, scope cel.Scope, earlier *Requ
 	}
 	stalled := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionStalled)
 	r.Suspended = r.Invalid != nil || stalled != nil && stalled.ObservedGeneration == r.Generation && stalled.Reason != v1alpha1.ReasonInvalidWindow
+	r.Frozen = object.Status.PolicyFrozen
+	r.frozenDenies = r.Frozen && object.Status.AdmissionAction == v1alpha1.ActionDeny
 	r.unenforced = r.Suspended && (r.LastGood == nil || r.Invalid == nil && stalled.Reason == v1alpha1.ReasonInjectionUnsupported)
 	return r
 }

@@ -38,12 +38,24 @@ func rightTo(verb, resource, name string) apiclient.Right {
 	return apiclient.Right{Verb: verb, Group: admissionv1.GroupName, Resource: resource, Name: name}
 }
 
+func (st *state) policyRight() apiclient.Right {
+	return rightTo("update", "validatingadmissionpolicies", cel.PolicyPrefix+st.name)
+}
+
+// doubtRight keeps the requirement rejected until the right is back, even if its policy then needs no write.
+func (s *Syncer) doubtRight(st *state) {
+	if st.rightConfirmed {
+		st.rightConfirmed = false
+		s.access.Forget(st.policyRight(), "")
+	}
+}
+
 // confirmRight asks, once in a term, whether a policy that needs no write now could be written.
 // Otherwise the first sign of a lost right would be a policy that cannot give way in an outage.
 func (s *Syncer) confirmRight(ctx context.Context, st *state) error {
 	name := cel.PolicyPrefix + st.name
 	if !st.rightConfirmed && s.policies.ours(name) {
-		right := rightTo("update", "validatingadmissionpolicies", name)
+		right := st.policyRight()
 		granted, err := s.access.Has(ctx, right, "")
 		if err != nil {
 			return err

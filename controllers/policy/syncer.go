@@ -86,7 +86,9 @@ type Outcome struct {
 	Loading  bool
 	// Unenforced tells that there is no policy at all.
 	Unenforced bool
-	RequeueAt  time.Time
+	// Frozen tells that there is one, which the account may not write.
+	Frozen    bool
+	RequeueAt time.Time
 }
 
 // Stores holds the validating policies and bindings, which every replica watches.
@@ -172,15 +174,16 @@ func (s *Syncer) Sync(ctx context.Context, r *model.Requirement, admitted Admitt
 		return outcome, unlessRejected(s.removeAll(ctx, st))
 	}
 	var fallback Outcome
-	var err error
+	err := st.rejection
 	if r.LastGood != r.Latest {
 		fallback, err = s.enforce(ctx, st, r.LastGood, admitted)
 		outcome.Message += " The last good spec stays in force, and nothing is healed, until that is corrected."
 	}
-	if r.Latest != nil && errors.Is(st.rejection, errNoRight) && s.bindings.ours(cel.PolicyPrefix+r.Name) {
-		outcome.Message += " The stored policy stays in force as it is, and cannot give way. Deleting the requirement ends it."
+	if outcome.Frozen = errors.Is(err, errNoRight) && s.bindings.ours(cel.PolicyPrefix+r.Name); outcome.Frozen {
+		s.doubtRight(st)
+		outcome.Message += " The stored policy stays as it is, and cannot give way. Deleting the requirement ends it."
 	}
-	if (r.LastGood == r.Latest || err != nil) && r.LastGood.Action() != v1alpha1.ActionDeny {
+	if err != nil && r.LastGood.Action() != v1alpha1.ActionDeny {
 		// No policy can be written, but the old one's binding can still stop refusing.
 		if err = s.lowerAction(ctx, st, r.LastGood); err == nil {
 			fallback.Enforced, fallback.Loading = r.LastGood, time.Now().Before(st.loadedAt)

@@ -58,6 +58,7 @@ func nextStatus(object *v1alpha1.SidecarRequirement, f facts, now time.Time) v1a
 	}
 
 	status.LastDenySpec, status.AdmissionAction = nextLastDenySpec(&object.Status, f), nextAdmissionAction(&object.Status, f)
+	status.PolicyFrozen = f.ready.Frozen
 	f.ready = withVerification(object, f)
 	ready, progress := condition(metav1.ConditionFalse, f.ready.Reason, f.ready.Message), v1alpha1.ConditionStalled
 	switch f.ready.Reason {

@@ -62,9 +62,12 @@ func (d *Decision) GiveWay(last *v1alpha1.HealingAttempt) {
 			continue
 		}
 		var outlook model.GiveWay
-		if after := r.Spec().GiveWayAfter(); r.Denies() && after > 0 {
+		switch after := r.Spec().GiveWayAfter(); {
+		case r.Frozen && g.refused:
+			g.wait, outlook.Outlook = wait{counted: g.counted}, "The requirement cannot give way, since the controller may not write its policy. See its Ready condition."
+		case r.Denies() && after > 0:
 			outlook = g.advance(after)
-		} else {
+		default:
 			g.wait = wait{gaveWay: g.gaveWay}
 		}
 		if !g.refused && !g.open && len(result.Missing) == 0 {

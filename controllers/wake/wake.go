@@ -4,6 +4,7 @@ package wake
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -77,7 +78,13 @@ func (s State) ShortSince(owner types.UID) time.Time { return s.owners[owner].si
 
 // WithoutWakes returns the state as it is if the decision's wakes have failed.
 func (s State) WithoutWakes(earlier State) State {
-	s.owners = earlier.owners
+	s.owners, s.waits = earlier.owners, maps.Clone(s.waits)
+	for requirement, w := range s.waits {
+		if before := earlier.waits[requirement]; w.wakes > before.wakes {
+			w.woken, w.wakes = before.woken, before.wakes
+			s.waits[requirement] = w
+		}
+	}
 	return s
 }
 

@@ -31,6 +31,11 @@ subjects:
 {{ if kindIs "slice" .Values.rbac.requirements }}true{{ end }}
 {{- end }}
 
+{{/* AKS adds exclusions to what lacks this annotation. The restraint must hold in its namespaces too. */}}
+{{- define "sidecarguard.restraintMarks" -}}
+{{ include "sidecarguard.marks" (dict "root" . "annotations" (dict "admissions.enforcer/disabled" "true")) }}
+{{- end }}
+
 {{- define "sidecarguard.image" -}}
 {{- with .Values.image -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}

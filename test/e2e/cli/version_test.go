@@ -37,7 +37,7 @@ var _ = Describe("version", func() {
 	It("does not wait for ever for a cluster that is silent", Slow, func(ctx context.Context) {
 		silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 		DeferCleanup(silent.Close)
-		Expect(versionsFor(ctx, offline, "--server", silent.URL).Note).To(ContainSubstring("deadline exceeded"))
+		Expect(versionsFor(ctx, offline, "--server", silent.URL).Note).To(ContainSubstring("did not answer within 5s"))
 	})
 
 	It("prints the leader's with no requirement, and none once it has stopped", func(ctx context.Context) {

@@ -99,6 +99,8 @@ var _ = Describe("The controller's chart", func() {
 			return HaveField("Ports", ConsistOf(HaveField("Port.IntVal", port)))
 		}
 		Expect(objects(render(ctx, controllerChart))).NotTo(HaveKey("NetworkPolicy/sidecarguard"))
+		// As after `helm upgrade --reuse-values` from a release without the value.
+		Expect(objects(render(ctx, controllerChart, "--set", "networkPolicy=null"))).NotTo(HaveKey("NetworkPolicy/sidecarguard"))
 		plain, pods := policyIn("--set", "networkPolicy.enabled=true").Spec, deploymentIn(render(ctx, controllerChart)).Spec
 		Expect(&plain.PodSelector).To(Equal(pods.Selector))
 		Expect(plain.Egress).To(ConsistOf(BeZero()))

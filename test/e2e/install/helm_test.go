@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -106,3 +107,26 @@ var _ = It("The rollout page works without Helm", Slow, func(ctx context.Context
 	follow(ctx, "docs/rollout.md", "Without Helm")
 	Expect(env.Live(vault)(ctx)).To(HaveField("Status.AdmissionAction", v1alpha1.ActionWarn))
 })
+
+var _ = DescribeTable("An install from the manifests moves to the chart, and goes on refusing", Slow, func(ctx context.Context, tool, unknownFlag string) {
+	env := NewEnv(ctx, cluster.Options{Install: true})
+	env.Replica(ctx, cluster.ControllerOptions{})
+	ns := env.Namespace(ctx)
+	vault := ns.Requirement()
+	vault.Name = "vault"
+	env.Require(ctx, vault)
+
+	move := regexp.MustCompile(`(?s)helm install .*--wait`).FindString(shell.Must(manual.Section("docs/install.md", "Move to the chart")))
+	cmd := shell.Script(ctx, env, fmt.Sprintf("helm() { %q \"$@\"; }\n%s", shell.Tool(ctx, tool), strings.Replace(move, unknownFlag, "", 1)))
+	cmd.Env = append(cmd.Env, "REGISTRY=example.com")
+	shell.Must(shell.Output(cmd))
+
+	Eventually(mayWrite).WithArguments(ctx, env, "sidecarguard.self-restraint").Should(HavePrefix("no"))
+	Expect(mayWrite(ctx, env, "sidecarguard-vault")).To(HavePrefix("yes"))
+	Expect(env.MustKubectl(ctx, "get", "validatingadmissionpolicy", "sidecarguard.self-restraint", "-o", "jsonpath={.spec.validations}")).To(ContainSubstring("allowWebhookChanges"))
+	Expect(env.Live(vault)(ctx)).To(And(HaveField("UID", vault.UID), HaveCondition(v1alpha1.ConditionReady, True)))
+	Expect(env.DryRun(ctx, ns.Pod("bare"))).To(BeRefusedBy(vault))
+},
+	Entry("with Helm 3", "helm3", "--force-conflicts"),
+	Entry("with Helm 4", "helm", ""),
+)

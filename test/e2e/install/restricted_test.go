@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -29,13 +30,14 @@ import (
 func restrictTo(ctx context.Context, name string, flags ...string) {
 	GinkgoHelper()
 	shell.InstallChart(ctx, env, append([]string{"--set", "rbac.requirements={" + name + "}"}, flags...)...)
-	mayWrite := func(policy string) string {
-		answer, _ := env.Kubectl(ctx, "auth", "can-i", "update", "validatingadmissionpolicies/"+policy, "--all-namespaces", // No is an error too.
-			"--as=system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount)
-		return answer
-	}
-	Eventually(mayWrite).WithArguments("sidecarguard-" + name).Should(HavePrefix("yes"))
-	Eventually(mayWrite).WithArguments("any").Should(HavePrefix("no"))
+	Eventually(mayWrite).WithArguments(ctx, env, "sidecarguard-"+name).Should(HavePrefix("yes"))
+	Eventually(mayWrite).WithArguments(ctx, env, "any").Should(HavePrefix("no"))
+}
+
+func mayWrite(ctx context.Context, env *Env, policy string) string {
+	answer, _ := env.Kubectl(ctx, "auth", "can-i", "update", "validatingadmissionpolicies/"+policy, "--all-namespaces", // No is an error too.
+		"--as=system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount)
+	return answer
 }
 
 // named is a namespace's requirement under the name that the chart lists.
@@ -187,12 +189,12 @@ var _ = Describe("With rbac.requirements", Ordered, ContinueOnFailure, func() {
 		// What Helm does to the controller's pods, where the list changes.
 		relist := func(name string) {
 			GinkgoHelper()
-			generation := func() string {
+			template := func() string {
 				return env.MustKubectl(ctx, "get", "deployment", "-n", cluster.Namespace, "sidecarguard", "-o", "jsonpath={.spec.template}")
 			}
-			before := generation()
+			before := template()
 			restrictTo(ctx, name)
-			Expect(generation()).NotTo(Equal(before))
+			Expect(template()).NotTo(Equal(before))
 			controller.Kill()
 			controller = env.Replica(ctx, cluster.ControllerOptions{})
 		}
@@ -213,6 +215,34 @@ var _ = Describe("With rbac.requirements", Ordered, ContinueOnFailure, func() {
 		requests := env.RequestsFromNow()
 		Consistently(func() cluster.Requests { return requests().On("validatingadmissionpolicybindings").Writes() }).Should(BeEmpty())
 		env.Delete(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: "sidecarguard-" + requirement.Name}})
+	})
+
+	It("reports stay red, and claim no giving way, where the right to a policy goes in an outage", Slow, func(ctx context.Context) {
+		restrictTo(ctx, story.Requirement)
+		webhook := ns.Injector(ctx, injector.Up)
+		env.Create(ctx, ns.Deployment("first", 1))
+		env.Replica(ctx, cluster.ControllerOptions{})
+		requirement := named(ns.Requirement(ByDefault, func(spec *v1alpha1.SidecarRequirementSpec) {
+			spec.Admission.GiveWayAfter = &metav1.Duration{Duration: 5 * time.Second}
+		}))
+		env.Require(ctx, requirement)
+		Eventually(ctx, env.Live(requirement)).Should(HaveField("Status.AdmissionAction", v1alpha1.ActionDeny))
+		restrictTo(ctx, "other") // with no restart, as where the role is the user's own
+		Expect(webhook.SetMode(ctx, injector.Refusing)).To(Succeed())
+		env.Create(ctx, ns.Deployment("web", 1))
+
+		stuck := And(HaveCondition(v1alpha1.ConditionCompliant, False, v1alpha1.ReasonCreationBlocked, "cannot give way"),
+			HaveField("Status.Requirements", HaveEach(HaveField("LetThrough", BeNil()))))
+		Eventually(ctx, ns.Report("deployment-web")).Should(stuck)
+		env.Update(ctx, requirement, func() { requirement.Spec.Admission = v1alpha1.Admission{Action: v1alpha1.ActionWarn} })
+		frozen := And(HaveCondition(v1alpha1.ConditionReady, False, v1alpha1.ReasonPolicyRejected), HaveField("Status.AdmissionAction", v1alpha1.ActionDeny))
+		Eventually(ctx, env.Live(requirement)).Should(frozen)
+		Consistently(ctx, ns.Report("deployment-web")).WithTimeout(20 * time.Second).Should(stuck)
+		Expect(env.Live(requirement)(ctx)).To(frozen)
+
+		restrictTo(ctx, story.Requirement)
+		ns.AwaitPods(ctx, "web", 1)
+		Eventually(ctx, env.Live(requirement)).Should(And(HaveCondition(v1alpha1.ConditionReady, True), HaveField("Status.PolicyFrozen", false)))
 	})
 
 	It("inject works, and follows an edit, for a listed name only", func(ctx context.Context) {

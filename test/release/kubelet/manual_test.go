@@ -5,7 +5,10 @@ import (
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/manual"
 	"github.com/sidecarguard/sidecarguard/test/internal/shell"
 	"github.com/sidecarguard/sidecarguard/test/release/internal/node"
@@ -21,6 +24,14 @@ var _ = DescribeTable("The commands succeed, as written", func(ctx context.Conte
 	DeferCleanup(func(ctx context.Context) {
 		uninstall(ctx)
 		shell.Must(env.Kubectl(ctx, "delete", "-k", "config/default", "--ignore-not-found"))
+	})
+	// The pages' reader runs Vault's injector. Without it, `status` would find a problem.
+	vault := env.Namespace(ctx, func(ns *corev1.Namespace) { ns.GenerateName, ns.Name = "", "vault" })
+	DeferCleanup(func(ctx context.Context) {
+		env.MustKubectl(ctx, "delete", "namespace", vault.Name, "--ignore-not-found")
+	})
+	vault.Injector(ctx, injector.Up, func(c *injector.Config) {
+		c.Service = types.NamespacedName{Namespace: vault.Name, Name: "vault-agent-injector-svc"}
 	})
 	cmd := shell.Script(ctx, env, prelude+shell.Must(manual.Script(page)))
 	cmd.Env = append(cmd.Env, "REGISTRY="+node.Registry, "GOBIN="+GinkgoT().TempDir())

@@ -4929,6 +4929,11 @@ spec:
                 maxItems: 10
                 type: array
                 x-kubernetes-list-type: atomic
+              policyFrozen:
+                description: |-
+                  policyFrozen tells that the controller's account may not write the stored policy.
+                  It goes on as admissionAction says, whatever the spec says, and cannot give way.
+                type: boolean
               skipped:
                 description: skipped lists the first 20 of them, by namespace and
                   name. Each reason is a cause, such as NotMatched.

@@ -25,7 +25,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: sidecarguard.self-restraint.openreports
-  {{- include "sidecarguard.marks" (dict "root" .) | nindent 2 }}
+  {{- include "sidecarguard.restraintMarks" . | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -43,7 +43,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: sidecarguard.self-restraint.openreports
-  {{- include "sidecarguard.marks" (dict "root" .) | nindent 2 }}
+  {{- include "sidecarguard.restraintMarks" . | nindent 2 }}
 spec:
   policyName: sidecarguard.self-restraint.openreports
   validationActions: [{{ .Values.selfRestraint.action }}]

@@ -5,7 +5,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: sidecarguard.self-restraint
-  {{- include "sidecarguard.marks" (dict "root" .) | nindent 2 }}
+  {{- include "sidecarguard.restraintMarks" . | nindent 2 }}
 spec:
   # The account must gain nothing by a request that makes an expression fail. Nobody else gets past the match condition.
   failurePolicy: Fail
@@ -122,7 +122,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: sidecarguard.self-restraint
-  {{- include "sidecarguard.marks" (dict "root" .) | nindent 2 }}
+  {{- include "sidecarguard.restraintMarks" . | nindent 2 }}
 spec:
   policyName: sidecarguard.self-restraint
   validationActions: [{{ .Values.selfRestraint.action }}]

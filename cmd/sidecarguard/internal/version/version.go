@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
@@ -26,10 +27,21 @@ type Result struct {
 
 // Read never fails, since scripts ask for the version on machines that have no cluster.
 func Read(ctx context.Context, flags *kube.Flags) *Result {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
+	// A credential plugin heeds no context, and may wait for a login.
+	answer := make(chan *Result, 1)
+	go func() { answer <- resultOf(readController(ctx, flags)) }()
+	select {
+	case r := <-answer:
+		return r
+	case <-ctx.Done():
+		return resultOf(cluster.Controller{}, ctx.Err())
+	case <-time.After(patience):
+		return resultOf(cluster.Controller{}, fmt.Errorf("the cluster did not answer within %s", patience))
+	}
+}
+
+func resultOf(controller cluster.Controller, err error) *Result {
 	r := &Result{Command: Own()}
-	controller, err := readController(ctx, flags)
 	switch r.Controller = controller.Build; {
 	case err != nil:
 		r.Note = "The controller's version is not known: " + err.Error()

@@ -108,7 +108,7 @@ var _ = It("The rollout page works without Helm", Slow, func(ctx context.Context
 	Expect(env.Live(vault)(ctx)).To(HaveField("Status.AdmissionAction", v1alpha1.ActionWarn))
 })
 
-var _ = DescribeTable("An install from the manifests moves to the chart, and goes on refusing", Slow, func(ctx context.Context, tool, unknownFlag string) {
+var _ = DescribeTable("An install from the manifests moves to the chart, and goes on refusing", Slow, func(ctx context.Context, tool string) {
 	env := NewEnv(ctx, cluster.Options{Install: true})
 	env.Replica(ctx, cluster.ControllerOptions{})
 	ns := env.Namespace(ctx)
@@ -117,7 +117,11 @@ var _ = DescribeTable("An install from the manifests moves to the chart, and goe
 	env.Require(ctx, vault)
 
 	move := regexp.MustCompile(`(?s)helm install .*--wait`).FindString(shell.Must(manual.Section("docs/install.md", "Move to the chart")))
-	cmd := shell.Script(ctx, env, fmt.Sprintf("helm() { %q \"$@\"; }\n%s", shell.Tool(ctx, tool), strings.Replace(move, unknownFlag, "", 1)))
+	move = strings.ReplaceAll(move, `\ `, "")
+	if tool == "helm3" {
+		move = strings.ReplaceAll(move, "--force-conflicts", "")
+	}
+	cmd := shell.Script(ctx, env, fmt.Sprintf("helm() { %q \"$@\"; }\n%s", shell.Tool(ctx, tool), move))
 	cmd.Env = append(cmd.Env, "REGISTRY=example.com")
 	shell.Must(shell.Output(cmd))
 
@@ -127,6 +131,6 @@ var _ = DescribeTable("An install from the manifests moves to the chart, and goe
 	Expect(env.Live(vault)(ctx)).To(And(HaveField("UID", vault.UID), HaveCondition(v1alpha1.ConditionReady, True)))
 	Expect(env.DryRun(ctx, ns.Pod("bare"))).To(BeRefusedBy(vault))
 },
-	Entry("with Helm 3", "helm3", "--force-conflicts"),
-	Entry("with Helm 4", "helm", ""),
+	Entry("with Helm 3", "helm3"),
+	Entry("with Helm 4", "helm"),
 )

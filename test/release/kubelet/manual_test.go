@@ -26,9 +26,9 @@ var _ = DescribeTable("The commands succeed, as written", func(ctx context.Conte
 		shell.Must(env.Kubectl(ctx, "delete", "-k", "config/default", "--ignore-not-found"))
 	})
 	// The pages' reader runs Vault's injector. Without it, `status` would find a problem.
-	vault := env.Namespace(ctx, func(ns *corev1.Namespace) { ns.GenerateName, ns.Name = "", "vault" })
+	vault := env.LastingNamespace(ctx, func(ns *corev1.Namespace) { ns.Name = "vault" })
 	DeferCleanup(func(ctx context.Context) {
-		env.MustKubectl(ctx, "delete", "namespace", vault.Name, "--ignore-not-found")
+		env.MustKubectl(ctx, "delete", "namespace", vault.Name)
 	})
 	vault.Injector(ctx, injector.Up, func(c *injector.Config) {
 		c.Service = types.NamespacedName{Namespace: vault.Name, Name: "vault-agent-injector-svc"}

@@ -44,8 +44,10 @@ func (f *file) each(ctx context.Context, r io.Reader, limits limits, kind string
 			continue
 		}
 		w.depth = min(next.at.Item, 1) // an item was cut out of a List
-		if visitErr = next.err; visitErr == nil {
-			visitErr = w.object(next.data, next.at, next.list)
+		if next.err != nil {
+			visitErr = f.tolerateText(ctx, next.err)
+		} else {
+			visitErr = f.tolerateObject(w.object(next.data, next.at, next.list))
 		}
 		if visitErr != nil {
 			cancel()
@@ -74,7 +76,9 @@ func (f *file) parse(ctx context.Context, r io.Reader, limits limits, kind strin
 		next := &parsed{done: make(chan struct{}), at: in.at, list: list}
 		convert := func(p *piece) error {
 			defer close(next.done)
-			next.data, next.err = p.toJSON(limits)
+			if next.data, next.err = p.toJSON(limits); f.mayBeForeign {
+				return nil // the pieces after it are still read
+			}
 			return next.err
 		}
 		out <- next

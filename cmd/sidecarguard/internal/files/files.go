@@ -44,8 +44,12 @@ type file struct {
 
 	// mayBeForeign is set on a file that was found in a dump's folder, and so need not hold objects.
 	mayBeForeign bool
-	// unparsed is set where such a file was given up. foreign and logs count what was skipped in a file.
-	unparsed      bool
+	// fault is the first error in such a file, and damaged tells that it may have cost one of our objects.
+	fault   error
+	damaged bool
+	// uncut is set where such a file could not be cut into pieces, so that none of it is read.
+	uncut bool
+	// foreign and logs count what was skipped in a file.
 	foreign, logs int
 }
 
@@ -55,7 +59,7 @@ func Open(ctx context.Context, paths []string, recursive bool, stdin io.Reader) 
 	return openSet(ctx, paths, recursive, false, stdin)
 }
 
-// OpenDump is Open for what was saved from a cluster. In its folders, whatever is no Kubernetes object is skipped.
+// OpenDump is Open for what was saved from a cluster. In its folders, whatever is no Kubernetes object or cannot be read is skipped.
 func OpenDump(ctx context.Context, paths []string, recursive bool, stdin io.Reader) (*Set, error) {
 	return openSet(ctx, paths, recursive, true, stdin)
 }
@@ -66,7 +70,9 @@ func openSet(ctx context.Context, paths []string, recursive, dump bool, stdin io
 		return nil, err
 	}
 	for _, f := range set.files {
-		if err := f.skipIfForeign(ctx, f.prepare(ctx, stdin)); err != nil {
+		err := f.prepare(ctx, stdin)
+		f.uncut = err != nil
+		if err := f.tolerateText(ctx, err); err != nil {
 			set.Close()
 			return nil, err
 		}
@@ -100,7 +106,7 @@ func (s *Set) Each(ctx context.Context, kind string, visit func(*Object) error) 
 		total += f.size
 	}
 	for _, f := range s.files {
-		if f.unparsed {
+		if f.uncut {
 			continue
 		}
 		r, err := f.open()
@@ -114,7 +120,7 @@ func (s *Set) Each(ctx context.Context, kind string, visit func(*Object) error) 
 			}
 		}}, defaultLimits, kind, visit)
 		_ = r.Close() // only read from
-		if err := f.skipIfForeign(ctx, err); err != nil {
+		if err := f.tolerateText(ctx, err); err != nil {
 			return err
 		}
 	}

@@ -56,6 +56,10 @@ func (s *Set) filesAt(path string, recursive, dump bool) ([]string, error) {
 	}
 	var names []string
 	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil && dump && name != "." {
+			s.skipped = append(s.skipped, faulty(filepath.Join(path, name), Damaged, err))
+			return nil
+		}
 		if err != nil || name == "." {
 			return err
 		}

@@ -73,7 +73,7 @@ type header struct {
 	Items json.RawMessage `json:"items"`
 }
 
-// foreignList stands for a value that is no Kubernetes object, but has items. None of them may be one of ours.
+// foreignList stands for a value that is no Kubernetes object, but has items. With one of ours among them, it is a damaged List.
 var foreignList = header{Kind: "List"}
 
 func (h header) isForeignList() bool { return h.Kind == foreignList.Kind && h.APIVersion == "" }
@@ -134,7 +134,11 @@ func (f *file) index(ctx context.Context, r io.Reader, limits limits) error {
 			list, err = foreignList, nil
 		}
 		if err != nil {
-			return in.at.wrap(err)
+			// In a folder, the items that have a kind of their own can still be read.
+			list, err = foreignList, f.tolerateObject(in.at.wrap(err))
+		}
+		if err != nil {
+			return err
 		}
 		f.lists[in.at.Document] = list
 		return nil
@@ -164,13 +168,20 @@ func (w walker) object(data []byte, at Position, list header) error {
 		return w.items(header{Items: data}, at)
 	}
 	h, err := readHeader(data, list)
-	if err != nil && w.file.mayBeForeign && !list.isTypedList() && isForeign(data, h) {
+	switch {
+	case err == nil:
+	case w.file.mayBeForeign && isStoredPod(data, h):
+		h.APIVersion, h.Kind = readKinds["Pod"], "Pod"
+	case w.file.mayBeForeign && !list.isTypedList() && isForeign(data, h):
 		return w.skip(h, at)
-	} else if err != nil {
+	default:
 		return at.wrap(err)
 	}
 	if list.isForeignList() && h.isRead() {
-		return at.wrap(errListWithoutKind)
+		// The object is whole, but others may have been lost.
+		if err := w.file.tolerateObject(at.wrap(errListWithoutKind)); err != nil {
+			return err
+		}
 	}
 	if _, isList := h.itemKind(); isList {
 		return w.items(h, at)
@@ -211,7 +222,7 @@ func (w walker) items(list header, at Position) error {
 		if !nested {
 			at.Item, at.Line = i+1, 0
 		}
-		if err := w.object(data, at, list); err != nil {
+		if err := w.file.tolerateObject(w.object(data, at, list)); err != nil {
 			return err
 		}
 	}

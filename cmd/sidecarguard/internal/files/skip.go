@@ -1,13 +1,10 @@
 package files
 
 import (
-	"bufio"
-	"context"
 	"encoding/json"
-	"errors"
-	"io"
-	"regexp"
 	"strings"
+
+	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // Skip is something in a dump that was not read.
@@ -16,6 +13,8 @@ type Skip struct {
 	Reason Reason `json:"reason"`
 	// Count is that of the values or logs in the file, where only those were skipped.
 	Count int `json:"count,omitempty"`
+	// Error is the first fault of a file that is Damaged or NotParsed.
+	Error string `json:"error,omitempty"`
 }
 
 // Reason says why something was skipped.
@@ -28,48 +27,44 @@ const (
 	NotParsed      Reason = "not-yaml-or-json"
 	NotKubernetes  Reason = "not-kubernetes"
 	ContainerLogs  Reason = "container-logs"
+	// Damaged is the only one that leaves a doubt: what could not be read may hold objects that matter.
+	Damaged Reason = "damaged"
 )
+
+func faulty(path string, reason Reason, fault error) Skip {
+	const maxErrorBytes = 1024
+	return Skip{Path: path, Reason: reason, Error: text.Clip(fault.Error(), len(path)+maxErrorBytes)}
+}
 
 // Skipped lists what was not read. It is complete after a pass over all kinds.
 func (s *Set) Skipped() []Skip {
 	skipped := append([]Skip(nil), s.skipped...)
 	for _, f := range s.files {
 		switch {
-		case f.unparsed:
-			skipped = append(skipped, Skip{Path: f.name, Reason: NotParsed})
+		case f.damaged:
+			skipped = append(skipped, faulty(f.name, Damaged, f.fault))
+		case f.fault != nil:
+			skipped = append(skipped, faulty(f.name, NotParsed, f.fault))
 		case f.foreign > 0:
-			skipped = append(skipped, Skip{f.name, NotKubernetes, f.foreign})
+			skipped = append(skipped, Skip{Path: f.name, Reason: NotKubernetes, Count: f.foreign})
 		}
 		if f.logs > 0 {
-			skipped = append(skipped, Skip{f.name, ContainerLogs, f.logs})
+			skipped = append(skipped, Skip{Path: f.name, Reason: ContainerLogs, Count: f.logs})
 		}
 	}
 	return skipped
 }
 
-// signOfObjects matches a key that no pod and no List lacks, or a zero byte, behind which anything may be.
-var signOfObjects = regexp.MustCompile(`(apiVersion|kind|containers)["']?\s*:|\x00`)
-
-// skipIfForeign drops the error of a file in a dump's folder that holds no Kubernetes objects. A damaged file of objects keeps it.
-func (f *file) skipIfForeign(ctx context.Context, cause error) error {
-	if cause == nil || !f.mayBeForeign || ctx.Err() != nil {
-		return cause
+// isStoredPod knows a pod that a collector saved as Go's client gave it, which is without apiVersion and kind.
+func isStoredPod(data []byte, h header) bool {
+	if h.Kind != "" || h.APIVersion != "" || h.Metadata.ResourceVersion == "" {
+		return false
 	}
-	r, err := f.open()
-	if err != nil {
-		return cause
+	var shape struct {
+		Spec   struct{ Containers json.RawMessage }
+		Status struct{ Phase string }
 	}
-	defer func() { _ = r.Close() }()
-	// MatchReader takes a failed read for the end of the file, so the reader is asked again.
-	text := bufio.NewReader(asText(r))
-	if signOfObjects.MatchReader(text) {
-		return cause
-	}
-	if _, err := text.ReadByte(); !errors.Is(err, io.EOF) {
-		return cause
-	}
-	f.unparsed = true
-	return nil
+	return json.Unmarshal(data, &shape) == nil && shape.Spec.Containers != nil && shape.Status.Phase != ""
 }
 
 // isForeign tells a value that lacks a valid kind and apiVersion since it is

@@ -57,7 +57,7 @@ func scanFiles(ctx context.Context, from *files.Set, chosen selection, rules []*
 		return nil, fmt.Errorf("%s: %w", from, err)
 	}
 	d.noteManifests()
-	d.notes = append(d.notes, skipNotes(skipped)...)
+	d.noteSkipped(skipped)
 	r := d.result()
 	r.Skipped, r.origin.contested = skipped, len(d.contested) > 0
 	r.origin.manifests = len(d.asking) > 0 || d.manifests > 0 && d.pods == 0

@@ -120,6 +120,8 @@ func TestDumpsThatShareNames(t *testing.T) {
 func TestWhatLiesBesideThePodsInABundle(t *testing.T) {
 	good := savedPod("web", "1", "true", "daprd")
 	kindless := strings.Replace(good, `"apiVersion":"v1","kind":"Pod",`, "", 1)
+	stored := strings.Replace(kindless, `"uid":"1"`, `"uid":"7","resourceVersion":"7"`, 1)
+	const redacted = "- apiVersion: example.com/v1\n  kind: Volume\n  metadata:\n    address: ***HIDDEN***:9500\n"
 	const foreign, unparsed = "not of any Kubernetes kind: other.json", "Skipped 1 file, not readable as YAML or JSON: other.json"
 	for name, c := range map[string]struct {
 		text string
@@ -136,6 +138,14 @@ func TestWhatLiesBesideThePodsInABundle(t *testing.T) {
 		"a line of text":      {"no such command\n", 0, foreign},
 		"broken JSON":         {`{"members": [`, 0, unparsed},
 		"broken YAML":         {"a: b: c\n", 0, unparsed},
+		"a redacted resource": {redacted, 0, unparsed},
+		"one that a pod owns": {redacted + "    ownerReferences:\n    - kind: Pod\n      name: web\n", 0, unparsed},
+		"redacted Services":   {"apiVersion: v1\nitems:\n- kind: Service\n  ip: ***HIDDEN***\nkind: List\n", 0, unparsed},
+		"a redacted schema":   {redacted + "    containers:\n      type: array\n", 0, unparsed},
+		"Events that are cut": {`{"kind":"EventList","apiVersion":"v1","items":[{"involvedObject":{"kind":"Pod","namespace":"a"`, 0, unparsed},
+		"a huge value":        {`{"kind":"Metrics","data":"` + strings.Repeat("x", 9<<20) + `"}`, 0, unparsed},
+		"a collector's pod":   {stored, 0, "Every workload that asks"},
+		"one that violates":   {"[" + strings.Replace(stored, "daprd", "app", 1) + "]", 1, "lacks daprd"},
 		"a violator after it": {`{"members": []}` + savedPod("db", "2", "true", "app"), 1, foreign},
 
 		"a JSON List that is cut": {savedList(good)[:100], 2, "truncated"},
@@ -148,11 +158,39 @@ func TestWhatLiesBesideThePodsInABundle(t *testing.T) {
 		"a Namespace, no version": {`{"kind":"Namespace","metadata":{"name":"a"}}`, 2, "apiVersion: missing"},
 		"text in a PodList":       {`{"kind":"PodList","apiVersion":"v1","items":["a"]}`, 2, "expected a Kubernetes object"},
 		"pods behind broken JSON": {"} {\n" + good, 2, "other.json"},
+		"Services, and then cut":  {"apiVersion: v1\nitems:\n- kind: Service\n  ip: \"10.", 2, "truncated"},
+		"the same, kind first":    {`{"kind":"List","apiVersion":"v1","items":[{"kind":"Service"},`, 2, "truncated"},
+		"cut before its kind":     {`{"apiVersion":"v1","ki`, 2, "truncated"},
+		"cut after its kind":      {`{"apiVersion":"v1","kind":"Pod",`, 2, "truncated"},
+		"a redacted Namespace":    {"kind: Namespace\nmetadata:\n  name: ***HIDDEN***\n", 2, "not valid YAML"},
+		"a pod after a huge one":  {`{"data":"` + strings.Repeat("x", 9<<20) + `"}` + good, 2, "limit of 8 MiB"},
 		"what may be packed pods": {"\x1f\x8b\x08\x00", 2, "unpack it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			code, out := scanTree(t, tree{"pods.json": plainNamespace + good, "other.json": c.text}, true, ".")
 			expect(t, code, out, c.code, []string{c.want})
+			// Whatever the file holds, it hides no violator in another.
+			code, out = scanTree(t, tree{"pods.json": plainNamespace + savedPod("api", "3", "true", "app"), "other.json": c.text}, true, ".")
+			expect(t, code, out, 1, []string{"pod/api"})
+		})
+	}
+}
+
+func TestAFaultInAFolderCostsOnlyTheObjectThatHasIt(t *testing.T) {
+	bad := savedPod("web", "1", "true", "app")
+	mistyped := strings.Replace(savedPod("db", "2", "true", "app"), `"true"`, "true", 1)
+	for name, text := range map[string]string{
+		"a field, in JSON":        savedList(mistyped, bad),
+		"a field, in YAML":        "apiVersion: v1\nkind: List\nitems:\n- " + mistyped + "\n- " + bad + "\n",
+		"a document":              "kind: Pod\nip: ***HIDDEN***\n---\n" + bad,
+		"an item":                 savedList(`{"ip": ***HIDDEN***}`, bad),
+		"a List without its kind": `{"apiVersion":"v1","items":[` + bad + "]}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			code, out := scanTree(t, tree{"ns.json": plainNamespace, "pods.json": text}, false, ".")
+			expect(t, code, out, 1, []string{"pod/web", "may matter: pods.json: document 1"})
+			code, out = scanTree(t, tree{"ns.json": plainNamespace, "pods.json": text}, false, ".", "pods.json")
+			expect(t, code, out, 2, []string{"pods.json: document 1"})
 		})
 	}
 }

@@ -14,9 +14,34 @@ import (
 
 const maxNamed = 3
 
+// damageNotes quotes the first few faults.
+func damageNotes(skipped []files.Skip) (notes []string) {
+	damaged := damagedOf(skipped)
+	for _, skip := range damaged[:min(len(damaged), maxNamed)] {
+		notes = append(notes, fmt.Sprintf("Skipped what cannot be read, and may matter: %s.", skip.Error))
+	}
+	if more := len(damaged) - maxNamed; more > 0 {
+		notes = append(notes, fmt.Sprintf("The same goes for %s, which -o json lists.", text.Count(more, "more file")))
+	}
+	return notes
+}
+
+func damagedOf(skipped []files.Skip) []files.Skip {
+	return slices.DeleteFunc(slices.Clone(skipped), func(skip files.Skip) bool { return skip.Reason != files.Damaged })
+}
+
+// noteSkipped keeps a scan from passing while a damaged file may hide a violator.
+func (d *dump) noteSkipped(skipped []files.Skip) {
+	d.notes = append(d.notes, skipNotes(skipped)...)
+	if damaged := damagedOf(skipped); len(damaged) > 0 {
+		d.gap = fmt.Errorf("%s could not be read in full, and may hold pods or what they are judged by; mend or remove each. The first: %s",
+			text.Count(len(damaged), "file"), damaged[0].Error)
+	}
+}
+
 // skipNotes has a sentence for each reason.
 func skipNotes(skipped []files.Skip) []string {
-	var notes []string
+	notes := damageNotes(skipped)
 	for _, kind := range []struct {
 		reason    files.Reason
 		noun, why string

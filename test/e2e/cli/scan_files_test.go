@@ -113,6 +113,32 @@ var _ = Describe("scan --from", func() {
 		Expect(scan["skipped"]).To(MatchJSON(`[{"path": "` + other + `", "reason": "not-kubernetes", "count": 1}]`))
 	})
 
+	It("goes on past a bundle's broken files, and passes only if they cannot matter", func(ctx context.Context) {
+		bundle := GinkgoT().TempDir()
+		Expect(os.CopyFS(bundle, os.DirFS("testdata"))).To(Succeed())
+		save := func(name, text string) string {
+			Expect(os.WriteFile(filepath.Join(bundle, name), []byte(text), 0o600)).To(Succeed())
+			return filepath.Join(bundle, name)
+		}
+		scan := func(code int, preset string, more ...string) string {
+			return offline.Exits(ctx, code, append([]string{"scan", "-R", "--from", bundle, "--preset", preset}, more...)...)
+		}
+		redacted := save("volumes.yaml", "- apiVersion: storage.example.com/v1\n  kind: Volume\n  spec:\n    address: ***HIDDEN***:9500\n")
+		save("ping.yaml", "metadata: {namespace: shop, name: ping, resourceVersion: '7'}\nspec: {containers: [{name: collector}]}\nstatus: {phase: Succeeded}\n")
+		Expect(scan(0, "dapr")).To(ContainSubstring("Skipped 1 file, not readable as YAML or JSON: " + redacted))
+		Expect(scan(1, "vault")).To(haveRow("shop", "deployment/web", "vault", "1/2"))
+		Expect(offline.Fails(ctx, "scan", "--from", bundle, "--from", redacted)).To(contain(redacted, "line 4", "not valid YAML"))
+
+		for _, name := range []string{"a\x1b[2J", "b", "c", "d"} {
+			save(name+".yaml", pods[:len(pods)/2])
+		}
+		Expect(os.Symlink("gone", filepath.Join(bundle, "e.json"))).To(Succeed())
+		Expect(scan(2, "dapr")).To(And(contain(`may matter: `+bundle+`/a\x1b[2J.yaml: document 1`, "truncated", "2 more files"), Not(ContainSubstring("d.yaml"))))
+		Expect(scan(1, "vault")).To(haveRow("shop", "deployment/web", "vault", "1/2"))
+		Expect(jsonOf(scan(2, "dapr", "-o", "json"))).To(HaveKeyWithValue("skipped", ContainElement(And(
+			HaveKeyWithValue("path", bundle+"/e.json"), HaveKeyWithValue("reason", "damaged"), HaveKeyWithValue("error", ContainSubstring("no such file"))))))
+	})
+
 	It("shows an expression that fails, and does not call that fine", func(ctx context.Context) {
 		failing := requirementWith(`{when: "object.metadata.labels['absent'] == 'x'", requiredContainer: {name: proxy}}`)
 		Expect(offline.Reading(failing).Exits(ctx, 2, "scan", "--from", "testdata", "-f", "-")).To(

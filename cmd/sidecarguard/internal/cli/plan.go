@@ -48,10 +48,11 @@ This changes nothing, and needs nothing installed. A dry run needs permission
 to create pods. It uses the cluster's requirements, unless --preset or -f names
 others. Where the cluster has none, it uses every preset.
 
-Exit status: 1 if a pod would be blocked or go uninjected, a manifest has a
-likely mistake, or --outdated finds a pod; otherwise 2 if a pod is refused,
-cannot be tried, or cannot be compared; otherwise 0. With --cold-start: 1 if a
-wait never ends, 2 if that is not known, and otherwise 0.`,
+Exit status: 1 if a pod would be blocked, go uninjected or keep a placeholder
+image, a manifest has a likely mistake, or --outdated finds a pod; otherwise 2
+if a pod is refused, cannot be tried, or cannot be compared, or a workload is
+not checked; otherwise 0. With --cold-start: 1 if a wait never ends, 2 if that
+is not known, and otherwise 0.`,
 		Example: `  # Who would be blocked, and what would be healed, with Vault's preset?
   sidecarguard plan --preset vault --action Deny --mode Auto
 

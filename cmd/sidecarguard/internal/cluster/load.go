@@ -97,10 +97,10 @@ func (s *Snapshot) readNamespaces(ctx context.Context) error {
 // HasNamespace tells whether the namespace was read.
 func (s *Snapshot) HasNamespace(name string) bool { return s.Cache.Namespace(name) != nil }
 
-// AddOwner adds an object of one of model.Kinds.
+// AddOwner adds a Custom, or an object of one of model.Kinds.
 func (s *Snapshot) AddOwner(object client.Object) {
 	ref := referenceTo(object).Ref()
-	live := cache.Describe(ref.GroupKind, object)
+	live := cache.Describe(ref.GroupKind, builtIn(object))
 	s.Cache.SetOwner(ref, live.Owner.Hashing(s.Compared, live.Template))
 	if ref.GroupKind == model.KindJob {
 		live = describe(object)

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Packed is a pod or an object of one of model.Kinds, in a tenth of its memory. The zero value is none.
+// Packed is a pod, a Custom or an object of one of model.Kinds, in a tenth of its memory. The zero value is none.
 type Packed struct {
 	of      reflect.Type
 	encoded []byte

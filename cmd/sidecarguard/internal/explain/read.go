@@ -124,6 +124,9 @@ func (x explainer) judge(ctx context.Context, requirements *model.Requirements) 
 	if err != nil {
 		return nil, err
 	}
+	if w == nil && ref.GroupKind != model.KindPod && !model.IsOwnerKind(ref.GroupKind) {
+		return nil, fmt.Errorf("%s in namespace %s does not exist, or itself owns no ReplicaSet and no lasting pod: name one of its pods, or give its manifest to plan --from", ref, ref.Namespace)
+	}
 	if w == nil {
 		return nil, fmt.Errorf("%s in namespace %s has finished, is being deleted, or does not exist", ref, ref.Namespace)
 	}

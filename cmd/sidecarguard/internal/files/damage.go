@@ -30,13 +30,8 @@ func (f *file) tolerateText(ctx context.Context, cause error) error {
 	if cause == nil || !f.mayBeForeign || ctx.Err() != nil {
 		return cause
 	}
-	if f.fault != nil {
-		return nil
-	}
-	f.fault, f.damaged = cause, true
-	if r, err := f.open(); err == nil {
-		f.damaged = mayHoldObjects(ctx, asText(r))
-		_ = r.Close() // only read from
+	if f.fault == nil {
+		f.fault, f.damaged = cause, f.mayHoldObjects(ctx)
 	}
 	return ctx.Err()
 }
@@ -60,12 +55,17 @@ var (
 	}
 )
 
-// mayHoldObjects tells whether text that does not parse may have, or have lost, an object of a kind that is read.
+// mayHoldObjects tells whether a file that does not parse may have, or have lost, an object of a kind that is read.
 // Anything may be behind a zero byte, and in what cannot be looked at.
-func mayHoldObjects(ctx context.Context, text io.Reader) bool {
+func (f *file) mayHoldObjects(ctx context.Context) bool {
+	raw, err := f.open()
+	if err != nil {
+		return true
+	}
+	defer func() { _ = raw.Close() }()
 	const overlap = 1 << 10
 	var seen [len(signsOfCut)][2]bool
-	r := bufio.NewReaderSize(text, bufferSize)
+	r := bufio.NewReaderSize(asText(raw), bufferSize)
 	for read := int64(0); read <= defaultLimits.file && ctx.Err() == nil; read += bufferSize - overlap {
 		window, err := r.Peek(bufferSize)
 		if bytes.IndexByte(window, 0) >= 0 || slices.ContainsFunc(signsOfObjects, func(sign *regexp.Regexp) bool { return sign.Match(window) }) {

@@ -18,38 +18,43 @@ import (
 //
 // An unknown field is an error, except in an object that a cluster has stored,
 // which may be newer than this binary. There, only one that looks like a slip is.
-func (o *Object) Decode(into metav1.Object) error {
-	if err := o.CheckLists(into); err != nil {
-		return err
-	}
-	if err := o.unmarshal(into); err != nil {
-		return err
-	}
-	if err := checkMeta(into); err != nil {
-		return o.Wrap(err)
-	}
-	return nil
-}
+func (o *Object) Decode(into metav1.Object) error { return o.Wrap(decode(o.JSON, into, o.diagnosis())) }
 
 // CheckLists refuses an object whose lists would be too large in the type that like points to.
 func (o *Object) CheckLists(like metav1.Object) error {
-	if err := checkLists(o.JSON, reflect.TypeOf(like)); err != nil {
-		return o.Wrap(err)
-	}
-	return nil
+	return o.Wrap(checkLists(o.JSON, reflect.TypeOf(like)))
 }
 
-func (o *Object) unmarshal(into metav1.Object) error {
+// Diagnose looks for a field that does not fit the type that like points to.
+func (o *Object) Diagnose(like metav1.Object) error {
+	return o.Wrap(o.diagnosis().check(o.JSON, reflect.TypeOf(like), ""))
+}
+
+func (o *Object) diagnosis() diagnosis {
+	return diagnosis{stored: o.header.Metadata.ResourceVersion != ""}
+}
+
+func decode(data []byte, into metav1.Object, d diagnosis) error {
+	if err := checkLists(data, reflect.TypeOf(into)); err != nil {
+		return err
+	}
+	if err := unmarshal(data, into, d); err != nil {
+		return err
+	}
+	return checkMeta(into)
+}
+
+func unmarshal(data []byte, into metav1.Object, d diagnosis) error {
 	// This is three times as fast as Kubernetes' decoder, and stricter. So that one sees only what may be wrong.
-	if jsonv2.Unmarshal(o.JSON, into, jsonv2.RejectUnknownMembers(true)) == nil {
+	if jsonv2.Unmarshal(data, into, jsonv2.RejectUnknownMembers(true)) == nil {
 		return nil
 	}
 	reflect.ValueOf(into).Elem().SetZero()
-	strict, err := kjson.UnmarshalStrict(o.JSON, into)
+	strict, err := kjson.UnmarshalStrict(data, into)
 	if err == nil && len(strict) == 0 {
 		return nil
 	}
-	if invalid := o.Diagnose(into); invalid != nil {
+	if invalid := d.check(data, reflect.TypeOf(into), ""); invalid != nil {
 		return invalid
 	}
 	for _, invalid := range strict {
@@ -57,19 +62,7 @@ func (o *Object) unmarshal(into metav1.Object) error {
 			err = invalid
 		}
 	}
-	if err != nil {
-		return o.Wrap(err)
-	}
-	return nil
-}
-
-// Diagnose looks for a field that does not fit the type that like points to.
-func (o *Object) Diagnose(like metav1.Object) error {
-	d := diagnosis{stored: o.header.Metadata.ResourceVersion != ""}
-	if err := d.check(o.JSON, reflect.TypeOf(like), ""); err != nil {
-		return o.Wrap(err)
-	}
-	return nil
+	return err
 }
 
 type diagnosis struct{ stored bool }

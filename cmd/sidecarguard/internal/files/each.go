@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -56,6 +57,21 @@ func (f *file) each(ctx context.Context, r io.Reader, limits limits, kind string
 	return cmp.Or(visitErr, splitErr)
 }
 
+// mayHold tells, without parsing it, whether a piece that was cut from the list may have an object of the kind.
+func (p *piece) mayHold(kind string, list header) bool {
+	itemKind, isList := list.itemKind()
+	switch {
+	case p.role == containerLog:
+		return false
+	case p.role == item && !isList:
+		// Most such lists are long ones of Events and their like.
+		return kind == AnyKind && list.isOtherList() && slices.ContainsFunc([]string{"image:", `image"`, "containers", "workloadRef"}, func(key string) bool {
+			return bytes.Contains(p.text, []byte(key))
+		})
+	}
+	return kind == "" || kind == AnyKind || kind == itemKind || bytes.Contains(p.text, []byte(kind))
+}
+
 var errNoMore = errors.New("no later piece is of the kind")
 
 // parse skips the pieces that cannot be of the kind.
@@ -68,9 +84,7 @@ func (f *file) parse(ctx context.Context, r io.Reader, limits limits, kind strin
 			return errNoMore
 		}
 		list := f.lists[in.at.Document]
-		itemKind, isList := list.itemKind()
-		mayBeOfKind := kind == "" || kind == itemKind || bytes.Contains(in.text, []byte(kind))
-		if in.role == containerLog || in.role == item && !isList || !mayBeOfKind {
+		if !in.mayHold(kind, list) {
 			return nil
 		}
 		next := &parsed{done: make(chan struct{}), at: in.at, list: list}

@@ -18,6 +18,9 @@ import (
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
+// AnyKind has Each visit the objects of other kinds too, since some of them are workloads.
+const AnyKind = "*"
+
 // Set is a list of files that can be read more than once.
 type Set struct {
 	files []*file

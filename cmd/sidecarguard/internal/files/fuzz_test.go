@@ -34,6 +34,9 @@ func FuzzRead(f *testing.F) {
 			}
 			return objects, err
 		}
+		small := cutLimits
+		small.object = 1 << 16
+		_ = visitAll(text, small, AnyKind, asIs, func(o *Object) error { o.Pods(); return nil }) // any answer will do
 		whole, errWhole := read(defaultLimits, false)
 		inFolder, errInFolder := read(defaultLimits, true)
 		if diff := cmp.Diff(whole, inFolder); errWhole == nil && (errInFolder != nil || diff != "") {

@@ -38,9 +38,11 @@ func (p Position) String() string {
 
 func (p Position) wrap(err error) error { return fmt.Errorf("%s: %w", p, err) }
 
-// Object is one object of a kind that sidecarguard reads.
+// Object is one object in a file.
 type Object struct {
 	APIVersion, Kind string
+	// Other is set where sidecarguard has no type for it. Its Kind may still be a familiar one, of another API group.
+	Other bool
 	// JSON lacks apiVersion and kind where a typed list, such as a PodList, gave them.
 	JSON []byte
 	At   Position
@@ -48,8 +50,11 @@ type Object struct {
 	header header
 }
 
-// Wrap puts the object's place and name in front of an error.
+// Wrap puts the object's place and name in front of an error, if there is one.
 func (o *Object) Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
 	name := o.header.Metadata.Name
 	if name == "" {
 		return fmt.Errorf("%s (%s): %w", o.At, o.Kind, err)
@@ -84,6 +89,12 @@ func (h header) isTypedList() bool {
 	return kind != ""
 }
 
+// isOtherList tells a typed list of a kind that is not read.
+func (h header) isOtherList() bool {
+	_, isList := h.itemKind()
+	return !isList && strings.HasSuffix(h.Kind, "List")
+}
+
 // readHeader takes the type from the list that holds the object, if that is a typed one.
 func readHeader(data []byte, list header) (header, error) {
 	var h header
@@ -97,7 +108,7 @@ func readHeader(data []byte, list header) (header, error) {
 			return h, repeated[0]
 		}
 	}
-	if kind, _ := list.itemKind(); kind != "" && h.Kind == "" {
+	if kind, isList := strings.CutSuffix(list.Kind, "List"); isList && kind != "" && h.Kind == "" {
 		h.APIVersion, h.Kind = list.APIVersion, kind
 	}
 	return h, h.checkType()
@@ -164,6 +175,9 @@ func (w walker) object(data []byte, at Position, list header) error {
 	if string(data) == "null" {
 		return nil
 	}
+	if list.isOtherList() {
+		return w.otherItem(data, at, list)
+	}
 	if data[0] == '[' && at.Item == 0 {
 		return w.items(header{Items: data}, at)
 	}
@@ -186,10 +200,22 @@ func (w walker) object(data []byte, at Position, list header) error {
 	if _, isList := h.itemKind(); isList {
 		return w.items(h, at)
 	}
-	if !h.isRead() || w.kind != "" && w.kind != h.Kind {
+	if w.kind == AnyKind && h.isOtherList() && bytes.HasPrefix(h.Items, []byte("[")) {
+		h.Metadata.Continue = "" // a page of other kinds is no fault
+		return w.items(h, at)
+	}
+	if w.kind != AnyKind && (!h.isRead() || w.kind != "" && w.kind != h.Kind) {
 		return nil
 	}
-	return w.visit(&Object{APIVersion: h.APIVersion, Kind: h.Kind, JSON: data, At: at, header: h})
+	return w.visit(&Object{APIVersion: h.APIVersion, Kind: h.Kind, Other: !h.isRead(), JSON: data, At: at, header: h})
+}
+
+// otherItem visits an item of a list such as a RolloutList. That may also be a custom resource whose items are no objects.
+func (w walker) otherItem(data []byte, at Position, list header) error {
+	if h, err := readHeader(data, list); err == nil && !h.isRead() {
+		return w.visit(&Object{APIVersion: h.APIVersion, Kind: h.Kind, Other: true, JSON: data, At: at, header: h})
+	}
+	return nil
 }
 
 // skip counts a value that is no Kubernetes object, and makes sure that its items hide none of ours.

@@ -31,6 +31,8 @@ const (
 	MisplacedOptIn  Mistake = "MisplacedOptIn"
 	UnacceptedValue Mistake = "UnacceptedValue"
 	CopiedStatus    Mistake = "CopiedStatus"
+	// UnaskedPlaceholder keeps a pod from ever starting.
+	UnaskedPlaceholder Mistake = "UnaskedPlaceholder"
 	// UnknownContainer is a requirement's mistake, and names no workload.
 	UnknownContainer Mistake = "UnknownContainer"
 )
@@ -39,11 +41,23 @@ const (
 type Hint struct {
 	Cluster     string  `json:"cluster,omitempty"`
 	Namespace   string  `json:"namespace,omitempty"`
+	APIVersion  string  `json:"apiVersion,omitempty"`
 	Kind        string  `json:"kind,omitempty"`
 	Name        string  `json:"name,omitempty"`
 	Requirement string  `json:"requirement"`
 	Mistake     Mistake `json:"mistake"`
 	Message     string  `json:"message"`
+}
+
+// About returns the hint as one about this workload.
+func (h Hint) About(named model.Reference) Hint {
+	h.Namespace, h.APIVersion, h.Kind, h.Name = named.Namespace, named.APIVersion, named.Kind, named.Name
+	return h
+}
+
+// Workload names what the hint is about.
+func (h Hint) Workload() model.Reference {
+	return model.Reference{Namespace: h.Namespace, APIVersion: h.APIVersion, Kind: h.Kind, Name: h.Name}
 }
 
 // Finder looks for mistakes under a set of rules.
@@ -66,8 +80,8 @@ func NewFinder(rules []*cel.Rule) *Finder {
 	return f
 }
 
-// Find gives at most one hint for each requirement. The object is of one of model.EmptyOfKind's
-// types, and a nil namespace counts as one without labels and annotations.
+// Find gives at most one hint for each requirement. The object is one that cluster.TemplateOf
+// takes, and a nil namespace counts as one without labels and annotations.
 func (f *Finder) Find(object client.Object, namespace *cel.Namespace) (hints []Hint) {
 	named, template := cluster.TemplateOf(object)
 	if template == nil || object.GetDeletionTimestamp() != nil {
@@ -75,7 +89,7 @@ func (f *Finder) Find(object client.Object, namespace *cel.Namespace) (hints []H
 	}
 	for s := range f.subjects(named, object, template, namespace) {
 		if mistake, message := s.search(); message != "" {
-			hints = append(hints, Hint{Namespace: named.Namespace, Kind: named.Kind, Name: named.Name, Requirement: s.Name(), Mistake: mistake, Message: message})
+			hints = append(hints, Hint{Requirement: s.Name(), Mistake: mistake, Message: message}.About(named))
 		}
 	}
 	return hints
@@ -136,13 +150,19 @@ type subject struct {
 	namespace *cel.Namespace
 }
 
+// newSubject has no rule yet, and no labels or annotations but its namespace's.
+func newSubject(pod cel.Object, namespace string, ns *cel.Namespace) subject {
+	s := subject{pod: pod, namespaceName: namespace, namespace: ns}
+	if ns == nil {
+		ns = &cel.Namespace{Labels: cel.NewPairs(map[string]string{corev1.LabelMetadataName: namespace})}
+	}
+	s.pairs[namespaceLabels], s.pairs[namespaceAnnotations], s.where[namespaceLabels/2] = ns.Labels, ns.Annotations, "namespace "+namespace
+	return s
+}
+
 // subjects gives a workload as each rule sees it that applies to its kind.
 func (f *Finder) subjects(named model.Reference, object client.Object, template *corev1.PodTemplateSpec, ns *cel.Namespace) iter.Seq[*subject] {
-	common := subject{pod: model.AtAdmission(&metav1.ObjectMeta{}, &template.Spec), namespaceName: named.Namespace, namespace: ns}
-	if ns == nil {
-		ns = &cel.Namespace{Labels: cel.NewPairs(map[string]string{corev1.LabelMetadataName: named.Namespace})}
-	}
-	common.pairs[namespaceLabels], common.pairs[namespaceAnnotations], common.where[namespaceLabels/2] = ns.Labels, ns.Annotations, "namespace "+named.Namespace
+	common := newSubject(model.AtAdmission(&metav1.ObjectMeta{}, &template.Spec), named.Namespace, ns)
 	ofPods, ofDeployment := common, common
 	switch typed := object.(type) {
 	case *corev1.Pod:
@@ -153,7 +173,7 @@ func (f *Finder) subjects(named model.Reference, object client.Object, template 
 		ofDeployment.set(ownLabels, "the Deployment", typed)
 		ofDeployment.set(otherLabels, "the pod template", template)
 	}
-	if named.Kind != model.KindPod.Kind {
+	if _, isPod := object.(*corev1.Pod); !isPod {
 		ofPods.set(ownLabels, "the pod template", template)
 		ofPods.set(otherLabels, "the "+named.Kind, object)
 	}
@@ -217,13 +237,14 @@ func (e entry) String() string {
 	return fmt.Sprintf("The %s %s=%.80q", e.in.what(), e.key, e.value)
 }
 
+// Each try is a verdict on all of the labels, and a file may hold a great many.
+const maxTried = 32
+
 func (s *subject) search() (Mistake, string) {
 	entries := s.entries()
 	if len(entries) == 0 || s.verdict() != cel.NotRequested {
 		return "", ""
 	}
-	// Each try is a verdict on all of the labels, and a file may hold a great many.
-	const maxTried = 32
 	for _, e := range entries[:min(len(entries), maxTried)] {
 		for _, test := range []struct {
 			mistake Mistake
@@ -301,7 +322,7 @@ func (s *subject) misplaced(e entry) string {
 func Sort(hints []Hint) []Hint {
 	slices.SortFunc(hints, func(a, b Hint) int {
 		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind),
-			cmp.Compare(a.Name, b.Name), cmp.Compare(a.Requirement, b.Requirement), cmp.Compare(a.Message, b.Message))
+			cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Requirement, b.Requirement), cmp.Compare(a.Message, b.Message))
 	})
 	return slices.Compact(hints)
 }
@@ -317,7 +338,7 @@ func Print(p *terminal.Printer, hints []Hint) {
 	for _, h := range hints[:min(len(hints), maxShown)] {
 		about := "requirement " + h.Requirement
 		if h.Kind != "" {
-			about = fmt.Sprintf("%s %s (%s)", h.Namespace, terminal.Workload(h.Kind, h.Name), h.Requirement)
+			about = fmt.Sprintf("%s %s (%s)", h.Namespace, cluster.Name(h.Workload()), h.Requirement)
 		}
 		p.Linef(terminal.Warning, "  %s: %s", strings.TrimSpace(h.Cluster+" "+about), h.Message)
 	}

@@ -1,6 +1,8 @@
 package hint
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/requirement"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
 func annotations(pairs ...string) (meta metav1.ObjectMeta) {
@@ -32,6 +35,49 @@ func presets(t *testing.T) *Finder {
 		}
 	}
 	return NewFinder(set.Rules())
+}
+
+func TestFindPlaceholder(t *testing.T) {
+	const inject = "sidecar.istio.io/inject"
+	rules := presets(t).rules
+	istio := rules[slices.IndexFunc(rules, func(r keyedRule) bool { return r.Name() == "istio" })].Rule
+	spec := istio.Spec().DeepCopy()
+	spec.When = `"canary" in object.metadata.?labels.orValue({})`
+	canary, err := cel.Compile("canary", spec, cel.Scope{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	finder := NewFinder([]*cel.Rule{istio, canary})
+	for name, c := range map[string]struct {
+		pod, namespace   metav1.ObjectMeta
+		container, image string
+		in, says         string
+		unknown          bool
+	}{
+		"nothing asks":               {says: "Turn injection on"},
+		"the pod opts out":           {pod: labels(inject, "false"), namespace: labels("istio-injection", "enabled"), says: inject + `="false" on the pod turns`},
+		"the namespace opts out":     {pod: labels(inject, "true"), namespace: labels("istio-injection", "disabled"), says: "on namespace shop turns"},
+		"it asks":                    {pod: labels(inject, "true")},
+		"it asks by another rule":    {pod: labels("canary", "yes")},
+		"a real image":               {image: "proxyv2"},
+		"another container":          {container: "app"},
+		"an excluded namespace":      {in: "kube-system"},
+		"an unknown namespace":       {unknown: true},
+		"one that could not ask too": {pod: labels(inject, "false"), unknown: true, says: "can never start"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.namespace.Name = cmp.Or(c.in, "shop")
+			namespace := cel.NewNamespace(&c.namespace)
+			if c.unknown {
+				namespace = nil
+			}
+			pod := cel.NewObject(&c.pod, &corev1.PodSpec{Containers: []corev1.Container{{Name: cmp.Or(c.container, "istio-proxy"), Image: cmp.Or(c.image, "auto")}}})
+			hints := finder.FindPlaceholder(model.Reference{Namespace: c.namespace.Name}, pod, nil, namespace)
+			if len(hints) != min(1, len(c.says)) || c.says != "" && !strings.Contains(hints[0].Message, c.says) {
+				t.Errorf("got %v, want %q", hints, c.says)
+			}
+		})
+	}
 }
 
 func TestFind(t *testing.T) {

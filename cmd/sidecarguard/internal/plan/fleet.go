@@ -16,6 +16,7 @@ func Merge(clusters kube.Fleet, members []kube.Member[*Plan]) *Plan {
 		all.manifests, all.seen = one.manifests, all.seen+one.seen
 		all.Workloads = appendIn(m.Name, all.Workloads, one.Workloads)
 		all.Healing = appendIn(m.Name, all.Healing, one.Healing)
+		all.NotChecked = appendIn(m.Name, all.NotChecked, one.NotChecked)
 		if one.Comparison != nil {
 			if all.Comparison == nil {
 				all.Comparison = &Comparison{Outdated: []Outdated{}, NotCompared: []NotCompared{}}

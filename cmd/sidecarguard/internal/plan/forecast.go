@@ -52,6 +52,9 @@ func (p *planner) forecast(ctx context.Context, c *candidate, source client.Obje
 	if p.manifests != nil && len(c.row.Requirements) > 0 {
 		p.qualify(c, template, ofPod)
 	}
+	if custom, is := source.(*cluster.Custom); is {
+		qualifyCustom(c, custom)
+	}
 }
 
 // notAdmitted is the forecast where the dry run returned no pod.
@@ -175,11 +178,20 @@ func (p *planner) whyMissing(c *candidate, r *model.Requirement, missing []strin
 	return d.Message
 }
 
+// changesNamespace tells whether the manifests change the labels or annotations of a namespace in which a dry run was made.
+func (p *planner) changesNamespace(c *candidate) bool {
+	if p.manifests == nil {
+		return false
+	}
+	stored, applied := p.manifests.storedNamespaces[c.Ref.Namespace], c.namespace()
+	return !stored.Labels.Equal(applied.Labels) || !stored.Annotations.Equal(applied.Annotations)
+}
+
 // qualify takes back a forecast that the rest of the manifests, which the dry run did not meet, may overturn.
 func (p *planner) qualify(c *candidate, template cel.Object, asked []model.NamedVerdict) {
-	row, stored, applied := &c.row, p.manifests.storedNamespaces[c.Ref.Namespace], c.namespace()
-	if !stored.Labels.Equal(applied.Labels) || !stored.Annotations.Equal(applied.Annotations) {
-		before := compliance.Judge(p.requirements, v1alpha1.TargetPod, template, stored)
+	row := &c.row
+	if p.changesNamespace(c) {
+		before := compliance.Judge(p.requirements, v1alpha1.TargetPod, template, p.manifests.storedNamespaces[c.Ref.Namespace])
 		same := slices.EqualFunc(before, asked, func(a, b model.NamedVerdict) bool { return a.Requirement == b.Requirement })
 		if row.NextPod != Injected || !same {
 			row.Forecast = forecastf(Unknown, "The manifests change namespace %s, but the dry run saw it as it is now. Apply the Namespace, and plan again.", row.Namespace)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,8 +25,9 @@ const maxWorkloads = 50000
 
 // Manifests are objects that have yet to be applied.
 type Manifests struct {
-	// workloads are pods, and objects of model.Kinds. Each has a namespace and a template.
+	// workloads are pods, objects of model.Kinds and cluster.Customs. Each has a namespace and a template.
 	workloads  []cluster.Packed
+	notChecked []NotChecked
 	namespaces map[string]*corev1.Namespace
 	accounts   map[client.ObjectKey]*corev1.ServiceAccount
 	// subfolders were not read.
@@ -49,11 +51,12 @@ func ReadManifests(ctx context.Context, from *files.Set, namespace string) (*Man
 			m.subfolders = append(m.subfolders, skip.Path)
 		}
 	}
-	r := &manifestReader{Manifests: m, namespace: cmp.Or(namespace, metav1.NamespaceDefault), first: map[model.Reference]firstSeen{}}
-	if err := from.Each(ctx, "", r.read); err != nil {
+	r := &manifestReader{Manifests: m, namespace: cmp.Or(namespace, metav1.NamespaceDefault), first: map[model.Ref]firstSeen{}}
+	if err := from.Each(ctx, files.AnyKind, r.read); err != nil {
 		return nil, err
 	}
-	if len(m.workloads) == 0 {
+	r.resolveBorrowers()
+	if len(m.workloads)+len(m.notChecked) == 0 {
 		return nil, fmt.Errorf("%s: no workload found, so nothing was checked", from)
 	}
 	return m, nil
@@ -63,15 +66,20 @@ type manifestReader struct {
 	*Manifests
 	// namespace is that of the objects that name none.
 	namespace string
-	first     map[model.Reference]firstSeen
+	first     map[model.Ref]firstSeen
+	borrowers []borrower
 }
 
 type firstSeen struct {
-	object cluster.Packed
-	at     files.Position
+	// objects has one for each of the workload's pod templates.
+	objects []cluster.Packed
+	at      files.Position
 }
 
 func (r *manifestReader) read(o *files.Object) error {
+	if o.Other {
+		return r.readOther(o)
+	}
 	switch o.Kind {
 	case "Namespace":
 		ns := &corev1.Namespace{}
@@ -103,6 +111,11 @@ func (r *manifestReader) decode(o *files.Object, into client.Object) error {
 	if err := o.Decode(into); err != nil {
 		return err
 	}
+	return r.place(o, into)
+}
+
+// place settles an object's name and namespace.
+func (r *manifestReader) place(o *files.Object, into client.Object) error {
 	if into.GetName() == "" && into.GetGenerateName() == "" {
 		return o.Wrap(errors.New("metadata.name: missing; the file may be truncated"))
 	}
@@ -119,20 +132,27 @@ func (r *manifestReader) readWorkload(o *files.Object, object client.Object) err
 		return err
 	}
 	named, template := cluster.TemplateOf(object)
-	first, repeated := r.first[named]
 	switch {
 	case template == nil && len(object.GetOwnerReferences()) > 0: // its owner stands for it
 		return nil
 	case template == nil || len(template.Spec.Containers) == 0:
 		return o.Wrap(errors.New("containers: missing; the file may be truncated"))
-	case repeated && !equality.Semantic.DeepEqual(first.object.Unpack(), cluster.Pack(object).Unpack()):
-		return o.Wrap(fmt.Errorf("metadata.name: already taken, with another spec, by %s", first.at))
-	case repeated:
-		return nil
-	case len(r.workloads) == maxWorkloads:
-		return o.Wrap(fmt.Errorf("more than the limit of %d workloads", maxWorkloads))
 	}
-	packed := cluster.Pack(object)
-	r.first[named], r.workloads = firstSeen{packed, o.At}, append(r.workloads, packed)
-	return nil
+	_, err := r.add(o, named.Ref(), cluster.Pack(object))
+	return err
+}
+
+// add takes a workload once, however often the files repeat it.
+func (r *manifestReader) add(o *files.Object, workload model.Ref, objects ...cluster.Packed) (isNew bool, err error) {
+	first, repeated := r.first[workload]
+	switch {
+	case repeated && !slices.EqualFunc(first.objects, objects, func(a, b cluster.Packed) bool { return equality.Semantic.DeepEqual(a.Unpack(), b.Unpack()) }):
+		return false, o.Wrap(fmt.Errorf("metadata.name: already taken, with another spec, by %s", first.at))
+	case repeated:
+		return false, nil
+	case max(len(r.first), len(r.workloads)) >= maxWorkloads:
+		return false, o.Wrap(fmt.Errorf("more than the limit of %d workloads", maxWorkloads))
+	}
+	r.first[workload], r.workloads = firstSeen{objects, o.At}, append(r.workloads, objects...)
+	return true, nil
 }

@@ -28,7 +28,9 @@ type Plan struct {
 	// Healing has the workloads that violate now: first those that would be healed, in their order.
 	Healing []Healing   `json:"healing"`
 	Hints   []hint.Hint `json:"hints"`
-	Notes   []string    `json:"notes"`
+	// NotChecked has the manifests that make pods, or seem to, and could not be planned.
+	NotChecked []NotChecked `json:"notChecked,omitempty"`
+	Notes      []string     `json:"notes"`
 
 	ExcludedNamespaces cluster.Exclusions `json:"excludedNamespaces"`
 	// Comparison is nil without --outdated.
@@ -54,6 +56,12 @@ type Workload struct {
 	// Requirements names those that it asks for.
 	Requirements []string `json:"requirements"`
 	Volumes
+}
+
+// NotChecked is a workload whose next pod is not known, and why.
+type NotChecked struct {
+	Subject
+	Message string `json:"message"`
 }
 
 // Volumes names those of a template whose content goes with the pod.
@@ -87,6 +95,18 @@ func (w *Workload) add(requirement string, f Forecast) {
 	if w.NextPod == "" || f.NextPod.compare(w.NextPod) < 0 {
 		w.Forecast = f
 	}
+}
+
+// include merges in the row of another of the workload's pod templates.
+func (w *Workload) include(other Workload) {
+	for _, requirement := range other.Requirements {
+		w.add(requirement, other.Forecast)
+	}
+	w.EmptyDirs, w.Ephemeral, w.LocalData = union(w.EmptyDirs, other.EmptyDirs), union(w.Ephemeral, other.Ephemeral), union(w.LocalData, other.LocalData)
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // Forecast is what becomes of a pod, and why.
@@ -143,9 +163,10 @@ func (p *Plan) count(next NextPod) (n int) {
 	return n
 }
 
-// Violated tells whether a pod would be blocked or go uninjected, as would that of a manifest with a mistake, or is outdated.
+// Violated tells whether a pod would be blocked or go uninjected, as would that of a manifest with a mistake, could never start, or is outdated.
 func (p *Plan) Violated() bool {
-	return p.count(Blocked)+p.count(Uninjected) > 0 || p.manifests && len(p.Hints) > 0 || p.Comparison != nil && len(p.Outdated) > 0
+	mistaken := slices.ContainsFunc(p.Hints, func(h hint.Hint) bool { return p.manifests || h.Mistake == hint.UnaskedPlaceholder })
+	return p.count(Blocked)+p.count(Uninjected) > 0 || mistaken || p.Comparison != nil && len(p.Outdated) > 0
 }
 
 // Incomplete says why finding no violation does not mean that all is fine, if it does not.
@@ -162,6 +183,9 @@ func (p *Plan) Incomplete() error {
 	}
 	if n := p.count(Unknown); n > 0 && !p.offline {
 		return fmt.Errorf("it is not known what would happen to the next pod of %s", text.Count(n, "workload"))
+	}
+	if n := len(p.NotChecked); n > 0 {
+		return fmt.Errorf("%s could not be checked", text.Count(n, "workload"))
 	}
 	return p.gap
 }

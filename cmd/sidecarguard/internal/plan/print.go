@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
@@ -21,17 +22,18 @@ var tones = map[NextPod]terminal.Tone{
 }
 
 func (s Subject) name() string {
-	return strings.TrimSpace(s.Cluster + " " + s.Namespace + " " + terminal.Workload(s.Kind, s.Name))
+	return strings.TrimSpace(s.Cluster + " " + s.Namespace + " " + cluster.Name(s.Reference))
 }
 
 // cells begins a row of a fleet's table.
 func (s Subject) cells(more ...string) []terminal.Cell {
-	return terminal.Cells(append([]string{s.Cluster, s.Namespace, terminal.Workload(s.Kind, s.Name)}, more...)...)
+	return terminal.Cells(append([]string{s.Cluster, s.Namespace, cluster.Name(s.Reference)}, more...)...)
 }
 
 // Print writes the plan for a person.
 func (p *Plan) Print(out *terminal.Printer, _ terminal.Commands) {
 	p.printWorkloads(out)
+	p.printNotChecked(out)
 	hint.Print(out, p.Hints)
 	out.Paragraph()
 	p.printHealing(out)
@@ -71,6 +73,21 @@ func (p *Plan) printWorkloads(out *terminal.Printer) {
 	}
 	out.Paragraph()
 	why.print(out)
+}
+
+func (p *Plan) printNotChecked(out *terminal.Printer) {
+	const maxShown = 20
+	if len(p.NotChecked) == 0 {
+		return
+	}
+	out.Paragraph()
+	out.Linef(terminal.Heading, "Not checked:")
+	for _, n := range p.NotChecked[:min(len(p.NotChecked), maxShown)] {
+		out.Linef(terminal.Warning, "  %s: %s", n.name(), n.Message)
+	}
+	if more := len(p.NotChecked) - maxShown; more > 0 {
+		out.Linef(terminal.Plain, "  And %d more, which -o json lists.", more)
+	}
 }
 
 func (p *Plan) printHealing(out *terminal.Printer) {
@@ -138,6 +155,9 @@ func (p *Plan) printSummary(out *terminal.Printer) {
 		tone = terminal.Warning
 	}
 	summary := fmt.Sprintf("Asking for a sidecar: %d of %s.", len(p.Workloads), text.Count(p.seen, "workload"))
+	if len(p.NotChecked) > 0 {
+		summary += fmt.Sprintf(" Not checked: %d.", len(p.NotChecked))
+	}
 	if p.offline {
 		out.Linef(tone, "%s Without --offline, their pods are tried against the cluster.", summary)
 		return

@@ -100,6 +100,7 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 		source := c.source.Unpack()
 		c.row, c.hints = newWorkload(c.Workload, source), finder.Find(source, c.namespace())
 		p.forecast(ctx, c, source)
+		c.hints = append(c.hints, p.findPlaceholder(finder, c, model.AtAdmission(cluster.PodParts(source)))...)
 		if !options.Outdated && !c.Violates() {
 			c.dryRun = nil // which holds two whole pods
 		}
@@ -114,22 +115,55 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 		Comparison: compared,
 		Workloads:  []Workload{}, Healing: []Healing{}, Hints: []hint.Hint{}, Notes: append([]string{}, p.Notes...),
 		ExcludedNamespaces: cluster.ExcludedByRules(rules, p.HasNamespace),
-		manifests:          p.manifests != nil, offline: p.Client == nil, seen: len(predictable), gap: cmp.Or(p.Gap, p.unjudged),
+		manifests:          p.manifests != nil, offline: p.Client == nil, gap: cmp.Or(p.Gap, p.unjudged),
 	}
-	for _, c := range predictable {
-		plan.Hints = append(plan.Hints, c.hints...)
-		if len(c.row.Requirements) > 0 {
-			plan.Workloads = append(plan.Workloads, c.row)
+	for _, c := range candidates {
+		if c.source.Empty() && len(c.Pods) > 0 {
+			c.hints = p.findPlaceholder(finder, c, c.Pods[0].View.Object)
 		}
+		plan.Hints = append(plan.Hints, c.hints...)
 	}
+	plan.Hints = slices.Compact(plan.Hints)
+	plan.addRows(predictable)
 	slices.SortStableFunc(plan.Workloads, func(a, b Workload) int { return a.NextPod.compare(b.NextPod) })
 	if p.manifests == nil {
 		plan.Healing = append(plan.Healing, p.planHealing(ctx, candidates)...)
+	} else {
+		plan.NotChecked = slices.DeleteFunc(slices.Clone(p.manifests.notChecked), func(n NotChecked) bool { return excludedByAll(rules, n.Namespace) })
 	}
 	if ctx.Err() != nil {
 		return nil, errors.New("interrupted")
 	}
 	return plan, nil
+}
+
+// addRows gives each workload one row, however many pod templates it has.
+func (p *Plan) addRows(candidates []*candidate) {
+	for i, c := range candidates {
+		if i+1 < len(candidates) && candidates[i+1].Workload == c.Workload {
+			candidates[i+1].row.include(c.row)
+			continue
+		}
+		if p.seen++; len(c.row.Requirements) > 0 {
+			p.Workloads = append(p.Workloads, c.row)
+		}
+	}
+}
+
+// findPlaceholder goes by the dry run where that met the namespace as it will be, since an injector may serve a pod that no requirement covers.
+func (p *planner) findPlaceholder(finder *hint.Finder, c *candidate, pod cel.Object) []hint.Hint {
+	if c.dryRun != nil && c.dryRun.Admitted != nil && !p.changesNamespace(c) {
+		pod = model.AtAdmission(cluster.PodParts(c.dryRun.Admitted))
+	}
+	var deployment *cel.Object
+	if c.Root != nil && c.Root.Self != nil {
+		deployment = &c.Root.Self.Object
+	}
+	return finder.FindPlaceholder(c.Reference(), pod, deployment, c.namespace())
+}
+
+func excludedByAll(rules []*cel.Rule, namespace string) bool {
+	return !slices.ContainsFunc(rules, func(rule *cel.Rule) bool { return !slices.Contains(rule.ExcludedNamespaces(), namespace) })
 }
 
 func newPlanner(ctx context.Context, options Options) *planner {
@@ -149,10 +183,7 @@ func newPlanner(ctx context.Context, options Options) *planner {
 
 // candidates judges every workload, but for those of a namespace that all rules exclude.
 func (p *planner) candidates(rules []*cel.Rule) (all []*candidate) {
-	excluded := func(namespace string) bool {
-		return !slices.ContainsFunc(rules, func(rule *cel.Rule) bool { return !slices.Contains(rule.ExcludedNamespaces(), namespace) })
-	}
-	for w := range p.Workloads(excluded) {
+	for w := range p.Workloads(func(namespace string) bool { return excludedByAll(rules, namespace) }) {
 		report := model.StatusOf(p.reports[w.Ref], w)
 		c := &candidate{Workload: compliance.Evaluate(p.requirements, w, report, nil), report: report, source: p.Owners[w.Ref]}
 		if w.Current != nil {
@@ -162,7 +193,14 @@ func (p *planner) candidates(rules []*cel.Rule) (all []*candidate) {
 			p.Notef("%s in namespace %s has no pod template, so its next pod is not predicted.", text.Clean(w.String()), w.Ref.Namespace)
 		}
 		c.row.Reference = w.Reference()
-		all = append(all, c)
+		if p.manifests == nil || w.Root != nil || w.Current == nil {
+			all = append(all, c)
+			continue
+		}
+		// A manifest of another kind has a set for each of its pod templates.
+		for _, set := range w.Sets {
+			all = append(all, &candidate{Workload: c.Workload, source: p.Owners[set.Owner.Ref]})
+		}
 	}
 	return all
 }

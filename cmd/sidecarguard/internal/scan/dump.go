@@ -42,7 +42,7 @@ func scanFiles(ctx context.Context, from *files.Set, chosen selection, rules []*
 		}
 	}
 	from.OnRead = func(share float64) { progress.Showf("Scanning pods: %.0f%%", 100*share) }
-	if err := from.Each(ctx, "", d.read); err != nil {
+	if err := from.Each(ctx, files.AnyKind, d.read); err != nil {
 		return nil, err
 	}
 	for _, a := range d.refused {
@@ -107,6 +107,10 @@ func (d *dump) readNamespace(o *files.Object) error {
 }
 
 func (d *dump) read(o *files.Object) error {
+	if o.Other {
+		d.inspectOther(o)
+		return nil
+	}
 	switch o.Kind {
 	case "Pod":
 		var pod corev1.Pod
@@ -163,12 +167,13 @@ func (d *dump) decode(o *files.Object, into metav1.Object) (use bool, err error)
 	if into.GetName() == "" && into.GetGenerateName() == "" {
 		return false, o.Wrap(errors.New("metadata.name: missing; the file may be truncated"))
 	}
-	// As in kubectl, -n is also the namespace of objects that name none.
-	into.SetNamespace(cmp.Or(into.GetNamespace(), d.namespace, metav1.NamespaceDefault))
-	if d.namespace != "" && into.GetNamespace() != d.namespace && o.Kind != "Namespace" {
-		return false, nil
-	}
-	return true, nil
+	return d.inScope(into) || o.Kind == "Namespace", nil
+}
+
+// inScope first gives the namespace of -n to an object that names none, as kubectl does.
+func (d *dump) inScope(object metav1.Object) bool {
+	object.SetNamespace(cmp.Or(object.GetNamespace(), d.namespace, metav1.NamespaceDefault))
+	return d.namespace == "" || object.GetNamespace() == d.namespace
 }
 
 // add counts a pod or a Deployment, judged by the nearest Namespace, unless it is a copy.

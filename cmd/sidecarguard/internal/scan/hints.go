@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,15 +16,67 @@ import (
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/hint"
-	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // maxContainerNames bounds memory. Past it, no name is called unknown.
 const maxContainerNames = 10000
 
+// inspect looks for mistakes in an owner's template.
 func (s *scanner) inspect(object client.Object, namespace *cel.Namespace) {
 	s.hints = append(s.hints, s.finder.Find(object, namespace)...)
+	named, template := cluster.TemplateOf(object)
+	if template == nil || object.GetDeletionTimestamp() != nil {
+		return
+	}
+	var own *cel.Object
+	if deployment, is := object.(*appsv1.Deployment); is {
+		own = new(cel.NewObject(&deployment.ObjectMeta, &template.Spec))
+	}
+	s.hints = append(s.hints, s.finder.FindPlaceholder(named, model.AtAdmission(&template.ObjectMeta, &template.Spec), own, namespace)...)
+}
+
+// inspectPod finds a placeholder also where no template is read, as of a Rollout, an operator, or a dump of pods alone.
+func (s *scanner) inspectPod(pod *corev1.Pod, view cel.Object, direct model.Reference, namespace *cel.Namespace) {
+	if direct.Kind == model.KindPod.Kind {
+		s.hints = append(s.hints, s.finder.Find(pod, namespace)...)
+	}
+	if s.stuck[direct] != nil {
+		return
+	}
+	if hints := s.finder.FindPlaceholder(direct, view, nil, namespace); hints != nil {
+		s.stuck[direct] = hints
+	}
+}
+
+// stuckWorkloads has the hints of inspectPod by workload, but for those that its template has given.
+func (s *scanner) stuckWorkloads() (hints []hint.Hint) {
+	given := map[model.Reference]bool{}
+	for _, h := range s.hints {
+		given[h.Workload()] = given[h.Workload()] || h.Mistake == hint.UnaskedPlaceholder
+	}
+	for direct, stuck := range s.stuck {
+		for _, h := range stuck {
+			if workload := s.owners.workloadOf(direct); !given[workload] {
+				hints = append(hints, h.About(workload))
+			}
+		}
+	}
+	return hints
+}
+
+// inspectOther looks at the pod templates in an object of another kind. Like a StatefulSet, one that cannot be read fails no scan.
+func (d *dump) inspectOther(o *files.Object) {
+	pods := o.Pods()
+	if pods == nil {
+		return
+	}
+	if meta, err := o.DecodeMeta(); err == nil && meta.Name+meta.GenerateName != "" && d.inScope(meta) {
+		for i := range pods.Templates {
+			d.inspectSaved(o, cluster.NewCustom(meta, i, pods.Templates[i].Path, &pods.Templates[i].PodTemplateSpec))
+		}
+	}
 }
 
 // inspectSaved also notes a manifest that asks: one that no cluster has stored.
@@ -52,7 +105,7 @@ func (d *dump) noteManifests() {
 	}
 	var names []string
 	for w := range d.asking {
-		names = append(names, terminal.Workload(w.Kind, w.Name))
+		names = append(names, cluster.Name(w))
 	}
 	slices.Sort(names)
 	if len(names) > 0 {

@@ -149,7 +149,7 @@ func (s *scanner) result() *Result {
 		r.Requirements = append(r.Requirements, Requirement{Name: name, Counts: *c})
 	}
 	r.sort()
-	r.Hints = hint.Sort(append(s.hints, s.unknownContainers(r)...))
+	r.Hints = hint.Sort(slices.Concat(s.hints, s.stuckWorkloads(), s.unknownContainers(r)))
 	return r
 }
 

@@ -56,6 +56,8 @@ type scanner struct {
 
 	finder *hint.Finder
 	hints  []hint.Hint
+	// stuck has, by direct owner, the hints about pods that keep a placeholder image.
+	stuck map[model.Reference][]hint.Hint
 	// containers holds the names that any pod has.
 	containers map[string]bool
 
@@ -85,7 +87,7 @@ func newScanner(rules []*cel.Rule, chosen selection) *scanner {
 		selection: chosen, met: map[string]bool{}, census: map[model.Ref]census{},
 		rules: map[v1alpha1.Target][]*cel.Rule{}, unchecked: map[string]bool{},
 		owners: newAttribution(), counts: map[model.Reference]*Workload{},
-		finder: hint.NewFinder(rules), containers: map[string]bool{},
+		finder: hint.NewFinder(rules), stuck: map[model.Reference][]hint.Hint{}, containers: map[string]bool{},
 	}
 	for _, rule := range rules {
 		s.rules[rule.Spec().Target] = append(s.rules[rule.Spec().Target], rule)
@@ -128,9 +130,7 @@ func (s *scanner) judgePod(pod *corev1.Pod, namespace *cel.Namespace, account *c
 	}
 	object, direct := s.owners.addPod(pod)
 	s.noteContainers(&pod.Spec)
-	if direct.Kind == model.KindPod.Kind {
-		s.inspect(pod, namespace)
-	}
+	s.inspectPod(pod, object, direct, namespace)
 	one := &judged{direct, Workload{Pods: 1, Requirements: s.judge(v1alpha1.TargetPod, pod.Namespace, namespace, account, object)}}
 	for i := range one.Requirements {
 		if f := &one.Requirements[i]; f.Verdict == cel.Violation {

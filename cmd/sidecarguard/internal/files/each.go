@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"runtime"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -64,10 +63,7 @@ func (p *piece) mayHold(kind string, list header) bool {
 	case p.role == containerLog:
 		return false
 	case p.role == item && !isList:
-		// Most such lists are long ones of Events and their like.
-		return kind == AnyKind && list.isOtherList() && slices.ContainsFunc([]string{"image:", `image"`, "containers", "workloadRef"}, func(key string) bool {
-			return bytes.Contains(p.text, []byte(key))
-		})
+		return kind == AnyKind && list.isOtherList() && mayListWorkloads(p.text)
 	}
 	return kind == "" || kind == AnyKind || kind == itemKind || bytes.Contains(p.text, []byte(kind))
 }

@@ -200,7 +200,7 @@ func (w walker) object(data []byte, at Position, list header) error {
 	if _, isList := h.itemKind(); isList {
 		return w.items(h, at)
 	}
-	if w.kind == AnyKind && h.isOtherList() && bytes.HasPrefix(h.Items, []byte("[")) {
+	if w.kind == AnyKind && h.isOtherList() && bytes.HasPrefix(h.Items, []byte("[")) && mayListWorkloads(h.Items) {
 		h.Metadata.Continue = "" // a page of other kinds is no fault
 		return w.items(h, at)
 	}
@@ -208,6 +208,16 @@ func (w walker) object(data []byte, at Position, list header) error {
 		return nil
 	}
 	return w.visit(&Object{APIVersion: h.APIVersion, Kind: h.Kind, Other: !h.isRead(), JSON: data, At: at, header: h})
+}
+
+// mayListWorkloads spares parsing the items of most such lists, which are long ones of Events and their like.
+func mayListWorkloads(text []byte) bool {
+	for _, key := range []string{`containers:`, `"containers"`, `container:`, `"container"`, `workloadRef`} {
+		if bytes.Contains(text, []byte(key)) {
+			return true
+		}
+	}
+	return false
 }
 
 // otherItem visits an item of a list such as a RolloutList. That may also be a custom resource whose items are no objects.

@@ -66,7 +66,7 @@ func TestPodsOfOtherKinds(t *testing.T) {
 }
 
 func TestATypedListOfAnotherKindGivesItsItems(t *testing.T) {
-	const list = "apiVersion: argoproj.io/v1alpha1\nitems:\n- spec: {template: {spec: {containers: [{name: a}]}}}\n- no image\nkind: RolloutList\n"
+	const list = "apiVersion: argoproj.io/v1alpha1\nitems:\n- spec: {template: {spec: {containers: [{name: a}]}}}\n- no workloadRef\nkind: RolloutList\n"
 	for _, l := range []limits{defaultLimits, cutLimits} {
 		var got []string
 		err := visitAll(list, l, AnyKind, asIs, func(o *Object) error {

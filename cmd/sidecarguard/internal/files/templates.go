@@ -115,11 +115,16 @@ const (
 	hasPodSpec
 	// lostContainers is a spec whose containers are empty or misspelt.
 	lostContainers
-	// lostTemplate is a mapping whose template has such a spec, or none.
+	// lostTemplate is a mapping whose template has no spec.
 	lostTemplate
 )
 
 func (s shape) is(all shape) bool { return s&all == all }
+
+// lacksTemplate tells a mapping that has a workload's other fields.
+func (s shape) lacksTemplate() bool {
+	return s.is(hasReplicas|hasImage) || s.is(hasReplicas|lostTemplate) || s.is(hasSelector|lostTemplate) || s.is(hasReplicas|hasSelector) && !s.is(hasTemplate)
+}
 
 func (s *search) value() shape {
 	switch s.decoder.PeekKind() {
@@ -178,7 +183,7 @@ func (s *search) mapping() (own shape) {
 		// A whole object within another may have parameters, or be meant for another cluster.
 		s.findings = before
 		s.note(&s.unread, "It wraps a whole workload, at %s. Plan that as it will be applied.")
-	case own.is(hasImage | hasReplicas), own.is(lostTemplate | hasReplicas), own.is(lostTemplate | hasSelector), own.is(hasReplicas|hasSelector) && !own.is(hasTemplate):
+	case own.lacksTemplate():
 		s.note(&s.trace, noTemplate)
 	}
 	return own
@@ -200,7 +205,8 @@ func (s *search) member(key string) shape {
 	if value.is(hasImage) && slices.Contains([]string{"containers", "container", "script", "steps"}, key) {
 		s.note(&s.unread, "It has a container outside of a pod template, at %s, so only its controller knows its pods.")
 	}
-	if value.is(isFilled) && (key == "podMetadata" || key == "podAnnotations") {
+	inTemplate := len(s.path) > 1 && s.path[len(s.path)-2] == ".template"
+	if value.is(isFilled) && (key == "podMetadata" || key == "podAnnotations") || inTemplate && key == "spec" && value.is(lostContainers) {
 		s.note(&s.trace, noTemplate)
 	}
 	return shapeOf(key, value)
@@ -229,7 +235,7 @@ func shapeOf(key string, value shape) shape {
 		return hasContainers
 	case key == "spec" && value.is(hasContainers):
 		return hasSpec | hasPodSpec
-	case key == "spec" && value.is(isFilled) && !value.is(lostContainers):
+	case key == "spec" && value.is(isFilled):
 		return hasSpec
 	case key == "template" && !value.is(isText) && !value.is(hasSpec):
 		return hasTemplate | lostTemplate

@@ -22,7 +22,7 @@ func TestPodsOfOtherKinds(t *testing.T) {
 		"a container beside it": {body: "spec: {template: " + template + ", hook: {container: {image: a}}}", templates: "spec.template", says: "at spec.hook.container"},
 		"an unquoted true":      {body: "spec: {template: " + strings.Replace(template, "a: b", "a: true", 1) + "}", says: "spec.template.metadata.annotations[a]: must be a string"},
 		"a misspelt field":      {body: "spec: {template: " + strings.Replace(template, "annotations", "anotations", 1) + "}", says: "did you mean annotations"},
-		"misspelt containers":   {body: "spec: {replicas: 1, template: {spec: {container: [{name: a}]}}}", says: "no pod template with containers"},
+		"misspelt containers":   {body: "spec: {template: {spec: {container: [{name: a}]}}}", says: "no pod template with containers"},
 		"a template cut short":  {body: "spec: {selector: {matchLabels: {}}, template: {metadata: {}}}", says: "no pod template with containers"},
 		"no template at all":    {body: "spec: {replicas: 1, selector: {matchLabels: {}}}", says: "no pod template with containers"},
 		"a bare pod spec":       {body: "spec: {containers: [{image: a}]}", says: "at spec.containers"},

@@ -18,7 +18,7 @@ const maxNamed = 3
 func damageNotes(skipped []files.Skip) (notes []string) {
 	damaged := damagedOf(skipped)
 	for _, skip := range damaged[:min(len(damaged), maxNamed)] {
-		notes = append(notes, fmt.Sprintf("Skipped what cannot be read, and may matter: %s.", skip.Error))
+		notes = append(notes, "Skipped what cannot be read, and may matter: "+skip.Error)
 	}
 	if more := len(damaged) - maxNamed; more > 0 {
 		notes = append(notes, fmt.Sprintf("The same goes for %s, which -o json lists.", text.Count(more, "more file")))

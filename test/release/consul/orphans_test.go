@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -16,6 +19,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/command"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
+	"github.com/sidecarguard/sidecarguard/test/internal/shell"
 )
 
 const (
@@ -63,8 +67,10 @@ func parse(stdout string) []orphan {
 	return out.Orphans
 }
 
-func with(token string) command.Runner {
-	return command.Runner{Env: []string{"KUBECONFIG=" + kubeconfig, "CONSUL_HTTP_ADDR=" + consul.url, "CONSUL_HTTP_TOKEN=" + token}}
+func with(token string) command.Runner { return consul.askedWith(token) }
+
+func (s *server) askedWith(token string) command.Runner {
+	return command.Runner{Env: []string{"KUBECONFIG=" + kubeconfig, "CONSUL_HTTP_ADDR=" + s.url, "CONSUL_HTTP_TOKEN=" + token}}
 }
 
 func orphans(flags ...string) []string { return append([]string{"orphans", "consul"}, flags...) }
@@ -194,6 +200,55 @@ var _ = Describe("orphans consul", func() {
 			Expect(with(c.token).Run(ctx, orphans(east, "--remove")...)).To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring(c.want))))
 		}
 		Expect(with(consul.token(ctx, readRules)).Exits(ctx, 1, orphans(east)...)).To(ContainSubstring("gone-web"))
+	})
+
+	// fill gives a further server the live pod's entry, and an orphan.
+	fill := func(ctx context.Context, s *server) {
+		var live corev1.Pod
+		Expect(env.Client.Get(ctx, client.ObjectKey{Namespace: ns.Name, Name: "live"}, &live)).To(Succeed())
+		s.register(ctx, synthetic("kept", "east"), entryFor(ns.Name, live.Name, string(live.UID)))
+		s.register(ctx, synthetic("lost", "east"), entryFor(ns.Name, "gone", "1"))
+	}
+	withoutACLs := func(ctx context.Context) *server { return startAgent(ctx, env, serverNode, "", "-dev") }
+
+	DescribeTable("reports and removes where Consul hides nothing",
+		func(ctx context.Context, start func(context.Context) *server, token string) {
+			open := start(ctx)
+			fill(ctx, open)
+			user := open.askedWith(token)
+			Expect(user.Exits(ctx, 1, orphans(east)...)).To(And(ContainSubstring("Entries checked: 2. Orphans: 1. Removed: 0."), Not(ContainSubstring("incomplete"))))
+			Expect(open.passing(ctx)).To(ConsistOf("gone-web", "live-web"))
+			Expect(parse(user.Exits(ctx, 0, orphans(east, "--remove", "-o", "json")...))).To(Equal([]orphan{{"lost-virtual", "gone-web", true, true}}))
+			Expect(open.passing(ctx)).To(ConsistOf("live-web"))
+			Expect(user.Exits(ctx, 0, orphans()...)).To(ContainSubstring("Entries checked: 1. Orphans: 0."))
+		},
+		Entry("with ACLs off, and no token", withoutACLs, ""),
+		Entry("with ACLs off, and a token", withoutACLs, "00000000-0000-4000-8000-000000000000"),
+		Entry("with ACLs that allow by default, and no token", func(ctx context.Context) *server { return startWithACLs(ctx, env, "allow") }, ""),
+	)
+
+	It("blames no token for another datacenter with ACLs off", func(ctx context.Context) {
+		Expect(withoutACLs(ctx).askedWith("").Exits(ctx, 2, orphans()...)).To(And(ContainSubstring("may be another datacenter"), Not(ContainSubstring("token"))))
+	})
+
+	It("does not take an agent's word that ACLs are off", func(ctx context.Context) {
+		strict := startWithACLs(ctx, env, "deny")
+		fill(ctx, strict)
+		agent := startAgent(ctx, env, "client", strict.rootToken, "-data-dir", GinkgoT().TempDir(), "-join", strict.gossip)
+		weak := strict.token(ctx, `node_prefix "kept" { policy = "read" } service_prefix "" { policy = "write" }`)
+		Expect(agent.askedWith(weak).Exits(ctx, 2, orphans(east, "--remove")...)).To(And(ContainSubstring("Orphans: 0."), ContainSubstring("its servers have them on")))
+	})
+
+	It("does not take a proxy's 401 for ACLs that are off", func(ctx context.Context) {
+		open := withoutACLs(ctx)
+		fill(ctx, open)
+		routes := http.NewServeMux()
+		routes.Handle("/", httputil.NewSingleHostReverseProxy(shell.Must(url.Parse(open.url))))
+		routes.HandleFunc("/v1/internal/", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Unauthorized", http.StatusUnauthorized) })
+		proxy := httptest.NewServer(routes)
+		DeferCleanup(proxy.Close)
+		Expect(with("").Fails(ctx, orphans(east, "--remove", "--address", proxy.URL)...)).To(ContainSubstring("401 Unauthorized"))
+		Expect(open.passing(ctx)).To(ContainElement("gone-web"))
 	})
 
 	It("says so when Consul does not answer", func(ctx context.Context) {

@@ -21,13 +21,15 @@ import (
 	"github.com/sidecarguard/sidecarguard/test/internal/shell"
 )
 
-// serverNode is the node of the one live agent.
+// serverNode is the node of a server's own agent.
 const serverNode = "server"
 
-type server struct{ url, rootToken string }
+// server is a Consul agent. rootToken is empty where ACLs are off.
+type server struct{ url, gossip, rootToken string }
 
-// startConsul runs a server that listens on loopback, joins nothing, and denies by default.
-func startConsul(ctx context.Context, env *fixture.Env) *server {
+// startAgent runs an agent that listens on loopback, and waits until the catalog has it.
+func startAgent(ctx context.Context, env *fixture.Env, name, rootToken string, flags ...string) *server {
+	GinkgoHelper()
 	port := func() string {
 		address, err := env.ReserveAddress()
 		Expect(err).NotTo(HaveOccurred())
@@ -37,23 +39,31 @@ func startConsul(ctx context.Context, env *fixture.Env) *server {
 	}
 	// Gossip needs its port for UDP too, which ReserveAddress holds on 127.0.0.1.
 	const gossipHost = "127.0.0.2"
-	httpPort := port()
-	s := &server{url: "http://127.0.0.1:" + httpPort, rootToken: string(uuid.NewUUID())}
+	httpPort, gossipPort := port(), port()
+	s := &server{url: "http://127.0.0.1:" + httpPort, gossip: gossipHost + ":" + gossipPort, rootToken: rootToken}
 	config := fmt.Sprintf(`disable_update_check = true
 		connect { enabled = false }
-		ports { http = %s, server = %s, serf_lan = %s, serf_wan = -1, dns = -1, grpc = -1 }
-		acl { enabled = true, default_policy = "deny", tokens { master = %[4]q, agent = %[4]q } }`, httpPort, port(), port(), s.rootToken)
-	agent, err := process.Start(filepath.Join(env.Dir, "consul.log"), nil, shell.Tool(ctx, "consul"),
-		"agent", "-dev", "-node", serverNode, "-bind", gossipHost, "-client", "127.0.0.1", "-log-level", "info", "-hcl", config)
+		ports { http = %s, server = %s, serf_lan = %s, serf_wan = -1, dns = -1, grpc = -1 }`, httpPort, port(), gossipPort)
+	agent, err := process.Start(filepath.Join(env.Dir, "consul-"+httpPort+".log"), nil, shell.Tool(ctx, "consul"),
+		append([]string{"agent", "-node", name, "-bind", gossipHost, "-client", "127.0.0.1", "-log-level", "info", "-hcl", config}, flags...)...)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(agent.Kill)
 	Expect(agent.Await(ctx, func(ctx context.Context) error {
 		var checks []struct{ CheckID string }
-		if err := s.try(ctx, http.MethodGet, "/v1/health/node/"+serverNode, nil, &checks); err != nil || len(checks) == 0 {
-			return errors.Join(err, errors.New("the server is not in its catalog"))
+		if err := s.try(ctx, http.MethodGet, "/v1/health/node/"+name, nil, &checks); err != nil || len(checks) == 0 {
+			return errors.Join(err, errors.New("the agent is not in the catalog"))
 		}
-		return s.try(ctx, http.MethodGet, "/v1/acl/policies", nil, nil)
+		return nil
 	})).To(Succeed())
+	return s
+}
+
+// startWithACLs runs a server that joins nothing. policy is what it does by default: allow or deny.
+func startWithACLs(ctx context.Context, env *fixture.Env, policy string) *server {
+	GinkgoHelper()
+	root := string(uuid.NewUUID())
+	s := startAgent(ctx, env, serverNode, root, "-dev", "-hcl", fmt.Sprintf(`acl { enabled = true, default_policy = %q, tokens { master = %[2]q, agent = %[2]q } }`, policy, root))
+	Eventually(ctx, s.try).WithArguments(http.MethodGet, "/v1/acl/policies", struct{}{}, &[]struct{}{}).Should(Succeed())
 	return s
 }
 

@@ -1,4 +1,4 @@
-// Package consul_test runs `orphans consul` between a real API server and a real Consul server with ACLs.
+// Package consul_test runs `orphans consul` between a real API server and real Consul servers, with ACLs and without.
 // It registers entries as consul-k8s does, which does not run here.
 package consul_test
 
@@ -20,7 +20,7 @@ var (
 	kubeconfig string
 
 	env = fixture.NewSuite(cluster.Options{Install: true, NoControllerManager: true, NoKubelet: true, NoAudit: true}, func(ctx context.Context, env *fixture.Env) {
-		consul = startConsul(ctx, env)
+		consul = startWithACLs(ctx, env, "deny")
 		env.MustKubectl(ctx, "label", "namespace", "sidecarguard-system", "pod-security.kubernetes.io/warn=restricted")
 		env.MustKubectl(ctx, "apply", "--warnings-as-errors", "-f", "config/samples/consul-orphans.yaml")
 		var err error

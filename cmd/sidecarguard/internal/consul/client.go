@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	tokenHeader   = "X-Consul-Token"
 	readsAtOnce   = 8
 	maxReplyBytes = 64 << 20
 )
@@ -56,9 +57,12 @@ func (e *statusError) Error() string {
 	return fmt.Sprintf("%d %s: %.300s", e.code, http.StatusText(e.code), bytes.TrimSpace(e.body))
 }
 
-func hasStatus(err error, code int) bool {
+func hasStatus(err error, code int) bool { return says(err, code, "") }
+
+// says tells whether a reply has that status and these words of Consul's. A proxy in front may give the status too.
+func says(err error, code int, words string) bool {
 	status, ok := errors.AsType[*statusError](err)
-	return ok && status.code == code
+	return ok && status.code == code && bytes.Contains(status.body, []byte(words))
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body, reply any) error {
@@ -141,21 +145,6 @@ func (c *Client) entriesOn(ctx context.Context, name string) ([]entry, error) {
 	return entries, nil
 }
 
-// mayReadAll asks whether the token has the rules for all names. No documented
-// call tells, so this is the one that Consul's own web page makes.
-func (c *Client) mayReadAll(ctx context.Context) (bool, error) {
-	type check struct {
-		Resource, Access string
-		Allow            bool `json:",omitempty"`
-	}
-	asked := []check{{Resource: "node", Access: "read"}, {Resource: "service", Access: "read"}}
-	var answers []check
-	if err := c.call(ctx, http.MethodPost, "/v1/internal/acl/authorize", asked, &answers); err != nil {
-		return false, fmt.Errorf("asking Consul what the token may read: %w", err)
-	}
-	return len(answers) == len(asked) && !slices.ContainsFunc(answers, func(a check) bool { return !a.Allow }), nil
-}
-
 func (c *Client) hasLiveAgent(ctx context.Context, name string) (bool, error) {
 	type check struct{ CheckID, Status string }
 	var checks []check
@@ -189,6 +178,8 @@ func (c *Client) remove(ctx context.Context, e entry) error {
 		return nil
 	case now[i].ModifyIndex != e.ModifyIndex:
 		return errChanged
+	case says(err, http.StatusConflict, "Permission denied"):
+		return fmt.Errorf("the token needs service:write; Consul answered %w", err)
 	}
-	return fmt.Errorf("the token needs service:write; Consul answered %w", err)
+	return fmt.Errorf("the transaction failed with %w", err)
 }

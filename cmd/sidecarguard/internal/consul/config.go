@@ -53,7 +53,7 @@ func NewClient(address string, getenv func(string) string) (*Client, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	if token != "" {
-		c.header.Set("X-Consul-Token", token)
+		c.header.Set(tokenHeader, token)
 	}
 	if auth := getenv("CONSUL_HTTP_AUTH"); auth != "" {
 		user, password, _ := strings.Cut(auth, ":")

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -19,8 +18,6 @@ import (
 	"github.com/sidecarguard/sidecarguard/controllers/apiclient"
 	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
-
-const tokenAdvice = `set CONSUL_HTTP_TOKEN to one that may read node_prefix "" and service_prefix ""`
 
 // Orphans compares the catalog with the cluster. It removes nothing until every read has succeeded.
 func Orphans(ctx context.Context, catalog *Client, kubernetes client.Reader, options Options) (*Result, error) {
@@ -45,10 +42,14 @@ func Orphans(ctx context.Context, catalog *Client, kubernetes client.Reader, opt
 			r.Notes = append(r.Notes, fmt.Sprintf("--consul-node %s matches no Consul node that has a pod's entry.", name))
 		}
 	}
-	if err := r.checkToken(ctx, catalog); err != nil {
+	shown, err := catalog.access(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if err := r.checkMeshedPods(ctx, catalog, c, entries); err != nil {
+	if why := shown.gap(); why != "" {
+		r.noteGap(why)
+	}
+	if err := r.checkMeshedPods(ctx, catalog, shown, c, entries); err != nil {
 		return nil, err
 	}
 	if err := r.checkAgents(ctx, catalog); err != nil {
@@ -62,22 +63,8 @@ func Orphans(ctx context.Context, catalog *Client, kubernetes client.Reader, opt
 	return r, nil
 }
 
-// checkToken keeps a weak token from reading as a clean catalog: Consul leaves out what it may not see, and answers 200.
-func (r *Result) checkToken(ctx context.Context, catalog *Client) error {
-	all, err := catalog.mayReadAll(ctx)
-	switch {
-	case hasStatus(err, http.StatusNotFound):
-		r.noteGap("this Consul does not say what the token may read, so part of the catalog may be hidden")
-	case err != nil:
-		return err
-	case !all || catalog.filtered.Load():
-		r.noteGap("the Consul token cannot see the whole catalog: " + tokenAdvice)
-	}
-	return nil
-}
-
 // checkMeshedPods notices the wrong datacenter, and rules that hide single names.
-func (r *Result) checkMeshedPods(ctx context.Context, catalog *Client, c *cluster, entries []entry) error {
+func (r *Result) checkMeshedPods(ctx context.Context, catalog *Client, shown access, c *cluster, entries []entry) error {
 	if len(c.unregistered(entries)) == 0 {
 		return nil
 	}
@@ -87,8 +74,11 @@ func (r *Result) checkMeshedPods(ctx context.Context, catalog *Client, c *cluste
 		return err
 	}
 	if names := c.unregistered(slices.Concat(entries, later)); len(names) > 0 {
-		r.noteGap(fmt.Sprintf("no entry was seen for %s in the mesh (%s): the token may hide entries, or this is another datacenter",
-			text.Count(len(names), "running pod"), text.Some(names, 3)))
+		cause := "the token may hide entries, or this is another datacenter"
+		if shown == accessOpen {
+			cause = "this may be another datacenter"
+		}
+		r.noteGap(fmt.Sprintf("no entry was seen for %s in the mesh (%s): %s", text.Count(len(names), "running pod"), text.Some(names, 3), cause))
 	}
 	return nil
 }

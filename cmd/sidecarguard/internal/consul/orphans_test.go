@@ -14,6 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+type answer struct {
+	code int
+	body string
+}
+
 // stage plays what a real Consul and cluster cannot be made to do on cue. It has one live pod and one orphan.
 type stage struct {
 	client.Reader
@@ -24,7 +29,9 @@ type stage struct {
 	// comesBack is the orphan's pod, as it is by the time of the removal.
 	comesBack *corev1.Pod
 	// conflict makes the transaction fail, after it has changed the stage.
-	conflict     func(*stage)
+	conflict func(*stage)
+	// answers replace those to some paths.
+	answers      map[string]answer
 	filtered     bool
 	transactions int
 }
@@ -53,6 +60,11 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch n, reply := synthetic("a", ""), json.NewEncoder(w); {
 	case s.failing != "" && strings.HasPrefix(r.URL.Path, s.failing):
 		http.Error(w, "No cluster leader", http.StatusInternalServerError)
+	case s.answers[r.URL.Path].code != 0:
+		w.WriteHeader(s.answers[r.URL.Path].code)
+		_, _ = w.Write([]byte(s.answers[r.URL.Path].body))
+	case r.URL.Path == "/v1/catalog/services":
+		_, _ = w.Write([]byte(`{"web": []}`))
 	case r.URL.Path == "/v1/catalog/nodes":
 		_ = reply.Encode([]node{n})
 	case r.URL.Path == "/v1/catalog/node-services/"+n.Node:
@@ -70,6 +82,12 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestRemovalWhileThingsChangeOrFail(t *testing.T) {
+	const authorize, services = "/v1/internal/acl/authorize", "/v1/catalog/services"
+	// The words of Consul's source, in its newer versions too.
+	off, unknownToken := answer{401, "ACL support disabled"}, answer{403, "rpc error making call: ACL not found"}
+	denied := answer{409, `{"Errors": [{"OpIndex": 0, "What": "Permission denied: anonymous token lacks permission 'service:write' on \"web\""}]}`}
+	proxy := answer{401, "<html><head><title>401 Authorization Required</title></head></html>"}
+	answering := func(answers map[string]answer) *stage { return &stage{answers: answers} }
 	for name, c := range map[string]struct {
 		stage        *stage
 		transactions int
@@ -85,6 +103,16 @@ func TestRemovalWhileThingsChangeOrFail(t *testing.T) {
 		"pods cannot be listed":   {&stage{failing: "pods"}, 0, "error: listing pods"},
 		"a node cannot be read":   {&stage{failing: "/v1/catalog/node-services"}, 0, "error: listing the services"},
 		"the token is not known":  {&stage{failing: "/v1/internal"}, 0, "error: asking Consul"},
+
+		"ACLs are off":               {answering(map[string]answer{authorize: off}), 1, "removed"},
+		"off on the agent alone":     {answering(map[string]answer{authorize: off, services: unknownToken}), 1, "incomplete: this Consul agent has ACLs off"},
+		"off, yet a filtered reply":  {&stage{answers: map[string]answer{authorize: off}, filtered: true}, 1, "incomplete: this Consul agent has ACLs off"},
+		"off, and the servers fail":  {answering(map[string]answer{authorize: off, services: {500, "No cluster leader"}}), 0, "error: asking whether"},
+		"a proxy asks who calls":     {answering(map[string]answer{authorize: proxy}), 0, "error: asking Consul what the token may read: 401"},
+		"a proxy refuses in silence": {answering(map[string]answer{authorize: {code: 401}}), 0, "error: asking Consul what the token may read: 401"},
+		"a proxy hides the call":     {answering(map[string]answer{authorize: {code: 404}}), 1, "incomplete: this Consul does not say"},
+		"the token may not write":    {answering(map[string]answer{"/v1/txn": denied}), 0, "incomplete: removing db-0-web from Consul node a-virtual: the token needs"},
+		"no token is to blame":       {&stage{conflict: func(*stage) {}}, 1, "incomplete: removing db-0-web from Consul node a-virtual: the transaction failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := c.stage

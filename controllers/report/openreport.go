@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -20,6 +21,9 @@ import (
 
 // The results of OpenReports that we give. Its module does not name them.
 const resultPass, resultWarn, resultFail, resultError openreports.Result = "pass", "warn", "fail", "error"
+
+// The properties that outlast a message. Policy Reporter names the last.
+const propertyReason, propertyNextPod, propertyHealing, propertySince, propertyID = "reason", "nextPod", "healing", "since", "resultID"
 
 // openReportName has a prefix, since other tools' Reports share the namespace.
 func openReportName(workload model.Ref) string {
@@ -62,23 +66,18 @@ func openReport(source *v1alpha1.SidecarReport, requirements *model.Requirements
 		report.Scope.UID = source.OwnerReferences[0].UID
 	}
 	var earlier []openreports.ReportResult
+	began := now
 	if old != nil {
 		report.TypeMeta, report.ObjectMeta, earlier = old.TypeMeta, *old.ObjectMeta.DeepCopy(), old.Results
 	} else if compliant := model.Condition(&source.Status, v1alpha1.ConditionCompliant); compliant != nil {
-		now = compliant.LastTransitionTime.Time
+		began = compliant.LastTransitionTime.Time
 	}
 	metav1.SetMetaDataLabel(&report.ObjectMeta, v1alpha1.LabelManagedBy, v1alpha1.ManagedBy)
 	report.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: reportKind, Name: source.Name, UID: source.UID}}
 
 	for _, entry := range source.Status.Requirements {
 		result := openResult(source, entry, requirements)
-		result.Timestamp.Seconds = now.Unix()
-		if i := slices.IndexFunc(earlier, func(r openreports.ReportResult) bool { return r.Policy == result.Policy && r.Result == result.Result }); i >= 0 {
-			result.Timestamp = earlier[i].Timestamp
-		}
-		// Policy Reporter sends one notice for each ID, and remembers IDs for hours. Its
-		// own have the message but not the time, so it would miss a second outage.
-		result.Properties["resultID"] = digest(source.Namespace, source.Name, string(report.Scope.UID), entry.Name, entry.Reason, fmt.Sprint(result.Timestamp.Seconds))
+		stamp(&result, earlier, began, now, source.Namespace, source.Name, string(report.Scope.UID))
 		report.Results = append(report.Results, result)
 		switch result.Result {
 		case resultPass:
@@ -94,10 +93,33 @@ func openReport(source *v1alpha1.SidecarReport, requirements *model.Requirements
 	return report
 }
 
+// stamp gives a result its times and its ID. Policy Reporter sends a notice for each ID that it has not seen
+// for hours, unless the timestamp is from before its own start. So each change of reason renews the timestamp,
+// while the ID has the start of the outage: reasons that take turns are told once each, and again in the next outage.
+func stamp(result *openreports.ReportResult, earlier []openreports.ReportResult, began, now time.Time, workload ...string) {
+	var last openreports.ReportResult
+	if i := slices.IndexFunc(earlier, func(r openreports.ReportResult) bool { return r.Policy == result.Policy && r.Result == result.Result }); i >= 0 {
+		last, began = earlier[i], time.Unix(earlier[i].Timestamp.Seconds, 0)
+	}
+	since := cmp.Or(last.Properties[propertySince], began.UTC().Format(time.RFC3339))
+	if result.Result != resultPass {
+		result.Properties[propertySince] = since
+	}
+	result.Timestamp.Seconds, result.Properties[propertyID] = now.Unix(), digest(slices.Concat(workload, []string{result.Policy, since}, reasonsOf(result))...)
+	if slices.Equal(reasonsOf(&last), reasonsOf(result)) {
+		// An earlier version made its IDs otherwise, and an upgrade is no news.
+		result.Timestamp, result.Properties[propertyID] = last.Timestamp, cmp.Or(last.Properties[propertyID], result.Properties[propertyID])
+	}
+}
+
+func reasonsOf(result *openreports.ReportResult) []string {
+	return []string{result.Properties[propertyReason], result.Properties[propertyNextPod], result.Properties[propertyHealing]}
+}
+
 func openResult(source *v1alpha1.SidecarReport, entry v1alpha1.RequirementResult, requirements *model.Requirements) openreports.ReportResult {
 	result := openreports.ReportResult{
 		Source: v1alpha1.ManagedBy, Category: "Sidecars", Policy: entry.Name, Rule: "required-sidecar", Scored: true,
-		Result: resultFail, Properties: map[string]string{"reason": entry.Reason},
+		Result: resultFail, Properties: map[string]string{propertyReason: entry.Reason},
 	}
 	switch entry.Reason {
 	case v1alpha1.ReasonSidecarPresent:
@@ -105,7 +127,7 @@ func openResult(source *v1alpha1.SidecarReport, entry v1alpha1.RequirementResult
 			result.Result, result.Description = resultPass, "No pod lacks what SidecarRequirement "+entry.Name+" requires."
 			return result
 		}
-		result.Result, result.Properties["nextPod"] = resultWarn, entry.NextPod
+		result.Result, result.Properties[propertyNextPod] = resultWarn, entry.NextPod
 		result.Severity, result.Description = "medium", "This workload's next pod would not get the sidecar that SidecarRequirement "+entry.Name+" requires."
 	case v1alpha1.ReasonCreationBlocked:
 		result.Severity, result.Description = "critical", "SidecarRequirement "+entry.Name+" refuses this workload's new pods, because they do not get the sidecar."
@@ -129,7 +151,7 @@ func openResult(source *v1alpha1.SidecarReport, entry v1alpha1.RequirementResult
 		result.Properties["missing"] = text.List(entry.MissingContainers)
 	}
 	if healing := model.Condition(&source.Status, v1alpha1.ConditionHealing); healing != nil && result.Result == resultFail {
-		result.Properties["healing"] = healing.Reason
+		result.Properties[propertyHealing] = healing.Reason
 	}
 	return result
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -48,11 +49,60 @@ func TestAResultIsNewOncePerOutageAndReason(t *testing.T) {
 
 	worse := after(first, 3, "CreationBlocked", "SidecarMissing")
 	g.Expect(id(worse, 0)).NotTo(Equal(id(first, 0)))
-	g.Expect(worse.Results).To(HaveExactElements(HaveField("Timestamp.Seconds", int64(60)), HaveField("Timestamp.Seconds", int64(180))))
+	g.Expect(worse.Results).To(HaveEach(HaveField("Timestamp.Seconds", int64(180))))
+	g.Expect(worse.Results).To(HaveExactElements(
+		HaveField("Properties", HaveKeyWithValue("since", "1970-01-01T00:01:00Z")), HaveField("Properties", HaveKeyWithValue("since", "1970-01-01T00:03:00Z"))))
 
 	back := after(worse, 4, "SidecarMissing", "SidecarPresent")
 	g.Expect(id(back, 0)).To(Equal(id(first, 0)), "it is still the same outage")
 	g.Expect(id(after(back, 5, "SidecarMissing", "SidecarMissing"), 1)).NotTo(Equal(id(worse, 1)), "it is a second outage")
+}
+
+// state is a workload's under one requirement. Its Compliant condition last changed its status at minute 1.
+type state struct{ reason, nextPod, healing, missing string }
+
+func (s state) after(old *openreports.Report, minute int64) *openreports.Report {
+	source := &v1alpha1.SidecarReport{Status: v1alpha1.SidecarReportStatus{
+		Requirements: []v1alpha1.RequirementResult{{Name: "a", Reason: s.reason, NextPod: s.nextPod, MissingContainers: strings.Fields(s.missing)}},
+		Conditions:   []metav1.Condition{{Type: "Compliant", LastTransitionTime: metav1.Unix(60, 0)}},
+	}}
+	if s.healing != "" {
+		source.Status.Conditions = append(source.Status.Conditions, metav1.Condition{Type: "Healing", Reason: s.healing, Message: fmt.Sprint("minute ", minute)})
+	}
+	return openReport(source, &model.Requirements{}, old, time.Unix(60*minute, 0))
+}
+
+// Policy Reporter tells of a result whose ID it has not seen, unless its timestamp is from before its start.
+func TestEachChangeOfReasonHasItsOwnTime(t *testing.T) {
+	missing := state{reason: "SidecarMissing", healing: "InjectorUnavailable"}
+	for name, c := range map[string]struct {
+		from, to state
+		news     bool
+	}{
+		"of Compliant":       {missing, state{reason: "CreationBlocked", healing: missing.healing}, true},
+		"of Healing":         {missing, state{reason: missing.reason, healing: "LastReadyPod"}, true},
+		"of NextPod":         {state{reason: "SidecarPresent", nextPod: "Uninjected"}, state{reason: "SidecarPresent", nextPod: "Blocked"}, true},
+		"of an error":        {state{reason: "NotCompared"}, state{reason: "EvaluationFailed"}, true},
+		"of a message":       {missing, missing, false},
+		"of what is missing": {missing, state{reason: missing.reason, healing: missing.healing, missing: "agent"}, false},
+	} {
+		g, first := NewWithT(t), c.from.after(nil, 1)
+		// A Report that was deleted meanwhile has lost what it said, and may have news.
+		kept, deleted := c.to.after(first, 9).Results[0], c.to.after(nil, 9).Results[0]
+		g.Expect(kept.Timestamp.Seconds).To(BeEquivalentTo(map[bool]int{false: 60, true: 540}[c.news]), name)
+		g.Expect(deleted.Timestamp.Seconds).To(BeEquivalentTo(540), name)
+		for _, result := range []openreports.ReportResult{kept, deleted} {
+			g.Expect(result.Properties["resultID"] != first.Results[0].Properties["resultID"]).To(Equal(c.news), name)
+		}
+	}
+}
+
+func TestAnUpgradeIsNoNews(t *testing.T) {
+	missing := state{reason: "SidecarMissing", healing: "ReportOnly"}
+	old := missing.after(nil, 1)
+	old.Results[0].Properties = map[string]string{"reason": missing.reason, "healing": missing.healing, "resultID": "made otherwise"}
+	NewWithT(t).Expect(missing.after(old, 9).Results).To(ConsistOf(And(
+		HaveField("Timestamp.Seconds", int64(60)), HaveField("Properties", HaveKeyWithValue("resultID", "made otherwise")))))
 }
 
 func TestLongNamesStayValidAndApart(t *testing.T) {

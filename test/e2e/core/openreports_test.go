@@ -105,6 +105,47 @@ var _ = Describe("OpenReports", func() {
 		gone(ctx, "deployment-web").Should(BeTrue())
 	})
 
+	It("have the time of each change of reason, and keep it through a new message and a restart", func(ctx context.Context) {
+		install(ctx)
+		web := ns.Deployment("web", 1)
+		env.Create(ctx, web)
+		ns.AwaitPods(ctx, "web", 1)
+		controller := env.Replica(ctx, publishing)
+		requirement := ns.Requirement(Action("Audit"))
+		env.Require(ctx, requirement)
+		await := func(field string, matcher OmegaMatcher) (result openreports.ReportResult) {
+			GinkgoHelper()
+			Eventually(ctx, published("deployment-web")).Should(HaveField("Results", ContainElement(HaveField(field, matcher), &result)))
+			return result
+		}
+		last := await("Properties", HaveKeyWithValue("healing", "ReportOnly"))
+		// changes expects what a Policy Reporter needs that has started since the last result.
+		changes := func(property, reason string, change func()) {
+			GinkgoHelper()
+			Eventually(func() int64 { return time.Now().Unix() }).Should(BeNumerically(">", last.Timestamp.Seconds))
+			start := time.Now().Unix()
+			change()
+			result := await("Properties", HaveKeyWithValue(property, reason))
+			Expect(result.Timestamp.Seconds).To(And(BeNumerically(">=", start), BeNumerically("<=", time.Now().Unix())))
+			Expect(result.Properties).To(And(HaveKeyWithValue("since", last.Properties["since"]), Not(HaveKeyWithValue("resultID", last.Properties["resultID"]))))
+			last = result
+		}
+		changes("healing", "InjectorUnavailable", func() {
+			env.Update(ctx, requirement, func() {
+				requirement.Spec.Remediation.Mode, requirement.Spec.Admission.Action = v1alpha1.ModeEvict, v1alpha1.ActionDeny
+			})
+			env.AwaitReady(ctx, requirement)
+		})
+		changes("reason", "CreationBlocked", func() { env.Update(ctx, web, func() { web.Spec.Replicas = new(int32(2)) }) })
+
+		env.Update(ctx, requirement, func() { requirement.Spec.Contact = "the mesh team" })
+		Expect(await("Description", ContainSubstring("the mesh team"))).To(And(HaveField("Timestamp", last.Timestamp), HaveField("Properties", last.Properties)))
+		controller.Kill()
+		requests := env.RequestsFromNow()
+		Eventually(ctx, env.Replica(ctx, publishing).Logs).Should(ContainSubstring("Publishing OpenReports"))
+		Consistently(ctx, func() cluster.Requests { return requests().On("reports").In(ns.Name) }).Should(BeEmpty())
+	})
+
 	It("hold nothing up without the rights or the CRD, say so, and come once both are there", Slow, func(ctx context.Context) {
 		env.Create(ctx, ns.Deployment("web", 2))
 		ns.AwaitPods(ctx, "web", 2)

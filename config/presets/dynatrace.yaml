@@ -11,8 +11,11 @@ spec:
   requiredContainer:
     name: dynatrace-operator
   when: |
-    !(object.metadata.?annotations[?'dynatrace.com/inject'].orValue('') in ['false', 'False', 'FALSE', 'f', 'F', '0']) &&
-    object.spec.containers.exists(c,
+    // The pod opts out as a whole, or of both features that add the container.
+    ![['dynatrace.com/inject'], ['oneagent.dynatrace.com/inject', 'metadata-enrichment.dynatrace.com/inject']].exists(keys,
+      keys.all(key, object.metadata.?annotations[?key].orValue('') in ['false', 'False', 'FALSE', 'f', 'F', '0'])) &&
+    // The same annotation on the DynaKube cannot be seen. Add the names that it excludes to the empty list.
+    object.spec.containers.exists(c, !(c.name in []) &&
       object.metadata.?annotations[?('container.inject.dynatrace.com/' + c.name)].orValue('') != 'false') &&
     // OpenShift's debug pods.
     !['debug.openshift.io/source-container', 'debug.openshift.io/source-resource'].all(key,

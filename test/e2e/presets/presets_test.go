@@ -169,6 +169,24 @@ var _ = Describe("A preset", func() {
 		Expect(offline.Fails(ctx, "preset", byAccount, "--action", "Warn")).To(ContainSubstring("write admission.action Disabled"))
 	})
 
+	It("for Dynatrace takes the containers that a DynaKube excludes, as the manual says", func(ctx context.Context) {
+		const shipped, edited = "c.name in []", "c.name in ['backup']"
+		Expect(manual.Section("docs/presets.md", "dynatrace")).To(And(ContainSubstring(shipped), ContainSubstring(edited)))
+		dump := command.File(`{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {dynakube.internal.dynatrace.com/instance: a}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: excluded}, spec: {containers: [{name: backup}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: half}, spec: {containers: [{name: backup}, {name: app}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: by-halves, annotations: {container.inject.dynatrace.com/app: "false"}}, spec: {containers: [{name: backup}, {name: app}]}}`)
+		scan := func(requirement string) map[string]string {
+			return command.ParseScan(offline.Reading(requirement).Exits(ctx, 1, "scan", "-f", "-", "--from", dump, "-o", "json")).Verdicts()
+		}
+		preset := offline.Exits(ctx, 0, "preset", "dynatrace")
+		Expect(scan(preset)).To(And(HaveLen(3), HaveEach("violation")))
+		Expect(scan(strings.Replace(preset, shipped, edited, 1))).To(Equal(map[string]string{"shop Pod/half dynatrace": "violation"}))
+	})
+
 	It("follows --injector-namespace into its rules", func(ctx context.Context) {
 		moved := offline.Exits(ctx, 0, "preset", "kuma", "--injector-namespace", "mesh")
 		Expect(moved).NotTo(ContainSubstring("kuma-system"))

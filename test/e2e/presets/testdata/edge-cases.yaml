@@ -449,3 +449,6 @@ dynatrace:
 - {name: one-container-opts-out, verdict: violation, namespaceLabels: *dynakube, annotations: {container.inject.dynatrace.com/app: "false"}, containers: [{name: b}]}
 - {name: debug-pod, verdict: not-requested, namespaceLabels: *dynakube, annotations: {debug.openshift.io/source-container: a, debug.openshift.io/source-resource: b}}
 - {name: half-a-debug-pod, verdict: violation, namespaceLabels: *dynakube, annotations: {debug.openshift.io/source-container: a}}
+- {name: both-features-off, verdict: not-requested, namespaceLabels: *dynakube, annotations: {oneagent.dynatrace.com/inject: "false", metadata-enrichment.dynatrace.com/inject: "0"}}
+- {name: only-oneagent-off, verdict: violation, namespaceLabels: *dynakube, annotations: {oneagent.dynatrace.com/inject: "false"}}
+- {name: only-enrichment-off, verdict: violation, namespaceLabels: *dynakube, annotations: {metadata-enrichment.dynatrace.com/inject: "false"}}

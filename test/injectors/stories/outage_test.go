@@ -110,10 +110,6 @@ var _ = Describe("The whole story", func() {
 	})
 
 	It("of an Istio gateway: its placeholder is refused, or else healed", func(ctx context.Context) {
-		gateway := func(pod *corev1.PodTemplateSpec) {
-			pod.Annotations = map[string]string{"inject.istio.io/templates": "gateway"}
-			pod.Spec.Containers = []corev1.Container{{Name: "istio-proxy", Image: "auto"}}
-		}
 		s := newShop(ctx, upstream.Istio)
 		takeAway(ctx, s.injectors[0])
 		env.Create(ctx, s.Deployment("gateway", 2, gateway))
@@ -129,6 +125,12 @@ var _ = Describe("The whole story", func() {
 		Eventually(ctx, s.Report("deployment-gateway")).Should(BeCompliant())
 	})
 })
+
+// gateway declares Istio's proxy, and leaves its image to the injector.
+func gateway(pod *corev1.PodTemplateSpec) {
+	pod.Annotations = map[string]string{"inject.istio.io/templates": "gateway"}
+	pod.Spec.Containers = []corev1.Container{{Name: "istio-proxy", Image: "auto"}}
+}
 
 // unrefusedOutage is the story where admission cannot see who asks.
 func unrefusedOutage(ctx context.Context, project *upstream.Project) {

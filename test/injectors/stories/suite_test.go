@@ -76,7 +76,7 @@ func (s *shop) branch(ctx context.Context) *shop {
 
 // clear keeps the next spec's requirements from counting these pods.
 func (s *shop) clear(ctx context.Context) {
-	env.MustKubectl(ctx, "delete", "deployments,replicasets,statefulsets,daemonsets,pods", "--all", "--namespace", s.Name)
+	env.MustKubectl(ctx, "delete", "deployments,replicasets,statefulsets,daemonsets,jobs,pods", "--all", "--namespace", s.Name)
 }
 
 // guard applies each injector's presets, as the command line prints them.

@@ -48,6 +48,13 @@ var EKS = &Project{
 	},
 }
 
+// Associate gives EKS's webhook a Pod Identity association from the next Start on, in the file by which EKS does.
+func (i *Injector) Associate(namespace, account string) error {
+	const file = "associations.json"
+	i.flags = []string{"--watch-container-credentials-config", i.path(file), "--container-credentials-full-uri", "http://agent.example.com/v1/credentials"}
+	return i.write(file, fmt.Appendf(nil, `{"identities": [{"namespace": %q, "serviceAccount": %q}]}`, namespace, account))
+}
+
 // EKSRole is the role of the ServiceAccount that asks.
 var EKSRole = &Setting{
 	Variable: "AWS_ROLE_ARN",

@@ -67,6 +67,8 @@ type Injector struct {
 
 	// Env holds extra KEY=value pairs for the next Start.
 	Env []string
+	// flags are extra arguments for it.
+	flags []string
 
 	cluster       *cluster.Cluster
 	dir, ip, tag  string
@@ -154,7 +156,7 @@ func (i *Injector) Launch(ctx context.Context) error {
 		return err
 	}
 	env = slices.Concat([]string{"KUBECONFIG=" + i.cluster.Kubeconfig}, env, i.Env)
-	if i.host, err = process.Start(i.path("log"), env, i.built("host"), args...); err != nil {
+	if i.host, err = process.Start(i.path("log"), env, i.built("host"), append(args, i.flags...)...); err != nil {
 		return err
 	}
 	return i.host.Await(ctx, func(ctx context.Context) error {

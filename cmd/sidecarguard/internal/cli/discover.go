@@ -25,7 +25,7 @@ func newDiscoverCommand() *cobra.Command {
 		Long: `Find what each mutating webhook adds to pods, by a dry run of each workload's
 next pod. Then list the running pods that lack such a container, volume or
 environment variable. For each webhook, name its preset. With -o yaml, draft a
-SidecarRequirement for each that has none. A draft refuses nothing.
+SidecarRequirement for the pods that no preset covers. A draft refuses nothing.
 
 This changes nothing, and needs no requirement and nothing installed. A dry run
 needs permission to create pods. No environment variable's value is shown.

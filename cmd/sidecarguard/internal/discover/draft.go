@@ -27,10 +27,8 @@ type Draft struct {
 	Reasons map[string][]string
 }
 
-// needsDraft tells that a webhook adds something, and has no preset.
-func (f *Finding) needsDraft() bool {
-	return len(f.Webhooks) > 0 && f.Served > 0 && len(f.Presets) == 0
-}
+// needsDraft tells that a webhook adds something to pods that no preset sees ask.
+func (f *Finding) needsDraft() bool { return len(f.Webhooks) > 0 && len(f.unguarded) > 0 }
 
 // makeDrafts makes requirements for the findings that need them. It repeats some dry runs.
 // only is the one namespace that was looked at, or empty.
@@ -41,10 +39,13 @@ func (r *Result) makeDrafts(only string) (drafts []*Draft) {
 			continue
 		}
 		// One webhook may add several things, or be asked in several ways.
-		left := r.servedBy(f)
+		left := f.unguarded
 		for n := 1; n <= maxDrafts && len(left) > 0; n++ {
 			d := newDrafter(r, f, left)
 			d.Requirement.Name = freeName(f, d.mark, taken)
+			if len(f.Presets) > 0 {
+				d.notef("This draft is for %s, on pods that no preset sees ask.", d.mark)
+			}
 			d.findWhoAsks(only)
 			d.check(r.samples)
 			drafts = append(drafts, d.Draft)

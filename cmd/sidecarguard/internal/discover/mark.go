@@ -90,6 +90,24 @@ func gainedBy(sent, admitted *corev1.PodSpec) Marks {
 	return marksOf(&after).without(before)
 }
 
+// mount is a volume with a container that mounts it.
+type mount struct{ volume, container Mark }
+
+// ownMounts lists the gained volumes that only gained containers mount.
+func ownMounts(admitted *corev1.PodSpec, gained Marks) (own []mount) {
+	var shared Marks
+	for _, c := range slices.Concat(admitted.Containers, admitted.InitContainers) {
+		for _, at := range c.VolumeMounts {
+			if m := (mount{Mark{Volume, at.Name}, Mark{Container, c.Name}}); gained.has(m.volume) && gained.has(m.container) {
+				own = append(own, m)
+			} else {
+				shared = append(shared, m.volume)
+			}
+		}
+	}
+	return where(own, func(m mount) bool { return !shared.has(m.volume) })
+}
+
 func (ms Marks) has(m Mark) bool { return slices.ContainsFunc(ms, m.covers) }
 
 func (ms Marks) without(others Marks) Marks {

@@ -26,6 +26,11 @@ func (r *Result) Incomplete() error {
 	case len(r.Untried) > 0:
 		return fmt.Errorf("%s returned no pod", text.Count(len(r.Untried), "dry run"))
 	}
+	for _, f := range r.Findings {
+		if len(f.suspects) > 0 {
+			return fmt.Errorf("webhook %s adds nothing to a dry run, though pods ask for it", f.Webhooks[0].Name)
+		}
+	}
 	return r.gap
 }
 
@@ -135,7 +140,7 @@ func (r *Result) guesses() (notes []string) {
 			notes = append(notes, fmt.Sprintf("No webhook matches the pods that gain %s. A MutatingAdmissionPolicy, or a webhook that the API does not list, may add it.", adds))
 		case len(f.Webhooks) > 1:
 			notes = append(notes, fmt.Sprintf("It is not known which of these adds %s: %s.", adds, text.Some(cluster.WebhookNames(f.Webhooks), 5)))
-		case f.Idle() && !slices.Contains(r.down, f.Webhooks[0]):
+		case f.Idle() && len(f.suspects) == 0 && !slices.Contains(r.down, f.Webhooks[0]):
 			idle = append(idle, f.Webhooks[0].Name)
 		}
 	}
@@ -154,6 +159,17 @@ func (r *Result) gaps() (notes []string) {
 		notes = append(notes, fmt.Sprintf("Webhook %s is down: Service %s/%s is missing or has no ready endpoint. Pods start without its changes, and are not listed.",
 			w.Name, w.ClientConfig.Service.Namespace, w.ClientConfig.Service.Name))
 	}
+	for _, f := range r.Findings {
+		presets := strings.Join(f.Presets, " or ")
+		if len(f.suspects) > 0 {
+			notes = append(notes, fmt.Sprintf("Webhook %s adds nothing to a dry run, but preset %s reports %s: %s.",
+				f.Webhooks[0].Name, presets, text.Count(len(f.suspects), "running pod"), text.Some(f.suspects, maxNamed)))
+		}
+		if f.needsDraft() && presets != "" {
+			notes = append(notes, fmt.Sprintf("%s also serves pods that preset %s does not see ask, and would not report: %s.",
+				describe(f), presets, text.Some(workloadsOf(f.unguarded), maxNamed)))
+		}
+	}
 	workloads := map[string][]string{}
 	for _, loss := range r.Losses {
 		note := fmt.Sprintf("Running pods have %s, and a dry run does not get it. Its webhook may be down or gone, or serve only Kubernetes' own controllers. See",
@@ -170,10 +186,10 @@ func (r *Result) gaps() (notes []string) {
 	return append(notes, r.notes...)
 }
 
-// presetsAtWork names the presets of the webhooks that add something.
+// presetsAtWork names the presets of the webhooks that add something, or whose work only a preset can judge.
 func (r *Result) presetsAtWork() (names []string) {
 	for _, f := range r.Findings {
-		if f.Served > 0 {
+		if f.Served > 0 || f.Idle() {
 			names = append(names, f.Presets...)
 		}
 	}

@@ -20,14 +20,16 @@ import (
 func (r *Result) WriteDrafts(ctx context.Context, w io.Writer, commands terminal.Commands) error {
 	var out strings.Builder
 	comment(&out, "", "Drafts from dry runs. They refuse no pod and disrupt none. Check what is GUESSED before you change that.")
+	told := map[string]bool{}
 	for _, f := range r.Findings {
-		switch {
-		case f.needsDraft() || len(f.Webhooks) == 0:
-		case len(f.Presets) > 0:
-			for _, preset := range f.Presets {
-				comment(&out, "", fmt.Sprintf("%s has a preset: %s", describe(f), commands.Offline("preset", preset)))
+		for _, preset := range named(r.presets, f.Presets) {
+			// An injector may have a webhook for each way of asking.
+			if command := commands.Offline(presetCommand(f, preset)...); len(f.Webhooks) > 0 && !told[command] {
+				told[command] = true
+				comment(&out, "", fmt.Sprintf("%s has a preset: %s", describe(f), command))
 			}
-		default:
+		}
+		if len(f.Webhooks) > 0 && len(f.Presets) == 0 && !f.needsDraft() {
 			comment(&out, "", describe(f)+" has no draft, since no container, volume or environment variable was traced to it.")
 		}
 	}

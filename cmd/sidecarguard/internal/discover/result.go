@@ -22,6 +22,7 @@ type Result struct {
 	Tried, Compared int
 
 	samples []*Sample
+	presets []*cel.Rule
 	// down lists the webhooks that fail open, added nothing, and whose Service has no ready endpoint.
 	down     []*cluster.Webhook
 	drafts   []*Draft
@@ -45,6 +46,10 @@ type Finding struct {
 	Matched, Served int
 
 	gained map[*Sample]Marks
+	// unguarded has the samples that gained something, and that none of Presets sees ask.
+	unguarded []*Sample
+	// suspects names the pods that only Presets find to lack something.
+	suspects []string
 }
 
 // Idle tells that a webhook which fails open matched pods and added nothing, as it would if it were down.
@@ -73,6 +78,7 @@ func analyze(webhooks []*cluster.Webhook, samples []*Sample, presets []*cel.Rule
 	r := &Result{
 		Untried: where(samples, func(s *Sample) bool { return s.Untried != "" && len(s.Matched) > 0 }),
 		samples: where(samples, func(s *Sample) bool { return s.Untried == "" }),
+		presets: presets,
 	}
 	prefixes := generatedNames(r.samples)
 	running := map[Workload]int{}
@@ -95,7 +101,9 @@ func analyze(webhooks []*cluster.Webhook, samples []*Sample, presets []*cel.Rule
 	}
 	r.Findings = append(r.Findings, where(found, func(f *Finding) bool { return len(f.Webhooks) != 1 })...)
 	for _, f := range r.Findings {
-		f.Served = len(workloadsOf(r.servedBy(f)))
+		served, own := r.servedBy(f), named(presets, f.Presets)
+		f.Served, f.unguarded = len(workloadsOf(served)), where(served, func(s *Sample) bool { return s.overlookedBy(own) })
+		f.suspects = r.suspectsOf(f)
 		r.Lacks = append(r.Lacks, r.lacksOf(f, running)...)
 	}
 	slices.SortStableFunc(r.Lacks, func(a, b Lack) int { return cmp.Compare(len(b.Pods), len(a.Pods)) })

@@ -104,8 +104,10 @@ func read(ctx context.Context, options Options) (_ *discoverer, err error) {
 	if err := d.Load(ctx, func(pod *corev1.Pod) { d.marks[pod.UID] = marksOf(&pod.Spec) }); err != nil {
 		return nil, err
 	}
-	if options.Draft {
-		err = d.NoteForbidden(d.ListAccounts(ctx, d.accounts, d.Namespace), "ServiceAccounts", "no draft asks by an account's annotation")
+	if options.Draft || slices.ContainsFunc(d.webhooks, func(w *cluster.Webhook) bool {
+		return slices.ContainsFunc(named(options.Presets, w.Presets), readsAccounts)
+	}) {
+		err = d.NoteForbidden(d.ListAccounts(ctx, d.accounts, d.Namespace), "ServiceAccounts", "no pod is seen to ask by an account's annotation")
 	}
 	return d, err
 }
@@ -170,9 +172,10 @@ func (d *discoverer) sample(ctx context.Context, group podGroup) *Sample {
 	}
 	s.Sent, s.Account = cel.NewObject(&probe.Sent.ObjectMeta, &probe.Sent.Spec), probe.Sent.Spec.ServiceAccountName
 	if account := d.accounts[client.ObjectKey{Namespace: s.Namespace, Name: s.Account}]; account != nil {
-		s.AccountAnnotations = cel.NewPairs(account.Annotations)
+		s.AccountRead, s.AccountAnnotations = true, cel.NewPairs(account.Annotations)
 	}
 	s.Admitted, s.Gained = marksOf(&probe.Admitted.Spec), gainedBy(&probe.Sent.Spec, &probe.Admitted.Spec)
+	s.OwnMounts = ownMounts(&probe.Admitted.Spec, s.Gained)
 	for _, pod := range group.pods {
 		const revision = appsv1.ControllerRevisionHashLabelKey
 		s.Pods = append(s.Pods, Pod{

@@ -25,8 +25,9 @@ type Sample struct {
 	In *cel.Namespace
 	// Sent is the pod before admission.
 	Sent cel.Object
-	// Account names its ServiceAccount, and AccountAnnotations are that account's.
+	// Account names its ServiceAccount. AccountAnnotations are that account's, if it was read.
 	Account            string
+	AccountRead        bool
 	AccountAnnotations cel.Pairs
 	// Matched has the webhooks that may have been called.
 	Matched []*cluster.Webhook
@@ -34,6 +35,7 @@ type Sample struct {
 	Untried string
 	// Admitted has all marks of the pod that it returned, and Gained those that admission added.
 	Admitted, Gained Marks
+	OwnMounts        []mount
 	Pods             []Pod
 	// Without repeats the dry run without one of the pod's labels or annotations, and gives Admitted.
 	Without func(Key) (marks Marks, admitted bool)

@@ -92,7 +92,8 @@ func TestEachChangeOfReasonHasItsOwnTime(t *testing.T) {
 		g.Expect(kept.Timestamp.Seconds).To(BeEquivalentTo(map[bool]int{false: 60, true: 540}[c.news]), name)
 		g.Expect(deleted.Timestamp.Seconds).To(BeEquivalentTo(540), name)
 		for _, result := range []openreports.ReportResult{kept, deleted} {
-			g.Expect(result.Properties["resultID"] != first.Results[0].Properties["resultID"]).To(Equal(c.news), name)
+			told := result.Properties["resultID"] != first.Results[0].Properties["resultID"]
+			g.Expect(told).To(Equal(c.news), name)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	openreports "github.com/openreports/reports-api/apis/openreports.io/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,6 +43,17 @@ var _ = Describe("OpenReports", func() {
 		env.MustKubectl(ctx, "apply", "-f", crd, "-f", rights)
 		Eventually(ctx, func() error { return env.Client.List(ctx, &openreports.ReportList{}) }).Should(Succeed())
 	}
+	// audit has a publishing controller find two pods of web without their sidecar.
+	audit := func(ctx context.Context) (*appsv1.Deployment, *cluster.Controller, *v1alpha1.SidecarRequirement) {
+		GinkgoHelper()
+		install(ctx)
+		web := ns.Deployment("web", 2)
+		env.Create(ctx, web)
+		ns.AwaitPods(ctx, "web", 2)
+		controller, requirement := env.Replica(ctx, publishing), ns.Requirement(Action("Audit"))
+		env.Require(ctx, requirement)
+		return web, controller, requirement
+	}
 	published := func(name string) func(context.Context) (*openreports.Report, error) {
 		return func(ctx context.Context) (*openreports.Report, error) {
 			report := &openreports.Report{}
@@ -62,13 +74,7 @@ var _ = Describe("OpenReports", func() {
 	}
 
 	It("follow an outage, stand still otherwise, and are repaired and removed", func(ctx context.Context) {
-		install(ctx)
-		web := ns.Deployment("web", 2)
-		env.Create(ctx, web)
-		ns.AwaitPods(ctx, "web", 2)
-		controller := env.Replica(ctx, publishing)
-		requirement := ns.Requirement(Action("Audit"))
-		env.Require(ctx, requirement)
+		web, controller, requirement := audit(ctx)
 		Eventually(ctx, published("deployment-web")).Should(And(say("fail", "SidecarMissing"),
 			HaveField("Source", "sidecarguard"), HaveField("Scope.UID", web.UID), HaveField("Summary", openreports.ReportSummary{Fail: 1}),
 			HaveField("Results", ConsistOf(And(HaveField("Policy", requirement.Name), HaveField("Properties", HaveKeyWithValue("healing", "ReportOnly")))))))
@@ -106,13 +112,7 @@ var _ = Describe("OpenReports", func() {
 	})
 
 	It("have the time of each change of reason, and keep it through a new message and a restart", func(ctx context.Context) {
-		install(ctx)
-		web := ns.Deployment("web", 1)
-		env.Create(ctx, web)
-		ns.AwaitPods(ctx, "web", 1)
-		controller := env.Replica(ctx, publishing)
-		requirement := ns.Requirement(Action("Audit"))
-		env.Require(ctx, requirement)
+		web, controller, requirement := audit(ctx)
 		await := func(field string, matcher OmegaMatcher) (result openreports.ReportResult) {
 			GinkgoHelper()
 			Eventually(ctx, published("deployment-web")).Should(HaveField("Results", ContainElement(HaveField(field, matcher), &result)))
@@ -136,7 +136,7 @@ var _ = Describe("OpenReports", func() {
 			})
 			env.AwaitReady(ctx, requirement)
 		})
-		changes("reason", "CreationBlocked", func() { env.Update(ctx, web, func() { web.Spec.Replicas = new(int32(2)) }) })
+		changes("reason", "CreationBlocked", func() { env.Update(ctx, web, func() { web.Spec.Replicas = new(int32(3)) }) })
 
 		env.Update(ctx, requirement, func() { requirement.Spec.Contact = "the mesh team" })
 		Expect(await("Description", ContainSubstring("the mesh team"))).To(And(HaveField("Timestamp", last.Timestamp), HaveField("Properties", last.Properties)))

@@ -85,11 +85,11 @@ func (d discovery) adding() map[string]string {
 // follow applies the presets that the YAML names and the drafts that it holds, and waits until each finds its injector at work.
 func (d discovery) follow(ctx context.Context) {
 	GinkgoHelper()
-	all := d.YAML
+	all := []string{d.YAML}
 	for _, match := range regexp.MustCompile(`has a preset: sidecarguard (.*)`).FindAllStringSubmatch(d.YAML, -1) {
-		all += command.Runner{}.Exits(ctx, 0, strings.Fields(match[1])...)
+		all = append(all, command.Runner{}.Exits(ctx, 0, strings.Fields(match[1])...))
 	}
-	file := command.File(all)
+	file := command.File(strings.Join(all, ""))
 	DeferCleanup(func(ctx context.Context) { env.MustKubectl(ctx, "delete", "-f", file) })
 	for name := range strings.FieldsSeq(env.MustKubectl(ctx, "create", "-f", file, "-o", "jsonpath={.metadata.name} ")) {
 		requirement := &v1alpha1.SidecarRequirement{}

@@ -104,9 +104,10 @@ func read(ctx context.Context, options Options) (_ *discoverer, err error) {
 	if err := d.Load(ctx, func(pod *corev1.Pod) { d.marks[pod.UID] = marksOf(&pod.Spec) }); err != nil {
 		return nil, err
 	}
-	if options.Draft || slices.ContainsFunc(d.webhooks, func(w *cluster.Webhook) bool {
+	byAccount := func(w *cluster.Webhook) bool {
 		return slices.ContainsFunc(named(options.Presets, w.Presets), readsAccounts)
-	}) {
+	}
+	if options.Draft || slices.ContainsFunc(d.webhooks, byAccount) {
 		err = d.NoteForbidden(d.ListAccounts(ctx, d.accounts, d.Namespace), "ServiceAccounts", "no pod is seen to ask by an account's annotation")
 	}
 	return d, err

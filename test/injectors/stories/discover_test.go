@@ -83,8 +83,12 @@ func (d discovery) adding() map[string]string {
 }
 
 // follow applies the presets that the YAML names and the drafts that it holds, and waits until each finds its injector at work.
-func (d discovery) follow(ctx context.Context) {
+func (s *shop) follow(ctx context.Context, d discovery) {
 	GinkgoHelper()
+	services := []*v1alpha1.ServiceReference{nil} // EKS's preset names none
+	for _, injector := range s.injectors {
+		services = append(services, &v1alpha1.ServiceReference{Namespace: injector.Service.Namespace, Name: injector.Service.Name})
+	}
 	all := []string{d.YAML}
 	for _, match := range regexp.MustCompile(`has a preset: sidecarguard (.*)`).FindAllStringSubmatch(d.YAML, -1) {
 		all = append(all, command.Runner{}.Exits(ctx, 0, strings.Fields(match[1])...))
@@ -96,6 +100,8 @@ func (d discovery) follow(ctx context.Context) {
 		requirement.Name = name
 		env.AwaitReady(ctx, requirement)
 		Eventually(ctx, env.Live(requirement)).Should(HaveCondition("InjectorAvailable", True, "Injecting"))
+		// A dry run is served under another Service's name too, which would leave the injector's own pods open to refusal.
+		Expect(env.Live(requirement)(ctx)).To(HaveField("Spec.Injector.Service", BeElementOf(services)))
 	}
 }
 
@@ -168,7 +174,7 @@ var _ = Describe("discover", func() {
 			}
 			Expect(d.adding()).To(Equal(adds))
 			Expect(d.Text).To(And(ContainSubstring("missing from 3 pods"), Not(MatchRegexp("Running pods have|Not judged|drafts.yaml"))))
-			d.follow(ctx)
+			s.follow(ctx, d)
 			Eventually(ctx, s.reported).Should(ConsistOf(missed))
 
 			By("passing once those pods are gone")
@@ -203,7 +209,7 @@ var _ = Describe("discover", func() {
 			Expect(d.Text).To(And(ContainSubstring("does not see ask"), ContainSubstring("discover -o yaml > drafts.yaml")))
 			Expect(d.YAML).To(And(ContainSubstring(drafted), ContainSubstring("It reports 3 pods"), Not(ContainSubstring("CHECK"))))
 			asAdmin().Exits(ctx, 0, "scan", "--preset", strings.Join(project.Presets, ","))
-			d.follow(ctx)
+			s.follow(ctx, d)
 			Eventually(ctx, s.reported).Should(ConsistOf(missed))
 		},
 		Entry("for OpenTelemetry's variables alone", upstream.OpenTelemetry, func(context.Context, *shop) PodChange {
@@ -226,7 +232,7 @@ var _ = Describe("discover", func() {
 		Expect(d.adding()).To(And(HaveLen(1), HaveKey(additions["istio"].webhook)))
 		Expect(d.lacking(additions["istio"].webhook)).To(ConsistOf(missed))
 		s.thrive(ctx)
-		d.follow(ctx)
+		s.follow(ctx, d)
 		Eventually(ctx, s.reported).Should(ConsistOf(missed))
 	})
 

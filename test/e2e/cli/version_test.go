@@ -12,6 +12,7 @@ import (
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/test/internal/command"
+	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
 type versions struct {
@@ -34,7 +35,7 @@ var _ = Describe("version", func() {
 		Expect(offline.Exits(ctx, 0, "--version")).To(Equal("sidecarguard version " + versionsFor(ctx, offline).Command.Version + "\n"))
 	})
 
-	It("does not wait for ever for a cluster that is silent", Slow, func(ctx context.Context) {
+	It("does not wait for ever for a cluster that is silent", fixture.Slow, func(ctx context.Context) {
 		silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 		DeferCleanup(silent.Close)
 		Expect(versionsFor(ctx, offline, "--server", silent.URL).Note).To(ContainSubstring("did not answer within 5s"))

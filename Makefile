@@ -13,6 +13,8 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.bin/lint-cache
 BINARY := $(CURDIR)/.bin/sidecarguard
 # Go's linker drops unused methods, a fifth of the binary, only while no template can run. gRPC's trace page has one.
 TAGS := -tags grpcnotrace
+# Go records the commit wherever Git can tell it, whatever the user's GOFLAGS say.
+VCS := -buildvcs=$(if $(shell git rev-parse --verify --quiet HEAD 2>/dev/null),auto,false)
 CONTROLLER_GEN := go tool -modfile=$(CURDIR)/.ci/tools/go.mod controller-gen
 SUITE ?= ...
 FOCUS ?=
@@ -28,7 +30,7 @@ help: ## List the targets. K8S=1.30, 1.34 or 1.37 picks the local cluster's vers
 
 .PHONY: build
 build: ## Build .bin/sidecarguard.
-	go build $(TAGS) -o $(BINARY) ./cmd/sidecarguard
+	go build $(TAGS) $(VCS) -o $(BINARY) ./cmd/sidecarguard
 
 .PHONY: demo playground
 demo: ## Play an injector outage, and its healing, on a local cluster.

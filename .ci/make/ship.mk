@@ -10,10 +10,10 @@ ARCHITECTURES = $(patsubst linux-%,%,$(filter linux-%,$(PLATFORMS)))
 PREFIX = $(DIST)/sidecarguard-$(VERSION)
 CHARTS := sidecarguard sidecarguard-presets
 
-# Go knows best what is out of date. It records the commit.
+# Go knows best what is out of date.
 .PHONY: always
 .bin/%/sidecarguard: always
-	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build $(TAGS) -o $@ \
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build $(TAGS) $(VCS) -o $@ \
 		-ldflags '-s -w -X $(shell go list -m)/cmd/sidecarguard/internal/version.release=v$(VERSION)' ./cmd/sidecarguard
 
 .PHONY: image push dist publish tag tag-matches

@@ -25,7 +25,7 @@ rules:
   # They are created by server-side apply, so that resourceNames can limit this rule.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    verbs: [create, patch, update, delete]
+    verbs: [get, create, patch, update, delete]
   # The CRD owns the bindings, so that deleting it ends enforcement.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

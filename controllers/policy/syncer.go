@@ -54,8 +54,7 @@ type state struct {
 	uid     types.UID
 	crd     types.UID
 	written map[string]written
-	// rightConfirmed tells that the account could write the policy when it was last known.
-	rightConfirmed bool
+	right   certainty
 	// rule was last enforced, and sameRule tells that it is being enforced again.
 	rule     *cel.Rule
 	sameRule bool

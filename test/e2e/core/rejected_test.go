@@ -31,7 +31,9 @@ func revoke(ctx context.Context, verb string) {
 	DeferCleanup(edit, "yes", func() { role.Rules = before })
 	edit(ctx, "no", func() {
 		before = role.DeepCopy().Rules
-		rule := &role.Rules[slices.IndexFunc(role.Rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.Resources, policies) })]
+		rule := &role.Rules[slices.IndexFunc(role.Rules, func(r rbacv1.PolicyRule) bool {
+			return slices.Contains(r.Resources, policies) && slices.Contains(r.Verbs, verb)
+		})]
 		bindings := rule.DeepCopy()
 		bindings.Resources = []string{"validatingadmissionpolicybindings"}
 		rule.Verbs = slices.DeleteFunc(rule.Verbs, func(other string) bool { return other == verb })

@@ -84,6 +84,9 @@ var _ = Describe("With rbac.requirements", Ordered, ContinueOnFailure, func() {
 	}
 
 	BeforeAll(func(ctx context.Context) {
+		// Earlier specs leave policies and bindings that this account could not sweep up.
+		Expect(env.Client.DeleteAllOf(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{}, client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy})).To(Succeed())
+		Expect(env.Client.DeleteAllOf(ctx, &admissionv1.ValidatingAdmissionPolicy{}, client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy})).To(Succeed())
 		restrictTo(ctx, story.Requirement)
 		account = clientOf(ctx, cluster.Namespace, cluster.ServiceAccount)
 		awaitRestraint(ctx, true)

@@ -168,7 +168,7 @@ var _ = Describe("The pods that the API server calls", func() {
 			c.Skip = func(o *injector.Object) bool { return o.Labels[AppLabel] == "injector" }
 		})
 		env.Create(ctx, ns.Deployment("injector", 1), ns.Deployment("web", 1))
-		requirement := ns.Requirement(ByDefault, Mode(v1alpha1.ModeEvict))
+		requirement := ns.Requirement(ByDefault, Mode(v1alpha1.ModeAuto)) // Evict leaves a webhook's last ready pod
 		env.Require(ctx, requirement)
 		Eventually(ctx, env.Live(requirement)).Should(beDenying())
 

@@ -31,7 +31,7 @@ rules:
       - {{ print "sidecarguard-" . | quote }}
       {{- end }}
     {{- end }}
-    verbs: [create, patch, update, delete]
+    verbs: [get, create, patch, update, delete]
   {{- end }}
   # The CRD owns the bindings, so that deleting it ends enforcement.
   - apiGroups: [apiextensions.k8s.io]

@@ -180,7 +180,8 @@ var _ = Describe("`make dist`", Ordered, func() {
 		git.Write("README.md", "changed")
 		git.Commit(ctx)
 		git.Git(ctx, "tag", "v1.99.0")
-		Expect(shell.Output(exec.CommandContext(ctx, "make", "-C", git.Dir, "dist"))).Error().To(MatchError(ContainSubstring("make tag TO=1.99.0")))
+		_, err := shell.Output(exec.CommandContext(ctx, "make", "-C", git.Dir, "dist"))
+		Expect(err).To(MatchError(ContainSubstring("make tag TO=1.99.0")))
 	})
 })
 

@@ -283,11 +283,7 @@ var _ = Describe("inject", Ordered, ContinueOnFailure, func() {
 			env.MustKubectl(ctx, "delete", "-f", rights)
 			grant := func(ctx context.Context) { env.MustKubectl(ctx, "apply", "-f", rights) }
 			DeferCleanup(grant)
-			Eventually(ctx, func() string {
-				answer, _ := env.Kubectl(ctx, "auth", "can-i", "delete", "mutatingadmissionpolicybindings", "--all-namespaces", // No is an error too.
-					"--as=system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount)
-				return answer
-			}).Should(HavePrefix("no"))
+			Eventually(ctx, env.ControllerMay).WithArguments("delete", "mutatingadmissionpolicybindings").Should(HavePrefix("no"))
 
 			env.Update(ctx, guard, func() { guard.Spec.Inject, guard.Spec.RequiredContainer.Name = nil, "renamed" })
 			Eventually(ctx, env.Live(guard)).Should(HaveCondition(v1alpha1.ConditionReady, False))

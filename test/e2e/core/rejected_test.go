@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
-	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
@@ -21,11 +20,7 @@ func revoke(ctx context.Context, verb string) {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "sidecarguard"}}
 	edit := func(ctx context.Context, answer string, change func()) {
 		env.Update(ctx, role, change)
-		Eventually(ctx, func(ctx context.Context) string {
-			answer, _ := env.Kubectl(ctx, "auth", "can-i", verb, policies, "--all-namespaces", // No is an error too.
-				"--as=system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount)
-			return answer
-		}).Should(HavePrefix(answer))
+		Eventually(ctx, env.ControllerMay).WithArguments(verb, policies).Should(HavePrefix(answer))
 	}
 	var before []rbacv1.PolicyRule
 	DeferCleanup(edit, "yes", func() { role.Rules = before })

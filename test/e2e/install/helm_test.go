@@ -125,8 +125,8 @@ var _ = DescribeTable("An install from the manifests moves to the chart, and goe
 	cmd.Env = append(cmd.Env, "REGISTRY=example.com")
 	shell.Must(shell.Output(cmd))
 
-	Eventually(mayWrite).WithArguments(ctx, env, "sidecarguard.self-restraint").Should(HavePrefix("no"))
-	Expect(mayWrite(ctx, env, "sidecarguard-vault")).To(HavePrefix("yes"))
+	Eventually(ctx, env.ControllerMay).WithArguments("update", "validatingadmissionpolicies/sidecarguard.self-restraint").Should(HavePrefix("no"))
+	Expect(env.ControllerMay(ctx, "update", "validatingadmissionpolicies/sidecarguard-vault")).To(HavePrefix("yes"))
 	Expect(env.MustKubectl(ctx, "get", "validatingadmissionpolicy", "sidecarguard.self-restraint", "-o", "jsonpath={.spec.validations}")).To(ContainSubstring("allowWebhookChanges"))
 	Expect(env.Live(vault)(ctx)).To(And(HaveField("UID", vault.UID), HaveCondition(v1alpha1.ConditionReady, True)))
 	Expect(env.DryRun(ctx, ns.Pod("bare"))).To(BeRefusedBy(vault))

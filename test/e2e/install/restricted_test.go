@@ -30,14 +30,8 @@ import (
 func restrictTo(ctx context.Context, name string, flags ...string) {
 	GinkgoHelper()
 	shell.InstallChart(ctx, env, append([]string{"--set", "rbac.requirements={" + name + "}"}, flags...)...)
-	Eventually(mayWrite).WithArguments(ctx, env, "sidecarguard-"+name).Should(HavePrefix("yes"))
-	Eventually(mayWrite).WithArguments(ctx, env, "any").Should(HavePrefix("no"))
-}
-
-func mayWrite(ctx context.Context, env *Env, policy string) string {
-	answer, _ := env.Kubectl(ctx, "auth", "can-i", "update", "validatingadmissionpolicies/"+policy, "--all-namespaces", // No is an error too.
-		"--as=system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount)
-	return answer
+	Eventually(ctx, env.ControllerMay).WithArguments("update", "validatingadmissionpolicies/sidecarguard-"+name).Should(HavePrefix("yes"))
+	Eventually(ctx, env.ControllerMay).WithArguments("update", "validatingadmissionpolicies/any").Should(HavePrefix("no"))
 }
 
 // named is a namespace's requirement under the name that the chart lists.

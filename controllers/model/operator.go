@@ -16,9 +16,14 @@ func (p *Pod) Operated() bool {
 	return p.Lasting && p.Controller != nil && p.Controller.Group != "" && !IsOwnerKind(p.Controller.GroupKind)
 }
 
+// OldestFirst orders pods by their creation, and then by name.
+func OldestFirst(a, b *Pod) int {
+	return cmp.Or(cmp.Compare(a.Created, b.Created), strings.Compare(a.Name, b.Name))
+}
+
 // OperatorSet returns the pods that an operator controls under one name. Those of a deleted owner of the same name are left out.
 func OperatorSet(ref Ref, pods []*Pod) Set {
-	newest := slices.MaxFunc(pods, func(a, b *Pod) int { return cmp.Or(cmp.Compare(a.Created, b.Created), strings.Compare(a.Name, b.Name)) })
+	newest := slices.MaxFunc(pods, OldestFirst)
 	pods = slices.DeleteFunc(slices.Clone(pods), func(p *Pod) bool { return p.Controller.UID != newest.Controller.UID })
 	return Set{Pods: pods, Owner: &Owner{Ref: ref, UID: newest.Controller.UID, Template: newest.View, Replicas: int32(len(pods)), Observed: true, Operator: true}}
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
 	"github.com/sidecarguard/sidecarguard/test/internal/command"
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
@@ -53,4 +55,26 @@ var _ = It("takes an operator's lasting pods for one workload, in explain and in
 	for _, source := range [][]string{{"-n", ns.Name}, {"--from", dump}} {
 		Expect(admin.Exits(ctx, 1, append([]string{"scan", "-f", file}, source...)...)).To(And(MatchRegexp(`podset/kafka .* 2/2`), ContainSubstring("pod/kafka-2")))
 	}
+
+	By("calling a pause of it effective only where the controller can see that")
+	pause := []string{"pause", "podset/kafka", "-n", ns.Name}
+	Expect(admin.Run(ctx, pause...)).To(And(HaveField("Code", 2), HaveField("Stdout", HavePrefix("Marked PodSet")),
+		HaveField("Stderr", contain("healing may go on", "podsets.operators.example.com", "pause -n "+ns.Name))))
+	env.MustKubectl(ctx, "create", "role", "podsets", "-n", ns.Name, "--verb=get", "--resource=podsets.operators.example.com")
+	env.MustKubectl(ctx, "create", "rolebinding", "podsets", "-n", ns.Name, "--role=podsets", "--serviceaccount="+cluster.Namespace+":"+cluster.ServiceAccount)
+	Eventually(ctx, env.Kubectl).WithArguments("auth", "can-i", "get", "podsets", "-n", ns.Name,
+		"--as=system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount).Should(HavePrefix("yes"))
+	Expect(admin.Exits(ctx, 0, pause...)).To(HavePrefix("Healing is on hold for PodSet"))
+})
+
+var _ = It("plan does not pass an operator's workload whose next pod may lack the sidecar", func(ctx context.Context) {
+	ns := env.Namespace(ctx)
+	webhook := ns.Injector(ctx, injector.Up)
+	ns.Operate(ctx, 2)
+	plan := []string{"plan", "-f", fileOf(ns.Requirement()), "-n", ns.Name, "-o", "json"}
+	Expect(parsePlan(admin.Exits(ctx, 0, plan...)).nextPods()).To(Equal(map[string]string{"kafka": "Injected"}))
+
+	Expect(webhook.SetMode(ctx, injector.Refusing)).To(Succeed())
+	Expect(parsePlan(admin.Exits(ctx, 2, plan...)).Workloads).To(ConsistOf(
+		And(HaveField("NextPod", "Unknown"), HaveField("Message", contain("a copy of its newest pod", "It would lack "+Sidecar)))))
 })

@@ -2,6 +2,7 @@
 package pause
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -19,6 +20,8 @@ type Result struct {
 	// wider holds also cover the object, and widerErr is why they could not be read.
 	wider    []cluster.Hold
 	widerErr error
+	// unseen says why the controller may not see the hold.
+	unseen error
 }
 
 // Pause puts a hold on the workload that the arguments name, on the namespace of -n, or on the whole cluster. A zero time is no end.
@@ -43,18 +46,23 @@ func changeHold(ctx context.Context, flags *kube.Flags, args []string, change fu
 	}
 	r.after, r.isHeld = cluster.HoldOn(t.object, t.controllerNamespace, now)
 	r.wider, r.widerErr = t.widerHolds(ctx, now)
+	if r.isHeld {
+		r.unseen = t.checkSeen(ctx)
+	}
 	return r, nil
 }
 
 // Violated is false, since nothing is judged.
 func (r *Result) Violated() bool { return false }
 
-// Incomplete says why a wider hold may be missing from the result.
-func (r *Result) Incomplete() error { return r.widerErr }
+// Incomplete says why the hold may have no effect, or a wider one may be missing from the result.
+func (r *Result) Incomplete() error { return cmp.Or(r.unseen, r.widerErr) }
 
 // Print writes the result for a person.
 func (r *Result) Print(p *terminal.Printer, _ terminal.Commands) {
 	switch {
+	case r.unseen != nil:
+		p.Linef(terminal.Warning, "Marked %s, %s.", r.after.Subject(), r.after.End())
 	case r.isHeld && r.wasHeld && r.before != r.after:
 		p.Linef(terminal.Plain, "Healing is on hold for %s, %s. Before, it was held %s.", r.after.Subject(), r.after.End(), r.before.End())
 	case r.isHeld:

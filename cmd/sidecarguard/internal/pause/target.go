@@ -7,16 +7,24 @@ import (
 	"slices"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/cluster"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/kube"
+	"github.com/sidecarguard/sidecarguard/controllers/model"
 )
 
-const fieldManager = client.FieldOwner("sidecarguard-pause")
+const (
+	fieldManager = client.FieldOwner("sidecarguard-pause")
+	// controllerAccount is the ServiceAccount of a default install.
+	controllerAccount = "sidecarguard"
+)
 
 // target is the object that pause and resume write to.
 type target struct {
@@ -79,6 +87,27 @@ func checkHoldable(object *metav1.PartialObjectMetadata) error {
 		return fmt.Errorf("ReplicaSet %s takes its annotations from its Deployment; pause deployment/%s instead", object.Name, deployment)
 	}
 	return cluster.CheckTarget(object)
+}
+
+// checkSeen fails unless the controller is known to read the target. An install grants that for Kubernetes' own kinds and Argo's Rollouts only.
+func (t *target) checkSeen(ctx context.Context) error {
+	kind := t.object.GroupVersionKind().GroupKind()
+	if kind.Group == "" || model.IsOwnerKind(kind) || kind == (schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}) {
+		return nil
+	}
+	mapping, err := t.client.RESTMapper().RESTMapping(kind)
+	if err != nil {
+		return err
+	}
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: serviceaccount.MakeUsername(t.controllerNamespace, controllerAccount), Groups: serviceaccount.MakeGroupNames(t.controllerNamespace),
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Group: kind.Group, Resource: mapping.Resource.Resource, Namespace: t.object.Namespace, Name: t.object.Name},
+	}}
+	if t.client.Create(ctx, review) == nil && review.Status.Allowed {
+		return nil
+	}
+	return fmt.Errorf("healing may go on: the controller sees this mark only if it may get %s, and that could not be confirmed; pause the namespace instead: pause -n %s",
+		mapping.Resource.GroupResource(), t.object.Namespace)
 }
 
 // resume removes the annotation and the label.

@@ -93,10 +93,14 @@ func Run(ctx context.Context, options Options) (*Plan, error) {
 	}
 	rules := p.requirements.Rules()
 	candidates := p.candidates(rules)
-	predictable := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.source.Empty() })
+	predictable := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.source.Empty() && !c.isOperated() })
 	finder := hint.NewFinder(rules)
 	p.InParallel(ctx, "Probing", len(predictable), func(i int) {
 		c := predictable[i]
+		if c.isOperated() {
+			p.forecastOperated(ctx, c)
+			return
+		}
 		source := c.source.Unpack()
 		c.row, c.hints = newWorkload(c.Workload, source), finder.Find(source, c.namespace())
 		p.forecast(ctx, c, source)
@@ -188,9 +192,6 @@ func (p *planner) candidates(rules []*cel.Rule) (all []*candidate) {
 		c := &candidate{Workload: compliance.Evaluate(p.requirements, w, report, nil), report: report, source: p.Owners[w.Ref]}
 		if w.Current != nil {
 			c.source = p.Owners[w.NextOwner().Ref]
-		}
-		if c.source.Empty() && w.IsOperator() && len(c.Results) > 0 {
-			p.Notef("%s in namespace %s has no pod template, so its next pod is not predicted.", text.Clean(w.String()), w.Ref.Namespace)
 		}
 		c.row.Reference = w.Reference()
 		if p.manifests == nil || w.Root != nil || w.Current == nil {

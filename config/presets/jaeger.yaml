@@ -1,10 +1,19 @@
 # Jaeger: Deployments annotated sidecar.jaegertracing.io/inject need the agent.
+#
+# Follows jaeger-operator at commit 87d8ae04 (1.65). Tests do not run that code.
+# If the operator watches only some namespaces, select the same ones.
+# On OpenShift, the controller's dry run can make the operator create its CA ConfigMaps.
+#
+# A requirement cannot see the Jaeger instances. These are violations although the operator is healthy:
+# - A Deployment that asks for an instance that does not exist.
+# - One whose label sidecar.jaegertracing.io/injected names an instance that is gone. Remove the label.
 apiVersion: sidecarguard.io/v1alpha1
 kind: SidecarRequirement
 metadata:
   name: jaeger
 spec:
   # The operator rewrites the Deployment and never sees its pods.
+  # So the pod template's annotations are not read. Healing writes to the Deployment, and --mode Evict is an error.
   target: Deployment
   selector:
     matchExpressions:
@@ -36,6 +45,8 @@ spec:
           !named.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$') ||
           named in ['true', 'false', string(object.metadata.labels['sidecar.jaegertracing.io/injected'])])))
   # Missing telemetry should not stop a deployment.
+  # The operator fails to inject a Deployment that asks through its namespace and has no annotation of its own.
+  # So Deny always refuses to create such a Deployment. Give it any annotation.
   admission:
     action: Warn
   injector:
@@ -43,4 +54,5 @@ spec:
       namespace: observability
       name: jaeger-operator-webhook-service
   remediation:
+    # Not compared: the agent's settings, which are arguments.
     mode: Report

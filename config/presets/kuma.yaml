@@ -1,4 +1,6 @@
 # Kuma: pods under the label kuma.io/sidecar-injection need kuma-sidecar.
+#
+# Follows kumahq/kuma at commit 348b6528. Tests do not run that code.
 apiVersion: sidecarguard.io/v1alpha1
 kind: SidecarRequirement
 metadata:
@@ -7,6 +9,8 @@ spec:
   excludeNamespaces: [kube-system]
   # A pod's label does nothing unless its namespace has the key too. Kuma's
   # install sets it, to false, on its own namespace.
+  # Before 2.11, a pod's `enabled` works in any namespace: remove namespaceSelector.
+  # Add your namespaceAllowList here, as a term on kubernetes.io/metadata.name.
   namespaceSelector:
     matchExpressions:
     - {key: kuma.io/sidecar-injection, operator: Exists}
@@ -31,10 +35,12 @@ spec:
     action: DenyOnceVerified
   injector:
     service:
+      # --injector-namespace also changes the namespace in `when`. Zone proxies there are reported, but never refused.
       namespace: kuma-system
       name: kuma-control-plane
   remediation:
     mode: Report
     # Only under onOutdated: Report or Heal.
     compare:
+      # Not compared: the pod's mesh, and its DNS settings.
       env: [KUMA_CONTROL_PLANE_CA_CERT, KUMA_CONTROL_PLANE_URL]

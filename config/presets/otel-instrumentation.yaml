@@ -1,11 +1,29 @@
 # OpenTelemetry: pods that ask for auto-instrumentation need its init containers.
+#
+# Follows opentelemetry-operator 0.165.0. Tests run that version's own code.
+# A pod asks by instrumentation.opentelemetry.io/inject-<kind>, its own or else its namespace's.
+# Every value asks but false: true, or an Instrumentation's name or namespace/name.
+# The init container shows that the webhook ran, not that the instrumentation works.
+#
+# A requirement cannot see the operator's resources. These are violations although the operator is healthy:
+# - Naming an Instrumentation or a collector that does not exist.
+# - Saying `true` where there are none or several Instrumentations.
 apiVersion: sidecarguard.io/v1alpha1
 kind: SidecarRequirement
 metadata:
   name: otel-instrumentation
 spec:
-  # php, ruby, nginx and go are left out, since the operator has them off unless told.
-  # sdk adds no container.
+  # sdk adds no container. php, ruby, nginx and go are left out, since the operator has them off unless told.
+  # The release manifest turns nginx on, and the OpenShift one go. For each kind that is on:
+  # 1. Add it to the last list of kinds in `when`, where it counts as a second kind.
+  # 2. Add its annotation to the first list in namesExpression, and its containers to the second:
+  #      nginx:      otel-agent-source-container-clone and otel-agent-attach-nginx
+  #      go:         opentelemetry-auto-instrumentation
+  #      php, ruby:  opentelemetry-auto-instrumentation-<kind>
+  # Then keep Warn, since the preset still does not know that:
+  # - nginx's list of containers is called inject-nginx-container-names.
+  # - Go is skipped with shareProcessNamespace: false, several targets or no target executable.
+  # - PHP is skipped without a known otel-php-api-version.
   requiredContainer:
     namesExpression: |
       // Most pods end here.
@@ -95,5 +113,6 @@ spec:
     mode: Report
     # Only under onOutdated: Report or Heal.
     compare:
-      # Not OTEL_*: OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME can differ between the pods of one workload.
+      # Not compared: OTEL_RESOURCE_ATTRIBUTES, OTEL_SERVICE_NAME and OTEL_APACHE_AGENT_CONF. They can name the pod or
+      # its ReplicaSet, so do not write OTEL_*. Nor are pods that ask only for sdk.
       env: [OTEL_EXPORTER_*, OTEL_TRACES_*, OTEL_METRICS_EXPORTER, OTEL_LOGS_EXPORTER, OTEL_PROPAGATORS]

@@ -1,10 +1,18 @@
 # OpenTelemetry: pods annotated sidecar.opentelemetry.io/inject need the collector.
+#
+# Follows opentelemetry-operator 0.165.0. Tests run that version's own code.
+#
+# A requirement cannot see whether the collector exists. These are violations although the operator is healthy:
+# - Naming one that does not.
+# - Saying `true` where there are none or several.
+# - Asking, in the same pod, for an Instrumentation that is missing.
 apiVersion: sidecarguard.io/v1alpha1
 kind: SidecarRequirement
 metadata:
   name: otel-sidecar
 spec:
   # Every value asks but false: true, or a collector's name or namespace/name.
+  # false may be in any letter case. `no` is a name.
   annotation:
     key: sidecar.opentelemetry.io/inject
     inheritFromNamespace: true
@@ -63,4 +71,5 @@ spec:
     mode: Report
     # Only under onOutdated: Report or Heal.
     compare:
+      # Not compared: the collector's own env and args.
       env: [OTEL_CONFIG]

@@ -1,4 +1,9 @@
 # Vault: pods annotated vault.hashicorp.com/agent-inject need the agent and its init container.
+#
+# Follows vault-k8s at commit fbc5b1f0 (1.7). Tests do not run that code.
+#
+# Vault skips a pod that is submitted with a `status.phase` other than Pending, such as a saved copy of a running one.
+# A requirement cannot see that, so Deny refuses the pod. Remove `status` from the manifest.
 apiVersion: sidecarguard.io/v1alpha1
 kind: SidecarRequirement
 metadata:
@@ -19,6 +24,8 @@ spec:
         in ['true', 'True', 'TRUE', 't', 'T', '1'] ? ['vault-agent-init'] : []) +
       (object.metadata.?annotations[?'vault.hashicorp.com/agent-pre-populate-only'].orValue('false')
         in ['true', 'True', 'TRUE', 't', 'T', '1'] ? [] : ['vault-agent'])
+  # A template that was copied from a running pod carries agent-inject-status, so its pods are neither injected
+  # nor reported. To catch those, remove the first test.
   when: |
     // The injector skips a pod that carries its mark. Injected pods carry it too,
     // but they have their containers and so never come to this test.
@@ -39,5 +46,6 @@ spec:
     mode: Report
     # Only under onOutdated: Report or Heal.
     compare:
-      # Not VAULT_CONFIG: it lists a pod's secrets in a random order.
+      # Not compared: VAULT_CONFIG, which lists a pod's secrets in a random order.
+      # Vault's address is in there, unless the pod has agent-configmap.
       env: [VAULT_CACERT_BYTES, VAULT_ADDR]

@@ -1,4 +1,9 @@
 # Istio: pods under istio-injection, istio.io/rev or sidecar.istio.io/inject need istio-proxy.
+#
+# Follows istio/istio at commit eed52ebb (before 1.32). Tests run that commit's own code.
+# A requirement cannot see which revisions are installed, so pods under a removed revision are refused.
+# Ambient mode asks for nothing.
+# The webhook fails closed. Pods lack the proxy only where it was missing, did not match them or was set to Ignore.
 apiVersion: sidecarguard.io/v1alpha1
 kind: SidecarRequirement
 metadata:
@@ -11,7 +16,15 @@ spec:
   requiredContainer:
     name: istio-proxy
     # Gateways declare the container, and leave its image to the injector.
+    # A container that still has this image counts as absent.
     placeholderImage: auto
+  # Edit this if you have:
+  # - Istio before 1.27, where any value but these opts out:
+  #   replace `!= 'false'` with `.lowerAscii() in ['', 'y', 'yes', 'true', 'on']`.
+  # - enableNamespacesByDefault: in the last branch of the first test, replace `orValue('')` with `orValue('true')`.
+  # - global.proxy.autoInject: disabled: replace `!= 'false'` with `== 'true'`.
+  # - neverInjectSelector: add a test for those labels.
+  # - A template of your own that adds the proxy: add its name to the last list.
   when: |
     // The first of these labels that is present decides. Any revision asks, installed or not.
     (namespaceObject.metadata.?labels[?'istio-injection'].hasValue()
@@ -43,5 +56,8 @@ spec:
     mode: Report
     # Only under onOutdated: Report or Heal.
     compare:
-      # The root certificate is mounted from a ConfigMap, so it needs no new pod.
+      # Not compared: the root certificate, which is mounted from a ConfigMap and so needs no new pod.
+      # Nor are log levels and excluded ports, which are arguments.
+      # A ProxyConfig that selects one pod of a StatefulSet makes that pod differ from a probe.
+      # If you have one, take PROXY_CONFIG out.
       env: [PROXY_CONFIG, CA_ADDR, TRUST_DOMAIN, ISTIO_META_CLUSTER_ID, ISTIO_META_NETWORK]

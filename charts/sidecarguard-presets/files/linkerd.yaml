@@ -1,4 +1,6 @@
 # Linkerd: pods annotated linkerd.io/inject need linkerd-proxy.
+#
+# Follows linkerd2 at commit b24cd405. Tests do not run that code.
 apiVersion: sidecarguard.io/v1alpha1
 kind: SidecarRequirement
 metadata:
@@ -18,6 +20,9 @@ spec:
     inheritFromNamespace: true
   requiredContainer:
     name: linkerd-proxy
+  # With identity.serviceAccountTokenProjection off, Linkerd also skips pods that mount no token. Then begin this with:
+  #   object.spec.?automountServiceAccountToken.orValue(true) &&
+  # That misses a ServiceAccount which turns the mount off.
   when: |
     !object.spec.?hostNetwork.orValue(false) &&
 
@@ -43,5 +48,6 @@ spec:
     mode: Report
     # Only under onOutdated: Report or Heal.
     compare:
+      # Not compared: log levels, timeouts and ports.
       annotations: [linkerd.io/trust-root-sha256]
       env: [LINKERD2_PROXY_IDENTITY_SVC_NAME, LINKERD2_PROXY_INBOUND_DEFAULT_POLICY, LINKERD2_PROXY_POLICY_CLUSTER_NETWORKS]

@@ -21,7 +21,7 @@ type testCase struct {
 	preset, name, verdict string
 	object                client.Object
 	// page is set where the injector does otherwise, for a cause that no requirement can see.
-	// It is how the preset's section of the manual tells of that.
+	// It is how the preset's comments tell of that, within one line.
 	page string
 }
 

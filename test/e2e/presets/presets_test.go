@@ -110,12 +110,31 @@ func warningsOn(ctx context.Context, env *fixture.Env, c testCase) ([]string, er
 	return slices.DeleteFunc(heard, func(text string) bool { return !strings.Contains(text, "'sidecarguard-"+c.preset+"'") }), err
 }
 
+// compared pins each preset's remediation.compare. Under onOutdated: Heal, a name that is added replaces pods.
+var compared = map[string]string{
+	"azure-workload-identity": "AZURE_CLIENT_ID AZURE_TENANT_ID AZURE_AUTHORITY_HOST AZURE_KUBERNETES_CA_DATA",
+	"consul":                  "CONSUL_CACERT_PEM CONSUL_USE_TLS CONSUL_TLS_SERVER_NAME CONSUL_ADDRESSES",
+	"dapr":                    "DAPR_TRUST_ANCHORS DAPR_CONTROLPLANE_NAMESPACE DAPR_CONTROLPLANE_TRUST_DOMAIN",
+	"datadog":                 "DD_AGENT_HOST DD_TRACE_AGENT_URL DD_DOGSTATSD_URL",
+	"dynatrace":               "DT_NETWORK_ZONE",
+	"eks-pod-identity":        "AWS_ROLE_ARN",
+	"gcs-fuse":                "",
+	"istio":                   "PROXY_CONFIG CA_ADDR TRUST_DOMAIN ISTIO_META_CLUSTER_ID ISTIO_META_NETWORK",
+	"jaeger":                  "",
+	"kuma":                    "KUMA_CONTROL_PLANE_CA_CERT KUMA_CONTROL_PLANE_URL",
+	"linkerd": "linkerd.io/trust-root-sha256 LINKERD2_PROXY_IDENTITY_SVC_NAME " +
+		"LINKERD2_PROXY_INBOUND_DEFAULT_POLICY LINKERD2_PROXY_POLICY_CLUSTER_NETWORKS",
+	"otel-instrumentation": "OTEL_EXPORTER_* OTEL_TRACES_* OTEL_METRICS_EXPORTER OTEL_LOGS_EXPORTER OTEL_PROPAGATORS",
+	"otel-sidecar":         "OTEL_CONFIG",
+	"vault":                "VAULT_CACERT_BYTES VAULT_ADDR",
+}
+
 var _ = Describe("A preset", func() {
 	for _, c := range all.cases {
 		It(c.preset+" finds "+c.name+" "+c.verdict, func(ctx context.Context) {
 			Expect(cmp.Or(scanned[c.key()], "not-requested")).To(Equal(c.verdict), "from scan")
 			if c.page != "" {
-				Expect(manual.Section("docs/presets.md", c.preset)).To(ContainSubstring(c.page))
+				Expect(offline.Exits(ctx, 0, "preset", c.preset)).To(ContainSubstring(c.page), "the preset does not tell of a disagreement")
 			}
 
 			// Nothing is refused where an injector runs.
@@ -143,17 +162,30 @@ var _ = Describe("A preset", func() {
 		}
 	})
 
-	It("compares what the manual says, and only once it is told to", func(ctx context.Context) {
-		table, err := manual.Section("docs/presets.md", "What is compared")
+	It("has its action and its Service in the manual's table", func(ctx context.Context) {
+		table, err := manual.Section("docs/presets.md", "The presets")
 		Expect(err).NotTo(HaveOccurred())
 		for _, preset := range append([]string{byAccount}, presets...) {
 			requirement := &v1alpha1.SidecarRequirement{}
 			Expect(yaml.UnmarshalStrict([]byte(offline.Exits(ctx, 0, "preset", preset)), requirement)).To(Succeed())
-			remediation, names := &requirement.Spec.Remediation, "Nothing"
-			if remediation.Compare != nil {
-				names = "`" + strings.Join(slices.Concat(remediation.Compare.Annotations, remediation.Compare.Env), "`, `") + "`"
+			service := "None"
+			if s := requirement.Spec.Injector.Service; s != nil {
+				service = "`" + s.Namespace + "/" + s.Name + "`"
 			}
-			Expect(table).To(ContainSubstring("| `%s` | %s |", preset, names))
+			Expect(table).To(MatchRegexp("\\| `%s` \\|[^|]+\\|[^|]+\\| %s \\| %s \\|", preset, requirement.Spec.Admission.Action, service))
+		}
+	})
+
+	It("compares what is pinned, says what it leaves out, and compares only once it is told to", func(ctx context.Context) {
+		for _, preset := range append([]string{byAccount}, presets...) {
+			printed, requirement := offline.Exits(ctx, 0, "preset", preset), &v1alpha1.SidecarRequirement{}
+			Expect(yaml.UnmarshalStrict([]byte(printed), requirement)).To(Succeed())
+			remediation, names := &requirement.Spec.Remediation, ""
+			if remediation.Compare != nil {
+				names = strings.Join(slices.Concat(remediation.Compare.Annotations, remediation.Compare.Env), " ")
+			}
+			Expect(compared).To(HaveKeyWithValue(preset, names))
+			Expect(printed).To(ContainSubstring("# Not compared: "), preset)
 			Expect(remediation.OnOutdated).To(BeEmpty(), preset)
 			remediation.OnOutdated = v1alpha1.OutdatedHeal
 			Expect(env.DryRun(ctx, requirement)).To(Succeed())
@@ -169,9 +201,10 @@ var _ = Describe("A preset", func() {
 		Expect(offline.Fails(ctx, "preset", byAccount, "--action", "Warn")).To(ContainSubstring("write admission.action Disabled"))
 	})
 
-	It("for Dynatrace takes the containers that a DynaKube excludes, as the manual says", func(ctx context.Context) {
+	It("for Dynatrace takes the containers that a DynaKube excludes, as its comment says", func(ctx context.Context) {
 		const shipped, edited = "c.name in []", "c.name in ['backup']"
-		Expect(manual.Section("docs/presets.md", "dynatrace")).To(And(ContainSubstring(shipped), ContainSubstring(edited)))
+		preset := offline.Exits(ctx, 0, "preset", "dynatrace")
+		Expect(preset).To(ContainSubstring("change `%s` to `%s`", shipped, edited))
 		dump := command.File(`{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {dynakube.internal.dynatrace.com/instance: a}}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: excluded}, spec: {containers: [{name: backup}]}}
@@ -182,7 +215,6 @@ var _ = Describe("A preset", func() {
 		scan := func(requirement string) map[string]string {
 			return command.ParseScan(offline.Reading(requirement).Exits(ctx, 1, "scan", "-f", "-", "--from", dump, "-o", "json")).Verdicts()
 		}
-		preset := offline.Exits(ctx, 0, "preset", "dynatrace")
 		Expect(scan(preset)).To(And(HaveLen(3), HaveEach("violation")))
 		Expect(scan(strings.Replace(preset, shipped, edited, 1))).To(Equal(map[string]string{"shop Pod/half dynatrace": "violation"}))
 	})

@@ -17,8 +17,8 @@ import (
 
 	"github.com/sidecarguard/sidecarguard/test/injectors/upstream"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
+	"github.com/sidecarguard/sidecarguard/test/internal/command"
 	"github.com/sidecarguard/sidecarguard/test/internal/fixture"
-	"github.com/sidecarguard/sidecarguard/test/internal/manual"
 	"github.com/sidecarguard/sidecarguard/test/internal/sandbox"
 )
 
@@ -56,7 +56,7 @@ type subject struct {
 
 // unknowable is a cause that no requirement can see.
 type unknowable struct {
-	// page is how the preset's section of docs/presets.md tells of it.
+	// page is how the preset's comments tell of it, within one line.
 	page    string
 	applies func(*sample) bool
 }
@@ -82,12 +82,12 @@ var _ = Describe("2,000 random pods", func() {
 				t.scan(ctx, samples, func(c *sample) *admission { return &c.down })
 				t.scan(ctx, samples, func(c *sample) *admission { return &c.up })
 			}
-			s.check(samples)
+			s.check(ctx, samples)
 		})
 	}
 })
 
-func (s subject) check(samples []*sample) {
+func (s subject) check(ctx context.Context, samples []*sample) {
 	counts := map[string]int{}
 	var disagreements []string
 	for _, c := range samples {
@@ -104,8 +104,9 @@ func (s subject) check(samples []*sample) {
 
 	Expect(counts[served]).To(BeNumerically(">", len(samples)/12), "too few pods were served to show agreement")
 	Expect(counts[skipped]).To(BeNumerically(">", len(samples)/12), "too few pods were skipped to show agreement")
+	printed := command.Runner{}.Exits(ctx, 0, "preset", s.preset)
 	for _, u := range s.unknowable {
-		Expect(manual.Section("docs/presets.md", s.preset)).To(ContainSubstring(u.page), "docs/presets.md does not tell of a disagreement")
+		Expect(printed).To(ContainSubstring(u.page), "the preset does not tell of a disagreement")
 		Expect(counts[u.page]).To(BeNumerically(">", 0), "nothing disagrees for the cause %q", u.page)
 	}
 }

@@ -56,7 +56,7 @@ var istio = subject{
 		}
 	},
 	unknowable: []unknowable{
-		{"Any revision asks, installed or not", func(c *sample) bool {
+		{"pods under a removed revision are refused", func(c *sample) bool {
 			_, overruled := c.namespace.Labels[istioInjection]
 			return !overruled && cmp.Or(c.namespace.Labels[istioRevision], c.pod.Labels[istioRevision]) == removedRevision
 		}},

@@ -22,31 +22,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-type scenario struct {
-	name, measures string
-	run            func(*bench, context.Context) error
-}
-
-var scenarios = []scenario{
-	{"admission", "API server CPU and latency per pod create", (*bench).admission},
-	{"exceptions", "the same with 100 exceptions on one requirement", (*bench).exceptions},
-	{"versus", "the same under the default action, against the build in -before", (*bench).versus},
-	{"memory", "peak memory and cold start", (*bench).memory},
-	{"cni", "the same where each pod has annotations of its own", (*bench).memoryWithCNI},
-	{"reaction", "time from a violator to its report, and to its eviction", (*bench).reaction},
-	{"healing", "time to heal a fleet", (*bench).healing},
-	{"slowstart", "the same with the default soak and pace", (*bench).slowStart},
-	{"growth", "cost of healing, for ten times the pods or workloads", (*bench).growth},
-	{"writes", "writes while compliant workloads scale and roll", (*bench).writes},
-	{"probes", "probes during an outage", (*bench).probes},
-	{"narrowed", "time and probes until a narrowed webhook shows in every workload", (*bench).narrowed},
-	{"outage", "time from an injector's return until blocked workloads have pods", (*bench).outage},
-	{"restart", "the same for a whole cluster that starts before its injector", (*bench).restart},
-	{"verify", "time until 100 new requirements are verified", (*bench).verify},
-	{"namespaces", "the live heap while namespaces come and go", (*bench).namespaces},
-	{"commands", "time and memory of each command, on a cluster and on files", (*bench).commands},
-}
-
 // bench holds the settings of a run, and its results.
 type bench struct {
 	table
@@ -109,14 +84,6 @@ func main() {
 	case b.misses() > 0:
 		os.Exit(1)
 	}
-}
-
-func printUsage() {
-	fmt.Fprintln(os.Stderr, "Usage: bench [flags] [all | SCENARIO...]")
-	for _, s := range scenarios {
-		fmt.Fprintf(os.Stderr, "  %-10s %s\n", s.name, s.measures)
-	}
-	flag.PrintDefaults()
 }
 
 // run goes on after a scenario has failed, and leaves a row that says so.

@@ -17,6 +17,7 @@ import (
 var duration = flag.Duration("duration", time.Minute, "how long the soak's history lasts")
 
 // What "flat" allows for. A leak of one goroutine per term or per event outgrows it in a long run.
+// The heap is higher after a giant pod, since client-go keeps room in each watch for the largest object that it has carried.
 const (
 	spareGoroutines = 5
 	spareHeap       = 1.5

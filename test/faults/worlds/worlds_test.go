@@ -1,4 +1,26 @@
 // Package worlds plays random worlds on a real control plane, with sidecarguard and without, and has them judged.
+//
+//	make worlds SEED=7 WORLDS=10 [CONTROLLER=path/to/another/sidecarguard]
+//	make cold-starts SEED=1 WORLDS=50 WORLDS_AT_ONCE=5
+//	make soak SEED=7 DURATION=20m
+//
+// Each side has a real etcd, API server, controller manager and scheduler, and simulated nodes. A world takes about
+// a minute and a half. Package world says what it may have, and package invariants has the judge's rules.
+//
+// A failure prints the world, its history and what went wrong. .bin/worlds/SEED then has each side's timeline and
+// objects, and the controller's logs. A seed fixes the world and its history, but not the timing or the scheduler's choices.
+//
+// # Cold starts
+//
+// Such a world has one control plane, no history, and webhooks with random failure policies, selectors and match
+// conditions. `plan --cold-start` is asked, and every pod is then deleted at once. It fails where:
+//
+//   - The answer is Unknown.
+//   - The workloads that have no ready pod after 15 s are not exactly those that it named, and the injectors that
+//     need one of those.
+//   - A pod starts without a required sidecar, and was not named.
+//   - Its `kubectl patch` commands are pasted into a shell, and a workload stays down. One that its injector left
+//     out beforehand may.
 package worlds
 
 import (

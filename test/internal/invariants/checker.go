@@ -1,8 +1,3 @@
-// Package invariants checks what must hold through any fault. It judges from
-// what the API server and the injectors saw, and shares no logic with the product.
-//
-// It understands requirements of a container name that pods ask for by an annotation, their own or
-// world.NeedsPrefix, budgets with a whole minAvailable, and workloads whose pods carry App of their name.
 package invariants
 
 import (

@@ -1,5 +1,12 @@
 // Package world makes a cluster and its history from a seed. It only describes them:
 // test/faults/worlds plays them, and test/internal/invariants judges by them.
+//
+// A world has 3 to 5 nodes, workloads of every kind, operators, budgets, quotas, Pod Security, 1 to 3 injectors and
+// perhaps a validator. Requirements have mostly the defaults, or the mode Auto. Only the waits are always short:
+// giveWayAfter is 5 to 7 s, and the soak at most 4 s. [Trait] and [EventKind] list what else may be and happen.
+//
+// No world has target: Deployment, inject, exceptions, a LeaderWorkerSet or an autoscaler. No template stops asking
+// for a sidecar. A second API server, and a node that vanishes with its pods, are left to the other fault suites.
 package world
 
 import (

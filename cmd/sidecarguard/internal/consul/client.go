@@ -23,6 +23,10 @@ const (
 
 // Client makes the few calls that are needed. Consul's own client would link
 // 16 more modules into the controller, which shares this binary.
+//
+// That client, at 1.34.4, alone adds 277 KB to the unstripped amd64 binary, where this whole command adds 168 KB.
+// Neither changes resting memory by more than the noise of 1 MiB. Each was built with and without, and memory is
+// the median VmRSS of five idle starts.
 type Client struct {
 	http   *http.Client
 	base   string

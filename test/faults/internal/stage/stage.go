@@ -1,5 +1,3 @@
-// Package stage sets the scene for a fault: replicas that elect a leader, tenants
-// with pods to heal, and the checker that has the last word.
 package stage
 
 import (

@@ -43,7 +43,7 @@ func (r *Runner) copyOf(operator types.UID) podCopy {
 // admitCopy probes with the pod that is to go. Any other probe takes the operator's newest pod or, past the last, the latest copy.
 func (p *Probe) admitCopy(ctx context.Context) error {
 	if p.request.Pod.Name != "" {
-		live, err := p.readPod(ctx, p.request.Pod)
+		live, err := ReadPod(ctx, p.runner.Client, p.request.Workload.Namespace, p.request.Pod)
 		if err != nil || live == nil {
 			return cmp.Or(err, errSuperseded)
 		}
@@ -79,7 +79,7 @@ func (p *Probe) newestOperated(ctx context.Context, test func(model.Set, *model.
 			if !set.Owner.Operator || !test(set, pod) {
 				continue
 			}
-			if live, err := p.readPod(ctx, pod.Reference()); err != nil || live != nil {
+			if live, err := ReadPod(ctx, p.runner.Client, p.request.Workload.Namespace, pod.Reference()); err != nil || live != nil {
 				return live, err
 			}
 		}
@@ -87,10 +87,10 @@ func (p *Probe) newestOperated(ctx context.Context, test func(model.Set, *model.
 	return nil, nil
 }
 
-// readPod gives nil for a pod that is gone. The account may list pods, but has no need to get one.
-func (p *Probe) readPod(ctx context.Context, pod v1alpha1.PodReference) (*corev1.Pod, error) {
+// ReadPod gives nil for a pod that is gone. The account may list pods, but has no need to get one.
+func ReadPod(ctx context.Context, c client.Reader, namespace string, pod v1alpha1.PodReference) (*corev1.Pod, error) {
 	var found corev1.PodList
-	if err := p.runner.Client.List(ctx, &found, client.InNamespace(p.request.Workload.Namespace), client.MatchingFields{metav1.ObjectNameField: pod.Name}); err != nil {
+	if err := c.List(ctx, &found, client.InNamespace(namespace), client.MatchingFields{metav1.ObjectNameField: pod.Name}); err != nil {
 		return nil, fmt.Errorf("reading pod %s: %w", pod.Name, err)
 	}
 	if len(found.Items) == 0 || found.Items[0].UID != pod.UID {

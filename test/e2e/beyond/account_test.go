@@ -88,6 +88,8 @@ var _ = Describe("A ServiceAccount that asks", func() {
 		for _, words := range [][]string{{"scan"}, {"explain", "deploy/web"}} {
 			Expect(asAdmin().Run(ctx, append(words, asController...)...).Stdout).To(ContainSubstring("Not checked, since you may not list ServiceAccounts"))
 		}
+		Expect(asAdmin().Run(ctx, append([]string{"plan", "--preset", "eks-pod-identity", "--preset", "dapr"}, asController...)...)).
+			To(And(HaveField("Code", 2), HaveField("Stderr", ContainSubstring("not every requirement was checked"))))
 
 		rename(ctx, "none", "serviceaccounts")
 		Eventually(ctx, env.Live(requirement)).Should(HaveCondition(v1alpha1.ConditionCompliant, False))

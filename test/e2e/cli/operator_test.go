@@ -65,6 +65,8 @@ var _ = It("takes an operator's lasting pods for one workload, in explain and in
 	Eventually(ctx, env.Kubectl).WithArguments("auth", "can-i", "get", "podsets", "-n", ns.Name,
 		"--as=system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount).Should(HavePrefix("yes"))
 	Expect(admin.Exits(ctx, 0, pause...)).To(HavePrefix("Healing is on hold for PodSet"))
+	env.MustKubectl(ctx, "create", "-n", ns.Name, "-f", command.File("apiVersion: operators.example.com/v1\nkind: PodSet\nmetadata: {name: owns-no-pod}"))
+	Expect(admin.Run(ctx, "pause", "podset/owns-no-pod", "-n", ns.Name)).To(And(HaveField("Code", 2), HaveField("Stderr", contain("only on a workload"))))
 })
 
 var _ = It("plan does not pass an operator's workload whose next pod may lack the sidecar", func(ctx context.Context) {
@@ -72,7 +74,10 @@ var _ = It("plan does not pass an operator's workload whose next pod may lack th
 	webhook := ns.Injector(ctx, injector.Up)
 	ns.Operate(ctx, 2)
 	plan := []string{"plan", "-f", fileOf(ns.Requirement()), "-n", ns.Name, "-o", "json"}
+	saved := append([]string{"--from", command.File(env.MustKubectl(ctx, "get", "pods", "-n", ns.Name, "-o", "yaml"))}, plan[1:]...)
 	Expect(parsePlan(admin.Exits(ctx, 0, plan...)).nextPods()).To(Equal(map[string]string{"kafka": "Injected"}))
+	Expect(parsePlan(admin.Exits(ctx, 0, append([]string{"plan"}, saved...)...)).nextPods()).To(Equal(map[string]string{"kafka": "Injected"}))
+	Expect(parsePlan(admin.Exits(ctx, 0, append([]string{"plan", "--offline"}, saved...)...)).nextPods()).To(Equal(map[string]string{"kafka": "Unknown"}))
 
 	Expect(webhook.SetMode(ctx, injector.Refusing)).To(Succeed())
 	Expect(parsePlan(admin.Exits(ctx, 2, plan...)).Workloads).To(ConsistOf(

@@ -22,7 +22,10 @@ on, and blocked workloads still get their pods when the injector returns.
 
 This only sets the annotation sidecarguard.io/do-not-heal. To pause the whole
 cluster, it sets it on the controller's namespace. Without --for or --until,
-the pause lasts until you run resume.`,
+the pause lasts until you run resume.
+
+Exit status: 2 on a custom kind where the controller is not known to read the
+annotation. Pause the namespace then.`,
 		Example: `  # Everywhere, for two hours.
   sidecarguard pause --for 2h
 

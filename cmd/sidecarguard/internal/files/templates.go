@@ -205,11 +205,19 @@ func (s *search) member(key string) shape {
 	if value.is(hasImage) && slices.Contains([]string{"containers", "container", "script", "steps"}, key) {
 		s.note(&s.unread, "It has a container outside of a pod template, at %s, so only its controller knows its pods.")
 	}
+	if s.atChart(key) {
+		s.note(&s.trace, "It installs a Helm chart, at %s. Plan the output of helm template.")
+	}
 	inTemplate := len(s.path) > 1 && s.path[len(s.path)-2] == ".template"
 	if value.is(isFilled) && (key == "podMetadata" || key == "podAnnotations") || inTemplate && key == "spec" && value.is(lostContainers) {
 		s.note(&s.trace, noTemplate)
 	}
 	return shapeOf(key, value)
+}
+
+// atChart knows where Flux's HelmRelease and Argo CD's Application name theirs. Elsewhere, "chart" is a common label.
+func (s *search) atChart(key string) bool {
+	return (key == "chart" || key == "chartRef") && (len(s.path) == 2 || len(s.path) > 2 && len(s.path) <= 4 && strings.HasPrefix(s.path[1], ".source"))
 }
 
 // describesOthers knows the keys under which policies, patches, schemas and charts' values look like the pods that they are about.

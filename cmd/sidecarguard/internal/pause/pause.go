@@ -60,13 +60,15 @@ func (r *Result) Incomplete() error { return cmp.Or(r.unseen, r.widerErr) }
 
 // Print writes the result for a person.
 func (r *Result) Print(p *terminal.Printer, _ terminal.Commands) {
+	set := "Healing is on hold for"
+	if r.unseen != nil {
+		set = "Marked"
+	}
 	switch {
-	case r.unseen != nil:
-		p.Linef(terminal.Warning, "Marked %s, %s.", r.after.Subject(), r.after.End())
 	case r.isHeld && r.wasHeld && r.before != r.after:
-		p.Linef(terminal.Plain, "Healing is on hold for %s, %s. Before, it was held %s.", r.after.Subject(), r.after.End(), r.before.End())
+		p.Linef(terminal.Plain, "%s %s, %s. Before, it was held %s.", set, r.after.Subject(), r.after.End(), r.before.End())
 	case r.isHeld:
-		p.Linef(terminal.Plain, "Healing is on hold for %s, %s.", r.after.Subject(), r.after.End())
+		p.Linef(terminal.Plain, "%s %s, %s.", set, r.after.Subject(), r.after.End())
 	case r.wasHeld:
 		p.Linef(terminal.Plain, "Ended the hold on %s.", r.after.Subject())
 	default:

@@ -26,6 +26,9 @@ const (
 	controllerAccount = "sidecarguard"
 )
 
+// argoRollout is the one custom kind that every install may read.
+var argoRollout = schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}
+
 // target is the object that pause and resume write to.
 type target struct {
 	client client.Client
@@ -89,25 +92,30 @@ func checkHoldable(object *metav1.PartialObjectMetadata) error {
 	return cluster.CheckTarget(object)
 }
 
-// checkSeen fails unless the controller is known to read the target. An install grants that for Kubernetes' own kinds and Argo's Rollouts only.
+// checkSeen fails unless the controller is known to read the target. It reads a custom kind only as a workload, and only with the right to.
 func (t *target) checkSeen(ctx context.Context) error {
-	kind := t.object.GroupVersionKind().GroupKind()
-	if kind.Group == "" || model.IsOwnerKind(kind) || kind == (schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}) {
+	ref := model.Ref{GroupKind: t.object.GroupVersionKind().GroupKind(), Namespace: t.object.Namespace, Name: t.object.Name}
+	if ref.Group == "" || model.IsOwnerKind(ref.GroupKind) || ref.GroupKind == argoRollout {
 		return nil
 	}
-	mapping, err := t.client.RESTMapper().RESTMapping(kind)
+	unseen := func(because string) error {
+		return fmt.Errorf("healing may go on, since %s; pause the namespace instead: pause -n %s", because, ref.Namespace)
+	}
+	if t.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.ReportName()}, &v1alpha1.SidecarReport{}) != nil {
+		return unseen("the controller reads this mark only on a workload, and no SidecarReport shows that this is one")
+	}
+	mapping, err := t.client.RESTMapper().RESTMapping(ref.GroupKind)
 	if err != nil {
 		return err
 	}
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User: serviceaccount.MakeUsername(t.controllerNamespace, controllerAccount), Groups: serviceaccount.MakeGroupNames(t.controllerNamespace),
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Group: kind.Group, Resource: mapping.Resource.Resource, Namespace: t.object.Namespace, Name: t.object.Name},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Group: ref.Group, Resource: mapping.Resource.Resource, Namespace: ref.Namespace, Name: ref.Name},
 	}}
-	if t.client.Create(ctx, review) == nil && review.Status.Allowed {
-		return nil
+	if t.client.Create(ctx, review) != nil || !review.Status.Allowed {
+		return unseen(fmt.Sprintf("the controller is not known to have the right to get %s", mapping.Resource.GroupResource()))
 	}
-	return fmt.Errorf("healing may go on: the controller sees this mark only if it may get %s, and that could not be confirmed; pause the namespace instead: pause -n %s",
-		mapping.Resource.GroupResource(), t.object.Namespace)
+	return nil
 }
 
 // resume removes the annotation and the label.

@@ -6,11 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sidecarguard/sidecarguard/controllers/dryrun"
 	"github.com/sidecarguard/sidecarguard/controllers/model"
-	"github.com/sidecarguard/sidecarguard/controllers/text"
 )
 
 // isOperated tells an operator's workload that asks for a sidecar. It has pods, and no template.
@@ -20,18 +18,29 @@ func (c *candidate) isOperated() bool {
 
 // forecastOperated tries a copy of the newest pod. Only a copy that gets its sidecar proves anything, as to the controller.
 func (p *planner) forecastOperated(ctx context.Context, c *candidate) {
-	set := c.Sets[slices.IndexFunc(c.Sets, func(s model.Set) bool { return s.Owner == c.Current })]
-	newest := slices.MaxFunc(set.Pods, model.OldestFirst)
-	var live corev1.Pod
-	if err := p.Client.Get(ctx, client.ObjectKey{Namespace: c.Ref.Namespace, Name: newest.Name}, &live); err != nil || metav1.GetControllerOf(&live) == nil {
+	c.row.Reference = c.Reference()
+	live := p.newestOperated(ctx, c)
+	if live == nil || metav1.GetControllerOf(live) == nil {
 		for _, result := range c.Results {
-			c.row.add(result.Requirement.Name, forecastf(Unknown, "It has no pod template, and its pod %s could not be read and copied.", text.Clean(newest.Name)))
+			c.row.add(result.Requirement.Name, Forecast{Unknown, "It has no pod template, and its newest pod could not be read and copied."})
 		}
 		return
 	}
-	p.forecast(ctx, c, dryrun.Uninjected(p.requirements, c.Namespace, &live))
+	p.forecast(ctx, c, dryrun.Uninjected(p.requirements, c.Namespace, live))
 	c.dryRun = nil // which answers nothing about another of its pods
-	if c.row.NextPod != Injected {
+	if c.row.NextPod != Injected && p.Client != nil {
 		c.row.Forecast = forecastf(Unknown, "It has no pod template, so a copy of its newest pod was tried. A real pod may fare better. %s", c.row.Message)
 	}
+}
+
+// newestOperated is nil if that pod is gone, or cannot be read.
+func (p *planner) newestOperated(ctx context.Context, c *candidate) *corev1.Pod {
+	set := c.Sets[slices.IndexFunc(c.Sets, func(s model.Set) bool { return s.Owner == c.Current })]
+	newest := slices.MaxFunc(set.Pods, model.OldestFirst)
+	if p.manifests != nil {
+		pod, _ := p.Owners[model.Ref{GroupKind: model.KindPod, Namespace: c.Ref.Namespace, Name: newest.Name}].Unpack().(*corev1.Pod)
+		return pod
+	}
+	pod, _ := dryrun.ReadPod(ctx, p.Client, c.Ref.Namespace, newest.Reference())
+	return pod
 }

@@ -71,9 +71,8 @@ func (p *planner) readAccounts(ctx context.Context, requirements *model.Requirem
 	}
 	accounts := map[client.ObjectKey]*corev1.ServiceAccount{}
 	if err := p.ListAccounts(ctx, accounts, namespaces...); err != nil {
-		others := slices.ContainsFunc(requirements.Active, func(r *model.Requirement) bool { return !r.Rule().ReadsAccount() })
-		if apierrors.IsForbidden(err) && !others {
-			p.Gap = errors.New("nothing was checked, since you may not list ServiceAccounts")
+		if apierrors.IsForbidden(err) && !p.allPresets {
+			p.Gap = errors.New("not every requirement was checked, since you may not list ServiceAccounts")
 		}
 		return p.NoteForbidden(err, "ServiceAccounts", "requirements with serviceAccountAnnotation are not checked")
 	}

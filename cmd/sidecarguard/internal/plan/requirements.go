@@ -27,7 +27,7 @@ func (p *planner) chooseRequirements(ctx context.Context, options Options) (err 
 	} else if chosen, err = p.loadAsApplied(ctx, source); err != nil {
 		return err
 	}
-	if len(p.installed.Requirements) == 0 && !source.Named() && p.Client != nil {
+	if p.allPresets = len(p.installed.Requirements) == 0 && !source.Named(); p.allPresets && p.Client != nil {
 		p.Notef("The cluster has no SidecarRequirement. Planned with all presets, as if they were applied.")
 	}
 	if others := p.installed.OthersThan(chosen); len(others) > 0 {

@@ -51,6 +51,8 @@ type planner struct {
 	manifests    *Manifests
 	installed    cluster.Installed
 	requirements *model.Requirements
+	// allPresets tells that the user neither named nor installed a requirement, and so may have no use for one of them.
+	allPresets bool
 	// unjudged is set where one of the cluster's requirements is to be used, and has never compiled.
 	unjudged error
 	runner   *dryrun.Runner

@@ -115,6 +115,8 @@ func (c *cast) runViolator() string {
 	return "-n shop run cart --image=example.com/cart --annotations=" + c.annotation + "=true"
 }
 
+func (c *cast) policy() string { return "sidecarguard-" + c.requirement }
+
 func (c *cast) awaitReady() string {
 	return "wait --for=condition=Ready sidecarrequirement/" + c.requirement
 }

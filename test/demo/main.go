@@ -1,5 +1,5 @@
-// Command demo plays an injector outage on a local cluster, or leaves that
-// cluster up as a playground.
+// Command demo plays an injector outage and a restart on a local cluster, or
+// leaves that cluster up as a playground.
 package main
 
 import (

@@ -62,6 +62,11 @@ func (s *screen) say(format string, args ...any) {
 	s.print(wrap(fmt.Sprintf(format, args...)))
 }
 
+// conclude states what the chapters before it have shown.
+func (s *screen) conclude(format string, args ...any) {
+	fmt.Fprintf(s.out, "\n%s\n", s.style(bold+";"+green, fmt.Sprintf(format, args...)))
+}
+
 func (s *screen) command(line string) {
 	fmt.Fprintln(s.out)
 	s.print(s.style(cyan, "$ "+line))

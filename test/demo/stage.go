@@ -28,6 +28,9 @@ const (
 	budget   = 4
 )
 
+// deployments gives the replicas of each of the shop's Deployments.
+var deployments = map[string]int{"checkout": replicas, "search": 1}
+
 const (
 	podStartTime = 1500 * time.Millisecond
 	pollInterval = 100 * time.Millisecond
@@ -53,7 +56,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if s.cluster, err = cluster.Start(ctx, cluster.Options{Install: true, StartDelay: podStartTime, NoAudit: true, APIServerFlags: s.apiServerFlags}); err != nil {
 		return err
 	}
-	if s.controller, err = s.cluster.StartController(ctx, cluster.ControllerOptions{LeaderElect: true}); err != nil {
+	if err := s.startController(ctx); err != nil {
 		return err
 	}
 	if err := s.startInjector(ctx); err != nil {
@@ -62,7 +65,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if _, err := s.cluster.Kubectl(ctx, "apply", "-f", s.manifests+"shop.yaml"); err != nil {
 		return err
 	}
-	if err := errors.Join(s.awaitPods(ctx, "checkout", census{injected: replicas}), s.awaitPods(ctx, "search", census{injected: 1})); err != nil {
+	if err := s.awaitShop(ctx); err != nil {
 		return err
 	}
 	fmt.Fprintf(s.out, "Kubernetes %s is up. Its control plane and the injector's webhook are real; its nodes are simulated.\n", s.cluster.Version)
@@ -81,6 +84,11 @@ func (s *stage) close() error {
 		return nil
 	}
 	return s.cluster.Stop()
+}
+
+func (s *stage) startController(ctx context.Context) (err error) {
+	s.controller, err = s.cluster.StartController(ctx, cluster.ControllerOptions{LeaderElect: true})
+	return err
 }
 
 // startInjector ties the webhook to its Deployment, so that kubectl scale takes it down and up.
@@ -107,11 +115,19 @@ func (s *stage) startInjector(ctx context.Context) error {
 	return s.awaitInjector(ctx, true)
 }
 
+func (s *stage) stopInjector(ctx context.Context) error {
+	if err := s.kubectl(ctx, s.scaleInjector(0)); err != nil {
+		return err
+	}
+	return s.awaitInjector(ctx, false)
+}
+
 // kubectl shows a command as the user would type it, runs it and shows what it printed.
 func (s *stage) kubectl(ctx context.Context, commands ...string) error {
 	for _, command := range commands {
 		s.command("kubectl " + command)
-		output, err := s.cluster.Kubectl(ctx, strings.Fields(command)...)
+		// Quotes are for the user's shell, and hold no spaces.
+		output, err := s.cluster.Kubectl(ctx, strings.Fields(strings.ReplaceAll(command, "'", ""))...)
 		if err != nil {
 			return err
 		}
@@ -193,6 +209,16 @@ func (s *stage) count(ctx context.Context, app string) (census, error) {
 		}
 	}
 	return c, err
+}
+
+// awaitShop waits until every Deployment has its pods, all ready and with the sidecar.
+func (s *stage) awaitShop(ctx context.Context) error {
+	for app, wanted := range deployments {
+		if err := s.awaitPods(ctx, app, census{injected: wanted}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *stage) awaitPods(ctx context.Context, app string, want census) error {

@@ -27,9 +27,16 @@ const (
 
 // story checks each thing that it claims, and fails where one does not happen.
 func (s *stage) story(ctx context.Context) error {
-	if err := s.outage(ctx); err != nil {
-		return err
+	for _, part := range []func(context.Context) error{s.outage, s.guard, s.restart} {
+		if err := part(ctx); err != nil {
+			return err
+		}
 	}
+	fmt.Fprintln(s.out, "To try it yourself: make playground")
+	return nil
+}
+
+func (s *stage) guard(ctx context.Context) error {
 	pods, err := recorder.Start(ctx, s.cluster.Clientset, shop, labels.Set{"app": "checkout"})
 	if err != nil {
 		return err
@@ -56,10 +63,7 @@ func (s *stage) outage(ctx context.Context) error {
 	}
 
 	s.chapter(ctx, "The injector goes down, and pods start without their sidecar")
-	if err := s.kubectl(ctx, s.scaleInjector(0)); err != nil {
-		return err
-	}
-	if err := s.awaitInjector(ctx, false); err != nil {
+	if err := s.stopInjector(ctx); err != nil {
 		return err
 	}
 	s.say("Meanwhile checkout's pods are replaced, as when nodes are recycled.")
@@ -92,7 +96,7 @@ func (s *stage) refuse(ctx context.Context) error {
 	if err == nil {
 		return errors.New("a pod that asks for the sidecar was admitted without it")
 	}
-	if !strings.Contains(output, "sidecarguard-"+s.requirement) {
+	if !strings.Contains(output, s.policy()) {
 		return err
 	}
 	s.print(s.style(red, wrap(output)))
@@ -154,9 +158,8 @@ func (s *stage) heal(ctx context.Context, pods *recorder.Recorder) error {
 	if err := s.sidecarguard(ctx, status, exitFine); err != nil {
 		return err
 	}
-	fmt.Fprintf(s.out, "\n%s\nTo try it yourself: make playground\n", s.style(bold+";"+green, fmt.Sprintf(
-		"%d pods healed in %.0f s, with never fewer than %d ready. None was touched while the injector was down.",
-		len(history.Evicted), took.Seconds(), history.LeastReady)))
+	s.conclude("%d pods healed in %.0f s, with never fewer than %d ready. None was touched while the injector was down.",
+		len(history.Evicted), took.Seconds(), history.LeastReady)
 	return nil
 }
 
@@ -191,14 +194,20 @@ func (s *stage) awaitReport(ctx context.Context, deployment, kind, reason string
 }
 
 func (s *stage) awaitRequirement(ctx context.Context, compliance, injection string) error {
+	return s.awaitRequirementThat(ctx, func(r *v1alpha1.SidecarRequirement) error {
+		return errors.Join(
+			hasReason(r.Status.Conditions, v1alpha1.ConditionCompliant, compliance),
+			hasReason(r.Status.Conditions, v1alpha1.ConditionInjectorAvailable, injection))
+	})
+}
+
+func (s *stage) awaitRequirementThat(ctx context.Context, check func(*v1alpha1.SidecarRequirement) error) error {
 	return await(ctx, "the requirement's status", func(ctx context.Context) error {
 		var requirement v1alpha1.SidecarRequirement
 		if err := s.cluster.Client.Get(ctx, client.ObjectKey{Name: s.requirement}, &requirement); err != nil {
 			return err
 		}
-		return errors.Join(
-			hasReason(requirement.Status.Conditions, v1alpha1.ConditionCompliant, compliance),
-			hasReason(requirement.Status.Conditions, v1alpha1.ConditionInjectorAvailable, injection))
+		return check(&requirement)
 	})
 }
 

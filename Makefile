@@ -88,10 +88,11 @@ define generate-into
 	$(CONTROLLER_GEN) object paths=./api/... output:object:dir=$(1)/api/v1alpha1
 	$(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=$(1)/config/crd
 	.ci/generate-install $(1)
+	go run ./cmd/sidecarguard/internal/cli/reference $(1)
 endef
 
 .PHONY: generate
-generate: ## Regenerate deep copies, CRDs, the kustomizations and the files that the charts copy.
+generate: ## Regenerate deep copies, CRDs, the kustomizations, the files that the charts copy, and the reference pages.
 	$(call generate-into,.)
 
 .PHONY: lint

@@ -9,8 +9,10 @@ type AccountOptIn struct {
 	// +required
 	Key string `json:"key"`
 
-	// values lists the values that ask. Without it, every value asks except
-	// the empty one and "false" in any letter case.
+	// values is like annotation.values.
+	//
+	// It lists the values that ask. Without it, every value asks except the empty one and "false" in any letter
+	// case.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1

@@ -12,18 +12,21 @@ const DefaultGiveWayAfter = 10 * time.Minute
 // Admission configures the generated admission policy.
 // +kubebuilder:validation:XValidation:rule="self.action != 'Deny' || !has(self.giveWayAfter) || !self.giveWayAfter.matches('[1-9]')",message="Deny never gives way: write action DenyOnceVerified, or remove giveWayAfter",fieldPath=".giveWayAfter"
 type Admission struct {
-	// action is for a new pod that asks for the sidecar and lacks it. Deny refuses it,
-	// Warn admits it with a warning, Audit notes it in the audit log, and Disabled does
-	// nothing. DenyOnceVerified warns until every workload that asks is seen to get its
-	// sidecar, and refuses from then on. It admits pods that nobody would create again,
-	// and gives way after giveWayAfter. Reports and healing do not depend on the action.
+	// action is Deny, Warn, Audit, Disabled or DenyOnceVerified. The last only warns until every workload is seen
+	// to get its sidecar.
+	//
+	// Deny refuses a new pod that asks for the sidecar and lacks it. Warn admits it with a warning, Audit notes it
+	// in the audit log, and Disabled does nothing. DenyOnceVerified warns until every workload that asks is seen
+	// to get its sidecar, and refuses from then on. It admits pods that nobody would create again, and gives way
+	// after giveWayAfter. Reports and healing do not depend on the action.
 	// +kubebuilder:default=DenyOnceVerified
 	// +optional
 	Action AdmissionAction `json:"action,omitempty"`
 
-	// giveWayAfter is how long DenyOnceVerified may keep a workload below half of its
-	// pods. The workload's pods are then admitted without the sidecar. Write at
-	// least 5s, or 0s for never. Default: 10m.
+	// giveWayAfter is how long DenyOnceVerified may keep a workload below half its pods, before it admits them
+	// without the sidecar. Write at least 5s, or 0s to never give way. Default: 10m.
+	//
+	// Deny and target Deployment take only 0s. The other actions ignore it.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && (duration(self) == duration('0s') || duration(self) >= duration('5s'))",message="write a duration of at least 5s, such as 30s or 10m, or 0s to never give way"
@@ -64,13 +67,13 @@ const (
 
 // Dependency names pods that an injector needs in order to start.
 type Dependency struct {
-	// namespace of the pods.
+	// namespace is the pods' namespace.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	// +required
 	Namespace string `json:"namespace"`
 
-	// selector narrows it to the pods with these labels. Default: all of the namespace.
+	// selector selects pods by label. Default: all.
 	// +optional
 	Selector *LabelSelector `json:"selector,omitempty"`
 }

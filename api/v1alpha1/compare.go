@@ -6,8 +6,10 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // Only hashes of the values are kept. Leave out what names the pod itself.
 // +kubebuilder:validation:XValidation:rule="self.?env.orValue([]).size() + self.?annotations.orValue([]).size() > 0",message="write a name in env or in annotations, or remove compare"
 type Compare struct {
-	// env names environment variables, of any container or init container.
-	// Only a literal value is compared, and none from valueFrom or envFrom.
+	// env names environment variables.
+	//
+	// They may be of any container or init container. Only a literal value is compared, and none from valueFrom or
+	// envFrom.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=128
 	// +kubebuilder:validation:items:Pattern=`^[!-)+-<>-~]+[*]?$`
@@ -15,7 +17,7 @@ type Compare struct {
 	// +optional
 	Env []string `json:"env,omitempty"`
 
-	// annotations names annotations of the pod.
+	// annotations names pod annotations.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=317
 	// +kubebuilder:validation:items:Pattern=`^[A-Za-z0-9][-A-Za-z0-9_./]*[*]?$`

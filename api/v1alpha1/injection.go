@@ -9,13 +9,16 @@ import (
 
 // Injection is a static sidecar that the API server adds to pods.
 type Injection struct {
-	// container is added after the pod's containers or, with restartPolicy
-	// Always, as a native sidecar before its init containers.
+	// container is the container to add.
+	//
+	// It is added after the pod's containers or, with restartPolicy Always, as a native sidecar before its init
+	// containers.
 	// +required
 	Container corev1.Container `json:"container"`
 
-	// volumes lists every volume that the container mounts. Where a pod already
-	// has a volume of that name, the pod's own is kept and the container mounts it.
+	// volumes lists every volume that it mounts.
+	//
+	// Where a pod already has a volume of that name, the pod's own is kept and the container mounts it.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map
 	// +listMapKey=name

@@ -18,14 +18,30 @@ type Cause string
 
 // The causes.
 const (
-	CauseWebhookMissing     Cause = "WebhookMissing"
-	CauseNotMatched         Cause = "NotMatched"
-	CauseNoEndpoints        Cause = "NoEndpoints"
+	// Cause: No MutatingWebhookConfiguration leads to the injector.
+	// Do: Reinstall it, or set `injector.webhookConfiguration`.
+	CauseWebhookMissing Cause = "WebhookMissing"
+	// Cause: The webhook's rules, selectors or match conditions leave the pod out.
+	// Do: Correct those, or the labels.
+	CauseNotMatched Cause = "NotMatched"
+	// Cause: The Service is missing, or has no ready endpoint.
+	// Do: Check the injector's pods, and `injector.service`.
+	CauseNoEndpoints Cause = "NoEndpoints"
+	// Cause: The `caBundle` has expired, or does not verify the webhook's certificate.
+	// Do: Renew the certificate, or correct the `caBundle`.
 	CauseCertificateInvalid Cause = "CertificateInvalid"
-	CauseTimedOut           Cause = "TimedOut"
-	CauseWrongName          Cause = "WrongName"
-	CauseIntermittent       Cause = "Intermittent"
-	CauseSkipped            Cause = "Skipped"
+	// Cause: The dry run took the webhook's whole timeout.
+	// Do: Check the injector's load, and the network to it.
+	CauseTimedOut Cause = "TimedOut"
+	// Cause: The pod gained a container, but not the required one.
+	// Do: Correct the name in the requirement.
+	CauseWrongName Cause = "WrongName"
+	// Cause: Results alternate, or real pods contradict the probes.
+	// Do: Check each injector replica.
+	CauseIntermittent Cause = "Intermittent"
+	// Cause: The webhook was probably called, and added nothing or failed.
+	// Do: Read the injector's log, then the API server's.
+	CauseSkipped Cause = "Skipped"
 )
 
 // InjectorStatus is what is known of the injector, beside the condition InjectorAvailable.

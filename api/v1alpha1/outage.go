@@ -4,7 +4,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Outage is a time during which InjectorAvailable was False.
 type Outage struct {
-	// start is when it was noticed.
+	// start is when InjectorAvailable became False.
 	// +required
 	Start metav1.Time `json:"start"`
 
@@ -13,7 +13,7 @@ type Outage struct {
 	// +optional
 	BeganUnwatched bool `json:"beganUnwatched,omitempty"`
 
-	// end is absent while it lasts.
+	// end is when it ceased to be False. It is absent while the outage lasts.
 	// +optional
 	End *metav1.Time `json:"end,omitempty"`
 
@@ -21,7 +21,8 @@ type Outage struct {
 	// +required
 	Cause Cause `json:"cause"`
 
-	// affectedWorkloads counts the workloads that were blocked or found without the sidecar, each once.
+	// affectedWorkloads counts the workloads that were blocked or found without the sidecar, each once, up to
+	// 10,000.
 	// +optional
 	AffectedWorkloads int32 `json:"affectedWorkloads,omitempty"`
 
@@ -33,11 +34,13 @@ type Outage struct {
 	// +optional
 	LetThroughWorkloads int32 `json:"letThroughWorkloads,omitempty"`
 
-	// uninjectedWorkloads counts the workloads that were found without the sidecar.
+	// uninjectedWorkloads counts the workloads that were found without the sidecar, even if their pods are older
+	// than the outage.
 	// +optional
 	UninjectedWorkloads int32 `json:"uninjectedWorkloads"`
 
-	// healedWorkloads counts the affected workloads that have become compliant since.
+	// healedWorkloads counts the affected workloads that have become compliant since, by any means. A blocked Job
+	// that gets its pod is one.
 	// +optional
 	HealedWorkloads int32 `json:"healedWorkloads"`
 
@@ -45,8 +48,8 @@ type Outage struct {
 	// +optional
 	EndedWorkloads int32 `json:"endedWorkloads,omitempty"`
 
-	// workloads names up to 20 affected workloads. Those that were let through come first in
-	// that choice, then one-shot pods that ran without the sidecar, then those that were blocked.
+	// workloads names up to 20 affected workloads. Those that were let through are kept first, then Jobs and bare
+	// pods that ran without the sidecar, then those that were blocked. A name stays after its workload has ended.
 	// +kubebuilder:validation:MaxItems=20
 	// +listType=atomic
 	// +optional

@@ -41,34 +41,39 @@ type SidecarReportStatus struct {
 	// +required
 	Workload WorkloadReference `json:"workload"`
 
-	// conditions are Compliant, Healing while that is False, and NextPod while the injector would skip the workload.
+	// conditions are Compliant, Healing and NextPod.
+	//
+	// Healing is present while Compliant is False, and NextPod while the injector would skip the workload.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// violatingPods counts the live pods that violate any requirement.
+	// violatingPods counts live pods that violate any requirement.
 	// +optional
 	ViolatingPods int32 `json:"violatingPods"`
 
-	// wantedPods is how many pods an operator's workload had before its pods were drained or refused.
+	// wantedPods is how many pods an operator's workload had before they were drained or refused.
 	// +optional
 	WantedPods int32 `json:"wantedPods,omitempty"`
 
-	// healRequestedAt is the time of the sidecarguard.io/heal-requested-at that the Healing condition
-	// takes into account. It is set only while the workload is not compliant.
+	// healRequestedAt is the request to heal that Healing takes into account.
+	//
+	// It is the time in sidecarguard.io/heal-requested-at, and is set only while the workload is not compliant.
 	// +optional
 	HealRequestedAt *metav1.Time `json:"healRequestedAt,omitempty"`
 
-	// requirements has an entry for each requirement whose sidecar the workload asks for.
+	// requirements has a result for each requirement whose sidecar the workload asks for.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=map
 	// +listMapKey=name
 	// +optional
 	Requirements []RequirementResult `json:"requirements,omitempty"`
 
-	// healing is the record of what was done to the workload.
+	// healing records what was done.
+	//
+	// A new template, or deleting the report, resets failures, notBefore, restartReverted and keptImages.
 	// +optional
 	Healing HealingRecord `json:"healing,omitzero"`
 }

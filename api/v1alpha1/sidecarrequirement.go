@@ -64,16 +64,17 @@ type SidecarRequirementList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.serviceAccountAnnotation) || self.admission.action == 'Disabled'",message="an admission policy cannot see a pod's ServiceAccount: write admission.action Disabled",fieldPath=".admission.action"
 // +kubebuilder:validation:XValidation:rule="!has(self.serviceAccountAnnotation) || self.target == 'Pod' && self.injector.probe == 'DryRun' && !has(self.inject)",message="only a dry run of a pod has that pod's ServiceAccount: write target Pod and injector.probe DryRun, and no inject",fieldPath=".serviceAccountAnnotation"
 type SidecarRequirementSpec struct {
-	// selector narrows the requirement to objects with these labels. Default: all.
+	// selector selects objects by label. Default: all.
 	// +optional
 	Selector *LabelSelector `json:"selector,omitempty"`
 
-	// namespaceSelector narrows the requirement to namespaces with these labels. Default: all.
+	// namespaceSelector selects namespaces by label. Default: all.
 	// +optional
 	NamespaceSelector *LabelSelector `json:"namespaceSelector,omitempty"`
 
-	// excludeNamespaces names namespaces to leave out, beside the controller's
-	// own exclusions. status.excludedNamespaces shows both.
+	// excludeNamespaces names namespaces to leave out, beside the controller's own exclusions.
+	//
+	// status.excludedNamespaces shows both.
 	// +kubebuilder:validation:MaxItems=256
 	// +kubebuilder:validation:items:MaxLength=63
 	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
@@ -85,14 +86,16 @@ type SidecarRequirementSpec struct {
 	// +optional
 	Annotation *AnnotationOptIn `json:"annotation,omitempty"`
 
-	// serviceAccountAnnotation makes a pod ask by an annotation of its ServiceAccount.
-	// If annotation is set too, a pod must have both. It needs admission.action Disabled,
-	// since an admission policy cannot see the account. Reports and healing still work.
+	// serviceAccountAnnotation is how a pod's ServiceAccount asks. It needs admission.action Disabled.
+	//
+	// An admission policy cannot see the account. Reports and healing still work. If annotation is set too, a pod
+	// must have both.
 	// +optional
 	ServiceAccountAnnotation *AccountOptIn `json:"serviceAccountAnnotation,omitempty"`
 
-	// when is CEL that gives a boolean; where it is false, a missing sidecar is
-	// no violation. Use it for opt-ins by label and for an injector's skip rules.
+	// when is CEL. Where it gives false, a missing sidecar is no violation.
+	//
+	// Use it for opt-ins by label and for an injector's skip rules.
 	//
 	// It may read: of namespaceObject.metadata, name, labels and annotations; of
 	// object.metadata, namespace, labels and annotations; of the pod spec
@@ -110,51 +113,54 @@ type SidecarRequirementSpec struct {
 	// +optional
 	RequiredContainer RequiredContainer `json:"requiredContainer,omitzero"`
 
-	// requiredAnyOf is for webhooks that add no container. An object that asks
-	// must have one of these containers, volumes or environment variables.
+	// requiredAnyOf is for webhooks that add no container. One entry must match, and a last * makes a name a
+	// prefix.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=atomic
 	// +optional
 	RequiredAnyOf []Mark `json:"requiredAnyOf,omitempty"`
 
-	// contact says who can help, as one line of text. Refusals and reports quote it.
+	// contact says who can help, in one line. Refusals and reports quote it.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:XValidation:rule=`!self.matches(r"[\p{Cc}\p{Zl}\p{Zp}]")`,message="write contact as one line, without tabs or control characters; a YAML block needs >- to drop its line end"
 	// +optional
 	Contact string `json:"contact,omitempty"`
 
-	// exceptions excuse objects for a time, during which they count as not
-	// asking. Admission ends each on time, with or without the controller.
+	// exceptions let objects run without the sidecar for a time.
+	//
+	// Meanwhile they count as not asking. Admission ends each on time, with or without the controller.
 	// +kubebuilder:validation:MaxItems=200
 	// +listType=atomic
 	// +optional
 	Exceptions []Exception `json:"exceptions,omitempty"`
 
-	// target is the kind of object that the injector changes: Pod, or Deployment
-	// for injectors that rewrite the Deployment's template. It cannot be changed.
+	// target is Pod, or Deployment for an injector that rewrites Deployments. It is immutable.
+	//
+	// It is the kind of object that is checked. A Deployment's template must have the container.
 	// +kubebuilder:default=Pod
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="target is immutable: create another requirement for the other target"
 	// +optional
 	Target Target `json:"target,omitempty"`
 
-	// admission says what the API server does with a new pod that lacks its sidecar.
+	// admission is for new pods that lack their sidecar.
 	// +kubebuilder:default={}
 	// +optional
 	Admission Admission `json:"admission,omitzero"`
 
-	// injector says where the injector runs and how to tell that it works.
+	// injector describes the webhook that adds the sidecar.
 	// +kubebuilder:default={}
 	// +optional
 	Injector Injector `json:"injector,omitzero"`
 
-	// inject has the API server itself add the sidecar to pods that ask and lack
-	// it, in place of an injector. It needs Kubernetes 1.36 and further rights.
+	// inject has the API server add the sidecar. It needs Kubernetes 1.36 and further rights.
+	//
+	// It takes the place of an injector, for pods that ask and lack the sidecar.
 	// +optional
 	Inject *Injection `json:"inject,omitempty"`
 
-	// remediation says what the controller does with running pods that lack their sidecar.
+	// remediation is for running pods that lack their sidecar.
 	// +kubebuilder:default={}
 	// +optional
 	Remediation Remediation `json:"remediation,omitzero"`
@@ -169,8 +175,9 @@ type AnnotationOptIn struct {
 	// +required
 	Key string `json:"key"`
 
-	// values lists the values that ask. Without it, every value asks except
-	// the empty one and "false" in any letter case.
+	// values lists the values that ask. Without it, all but "" and "false" do.
+	//
+	// That "false" may be in any letter case.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MinLength=1
@@ -184,8 +191,7 @@ type AnnotationOptIn struct {
 	// +optional
 	IgnoreCase bool `json:"ignoreCase,omitempty"`
 
-	// inheritFromNamespace lets the namespace's annotation decide where the
-	// object's own is absent or empty.
+	// inheritFromNamespace uses the namespace's annotation where the object's is absent or empty.
 	// +kubebuilder:default=false
 	// +optional
 	InheritFromNamespace bool `json:"inheritFromNamespace,omitempty"`
@@ -194,21 +200,23 @@ type AnnotationOptIn struct {
 // RequiredContainer names what must be among an object's containers and init containers.
 // +kubebuilder:validation:XValidation:rule="has(self.name) != has(self.namesExpression)",message="write exactly one of name and namesExpression"
 type RequiredContainer struct {
-	// name is looked for in containers and initContainers.
+	// name is looked for in containers and initContainers. Write this or namesExpression.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	// +optional
 	Name string `json:"name,omitempty"`
 
-	// namesExpression is CEL that gives the list of names that this object
-	// needs. An empty list means that it does not ask. It may read what `when` may.
+	// namesExpression is CEL that lists the names that an object needs.
+	//
+	// An empty list means that it does not ask. It may read what `when` may.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=16384
 	// +optional
 	NamesExpression string `json:"namesExpression,omitempty"`
 
-	// placeholderImage is an image that the injector replaces, such as Istio's
-	// auto. A container with exactly this image counts as absent.
+	// placeholderImage makes a container with exactly this image count as absent, such as Istio's auto.
+	//
+	// It is an image that the injector replaces. It cannot be used with inject.
 	// +kubebuilder:validation:MaxLength=255
 	// +kubebuilder:validation:Pattern=`^[!-~]+$`
 	// +optional
@@ -228,35 +236,40 @@ const (
 
 // Injector describes the webhook that adds the sidecar.
 type Injector struct {
-	// service is the injector's Service. Its endpoints are watched, so that its
-	// return is noticed at once, and no requirement refuses anything in its namespace.
+	// service is the injector's Service. Nothing is refused in its namespace.
+	//
+	// That holds for every requirement. Its endpoints are watched, so that its return is noticed at once. Messages
+	// name it.
 	// +optional
 	Service *ServiceReference `json:"service,omitempty"`
 
-	// dependsOn lists the pods that the injector needs in order to start, such as
-	// cert-manager's. No requirement refuses them. They are still reported and healed.
+	// dependsOn lists pods that the injector needs to start. No requirement refuses them.
+	//
+	// cert-manager's are an example. They are still reported and healed.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=atomic
 	// +optional
 	DependsOn []Dependency `json:"dependsOn,omitempty"`
 
-	// probe is how the controller learns that a replacement would get the
-	// sidecar. DryRun creates the pod in a server-side dry run. Canary also has a
-	// ReplicaSet create a pod that never runs. Use it for an injector that serves
-	// only Kubernetes' own controllers, such as Dapr's.
+	// probe is DryRun, or Canary for injectors that serve only Kubernetes' own controllers.
+	//
+	// It is how the controller learns that a replacement would get the sidecar. DryRun creates the pod in a
+	// server-side dry run. Canary also has a ReplicaSet create a pod that never runs. Dapr's injector needs that.
 	// +kubebuilder:default=DryRun
 	// +optional
 	Probe Probe `json:"probe,omitempty"`
 
-	// webhookConfiguration names the injector's MutatingWebhookConfiguration.
-	// Set it if the webhook is called by URL, and so cannot be found from service.
+	// webhookConfiguration names the MutatingWebhookConfiguration. Set it for a webhook called by URL.
+	//
+	// Such a webhook cannot be found from service.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +optional
 	WebhookConfiguration string `json:"webhookConfiguration,omitempty"`
 
-	// checkInterval is how often injection is tried while nothing is wrong: at
-	// least 5s, or 0s for never. A canary is made at most every 10 minutes.
+	// checkInterval is how often a healthy injector is checked: at least 5s, or 0s for never.
+	//
+	// A canary is made at most every 10 minutes.
 	// +kubebuilder:default="1m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -267,13 +280,13 @@ type Injector struct {
 
 // ServiceReference names a Service.
 type ServiceReference struct {
-	// namespace of the Service.
+	// namespace is the Service's namespace.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	// +required
 	Namespace string `json:"namespace"`
 
-	// name of the Service.
+	// name is the Service's name.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	// +required
@@ -289,138 +302,4 @@ type Probe string
 const (
 	ProbeDryRun Probe = "DryRun"
 	ProbeCanary Probe = "Canary"
-)
-
-// Remediation configures healing.
-type Remediation struct {
-	// mode is Report to disrupt nothing, Evict to evict the pods within their
-	// disruption budget, Restart to do what `kubectl rollout restart` does, or
-	// Auto to use whichever keeps the workload serving. No mode acts without
-	// evidence that the replacement will have the sidecar.
-	// +kubebuilder:default=Report
-	// +optional
-	Mode RemediationMode `json:"mode,omitempty"`
-
-	// maxConcurrentWorkloads is how many workloads are healed at a time.
-	// +kubebuilder:default=10
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=2147483647
-	// +optional
-	MaxConcurrentWorkloads int32 `json:"maxConcurrentWorkloads,omitempty"`
-
-	// maxPodsPerMinute is how many pods are disrupted in any minute. A restart
-	// counts all of the workload's pods.
-	// +kubebuilder:default=120
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=2147483647
-	// +optional
-	MaxPodsPerMinute int32 `json:"maxPodsPerMinute,omitempty"`
-
-	// soakSeconds is how long a replacement must stay ready, without a restart,
-	// to count as a survivor. Healing puts at most two ready pods more at risk
-	// than it has survivors. 0 turns this slow start off.
-	// +kubebuilder:default=30
-	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=86400
-	// +optional
-	SoakSeconds *int32 `json:"soakSeconds,omitempty"`
-
-	// localData is for running pods with a disk-backed emptyDir or a generic ephemeral
-	// volume, whose data goes with the pod. Protect leaves them running. Discard replaces them.
-	// +kubebuilder:default=Protect
-	// +optional
-	LocalData LocalDataPolicy `json:"localData,omitempty"`
-
-	// windows say when ready pods may be disrupted. An open Deny window wins, and
-	// once any Allow window exists, one must be open. Pods that are not ready are
-	// healed at any time. Default: always.
-	// +kubebuilder:validation:MaxItems=32
-	// +listType=atomic
-	// +optional
-	Windows []Window `json:"windows,omitempty"`
-
-	// evictOwners lists operators' kinds whose pods may be evicted, one at a
-	// time. List a kind only if it recreates an evicted pod and survives its loss.
-	// +kubebuilder:validation:MaxItems=32
-	// +listType=atomic
-	// +optional
-	EvictOwners []OwnerKind `json:"evictOwners,omitempty"`
-
-	// onOptInChange is for pods that began to ask for the sidecar after they were created,
-	// as when their namespace gets a label. Report leaves them running. Heal replaces them.
-	// +kubebuilder:default=Report
-	// +optional
-	OnOptInChange OptInChangePolicy `json:"onOptInChange,omitempty"`
-
-	// onOutdated is for pods whose sidecar image, or a value that compare names, differs
-	// from what a new pod would get: Ignore makes no probe for them, Report shows them,
-	// and Heal also replaces them as mode says. It never affects admission.
-	// +kubebuilder:default=Ignore
-	// +optional
-	OnOutdated OutdatedPolicy `json:"onOutdated,omitempty"`
-
-	// compare names what else makes a pod outdated, such as the injector's trust bundle.
-	// It has no effect while onOutdated is Ignore.
-	// +optional
-	Compare *Compare `json:"compare,omitempty"`
-}
-
-// OwnerKind names a kind that controls pods directly.
-type OwnerKind struct {
-	// apiGroup is the kind's API group without a version, such as apps.kruise.io.
-	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
-	// +required
-	APIGroup string `json:"apiGroup"`
-
-	// kind is as in the pod's ownerReferences, such as CloneSet.
-	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:Pattern=`^[A-Za-z][-A-Za-z0-9]*$`
-	// +required
-	Kind string `json:"kind"`
-}
-
-// RemediationMode is how violators are healed.
-// +kubebuilder:validation:Enum=Report;Evict;Restart;Auto
-// +kubebuilder:validation:MaxLength=7
-type RemediationMode string
-
-// The remediation modes.
-const (
-	ModeReport  RemediationMode = "Report"
-	ModeEvict   RemediationMode = "Evict"
-	ModeRestart RemediationMode = "Restart"
-	ModeAuto    RemediationMode = "Auto"
-)
-
-// LocalDataPolicy is what happens to pods whose data would go with them.
-// +kubebuilder:validation:Enum=Protect;Discard
-// +kubebuilder:validation:MaxLength=7
-type LocalDataPolicy string
-
-// The policies for local data.
-const (
-	LocalDataProtect LocalDataPolicy = "Protect"
-	LocalDataDiscard LocalDataPolicy = "Discard"
-)
-
-// OptInChangePolicy is what happens to pods that began to ask after they were admitted.
-// +kubebuilder:validation:Enum=Report;Heal
-type OptInChangePolicy string
-
-// The policies for changed opt-ins.
-const (
-	OptInChangeReport OptInChangePolicy = "Report"
-	OptInChangeHeal   OptInChangePolicy = "Heal"
-)
-
-// OutdatedPolicy is what happens to pods that run an older sidecar than a new pod would get.
-// +kubebuilder:validation:Enum=Ignore;Report;Heal
-type OutdatedPolicy string
-
-// The policies for outdated sidecars.
-const (
-	OutdatedIgnore OutdatedPolicy = "Ignore"
-	OutdatedReport OutdatedPolicy = "Report"
-	OutdatedHeal   OutdatedPolicy = "Heal"
 )

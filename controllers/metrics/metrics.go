@@ -8,6 +8,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 )
 
 const (
@@ -17,65 +19,50 @@ const (
 
 // The metrics. Only the leader sets them.
 var (
-	RequirementReady   = gauge("requirement_ready", "1 while the requirement's current generation is in force.")
+	RequirementReady   = gauge("requirement_ready", "1 while the current spec is in force.")
 	Workloads          = gauge("workloads", "Workloads that ask for the sidecar.")
-	ViolatingWorkloads = gauge("violating_workloads", "Workloads that lack the sidecar, run an outdated one, are blocked, or have an unhealthy replacement.")
-	ViolatingPods      = gauge("violating_pods", "Live pods that lack the sidecar or run an outdated one.")
-	BlockedWorkloads   = gauge("blocked_workloads", "Workloads that cannot create pods for want of the sidecar.")
-	BlockedNamespaces  = gauge("blocked_namespaces", "Namespaces that have a blocked workload.")
-	SkippedWorkloads   = gauge("skipped_workloads", "Workloads whose next pod the injector would skip, although it serves others.")
-	UnhealthyWorkloads = gauge("unhealthy_workloads", "Workloads in which a pod that healing took has no healthy replacement.")
-	FailedWorkloads    = gauge("failed_workloads", "Workloads on which an expression fails, and which are therefore not guarded.")
-	InjectorAvailable  = gauge("injector_available", "1 while probes get the sidecar, 0 while they do not or injector.service has no ready endpoint. Absent while that is not known.")
-	HealingStopped     = gauge("healing_stopped", "1 while failures in several workloads have stopped the requirement's healing, or slowed it to one workload at a time.")
-	HeldWorkloads      = gauge("held_workloads", "Violating workloads that are left alone, by reason.", "reason")
+	ViolatingWorkloads = gauge("violating_workloads", "Workloads that lack the sidecar, have an outdated or leftover one, are blocked, or have an unhealthy replacement.")
+	ViolatingPods      = gauge("violating_pods", "Live pods that lack the sidecar, or have an outdated or leftover one.")
+	BlockedWorkloads   = gauge("blocked_workloads", "Workloads whose new pods are refused.")
+	BlockedNamespaces  = gauge("blocked_namespaces", "Namespaces with a blocked workload.")
+	SkippedWorkloads   = gauge("skipped_workloads", "Workloads whose next pod a working injector would skip.")
+	UnhealthyWorkloads = gauge("unhealthy_workloads", "Workloads in which a disrupted pod has no healthy replacement.")
+	FailedWorkloads    = gauge("failed_workloads", "Workloads left unguarded because an expression fails.")
+	InjectorAvailable  = gauge("injector_available", "1 while probes get the sidecar. 0 if not, or if injector.service has no ready endpoint. Absent while unknown.")
+	HealingStopped     = gauge("healing_stopped", "1 while failures have stopped healing, or slowed it to one workload at a time.")
+	HeldWorkloads      = gauge("held_workloads", "Violating workloads left alone, by their Healing reason.", Label{Name: "reason"})
 
-	Refusing            = gauge("refusing", "1 while the action in effect is Deny, also under DenyOnceVerified.")
-	LetThroughWorkloads = gauge("let_through_workloads", "Workloads that the requirement gave way to, and that are not compliant yet.")
-	UnverifiedWorkloads = gauge("unverified_workloads", "Workloads that keep DenyOnceVerified from refusing, since they are not seen to get the sidecar.")
+	Refusing            = gauge("refusing", "1 while the action in effect is Deny.")
+	LetThroughWorkloads = gauge("let_through_workloads", "Workloads let through and not yet compliant.")
+	UnverifiedWorkloads = gauge("unverified_workloads", "Workloads that keep DenyOnceVerified from refusing.")
 
-	InjectorCause               = gauge("injector_cause", "1 for the cause of an injector that is not available.", "cause")
-	CheckDue                    = gauge("injector_check_due_timestamp_seconds", "When a check should next have shown whether the injector works.")
-	CABundleExpiry              = gauge("injector_ca_bundle_expiry_timestamp_seconds", "When the caBundle of the injector's webhook expires.")
-	CertificateExpiry           = gauge("injector_certificate_expiry_timestamp_seconds", "When the certificate that the injector's webhook serves expires, or an issuer of it that is due first.")
-	RenewalOverdue              = gauge("injector_renewal_overdue", "1 while the caBundle or the served certificate is overdue for renewal.", "reason")
-	AdmissionDisabledNamespaces = gauge("admission_disabled_namespaces", "Namespaces in which the emergency label turns refusals off.")
-	OpenReportsFailing          = gauge("openreports_failing", "1 while --openreports is set and the Reports cannot be kept up to date.")
+	InjectorCause               = gauge("injector_cause", "1 for the cause of an outage.", Label{Name: "cause"})
+	CheckDue                    = gauge("injector_check_due_timestamp_seconds", "When the next check's result is due. Absent if no check is made.")
+	CABundleExpiry              = gauge("injector_ca_bundle_expiry_timestamp_seconds", "When the caBundle expires. Absent unless the requirement names its webhook.")
+	CertificateExpiry           = gauge("injector_certificate_expiry_timestamp_seconds", "When the served certificate expires, or an issuer that is overdue sooner. Absent without a handshake.")
+	RenewalOverdue              = gauge("injector_renewal_overdue", "1 while renewal is overdue.", overdueLabel)
+	AdmissionDisabledNamespaces = gauge("admission_disabled_namespaces", "Namespaces labelled sidecarguard.io/admission=disabled.")
+	OpenReportsFailing          = gauge("openreports_failing", "1 while --openreports cannot keep the Reports current.")
 
-	Actions       = counter("actions_total", "Evictions, restarts, reinjections and wakes.", "action")
-	Attempts      = counter("attempts_total", "Healing attempts that ended, by outcome.", "outcome")
-	Probes        = counter("probes_total", "Probes of the injector, by kind and result.", "probe", "result")
-	LetThrough    = counter("let_through_total", "Times that the requirement gave way to a workload.")
-	PolicyRepairs = counter("policy_repairs_total", "Writes that undid someone else's change to a generated policy or binding.")
+	Actions       = counter("actions_total", "What was done to workloads.", actionLabel)
+	Attempts      = counter("attempts_total", "Healing attempts that ended.", outcomeLabel)
+	Probes        = counter("probes_total", "Probes of the injector.", probeLabel, resultLabel)
+	LetThrough    = counter("let_through_total", "Times that a workload was let through.")
+	PolicyRepairs = counter("policy_repairs_total", "Repairs of a changed policy or binding.")
 
-	TimeToHeal = register(prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Namespace: prefix, Name: "time_to_heal_seconds",
-		Help:    "Time from a workload's report turning non-compliant until it is compliant again.",
-		Buckets: []float64{1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 21600},
-	}, []string{labelRequirement}))
+	TimeToHeal = histogram("time_to_heal_seconds", "Time from a workload's violation to its compliance.",
+		[]float64{1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 21600})
 )
 
-type vector interface {
-	prometheus.Collector
-	DeletePartialMatch(prometheus.Labels) int
-	Reset()
-}
-
-var all []vector
-
-func register[V vector](v V) V {
-	ctrlmetrics.Registry.MustRegister(v)
-	all = append(all, v)
-	return v
-}
-
-func gauge(name, help string, labels ...string) *prometheus.GaugeVec {
-	return register(prometheus.NewGaugeVec(prometheus.GaugeOpts{Namespace: prefix, Name: name, Help: help}, append([]string{labelRequirement}, labels...)))
-}
-
-func counter(name, help string, labels ...string) *prometheus.CounterVec {
-	return register(prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: prefix, Name: name, Help: help}, append([]string{labelRequirement}, labels...)))
-}
+// The labels with a few fixed values.
+var (
+	actionLabel  = Label{"action", []string{"Evict", "Restart", "Reinject", "Wake"}}
+	outcomeLabel = Label{"outcome", []string{"Healed", "Failed", "Abandoned"}}
+	probeLabel   = Label{"probe", []string{"DryRun", "Canary"}}
+	resultLabel  = Label{"result", []string{"injected", "bare", "refused", "forbidden", "error"}}
+	overdueLabel = Label{"reason", []string{v1alpha1.WarningCABundleExpires, v1alpha1.WarningCertificateExpires}}
+	scopeLabel   = Label{"scope", []string{"cluster", "namespace", "workload", "pod"}}
+)
 
 // Of selects a requirement's series.
 func Of(requirement string) prometheus.Labels {
@@ -85,15 +72,16 @@ func Of(requirement string) prometheus.Labels {
 // Start gives a requirement's counters their zero. A series that begins at its
 // first event shows no rate, so the first outage would be missing from graphs.
 func Start(requirement string) {
-	for _, action := range []string{"Evict", "Restart", "Reinject", "Wake"} {
+	for _, action := range actionLabel.Values {
 		Actions.WithLabelValues(requirement, action)
 	}
-	for _, outcome := range []string{"Healed", "Failed", "Abandoned"} {
+	for _, outcome := range outcomeLabel.Values {
 		Attempts.WithLabelValues(requirement, outcome)
 	}
-	for _, result := range []string{"injected", "bare", "refused", "forbidden", "error"} {
-		Probes.WithLabelValues(requirement, "DryRun", result)
-		Probes.WithLabelValues(requirement, "Canary", result)
+	for _, result := range resultLabel.Values {
+		for _, probe := range probeLabel.Values {
+			Probes.WithLabelValues(requirement, probe, result)
+		}
 	}
 	LetThrough.WithLabelValues(requirement)
 	PolicyRepairs.WithLabelValues(requirement)
@@ -132,7 +120,7 @@ func Reset() {
 	}
 }
 
-var holds = prometheus.NewDesc(prefix+"_holds", "Holds by sidecarguard.io/do-not-heal that are in force, by what carries them.", []string{"scope"}, nil)
+var holds = scrapedGauge("holds", "Pauses in force, except on owners of other kinds, such as Argo Rollouts.", scopeLabel)
 
 // Holds counts by scope. It is called at each scrape, since a hold ends with no event.
 type Holds func() map[string]int

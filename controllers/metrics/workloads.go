@@ -3,6 +3,7 @@ package metrics
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,9 +15,9 @@ import (
 const MaxWorkloadSeries = 1000
 
 var (
-	workloadProblem = prometheus.NewDesc(prefix+"_workload_problem", "1 for each reason for which a workload is not compliant, or its next pod would lack the sidecar.",
-		[]string{"namespace", "workload", labelRequirement, "reason"}, nil)
-	problemsOmitted = prometheus.NewDesc(prefix+"_workload_problems_omitted", "Series of sidecarguard_workload_problem that its cap leaves out.", nil, nil)
+	workloadProblem = scrapedGauge("workload_problem", "With --workload-metrics: 1 per Compliant or NextPod reason of a workload (Kind/name) in trouble.",
+		Label{Name: "namespace"}, Label{Name: "workload"}, Label{Name: labelRequirement}, Label{Name: "reason"})
+	problemsOmitted = scrapedGauge("workload_problems_omitted", fmt.Sprintf("Series of sidecarguard_workload_problem beyond its cap of %d.", MaxWorkloadSeries))
 )
 
 // worstFirst begins with the reasons that alert a tenant. Any other comes last.

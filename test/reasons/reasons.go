@@ -1,4 +1,4 @@
-// Package reasons keeps three things in step: the API's reasons, their rows in
+// Package reasons keeps two things in step: the rows of the generated
 // docs/reasons.md, and the specs that provoke them on a real control plane.
 package reasons
 

@@ -1,12 +1,8 @@
 package reasons
 
 import (
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"io/fs"
 	"os"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -15,45 +11,13 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestTheManualHasTheReasonsOfTheAPI(t *testing.T) {
+// The page is generated, and a change of its layout must not leave Gaps with fewer rows to ask for.
+func TestEveryRowOfTheManualIsRead(t *testing.T) {
 	g, checkout := NewWithT(t), os.DirFS("../..")
-	rows, err := rowsOf(checkout)
+	text, err := fs.ReadFile(checkout, manual)
 	g.Expect(err).NotTo(HaveOccurred())
-	documented := map[string]bool{}
-	for _, row := range rows {
-		documented[row.Reason] = true
-	}
-	declared := reasonsOfTheAPI(g, checkout)
-	g.Expect(declared).NotTo(BeEmpty())
-	for _, reason := range declared {
-		if !documented[reason] {
-			t.Errorf("%s has no row, with its meaning and what to do, in %s", reason, manual)
-		}
-	}
-	for reason := range documented {
-		g.Expect(declared).To(ContainElement(reason), "%s has a row for what is no reason of the API", manual)
-	}
-}
-
-func reasonsOfTheAPI(g Gomega, checkout fs.FS) (reasons []string) {
-	paths, err := fs.Glob(checkout, "api/v1alpha1/*.go")
-	g.Expect(err).NotTo(HaveOccurred())
-	for _, path := range paths {
-		source, err := fs.ReadFile(checkout, path)
-		g.Expect(err).NotTo(HaveOccurred())
-		file, err := parser.ParseFile(token.NewFileSet(), path, source, parser.SkipObjectResolution)
-		g.Expect(err).NotTo(HaveOccurred())
-		for node := range ast.Preorder(file) {
-			if spec, ok := node.(*ast.ValueSpec); ok && strings.HasPrefix(spec.Names[0].Name, "Reason") {
-				literal, ok := spec.Values[0].(*ast.BasicLit)
-				g.Expect(ok).To(BeTrue(), "%s is no literal", spec.Names[0])
-				reason, err := strconv.Unquote(literal.Value)
-				g.Expect(err).NotTo(HaveOccurred())
-				reasons = append(reasons, reason)
-			}
-		}
-	}
-	return reasons
+	reasons, _, _ := strings.Cut(string(text), "\n## Causes")
+	g.Expect(rowsOf(checkout)).To(And(Not(BeEmpty()), HaveLen(strings.Count(reasons, "\n| `"))))
 }
 
 func TestGaps(t *testing.T) {

@@ -84,7 +84,7 @@ var _ = It("The alerts pass their promtool tests, and each has one", func(ctx co
 	for _, alert := range alerts {
 		Expect(string(read("alerts_test.yaml"))).To(ContainSubstring("- alertname: %s\n", alert[1]))
 		Expect(string(read("alerts.yaml"))).To(ContainSubstring("/docs/monitoring.md#%s\n", strings.ToLower(string(alert[1]))))
-		Expect(string(read("../../docs/monitoring.md"))).To(ContainSubstring("\n### %s\n", alert[1]))
+		Expect(string(read("../../docs/metrics.md"))).To(ContainSubstring("\n### %s\n", alert[1]))
 	}
 })
 
@@ -151,7 +151,7 @@ var _ = It("Every panel has data, and every alert its metrics, once an outage ha
 
 	By("exporting nothing that is undocumented, and nothing else that grows with the workloads")
 	exported := shell.Must(query(`{__name__=~"sidecarguard_.*"}`)(ctx))
-	manual := string(shell.Must(os.ReadFile("../../../docs/monitoring.md")))
+	manual := string(shell.Must(os.ReadFile("../../../docs/metrics.md")))
 	for _, name := range metricName.FindAllString(exported, -1) {
 		if !strings.HasPrefix(name, "sidecarguard_time_to_heal_seconds_") {
 			Expect(manual).To(ContainSubstring("`" + name + "`"))

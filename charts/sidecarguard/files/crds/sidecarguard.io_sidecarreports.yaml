@@ -70,8 +70,10 @@ spec:
             description: status is the whole report.
             properties:
               conditions:
-                description: conditions are Compliant, Healing while that is False,
-                  and NextPod while the injector would skip the workload.
+                description: |-
+                  conditions are Compliant, Healing and NextPod.
+
+                  Healing is present while Compliant is False, and NextPod while the injector would skip the workload.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -133,12 +135,16 @@ spec:
                 x-kubernetes-list-type: map
               healRequestedAt:
                 description: |-
-                  healRequestedAt is the time of the sidecarguard.io/heal-requested-at that the Healing condition
-                  takes into account. It is set only while the workload is not compliant.
+                  healRequestedAt is the request to heal that Healing takes into account.
+
+                  It is the time in sidecarguard.io/heal-requested-at, and is set only while the workload is not compliant.
                 format: date-time
                 type: string
               healing:
-                description: healing is the record of what was done to the workload.
+                description: |-
+                  healing records what was done.
+
+                  A new template, or deleting the report, resets failures, notBefore, restartReverted and keptImages.
                 properties:
                   attempts:
                     description: attempts lists the latest 10 disruptions, oldest
@@ -497,7 +503,7 @@ spec:
                     type: string
                 type: object
               requirements:
-                description: requirements has an entry for each requirement whose
+                description: requirements has a result for each requirement whose
                   sidecar the workload asks for.
                 items:
                   description: RequirementResult is how a workload stands with one
@@ -665,12 +671,12 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               violatingPods:
-                description: violatingPods counts the live pods that violate any requirement.
+                description: violatingPods counts live pods that violate any requirement.
                 format: int32
                 type: integer
               wantedPods:
                 description: wantedPods is how many pods an operator's workload had
-                  before its pods were drained or refused.
+                  before they were drained or refused.
                 format: int32
                 type: integer
               workload:

@@ -85,17 +85,18 @@ spec:
             properties:
               admission:
                 default: {}
-                description: admission says what the API server does with a new pod
-                  that lacks its sidecar.
+                description: admission is for new pods that lack their sidecar.
                 properties:
                   action:
                     default: DenyOnceVerified
                     description: |-
-                      action is for a new pod that asks for the sidecar and lacks it. Deny refuses it,
-                      Warn admits it with a warning, Audit notes it in the audit log, and Disabled does
-                      nothing. DenyOnceVerified warns until every workload that asks is seen to get its
-                      sidecar, and refuses from then on. It admits pods that nobody would create again,
-                      and gives way after giveWayAfter. Reports and healing do not depend on the action.
+                      action is Deny, Warn, Audit, Disabled or DenyOnceVerified. The last only warns until every workload is seen
+                      to get its sidecar.
+
+                      Deny refuses a new pod that asks for the sidecar and lacks it. Warn admits it with a warning, Audit notes it
+                      in the audit log, and Disabled does nothing. DenyOnceVerified warns until every workload that asks is seen
+                      to get its sidecar, and refuses from then on. It admits pods that nobody would create again, and gives way
+                      after giveWayAfter. Reports and healing do not depend on the action.
                     enum:
                     - DenyOnceVerified
                     - Deny
@@ -105,9 +106,10 @@ spec:
                     type: string
                   giveWayAfter:
                     description: |-
-                      giveWayAfter is how long DenyOnceVerified may keep a workload below half of its
-                      pods. The workload's pods are then admitted without the sidecar. Write at
-                      least 5s, or 0s for never. Default: 10m.
+                      giveWayAfter is how long DenyOnceVerified may keep a workload below half its pods, before it admits them
+                      without the sidecar. Write at least 5s, or 0s to never give way. Default: 10m.
+
+                      Deny and target Deployment take only 0s. The other actions ignore it.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -131,9 +133,8 @@ spec:
                     type: boolean
                   inheritFromNamespace:
                     default: false
-                    description: |-
-                      inheritFromNamespace lets the namespace's annotation decide where the
-                      object's own is absent or empty.
+                    description: inheritFromNamespace uses the namespace's annotation
+                      where the object's is absent or empty.
                     type: boolean
                   key:
                     description: key is the annotation's key, such as vault.hashicorp.com/agent-inject.
@@ -142,8 +143,9 @@ spec:
                     type: string
                   values:
                     description: |-
-                      values lists the values that ask. Without it, every value asks except
-                      the empty one and "false" in any letter case.
+                      values lists the values that ask. Without it, all but "" and "false" do.
+
+                      That "false" may be in any letter case.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -160,8 +162,8 @@ spec:
                     or remove ignoreCase'
                   rule: '!self.ignoreCase || has(self.values)'
               contact:
-                description: contact says who can help, as one line of text. Refusals
-                  and reports quote it.
+                description: contact says who can help, in one line. Refusals and
+                  reports quote it.
                 maxLength: 256
                 minLength: 1
                 type: string
@@ -171,26 +173,31 @@ spec:
                   rule: '!self.matches(r"[\p{Cc}\p{Zl}\p{Zp}]")'
               exceptions:
                 description: |-
-                  exceptions excuse objects for a time, during which they count as not
-                  asking. Admission ends each on time, with or without the controller.
+                  exceptions let objects run without the sidecar for a time.
+
+                  Meanwhile they count as not asking. Admission ends each on time, with or without the controller.
                 items:
                   description: Exception excuses objects from one requirement for
                     a time.
                   properties:
                     namespace:
-                      description: namespace is where the exception holds.
+                      description: namespace is where it applies.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     reason:
-                      description: reason says why, for whoever finds the exception
-                        later. A ticket's number helps.
+                      description: |-
+                        reason says why, for whoever finds the exception later.
+
+                        A ticket's number helps. The commands status, doctor and explain show it. It is no part of the policy.
                       maxLength: 512
                       minLength: 1
                       type: string
                     selector:
-                      description: 'selector narrows the exception to objects with
-                        these labels. Default: all.'
+                      description: |-
+                        selector selects objects by label. Default: all.
+
+                        It reads the pod's labels or, for target Deployment, the Deployment's.
                       properties:
                         matchExpressions:
                           description: matchExpressions lists further terms on labels.
@@ -258,8 +265,7 @@ spec:
                       type: object
                       x-kubernetes-map-type: atomic
                     until:
-                      description: |-
-                        until is when the exception ends: an RFC 3339 time, or a date, which lasts
+                      description: until is an RFC 3339 time, or a date, which lasts
                         to midnight UTC at its end.
                       maxLength: 35
                       type: string
@@ -279,8 +285,9 @@ spec:
                 x-kubernetes-list-type: atomic
               excludeNamespaces:
                 description: |-
-                  excludeNamespaces names namespaces to leave out, beside the controller's
-                  own exclusions. status.excludedNamespaces shows both.
+                  excludeNamespaces names namespaces to leave out, beside the controller's own exclusions.
+
+                  status.excludedNamespaces shows both.
                 items:
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -290,13 +297,16 @@ spec:
                 x-kubernetes-list-type: set
               inject:
                 description: |-
-                  inject has the API server itself add the sidecar to pods that ask and lack
-                  it, in place of an injector. It needs Kubernetes 1.36 and further rights.
+                  inject has the API server add the sidecar. It needs Kubernetes 1.36 and further rights.
+
+                  It takes the place of an injector, for pods that ask and lack the sidecar.
                 properties:
                   container:
                     description: |-
-                      container is added after the pod's containers or, with restartPolicy
-                      Always, as a native sidecar before its init containers.
+                      container is the container to add.
+
+                      It is added after the pod's containers or, with restartPolicy Always, as a native sidecar before its init
+                      containers.
                     properties:
                       args:
                         description: |-
@@ -1882,8 +1892,9 @@ spec:
                     type: object
                   volumes:
                     description: |-
-                      volumes lists every volume that the container mounts. Where a pod already
-                      has a volume of that name, the pod's own is kept and the container mounts it.
+                      volumes lists every volume that it mounts.
+
+                      Where a pod already has a volume of that name, the pod's own is kept and the container mounts it.
                     items:
                       description: Volume represents a named volume in a pod that
                         may be accessed by any container in the pod.
@@ -3901,14 +3912,14 @@ spec:
                 type: object
               injector:
                 default: {}
-                description: injector says where the injector runs and how to tell
-                  that it works.
+                description: injector describes the webhook that adds the sidecar.
                 properties:
                   checkInterval:
                     default: 1m
                     description: |-
-                      checkInterval is how often injection is tried while nothing is wrong: at
-                      least 5s, or 0s for never. A canary is made at most every 10 minutes.
+                      checkInterval is how often a healthy injector is checked: at least 5s, or 0s for never.
+
+                      A canary is made at most every 10 minutes.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -3918,20 +3929,20 @@ spec:
                         == duration('0s') || duration(self) >= duration('5s'))
                   dependsOn:
                     description: |-
-                      dependsOn lists the pods that the injector needs in order to start, such as
-                      cert-manager's. No requirement refuses them. They are still reported and healed.
+                      dependsOn lists pods that the injector needs to start. No requirement refuses them.
+
+                      cert-manager's are an example. They are still reported and healed.
                     items:
                       description: Dependency names pods that an injector needs in
                         order to start.
                       properties:
                         namespace:
-                          description: namespace of the pods.
+                          description: namespace is the pods' namespace.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         selector:
-                          description: 'selector narrows it to the pods with these
-                            labels. Default: all of the namespace.'
+                          description: 'selector selects pods by label. Default: all.'
                           properties:
                             matchExpressions:
                               description: matchExpressions lists further terms on
@@ -4009,10 +4020,10 @@ spec:
                   probe:
                     default: DryRun
                     description: |-
-                      probe is how the controller learns that a replacement would get the
-                      sidecar. DryRun creates the pod in a server-side dry run. Canary also has a
-                      ReplicaSet create a pod that never runs. Use it for an injector that serves
-                      only Kubernetes' own controllers, such as Dapr's.
+                      probe is DryRun, or Canary for injectors that serve only Kubernetes' own controllers.
+
+                      It is how the controller learns that a replacement would get the sidecar. DryRun creates the pod in a
+                      server-side dry run. Canary also has a ReplicaSet create a pod that never runs. Dapr's injector needs that.
                     enum:
                     - DryRun
                     - Canary
@@ -4020,16 +4031,18 @@ spec:
                     type: string
                   service:
                     description: |-
-                      service is the injector's Service. Its endpoints are watched, so that its
-                      return is noticed at once, and no requirement refuses anything in its namespace.
+                      service is the injector's Service. Nothing is refused in its namespace.
+
+                      That holds for every requirement. Its endpoints are watched, so that its return is noticed at once. Messages
+                      name it.
                     properties:
                       name:
-                        description: name of the Service.
+                        description: name is the Service's name.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
                       namespace:
-                        description: namespace of the Service.
+                        description: namespace is the Service's namespace.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
@@ -4039,15 +4052,16 @@ spec:
                     type: object
                   webhookConfiguration:
                     description: |-
-                      webhookConfiguration names the injector's MutatingWebhookConfiguration.
-                      Set it if the webhook is called by URL, and so cannot be found from service.
+                      webhookConfiguration names the MutatingWebhookConfiguration. Set it for a webhook called by URL.
+
+                      Such a webhook cannot be found from service.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                 type: object
               namespaceSelector:
-                description: 'namespaceSelector narrows the requirement to namespaces
-                  with these labels. Default: all.'
+                description: 'namespaceSelector selects namespaces by label. Default:
+                  all.'
                 properties:
                   matchExpressions:
                     description: matchExpressions lists further terms on labels.
@@ -4114,16 +4128,17 @@ spec:
                 x-kubernetes-map-type: atomic
               remediation:
                 default: {}
-                description: remediation says what the controller does with running
-                  pods that lack their sidecar.
+                description: remediation is for running pods that lack their sidecar.
                 properties:
                   compare:
                     description: |-
-                      compare names what else makes a pod outdated, such as the injector's trust bundle.
-                      It has no effect while onOutdated is Ignore.
+                      compare names values that must equal a new pod's, unless onOutdated is Ignore. A last * makes a name a
+                      prefix.
+
+                      The injector's trust bundle is an example.
                     properties:
                       annotations:
-                        description: annotations names annotations of the pod.
+                        description: annotations names pod annotations.
                         items:
                           maxLength: 317
                           pattern: ^[A-Za-z0-9][-A-Za-z0-9_./]*[*]?$
@@ -4133,8 +4148,10 @@ spec:
                         x-kubernetes-list-type: set
                       env:
                         description: |-
-                          env names environment variables, of any container or init container.
-                          Only a literal value is compared, and none from valueFrom or envFrom.
+                          env names environment variables.
+
+                          They may be of any container or init container. Only a literal value is compared, and none from valueFrom or
+                          envFrom.
                         items:
                           maxLength: 128
                           pattern: ^[!-)+-<>-~]+[*]?$
@@ -4149,14 +4166,14 @@ spec:
                         > 0
                   evictOwners:
                     description: |-
-                      evictOwners lists operators' kinds whose pods may be evicted, one at a
-                      time. List a kind only if it recreates an evicted pod and survives its loss.
+                      evictOwners lists operators' kinds whose pods may be evicted, one at a time. List a kind only if it
+                      recreates an evicted pod and survives its loss.
                     items:
                       description: OwnerKind names a kind that controls pods directly.
                       properties:
                         apiGroup:
-                          description: apiGroup is the kind's API group without a
-                            version, such as apps.kruise.io.
+                          description: apiGroup is the group, without a version, such
+                            as apps.kruise.io.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -4176,8 +4193,10 @@ spec:
                   localData:
                     default: Protect
                     description: |-
-                      localData is for running pods with a disk-backed emptyDir or a generic ephemeral
-                      volume, whose data goes with the pod. Protect leaves them running. Discard replaces them.
+                      localData is for running pods with a disk-backed emptyDir or a generic ephemeral volume. Protect leaves them
+                      running, and Discard replaces them.
+
+                      The data in such a volume goes with the pod.
                     enum:
                     - Protect
                     - Discard
@@ -4185,8 +4204,8 @@ spec:
                     type: string
                   maxConcurrentWorkloads:
                     default: 10
-                    description: maxConcurrentWorkloads is how many workloads are
-                      healed at a time.
+                    description: maxConcurrentWorkloads limits the workloads healed
+                      at once.
                     format: int32
                     maximum: 2147483647
                     minimum: 1
@@ -4194,8 +4213,9 @@ spec:
                   maxPodsPerMinute:
                     default: 120
                     description: |-
-                      maxPodsPerMinute is how many pods are disrupted in any minute. A restart
-                      counts all of the workload's pods.
+                      maxPodsPerMinute limits the pods disrupted in any minute.
+
+                      A restart counts all of the workload's pods.
                     format: int32
                     maximum: 2147483647
                     minimum: 1
@@ -4203,10 +4223,10 @@ spec:
                   mode:
                     default: Report
                     description: |-
-                      mode is Report to disrupt nothing, Evict to evict the pods within their
-                      disruption budget, Restart to do what `kubectl rollout restart` does, or
-                      Auto to use whichever keeps the workload serving. No mode acts without
-                      evidence that the replacement will have the sidecar.
+                      mode is Report (disrupt nothing), Evict, Restart, or Auto (whichever keeps the workload serving).
+
+                      Evict evicts the pods within their disruption budget. Restart does what `kubectl rollout restart` does. No
+                      mode acts without evidence that the replacement will have the sidecar.
                     enum:
                     - Report
                     - Evict
@@ -4217,8 +4237,9 @@ spec:
                   onOptInChange:
                     default: Report
                     description: |-
-                      onOptInChange is for pods that began to ask for the sidecar after they were created,
-                      as when their namespace gets a label. Report leaves them running. Heal replaces them.
+                      onOptInChange says whether to Report or Heal pods that began to ask after their creation.
+
+                      That happens when their namespace gets a label, for example. Report leaves them running. Heal replaces them.
                     enum:
                     - Report
                     - Heal
@@ -4226,9 +4247,10 @@ spec:
                   onOutdated:
                     default: Ignore
                     description: |-
-                      onOutdated is for pods whose sidecar image, or a value that compare names, differs
-                      from what a new pod would get: Ignore makes no probe for them, Report shows them,
-                      and Heal also replaces them as mode says. It never affects admission.
+                      onOutdated says whether to Ignore, Report or Heal sidecars that differ from a new pod's.
+
+                      They differ in their image, or in a value that compare names. Ignore makes no probe for them, Report shows
+                      them, and Heal also replaces them as mode says. It never affects admission.
                     enum:
                     - Ignore
                     - Report
@@ -4237,25 +4259,29 @@ spec:
                   soakSeconds:
                     default: 30
                     description: |-
-                      soakSeconds is how long a replacement must stay ready, without a restart,
-                      to count as a survivor. Healing puts at most two ready pods more at risk
-                      than it has survivors. 0 turns this slow start off.
+                      soakSeconds is how long a replacement must stay ready. 0 turns slow start off.
+
+                      A replacement that does, without a restart, counts as a survivor. Slow start puts at most two ready pods
+                      more at risk than it has survivors.
                     format: int32
                     maximum: 86400
                     minimum: 0
                     type: integer
                   windows:
                     description: |-
-                      windows say when ready pods may be disrupted. An open Deny window wins, and
-                      once any Allow window exists, one must be open. Pods that are not ready are
-                      healed at any time. Default: always.
+                      windows say when ready pods may be disrupted. Default: always.
+
+                      An open Deny window wins, and once any Allow window exists, one must be open. Pods that are not ready are
+                      healed at any time.
                     items:
                       description: Window is a recurring time in which ready pods
                         may, or may not, be disrupted.
                       properties:
                         duration:
-                          description: duration is how long the window stays open,
-                            such as 8h or 90m.
+                          description: |-
+                            duration is how long it stays open: 1s to 8784h.
+
+                            Write hours, minutes and seconds, such as 8h or 90m. A day is 24h.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -4265,16 +4291,17 @@ spec:
                               && duration(self) >= duration('1s') && duration(self)
                               <= duration('8784h')
                         kind:
-                          description: |-
-                            kind is Allow or Deny. An open Deny window wins, and once any Allow window
-                            exists, one must be open.
+                          description: kind is Allow or Deny. An open Deny window
+                            wins, and once any Allow window exists, one must be open.
                           enum:
                           - Allow
                           - Deny
                           type: string
                         schedule:
-                          description: 'schedule is when the window opens, as five
-                            cron fields: "0 22 * * MON-FRI".'
+                          description: |-
+                            schedule is when it opens, as five cron fields: "0 22 * * MON-FRI". Sunday is 0 or SUN.
+
+                            The fields are minute, hour, day of month, month and day of week. Neither @daily nor TZ= is accepted.
                           maxLength: 256
                           minLength: 1
                           type: string
@@ -4294,27 +4321,27 @@ spec:
                 type: object
               requiredAnyOf:
                 description: |-
-                  requiredAnyOf is for webhooks that add no container. An object that asks
-                  must have one of these containers, volumes or environment variables.
+                  requiredAnyOf is for webhooks that add no container. One entry must match, and a last * makes a name a
+                  prefix.
                 items:
                   description: Mark is something that a webhook leaves on a pod. A
                     last * makes its name a prefix.
                   properties:
                     container:
-                      description: container is the name of a container or an init
-                        container.
+                      description: container names a container or init container.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9*])?$
                       type: string
                     env:
                       description: |-
-                        env is the name of an environment variable. One container or init container
-                        with it in env is enough. Its value is never read, and neither is envFrom.
+                        env names an environment variable.
+
+                        One container or init container with it in env is enough. Its value is never read, and neither is envFrom.
                       maxLength: 128
                       pattern: ^[!-)+-<>-~]+[*]?$
                       type: string
                     volume:
-                      description: volume is the name of one of the pod's volumes.
+                      description: volume names a volume.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9*])?$
                       type: string
@@ -4334,20 +4361,23 @@ spec:
                 properties:
                   name:
                     description: name is looked for in containers and initContainers.
+                      Write this or namesExpression.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   namesExpression:
                     description: |-
-                      namesExpression is CEL that gives the list of names that this object
-                      needs. An empty list means that it does not ask. It may read what `when` may.
+                      namesExpression is CEL that lists the names that an object needs.
+
+                      An empty list means that it does not ask. It may read what `when` may.
                     maxLength: 16384
                     minLength: 1
                     type: string
                   placeholderImage:
                     description: |-
-                      placeholderImage is an image that the injector replaces, such as Istio's
-                      auto. A container with exactly this image counts as absent.
+                      placeholderImage makes a container with exactly this image count as absent, such as Istio's auto.
+
+                      It is an image that the injector replaces. It cannot be used with inject.
                     maxLength: 255
                     pattern: ^[!-~]+$
                     type: string
@@ -4356,8 +4386,7 @@ spec:
                 - message: write exactly one of name and namesExpression
                   rule: has(self.name) != has(self.namesExpression)
               selector:
-                description: 'selector narrows the requirement to objects with these
-                  labels. Default: all.'
+                description: 'selector selects objects by label. Default: all.'
                 properties:
                   matchExpressions:
                     description: matchExpressions lists further terms on labels.
@@ -4424,9 +4453,10 @@ spec:
                 x-kubernetes-map-type: atomic
               serviceAccountAnnotation:
                 description: |-
-                  serviceAccountAnnotation makes a pod ask by an annotation of its ServiceAccount.
-                  If annotation is set too, a pod must have both. It needs admission.action Disabled,
-                  since an admission policy cannot see the account. Reports and healing still work.
+                  serviceAccountAnnotation is how a pod's ServiceAccount asks. It needs admission.action Disabled.
+
+                  An admission policy cannot see the account. Reports and healing still work. If annotation is set too, a pod
+                  must have both.
                 properties:
                   ignoreCase:
                     default: false
@@ -4439,8 +4469,10 @@ spec:
                     type: string
                   values:
                     description: |-
-                      values lists the values that ask. Without it, every value asks except
-                      the empty one and "false" in any letter case.
+                      values is like annotation.values.
+
+                      It lists the values that ask. Without it, every value asks except the empty one and "false" in any letter
+                      case.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -4459,8 +4491,9 @@ spec:
               target:
                 default: Pod
                 description: |-
-                  target is the kind of object that the injector changes: Pod, or Deployment
-                  for injectors that rewrite the Deployment's template. It cannot be changed.
+                  target is Pod, or Deployment for an injector that rewrites Deployments. It is immutable.
+
+                  It is the kind of object that is checked. A Deployment's template must have the container.
                 enum:
                 - Pod
                 - Deployment
@@ -4472,8 +4505,9 @@ spec:
                   rule: self == oldSelf
               when:
                 description: |-
-                  when is CEL that gives a boolean; where it is false, a missing sidecar is
-                  no violation. Use it for opt-ins by label and for an injector's skip rules.
+                  when is CEL. Where it gives false, a missing sidecar is no violation.
+
+                  Use it for opt-ins by label and for an injector's skip rules.
 
                   It may read: of namespaceObject.metadata, name, labels and annotations; of
                   object.metadata, namespace, labels and annotations; of the pod spec
@@ -4554,7 +4588,8 @@ spec:
             properties:
               admissionAction:
                 description: |-
-                  admissionAction is the action in effect now: Deny, Warn, Audit or Disabled.
+                  admissionAction is the action in effect now: Deny, Warn, Audit, or Disabled where there is no policy.
+
                   Under DenyOnceVerified it is Warn at first, and Deny once verified.
                 enum:
                 - DenyOnceVerified
@@ -4565,8 +4600,9 @@ spec:
                 type: string
               admissionDisabledNamespaces:
                 description: |-
-                  admissionDisabledNamespaces lists the first 100 namespaces with the label
-                  sidecarguard.io/admission=disabled, in which nothing is refused.
+                  admissionDisabledNamespaces lists the first 100 namespaces labelled sidecarguard.io/admission=disabled.
+
+                  Nothing is refused in those namespaces.
                 items:
                   maxLength: 63
                   type: string
@@ -4574,15 +4610,16 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               blockedWorkloads:
-                description: blockedWorkloads counts the violating workloads whose
-                  new pods are refused.
+                description: blockedWorkloads counts workloads whose new pods are
+                  refused.
                 format: int32
                 type: integer
               conditions:
                 description: |-
-                  conditions are Ready (the policy is in force), Compliant (nothing
-                  violates), InjectorAvailable (what probes showed), and kstatus's
-                  Reconciling and Stalled.
+                  conditions are Ready, Compliant, InjectorAvailable, Reconciling and Stalled.
+
+                  Ready tells that the policy is in force, Compliant that nothing violates, and InjectorAvailable what probes
+                  showed. The last two are for kstatus.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4643,8 +4680,10 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               controller:
-                description: controller says where the controller that wrote this
-                  status keeps its Lease.
+                description: |-
+                  controller describes the controller that wrote this status.
+
+                  The command line finds the controller's Lease by it.
                 properties:
                   commit:
                     description: commit is the Git commit, where it is known. It ends
@@ -4697,8 +4736,9 @@ spec:
                 type: object
               excludedNamespaces:
                 description: |-
-                  excludedNamespaces lists the namespaces that are left out by name: the
-                  controller's own, its --exclude-namespaces, and spec.excludeNamespaces.
+                  excludedNamespaces lists namespaces left out by name.
+
+                  They are the controller's own, its --exclude-namespaces, and spec.excludeNamespaces.
                 items:
                   maxLength: 63
                   type: string
@@ -4706,18 +4746,22 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               giveWayAt:
-                description: giveWayAt is when the first of them will be let through,
-                  if nothing changes.
+                description: |-
+                  giveWayAt is when the first blocked workload will be let through.
+
+                  That holds if nothing changes.
                 format: date-time
                 type: string
               healingFailedAt:
-                description: healingFailedAt is when an attempt that took ready pods
-                  last failed. Slow start counts no earlier survivors.
+                description: |-
+                  healingFailedAt is when replacing ready pods last failed.
+
+                  Slow start counts no earlier survivors.
                 format: date-time
                 type: string
               injector:
-                description: injector says why the injector fails, and when its caBundle
-                  expires.
+                description: injector says why the injector fails, and when certificates
+                  expire.
                 properties:
                   caBundleExpiresAt:
                     description: caBundleExpiresAt is when the caBundle of the injector's
@@ -4744,19 +4788,24 @@ spec:
                 type: object
               lastDenySpec:
                 description: |-
-                  lastDenySpec is the latest spec under which pods were refused, as JSON. Until an
-                  edit is verified, a pod is refused only if it violates both this spec and the new one.
+                  lastDenySpec is the latest spec that refused pods.
+
+                  It is JSON, of a spec with Deny or a verified one. Until an edit is verified, a pod is refused only if it
+                  violates both this spec and the new one.
                 maxLength: 1048576
                 type: string
               lastGoodSpec:
                 description: |-
-                  lastGoodSpec is the latest spec that became a policy, as JSON. It stays in
-                  force, and is repaired from here, while a later edit cannot be used.
+                  lastGoodSpec is the latest spec that became a policy.
+
+                  It is JSON. It stays in force, and is repaired from here, while a later edit cannot be used.
                 maxLength: 1048576
                 type: string
               letThrough:
-                description: letThrough lists the first 20 of them, by namespace and
-                  name.
+                description: |-
+                  letThrough lists the first 20 workloads let through.
+
+                  They are sorted by namespace and name.
                 items:
                   description: LetThroughWorkload names a workload that a requirement
                     has given way to.
@@ -4793,14 +4842,15 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               letThroughWorkloads:
-                description: letThroughWorkloads counts the workloads that were let
-                  through, and are not compliant yet.
+                description: letThroughWorkloads counts workloads let through and
+                  not yet compliant.
                 format: int32
                 type: integer
               neverRefused:
                 description: |-
-                  neverRefused lists the pods that are admitted whatever they lack: those that the API
-                  server calls, and what injectors need. Each entry is NAMESPACE or NAMESPACE/SELECTOR.
+                  neverRefused lists exempt pods, as NAMESPACE or NAMESPACE/SELECTOR.
+
+                  They are admitted whatever they lack: those that the API server calls, and what injectors need.
                 items:
                   maxLength: 2048
                   type: string
@@ -4809,9 +4859,8 @@ spec:
                 x-kubernetes-list-type: atomic
               observedGeneration:
                 default: -1
-                description: |-
-                  observedGeneration is the generation that this status describes, or -1
-                  before the controller has seen the requirement.
+                description: observedGeneration is the generation that this status
+                  describes, or -1 before the controller has seen any.
                 format: int64
                 type: integer
               outages:
@@ -4822,8 +4871,9 @@ spec:
                     False.
                   properties:
                     affectedWorkloads:
-                      description: affectedWorkloads counts the workloads that were
-                        blocked or found without the sidecar, each once.
+                      description: |-
+                        affectedWorkloads counts the workloads that were blocked or found without the sidecar, each once, up to
+                        10,000.
                       format: int32
                       type: integer
                     beganUnwatched:
@@ -4849,7 +4899,8 @@ spec:
                       maxLength: 131072
                       type: string
                     end:
-                      description: end is absent while it lasts.
+                      description: end is when it ceased to be False. It is absent
+                        while the outage lasts.
                       format: date-time
                       type: string
                     endedWorkloads:
@@ -4858,8 +4909,9 @@ spec:
                       format: int32
                       type: integer
                     healedWorkloads:
-                      description: healedWorkloads counts the affected workloads that
-                        have become compliant since.
+                      description: |-
+                        healedWorkloads counts the affected workloads that have become compliant since, by any means. A blocked Job
+                        that gets its pod is one.
                       format: int32
                       type: integer
                     letThroughWorkloads:
@@ -4868,18 +4920,19 @@ spec:
                       format: int32
                       type: integer
                     start:
-                      description: start is when it was noticed.
+                      description: start is when InjectorAvailable became False.
                       format: date-time
                       type: string
                     uninjectedWorkloads:
-                      description: uninjectedWorkloads counts the workloads that were
-                        found without the sidecar.
+                      description: |-
+                        uninjectedWorkloads counts the workloads that were found without the sidecar, even if their pods are older
+                        than the outage.
                       format: int32
                       type: integer
                     workloads:
                       description: |-
-                        workloads names up to 20 affected workloads. Those that were let through come first in
-                        that choice, then one-shot pods that ran without the sidecar, then those that were blocked.
+                        workloads names up to 20 affected workloads. Those that were let through are kept first, then Jobs and bare
+                        pods that ran without the sidecar, then those that were blocked. A name stays after its workload has ended.
                       items:
                         description: AffectedWorkload is what an outage did to one
                           workload.
@@ -4931,12 +4984,14 @@ spec:
                 x-kubernetes-list-type: atomic
               policyFrozen:
                 description: |-
-                  policyFrozen tells that the controller's account may not write the stored policy.
-                  It goes on as admissionAction says, whatever the spec says, and cannot give way.
+                  policyFrozen is true while the controller may not write the stored policy. That policy goes on as
+                  admissionAction says, whatever the spec says, and cannot give way.
                 type: boolean
               skipped:
-                description: skipped lists the first 20 of them, by namespace and
-                  name. Each reason is a cause, such as NotMatched.
+                description: |-
+                  skipped lists the first 20 skipped workloads.
+
+                  They are sorted by namespace and name. Each reason is a cause, such as NotMatched.
                 items:
                   description: Violation names a workload that violates a requirement.
                   properties:
@@ -4967,23 +5022,32 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               skippedWorkloads:
-                description: skippedWorkloads counts the workloads whose next pod
-                  the injector would skip, although it serves others.
+                description: |-
+                  skippedWorkloads counts workloads that a working injector would skip.
+
+                  It serves others, but would skip their next pod.
                 format: int32
                 type: integer
               violatingPods:
-                description: violatingPods counts the live pods that lack the sidecar.
+                description: |-
+                  violatingPods counts live pods that violate the requirement.
+
+                  They lack the sidecar, run an outdated one, or have it under SidecarNotRequested.
                 format: int32
                 type: integer
               violatingWorkloads:
-                description: violatingWorkloads counts the workloads that lack the
-                  sidecar or whose new pods are refused because they lack it.
+                description: |-
+                  violatingWorkloads counts workloads that violate the requirement.
+
+                  They lack the sidecar, run an outdated one, cannot create pods, have an unhealthy replacement, or are
+                  SidecarNotRequested.
                 format: int32
                 type: integer
               violations:
                 description: |-
-                  violations lists the first 20 violating workloads, by namespace and name.
-                  `kubectl get sidecarreports -A` shows all.
+                  violations lists the first 20 violating workloads.
+
+                  They are sorted by namespace and name. `kubectl get sidecarreports -A` shows all.
                 items:
                   description: Violation names a workload that violates a requirement.
                   properties:
@@ -5014,9 +5078,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               workloads:
-                description: |-
-                  workloads counts the workloads that ask for the sidecar. Jobs and bare
-                  pods count only while they violate.
+                description: workloads counts workloads that ask for the sidecar.
+                  Jobs and bare pods count only while they violate.
                 format: int32
                 type: integer
             type: object

@@ -40,10 +40,10 @@ not be judged; otherwise 0.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	f := &discoverFlags{cluster: kube.AddFlags(cmd, "Look only at this namespace")}
-	f.out = output{addChoice(cmd, "output", "o", "Output format", formatText, formatText, formatYAML)}
-	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Look at all namespaces, even with -n; without -n, that is the default")
-	cmd.Flags().StringSliceVar(&f.presets.Excluded, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces to leave out, as given to the controller")
+	f := &discoverFlags{cluster: kube.AddFlags(cmd, "Only this namespace")}
+	f.out = output{addChoice(cmd, "output", "o", "Output format, where yaml drafts requirements", formatText, formatText, formatYAML)}
+	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "All namespaces, even with -n; without -n, that is the default")
+	cmd.Flags().StringSliceVar(&f.presets.Excluded, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces to leave out; '' for none")
 
 	cmd.RunE = run(f.cluster, f.out, f.discover)
 	return cmd

@@ -36,7 +36,7 @@ otherwise 0.`,
 	options := explain.Options{Requirements: addSourceFlags(cmd)}
 	flags := kube.AddFlags(cmd, "The workload's namespace, instead of the current one")
 	out := addOutputFlag(cmd)
-	cmd.Flags().BoolVar(&options.ShowAll, "all", false, "Also walk through the requirements that do not apply")
+	cmd.Flags().BoolVar(&options.ShowAll, "all", false, "Also show requirements that do not apply")
 
 	cmd.RunE = run(flags, out, func(cmd *cobra.Command, args []string) (_ *explain.Explanation, err error) {
 		if options.Client, err = flags.Connect(); err != nil {

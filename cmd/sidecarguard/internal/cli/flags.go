@@ -58,8 +58,8 @@ func addSourceFlags(cmd *cobra.Command) *requirement.Source {
 	source := &requirement.Source{}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&source.Presets, "preset", nil, "Preset to use; may be repeated")
-	flags.StringArrayVarP(&source.Paths, "filename", "f", nil, "File or folder with SidecarRequirements, or - for standard input; may be repeated")
-	flags.BoolVarP(&source.Recursive, "recursive", "R", false, "Also read the subfolders of a folder")
+	flags.StringArrayVarP(&source.Paths, "filename", "f", nil, "SidecarRequirements: a file, a folder or - for standard input; may be repeated")
+	flags.BoolVarP(&source.Recursive, "recursive", "R", false, "Also read subfolders")
 	flags.StringSliceVar(&source.Excluded, "exclude-namespaces", cel.DefaultExcludedNamespaces(), "Namespaces to leave out, as given to the controller")
 	completeWith(cmd, "preset", requirement.PresetNames())
 	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml", "json"))

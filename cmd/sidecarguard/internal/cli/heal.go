@@ -36,7 +36,7 @@ ready; 1 if something holds healing; otherwise 2, as after a time-out.`,
 		ValidArgsFunction: completeWorkload,
 	}
 	flags := kube.AddFlags(cmd, targetNamespaceUsage)
-	timeout := cmd.Flags().Duration("timeout", 15*time.Minute, "How long to wait for healing, such as 90s or 1h; 0 is for ever")
+	timeout := cmd.Flags().Duration("timeout", 15*time.Minute, "How long to wait; 0 is for ever")
 
 	cmd.RunE = run(flags, textOnly, func(cmd *cobra.Command, args []string) (*heal.Result, error) {
 		switch {

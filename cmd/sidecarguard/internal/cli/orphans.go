@@ -47,12 +47,12 @@ otherwise 2 if part of the catalog could not be seen; otherwise 0.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var options consul.Options
-	flags := kube.AddFlags(cmd, "Only the entries of this Kubernetes namespace")
+	flags := kube.AddFlags(cmd, "Only this namespace")
 	out := addOutputFlag(cmd)
 	address := cmd.Flags().String("address", "", "Consul's HTTP address, instead of CONSUL_HTTP_ADDR")
-	pairs := cmd.Flags().StringArray("node-meta", nil, "KEY=VALUE that only this cluster's Consul nodes have; may be repeated, and all must match")
+	pairs := cmd.Flags().StringArray("node-meta", nil, "KEY=VALUE that only this cluster's Consul nodes have; all must match; may be repeated")
 	cmd.Flags().StringSliceVar(&options.Nodes, "consul-node", nil, "Consul node that you know to be this cluster's; may be repeated")
-	cmd.Flags().BoolVar(&options.Remove, "remove", false, "Remove the entries that are proven to be this cluster's")
+	cmd.Flags().BoolVar(&options.Remove, "remove", false, "Remove the orphans proven to be this cluster's")
 
 	cmd.RunE = run(flags, out, func(cmd *cobra.Command, _ []string) (_ *consul.Result, err error) {
 		if options.NodeMeta, err = consul.ParseNodeMeta(*pairs); err != nil {

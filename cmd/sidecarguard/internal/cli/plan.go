@@ -46,7 +46,10 @@ cycle, and which workloads would start without their sidecar. That only reads.
 
 This changes nothing, and needs nothing installed. A dry run needs permission
 to create pods. It uses the cluster's requirements, unless --preset or -f names
-others. Where the cluster has none, it uses every preset.
+others. Where the cluster has none, it uses every preset. One with an installed
+requirement's name counts as an edit of it. A requirement that cannot take
+--action or --mode keeps its own, with a note. Without --exclude-namespaces, the
+exclusions are the controller's, where one runs.
 
 Exit status: 1 if a pod would be blocked, go uninjected or keep a placeholder
 image, a manifest has a likely mistake, or --outdated finds a pod; otherwise 2
@@ -72,16 +75,16 @@ is not known, and otherwise 0.`,
 	}
 	f := &planFlags{
 		requirements: addSourceFlags(cmd),
-		cluster:      kube.AddFleetFlags(cmd, "Plan only for this namespace; with --from, the namespace of objects that name none"),
-		action:       addChoice(cmd, "action", "", "Plan as if the requirements had this admission.action", "", actions...),
-		mode:         addChoice(cmd, "mode", "", "Plan as if the requirements had this remediation.mode", "", modes...),
+		cluster:      kube.AddFleetFlags(cmd, "Only this namespace; with --from, instead that of objects that name none"),
+		action:       addChoice(cmd, "action", "", "Assume this admission.action", "", actions...),
+		mode:         addChoice(cmd, "mode", "", "Assume this remediation.mode", "", modes...),
 	}
 	out := addOutputFlag(cmd)
-	cmd.Flags().StringArrayVar(&f.from, "from", nil, "Plan for the workloads in this file or folder, or - for standard input; may be repeated")
-	cmd.Flags().BoolVar(&f.offline, "offline", false, "With --from, use no cluster: list the workloads that ask for a sidecar, and the likely mistakes")
-	cmd.Flags().BoolVar(&f.outdated, "outdated", false, "Also list the running pods whose sidecar differs from the next pod's")
-	cmd.Flags().BoolVar(&f.coldStart, "cold-start", false, "Say instead whether the cluster would wake if every pod were recreated at once")
-	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "Plan for all namespaces, even with -n; without -n, that is the default")
+	cmd.Flags().StringArrayVar(&f.from, "from", nil, "Manifests: a file, a folder or - for standard input; may be repeated")
+	cmd.Flags().BoolVar(&f.offline, "offline", false, "With --from, use no cluster; only list who asks, and likely mistakes")
+	cmd.Flags().BoolVar(&f.outdated, "outdated", false, "Also list pods with an outdated sidecar; not with --from")
+	cmd.Flags().BoolVar(&f.coldStart, "cold-start", false, "Say instead whether the cluster would start with every pod recreated")
+	cmd.Flags().BoolVarP(&f.everywhere, "all-namespaces", "A", false, "All namespaces, even with -n; without -n, that is the default")
 	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
 
 	cmd.RunE = run(f.cluster, out, f.plan)

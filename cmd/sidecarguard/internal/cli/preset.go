@@ -32,10 +32,10 @@ presets never refuse: the list shows each one's action.`,
 		ValidArgs: requirement.PresetNames(),
 	}
 	var o requirement.Overrides
-	action := addChoice(cmd, "action", "", "What the API server does with a new pod that lacks its sidecar", "", actions...)
-	mode := addChoice(cmd, "mode", "", "What the controller does with running pods that lack their sidecar", "", modes...)
-	cmd.Flags().StringVar(&o.InjectorNamespace, "injector-namespace", "", "Namespace in which the injector runs")
-	cmd.Flags().StringVar(&o.InjectorService, "injector-service", "", "Name of the injector's Service")
+	action := addChoice(cmd, "action", "", "Set admission.action, for new pods", "", actions...)
+	mode := addChoice(cmd, "mode", "", "Set remediation.mode, for running pods", "", modes...)
+	cmd.Flags().StringVar(&o.InjectorNamespace, "injector-namespace", "", "The injector's namespace")
+	cmd.Flags().StringVar(&o.InjectorService, "injector-service", "", "The injector's Service")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		o.Action, o.Mode = action.value, mode.value

@@ -57,7 +57,7 @@ func runAgainst(ctx context.Context, t *testing.T, command string, status func(*
 	}))
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	NewWithT(t).Expect(os.WriteFile(kubeconfig, nil, 0o600)).To(Succeed())
-	root := newRootCommand()
+	root := NewRootCommand()
 	root.SetOut(io.Discard)
 	root.SetErr(io.Discard)
 	root.SetArgs(append(strings.Fields(command), "--kubeconfig", kubeconfig, "--server", server.URL))

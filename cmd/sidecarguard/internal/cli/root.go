@@ -29,7 +29,7 @@ var errProblem = errors.New("a problem was found")
 
 // Main runs the command that the arguments name, and returns its exit code.
 func Main() int {
-	root := newRootCommand()
+	root := NewRootCommand()
 	adaptToKubectl(root, os.Args)
 	switch err := root.ExecuteContext(signals.SetupSignalHandler()); {
 	case err == nil:
@@ -47,7 +47,8 @@ func oneLine(err error) string {
 	return text.Clean(lineBreak.ReplaceAllString(strings.TrimSpace(err.Error()), " "))
 }
 
-func newRootCommand() *cobra.Command {
+// NewRootCommand gives the tree of all commands.
+func NewRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sidecarguard",
 		Short: "Keep pods from running without the sidecar that they asked for",

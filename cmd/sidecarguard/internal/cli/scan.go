@@ -37,12 +37,12 @@ Exit status: 1 if a workload lacks a sidecar, or asks and lacks pods; otherwise
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	options := scan.Options{Requirements: addSourceFlags(cmd), Clusters: kube.AddFleetFlags(cmd, "Scan only this namespace")}
+	options := scan.Options{Requirements: addSourceFlags(cmd), Clusters: kube.AddFleetFlags(cmd, "Only this namespace; with --from, also that of objects that name none")}
 	out := addOutputFlag(cmd)
-	cmd.Flags().StringArrayVar(&options.From, "from", nil, "Scan this file or folder of saved objects, or - for standard input, instead of a cluster; may be repeated")
-	cmd.Flags().BoolVar(&options.Installed, "installed", false, "Use the cluster's own SidecarRequirements, instead of the presets")
-	cmd.Flags().BoolVar(&options.Finished, "finished", false, "Also judge the pods that have succeeded or failed, and still exist")
-	cmd.Flags().BoolVarP(&options.AllNamespaces, "all-namespaces", "A", false, "Scan all namespaces, even with -n; without -n, that is the default")
+	cmd.Flags().StringArrayVar(&options.From, "from", nil, "Saved objects: a file, a folder or - for standard input; may be repeated")
+	cmd.Flags().BoolVar(&options.Installed, "installed", false, "Use the cluster's requirements and exclusions, instead of all presets")
+	cmd.Flags().BoolVar(&options.Finished, "finished", false, "Also judge pods that have succeeded or failed")
+	cmd.Flags().BoolVarP(&options.AllNamespaces, "all-namespaces", "A", false, "All namespaces, even with -n; without -n, that is the default")
 	cobra.CheckErr(cmd.MarkFlagFilename("from", "yaml", "yml", "json"))
 
 	cmd.RunE = run(options.Clusters, out, func(cmd *cobra.Command, _ []string) (*scan.Result, error) {

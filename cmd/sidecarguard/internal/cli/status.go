@@ -41,9 +41,9 @@ status of what it showed last.`,
 	flags := kube.AddFleetFlags(cmd, "Show the reports of this namespace, instead of the current one")
 	out := addOutputFlag(cmd)
 	var options status.Options
-	cmd.Flags().BoolVarP(&options.AllNamespaces, "all-namespaces", "A", false, "Show the reports of all namespaces, even with -n")
-	cmd.Flags().BoolVar(&options.ShowAll, "all", false, "With -A, also list the workloads that are fine")
-	watch := cmd.Flags().BoolP("watch", "w", false, "Print again whenever something has changed, until Ctrl-C")
+	cmd.Flags().BoolVarP(&options.AllNamespaces, "all-namespaces", "A", false, "All namespaces, even with -n")
+	cmd.Flags().BoolVar(&options.ShowAll, "all", false, "With -A, also list workloads that are fine")
+	watch := cmd.Flags().BoolP("watch", "w", false, "Print again after each change")
 
 	once := run(flags, out, func(cmd *cobra.Command, _ []string) (*status.Status, error) {
 		return status.Read(cmd.Context(), flags, options)

@@ -35,7 +35,8 @@ type Forecast struct {
 	Uninjected   Findings `json:"uninjected"`
 	SinglePoints Findings `json:"singlePoints"`
 	Unknown      Findings `json:"unknown"`
-	Notes        []string `json:"notes"`
+	// Notes are sentences on what could not be read. Their wording may change.
+	Notes []string `json:"notes"`
 
 	// members are printed one after the other.
 	members []kube.Member[*Forecast]
@@ -43,7 +44,8 @@ type Forecast struct {
 
 // Answer says in one line whether every workload would get its pods.
 type Answer struct {
-	Cluster string  `json:"cluster,omitempty"`
+	Cluster string `json:"cluster,omitempty"`
+	// Wakes is Yes, No or Unknown. Over several clusters it is the worst.
 	Wakes   Verdict `json:"wakes"`
 	Message string  `json:"message"`
 	// BlockedAfterChanges counts the workloads that the changes of the certain cycles leave waiting. It is absent without such a change.

@@ -13,8 +13,9 @@ type Result struct {
 	Orphans        []Orphan `json:"orphans"`
 	CheckedEntries int      `json:"checkedEntries"`
 	// ForeignEntries are on nodes whose metadata contradicts Options.NodeMeta. They are not checked.
-	ForeignEntries int      `json:"foreignEntries"`
-	Notes          []string `json:"notes"`
+	ForeignEntries int `json:"foreignEntries"`
+	// Notes are sentences on what could not be read. Their wording may change.
+	Notes []string `json:"notes"`
 
 	gap, failure error
 }
@@ -26,7 +27,8 @@ type Orphan struct {
 	Service   string `json:"service"`
 	Namespace string `json:"namespace"`
 	Pod       string `json:"pod"`
-	Reason    string `json:"reason"`
+	// Reason says in words what became of the pod.
+	Reason string `json:"reason"`
 	// Proven tells whether the entry is this cluster's, and Proof why or why not.
 	Proven  bool   `json:"proven"`
 	Proof   string `json:"proof"`

@@ -17,7 +17,7 @@ import (
 // Explanation is what `explain -o json` prints. Fields may be added, but none changes.
 type Explanation struct {
 	model.Reference
-	// Answer is the whole in one line.
+	// Answer is the whole in one line. Its wording may change.
 	Answer       string        `json:"answer"`
 	Requirements []Requirement `json:"requirements"`
 	// Refusal is how a requirement's policy last refused a pod that the workload still lacks.
@@ -28,7 +28,8 @@ type Explanation struct {
 	NextPod *Condition `json:"nextPod,omitempty"`
 	// Healing is what the controller would do now. It is absent where nothing violates.
 	Healing *Condition `json:"healing,omitempty"`
-	Notes   []string   `json:"notes"`
+	// Notes are sentences on what could not be read. Their wording may change.
+	Notes []string `json:"notes"`
 	// ExcludedNamespaces has the workload's own, if a requirement leaves it out.
 	ExcludedNamespaces cluster.Exclusions `json:"excludedNamespaces"`
 
@@ -69,6 +70,7 @@ type Injector struct {
 
 // Subject is what was judged: pods that are judged alike, the Deployment, or else the template.
 type Subject struct {
+	// Kind is Pod, Template or Deployment.
 	Kind    string      `json:"kind"`
 	Pods    []string    `json:"pods,omitempty"`
 	Verdict cel.Outcome `json:"verdict"`

@@ -18,15 +18,19 @@ import (
 // Result is what `scan -o json` prints. Fields may be added, but none changes.
 type Result struct {
 	kube.Fleet
-	Summary      Summary       `json:"summary"`
+	// Summary has the counts over all requirements.
+	Summary Summary `json:"summary"`
+	// Requirements counts each workload under its worst verdict.
 	Requirements []Requirement `json:"requirements"`
-	// Workloads leaves out those of which nothing is requested.
+	// Workloads is worst first, and leaves out those that ask for no sidecar.
 	Workloads []*Workload `json:"workloads"`
 	// UnknownNamespaces lists those for want of which a verdict is undetermined.
 	UnknownNamespaces  []string           `json:"unknownNamespaces"`
 	ExcludedNamespaces cluster.Exclusions `json:"excludedNamespaces"`
-	Notes              []string           `json:"notes"`
-	Hints              []hint.Hint        `json:"hints,omitempty"`
+	// Notes are sentences on what could not be read. Their wording may change.
+	Notes []string `json:"notes"`
+	// Hints has the likely mistakes.
+	Hints []hint.Hint `json:"hints,omitempty"`
 	// Skipped lists what a dump holds beside the objects.
 	Skipped []files.Skip `json:"skipped,omitempty"`
 
@@ -75,18 +79,21 @@ type Workload struct {
 
 // Finding is how a workload stands with one requirement: as its worst pod does.
 type Finding struct {
-	Name              string      `json:"name"`
-	Verdict           cel.Outcome `json:"verdict"`
-	MissingContainers []string    `json:"missingContainers,omitempty"`
-	ViolatingPods     int         `json:"violatingPods"`
-	Pods              []string    `json:"pods,omitempty"`
+	Name    string      `json:"name"`
+	Verdict cel.Outcome `json:"verdict"`
+	// MissingContainers has the first 20.
+	MissingContainers []string `json:"missingContainers,omitempty"`
+	ViolatingPods     int      `json:"violatingPods"`
+	// Pods names the first 10 that violate.
+	Pods []string `json:"pods,omitempty"`
 	// FinishedPods counts those of ViolatingPods that have finished.
 	FinishedPods int `json:"finishedPods,omitempty"`
-	// Shortage is set where the workload asks, and lacks pods.
+	// Shortage is set where the workload asks, and lacks pods. The verdict is then a violation.
 	Shortage *Shortage `json:"lacksPods,omitempty"`
-	// Files are those with the objects that do not comply. They are named only where dumps share names.
+	// Files are the first 10 with objects that do not comply. They are named only where dumps share names.
 	Files []string `json:"files,omitempty"`
-	Error string   `json:"error,omitempty"`
+	// Error is why an expression failed.
+	Error string `json:"error,omitempty"`
 	// Suspect tells that an undetermined verdict is a violation, unless the
 	// namespace has a label or annotation that lifts it.
 	Suspect bool `json:"suspect,omitempty"`

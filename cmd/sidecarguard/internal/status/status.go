@@ -25,7 +25,8 @@ type Status struct {
 	Controllers  []cluster.Controller `json:"controllers"`
 	Requirements []Requirement        `json:"requirements"`
 	Reports      []Report             `json:"reports"`
-	Notes        []string             `json:"notes"`
+	// Notes are sentences on what could not be read. Their wording may change.
+	Notes []string `json:"notes"`
 	Listing
 
 	// findings are a single cluster's.

@@ -25,7 +25,7 @@ const (
 // docs/reasons.md is generated from the comments of all reasons and causes. A paragraph of the form
 // "KIND CONDITION=STATUS: meaning Do: advice", or "Cause: meaning Do: advice", is a row there.
 const (
-	// SidecarRequirement Ready=True: The latest spec's policy is in force.
+	// SidecarRequirement Ready=True: The latest spec's policy is in force. Under `Warn` or `Audit` it refuses nothing.
 	// Do: Nothing.
 	ReasonEnforcing = "Enforcing"
 	// SidecarRequirement Ready=True: [`DenyOnceVerified`](api.md#denyonceverified) has yet to see every workload

@@ -26,11 +26,13 @@ type Plan struct {
 	// Workloads is worst first, and leaves out those that ask for nothing.
 	Workloads []Workload `json:"workloads"`
 	// Healing has the workloads that violate now: first those that would be healed, in their order.
-	Healing []Healing   `json:"healing"`
-	Hints   []hint.Hint `json:"hints"`
+	Healing []Healing `json:"healing"`
+	// Hints are the likely mistakes.
+	Hints []hint.Hint `json:"hints"`
 	// NotChecked has the manifests that make pods, or seem to, and could not be planned.
 	NotChecked []NotChecked `json:"notChecked,omitempty"`
-	Notes      []string     `json:"notes"`
+	// Notes say what could not be read. Their wording may change.
+	Notes []string `json:"notes"`
 
 	ExcludedNamespaces cluster.Exclusions `json:"excludedNamespaces"`
 	// Comparison is nil without --outdated.

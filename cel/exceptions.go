@@ -19,6 +19,7 @@ import (
 const createdAt = `(has(object.metadata.creationTimestamp) ? [object.metadata.creationTimestamp] : [])`
 
 // writtenAt lists when each manager last set a field. It is there during mutation and on UPDATE, where createdAt is unset or old.
+// A client can forge these times. That prolongs an exception only until the controller drops it.
 func writtenAt(of string) string {
 	return of + ".metadata.?managedFields.orValue([]).map(entry, has(entry.time), entry.time)"
 }

@@ -3,6 +3,7 @@
 #
 # Set the image, Consul's address and --node-meta. Then create the Secret:
 #   kubectl -n sidecarguard-system create secret generic consul-orphans --from-file=token --from-file=ca.crt
+# With ACLs off, take out CONSUL_HTTP_TOKEN_FILE. Without TLS, take out CONSUL_CACERT and the Secret's volume too.
 # Once the Jobs' logs list only what you expect, add --remove.
 apiVersion: v1
 kind: ServiceAccount

@@ -54,7 +54,7 @@ func each(resources, verbs string) []string {
 	return pairs
 }
 
-// docs/security.md lists these. A new right belongs there too.
+// config/rbac/role.yaml gives each of these with its reason.
 var (
 	ownWrites = slices.Concat(
 		each("sidecarreports", "create update delete"),

@@ -84,7 +84,7 @@ var _ = It("The alerts pass their promtool tests, and each has one", func(ctx co
 	for _, alert := range alerts {
 		Expect(string(read("alerts_test.yaml"))).To(ContainSubstring("- alertname: %s\n", alert[1]))
 		Expect(string(read("alerts.yaml"))).To(ContainSubstring("/docs/monitoring.md#%s\n", strings.ToLower(string(alert[1]))))
-		Expect(string(read("../../docs/metrics.md"))).To(ContainSubstring("\n### %s\n", alert[1]))
+		Expect(string(read("../../docs/monitoring.md"))).To(ContainSubstring("\n### %s\n", alert[1]))
 	}
 })
 

@@ -134,38 +134,51 @@ type Finding struct {
 	Decisive bool `json:"decisive,omitempty"`
 }
 
-// Reason is the kind of a finding. The manual explains each.
+// Reason is the kind of a finding.
 type Reason string
 
-// The reasons, by the list that has them.
+// Reasons in blocked, the only list that makes the answer No.
 const (
-	FailsClosed Reason = "FailsClosed"
-	Refused     Reason = "Refused"
+	FailsClosed Reason = "FailsClosed" // it waits for a Service that never answers
+	Refused     Reason = "Refused"     // by a requirement whose injector never answers, or is not called for it
+)
 
-	Deadline Reason = "Deadline"
+// Deadline is the reason in timeouts: webhooks that fail open could hang until the API server refuses the pod.
+const Deadline Reason = "Deadline"
 
+// Reasons in controller: a webhook fails closed for sidecarguard's own pods.
+const (
 	StartsLater Reason = "StartsLater"
 	NeverStarts Reason = "NeverStarts"
+)
 
-	FailsOpen  Reason = "FailsOpen"
-	NotServed  Reason = "NotServed"
-	LetThrough Reason = "LetThrough"
+// Reasons in uninjected.
+const (
+	FailsOpen  Reason = "FailsOpen"  // nothing makes the pod wait for its injector
+	NotServed  Reason = "NotServed"  // the injector is not called for it
+	LetThrough Reason = "LetThrough" // it starts only once the requirement gives way
+)
 
+// Reasons in singlePoints: a webhook's Service has one ready pod, or all on one node.
+const (
 	OnePod  Reason = "OnePod"
 	OneNode Reason = "OneNode"
+)
 
-	ByURL           Reason = "URL"
-	UnknownPods     Reason = "UnknownPods"
-	NotReady        Reason = "NotReady"
-	MayMatch        Reason = "MayMatch"
-	MayHang         Reason = "MayHang"
-	SystemPods      Reason = "SystemPods"
-	NodesOrLeases   Reason = "NodesOrLeases"
-	UnknownInjector Reason = "UnknownInjector"
-	MaySkip         Reason = "MaySkip"
-	MayNotGiveWay   Reason = "MayNotGiveWay"
-	NotRead         Reason = "NotRead"
-	Dependencies    Reason = "Dependencies"
+// Reasons in unknown. Each says what is not known.
+const (
+	ByURL           Reason = "URL"             // what answers a webhook that is called by URL
+	UnknownPods     Reason = "UnknownPods"     // whether a Service's pods come back
+	NotReady        Reason = "NotReady"        // whether a Service with no ready pod would get one
+	MayMatch        Reason = "MayMatch"        // whether a webhook is called
+	MayHang         Reason = "MayHang"         // whether a call to a Service without pods fails at once
+	SystemPods      Reason = "SystemPods"      // whether a webhook needs system pods that it holds up
+	NodesOrLeases   Reason = "NodesOrLeases"   // whether those must be written while their webhook is down
+	UnknownInjector Reason = "UnknownInjector" // which webhook is a requirement's injector
+	MaySkip         Reason = "MaySkip"         // whether an injector serves a workload that is refused without it
+	MayNotGiveWay   Reason = "MayNotGiveWay"   // whether a requirement gives way
+	NotRead         Reason = "NotRead"         // which requirements or workloads there are
+	Dependencies    Reason = "Dependencies"    // what else a webhook's pods need; it never changes the answer
 )
 
 // Findings has no message twice.

@@ -61,14 +61,14 @@ type Obstacle string
 
 // The obstacles. Those of single pods come first, since one injector's would bury them.
 const (
-	JobPod       Obstacle = "Job"
+	JobPod       Obstacle = "Job" // no template would replace it, nor the next two
 	BarePod      Obstacle = "BarePod"
 	OperatorsPod Obstacle = "OperatorsPod"
-	OldRevision  Obstacle = "OldRevision"
-	OwnTemplate  Obstacle = "OwnTemplate"
-	NotRequested Obstacle = "NotRequested"
-	Unsettled    Obstacle = "Unsettled"
-	NoAnswer     Obstacle = "NoAnswer"
+	OldRevision  Obstacle = "OldRevision"  // it is of an earlier template than the next pod
+	OwnTemplate  Obstacle = "OwnTemplate"  // the template has the sidecar itself, so the next pod may be as old
+	NotRequested Obstacle = "NotRequested" // it has the sidecar, but it or the next pod does not ask
+	Unsettled    Obstacle = "Unsettled"    // the injector's answer changed between dry runs
+	NoAnswer     Obstacle = "NoAnswer"     // the dry run was refused, or came back without the sidecar
 )
 
 // sidecar is that of one running pod, under one requirement.

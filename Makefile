@@ -55,7 +55,7 @@ CI_TARGETS += test-race
 REPORTS := $(CURDIR)/.bin/reports
 ALL_SUITES := $(notdir $(wildcard test/e2e/*))
 # The longest start first.
-LONG_SUITES := healing core giveway beyond harm
+LONG_SUITES := $(if $(filter full,$(TIER)),cli watch install) healing core giveway beyond harm
 SUITES = $(if $(filter ...,$(SUITE)),$(LONG_SUITES) $(filter-out $(LONG_SUITES),$(ALL_SUITES)),$(SUITE))
 LABELS = $(if $(FOCUS)$(filter full,$(TIER)),,!slow)
 

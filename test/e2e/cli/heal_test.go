@@ -49,11 +49,23 @@ func leaderLease() *coordinationv1.Lease {
 	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: v1alpha1.LeaseName}}
 }
 
-const rolloutKind, rollout = `# YAML
+const rolloutKind = `# YAML
 {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: rollouts.argoproj.io}, spec: {
   group: argoproj.io, scope: Namespaced, names: {kind: Rollout, plural: rollouts},
-  versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, `# YAML
-{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: shop}}`
+  versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
+
+// newOwner installs a kind, and creates an object of it. Once a kind is known, the garbage collector removes what only claims such an owner.
+func newOwner(ctx context.Context, ns *Namespace, crd, apiVersion, kind, name string) []metav1.OwnerReference {
+	GinkgoHelper()
+	Expect(env.KubectlWithInput(ctx, crd, "apply", "-f", "-")).Error().NotTo(HaveOccurred())
+	manifest := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}", apiVersion, kind, name)
+	var uid string
+	Eventually(ctx, func() (err error) {
+		uid, err = env.KubectlWithInput(ctx, manifest, "create", "-n", ns.Name, "-f", "-", "-o", "jsonpath={.metadata.uid}")
+		return err
+	}).Should(Succeed())
+	return []metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: name, UID: types.UID(uid), Controller: new(true)}}
+}
 
 func manifestOf(deployment *appsv1.Deployment) string {
 	deployment.APIVersion, deployment.Kind = "apps/v1", "Deployment"
@@ -224,14 +236,8 @@ var _ = Describe("heal", func() {
 	})
 
 	It("climbs from a ReplicaSet to an Argo Rollout, and waits until the controller reads that", Slow, func(ctx context.Context) {
-		Expect(env.KubectlWithInput(ctx, rolloutKind, "create", "-f", "-")).Error().NotTo(HaveOccurred())
-		var uid string
-		Eventually(ctx, func() (err error) {
-			uid, err = env.KubectlWithInput(ctx, rollout, "create", "-n", ns.Name, "-f", "-", "-o", "jsonpath={.metadata.uid}")
-			return err
-		}).Should(Succeed())
 		set := ns.ReplicaSet("web", 2)
-		set.OwnerReferences = []metav1.OwnerReference{{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout", Name: "shop", UID: types.UID(uid), Controller: new(true)}}
+		set.OwnerReferences = newOwner(ctx, ns, rolloutKind, "argoproj.io/v1alpha1", "Rollout", "shop")
 		env.Create(ctx, set)
 		ns.AwaitPods(ctx, "web", 2)
 		report(ctx, nil)

@@ -7,8 +7,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster"
@@ -17,12 +15,13 @@ import (
 	. "github.com/sidecarguard/sidecarguard/test/internal/fixture"
 )
 
+// podSetCRD is not of the group of fixture.PodSet, whose owners are made up.
 const podSetCRD = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: podsets.operators.example.com}
+metadata: {name: podsets.sets.example.com}
 spec:
-  group: operators.example.com
+  group: sets.example.com
   scope: Namespaced
   names: {kind: PodSet, plural: podsets}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
@@ -31,17 +30,11 @@ spec:
 var _ = It("takes an operator's lasting pods for one workload, in explain and in scan", func(ctx context.Context) {
 	env.EnsureController(ctx)
 	ns := env.Namespace(ctx)
-	env.MustKubectl(ctx, "apply", "-f", command.File(podSetCRD))
-	set := command.File("apiVersion: operators.example.com/v1\nkind: PodSet\nmetadata: {name: kafka}")
-	var uid string
-	Eventually(ctx, func() (err error) {
-		uid, err = env.Kubectl(ctx, "create", "-n", ns.Name, "-f", set, "-o", "jsonpath={.metadata.uid}")
-		return err
-	}).Should(Succeed())
+	owner := newOwner(ctx, ns, podSetCRD, "sets.example.com/v1", "PodSet", "kafka")
 	for i, policy := range []corev1.RestartPolicy{corev1.RestartPolicyAlways, corev1.RestartPolicyAlways, corev1.RestartPolicyNever} {
 		pod := ns.Pod(fmt.Sprint("kafka-", i))
 		pod.Spec.RestartPolicy = policy
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "operators.example.com/v1", Kind: "PodSet", Name: "kafka", UID: types.UID(uid), Controller: new(true)}}
+		pod.OwnerReferences = owner
 		env.Create(ctx, pod)
 	}
 	requirement := ns.Requirement(Mode(v1alpha1.ModeAuto))
@@ -59,13 +52,13 @@ var _ = It("takes an operator's lasting pods for one workload, in explain and in
 	By("calling a pause of it effective only where the controller can see that")
 	pause := []string{"pause", "podset/kafka", "-n", ns.Name}
 	Expect(admin.Run(ctx, pause...)).To(And(HaveField("Code", 2), HaveField("Stdout", HavePrefix("Marked PodSet")),
-		HaveField("Stderr", contain("healing may go on", "podsets.operators.example.com", "pause -n "+ns.Name))))
-	env.MustKubectl(ctx, "create", "role", "podsets", "-n", ns.Name, "--verb=get", "--resource=podsets.operators.example.com")
+		HaveField("Stderr", contain("healing may go on", "podsets.sets.example.com", "pause -n "+ns.Name))))
+	env.MustKubectl(ctx, "create", "role", "podsets", "-n", ns.Name, "--verb=get", "--resource=podsets.sets.example.com")
 	env.MustKubectl(ctx, "create", "rolebinding", "podsets", "-n", ns.Name, "--role=podsets", "--serviceaccount="+cluster.Namespace+":"+cluster.ServiceAccount)
 	Eventually(ctx, env.Kubectl).WithArguments("auth", "can-i", "get", "podsets", "-n", ns.Name,
 		"--as=system:serviceaccount:"+cluster.Namespace+":"+cluster.ServiceAccount).Should(HavePrefix("yes"))
 	Expect(admin.Exits(ctx, 0, pause...)).To(HavePrefix("Healing is on hold for PodSet"))
-	env.MustKubectl(ctx, "create", "-n", ns.Name, "-f", command.File("apiVersion: operators.example.com/v1\nkind: PodSet\nmetadata: {name: owns-no-pod}"))
+	newOwner(ctx, ns, podSetCRD, "sets.example.com/v1", "PodSet", "owns-no-pod")
 	Expect(admin.Run(ctx, "pause", "podset/owns-no-pod", "-n", ns.Name)).To(And(HaveField("Code", 2), HaveField("Stderr", contain("only on a workload"))))
 })
 

@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/test/internal/cluster/injector"
@@ -304,20 +303,13 @@ spec:
 
 var _ = It("plan honours a request to heal on an owner of a kind that is not watched", Slow, func(ctx context.Context) {
 	ns := env.Namespace(ctx)
-	env.MustKubectl(ctx, "apply", "-f", command.File(releaseCRD))
-	release := command.File("apiVersion: delivery.example.com/v1\nkind: Release\nmetadata: {name: web}")
-	var uid string
-	Eventually(ctx, func() (err error) {
-		uid, err = env.Kubectl(ctx, "create", "-n", ns.Name, "-f", release, "-o", "jsonpath={.metadata.uid}")
-		return err
-	}).Should(Succeed())
 	set := ns.ReplicaSet("web", 2)
-	set.OwnerReferences = []metav1.OwnerReference{{APIVersion: "delivery.example.com/v1", Kind: "Release", Name: "web", UID: types.UID(uid), Controller: new(true)}}
+	set.OwnerReferences = newOwner(ctx, ns, releaseCRD, "delivery.example.com/v1", "Release", "web")
 	env.Create(ctx, set)
 	ns.AwaitPods(ctx, "web", 2)
 	ns.Injector(ctx, injector.Up)
 	plan := []string{"plan", "-n", ns.Name, "-f", fileOf(ns.Requirement())}
 	Expect(admin.Exits(ctx, 0, plan...)).To(haveRow(ns.Name, "release/web", "ReportOnly"))
-	env.MustKubectl(ctx, "annotate", "-n", ns.Name, "-f", release, v1alpha1.AnnotationHealRequestedAt+"="+time.Now().Add(time.Second).UTC().Format(time.RFC3339))
+	env.MustKubectl(ctx, "annotate", "-n", ns.Name, "releases.delivery.example.com/web", v1alpha1.AnnotationHealRequestedAt+"="+time.Now().Add(time.Second).UTC().Format(time.RFC3339))
 	Expect(admin.Exits(ctx, 0, plan...)).To(haveRow(ns.Name, "release/web", "Evicting"))
 })

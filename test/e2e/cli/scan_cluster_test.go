@@ -38,7 +38,7 @@ var _ = Describe("scan of a cluster", func() {
 
 	It("groups pods as the controller does, with only list rights, and agrees with a dump", func(ctx context.Context) {
 		rollout := ns.ReplicaSet("canary", 1)
-		rollout.OwnerReferences = []metav1.OwnerReference{{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout", Name: "shiny", UID: "1", Controller: new(true)}}
+		rollout.OwnerReferences = newOwner(ctx, ns, rolloutKind, "argoproj.io/v1alpha1", "Rollout", "shiny")
 		env.Create(ctx, ns.Deployment("web", 3), ns.Deployment("good", 1, WithSidecar), ns.Deployment("quiet", 1, NotAsking),
 			ns.StatefulSet("db", 1), ns.CronJob("nightly"), ns.Pod("bare"), rollout)
 		env.MustKubectl(ctx, "create", "job", "once", "--from", "cronjob/nightly", "-n", ns.Name)

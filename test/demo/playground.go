@@ -20,18 +20,7 @@ func (s *stage) playground(ctx context.Context) error {
 	s.print(fmt.Sprintf("export KUBECONFIG=%q", s.cluster.Kubeconfig))
 	s.print(fmt.Sprintf(`export PATH="%s:%s:$PATH"`, filepath.Dir(binary), s.cluster.BinDir))
 
-	fmt.Fprintf(s.out, "\n%s\n", s.style(bold, "Things to try:"))
-	for _, try := range [][]string{
-		{"Take the injector down, and let pods start without their sidecar.", s.scaleInjector(0), replacePods},
-		{"Require the sidecar, and see who lacks it.", applyRequirement, s.awaitReady(), "get sidecarguard -A"},
-		{"See a new pod refused.", s.runViolator()},
-		{"Bring the injector back, and watch the healing.", s.scaleInjector(1), getPods + " --watch"},
-	} {
-		s.say("# %s", try[0])
-		for _, command := range try[1:] {
-			s.print(s.style(cyan, "kubectl "+command))
-		}
-	}
+	fmt.Fprintf(s.out, "\n%s\n", s.style(bold, `Then follow "Try it on the playground" in README.md.`))
 	fmt.Fprintf(s.out, "\nThe controller logs to %s.\nCtrl-C stops the cluster and removes it.\n", s.controller.LogPath)
 
 	select {

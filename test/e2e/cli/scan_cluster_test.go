@@ -132,6 +132,15 @@ var _ = Describe("scan of a cluster", func() {
 	})
 })
 
+var _ = It("scan does not offer a preset that is applied already", func(ctx context.Context) {
+	ns := env.Namespace(ctx)
+	env.Create(ctx, ns.Pod("orders", Annotated("dapr.io/enabled", "true")))
+	preset := command.File(offline.Exits(ctx, 0, "preset", "dapr", "--action", "Disabled"))
+	env.MustKubectl(ctx, "create", "-f", preset)
+	DeferCleanup(func(ctx context.Context) { env.MustKubectl(ctx, "delete", "-f", preset) })
+	Expect(admin.Exits(ctx, 1, "scan", "-n", ns.Name)).To(And(contain("has the requirement dapr", "status --all-namespaces"), Not(ContainSubstring("kubectl create"))))
+})
+
 var _ = It("A cluster with nothing installed can be scanned and explained, but has no status", func(ctx context.Context) {
 	bare := NewEnv(ctx, cluster.Options{NoControllerManager: true, NoKubelet: true, NoAudit: true})
 	ns := bare.Namespace(ctx)

@@ -124,7 +124,7 @@ var _ = Describe("A controller that has stopped", Slow, func() {
 		all := env.Controllers()
 		all[len(all)-1].Kill()
 		Eventually(ctx, exit).WithPolling(2 * time.Second).Should(Equal(2))
-		Expect(cli().Exits(ctx, 2, "doctor")).To(MatchRegexp(`^Unknown +controller \(Dead\): .* was last renewed`))
+		Expect(cli().Exits(ctx, 2, "doctor")).To(MatchRegexp(`^Unknown +controller \(Dead\): .* was last renewed(?s:.*)\(Injecting\): Last known: `))
 
 		By("judging as before with election off, though the old lease is still there")
 		env.EnsureController(ctx)

@@ -32,6 +32,9 @@ func (c *Cluster) Predict(guard Guard) *Forecast {
 	if f.Answer = best.answer(); len(cuts) > 0 {
 		f.BlockedAfterChanges = new(len(changed.stuck()))
 	}
+	if f.Wakes == Yes && len(f.Uninjected) > 0 {
+		f.Message += " But some may start without their sidecar."
+	}
 	for _, p := range c.parts {
 		f.Notes = append(f.Notes, p.Notes...)
 	}
@@ -56,7 +59,7 @@ func (o *outcome) answer() Answer {
 	if len(o.simulate(assumptions{fearAll: true}).stuck()) > 0 {
 		return Answer{Wakes: Unknown, Message: unknown + "Several things that are not known could together keep it down."}
 	}
-	message, late := fmt.Sprintf("The cluster would wake: admission holds up none of its %s for ever.", text.Count(all, "workload")), 0
+	message, late := fmt.Sprintf("The cluster would wake: none of its %s would wait for ever.", text.Count(all, "workload")), 0
 	for _, w := range o.workloads {
 		if w.stored != nil && slices.ContainsFunc(o.waits[w.index], func(wait wait) bool { return !o.isUp(wait.on) }) {
 			late++

@@ -41,7 +41,7 @@ func merge(clusters kube.Fleet, members []kube.Member[*Result]) *Result {
 	// The next steps are for the cluster of the worst requirement.
 	for _, m := range members {
 		if m.Name == all.Requirements[0].Cluster {
-			all.origin.noCRDs = m.Found.origin.noCRDs
+			all.origin.noCRDs, all.origin.applied = m.Found.origin.noCRDs, m.Found.origin.applied
 		}
 	}
 	return all

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sidecarguard/sidecarguard/api/v1alpha1"
 	"github.com/sidecarguard/sidecarguard/cel"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/files"
 	"github.com/sidecarguard/sidecarguard/cmd/sidecarguard/internal/terminal"
@@ -18,6 +19,8 @@ type origin struct {
 	namespace string
 	// noCRDs tells that sidecarguard is not installed in the cluster that was scanned.
 	noCRDs bool
+	// applied has the requirements of that cluster.
+	applied []*v1alpha1.SidecarRequirement
 	// contested tells that dumps hold different Namespaces of one name, and that a verdict turns on that.
 	contested bool
 	// manifests tells that the files hold workloads which have yet to be applied.
@@ -53,6 +56,9 @@ func (r *Result) nextSteps(commands terminal.Commands) (steps []step) {
 		steps = append(steps, step{"To guard anything, the controller must be installed", commands.Offline("manifests", "--help")})
 	}
 	if slices.Contains(o.Requirements.PresetsInUse(), worst.Name) {
+		if slices.ContainsFunc(o.applied, func(r *v1alpha1.SidecarRequirement) bool { return r.Name == worst.Name }) {
+			return append(steps, step{"The cluster has the requirement " + worst.Name + ". To see what it does", commands.Online("status", "--all-namespaces")})
+		}
 		return append(steps, step{"Next, to guard " + worst.Name + ", with warnings first", commands.Create("preset", worst.Name, "--action", "Warn")})
 	}
 	return append(steps, step{"Next, to guard " + worst.Name + o.piped(), commands.ApplyFiles(o.Requirements.Paths)})

@@ -137,7 +137,7 @@ func (c command) readCluster(ctx context.Context, flags *kube.Flags) (*Result, e
 	if !c.Installed {
 		// They only make a note. Read first, they would cost a second time-out where the cluster does not answer.
 		installed, _ = cluster.ReadInstalled(ctx, reader)
-		found.origin.noCRDs = installed.NoCRDs
+		found.origin.noCRDs, found.origin.applied = installed.NoCRDs, installed.Requirements
 		found.Notes = append(found.Notes, c.notesOnCoverage(ctx, reader, installed)...)
 	}
 	return found, nil

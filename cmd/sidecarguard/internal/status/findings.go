@@ -103,7 +103,7 @@ func examine(s seen, now time.Time) Findings {
 			f.Requirement = r.Name
 			// A status that no controller keeps up to date cannot show that all is fine.
 			if f.Severity == SeverityOK && s.controller.State == cluster.Dead {
-				f.Severity = SeverityUnknown
+				f.Severity, f.Message = SeverityUnknown, "Last known: "+f.Message
 			}
 			all = append(all, f)
 		}

@@ -56,8 +56,12 @@ func newShop(ctx context.Context, projects ...*upstream.Project) *shop {
 			Expect(injector.Unregister(ctx)).To(Succeed())
 		})
 		Expect(injector.Serve(ctx, s.Name)).To(Succeed())
-		Expect(injector.Register(ctx)).To(Succeed())
 		s.injectors = append(s.injectors, injector)
+	}
+	// The API server unloads the last spec's policies only a moment after their requirements are deleted.
+	Eventually(ctx, env.DryRun).WithArguments(s.Pod("bare", s.asking)).Should(Succeed())
+	for _, injector := range s.injectors {
+		Expect(injector.Register(ctx)).To(Succeed())
 	}
 	DeferCleanup(s.clear)
 	return s

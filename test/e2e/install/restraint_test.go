@@ -115,12 +115,21 @@ var _ = Describe("The self-restraint policy", Ordered, ContinueOnFailure, func()
 
 	It("refuses a write on which an expression fails, and still holds nobody else", Slow, func(ctx context.Context) {
 		deployment := ns.Deployment("web", 1)
-		deployment.Spec.Paused, deployment.Annotations = true, map[string]string{}
-		for i := range 40000 { // more than CEL's cost limit lets it compare
-			deployment.Annotations[strconv.Itoa(i)] = ""
-		}
+		deployment.Spec.Paused, deployment.Annotations = true, map[string]string{v1alpha1.AnnotationReinjectAt: "before"}
 		env.Create(ctx, deployment)
-		Expect(patch(ctx, deployment, "", `"template": {"metadata": {"annotations": {"extra": "x"}}}`)).
+		manage := func(manager, fields string) {
+			deployment.ManagedFields = append(deployment.ManagedFields, metav1.ManagedFieldsEntry{
+				Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: "apps/v1", FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(fields),
+			})
+		}
+		// Each former holder of the annotation is compared with each. That reaches CEL's cost limit long before the API server's deadline.
+		env.Update(ctx, deployment, func() {
+			manage("annotator", `{"f:metadata": {"f:annotations": {".": {}}}}`)
+			for i := range 600 {
+				manage(strconv.Itoa(i), `{"f:metadata": {"f:annotations": {"f:sidecarguard.io/reinject-at": {}}}, "f:spec": {"f:paused": {}}}`)
+			}
+		})
+		Expect(patch(ctx, deployment, reinject, `"template": {"metadata": {"annotations": {"extra": "x"}}}`)).
 			To(MatchError(And(ContainSubstring("sidecarguard.self-restraint"), ContainSubstring("cost limit"))))
 		env.MustKubectl(ctx, "-n", ns.Name, "set", "image", "deployment/web", "app=other")
 	})

@@ -65,7 +65,9 @@ var _ = Describe("The clock of giving way", func() {
 		Eventually(ctx, s.Report("deployment-web")).Should(beBlocked("the requirement gives way"))
 		away(ctx, wait)
 		Consistently(ctx, s.Pods("web"), wait/3).Should(BeEmpty())
-		Eventually(ctx, s.Pods("web")).Should(runBare(2))
+		Eventually(ctx, s.Pods("web")).Should(HaveLen(2))
+		// Without an API server, the simulated nodes' watches back off for up to a minute, and again to list anew.
+		Eventually(ctx, s.Pods("web")).WithTimeout(3 * time.Minute).Should(runBare(2))
 	},
 		Entry("without a leader", func(ctx context.Context, night time.Duration) {
 			env.KillController()

@@ -166,12 +166,15 @@ func (c *Cache) SetPod(key Key, pod *model.Pod) {
 func (c *Cache) podLeft(pod *corev1.Pod) {
 	const maxEnded = 32
 	c.edit(pod.Namespace, func(n *namespaced) []model.Ref {
-		old, node := n.pods[pod.Name], c.nodes[pod.Spec.NodeName]
-		if pod.DeletionTimestamp == nil && old != nil && old.Lasting && node != nil && node.Ready {
+		if n.pods[pod.Name] != nil && meantToStay(pod, c.nodes[pod.Spec.NodeName]) {
 			n.ended = slices.Concat(n.ended[max(0, len(n.ended)-maxEnded+1):], []types.UID{pod.UID})
 		}
 		return nil
 	})
+}
+
+func meantToStay(pod *corev1.Pod, node *model.Node) bool {
+	return pod.DeletionTimestamp == nil && model.IsLasting(pod) && node != nil && node.Ready
 }
 
 // appendWorkloadOf adds nothing for a pod whose owner is not known: SetOwner publishes the workload when it arrives.

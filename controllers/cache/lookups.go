@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// stableLifetime is for what does not change: a bound claim's restrictions, a pod's volumes, and a kind's resource name.
+	// stableLifetime is for what does not change: a bound claim's restrictions, a pod's volumes, how it left, and a kind's resource name.
 	stableLifetime = 10 * time.Minute
 	lookupLifetime = 10 * time.Second
 	peerLifetime   = 2 * time.Second
@@ -59,6 +59,7 @@ func (l *Lookups) Around(ctx context.Context, c *Cache, w *model.Workload, fresh
 		Volumes: func(pod v1alpha1.PodReference) ([]model.LocalVolume, error) {
 			return l.localVolumes(ctx, namespace, pod)
 		},
+		Ended: func(pod v1alpha1.PodReference) (bool, error) { return l.ended(ctx, w, pod) },
 	}
 }
 
@@ -162,6 +163,22 @@ func (l *Lookups) localVolumes(ctx context.Context, namespace string, pod v1alph
 			return nil, lookupLifetime, fmt.Errorf("reading the volumes of pod %s: %w", pod.Name, err)
 		}
 		return volumes, stableLifetime, nil
+	})
+}
+
+// ended reads a pod that has left the cache. A list leaves finished pods out, so one that ended between two watches only seems deleted.
+func (l *Lookups) ended(ctx context.Context, w *model.Workload, pod v1alpha1.PodReference) (bool, error) {
+	type left v1alpha1.PodReference
+	// A kubelet gives this reason when its node shuts down. The node may be ready again by now.
+	const shutDown = "Terminated"
+	return remembered(l, left(pod), false, func() (ended bool, lifetime time.Duration, err error) {
+		_, err = apiclient.EachConsistent(ctx, l.reader, &corev1.PodList{}, func(live *corev1.Pod) {
+			ended = live.UID == pod.UID && model.HasFinished(live) && live.Status.Reason != shutDown && meantToStay(live, w.Nodes[live.Spec.NodeName])
+		}, only(Key{Namespace: w.Ref.Namespace, Name: pod.Name})...)
+		if err != nil {
+			return false, lookupLifetime, fmt.Errorf("reading what became of pod %s: %w", pod.Name, err)
+		}
+		return ended, stableLifetime, nil
 	})
 }
 

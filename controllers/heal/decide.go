@@ -143,6 +143,7 @@ type facts struct {
 	claims                   map[string]model.Claim
 	occupants                map[string][]model.Occupant
 	volumes                  map[types.UID][]model.LocalVolume
+	ended                    map[types.UID]bool
 	pause                    model.Hold
 	ownerUnread, readError   string
 	readDenied, watchFailing bool
@@ -167,7 +168,7 @@ func newDecision(in Input) decision {
 		Facts:  observed.Facts{Workload: in.Workload, Now: in.Now, Report: in.Report, Probes: in.Probes, Injectors: in.Injectors},
 		limits: in.Limits, spendings: in.Spendings, rejections: in.State.healing.rejections, throttledUntil: in.State.healing.throttledUntil,
 		access: in.Access, ownerOrders: in.OwnerOrders, peer: in.Peer, neighbours: in.Neighbours, claims: in.Claims, occupants: in.Occupants, volumes: in.Volumes,
-		pause: in.Pause, ownerUnread: in.OwnerUnread, readError: in.ReadError, readDenied: in.ReadDenied, watchFailing: in.WatchFailing,
+		ended: in.Ended, pause: in.Pause, ownerUnread: in.OwnerUnread, readError: in.ReadError, readDenied: in.ReadDenied, watchFailing: in.WatchFailing,
 	}}
 	if unreported := in.State.unreported; in.Report != nil && unreported.of == in.Report {
 		d.record = *unreported.record.DeepCopy()

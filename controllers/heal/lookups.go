@@ -14,13 +14,14 @@ import (
 type Needs struct {
 	Access, OwnerOrders, Peer, Neighbours bool
 	Claims, Nodes                         []string
-	Volumes                               []v1alpha1.PodReference
+	Volumes, Ended                        []v1alpha1.PodReference
 }
 
 func (n *Needs) add(more Needs) {
 	n.Access, n.OwnerOrders = n.Access || more.Access, n.OwnerOrders || more.OwnerOrders
 	n.Peer, n.Neighbours = n.Peer || more.Peer, n.Neighbours || more.Neighbours
-	n.Claims, n.Nodes, n.Volumes = append(n.Claims, more.Claims...), append(n.Nodes, more.Nodes...), append(n.Volumes, more.Volumes...)
+	n.Claims, n.Nodes = append(n.Claims, more.Claims...), append(n.Nodes, more.Nodes...)
+	n.Volumes, n.Ended = append(n.Volumes, more.Volumes...), append(n.Ended, more.Ended...)
 }
 
 // Found is what has been looked up. Each part is nil until a Result needs it.
@@ -32,14 +33,15 @@ type Found struct {
 	Peer        *model.Peer
 	Neighbours  []*model.Pod
 	Claims      map[string]model.Claim
-	// Occupants is by node, and Volumes by pod.
+	// Occupants is by node, and Volumes and Ended are by pod.
 	Occupants map[string][]model.Occupant
 	Volumes   map[types.UID][]model.LocalVolume
+	Ended     map[types.UID]bool
 }
 
 // Before returns what still holds just before an action. The rest is to be read afresh.
 func (f Found) Before(action *Action) Found {
-	kept := Found{Access: f.Access, OwnerUnread: f.OwnerUnread, Occupants: maps.Clone(f.Occupants), Volumes: f.Volumes}
+	kept := Found{Access: f.Access, OwnerUnread: f.OwnerUnread, Occupants: maps.Clone(f.Occupants), Volumes: f.Volumes, Ended: f.Ended}
 	for _, node := range action.scarce {
 		delete(kept.Occupants, node)
 		delete(kept.Occupants, model.NoNode)
@@ -75,7 +77,7 @@ func Resolve(in *Input, lookups Lookups) (Result, error) {
 			in.Peer = new(lookups.Peer())
 		case needs.Neighbours:
 			in.Neighbours = append([]*model.Pod{}, lookups.Neighbours()...)
-		case len(needs.Claims)+len(needs.Nodes)+len(needs.Volumes) > 0:
+		case len(needs.Claims)+len(needs.Nodes)+len(needs.Volumes)+len(needs.Ended) > 0:
 			in.lookUpEach(needs, lookups)
 		default:
 			return result, nil
@@ -92,6 +94,9 @@ func (in *Input) lookUpEach(needs Needs, lookups Lookups) {
 	}
 	for _, pod := range needs.Volumes {
 		find(in, &in.Volumes, pod.UID, func() ([]model.LocalVolume, error) { return lookups.Volumes(pod) })
+	}
+	for _, pod := range needs.Ended {
+		find(in, &in.Ended, pod.UID, func() (bool, error) { return lookups.Ended(pod) })
 	}
 }
 

@@ -2,6 +2,7 @@ package heal_test
 
 import (
 	"errors"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -14,8 +15,9 @@ import (
 
 var _ = Describe("Resolve", func() {
 	var asked []string
-	var accessErr, holdErr error
-	BeforeEach(func() { asked, accessErr, holdErr = nil, nil, nil })
+	var accessErr, holdErr, endErr error
+	var finished bool
+	BeforeEach(func() { asked, accessErr, holdErr, endErr, finished = nil, nil, nil, nil, false })
 
 	resolve := func(s *scene, edits ...edit) (heal.Result, error) {
 		in := s.probed(edits...)
@@ -35,6 +37,9 @@ var _ = Describe("Resolve", func() {
 				}, Peer: func() model.Peer { return model.Peer{} }, Occupants: func(node string) ([]model.Occupant, error) {
 					asked = append(asked, node)
 					return nil, errors.New("no route")
+				}, Ended: func(pod v1alpha1.PodReference) (bool, error) {
+					asked = append(asked, string(pod.UID))
+					return finished, endErr
 				}},
 		})
 	}
@@ -57,6 +62,37 @@ var _ = Describe("Resolve", func() {
 	It("holds healing while a node's pods cannot be read", func() {
 		Expect(resolve(newScene(model.KindDaemonSet, "vv"), requesting("1", "1", corev1.PodSpec{}))).To(held(v1alpha1.ReasonRateLimited, "no route"))
 		Expect(asked).To(Equal([]string{"access", "node-0"}))
+	})
+
+	Describe("with a replacement that has left unseen", func() {
+		left := func(edits ...edit) (heal.Result, error) {
+			return resolve(deployment("vvn"), append(append([]edit{soaking, watching(2)}, edits...), onPod(2, succeeded))...)
+		}
+
+		It("fails its attempt if it has ended", func() {
+			finished = true
+			Expect(left()).To(And(ended(v1alpha1.OutcomeFailed, "ended within the soak"), HaveField("Action", BeNil())))
+			Expect(asked).To(ContainElement("pod-2"))
+		})
+
+		It("does so after the soak too", func() {
+			finished = true
+			Expect(left(mode(v1alpha1.ModeReport), decided(time.Minute))).To(ended(v1alpha1.OutcomeFailed, "ended within 10 minutes"))
+		})
+
+		It("goes on if it was deleted", func() {
+			Expect(left()).To(And(noFailure, evicts("web-0")))
+		})
+
+		It("keeps it at risk while it cannot be read", func() {
+			endErr = errors.New("no route")
+			Expect(left()).To(And(noFailure, atRisk(1), HaveField("Action", BeNil()), HaveField("RequeueAt", Not(BeZero()))))
+		})
+
+		It("does not read one that a watch saw end", func() {
+			Expect(left(killed(2))).To(ended(v1alpha1.OutcomeFailed, "ended within the soak"))
+			Expect(asked).NotTo(ContainElement("pod-2"))
+		})
 	})
 
 	It("fails where the rights cannot be reviewed", func() {

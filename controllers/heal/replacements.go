@@ -157,10 +157,24 @@ func (f *facts) nodeIsDown(pod *compliance.Pod) bool {
 	return pod.Unreachable || node != nil && node.NotReady
 }
 
+// hasEnded tells that a replacement which has left was not deleted.
+func (d *decision) hasEnded(r *v1alpha1.Replacement) bool {
+	if slices.Contains(d.Ended, r.UID) {
+		return true
+	}
+	ended, known := d.ended[r.UID]
+	if !known {
+		d.result.Needs.add(Needs{Ended: []v1alpha1.PodReference{r.PodReference}})
+	}
+	return ended
+}
+
 func (d *decision) followSoak(r *v1alpha1.Replacement, pod *compliance.Pod) {
 	switch soak := d.soakOf(r.Requirements); {
-	case pod == nil && slices.Contains(d.Ended, r.UID):
+	case pod == nil && d.hasEnded(r):
 		d.setBack(r, nil, fmt.Sprintf("ended within the soak of %s, as when its node evicts it", soak))
+	case pod == nil && d.readError != "":
+		d.timer.Set(d.Now.Add(turnRecheck))
 	case pod == nil:
 		r.State, r.Unstaked = v1alpha1.ReplacementSurvived, true
 	case d.nodeIsDown(pod):
@@ -184,7 +198,7 @@ func (d *decision) followSoak(r *v1alpha1.Replacement, pod *compliance.Pod) {
 func (d *decision) followSurvivor(r *v1alpha1.Replacement, pod *compliance.Pod) {
 	switch {
 	case !d.inAftercare(r):
-	case pod == nil && slices.Contains(d.Ended, r.UID):
+	case pod == nil && d.hasEnded(r):
 		d.setBack(r, nil, "ended within 10 minutes of its soak, as when its node evicts it")
 	case pod == nil && r.Unstaked && !d.newTemplate():
 		if next := d.successor(r); next != nil && next.Ready {

@@ -108,6 +108,11 @@ func HasFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
+// IsLasting tells that a pod is not meant to finish.
+func IsLasting(pod *corev1.Pod) bool {
+	return cmp.Or(pod.Spec.RestartPolicy, corev1.RestartPolicyAlways) == corev1.RestartPolicyAlways
+}
+
 // NewPod reduces a pod. A finished one gives nil: it is neither judged nor healed.
 func NewPod(pod *corev1.Pod) *Pod {
 	if HasFinished(pod) {
@@ -122,7 +127,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Created:     Instant(pod.CreationTimestamp.Unix()),
 		Pending:     pod.Status.Phase == corev1.PodPending,
 		Terminating: pod.DeletionTimestamp != nil,
-		Lasting:     cmp.Or(pod.Spec.RestartPolicy, corev1.RestartPolicyAlways) == corev1.RestartPolicyAlways,
+		Lasting:     IsLasting(pod),
 	}
 	if p.Terminating {
 		p.EndsBy = Instant(pod.DeletionTimestamp.Unix())

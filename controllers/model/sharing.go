@@ -75,6 +75,8 @@ type Surroundings struct {
 	Claim      func(name string) Claim
 	Occupants  func(node string) ([]Occupant, error)
 	Volumes    func(v1alpha1.PodReference) ([]LocalVolume, error)
+	// Ended tells of a pod that has left the snapshot what Workload.Ended would, had a watch seen it leave.
+	Ended func(v1alpha1.PodReference) (bool, error)
 }
 
 // Spending is what one workload's healing takes of what it shares with others. It is immutable.

@@ -86,8 +86,11 @@ func (r *run) reason() string {
 
 func (r *run) lookups(context.Context, *model.Workload, bool) heal.Lookups {
 	return heal.Lookups{
-		Access:       func() (*model.Access, error) { return &model.Access{Evict: true, Restart: true, Wake: true}, nil },
-		Surroundings: model.Surroundings{Peer: func() model.Peer { return model.Peer{} }},
+		Access: func() (*model.Access, error) { return &model.Access{Evict: true, Restart: true, Wake: true}, nil },
+		Surroundings: model.Surroundings{
+			Peer:  func() model.Peer { return model.Peer{} },
+			Ended: func(v1alpha1.PodReference) (bool, error) { return false, nil },
+		},
 	}
 }
 

@@ -1,6 +1,7 @@
 package healing
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -150,14 +151,22 @@ var _ = Describe("Slow start", func() {
 		s.stays(web, And(soaking, haveAttempts(attempt("Evict", "Healed"), attempt("Evict", "Healed"))))
 	}))
 
-	It("takes a replacement that its node evicts for a failure", play(func(s *scene) {
-		s.run(s.Deployment("web", 3), 3)
-		s.inject(injector.Up)
-		s.require(auto, Soak(period))
-		s.eventually(web, soaking)
-		s.steer(kubelet.Behavior{Finish: corev1.PodFailed}, s.healing(web).Replacements[0].Name)
-		s.stays(web, And(BeHeld("BackingOff"), haveAttempts(attempt("Evict", "Failed"))))
-	}))
+	evictedByItsNode := func(while func(*scene, func())) func(context.Context) {
+		return play(func(s *scene) {
+			s.run(s.Deployment("web", 3), 3)
+			s.inject(injector.Up)
+			s.require(auto, Soak(period))
+			s.eventually(web, soaking)
+			while(s, func() {
+				replacement := &corev1.Pod{ObjectMeta: s.Meta(s.healing(web).Replacements[0].Name)}
+				s.steer(kubelet.Behavior{Finish: corev1.PodFailed}, replacement.Name)
+				Eventually(s.ctx, env.Live(replacement)).Should(HaveField("Status.Phase", corev1.PodFailed))
+			})
+			s.stays(web, And(BeHeld("BackingOff"), haveAttempts(attempt("Evict", "Failed"))))
+		})
+	}
+	It("takes a replacement that its node evicts for a failure", evictedByItsNode(func(_ *scene, evict func()) { evict() }))
+	It("does so too where no watch saw that eviction", Serial, Slow, evictedByItsNode((*scene).withoutController))
 
 	It("goes on under a new leader, which neither invents survivors nor forgets them", Serial, Slow, play(func(s *scene) {
 		s.run(s.Deployment("web", 8), 8)

@@ -79,6 +79,9 @@ func (t *trial) greenFaults() (faults []error) {
 			check(harmNotice, l.String()+" was harmed by healing", func(m Moment) bool { return r.at(m.Time).harmed(m.Wanted[l.Name]) }, blamed)
 		}
 		check(workloadNotice, l.String()+" had its pods refused", func(m Moment) bool {
+			if l.Kind == world.StatefulSet && !l.Has(world.Parallel) && r.awaitsMember(m.Time) {
+				return false
+			}
 			s := r.at(m.Time)
 			// Nothing tells that an operator wants more pods than it ever had.
 			return s.refused && !l.Kind.OneShot() && (l.Kind != world.PodSet || s.live < min(l.Replicas, m.Wanted[l.Name]))

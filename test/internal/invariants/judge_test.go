@@ -199,6 +199,13 @@ func TestNotWorseOff(t *testing.T) {
 }
 
 func TestNotGreen(t *testing.T) {
+	besideUnready := func(member types.UID, traits ...world.Trait) func(*story) {
+		return func(s *story) {
+			s.block()
+			s.web.Kind, s.web.Traits = world.StatefulSet, traits
+			s.then(good(9, member, false))
+		}
+	}
 	down := func(s *story) { s.moment = func(_ int, m *Moment) { m.Down = []string{fixture.Sidecar} } }
 	for name, c := range map[string]struct {
 		change func(*story)
@@ -209,6 +216,9 @@ func TestNotGreen(t *testing.T) {
 		"one that goes in time":    {func(s *story) { s.then(pod(5, "b", true, false), pod(20, "b", false, true)) }, ""},
 		"a refusal":                {(*story).block, "had its pods refused"},
 		"one that a pod followed":  {func(s *story) { s.block(); s.creations = append(s.creations, creation(12, 201, "")) }, ""},
+		"a set that awaits web-0":  {besideUnready("web-0"), ""},
+		"one that does not wait":   {besideUnready("web-0", world.Parallel), "had its pods refused"},
+		"one that lacks web-0":     {besideUnready("web-1"), "had its pods refused"},
 		"a replacement is Pending": {func(s *story) { s.evict(5, "a"); s.then(unschedulable(6)) }, "harmed by healing"},
 		"an outage between checks": {down, ""},
 		"one that checks meet":     {func(s *story) { down(s); s.spec().Injector.CheckInterval = &metav1.Duration{} }, "was down"},

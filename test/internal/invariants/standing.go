@@ -1,6 +1,7 @@
 package invariants
 
 import (
+	"strconv"
 	"strings"
 	"time"
 
@@ -116,6 +117,22 @@ func (r *record) at(t time.Time) (s standing) {
 		}
 	}
 	return s
+}
+
+// awaitsMember tells that a member below the first missing one is not ready. An ordered StatefulSet then asks for no pod.
+func (r *record) awaitsMember(t time.Time) bool {
+	ready := map[string]bool{}
+	for _, pod := range r.podsAt(t) {
+		if !pod.removed && !pod.finished {
+			ready[pod.name] = pod.ready
+		}
+	}
+	for n := range len(ready) {
+		if isReady, exists := ready[r.name+"-"+strconv.Itoa(n)]; !isReady {
+			return exists
+		}
+	}
+	return false
 }
 
 // harmed tells that healing took a pod, and that its replacement is missing, cannot be placed or crashes.
